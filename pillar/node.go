@@ -1,0 +1,87 @@
+// Package pillar turns a tree of Salt pillar files into one merged tree of data
+// for a cluster, in which every value remembers its file and line. Secrets stay
+// opaque references until Secrets resolves them.
+package pillar
+
+import "fmt"
+
+// Position is a place in the pillar repository. Line is 0 for a whole file.
+type Position struct {
+	File string
+	Line int
+}
+
+// String is FILE:LINE.
+func (p Position) String() string {
+	if p.Line == 0 {
+		return p.File
+	}
+	return fmt.Sprintf("%s:%d", p.File, p.Line)
+}
+
+// Error is a fault in a user's file. Its message never quotes a secret.
+type Error struct {
+	Position Position
+	Message  string
+}
+
+func (e *Error) Error() string { return e.Position.String() + ": " + e.Message }
+
+// Errorf returns an *Error at p.
+func (p Position) Errorf(format string, args ...any) error {
+	return &Error{p, fmt.Sprintf(format, args...)}
+}
+
+// Kind is the type of a node's value.
+type Kind int
+
+// The kinds of node.
+const (
+	Null Kind = iota
+	Bool
+	Int
+	Float
+	String
+	List
+	Map
+	// Hidden is a value that holds a PGP block or a reference to Vault.
+	Hidden
+)
+
+// Node is a value of the pillar. Trees share nodes, so none is ever changed.
+type Node struct {
+	Kind     Kind
+	Position Position
+	// Text is a scalar as it was typed, less quotes: "yes", "0644", "1.10".
+	Text string
+	// Bool, Int and Float hold the value of their kind.
+	Bool  bool
+	Int   int64
+	Float float64
+	// Items belong to a List, and Entries to a Map, in the order of the files.
+	Items   []*Node
+	Entries []Entry
+	// Secret belongs to Hidden.
+	Secret Secret
+}
+
+// Entry is one key of a map.
+type Entry struct {
+	Key string
+	// Position is that of the key, in the last file that set it.
+	Position Position
+	Value    *Node
+}
+
+// Get returns the value of key, or nil. It is safe on nil and on other kinds.
+func (n *Node) Get(key string) *Node {
+	if n == nil {
+		return nil
+	}
+	for _, entry := range n.Entries {
+		if entry.Key == key {
+			return entry.Value
+		}
+	}
+	return nil
+}

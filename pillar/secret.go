@@ -1,0 +1,30 @@
+package pillar
+
+import "github.com/pgpillar/pgpillar/pkg/secret"
+
+// SecretKind says where a secret is kept.
+type SecretKind string
+
+// The kinds of secret.
+const (
+	// SecretPlain is a password that stands in the file as it is.
+	SecretPlain SecretKind = "plain"
+	// SecretVerifier is a SCRAM verifier that stands in the file as it is.
+	SecretVerifier SecretKind = "verifier"
+	SecretGPG      SecretKind = "gpg"
+	SecretVault    SecretKind = "vault"
+	SecretExternal SecretKind = "external"
+	SecretGenerate SecretKind = "generate"
+)
+
+// Secret is a reference to a secret.
+type Secret struct {
+	Kind     SecretKind
+	Position Position
+	// Text is the password, the verifier, or the string that holds PGP blocks.
+	Text secret.Text
+	// Path is a path in Vault. It may be empty for a generated password.
+	Path string
+	// Key is a key at Path, or of the external pillar.
+	Key string
+}

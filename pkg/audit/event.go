@@ -1,0 +1,119 @@
+// Package audit defines the events on pgpillar's audit stream: CloudEvents 1.0
+// objects in JSON. Later releases add types and fields, and change none.
+package audit
+
+import (
+	"net/url"
+	"time"
+
+	"github.com/google/uuid"
+)
+
+// Type says what happened.
+type Type string
+
+// The types of event.
+const (
+	// StatementExecuted is one SQL statement that was sent to PostgreSQL.
+	StatementExecuted Type = "pgpillar.statement.v1"
+	// ReleaseIssued is the master giving a cluster a new generation.
+	ReleaseIssued Type = "pgpillar.release.issued.v1"
+	// ReleaseApplied is the end of a run that changed, or failed to change, a cluster.
+	ReleaseApplied Type = "pgpillar.release.applied.v1"
+	// ReleaseRefused is a commit or a bundle that was not acted on.
+	ReleaseRefused Type = "pgpillar.release.refused.v1"
+	// AccessRefused is a connection or a request that the master turned away.
+	AccessRefused Type = "pgpillar.access.refused.v1"
+	// Overridden is an operator lifting a block.
+	Overridden Type = "pgpillar.override.v1"
+	// KeyIssued is a new certificate.
+	KeyIssued Type = "pgpillar.key.issued.v1"
+)
+
+// Outcome says how it ended.
+type Outcome string
+
+// The outcomes.
+const (
+	Succeeded Outcome = "succeeded"
+	Failed    Outcome = "failed"
+	Refused   Outcome = "refused"
+	// RolledBack is a statement that ran in a transaction that did not commit.
+	RolledBack Outcome = "rolled_back"
+	// Unconfirmed is a change that may have committed, or has on the primary alone.
+	Unconfirmed Outcome = "unconfirmed"
+)
+
+// Trigger says what set a change off.
+type Trigger string
+
+// The triggers.
+const (
+	ByCommit   Trigger = "commit"
+	BySecret   Trigger = "secret"
+	ByOperator Trigger = "operator"
+	ByDrift    Trigger = "drift"
+	// ByDirect is an apply that went to the server with no master.
+	ByDirect Trigger = "direct"
+)
+
+// MasterSource is the source of the master's own events.
+const MasterSource = "/pgpillar/master"
+
+// ClusterSource is the source of the events that come from cluster.
+func ClusterSource(cluster string) string { return "/pgpillar/clusters/" + url.PathEscape(cluster) }
+
+// Event is one entry of the audit trail. It never holds a secret.
+type Event struct {
+	SpecVersion string `json:"specversion"`
+	ID          string `json:"id"`
+	Source      string `json:"source"`
+	Type        Type   `json:"type"`
+	// Subject is the address of the resource concerned, such as user.billing_app.
+	Subject         string    `json:"subject,omitempty"`
+	Time            time.Time `json:"time"`
+	DataContentType string    `json:"datacontenttype"`
+	// Sender is the identity that the master saw the event come from.
+	Sender string `json:"sender,omitempty"`
+	Data   Data   `json:"data"`
+}
+
+// Data says who did what where, for which commit, and how it ended.
+type Data struct {
+	// Actor is an identity such as operator/kim, or user@host for a direct apply.
+	Actor   string  `json:"actor"`
+	Trigger Trigger `json:"trigger,omitempty"`
+	Outcome Outcome `json:"outcome"`
+
+	Cluster  string `json:"cluster,omitempty"`
+	Node     string `json:"node,omitempty"`
+	Database string `json:"database,omitempty"`
+
+	Commit string `json:"commit,omitempty"`
+	// Author is the commit's author field, which git does not verify.
+	Author     string `json:"author,omitempty"`
+	Generation string `json:"generation,omitempty"`
+
+	// SQL has its password literals masked.
+	SQL      string   `json:"sql,omitempty"`
+	SQLState string   `json:"sqlstate,omitempty"`
+	Hazards  []string `json:"hazards,omitempty"`
+	// Message is the cause of a failure or refusal, or a summary.
+	Message string `json:"message,omitempty"`
+	// Reason is what an operator gave for an override.
+	Reason string `json:"reason,omitempty"`
+}
+
+// New returns an event of now with a fresh id.
+func New(source string, kind Type, subject string, data Data) Event {
+	return Event{
+		SpecVersion:     "1.0",
+		ID:              uuid.NewString(),
+		Source:          source,
+		Type:            kind,
+		Subject:         subject,
+		Time:            time.Now().UTC(),
+		DataContentType: "application/json",
+		Data:            data,
+	}
+}

@@ -1,0 +1,187 @@
+// Package states knows PostgreSQL: the desired state of a cluster, a snapshot of
+// its catalog, and the plan that leads from one to the other. Planning is a
+// pure function, so a dry run and an apply make the same call.
+package states
+
+import (
+	"time"
+
+	"github.com/pgpillar/pgpillar/pkg/secret"
+)
+
+// Desired is what the pillar says of one cluster, validated.
+type Desired struct {
+	// Roles holds users and groups, which share one name space.
+	Roles     map[string]Role     `json:"roles,omitempty"`
+	Databases map[string]Database `json:"databases,omitempty"`
+	Grants    map[string]Grant    `json:"grants,omitempty"`
+}
+
+// Ensure says whether a resource should exist. The zero value is Present.
+type Ensure string
+
+// The values of ensure.
+const (
+	Present Ensure = ""
+	Absent  Ensure = "absent"
+	// Unmanaged exists and may be referred to; only what is declared for it is added.
+	Unmanaged Ensure = "unmanaged"
+	// Disabled is a user that cannot log in.
+	Disabled Ensure = "disabled"
+)
+
+// Role is a user or a group. A nil attribute is PostgreSQL's default, or left
+// alone if the role is unmanaged.
+type Role struct {
+	// Login is true for a user and false for a group.
+	Login  bool   `json:"login,omitempty"`
+	Ensure Ensure `json:"ensure,omitempty"`
+
+	Superuser       *bool      `json:"superuser,omitempty"`
+	CreateDB        *bool      `json:"createdb,omitempty"`
+	CreateRole      *bool      `json:"createrole,omitempty"`
+	Replication     *bool      `json:"replication,omitempty"`
+	BypassRLS       *bool      `json:"bypassrls,omitempty"`
+	Inherit         *bool      `json:"inherit,omitempty"`
+	ConnectionLimit *int       `json:"connection_limit,omitempty"`
+	ValidUntil      *time.Time `json:"valid_until,omitempty"`
+
+	// Password and Comment are left alone when nil.
+	Password *Password `json:"password,omitempty"`
+	Comment  *string   `json:"comment,omitempty"`
+
+	Settings   Settings            `json:"settings,omitempty"`
+	SettingsIn map[string]Settings `json:"settings_in,omitempty"`
+
+	MemberOf map[string]Membership `json:"member_of,omitempty"`
+	Members  map[string]Membership `json:"members,omitempty"`
+	// Exclusive also removes members that the pillar does not declare.
+	Exclusive bool `json:"exclusive,omitempty"`
+	// ReassignTo gets what an absent role owns.
+	ReassignTo string `json:"reassign_to,omitempty"`
+}
+
+// Password is a role's password. The zero value is a secret that has not been
+// resolved: it can be planned with, and cannot be applied.
+type Password struct {
+	// None removes the password.
+	None     bool            `json:"none,omitempty"`
+	Verifier secret.Verifier `json:"verifier,omitzero"`
+}
+
+// Settings maps a parameter's name to its value as typed: one element, or the
+// elements of a list.
+type Settings map[string][]string
+
+// Membership holds the options of one role's membership in another.
+type Membership struct {
+	Admin bool `json:"admin,omitempty"`
+	// Inherit and Set need PostgreSQL 16. Nil is the server's default.
+	Inherit *bool     `json:"inherit,omitempty"`
+	Set     *bool     `json:"set,omitempty"`
+	Expires time.Time `json:"expires,omitzero"`
+}
+
+// Database is a database and what is declared in it.
+type Database struct {
+	Ensure Ensure `json:"ensure,omitempty"`
+	// Deletable is deletion_policy: delete.
+	Deletable bool `json:"deletable,omitempty"`
+	// Owner, Comment and Tablespace are left alone when omitted.
+	Owner      string  `json:"owner,omitempty"`
+	Comment    *string `json:"comment,omitempty"`
+	Tablespace string  `json:"tablespace,omitempty"`
+
+	// These take effect at creation only.
+	Template       string `json:"template,omitempty"`
+	Encoding       string `json:"encoding,omitempty"`
+	Locale         string `json:"locale,omitempty"`
+	LCCollate      string `json:"lc_collate,omitempty"`
+	LCCtype        string `json:"lc_ctype,omitempty"`
+	LocaleProvider string `json:"locale_provider,omitempty"`
+	ICULocale      string `json:"icu_locale,omitempty"`
+
+	ConnectionLimit  *int     `json:"connection_limit,omitempty"`
+	AllowConnections *bool    `json:"allow_connections,omitempty"`
+	Settings         Settings `json:"settings,omitempty"`
+
+	Schemas    map[string]Schema    `json:"schemas,omitempty"`
+	Extensions map[string]Extension `json:"extensions,omitempty"`
+}
+
+// Schema is a schema. What is omitted is left alone.
+type Schema struct {
+	Ensure  Ensure  `json:"ensure,omitempty"`
+	Owner   string  `json:"owner,omitempty"`
+	Comment *string `json:"comment,omitempty"`
+}
+
+// Extension is an extension. What is omitted is left alone.
+type Extension struct {
+	Ensure  Ensure `json:"ensure,omitempty"`
+	Schema  string `json:"schema,omitempty"`
+	Version string `json:"version,omitempty"`
+}
+
+// Public is the name of PostgreSQL's PUBLIC among a grant's recipients.
+const Public = "public"
+
+// Class is a kind of object that privileges are held on.
+type Class string
+
+// The classes, named as in the pillar.
+const (
+	ClassDatabase  Class = "database"
+	ClassSchema    Class = "schema"
+	ClassTables    Class = "tables"
+	ClassSequences Class = "sequences"
+	ClassRoutines  Class = "routines"
+	ClassTypes     Class = "types"
+)
+
+// Privilege is a privilege keyword in upper case, such as SELECT.
+type Privilege string
+
+// All stands for every privilege that the server has for a class.
+const All Privilege = "ALL"
+
+// Privileges lists the privileges of a class in any supported version.
+func (c Class) Privileges() []Privilege {
+	return map[Class][]Privilege{
+		ClassDatabase:  {"CONNECT", "CREATE", "TEMPORARY"},
+		ClassSchema:    {"USAGE", "CREATE"},
+		ClassTables:    {"SELECT", "INSERT", "UPDATE", "DELETE", "TRUNCATE", "REFERENCES", "TRIGGER", "MAINTAIN"},
+		ClassSequences: {"SELECT", "USAGE", "UPDATE"},
+		ClassRoutines:  {"EXECUTE"},
+		ClassTypes:     {"USAGE"},
+	}[c]
+}
+
+// Access is a preset of privileges.
+type Access string
+
+// The presets.
+const (
+	Read  Access = "read"
+	Write Access = "write"
+)
+
+// Grant gives roles privileges within one database.
+type Grant struct {
+	To       []string `json:"to"`
+	Database string   `json:"database"`
+	// Schemas, Objects and Except hold names or globs; the last two, routine signatures too.
+	Schemas []string `json:"schemas,omitempty"`
+	Objects []string `json:"objects,omitempty"`
+	Except  []string `json:"except,omitempty"`
+	Columns []string `json:"columns,omitempty"`
+
+	Access Access `json:"access,omitempty"`
+	// Privileges may name a class with no privilege, which closes it to PUBLIC.
+	Privileges map[Class][]Privilege `json:"privileges,omitempty"`
+
+	// Creators are the roles whose future objects are covered.
+	Creators    []string  `json:"creators,omitempty"`
+	GrantOption bool      `json:"grant_option,omitempty"`
+	Expires     time.Time `json:"expires,omitzero"`
+}

@@ -1,0 +1,110 @@
+package states
+
+// Mode says how far a cluster is held to its desired state.
+type Mode string
+
+// The modes.
+const (
+	Enforce Mode = "enforce"
+	// Additive never takes away.
+	Additive Mode = "additive"
+	// Observe reports and changes nothing.
+	Observe Mode = "observe"
+)
+
+// Action is what a plan does to a resource.
+type Action string
+
+// The actions.
+const (
+	Create Action = "create"
+	Update Action = "update"
+	Retire Action = "retire"
+	Delete Action = "delete"
+	NoOp   Action = "no-op"
+)
+
+// Hazard is something that a reviewer should know about a step.
+type Hazard string
+
+// The hazards.
+const (
+	GainsPrivilege Hazard = "gains_privilege"
+	LosesAccess    Hazard = "loses_access"
+	DestroysData   Hazard = "destroys_data"
+)
+
+// Effect says whether a step adds, alters or removes something.
+type Effect string
+
+// The effects, as a plan prints them.
+const (
+	Adds    Effect = "+"
+	Alters  Effect = "~"
+	Removes Effect = "-"
+)
+
+// Plan is what it takes to reach the desired state. It holds no secret.
+type Plan struct {
+	// Changes lists every resource that is declared or has just left the pillar, sorted by address.
+	Changes []Change `json:"changes"`
+	// Steps are in the order in which they run.
+	Steps    []Step   `json:"steps"`
+	Warnings []string `json:"warnings,omitempty"`
+	// Brake says why the plan may not run without an override, or is empty.
+	Brake string `json:"brake,omitempty"`
+	// Problems are the parts of the desired state that cannot be reached. The steps leave them out.
+	Problems []Problem `json:"problems,omitempty"`
+}
+
+// Change is the action on one resource.
+type Change struct {
+	Address Address `json:"address"`
+	Action  Action  `json:"action"`
+}
+
+// Step is one SQL statement.
+type Step struct {
+	Address Address `json:"address"`
+	// Database is where the statement runs.
+	Database string `json:"database"`
+	// SQL has its password literal masked.
+	SQL    string `json:"sql"`
+	Effect Effect `json:"effect"`
+	// Summary is the step in a few words, such as "SELECT on 2,000 tables in
+	// billing.ledger for billing_ro". Steps that are parts of one such line
+	// have the same summary.
+	Summary string   `json:"summary"`
+	Hazards []Hazard `json:"hazards,omitempty"`
+	// Destroys is the object that the statement drops.
+	Destroys Object `json:"destroys,omitzero"`
+}
+
+// Object is one incarnation of a resource. Another of the same name has another OID.
+type Object struct {
+	Address Address `json:"address"`
+	OID     uint32  `json:"oid"`
+}
+
+// Problem says why a resource did not, or will not, reach its desired state.
+type Problem struct {
+	Address  Address `json:"address"`
+	Message  string  `json:"message"`
+	SQLState string  `json:"sqlstate,omitempty"`
+	// SQL is the statement that failed, masked.
+	SQL string `json:"sql,omitempty"`
+}
+
+// Result is what an apply did. It converged if it has neither problems nor pending steps.
+type Result struct {
+	// Changes are those of the first plan.
+	Changes []Change `json:"changes"`
+	// Applied are the steps that committed.
+	Applied []Step `json:"applied"`
+	// Unconfirmed are steps whose commit the server did not confirm in time.
+	Unconfirmed []Step `json:"unconfirmed,omitempty"`
+	// Pending are the steps that the last inspection still called for.
+	Pending  []Step    `json:"pending,omitempty"`
+	Problems []Problem `json:"problems,omitempty"`
+	Warnings []string  `json:"warnings,omitempty"`
+}
