@@ -1,0 +1,76 @@
+// Package jinja interprets Jinja templates as Salt renders pillar files:
+// undefined names are errors, values behave and print as in Python, and Salt's
+// tags, filters and pure functions are there. What it does not support is an
+// error that names it. A template reaches nothing but its variables and the
+// files that Load hands it, and every render is bounded in work and memory.
+package jinja
+
+import (
+	"context"
+	"fmt"
+	"sync"
+)
+
+// Source is the text of a template. A byte order mark and CRLF are accepted.
+type Source struct {
+	// Name is the path below the pillar root, such as "users/init.sls". Imports
+	// that begin with "./" start at its folder, and tpldir and slspath come from it.
+	Name string
+	// File is the path that errors and positions show.
+	File string
+	Text string
+}
+
+// Position is a line of a template, counted from 1.
+type Position struct {
+	File string
+	Line int
+}
+
+// Error is a fault in a template. Its message may name variables, keys and
+// files, but never quotes a value.
+type Error struct {
+	File    string
+	Line    int
+	Message string
+}
+
+func (e *Error) Error() string { return fmt.Sprintf("%s:%d: %s", e.File, e.Line, e.Message) }
+
+// Environment renders the templates of one tree and keeps them parsed. It is
+// safe for concurrent use if its functions are, and must not be copied.
+type Environment struct {
+	// Load returns the template that an import or include names. The name is
+	// clean, relative and free of "..". A missing file is fs.ErrNotExist.
+	Load func(name string) (Source, error)
+	// ParseYAML serves import_yaml and load_yaml; an empty text is None. For an
+	// *Error, Line counts in text and is mapped back to the template. The result
+	// is copied before a template sees it, so it may be shared.
+	ParseYAML func(file, text string) (Value, error)
+
+	parsed sync.Map // Source to func() (*template, error)
+}
+
+// Output is a rendered template.
+type Output struct {
+	Text string
+
+	lines []Position
+}
+
+// Position tells where a line of Text, counted from 1, was written. That is in
+// the included file for an include, and at the call for what a macro returns.
+// A line out of range counts as the nearest one.
+func (o *Output) Position(line int) Position {
+	return o.lines[max(0, min(line, len(o.lines))-1)]
+}
+
+// Render runs a template. Its error is an *Error, or the error of ctx.
+//
+// The variables are also seen by imported files, and are copied before use, so
+// renders may share them. Pass grains, opts, saltenv and sls, and the defaults
+// of an include. Render adds salt, an empty pillar, tpldir, tplfile, tpldot,
+// slspath, slsdotpath, slscolonpath and sls_path, unless they are passed.
+func (e *Environment) Render(ctx context.Context, source Source, variables map[string]Value) (*Output, error) {
+	return render(ctx, e, source, variables)
+}
