@@ -1,0 +1,119 @@
+// Package compile turns the pgpillar key of a cluster's merged pillar into its
+// desired state. It needs no server and resolves no secret.
+package compile
+
+import (
+	"cmp"
+	"encoding/json"
+	"slices"
+
+	"github.com/pgpillar/pgpillar/master/internal/form"
+	"github.com/pgpillar/pgpillar/pillar"
+	"github.com/pgpillar/pgpillar/states"
+)
+
+const rootKey = "pgpillar"
+
+// State is what the pillar says of one cluster.
+type State struct {
+	// Desired holds an unresolved password for each user in Passwords.
+	Desired states.Desired
+	// Passwords says, by user, where each password is kept.
+	Passwords map[string]pillar.Secret
+	// Resources are sorted by address.
+	Resources []Resource
+	Warnings  []*pillar.Error
+}
+
+// Resource is one declared thing, as a policy sees it.
+type Resource struct {
+	Address  states.Address
+	Position pillar.Position
+	Sources  []Source
+	// After has the resource's keys as in the pillar, each in one spelling.
+	// A password shows only its kind and where it is kept.
+	After json.RawMessage
+}
+
+// Source is a file that has a part in a resource, and the keys that it sets.
+type Source struct {
+	File string   `json:"file"`
+	Keys []string `json:"keys"`
+}
+
+type compiler struct {
+	State
+	report form.Report
+	// declared holds where each role was first declared.
+	declared map[string]form.Value
+	// deferred are the checks that need every declaration.
+	deferred    []func()
+	memberships []membership
+}
+
+// Cluster validates a merged pillar. Its error joins every fault as a
+// *pillar.Error, in the order of the files.
+func Cluster(root *pillar.Node) (*State, error) {
+	c := &compiler{declared: map[string]form.Value{}}
+	c.Passwords = map[string]pillar.Secret{}
+	c.Desired = states.Desired{Roles: map[string]states.Role{}, Databases: map[string]states.Database{}, Grants: map[string]states.Grant{}}
+
+	c.warnOfMisspeltRoot(root)
+	// Roles come first whatever the order of the files, because a grant's
+	// `to: PUBLIC` depends on whether a role has that name.
+	var grants []form.Value
+	c.report.Root(root.Get(rootKey), rootKey).Read(form.Fields{
+		"users":     each("user", func(v form.Value) { c.role(v, states.TypeUser) }),
+		"groups":    each("group", func(v form.Value) { c.role(v, states.TypeGroup) }),
+		"databases": each("database", c.database),
+		"grants":    each("grant", func(v form.Value) { grants = append(grants, v) }),
+	})
+	for _, v := range grants {
+		c.grant(v)
+	}
+	for _, check := range c.deferred {
+		check()
+	}
+	c.checkMemberships()
+	if err := c.report.Err(); err != nil {
+		return nil, err
+	}
+	c.Warnings = c.report.Warnings()
+	slices.SortFunc(c.Resources, func(a, b Resource) int {
+		return cmp.Or(cmp.Compare(a.Address.String(), b.Address.String()), cmp.Compare(a.Address.Database, b.Address.Database))
+	})
+	return &c.State, nil
+}
+
+// each reads a map of resources by name.
+func each(noun string, read func(form.Value)) func(form.Value) {
+	return func(v form.Value) {
+		for _, entry := range v.Entries() {
+			read(entry.As(noun))
+		}
+	}
+}
+
+// warnOfMisspeltRoot speaks up because other top-level keys are free, so a slip there would hide a whole file.
+func (c *compiler) warnOfMisspeltRoot(root *pillar.Node) {
+	if root == nil {
+		return
+	}
+	for _, entry := range root.Entries {
+		if entry.Key != rootKey && entry.Key != "pillar" && form.Nearest(entry.Key, []string{rootKey}) != "" {
+			c.report.Root(root, "").At(entry.Key).Warnf("this key is not read; did you mean %q?", rootKey)
+		}
+	}
+}
+
+func ensure(v form.Value) states.Ensure {
+	return ensureOr(v, states.Absent, states.Unmanaged)
+}
+
+func ensureOr(v form.Value, others ...states.Ensure) states.Ensure {
+	const present states.Ensure = "present"
+	if value := form.Keyword("value", append([]states.Ensure{present}, others...)...)(v); value != present {
+		return value
+	}
+	return states.Present
+}

@@ -1,0 +1,99 @@
+package compile
+
+import (
+	"github.com/pgpillar/pgpillar/master/internal/form"
+	"github.com/pgpillar/pgpillar/states"
+)
+
+func (c *compiler) database(v form.Value) {
+	var database states.Database
+	var policy string
+	name, forget, resources := v.Key, c.forgetReferences(), len(c.Resources)
+	checkName(v, name)
+	v.Read(form.Fields{
+		"ensure":            form.Into(&database.Ensure, ensure),
+		"deletion_policy":   form.Into(&policy, form.Keyword("value", "retain", "delete")),
+		"owner":             form.Into(&database.Owner, c.owner),
+		"comment":           form.Optional(&database.Comment, form.Value.Text),
+		"tablespace":        form.Into(&database.Tablespace, identifier),
+		"template":          func(v form.Value) { database.Template = c.template(v, name) },
+		"encoding":          form.Into(&database.Encoding, form.Value.Word),
+		"locale":            form.Into(&database.Locale, form.Value.Word),
+		"lc_collate":        form.Into(&database.LCCollate, form.Value.Word),
+		"lc_ctype":          form.Into(&database.LCCtype, form.Value.Word),
+		"locale_provider":   form.Into(&database.LocaleProvider, form.Keyword("provider", "libc", "icu", "builtin")),
+		"icu_locale":        form.Into(&database.ICULocale, form.Value.Word),
+		"connection_limit":  form.Optional(&database.ConnectionLimit, connectionLimit),
+		"allow_connections": form.Optional(&database.AllowConnections, form.Value.Bool),
+		"settings":          form.Into(&database.Settings, settings),
+		"schemas":           each("schema", func(v form.Value) { put(&database.Schemas, v.Key, c.schema(v, name)) }),
+		"extensions":        each("extension", func(v form.Value) { put(&database.Extensions, v.Key, c.extension(v, name)) }),
+	})
+	database.Deletable = policy == "delete"
+	checkDatabaseKeys(v, database)
+	if database.Ensure == states.Absent {
+		forget()
+		c.Resources = c.Resources[:resources]
+		database = states.Database{Ensure: database.Ensure, Deletable: database.Deletable}
+	}
+	c.Desired.Databases[name] = database
+	c.record(v, states.Address{Type: states.TypeDatabase, Name: name}, viewDatabase(database))
+}
+
+func checkDatabaseKeys(v form.Value, database states.Database) {
+	const protected = "this database holds the ledger and is protected, so it cannot be dropped or closed"
+	switch {
+	case v.Key == ledgerDatabase && database.Ensure == states.Absent:
+		v.At("ensure").Errorf(protected)
+	case v.Key == ledgerDatabase && database.AllowConnections != nil && !*database.AllowConnections:
+		v.At("allow_connections").Errorf(protected)
+	case database.Ensure == states.Absent && !database.Deletable:
+		v.At("ensure").Errorf("dropping a database destroys its data; add `deletion_policy: delete` to confirm, or remove the database from the pillar to keep it")
+	}
+}
+
+func (c *compiler) template(v form.Value, database string) string {
+	name := identifier(v)
+	if name == database {
+		v.Errorf("a database cannot be its own template")
+	} else if name != "template0" && name != "template1" {
+		c.needDatabase(v, name)
+	}
+	return name
+}
+
+func (c *compiler) schema(v form.Value, database string) states.Schema {
+	var schema states.Schema
+	forget := c.forgetReferences()
+	if checkName(v, v.Key) && !refuseLedger(v, database, v.Key) && predefined(v.Key) {
+		v.Errorf("names that start with pg_ are reserved; a grant can name a system schema without declaring it")
+	}
+	v.Read(form.Fields{
+		"ensure":  form.Into(&schema.Ensure, ensure),
+		"owner":   form.Into(&schema.Owner, c.owner),
+		"comment": form.Optional(&schema.Comment, form.Value.Text),
+	})
+	if schema.Ensure == states.Absent {
+		forget()
+		schema = states.Schema{Ensure: schema.Ensure}
+	}
+	c.record(v, states.Address{Type: states.TypeSchema, Database: database, Name: v.Key}, schema)
+	return schema
+}
+
+func (c *compiler) extension(v form.Value, database string) states.Extension {
+	var extension states.Extension
+	checkName(v, v.Key)
+	v.Read(form.Fields{
+		"ensure":  form.Into(&extension.Ensure, ensure),
+		"schema":  form.Into(&extension.Schema, identifier),
+		"version": form.Into(&extension.Version, form.Value.Word),
+	})
+	if extension.Ensure == states.Absent {
+		extension = states.Extension{Ensure: extension.Ensure}
+	} else if extension.Schema != "" {
+		c.useSchema(v.At("schema"), database, extension.Schema)
+	}
+	c.record(v, states.Address{Type: states.TypeExtension, Database: database, Name: v.Key}, extension)
+	return extension
+}

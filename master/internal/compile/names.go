@@ -1,0 +1,139 @@
+package compile
+
+import (
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/pgpillar/pgpillar/master/internal/form"
+	"github.com/pgpillar/pgpillar/states"
+)
+
+const (
+	maxNameBytes = 63
+	// superuser is protected on every cluster. The agent has its own, longer list.
+	superuser      = "postgres"
+	ledgerDatabase = "postgres"
+	ledgerSchema   = "pgpillar"
+)
+
+func predefined(name string) bool { return strings.HasPrefix(name, "pg_") }
+
+// checkName refuses what PostgreSQL would cut short or could not store.
+func checkName(v form.Value, name string) bool {
+	switch {
+	case name == "":
+		v.Errorf("the name is empty")
+	case strings.ContainsRune(name, 0):
+		v.Errorf("the name holds a NUL, which PostgreSQL cannot store")
+	case len(name) > maxNameBytes:
+		v.Errorf("the name is %d bytes long and PostgreSQL keeps only %d; shorten it", len(name), maxNameBytes)
+	default:
+		return true
+	}
+	return false
+}
+
+// identifier reads the name of something in PostgreSQL.
+func identifier(v form.Value) string {
+	if name := v.Word(); name != "" && checkName(v, name) {
+		return name
+	}
+	return ""
+}
+
+// pattern reads a name, a glob or a routine's signature. Only a name has a limit on its length.
+func pattern(v form.Value) string {
+	if strings.ContainsAny(v.Node.Text, `*?[(`) {
+		return v.Word()
+	}
+	return identifier(v)
+}
+
+// owner reads a role that is named and not changed. It may be one of Patroni's
+// accounts, which the pillar does not declare.
+func (c *compiler) owner(v form.Value) string {
+	name := identifier(v)
+	if name != superuser && name != "replicator" && name != "rewind_user" {
+		c.needRole(v, name)
+	} else if name != "" {
+		c.later(func() { c.refuseAbsentRole(v, name) })
+	}
+	return name
+}
+
+// needChangeableRole is needRole for a role that gains or gives access.
+func (c *compiler) needChangeableRole(v form.Value, name string) {
+	if name == superuser {
+		v.Errorf("%q is a protected role, which cannot be joined or given members or privileges; use a group of your own", name)
+		return
+	}
+	c.needRole(v, name)
+}
+
+func (c *compiler) needRole(v form.Value, name string) {
+	if name == "" || predefined(name) {
+		return
+	}
+	c.later(func() {
+		if _, declared := c.Desired.Roles[name]; !declared {
+			v.Errorf("role %q is not declared; %s", name, adviseOn(name, c.Desired.Roles, "users or groups"))
+		}
+		c.refuseAbsentRole(v, name)
+	})
+}
+
+func (c *compiler) refuseAbsentRole(v form.Value, name string) {
+	if c.Desired.Roles[name].Ensure == states.Absent {
+		v.Errorf("role %q is to be dropped (ensure: absent at %s); remove it here too", name, c.declared[name].At("ensure").Position)
+	}
+}
+
+func (c *compiler) needDatabase(v form.Value, name string) {
+	if name == "" {
+		return
+	}
+	c.later(func() {
+		if database, declared := c.Desired.Databases[name]; !declared {
+			v.Errorf("database %q is not declared; %s", name, adviseOn(name, c.Desired.Databases, "databases"))
+		} else if database.Ensure == states.Absent {
+			v.Errorf("database %q is to be dropped (ensure: absent); remove it here too", name)
+		}
+	})
+}
+
+// useSchema checks a schema that a grant or an extension names. It need not be declared.
+func (c *compiler) useSchema(v form.Value, database, name string) {
+	if refuseLedger(v, database, name) {
+		return
+	}
+	c.later(func() {
+		if c.Desired.Databases[database].Schemas[name].Ensure == states.Absent {
+			v.Errorf("schema %q is to be dropped (ensure: absent); remove it here too", name)
+		}
+	})
+}
+
+func refuseLedger(v form.Value, database, schema string) bool {
+	isLedger := database == ledgerDatabase && schema == ledgerSchema
+	if isLedger {
+		v.Errorf("schema %q in database %q holds the ledger and is protected; use another schema", schema, database)
+	}
+	return isLedger
+}
+
+func adviseOn[T any](name string, declared map[string]T, section string) string {
+	if strings.Contains(name, ", ") {
+		return "put a list in [ ]"
+	}
+	return form.Suggest(name, slices.Collect(maps.Keys(declared)), "add it under "+section+", with `ensure: unmanaged` if something else manages it")
+}
+
+func (c *compiler) later(check func()) { c.deferred = append(c.deferred, check) }
+
+// forgetReferences returns a function that drops the references made since.
+// What is to be dropped may keep its old keys, which then bind nobody.
+func (c *compiler) forgetReferences() func() {
+	checks, memberships := len(c.deferred), len(c.memberships)
+	return func() { c.deferred, c.memberships = c.deferred[:checks], c.memberships[:memberships] }
+}

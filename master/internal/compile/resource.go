@@ -1,0 +1,127 @@
+package compile
+
+import (
+	"encoding/json"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/pgpillar/pgpillar/master/internal/form"
+	"github.com/pgpillar/pgpillar/pillar"
+	"github.com/pgpillar/pgpillar/states"
+)
+
+// record lists a resource. Its view is built from what was read and not from
+// the files, so that no choice of spelling gets past a policy.
+func (c *compiler) record(v form.Value, address states.Address, view any) {
+	after, err := json.Marshal(view)
+	if err != nil {
+		v.Errorf("%v", err)
+	}
+	c.Resources = append(c.Resources, Resource{Address: address, Position: v.Position, Sources: sources(v), After: after})
+}
+
+func sources(v form.Value) []Source {
+	keys := map[string][]string{v.Position.File: {}}
+	for _, entry := range v.Node.Entries {
+		keys[entry.Position.File] = append(keys[entry.Position.File], entry.Key)
+	}
+	var all []Source
+	for _, file := range slices.Sorted(maps.Keys(keys)) {
+		slices.Sort(keys[file])
+		all = append(all, Source{file, keys[file]})
+	}
+	return all
+}
+
+// hidden takes the key of an embedded field out of a view.
+type hidden *struct{}
+
+type passwordView struct {
+	Kind     pillar.SecretKind `json:"kind"`
+	Vault    string            `json:"vault,omitempty"`
+	Key      string            `json:"key,omitempty"`
+	External string            `json:"external,omitempty"`
+}
+
+type roleView struct {
+	states.Role
+	Login           hidden                       `json:"login,omitempty"`
+	Password        *passwordView                `json:"password,omitempty"`
+	Settings        settingsView                 `json:"settings,omitempty"`
+	SettingsIn      map[string]settingsView      `json:"settings_in,omitempty"`
+	MemberOf        []string                     `json:"member_of,omitempty"`
+	MemberOfOptions map[string]states.Membership `json:"member_of_options,omitempty"`
+	Members         []string                     `json:"members,omitempty"`
+	MembersOptions  map[string]states.Membership `json:"members_options,omitempty"`
+}
+
+func viewRole(role states.Role, password pillar.Secret) roleView {
+	view := roleView{Role: role, Settings: viewSettings(role.Settings)}
+	for database, settings := range role.SettingsIn {
+		put(&view.SettingsIn, database, viewSettings(settings))
+	}
+	view.MemberOf, view.MemberOfOptions = viewMemberships(role.MemberOf)
+	view.Members, view.MembersOptions = viewMemberships(role.Members)
+	switch {
+	case role.Password == nil:
+	case role.Password.None:
+		view.Password = &passwordView{Kind: "none"}
+	case password.Kind == pillar.SecretExternal:
+		view.Password = &passwordView{Kind: password.Kind, External: password.Key}
+	default:
+		view.Password = &passwordView{Kind: password.Kind, Vault: password.Path, Key: password.Key}
+	}
+	return view
+}
+
+func viewMemberships(all map[string]states.Membership) ([]string, map[string]states.Membership) {
+	withOptions := maps.Clone(all)
+	maps.DeleteFunc(withOptions, func(_ string, options states.Membership) bool { return options == states.Membership{} })
+	return slices.Sorted(maps.Keys(all)), withOptions
+}
+
+// settingsView has names in lower case. A value is a string or, for a list of names such as search_path, a list.
+type settingsView map[string]any
+
+func viewSettings(settings states.Settings) settingsView {
+	view := settingsView{}
+	for name, elements := range settings {
+		if listParameter(name) {
+			view[strings.ToLower(name)] = elements
+		} else {
+			view[strings.ToLower(name)] = strings.Join(elements, ", ")
+		}
+	}
+	return view
+}
+
+type databaseView struct {
+	states.Database
+	Deletable      hidden       `json:"deletable,omitempty"`
+	Schemas        hidden       `json:"schemas,omitempty"`
+	Extensions     hidden       `json:"extensions,omitempty"`
+	DeletionPolicy string       `json:"deletion_policy,omitempty"`
+	Settings       settingsView `json:"settings,omitempty"`
+}
+
+func viewDatabase(database states.Database) databaseView {
+	view := databaseView{Database: database, Settings: viewSettings(database.Settings)}
+	if database.Deletable {
+		view.DeletionPolicy = "delete"
+	}
+	return view
+}
+
+func viewGrant(grant states.Grant) states.Grant {
+	view := grant
+	view.Privileges = nil
+	for class, list := range grant.Privileges {
+		lower := make([]states.Privilege, len(list))
+		for i, privilege := range list {
+			lower[i] = states.Privilege(strings.ToLower(string(privilege)))
+		}
+		put(&view.Privileges, class, lower)
+	}
+	return view
+}

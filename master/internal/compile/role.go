@@ -1,0 +1,95 @@
+package compile
+
+import (
+	"math"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/pgpillar/pgpillar/master/internal/form"
+	"github.com/pgpillar/pgpillar/pillar"
+	"github.com/pgpillar/pgpillar/states"
+)
+
+func (c *compiler) role(v form.Value, kind states.Type) {
+	name, role := v.Key, states.Role{Login: kind == states.TypeUser}
+	var password pillar.Secret
+	forget := c.forgetReferences()
+	v.Read(form.Fields{
+		"ensure":           func(v form.Value) { role.Ensure = ensureOr(v, states.Absent, states.Unmanaged, states.Disabled) },
+		"superuser":        form.Optional(&role.Superuser, form.Value.Bool),
+		"createdb":         form.Optional(&role.CreateDB, form.Value.Bool),
+		"createrole":       form.Optional(&role.CreateRole, form.Value.Bool),
+		"replication":      form.Optional(&role.Replication, form.Value.Bool),
+		"bypassrls":        form.Optional(&role.BypassRLS, form.Value.Bool),
+		"inherit":          form.Optional(&role.Inherit, form.Value.Bool),
+		"connection_limit": form.Optional(&role.ConnectionLimit, connectionLimit),
+		"valid_until":      form.Into(&role.ValidUntil, validUntil),
+		"password":         func(v form.Value) { role.Password, password = readPassword(v) },
+		"comment":          form.Optional(&role.Comment, form.Value.Text),
+		"settings":         form.Into(&role.Settings, settings),
+		"settings_in":      form.Into(&role.SettingsIn, c.settingsIn),
+		"member_of":        func(v form.Value) { role.MemberOf = c.memberOf(v, name) },
+		"members":          func(v form.Value) { role.Members = c.members(v, name) },
+		"exclusive":        form.Into(&role.Exclusive, form.Value.Bool),
+		"reassign_to":      form.Into(&role.ReassignTo, identifier),
+	})
+	c.checkRoleName(v, role)
+	checkRoleKeys(v, role)
+	if role.Ensure == states.Absent {
+		forget()
+		role = states.Role{Login: role.Login, Ensure: role.Ensure, ReassignTo: role.ReassignTo}
+		if role.ReassignTo != "" {
+			c.owner(v.At("reassign_to"))
+		}
+	} else {
+		role.ReassignTo = ""
+	}
+	if role.Password != nil && !role.Password.None {
+		c.Passwords[name] = password
+	}
+	c.Desired.Roles[name], c.declared[name] = role, v
+	c.record(v, states.Address{Type: kind, Name: name}, viewRole(role, password))
+}
+
+func (c *compiler) checkRoleName(v form.Value, role states.Role) {
+	name := v.Key
+	first, twice := c.declared[name]
+	switch {
+	case !checkName(v, name):
+	case twice:
+		v.Errorf("the name is both a user and a group (also at %s); keep one", first.Position)
+	case predefined(name):
+		v.Errorf("names that start with pg_ are reserved; a predefined role needs no declaration, so just name it in member_of")
+	case name == states.Public || name == "none":
+		v.Errorf("the name is reserved by PostgreSQL; choose another")
+	case name == superuser && (role.Ensure != states.Unmanaged || slices.ContainsFunc(v.Node.Entries, notEnsure)):
+		v.Errorf("this is a protected role, which cannot be altered, dropped, joined or given members; remove it (it needs no declaration to be an owner)")
+	}
+}
+
+func notEnsure(entry pillar.Entry) bool { return entry.Key != "ensure" }
+
+func checkRoleKeys(v form.Value, role states.Role) {
+	if !role.Login && role.Ensure == states.Disabled {
+		v.At("ensure").Errorf("only a user can be disabled, since a group never logs in")
+	}
+	if !role.Login && role.Password != nil && !role.Password.None {
+		v.At("password").Errorf("a group never logs in; declare the role under users, or remove the password")
+	}
+	if role.Exclusive && role.Ensure == states.Unmanaged {
+		v.At("exclusive").Errorf("nothing is ever removed from an unmanaged role; remove this or `ensure: unmanaged`")
+	}
+	if role.ReassignTo != "" && role.Ensure != states.Absent {
+		v.At("reassign_to").Warnf("this has no effect without `ensure: absent`")
+	}
+}
+
+func connectionLimit(v form.Value) int { return form.Int(-1, math.MaxInt32)(v) }
+
+func validUntil(v form.Value) *time.Time {
+	if strings.EqualFold(v.Node.Text, "infinity") {
+		return nil
+	}
+	return new(v.Instant())
+}
