@@ -1,0 +1,97 @@
+package planview
+
+import (
+	"io"
+	"strings"
+
+	"github.com/pgpillar/pgpillar/states"
+)
+
+// Markdown prints a plan as a review comment. Users' text stands only in code
+// spans and fenced blocks, where a forge makes no link, mention or HTML of it.
+// The warnings are included, because a reviewer sees no standard error.
+func Markdown(w io.Writer, cluster string, plan states.Plan, options Options) error {
+	p := &page{Options: Options{SQL: options.SQL}}
+	groups := planOutline(plan)
+	p.printf("### Cluster %s\n", span(Clean(cluster)))
+	if plan.Brake != "" {
+		p.printf("**Blocked by the brake:** %s\n", span(Clean(plan.Brake)))
+	}
+	if len(groups) > 0 {
+		p.printf("**%s**\n", planSummary(groups, plan))
+		hazards, counts := hazardCounts(groups)
+		for _, hazard := range hazards {
+			p.printf("- **%s**: %s", hazardWords(hazard), plural(counts[hazard], "change"))
+		}
+		if len(hazards) > 0 {
+			p.printf("")
+		}
+		p.fenced("diff", diffLines(groups))
+	} else if len(plan.Problems) == 0 && plan.Brake == "" {
+		p.printf("No changes. The server matches the pillar.\n")
+	}
+	listed(p, "Cannot be done:", plan.Problems, problemText)
+	listed(p, "Warnings:", plan.Warnings, Clean)
+	if p.SQL && len(plan.Steps) > 0 {
+		p.printf("<details><summary>SQL</summary>\n")
+		p.fenced("sql", script(plan.Steps))
+		p.printf("</details>\n")
+	}
+	return p.flush(w)
+}
+
+// diffLines puts each sign in the first column, where forges colour it. They know ! for a change, not ~.
+func diffLines(groups []*group) []string {
+	sign := func(effect states.Effect) string {
+		if effect == states.Adds || effect == states.Removes {
+			return string(effect)
+		}
+		return "!"
+	}
+	var lines []string
+	for _, g := range groups {
+		lines = append(lines, sign(g.effect())+" "+Clean(g.Address.String()+" ("+string(g.Action)+")"))
+		for _, l := range g.lines {
+			text := sign(l.effect) + "     " + Clean(l.summary)
+			for _, hazard := range l.hazards {
+				text += "  [" + hazardWords(hazard) + "]"
+			}
+			lines = append(lines, text)
+		}
+	}
+	return lines
+}
+
+func listed[T any](p *page, title string, items []T, text func(T) string) {
+	if len(items) == 0 {
+		return
+	}
+	p.printf("**%s**\n", title)
+	for _, item := range items {
+		p.printf("- %s", span(text(item)))
+	}
+	p.printf("")
+}
+
+func (p *page) fenced(language string, lines []string) {
+	text := strings.Join(lines, "\n")
+	fence := backticks(text, 3)
+	p.printf("%s%s\n%s\n%s\n", fence, language, text, fence)
+}
+
+func span(text string) string {
+	fence := backticks(text, 1)
+	if fence != "`" || text == "" {
+		text = " " + text + " "
+	}
+	return fence + text + fence
+}
+
+// backticks returns a run of at least that length, and longer than any in text.
+func backticks(text string, least int) string {
+	fence := strings.Repeat("`", least)
+	for strings.Contains(text, fence) {
+		fence += "`"
+	}
+	return fence
+}

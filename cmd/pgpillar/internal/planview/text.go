@@ -1,0 +1,181 @@
+package planview
+
+import (
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+
+	"github.com/pgpillar/pgpillar/states"
+)
+
+// A style is the parameter of an ANSI code.
+type style string
+
+const (
+	bold   style = "1"
+	faint  style = "2"
+	red    style = "31"
+	green  style = "32"
+	yellow style = "33"
+	alarm  style = "1;31"
+	notice style = "1;33"
+	banner style = "1;37;41"
+)
+
+type page struct {
+	strings.Builder
+	Options
+}
+
+// Text prints a plan, but for its warnings.
+func Text(w io.Writer, cluster string, plan states.Plan, options Options) error {
+	p := &page{Options: options}
+	groups := planOutline(plan)
+	if len(groups) == 0 && len(plan.Problems) == 0 && plan.Brake == "" {
+		p.printf("%s: %s", p.paint(bold, Clean(cluster)), p.paint(green, "No changes. The server matches the pillar."))
+		return p.flush(w)
+	}
+	p.printf("%s\n", p.paint(bold, "Cluster "+Clean(cluster)))
+	p.groups(groups)
+	p.script(plan.Steps)
+	p.problems("Cannot be done:", plan.Problems)
+	if len(groups) > 0 {
+		p.printf("%s", p.paint(bold, planSummary(groups, plan)))
+		p.hazards(groups)
+	}
+	if len(plan.Problems) > 0 {
+		p.printf("%s", p.paint(alarm, fmt.Sprintf("The plan is incomplete: %s.", plural(len(plan.Problems), "problem"))))
+	}
+	if plan.Brake != "" {
+		p.printf("%s %s", p.paint(alarm, "Blocked by the brake:"), Clean(plan.Brake))
+	}
+	return p.flush(w)
+}
+
+// Result prints what an apply did and did not do, but for its warnings.
+func Result(w io.Writer, cluster string, result states.Result, options Options) error {
+	p := &page{Options: options}
+	if len(result.Applied)+len(result.Unconfirmed)+len(result.Pending)+len(result.Problems) == 0 {
+		return Text(w, cluster, states.Plan{}, options)
+	}
+	p.printf("%s\n", p.paint(bold, "Cluster "+Clean(cluster)))
+	applied := outline(result.Changes, result.Applied)
+	p.section(bold, "Applied:", applied)
+	p.script(result.Applied)
+	p.section(notice, "Unconfirmed (these may or may not have taken effect; plan again to see):", outline(result.Changes, result.Unconfirmed))
+	p.problems("Failed:", result.Problems)
+	p.section(notice, "Still to do:", outline(result.Changes, result.Pending))
+
+	if len(result.Unconfirmed)+len(result.Pending)+len(result.Problems) == 0 {
+		done := tally(applied, func(count string, action states.Action) string { return count + " " + string(action) + "d" })
+		p.printf("%s", p.paint(green, fmt.Sprintf("Apply complete: %s, in %s.", done, plural(len(result.Applied), "statement"))))
+		return p.flush(w)
+	}
+	parts := []string{
+		plural(len(result.Applied), "statement") + " applied",
+		number(len(result.Unconfirmed)) + " unconfirmed",
+		number(len(result.Pending)) + " still to do",
+		plural(len(result.Problems), "problem"),
+	}
+	parts = append(parts[:1], slices.DeleteFunc(parts[1:], func(part string) bool { return strings.HasPrefix(part, "0 ") })...)
+	p.printf("%s", p.paint(alarm, "Apply incomplete: "+strings.Join(parts, ", ")+"."))
+	return p.flush(w)
+}
+
+func (p *page) section(s style, title string, groups []*group) {
+	if len(groups) > 0 {
+		p.printf("%s", p.paint(s, title))
+		p.groups(groups)
+	}
+}
+
+func (p *page) groups(groups []*group) {
+	for _, g := range groups {
+		p.printf("  %s %s %s", p.sign(g.effect()), p.paint(bold, Clean(g.Address.String())), p.paint(faint, "("+Clean(string(g.Action))+")"))
+		for _, l := range g.lines {
+			text := "      " + p.sign(l.effect) + " " + Clean(l.summary)
+			for _, hazard := range l.hazards {
+				text += "  " + p.paint(hazardStyle(hazard), "["+hazardWords(hazard)+"]")
+			}
+			p.printf("%s", text)
+		}
+		p.printf("")
+	}
+}
+
+func (p *page) hazards(groups []*group) {
+	hazards, counts := hazardCounts(groups)
+	var parts []string
+	for _, hazard := range hazards {
+		parts = append(parts, p.paint(hazardStyle(hazard), hazardWords(hazard))+" ("+number(counts[hazard])+")")
+	}
+	if len(parts) > 0 {
+		p.printf("Hazards: %s.", strings.Join(parts, ", "))
+	}
+}
+
+func (p *page) script(steps []states.Step) {
+	if p.SQL && len(steps) > 0 {
+		p.printf("%s\n  %s\n", p.paint(bold, "SQL:"), strings.Join(script(steps), "\n  "))
+	}
+}
+
+func (p *page) problems(title string, problems []states.Problem) {
+	if len(problems) == 0 {
+		return
+	}
+	p.printf("%s", p.paint(alarm, title))
+	for _, problem := range problems {
+		p.printf("  %s %s", p.paint(alarm, "!"), problemText(problem))
+		if problem.SQL != "" {
+			p.printf("      %s", p.paint(faint, p.excerpt(Clean(problem.SQL))))
+		}
+	}
+	p.printf("")
+}
+
+// excerpt shortens a statement, which can name hundreds of tables, unless SQL was asked for.
+func (p *page) excerpt(sql string) string {
+	const limit = 200
+	if runes := []rune(sql); len(runes) > limit && !p.SQL {
+		return string(runes[:limit/2]) + " ... " + string(runes[len(runes)-limit/2:])
+	}
+	return sql
+}
+
+func (p *page) sign(effect states.Effect) string {
+	switch effect {
+	case states.Adds:
+		return p.paint(green, "+")
+	case states.Removes:
+		return p.paint(red, "-")
+	default:
+		return p.paint(yellow, "~")
+	}
+}
+
+func hazardStyle(hazard states.Hazard) style {
+	switch hazard {
+	case states.DestroysData:
+		return banner
+	case states.LosesAccess:
+		return alarm
+	default:
+		return notice
+	}
+}
+
+func (p *page) paint(s style, text string) string {
+	if !p.Color {
+		return text
+	}
+	return "\x1b[" + string(s) + "m" + text + "\x1b[0m"
+}
+
+func (p *page) printf(format string, args ...any) { fmt.Fprintf(p, format+"\n", args...) }
+
+func (p *page) flush(w io.Writer) error {
+	_, err := io.WriteString(w, p.String())
+	return err
+}
