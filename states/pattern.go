@@ -1,0 +1,103 @@
+package states
+
+import (
+	"path"
+	"slices"
+	"strings"
+)
+
+// pattern is a name, a glob or a routine's signature.
+type pattern struct {
+	text string
+	// routine and arguments are the parts of a signature.
+	routine   string
+	arguments []string
+}
+
+func parsePattern(text string) pattern {
+	p := pattern{text: text}
+	if !strings.HasSuffix(text, ")") {
+		return p
+	}
+	// Read from the right, because the routine's name may hold parentheses too.
+	depth, quoted, end := 0, false, len(text)-1
+	for i := end; i > 0; i-- {
+		switch c := text[i]; {
+		case c == '"':
+			quoted = !quoted
+		case quoted:
+		case c == ')':
+			depth++
+		case c == '(' && depth > 1:
+			depth--
+		case c == '(' || c == ',' && depth == 1:
+			if argument := strings.TrimSpace(text[i+1 : end]); argument != "" {
+				p.arguments = slices.Insert(p.arguments, 0, argument)
+			}
+			if end = i; c == '(' {
+				p.routine = text[:i]
+				return p
+			}
+		}
+	}
+	return pattern{text: text}
+}
+
+// typeSpellings gives the argument, then what is left without its mode and its name.
+func typeSpellings(argument string) []string {
+	spellings := []string{argument}
+	for range 2 {
+		_, rest, found := strings.Cut(argument, " ")
+		if !found {
+			break
+		}
+		argument = strings.TrimSpace(rest)
+		spellings = append(spellings, argument)
+	}
+	return spellings
+}
+
+// matchName compares a name with a name or a glob. Only its own name reaches what is hidden.
+func matchName(glob, name string, hidden bool) bool {
+	if glob == name {
+		return true
+	}
+	if hidden || !strings.ContainsAny(glob, "*?[") {
+		return false
+	}
+	// In a name a slash and a backslash are characters like any other.
+	glob = strings.ReplaceAll(strings.ReplaceAll(strings.ReplaceAll(glob, "/", "\x00"), `\`, `\\`), "[!", "[^")
+	matched, _ := path.Match(glob, strings.ReplaceAll(name, "/", "\x00")) // A malformed glob is only a name.
+	return matched
+}
+
+func (p pattern) matches(c *contents, group objectGroup, object objectRow, hidden bool) bool {
+	if matchName(p.text, object.Name, hidden) {
+		return true
+	}
+	if p.routine == "" || group.Class != ClassRoutines {
+		return false
+	}
+	if !matchName(p.routine, object.Name, hidden) && !matchName(strings.TrimSpace(p.routine), object.Name, hidden) {
+		return false
+	}
+	same := func(argument, actual string) bool { return c.isType(argument, actual, group.Schema) }
+	return p.text == p.routine+"("+object.Arguments+")" || slices.EqualFunc(p.arguments, object.Inputs, same) ||
+		object.Parameters != nil && slices.EqualFunc(p.arguments, object.Parameters, same)
+}
+
+// isType tells whether argument means the type actual. A type with no schema
+// is looked for in pg_catalog, the routine's schema and public.
+func (c *contents) isType(argument, actual, schema string) bool {
+	for _, typed := range typeSpellings(argument) {
+		if name := c.typeNames[typed]; name != "" {
+			return name == actual
+		}
+		for _, prefix := range []string{schema, quote(schema), "public"} {
+			if actual == prefix+"."+typed {
+				return true
+			}
+		}
+	}
+	return false
+}

@@ -1,0 +1,180 @@
+package states
+
+import (
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/pgpillar/pgpillar/pkg/secret"
+)
+
+// The server versions from which something differs.
+const (
+	pg15 = 150000
+	pg16 = 160000
+	pg17 = 170000
+)
+
+// The ledger's place, which no key of the pillar reaches. Statements on the
+// cluster's shared objects run in the same database.
+const (
+	LedgerDatabase = "postgres"
+	LedgerSchema   = "pgpillar"
+)
+
+// Snapshot is a cluster's catalog as Inspect found it. Nothing changes it afterwards.
+type Snapshot struct {
+	server    serverRow
+	protected []string
+
+	roles       map[string]roleRow
+	passwords   map[string]storedPassword
+	memberships []membershipRow
+	settings    map[settingScope]map[string]string
+	holdings    []holdingRow
+	databases   map[string]databaseRow
+	packages    []packageRow
+
+	// contents holds the databases that were entered, and unreadable those that could not be.
+	contents   map[string]*contents
+	unreadable map[string]error
+}
+
+type serverRow struct {
+	Version          int
+	Admin, Bootstrap string
+	ReadsVerifiers   bool
+	// Encodings maps names as typed to the server's own.
+	Encodings         map[string]string
+	SuperuserSettings []string
+}
+
+type roleRow struct {
+	OID                                                                     uint32
+	Name, Comment                                                           string
+	Login, Superuser, CreateDB, CreateRole, Replication, BypassRLS, Inherit bool
+	ConnectionLimit                                                         int
+	// ValidUntil is nil for no expiry and for infinity.
+	ValidUntil *time.Time
+	Connected  bool
+	// The administrator has the role's privileges, may SET ROLE to it, or holds ADMIN on it.
+	Inherited, Assumable, Administered bool
+}
+
+// storedPassword has a zero verifier for an md5 hash.
+type storedPassword struct{ verifier secret.Verifier }
+
+// membershipRow has a grantor, Inherit and Set from PostgreSQL 16.
+type membershipRow struct {
+	Group, Member, Grantor string
+	Admin, Inherit, Set    bool
+}
+
+// settingScope has an empty role for a database's own settings, and the reverse.
+type settingScope struct{ Role, Database string }
+
+// holdingRow says that a role owns, or has rights on, something in a system
+// catalog. Database is empty for shared objects.
+type holdingRow struct {
+	Role, Database, Catalog string
+	Owns                    bool
+	OwnedDatabase           string
+}
+
+type databaseRow struct {
+	OID                                                      uint32
+	Name, Owner, Comment, Tablespace                         string
+	Encoding, Collate, Ctype, LocaleProvider, ProviderLocale string
+	ConnectionLimit                                          int
+	AllowConnections, IsTemplate, MayCreate                  bool
+	ACL                                                      acl
+}
+
+// open is false also for what an interrupted DROP DATABASE leaves behind.
+func (d databaseRow) open() bool { return d.AllowConnections && d.ConnectionLimit != -2 }
+
+// packageRow is one version of an extension that could be installed.
+type packageRow struct {
+	Name, Version, Schema string
+	Default, Trusted      bool
+	Requires, UpdatesFrom []string
+}
+
+// contents is what one database holds, but for the ledger.
+type contents struct {
+	schemas    map[string]schemaRow
+	extensions map[string]extensionRow
+	// groups are sorted by schema, class and first object.
+	groups   []objectGroup
+	columns  map[relation][]columnRow
+	defaults []defaultRow
+	busy     map[relation]bool
+	// typeNames maps the argument types in the pillar's signatures to the server's spelling.
+	typeNames map[string]string
+}
+
+type schemaRow struct {
+	OID                  uint32
+	Name, Owner, Comment string
+	// Hidden is true for an extension's member.
+	Hidden, MayUse bool
+	ACL            acl
+}
+
+type extensionRow struct {
+	OID                          uint32
+	Name, Version, Schema, Owner string
+	Relocatable                  bool
+	Requires                     []string
+}
+
+// objectGroup holds objects that differ only in name, sorted.
+type objectGroup struct {
+	Schema, Owner string
+	Class         Class
+	// Hidden objects are skipped by globs: extension members, row types and multiranges.
+	Hidden  bool
+	ACL     acl
+	Objects []objectRow
+}
+
+type objectRow struct {
+	Name string
+	// Arguments is a routine's argument list as GRANT takes it. Inputs are its
+	// input types, and Parameters all types of a procedure with OUT parameters.
+	Arguments          string
+	Inputs, Parameters []string
+}
+
+type relation struct{ Schema, Name string }
+
+type columnRow struct {
+	Schema, Table, Name string
+	ACL                 acl
+}
+
+// defaultRow has an empty schema if it is database-wide.
+type defaultRow struct {
+	Creator, Schema string
+	Class           Class
+	ACL             acl
+}
+
+// acl is an access control list, with a NULL one spelled out.
+type acl []aclEntry
+
+type aclEntry struct {
+	Grantor, Grantee string
+	Privilege        Privilege
+	Grantable        bool
+	// column is set where the planner joins a table's list with those of its columns.
+	column string
+}
+
+func (s *Snapshot) isProtected(role string) bool { return slices.Contains(s.protected, role) }
+
+func predefinedRole(name string) bool { return strings.HasPrefix(name, "pg_") }
+
+func systemSchema(name string) bool {
+	return strings.HasPrefix(name, "pg_") || name == "information_schema"
+}

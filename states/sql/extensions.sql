@@ -1,0 +1,7 @@
+SELECT e.oid::int8, extname AS name, extversion AS version, nspname AS schema,
+       pg_get_userbyid(extowner) AS owner, extrelocatable AS relocatable,
+       ARRAY(SELECT r.extname FROM pg_depend d JOIN pg_extension r ON r.oid = d.refobjid
+              WHERE d.classid = 'pg_extension'::regclass AND d.objid = e.oid
+                AND d.refclassid = 'pg_extension'::regclass) AS requires
+  FROM pg_extension e
+  JOIN pg_namespace n ON n.oid = extnamespace

@@ -1,0 +1,1 @@
+SELECT rolname AS role, rolpassword AS stored FROM pg_authid WHERE rolpassword IS NOT NULL
