@@ -49,6 +49,7 @@ const (
 )
 
 // Node is a value of the pillar. Trees share nodes, so none is ever changed.
+// A password in plain text is a String like any other: print only what Masked returns.
 type Node struct {
 	Kind     Kind
 	Position Position
@@ -67,10 +68,37 @@ type Node struct {
 
 // Entry is one key of a map.
 type Entry struct {
+	// Key is the key as it was typed, less quotes: "007" and "no" stay names.
 	Key string
 	// Position is that of the key, in the last file that set it.
 	Position Position
 	Value    *Node
+
+	// bare says that the key had no quotes, so that a template sees 80 as a number.
+	bare bool
+	// history is nil unless several files set the key.
+	history []Origin
+}
+
+// Origin is what one file said about a key.
+type Origin struct {
+	// Position is that of the key.
+	Position Position
+	// Value is the file's own value, before merging: of a map, only the keys
+	// that this file set.
+	Value *Node
+	// Ignored marks a null under pgpillar: that left an earlier value in force.
+	Ignored bool
+}
+
+// Origins returns every file's say on the key, in the order of merging. The last
+// that is not Ignored wins or, of maps, was merged last. A file that was merged
+// twice may be listed twice. Values are not masked. Do not change the slice.
+func (e Entry) Origins() []Origin {
+	if e.history != nil {
+		return e.history
+	}
+	return []Origin{{Position: e.Position, Value: e.Value}}
 }
 
 // Get returns the value of key, or nil. It is safe on nil and on other kinds.

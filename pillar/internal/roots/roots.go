@@ -1,0 +1,116 @@
+// Package roots finds files in Salt's pillar_roots. It follows symbolic links
+// itself, so that every file is known by its real path and none lies outside the
+// tree or in .git.
+package roots
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"path"
+	"slices"
+	"strings"
+	"sync"
+	"syscall"
+)
+
+const maxLinks = 40
+
+// Set is an ordered list of folders in a tree that does not change. It is safe
+// for concurrent use.
+type Set struct {
+	files   fs.FS
+	folders []string
+	listing func() (*listing, error)
+}
+
+// New returns the set of the given folders, or of the top of the tree if there are none.
+func New(files fs.FS, folders []string) *Set {
+	if len(folders) == 0 {
+		folders = []string{"."}
+	}
+	s := &Set{files: files, folders: slices.Clone(folders)}
+	s.listing = sync.OnceValues(s.list)
+	return s
+}
+
+// Check reports a root that is no folder of the tree.
+func (s *Set) Check() error {
+	for _, folder := range s.folders {
+		_, info, err := s.resolve(folder)
+		if errors.Is(err, fs.ErrNotExist) || err == nil && !info.IsDir() {
+			return fmt.Errorf("the pillar root %q is not a folder of the repository", folder)
+		}
+		if err != nil {
+			return fmt.Errorf("the pillar root %w", err)
+		}
+	}
+	return nil
+}
+
+// Read returns the real path and up to limit bytes of a file, from the first
+// root that has it. If none has, the error is fs.ErrNotExist.
+func (s *Set) Read(name string, limit int64) (file string, data []byte, err error) {
+	for _, folder := range s.folders {
+		file, info, err := s.resolve(path.Join(folder, name))
+		switch {
+		case errors.Is(err, fs.ErrNotExist) || err == nil && info.IsDir():
+			continue
+		case err != nil:
+			return "", nil, err
+		case !info.Mode().IsRegular():
+			return "", nil, fmt.Errorf("%q is not a regular file", file)
+		}
+		opened, err := s.files.Open(file)
+		if err != nil {
+			return "", nil, err
+		}
+		data, err = io.ReadAll(io.LimitReader(opened, limit))
+		return file, data, errors.Join(err, opened.Close())
+	}
+	return "", nil, fs.ErrNotExist
+}
+
+// resolve follows the links in name.
+func (s *Set) resolve(name string) (string, fs.FileInfo, error) {
+	outside := fmt.Errorf("%q is outside the repository", name)
+	if path.IsAbs(name) {
+		return "", nil, outside
+	}
+	current, links := ".", 0
+	for rest := strings.Split(name, "/"); len(rest) > 0; {
+		next := path.Join(current, rest[0])
+		if rest = rest[1:]; next == ".." {
+			return "", nil, outside
+		}
+		if strings.EqualFold(path.Base(next), ".git") {
+			return "", nil, fmt.Errorf("%q leads into .git, which is no part of the pillar", name)
+		}
+		info, err := fs.Lstat(s.files, next)
+		if errors.Is(err, syscall.ENOTDIR) {
+			err = fs.ErrNotExist
+		}
+		if err != nil {
+			return "", nil, err
+		}
+		if info.Mode()&fs.ModeSymlink == 0 {
+			current = next
+			continue
+		}
+		if links++; links > maxLinks {
+			return "", nil, fmt.Errorf("the symbolic link %q is part of a loop", next)
+		}
+		target, err := fs.ReadLink(s.files, next)
+		if err != nil {
+			return "", nil, err
+		}
+		outside = fmt.Errorf("the symbolic link %q leads outside the repository; copy its target in, or make the link relative", next)
+		if path.IsAbs(target) {
+			return "", nil, outside
+		}
+		rest = append(strings.Split(target, "/"), rest...)
+	}
+	info, err := fs.Lstat(s.files, current)
+	return current, info, err
+}

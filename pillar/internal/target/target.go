@@ -1,0 +1,102 @@
+// Package target parses Salt's target expressions and matches clusters against
+// them. What Salt would log and treat as no match is an error here.
+package target
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+)
+
+const (
+	// maxWords counts the words of nodegroups each time that they are used.
+	maxWords     = 10_000
+	maxDepth     = 100
+	maxPattern   = 4096
+	maxGrainKeys = 16
+)
+
+var errLongPattern = fmt.Errorf("a pattern is longer than %d bytes", maxPattern)
+
+// Cluster is what a target looks at.
+type Cluster struct {
+	Name   string
+	Grains Grain
+}
+
+// Matcher reports whether a cluster is targeted.
+type Matcher func(Cluster) bool
+
+// Compound is the kind of a target that names none.
+const Compound = "compound"
+
+// Parse reads an expression of a kind that a top file's "match" can name.
+func Parse(kind, expression string, nodegroups map[string]string) (Matcher, error) {
+	p := parser{nodegroups: nodegroups}
+	return p.term(kind, expression, ":")
+}
+
+func (p *parser) term(kind, expression, delimiter string) (Matcher, error) {
+	if strings.TrimSpace(expression) == "" {
+		return nil, errors.New("there is nothing to match; '*' is every cluster")
+	}
+	switch kind {
+	case Compound:
+		return p.compound(strings.Fields(expression))
+	case "glob":
+		return byName(Glob(expression))
+	case "pcre":
+		return byName(pythonRegex("", expression))
+	case "list":
+		return list(strings.Split(expression, ",")), nil
+	case "grain":
+		return grain(expression, delimiter, grainGlob)
+	case "grain_pcre":
+		return grain(expression, delimiter, grainRegex)
+	case "ipcidr":
+		return subnet(expression)
+	case "nodegroup":
+		return p.nodegroup(expression)
+	}
+	return nil, fmt.Errorf("the matcher %q is not supported; use compound, glob, pcre, list, grain, grain_pcre, ipcidr or nodegroup", kind)
+}
+
+func byName(pattern Pattern, err error) (Matcher, error) {
+	if err != nil {
+		return nil, err
+	}
+	return func(c Cluster) bool { return pattern(c.Name) }, nil
+}
+
+func list(names []string) Matcher {
+	return func(c Cluster) bool { return slices.Contains(names, c.Name) }
+}
+
+func (p *parser) nodegroup(name string) (Matcher, error) {
+	definition, ok := p.nodegroups[name]
+	if !ok {
+		return nil, fmt.Errorf("there is no nodegroup %q; define it under nodegroups in fleet.yaml", name)
+	}
+	if slices.Contains(p.open, name) {
+		return nil, fmt.Errorf("nodegroup %q contains itself", name)
+	}
+	p.open = append(p.open, name)
+	defer func() { p.open = p.open[:len(p.open)-1] }()
+
+	// Salt reads a definition with no operator, prefix or "*" as a list of
+	// names or, if it has the marks of one, as a regular expression.
+	kind := Compound
+	words := strings.Fields(definition)
+	if !strings.ContainsAny(definition, "*@") && !slices.ContainsFunc(words, isOperator) {
+		kind, definition = "list", strings.Join(words, ",")
+		if strings.ContainsAny(definition, `()[]{}\?`) {
+			kind = "pcre"
+		}
+	}
+	matcher, err := p.term(kind, definition, ":")
+	if err != nil && len(p.open) == 1 {
+		return nil, fmt.Errorf("in nodegroup %q: %w", name, err)
+	}
+	return matcher, err
+}

@@ -1,0 +1,212 @@
+package pillar
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"iter"
+	"slices"
+	"strings"
+
+	"github.com/pgpillar/pgpillar/pillar/internal/jinja"
+	"github.com/pgpillar/pgpillar/pillar/internal/target"
+)
+
+// rendering is the work on one cluster. After an error it goes on with the other
+// files, so that one run shows the faults of them all.
+type rendering struct {
+	ctx     context.Context
+	tree    *Tree
+	cluster Cluster
+	grains  jinja.Value
+	merger  merger
+
+	// optional holds the names that may be missing.
+	optional map[string]bool
+	// loaded holds the files' own data, without what they include.
+	loaded map[use]*Node
+	// open holds the files whose includes are being followed, outermost first.
+	open   []use
+	broken map[*file]bool
+	// current is the file to blame for a panic.
+	current Position
+
+	size     size
+	includes int
+	// exhausted is set once a limit is passed.
+	exhausted bool
+	errors    []error
+	warnings  []*Error
+}
+
+func newRendering(ctx context.Context, t *Tree, cluster Cluster) *rendering {
+	return &rendering{
+		ctx: ctx, tree: t, cluster: cluster, merger: merger{appendLists: t.options.MergeLists},
+		optional: map[string]bool{}, loaded: map[use]*Node{}, broken: map[*file]bool{},
+		current: Position{File: topName},
+	}
+}
+
+func (r *rendering) pillar() *Node {
+	if err := r.tree.checkRoots(); err != nil {
+		r.fail(Position{File: "fleet.yaml"}, err)
+		return nil
+	}
+	r.grains = templateValue(r.cluster.grains())
+	var layers []*Node
+	for _, name := range r.chosen() {
+		for sls := range r.find(name.Text, name.Position) {
+			layers = append(layers, r.load(include{sls: sls}))
+		}
+	}
+	if len(layers) == 0 {
+		return &Node{Kind: Map, Position: Position{File: topName}}
+	}
+	return r.merge(layers, nil, Position{topName, 1})
+}
+
+func (r *rendering) stopped() bool {
+	return r.exhausted || len(r.errors) >= maxErrors || r.ctx.Err() != nil
+}
+
+// fail records an error, at the given place unless it has its own.
+func (r *rendering) fail(at Position, err error) {
+	fault, ok := errors.AsType[*Error](err)
+	if !ok {
+		fault = &Error{at, err.Error()}
+	}
+	if !r.stopped() && !slices.ContainsFunc(r.errors, func(known error) bool { return known.Error() == fault.Error() }) {
+		r.errors = append(r.errors, fault)
+	}
+}
+
+func (r *rendering) warn(at Position, message string) {
+	r.warnings = append(r.warnings, &Error{at, message})
+}
+
+// spend counts toward the limits of the cluster, and reports whether to go on.
+func (r *rendering) spend(more size, at Position) bool {
+	r.size.add(more)
+	err := r.size.check(at, "with this file the cluster's pillar")
+	switch {
+	case r.includes > maxIncludes:
+		err = at.Errorf("the cluster's pillar names files more than the limit of %d times", maxIncludes)
+	case len(r.open) > maxIncludeDepth:
+		err = at.Errorf("includes are nested deeper than the limit of %d", maxIncludeDepth)
+	case r.merger.work > maxWork:
+		err = at.Errorf("merging the cluster's pillar takes more than the limit of %d steps; include large files once, from %s", maxWork, topName)
+	}
+	if err != nil {
+		r.fail(at, err)
+		r.exhausted = true
+	}
+	return !r.stopped()
+}
+
+func (r *rendering) merge(layers []*Node, path []string, at Position) *Node {
+	if r.stopped() {
+		return layers[0]
+	}
+	merged := r.merger.maps(layers, slices.Clip(path))
+	r.spend(size{}, at)
+	return merged
+}
+
+// data returns the map that a file holds, which is empty if the file is faulty.
+func (r *rendering) data(f *file, sls string, defaults *Node) *Node {
+	if !r.broken[f] && !r.stopped() {
+		data, err := r.evaluate(f, sls, defaults)
+		if err != nil {
+			r.broken[f] = true
+			r.fail(Position{File: f.path}, err)
+		} else if r.spend(data.size, Position{f.path, 1}) && data.node.Kind == Map {
+			return data.node
+		}
+	}
+	return &Node{Kind: Map, Position: Position{f.path, 1}}
+}
+
+// slsFile is a file and the dotted name that found it.
+type slsFile struct {
+	name string
+	file *file
+}
+
+// find yields the files that a name or a wildcard stands for. It reads them one
+// by one, so that a limit stops it before they are all in memory.
+func (r *rendering) find(pattern string, at Position) iter.Seq[slsFile] {
+	return func(yield func(slsFile) bool) {
+		for _, name := range r.names(pattern, at) {
+			if r.includes++; !r.spend(size{}, at) {
+				return
+			}
+			f, err := r.tree.sls(name)
+			switch {
+			case errors.Is(err, fs.ErrNotExist):
+				r.missing(name, r.optional[pattern], at)
+			case err != nil:
+				r.fail(at, fmt.Errorf("cannot read SLS %.200q: %w", name, err))
+			case !yield(slsFile{name, f}):
+				return
+			}
+		}
+	}
+}
+
+func (r *rendering) names(pattern string, at Position) []string {
+	if !r.spend(size{}, at) {
+		return nil
+	}
+	names, err := r.expand(strings.ReplaceAll(pattern, "/", "."))
+	if err != nil {
+		r.fail(at, fmt.Errorf("cannot expand %.200q: %w", pattern, err))
+	} else if len(names) == 0 {
+		if r.includes++; !r.optional[pattern] {
+			r.fail(at, fmt.Errorf("no SLS file matches %.200q; if that is expected, list it in %s with ignore_missing: true", pattern, topName))
+		}
+	}
+	return names
+}
+
+func (r *rendering) expand(pattern string) ([]string, error) {
+	prefix := target.Literal(pattern)
+	if prefix == pattern {
+		return []string{pattern}, nil
+	}
+	matches, err := target.Glob(pattern)
+	if err != nil {
+		return nil, err
+	}
+	candidates, err := r.tree.roots.Named(prefix)
+	r.merger.work += len(candidates)
+	var names []string
+	for _, candidate := range candidates {
+		if matches(candidate.Name) {
+			names = append(names, candidate.Name)
+		}
+	}
+	return slices.Compact(names), err
+}
+
+// missing reports a name that has no file, with the likely cause.
+func (r *rendering) missing(name string, optional bool, at Position) {
+	// An unreadable tree only costs the hint.
+	if near, _ := r.tree.roots.Named(name); len(near) > 0 && near[0].Name == name {
+		message := fmt.Sprintf("SLS %q cannot reach %q: a dot in a name stands for a folder, and a link must lead to a file; rename or mend it", name, near[0].Path)
+		if optional {
+			r.warn(at, message)
+		} else {
+			r.fail(at, errors.New(message))
+		}
+		return
+	}
+	stem := strings.ReplaceAll(name, ".", "/")
+	switch {
+	case optional:
+	case strings.HasSuffix(name, ".sls"):
+		r.fail(at, fmt.Errorf("SLS %.200q not found; leave out the .sls", name))
+	default:
+		r.fail(at, fmt.Errorf("SLS %.200q not found: no pillar root holds %.200q or %.200q", name, stem+".sls", stem+"/init.sls"))
+	}
+}
