@@ -63,10 +63,10 @@ func Cluster(root *pillar.Node) (*State, error) {
 	// `to: PUBLIC` depends on whether a role has that name.
 	var grants []form.Value
 	c.report.Root(root.Get(rootKey), rootKey).Read(form.Fields{
-		"users":     each("user", func(v form.Value) { c.role(v, states.TypeUser) }),
-		"groups":    each("group", func(v form.Value) { c.role(v, states.TypeGroup) }),
-		"databases": each("database", c.database),
-		"grants":    each("grant", func(v form.Value) { grants = append(grants, v) }),
+		"users":     form.Each("user", func(v form.Value) { c.role(v, states.TypeUser) }),
+		"groups":    form.Each("group", func(v form.Value) { c.role(v, states.TypeGroup) }),
+		"databases": form.Each("database", c.database),
+		"grants":    form.Each("grant", func(v form.Value) { grants = append(grants, v) }),
 	})
 	for _, v := range grants {
 		c.grant(v)
@@ -83,15 +83,6 @@ func Cluster(root *pillar.Node) (*State, error) {
 		return cmp.Or(cmp.Compare(a.Address.String(), b.Address.String()), cmp.Compare(a.Address.Database, b.Address.Database))
 	})
 	return &c.State, nil
-}
-
-// each reads a map of resources by name.
-func each(noun string, read func(form.Value)) func(form.Value) {
-	return func(v form.Value) {
-		for _, entry := range v.Entries() {
-			read(entry.As(noun))
-		}
-	}
 }
 
 // warnOfMisspeltRoot speaks up because other top-level keys are free, so a slip there would hide a whole file.

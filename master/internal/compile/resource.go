@@ -21,15 +21,20 @@ func (c *compiler) record(v form.Value, address states.Address, view any) {
 	c.Resources = append(c.Resources, Resource{Address: address, Position: v.Position, Sources: sources(v), After: after})
 }
 
+// sources lists a file even if a later one overrode all that it set.
 func sources(v form.Value) []Source {
-	keys := map[string][]string{v.Position.File: {}}
-	for _, entry := range v.Node.Entries {
-		keys[entry.Position.File] = append(keys[entry.Position.File], entry.Key)
+	keys := map[string][]string{}
+	for _, origin := range v.Origins {
+		file := origin.Position.File
+		keys[file] = append([]string{}, keys[file]...)
+		for _, entry := range origin.Value.Entries {
+			keys[file] = append(keys[file], entry.Key)
+		}
 	}
 	var all []Source
 	for _, file := range slices.Sorted(maps.Keys(keys)) {
 		slices.Sort(keys[file])
-		all = append(all, Source{file, keys[file]})
+		all = append(all, Source{file, slices.Compact(keys[file])})
 	}
 	return all
 }

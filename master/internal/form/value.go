@@ -16,6 +16,8 @@ type Value struct {
 	Position pillar.Position
 	// Key is the key that the value stands under, if any.
 	Key string
+	// Origins say what each file said about Key.
+	Origins []pillar.Origin
 
 	subject, path string
 	report        *Report
@@ -56,7 +58,7 @@ func (v Value) At(key string) Value {
 func (v Value) Has(key string) bool { return v.Node.Get(key) != nil }
 
 func (v Value) child(entry pillar.Entry) Value {
-	v.Node, v.Position, v.Key = entry.Value, entry.Position, entry.Key
+	v.Node, v.Position, v.Key, v.Origins = entry.Value, entry.Position, entry.Key, entry.Origins()
 	if v.path != "" {
 		v.path += "."
 	}
@@ -119,6 +121,15 @@ func Into[T any](target *T, read func(Value) T) func(Value) {
 // Optional is Into for a value whose absence differs from its zero.
 func Optional[T any](target **T, read func(Value) T) func(Value) {
 	return func(v Value) { *target = new(read(v)) }
+}
+
+// Each is the field that reads a map of things by name. Messages call each thing noun.
+func Each(noun string, read func(Value)) func(Value) {
+	return func(v Value) {
+		for _, entry := range v.Entries() {
+			read(entry.As(noun))
+		}
+	}
 }
 
 // List turns a reader of one value into a reader of a list, less repeats and faulty items.

@@ -1,0 +1,176 @@
+package fleet
+
+import (
+	"io/fs"
+	"maps"
+	"math"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/pgpillar/pgpillar/master/internal/form"
+	"github.com/pgpillar/pgpillar/pillar"
+	"github.com/pgpillar/pgpillar/states"
+)
+
+// Parse reads a fleet file. Its error joins every fault as a *pillar.Error.
+func Parse(name string, data []byte) (*Fleet, error) {
+	node, err := pillar.ParseYAML(name, data)
+	if err != nil {
+		return nil, err
+	}
+	f := &Fleet{file: name, clusters: map[string]Cluster{}}
+	var report form.Report
+	var environments []form.Value
+	root := report.Root(node, "")
+	root.Read(form.Fields{
+		"clusters":     form.Each("cluster", f.cluster),
+		"nodegroups":   f.nodegroups,
+		"salt":         f.salt,
+		"teams":        form.Each("team", team),
+		"approvers":    form.Each("approver group", words),
+		"people":       form.Each("person", person),
+		"environments": form.Each("environment", func(v form.Value) { environments = append(environments, v) }),
+	})
+	seats := []string{"champion"}
+	if approvers := node.Get("approvers"); approvers != nil {
+		for _, entry := range approvers.Entries {
+			seats = append(seats, entry.Key)
+		}
+	}
+	for _, v := range environments {
+		f.environment(v, seats)
+	}
+	f.warnOfIdleKeys(root)
+	if err := report.Err(); err != nil {
+		return nil, err
+	}
+	f.Warnings = report.Warnings()
+	return f, nil
+}
+
+func (f *Fleet) cluster(v form.Value) {
+	if err := checkName(v.Key); err != nil {
+		v.Errorf("%v", err)
+	}
+	cluster := newCluster(v.Key)
+	v.Read(form.Fields{
+		"env":    form.Into(&cluster.Env, form.Value.Word),
+		"mode":   form.Into(&cluster.Mode, form.Keyword("mode", states.Enforce, states.Additive, states.Observe)),
+		"wave":   form.Into(&cluster.Wave, form.Int(0, math.MaxInt32)),
+		"grains": form.Into(&cluster.Grains, grains),
+	})
+	f.clusters[v.Key] = cluster
+}
+
+func grains(v form.Value) *pillar.Node {
+	for _, grain := range v.Entries() {
+		if grain.Key == "id" || grain.Key == "env" {
+			grain.Errorf("the grains id and env are the cluster's name and its `env` key; remove this one")
+		}
+	}
+	if v.Empty() {
+		return nil
+	}
+	return v.Node
+}
+
+func (f *Fleet) nodegroups(v form.Value) {
+	groups := map[string]string{}
+	entries := v.Entries()
+	for _, entry := range entries {
+		groups[entry.Key] = nodegroup(entry)
+	}
+	for _, entry := range entries {
+		if _, err := pillar.ParseTarget("N@"+entry.Key, groups); err != nil {
+			entry.Errorf("%v", err)
+		}
+	}
+	f.options.Nodegroups = groups
+}
+
+// nodegroup reads an expression or, as Salt does, a list of its words or of cluster names.
+func nodegroup(v form.Value) string {
+	var parts []string
+	for _, item := range v.Items() {
+		parts = append(parts, item.Word())
+	}
+	isSyntax := func(part string) bool {
+		return part == "and" || part == "or" || part == "not" || strings.ContainsAny(part, "@() ")
+	}
+	if slices.ContainsFunc(parts, isSyntax) {
+		return strings.Join(parts, " ")
+	}
+	return strings.Join(parts, " or ")
+}
+
+func (f *Fleet) salt(v form.Value) {
+	roots := form.Into(&f.options.Roots, form.List(pillarRoot))
+	v.Read(form.Fields{
+		"pillar_merge_lists": form.Into(&f.options.MergeLists, form.Value.Bool),
+		"pillar_roots": func(v form.Value) {
+			// Salt's own configuration lists the roots under the environment.
+			if v.Node.Kind == pillar.Map {
+				v.Read(form.Fields{"base": roots})
+			} else {
+				roots(v)
+			}
+		},
+	})
+}
+
+func pillarRoot(v form.Value) string {
+	root := path.Clean(v.Word())
+	if !fs.ValidPath(root) {
+		v.Errorf("%q is outside the repository; give a folder relative to its top", root)
+	}
+	return root
+}
+
+func words(v form.Value) { form.List(form.Value.Word)(v) }
+
+func team(v form.Value) {
+	v.Read(form.Fields{"files": words, "names": words, "vault": words, "champions": words})
+}
+
+func person(v form.Value) {
+	account := func(v form.Value) { v.Word() }
+	v.Read(form.Fields{"gitlab": account, "github": account, "signing_keys": words})
+}
+
+func (f *Fleet) environment(v form.Value, seats []string) {
+	var approvals []string
+	v.Read(form.Fields{"approvals": form.Into(&approvals, form.List(func(v form.Value) string {
+		seat := v.Word()
+		if seat != "" && !slices.Contains(seats, seat) {
+			v.Errorf("%q is neither champion nor a group under approvers; %s", seat, form.Suggest(seat, seats, "add it there"))
+		}
+		return seat
+	}))})
+	envs := map[string]bool{}
+	for name, cluster := range f.clusters {
+		envs[cluster.Env] = true
+		if cluster.Env == v.Key {
+			cluster.Approvals = approvals
+			f.clusters[name] = cluster
+		} else if strings.EqualFold(cluster.Env, v.Key) {
+			v.Errorf("cluster %q has env %q, which differs only in case and so escapes these rules; use one spelling", name, cluster.Env)
+		}
+	}
+	if len(approvals) > 0 && !envs[v.Key] {
+		v.Warnf("no cluster has this env, so its approvals guard nothing; %s", form.Suggest(v.Key, slices.Collect(maps.Keys(envs)), "check the clusters' `env` keys"))
+	}
+}
+
+// warnOfIdleKeys keeps anyone from relying on a rule that is read and not enforced.
+func (f *Fleet) warnOfIdleKeys(root form.Value) {
+	if root.Has("teams") && !root.At("teams").Empty() {
+		root.At("teams").Warnf("teams are not enforced in this version: any file may define any name and use any Vault path")
+	}
+	for _, cluster := range f.Clusters() {
+		if cluster.Wave != 1 {
+			root.At("clusters").At(cluster.Name).As("cluster").At("wave").Warnf("waves are not enforced in this version: a commit is released to all clusters at once")
+			return
+		}
+	}
+}
