@@ -15,7 +15,7 @@ func (c *compiler) database(v form.Value) {
 		"deletion_policy":   form.Into(&policy, form.Keyword("value", "retain", "delete")),
 		"owner":             form.Into(&database.Owner, c.owner),
 		"comment":           form.Optional(&database.Comment, form.Value.Text),
-		"tablespace":        form.Into(&database.Tablespace, identifier),
+		"tablespace":        form.Into(&database.Tablespace, Identifier),
 		"template":          func(v form.Value) { database.Template = c.template(v, name) },
 		"encoding":          form.Into(&database.Encoding, form.Value.Word),
 		"locale":            form.Into(&database.Locale, form.Value.Word),
@@ -43,9 +43,9 @@ func (c *compiler) database(v form.Value) {
 func checkDatabaseKeys(v form.Value, database states.Database) {
 	const protected = "this database holds the ledger and is protected, so it cannot be dropped or closed"
 	switch {
-	case v.Key == ledgerDatabase && database.Ensure == states.Absent:
+	case v.Key == states.LedgerDatabase && database.Ensure == states.Absent:
 		v.At("ensure").Errorf(protected)
-	case v.Key == ledgerDatabase && database.AllowConnections != nil && !*database.AllowConnections:
+	case v.Key == states.LedgerDatabase && database.AllowConnections != nil && !*database.AllowConnections:
 		v.At("allow_connections").Errorf(protected)
 	case database.Ensure == states.Absent && !database.Deletable:
 		v.At("ensure").Errorf("dropping a database destroys its data; add `deletion_policy: delete` to confirm, or remove the database from the pillar to keep it")
@@ -53,7 +53,7 @@ func checkDatabaseKeys(v form.Value, database states.Database) {
 }
 
 func (c *compiler) template(v form.Value, database string) string {
-	name := identifier(v)
+	name := Identifier(v)
 	if name == database {
 		v.Errorf("a database cannot be its own template")
 	} else if name != "template0" && name != "template1" {
@@ -86,7 +86,7 @@ func (c *compiler) extension(v form.Value, database string) states.Extension {
 	checkName(v, v.Key)
 	v.Read(form.Fields{
 		"ensure":  form.Into(&extension.Ensure, ensure),
-		"schema":  form.Into(&extension.Schema, identifier),
+		"schema":  form.Into(&extension.Schema, Identifier),
 		"version": form.Into(&extension.Version, form.Value.Word),
 	})
 	if extension.Ensure == states.Absent {

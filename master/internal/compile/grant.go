@@ -22,11 +22,11 @@ func (c *compiler) grant(v form.Value) {
 	}
 	v.Read(form.Fields{
 		"to":           form.Into(&grant.To, form.List(c.grantee)),
-		"database":     form.Into(&grant.Database, identifier),
+		"database":     form.Into(&grant.Database, Identifier),
 		"schemas":      form.Into(&grant.Schemas, form.List(pattern)),
 		"objects":      form.Into(&grant.Objects, narrowing(pattern, "every object")),
 		"except":       form.Into(&grant.Except, form.List(pattern)),
-		"columns":      form.Into(&grant.Columns, narrowing(identifier, "every column")),
+		"columns":      form.Into(&grant.Columns, narrowing(Identifier, "every column")),
 		"access":       form.Into(&grant.Access, form.Keyword("preset", states.Read, states.Write)),
 		"privileges":   form.Into(&grant.Privileges, privileges),
 		"creators":     form.Into(&grant.Creators, narrowing(c.owner, "the schema's owner")),
@@ -48,7 +48,7 @@ func (c *compiler) grant(v form.Value) {
 }
 
 func (c *compiler) grantee(v form.Value) string {
-	name := identifier(v)
+	name := Identifier(v)
 	if _, declared := c.Desired.Roles[name]; !declared && strings.EqualFold(name, states.Public) {
 		return states.Public
 	}
@@ -74,14 +74,14 @@ func privileges(v form.Value) map[states.Class][]states.Privilege {
 	var all map[states.Class][]states.Privilege
 	fields := form.Fields{}
 	for _, class := range append(objectClasses(), states.ClassDatabase, states.ClassSchema) {
-		fields[string(class)] = func(v form.Value) { put(&all, class, classPrivileges(v, class)) }
+		fields[string(class)] = func(v form.Value) { put(&all, class, Privileges(v, class)) }
 	}
 	v.Read(fields)
 	return all
 }
 
-// classPrivileges returns [ALL], or keywords in the class's own order.
-func classPrivileges(v form.Value, class states.Class) []states.Privilege {
+// Privileges reads those of one class. It returns [ALL], or keywords in the class's own order.
+func Privileges(v form.Value, class states.Class) []states.Privilege {
 	keyword := form.Keyword("privilege", append(class.Privileges(), states.All)...)
 	given := form.List(func(item form.Value) states.Privilege {
 		switch {

@@ -42,7 +42,7 @@ func (c *compiler) roleList(v form.Value, with func(other string) membership) ma
 	}
 	for _, item := range v.Items() {
 		if item.Node.Kind != pillar.Map {
-			if name := identifier(item); name != "" {
+			if name := Identifier(item); name != "" {
 				add(item, name, states.Membership{})
 			}
 			continue

@@ -12,9 +12,7 @@ import (
 const (
 	maxNameBytes = 63
 	// superuser is protected on every cluster. The agent has its own, longer list.
-	superuser      = "postgres"
-	ledgerDatabase = "postgres"
-	ledgerSchema   = "pgpillar"
+	superuser = "postgres"
 )
 
 func predefined(name string) bool { return strings.HasPrefix(name, "pg_") }
@@ -34,8 +32,8 @@ func checkName(v form.Value, name string) bool {
 	return false
 }
 
-// identifier reads the name of something in PostgreSQL.
-func identifier(v form.Value) string {
+// Identifier reads the name of something in PostgreSQL.
+func Identifier(v form.Value) string {
 	if name := v.Word(); name != "" && checkName(v, name) {
 		return name
 	}
@@ -47,13 +45,13 @@ func pattern(v form.Value) string {
 	if strings.ContainsAny(v.Node.Text, `*?[(`) {
 		return v.Word()
 	}
-	return identifier(v)
+	return Identifier(v)
 }
 
 // owner reads a role that is named and not changed. It may be one of Patroni's
 // accounts, which the pillar does not declare.
 func (c *compiler) owner(v form.Value) string {
-	name := identifier(v)
+	name := Identifier(v)
 	if name != superuser && name != "replicator" && name != "rewind_user" {
 		c.needRole(v, name)
 	} else if name != "" {
@@ -115,7 +113,7 @@ func (c *compiler) useSchema(v form.Value, database, name string) {
 }
 
 func refuseLedger(v form.Value, database, schema string) bool {
-	isLedger := database == ledgerDatabase && schema == ledgerSchema
+	isLedger := database == states.LedgerDatabase && schema == states.LedgerSchema
 	if isLedger {
 		v.Errorf("schema %q in database %q holds the ledger and is protected; use another schema", schema, database)
 	}

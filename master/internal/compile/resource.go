@@ -92,7 +92,7 @@ type settingsView map[string]any
 func viewSettings(settings states.Settings) settingsView {
 	view := settingsView{}
 	for name, elements := range settings {
-		if listParameter(name) {
+		if ListParameter(name) {
 			view[strings.ToLower(name)] = elements
 		} else {
 			view[strings.ToLower(name)] = strings.Join(elements, ", ")

@@ -24,7 +24,7 @@ func (c *compiler) role(v form.Value, kind states.Type) {
 		"bypassrls":        form.Optional(&role.BypassRLS, form.Value.Bool),
 		"inherit":          form.Optional(&role.Inherit, form.Value.Bool),
 		"connection_limit": form.Optional(&role.ConnectionLimit, connectionLimit),
-		"valid_until":      form.Into(&role.ValidUntil, validUntil),
+		"valid_until":      form.Into(&role.ValidUntil, ValidUntil),
 		"password":         func(v form.Value) { role.Password, password = readPassword(v) },
 		"comment":          form.Optional(&role.Comment, form.Value.Text),
 		"settings":         form.Into(&role.Settings, settings),
@@ -32,7 +32,7 @@ func (c *compiler) role(v form.Value, kind states.Type) {
 		"member_of":        func(v form.Value) { role.MemberOf = c.memberOf(v, name) },
 		"members":          func(v form.Value) { role.Members = c.members(v, name) },
 		"exclusive":        form.Into(&role.Exclusive, form.Value.Bool),
-		"reassign_to":      form.Into(&role.ReassignTo, identifier),
+		"reassign_to":      form.Into(&role.ReassignTo, Identifier),
 	})
 	c.checkRoleName(v, role)
 	checkRoleKeys(v, role)
@@ -87,7 +87,8 @@ func checkRoleKeys(v form.Value, role states.Role) {
 
 func connectionLimit(v form.Value) int { return form.Int(-1, math.MaxInt32)(v) }
 
-func validUntil(v form.Value) *time.Time {
+// ValidUntil reads an instant, or infinity as nil.
+func ValidUntil(v form.Value) *time.Time {
 	if strings.EqualFold(v.Node.Text, "infinity") {
 		return nil
 	}

@@ -34,7 +34,7 @@ func settings(v form.Value) states.Settings {
 
 func setting(v form.Value) []string {
 	if v.Node.Kind != pillar.List {
-		if listParameter(v.Key) {
+		if ListParameter(v.Key) {
 			return splitList(v)
 		}
 		return []string{v.Text()}
@@ -49,8 +49,8 @@ func setting(v form.Value) []string {
 	return elements
 }
 
-// listParameter tells whether PostgreSQL quotes each element of the parameter, so that "a, b" would be one name.
-func listParameter(name string) bool {
+// ListParameter tells whether PostgreSQL quotes each element of the parameter, so that "a, b" would be one name.
+func ListParameter(name string) bool {
 	switch strings.ToLower(name) {
 	case "search_path", "temp_tablespaces", "local_preload_libraries", "session_preload_libraries":
 		return true

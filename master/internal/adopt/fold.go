@@ -1,0 +1,202 @@
+package adopt
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/pgpillar/pgpillar/states"
+)
+
+type privileges = map[states.Class][]states.Privilege
+
+// fold turns grants of one role, one schema and one class each into few grants
+// that give exactly the same, and names them.
+func fold(small map[string]states.Grant) map[string]states.Grant {
+	var grants []states.Grant
+	for _, name := range slices.Sorted(maps.Keys(small)) {
+		grants = append(grants, small[name])
+	}
+	grants = merge(grants, func(g *states.Grant) { g.Privileges = nil }, func(into *states.Grant, g states.Grant) {
+		into.Privileges = unite(into.Privileges, g.Privileges)
+	})
+	grants = attach(grants, states.ClassSchema)
+	grants = usePresets(grants)
+	grants = merge(grants, func(g *states.Grant) { g.Schemas = nil }, func(into *states.Grant, g states.Grant) {
+		into.Schemas = union(into.Schemas, g.Schemas)
+	})
+	grants = attach(grants, states.ClassDatabase)
+	// PUBLIC stays apart, since a grant to it also says what to take away.
+	grants = merge(grants, func(g *states.Grant) {
+		if !slices.Contains(g.To, states.Public) {
+			g.To = nil
+		}
+	}, func(into *states.Grant, g states.Grant) { into.To = union(into.To, g.To) })
+	return named(grants)
+}
+
+// merge joins the grants that are equal once blank has cleared a part of them.
+func merge(grants []states.Grant, blank func(*states.Grant), join func(*states.Grant, states.Grant)) []states.Grant {
+	var merged []states.Grant
+	places := map[string]int{}
+	for _, grant := range grants {
+		rest := grant
+		blank(&rest)
+		key := grantValue(rest).flow()
+		if place, seen := places[key]; seen {
+			join(&merged[place], grant)
+		} else {
+			places[key], merged = len(merged), append(merged, grant)
+		}
+	}
+	return merged
+}
+
+// holder says who holds a grant, where, and whether with the grant option.
+func holder(g states.Grant, withSchemas bool) string {
+	if !withSchemas {
+		g.Schemas = nil
+	}
+	return fmt.Sprintf("%q %q %q %t", g.To, g.Database, g.Schemas, g.GrantOption)
+}
+
+func only(g states.Grant, class states.Class) bool {
+	_, has := g.Privileges[class]
+	return has && len(g.Privileges) == 1 && g.Access == ""
+}
+
+// attach moves a holder's privileges on the database or on a schema into its
+// widest grant there. What narrows that grant's objects does not touch them.
+func attach(grants []states.Grant, class states.Class) []states.Grant {
+	bySchema := class == states.ClassSchema
+	hosts := map[string]int{}
+	for i, g := range grants {
+		host, found := hosts[holder(g, bySchema)]
+		if !only(g, class) && (!found || narrowness(g) < narrowness(grants[host])) {
+			hosts[holder(g, bySchema)] = i
+		}
+	}
+	for _, g := range grants {
+		if host, found := hosts[holder(g, bySchema)]; found && only(g, class) {
+			grants[host].Privileges = unite(grants[host].Privileges, g.Privileges)
+		}
+	}
+	return slices.DeleteFunc(grants, func(g states.Grant) bool {
+		_, found := hosts[holder(g, bySchema)]
+		return found && only(g, class)
+	})
+}
+
+func narrowness(g states.Grant) int {
+	return min(len(g.Objects)+len(g.Except), 1) + 2*min(len(g.Columns), 1)
+}
+
+// usePresets writes `access` wherever a holder has all that it stands for.
+func usePresets(grants []states.Grant) []states.Grant {
+	connects, used := map[string]bool{}, map[string]bool{}
+	for _, g := range grants {
+		if held := g.Privileges[states.ClassDatabase]; slices.Contains(held, "CONNECT") || slices.Contains(held, states.All) {
+			connects[holder(g, false)] = true
+		}
+	}
+	for i, g := range grants {
+		if !connects[holder(g, false)] || len(g.Columns) > 0 || slices.Contains(g.To, states.Public) {
+			continue
+		}
+		for _, access := range []states.Access{states.Write, states.Read} {
+			if rest, ok := subtract(g.Privileges, preset(access)); ok {
+				grants[i].Access, grants[i].Privileges, used[holder(g, false)] = access, rest, true
+				break
+			}
+		}
+	}
+	for i, g := range grants {
+		if rest, ok := subtract(g.Privileges, privileges{states.ClassDatabase: {"CONNECT"}}); ok && used[holder(g, false)] {
+			grants[i].Privileges = rest
+		}
+	}
+	return slices.DeleteFunc(grants, func(g states.Grant) bool { return g.Access == "" && len(g.Privileges) == 0 })
+}
+
+// preset leaves out CONNECT, which several grants of one holder can share.
+func preset(access states.Access) privileges {
+	if access == states.Write {
+		return privileges{states.ClassSchema: {"USAGE"}, states.ClassTables: {"SELECT", "INSERT", "UPDATE", "DELETE"}, states.ClassSequences: {"SELECT", "USAGE"}}
+	}
+	return privileges{states.ClassSchema: {"USAGE"}, states.ClassTables: {"SELECT"}, states.ClassSequences: {"SELECT"}}
+}
+
+// subtract returns what held has beyond part, if it has all of part. ALL stays as it is.
+func subtract(held, part privileges) (privileges, bool) {
+	rest := maps.Clone(held)
+	for class, taken := range part {
+		if slices.Contains(held[class], states.All) && class != states.ClassTables {
+			continue
+		}
+		rest[class] = without(held[class], taken)
+		if len(held[class])-len(rest[class]) != len(taken) {
+			return nil, false
+		}
+		if len(rest[class]) == 0 {
+			delete(rest, class)
+		}
+	}
+	return rest, true
+}
+
+func without(held, taken []states.Privilege) []states.Privilege {
+	return slices.DeleteFunc(slices.Clone(held), func(p states.Privilege) bool { return slices.Contains(taken, p) })
+}
+
+func unite(a, b privileges) privileges {
+	all := privileges{}
+	maps.Copy(all, a)
+	for class, held := range b {
+		both := slices.Concat(all[class], held)
+		if slices.Contains(both, states.All) {
+			all[class] = []states.Privilege{states.All}
+		} else {
+			all[class] = without(class.Privileges(), without(class.Privileges(), both))
+		}
+	}
+	return all
+}
+
+func union(a, b []string) []string {
+	return slices.Compact(slices.Sorted(slices.Values(slices.Concat(a, b))))
+}
+
+var notInLabels = regexp.MustCompile(`[^\pL\pN]+`)
+
+// named labels each grant by its database, its first recipient and what it is about.
+func named(grants []states.Grant) map[string]states.Grant {
+	all, counts := map[string]states.Grant{}, map[string]int{}
+	for _, g := range grants {
+		label := g.To[0] + "_" + subject(g)
+		if !strings.HasPrefix(label, g.Database+"_") {
+			label = g.Database + "_" + label
+		}
+		label = notInLabels.ReplaceAllString(label, "_")
+		// No subject is a number, so a numbered label is never another's own.
+		if counts[label]++; counts[label] > 1 {
+			label = fmt.Sprintf("%s_%d", label, counts[label])
+		}
+		all[label] = g
+	}
+	return all
+}
+
+func subject(g states.Grant) string {
+	if len(g.Columns) > 0 {
+		return "columns"
+	}
+	for _, class := range append(classes()[2:], states.ClassSchema) {
+		if _, has := g.Privileges[class]; has {
+			return cmp.Or(string(g.Access), string(class))
+		}
+	}
+	return cmp.Or(string(g.Access), string(states.ClassDatabase))
+}

@@ -1,0 +1,233 @@
+// Package adopt writes an SLS for what is not yet under pgpillar: a live
+// server, or the files of another tool.
+package adopt
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/pgpillar/pgpillar/master/internal/compile"
+	"github.com/pgpillar/pgpillar/pillar"
+	"github.com/pgpillar/pgpillar/states"
+)
+
+// File is a file to convert.
+type File struct {
+	Name string
+	Data []byte
+}
+
+// A draft is the state of one cluster, and what its reader should know.
+type draft struct {
+	states.Description
+	// passwords are references by user, never the passwords themselves.
+	passwords map[string]value
+}
+
+// SLS writes a server's description as a pillar file.
+func SLS(description states.Description) ([]byte, error) {
+	d := &draft{Description: description}
+	return d.file("#!yaml", "Imported from a live server. Passwords are not read, and stay as they are until one is declared.")
+}
+
+func (d *draft) file(pipeline, preamble string) ([]byte, error) {
+	body, err := d.body()
+	if err != nil {
+		return nil, err
+	}
+	return []byte(head(pipeline, preamble) + body), nil
+}
+
+func head(pipeline, preamble string) string {
+	var out strings.Builder
+	out.WriteString(pipeline + "\n")
+	writeComment(&out, "#", preamble)
+	return out.String()
+}
+
+// body is checked by the compiler, so that no file is printed that `check` would refuse.
+func (d *draft) body() (string, error) {
+	var out strings.Builder
+	if len(d.Notes) > 0 {
+		out.WriteString("#\n# To review:\n")
+	}
+	written := map[string]bool{}
+	for _, note := range d.Notes {
+		if !written[note] {
+			writeComment(&out, "#  -", note)
+		}
+		written[note] = true
+	}
+	d.tree(d.passwords).write(&out, "")
+
+	var bare strings.Builder
+	d.tree(nil).write(&bare, "")
+	root, err := pillar.ParseYAML("result", []byte(bare.String()))
+	if err == nil {
+		_, err = compile.Cluster(root)
+	}
+	if err != nil {
+		return "", fmt.Errorf("the result would not be a valid pillar:\n%w", err)
+	}
+	return out.String(), nil
+}
+
+func (d *draft) tree(passwords map[string]value) value {
+	var root, state value
+	users, groups := value{block: true}, value{block: true}
+	for _, name := range slices.Sorted(maps.Keys(d.Desired.Roles)) {
+		if role := d.Desired.Roles[name]; role.Login {
+			users.set(name, roleValue(role, passwords[name]))
+		} else {
+			groups.set(name, roleValue(role, passwords[name]))
+		}
+	}
+	state.add("users", users)
+	state.add("groups", groups)
+	state.add("databases", section(d.Desired.Databases, databaseValue))
+	state.add("grants", section(fold(d.Desired.Grants), grantValue))
+	root.set("pgpillar", state)
+	return root
+}
+
+func byName[T any](all map[string]T, write func(T) value) value {
+	var v value
+	for _, name := range slices.Sorted(maps.Keys(all)) {
+		v.set(name, write(all[name]))
+	}
+	return v
+}
+
+func section[T any](all map[string]T, write func(T) value) value {
+	v := byName(all, write)
+	v.block = true
+	return v
+}
+
+func roleValue(role states.Role, password value) value {
+	var v value
+	v.add("ensure", text(string(role.Ensure)))
+	v.add("password", password)
+	addOptional(&v, "superuser", role.Superuser, boolean)
+	addOptional(&v, "createdb", role.CreateDB, boolean)
+	addOptional(&v, "createrole", role.CreateRole, boolean)
+	addOptional(&v, "replication", role.Replication, boolean)
+	addOptional(&v, "bypassrls", role.BypassRLS, boolean)
+	addOptional(&v, "inherit", role.Inherit, boolean)
+	addOptional(&v, "connection_limit", role.ConnectionLimit, number)
+	addOptional(&v, "valid_until", role.ValidUntil, instant)
+	v.add("member_of", membershipsValue(role.MemberOf))
+	v.add("members", membershipsValue(role.Members))
+	if role.Exclusive {
+		v.set("exclusive", boolean(true))
+	}
+	v.add("settings", settingsValue(role.Settings))
+	v.add("settings_in", byName(role.SettingsIn, settingsValue))
+	addOptional(&v, "comment", role.Comment, text)
+	return v
+}
+
+func instant(t time.Time) value {
+	return value{scalar: strings.TrimSuffix(t.UTC().Format(time.RFC3339Nano), "T00:00:00Z")}
+}
+
+func membershipsValue(all map[string]states.Membership) value {
+	withOptions := byName(all, func(m states.Membership) value {
+		var v value
+		if m.Admin {
+			v.set("admin", boolean(true))
+		}
+		addOptional(&v, "inherit", m.Inherit, boolean)
+		addOptional(&v, "set", m.Set, boolean)
+		return v
+	})
+	if slices.ContainsFunc(withOptions.entries, func(e entry) bool { return len(e.value.entries) > 0 }) {
+		return withOptions
+	}
+	return oneOrList(slices.Sorted(maps.Keys(all)))
+}
+
+func settingsValue(settings states.Settings) value {
+	var v value
+	for _, name := range slices.Sorted(maps.Keys(settings)) {
+		if elements := settings[name]; compile.ListParameter(name) {
+			v.set(name, list(elements))
+		} else {
+			v.set(name, oneOrList(elements))
+		}
+	}
+	return v
+}
+
+func databaseValue(database states.Database) value {
+	var v value
+	v.add("ensure", text(string(database.Ensure)))
+	if database.Deletable {
+		v.set("deletion_policy", text("delete"))
+	}
+	v.add("owner", text(database.Owner))
+	v.add("template", text(database.Template))
+	v.add("encoding", text(database.Encoding))
+	v.add("locale", text(database.Locale))
+	v.add("lc_collate", text(database.LCCollate))
+	v.add("lc_ctype", text(database.LCCtype))
+	v.add("locale_provider", text(database.LocaleProvider))
+	v.add("icu_locale", text(database.ICULocale))
+	v.add("tablespace", text(database.Tablespace))
+	addOptional(&v, "connection_limit", database.ConnectionLimit, number)
+	addOptional(&v, "allow_connections", database.AllowConnections, boolean)
+	v.add("settings", settingsValue(database.Settings))
+	addOptional(&v, "comment", database.Comment, text)
+	v.add("schemas", section(database.Schemas, schemaValue))
+	v.add("extensions", section(database.Extensions, extensionValue))
+	return v
+}
+
+func schemaValue(schema states.Schema) value {
+	var v value
+	v.add("ensure", text(string(schema.Ensure)))
+	v.add("owner", text(schema.Owner))
+	addOptional(&v, "comment", schema.Comment, text)
+	return v
+}
+
+func extensionValue(extension states.Extension) value {
+	var v value
+	v.add("ensure", text(string(extension.Ensure)))
+	v.add("schema", text(extension.Schema))
+	v.add("version", text(extension.Version))
+	return v
+}
+
+func classes() []states.Class {
+	return []states.Class{states.ClassDatabase, states.ClassSchema, states.ClassTables, states.ClassSequences, states.ClassRoutines, states.ClassTypes}
+}
+
+func grantValue(grant states.Grant) value {
+	var v, privileges value
+	for _, class := range classes() {
+		if held, named := grant.Privileges[class]; named {
+			lower := make([]string, len(held))
+			for i, privilege := range held {
+				lower[i] = strings.ToLower(string(privilege))
+			}
+			privileges.set(string(class), oneOrList(lower))
+		}
+	}
+	v.add("to", oneOrList(grant.To))
+	v.add("database", text(grant.Database))
+	v.add("schemas", oneOrList(grant.Schemas))
+	v.add("objects", oneOrList(grant.Objects))
+	v.add("except", oneOrList(grant.Except))
+	v.add("columns", oneOrList(grant.Columns))
+	v.add("access", text(string(grant.Access)))
+	v.add("privileges", privileges)
+	v.add("creators", oneOrList(grant.Creators))
+	if grant.GrantOption {
+		v.set("grant_option", boolean(true))
+	}
+	return v
+}
