@@ -122,7 +122,7 @@ func TestWhatIsNotEnforcedIsSaid(t *testing.T) {
 func TestAllFaultsAreReportedAtOnce(t *testing.T) {
 	_, err := Load(withFleet(`clusters:
   a: {mode: observ}
-  b: {enviroment: prod}
+  b: {stage: prod}
   c/d: {}
   e: {env: Prod, grains: {env: dev}}
   f: {env: , wave: soon}
@@ -134,7 +134,7 @@ cluster: {}
 `))
 	want := []string{
 		`2: cluster "a": mode: unknown mode "observ"; did you mean "observe"?`,
-		`3: cluster "b": unknown key "enviroment"; the keys are env, grains, mode, wave`,
+		`3: cluster "b": unknown key "stage"; the keys are env, grains, mode, wave`,
 		`4: cluster "c/d": the name holds a slash`,
 		`5: cluster "e": grains.env: the grains id and env`,
 		`6: cluster "f": env: no value is given`,
