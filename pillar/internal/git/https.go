@@ -1,0 +1,71 @@
+package git
+
+import (
+	"cmp"
+	"context"
+	"crypto/tls"
+	"crypto/x509"
+	"errors"
+	"fmt"
+	"net/http"
+
+	"github.com/go-git/go-git/v5/plumbing/transport"
+	githttp "github.com/go-git/go-git/v5/plumbing/transport/http"
+
+	"github.com/pgpillar/pgpillar/pillar/internal/credential"
+)
+
+// dialHTTP shares one client among all fetches, so that a poll needs no new TLS handshake.
+func dialHTTP(config Config, endpoint transport.Endpoint) (dialer, error) {
+	pool := http.DefaultTransport.(*http.Transport).Clone()
+	if config.CAFile != "" {
+		certificates, err := credential.Read(config.CAFile)
+		if err != nil {
+			return nil, fmt.Errorf("ca_file: %w", err)
+		}
+		pool.TLSClientConfig = &tls.Config{RootCAs: x509.NewCertPool()}
+		if !pool.TLSClientConfig.RootCAs.AppendCertsFromPEM(certificates) {
+			return nil, fmt.Errorf("ca_file: %s holds no PEM certificate", config.CAFile)
+		}
+	}
+	client := githttp.NewClient(&http.Client{Transport: statusOnly{pool}})
+	return func(ctx context.Context) (origin, error) {
+		var auth transport.AuthMethod
+		if config.TokenFile != "" {
+			token, err := credential.ReadToken(config.TokenFile)
+			if err != nil {
+				return nil, fmt.Errorf("token_file: %w", err)
+			}
+			auth = &githttp.BasicAuth{Username: cmp.Or(config.Username, "x-access-token"), Password: token.Reveal()}
+		}
+		// A copy, because a redirect changes it.
+		s, err := client.NewUploadPackSession(new(endpoint), auth)
+		if err != nil {
+			return nil, err
+		}
+		from, err := openRemote(ctx, s)
+		if _, ok := errors.AsType[x509.UnknownAuthorityError](err); ok {
+			err = fmt.Errorf("%w; give the server's CA in ca_file", err)
+		}
+		return from, err
+	}, nil
+}
+
+// statusOnly turns a refusal into an error without its body, in which a server or proxy may echo the token.
+type statusOnly struct{ next http.RoundTripper }
+
+func (s statusOnly) RoundTrip(request *http.Request) (*http.Response, error) {
+	response, err := s.next.RoundTrip(request)
+	if err != nil || response.StatusCode < http.StatusBadRequest {
+		return response, err
+	}
+	_ = response.Body.Close()
+	advice := ""
+	switch response.StatusCode {
+	case http.StatusUnauthorized, http.StatusForbidden:
+		advice = "; check username, and that token_file holds a token that may read the repository"
+	case http.StatusNotFound:
+		advice = "; check url, and that the token may read the repository"
+	}
+	return nil, fmt.Errorf("the server answered %d %s%s", response.StatusCode, http.StatusText(response.StatusCode), advice)
+}

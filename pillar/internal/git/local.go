@@ -1,0 +1,137 @@
+package git
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/go-git/go-billy/v5/osfs"
+	"github.com/go-git/go-git/v5/plumbing"
+	"github.com/go-git/go-git/v5/plumbing/filemode"
+	"github.com/go-git/go-git/v5/plumbing/format/packfile"
+	"github.com/go-git/go-git/v5/plumbing/object"
+	"github.com/go-git/go-git/v5/plumbing/storer"
+	"github.com/go-git/go-git/v5/storage/filesystem"
+	"github.com/go-git/go-git/v5/storage/filesystem/dotgit"
+
+	"github.com/pgpillar/pgpillar/pillar/internal/credential"
+)
+
+// local reads a repository on disk. go-git's own transport for this runs the
+// git program, and its PlainOpen refuses repositories with per-worktree settings.
+type local struct{ storage *filesystem.Storage }
+
+// dialLocal opens the repository anew each time, because git may have repacked it.
+func dialLocal(path string) dialer {
+	return func(ctx context.Context) (origin, error) {
+		if err := ctx.Err(); err != nil {
+			return nil, err
+		}
+		dir, err := gitDir(path)
+		if err != nil {
+			return nil, err
+		}
+		layout := dotgit.NewRepositoryFilesystem(osfs.New(dir), osfs.New(pointedAt(dir, "commondir", "")))
+		storage := filesystem.NewStorageWithOptions(layout, newObjectCache(), filesystem.Options{AlternatesFS: osfs.New("/")})
+		return local{storage}, checkFormat(storage)
+	}
+}
+
+// gitDir finds git's own folder for a work tree, a linked work tree or a bare repository.
+func gitDir(path string) (string, error) {
+	for _, dir := range []string{filepath.Join(path, ".git"), pointedAt(path, ".git", "gitdir:")} {
+		_, err := os.Stat(filepath.Join(dir, "HEAD"))
+		if err == nil {
+			return dir, nil
+		}
+		if errors.Is(err, os.ErrPermission) {
+			return "", err
+		}
+	}
+	return "", errors.New("it is not the top folder of a git repository; check the path, or run `git init` there")
+}
+
+// pointedAt returns the folder that the file name in dir points at, or dir if there is no such file.
+func pointedAt(dir, name, prefix string) string {
+	content, err := os.ReadFile(filepath.Join(dir, name))
+	if err != nil {
+		return dir
+	}
+	target := strings.TrimSpace(strings.TrimPrefix(string(content), prefix))
+	credential.ResolvePaths(dir, &target)
+	return target
+}
+
+// checkFormat refuses the formats that go-git would misread.
+func checkFormat(storage *filesystem.Storage) error {
+	config, err := storage.Config()
+	if err != nil {
+		return nil //nolint:nilerr // go-git rejects settings that git accepts, and none of them matters here.
+	}
+	extensions := config.Raw.Section("extensions")
+	for _, supported := range [][2]string{{"objectformat", "sha1"}, {"refstorage", "files"}} {
+		if value := extensions.Option(supported[0]); value != "" && value != supported[1] {
+			return fmt.Errorf("its extensions.%s is %q, and only %q is supported", supported[0], value, supported[1])
+		}
+	}
+	return nil
+}
+
+func (l local) references() storer.ReferenceStorer { return l.storage }
+
+func (l local) close() { _ = l.storage.Close() }
+
+func (l local) pack(ctx context.Context, wants []plumbing.Hash, cache *store, to io.Writer) error {
+	shallow, err := l.storage.Shallow()
+	if err != nil {
+		return err
+	}
+	var lacking []plumbing.Hash
+	seen := map[plumbing.Hash]bool{}
+	for queue := slices.Clone(wants); len(queue) > 0; queue = queue[1:] {
+		hash := queue[0]
+		if seen[hash] {
+			continue
+		}
+		if seen[hash] = true; cache.has(hash) {
+			continue
+		}
+		if err := ctx.Err(); err != nil {
+			return err
+		}
+		found, err := object.GetObject(l.storage, hash)
+		if err != nil {
+			return fmt.Errorf("reading %s: %w; is it a partial clone?", hash, err)
+		}
+		lacking = append(lacking, hash)
+		queue = append(queue, referents(found, shallow)...)
+	}
+	_, err = packfile.NewEncoder(to, l.storage, false).Encode(lacking, 0)
+	return err
+}
+
+// referents returns the objects that of refers to directly.
+func referents(of object.Object, shallow []plumbing.Hash) []plumbing.Hash {
+	var hashes []plumbing.Hash
+	switch of := of.(type) {
+	case *object.Tag:
+		hashes = append(hashes, of.Target)
+	case *object.Commit:
+		hashes = append(hashes, of.TreeHash)
+		if !slices.Contains(shallow, of.Hash) {
+			hashes = append(hashes, of.ParentHashes...)
+		}
+	case *object.Tree:
+		for _, entry := range of.Entries {
+			if entry.Mode != filemode.Submodule {
+				hashes = append(hashes, entry.Hash)
+			}
+		}
+	}
+	return hashes
+}

@@ -1,0 +1,103 @@
+package git
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+
+	"github.com/go-git/go-git/v5/plumbing"
+	"github.com/go-git/go-git/v5/plumbing/protocol/packp"
+	"github.com/go-git/go-git/v5/plumbing/protocol/packp/capability"
+	"github.com/go-git/go-git/v5/plumbing/protocol/packp/sideband"
+	"github.com/go-git/go-git/v5/plumbing/storer"
+	"github.com/go-git/go-git/v5/plumbing/transport"
+	"github.com/go-git/go-git/v5/storage/memory"
+)
+
+const (
+	maxPackSize = 1 << 30
+	// maxHaves is how far back the server is told of our history, to find where a force push left it.
+	maxHaves = 64
+)
+
+// session is git's upload-pack protocol, over https or ssh.
+type session interface {
+	AdvertisedReferencesContext(context.Context) (*packp.AdvRefs, error)
+	UploadPack(context.Context, *packp.UploadPackRequest) (*packp.UploadPackResponse, error)
+	Close() error
+}
+
+// remote is a repository on a server.
+type remote struct {
+	session    session
+	advertised *packp.AdvRefs
+}
+
+func openRemote(ctx context.Context, s session) (origin, error) {
+	advertised, err := s.AdvertisedReferencesContext(ctx)
+	if err != nil {
+		_ = s.Close()
+		if errors.Is(err, transport.ErrEmptyRemoteRepository) {
+			return nil, errEmpty
+		}
+		return nil, err
+	}
+	return remote{s, advertised}, nil
+}
+
+func (r remote) references() storer.ReferenceStorer {
+	refs := memory.ReferenceStorage{}
+	for name, hash := range r.advertised.References {
+		refs[plumbing.ReferenceName(name)] = plumbing.NewHashReference(plumbing.ReferenceName(name), hash)
+	}
+	if r.advertised.Head != nil {
+		refs[plumbing.HEAD] = plumbing.NewHashReference(plumbing.HEAD, *r.advertised.Head)
+	}
+	for _, link := range r.advertised.Capabilities.Get(capability.SymRef) {
+		if target, ok := strings.CutPrefix(link, "HEAD:"); ok {
+			refs[plumbing.HEAD] = plumbing.NewSymbolicReference(plumbing.HEAD, plumbing.ReferenceName(target))
+		}
+	}
+	return refs
+}
+
+func (r remote) close() { _ = r.session.Close() }
+
+func (r remote) pack(ctx context.Context, wants []plumbing.Hash, cache *store, to io.Writer) error {
+	request := packp.NewUploadPackRequestFromCapabilities(r.advertised.Capabilities)
+	request.Wants, request.Haves = wants, r.haves(cache)
+	response, err := r.session.UploadPack(ctx, request)
+	if err != nil {
+		return err
+	}
+	defer response.Close()
+	var pack io.Reader = response
+	if request.Capabilities.Supports(capability.Sideband64k) || request.Capabilities.Supports(capability.Sideband) {
+		pack = sideband.NewDemuxer(sideband.Sideband64k, response)
+	}
+	size, err := io.Copy(to, io.LimitReader(pack, maxPackSize+1))
+	if size > maxPackSize {
+		return fmt.Errorf("it is larger than %d MiB; keep the pillar in a repository of its own", maxPackSize>>20)
+	}
+	return err
+}
+
+// haves returns commits that the server need not send again.
+func (r remote) haves(cache *store) []plumbing.Hash {
+	var haves []plumbing.Hash
+	for hash, err := range cache.history(cache.head()) {
+		if err != nil || len(haves) == maxHaves {
+			break
+		}
+		haves = append(haves, hash)
+	}
+	for _, hash := range r.advertised.References {
+		if len(haves) < 2*maxHaves && !slices.Contains(haves, hash) && cache.has(hash) {
+			haves = append(haves, hash)
+		}
+	}
+	return haves
+}

@@ -1,0 +1,182 @@
+// Package git follows a branch of a repository and serves its commits as file systems. It needs no git program.
+package git
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"strings"
+	"time"
+
+	"github.com/go-git/go-git/v5/plumbing"
+	"github.com/go-git/go-git/v5/plumbing/storer"
+)
+
+// fetchTimeout ends a fetch from a server that has stalled, whatever the caller's context allows.
+const fetchTimeout = 5 * time.Minute
+
+// origin is one conversation with the followed repository, on disk or over the network.
+type origin interface {
+	references() storer.ReferenceStorer
+	// pack writes a packfile with all that wants reach, less what it can tell that the cache has. It works once.
+	pack(ctx context.Context, wants []plumbing.Hash, cache *store, to io.Writer) error
+	close()
+}
+
+type dialer func(context.Context) (origin, error)
+
+// Repository is a cache of a repository. It is safe for concurrent use.
+type Repository struct {
+	url    string
+	branch string
+	dial   dialer
+	cache  *store
+}
+
+// Commit is one version of the pillar.
+type Commit struct {
+	ID string
+	// Author is "NAME <ADDRESS>". Like Subject, it is whatever the committer typed, and proves nothing.
+	Author  string
+	Subject string
+	Time    time.Time
+	// Files is safe for concurrent use, and follows symbolic links only within the commit.
+	Files fs.FS
+}
+
+// Open checks the configuration and opens the cache. It does not contact the repository.
+func Open(config Config, cacheDir string) (*Repository, error) {
+	dial, err := config.dialer()
+	if err != nil {
+		return nil, fmt.Errorf("repository: %w", err)
+	}
+	branch := strings.TrimPrefix(config.Branch, "refs/heads/")
+	if branch != "" && plumbing.NewBranchReferenceName(branch).Validate() != nil {
+		return nil, fmt.Errorf("repository: %q is not a valid branch name", config.Branch)
+	}
+	cache, err := openStore(cacheDir)
+	if err != nil {
+		return nil, fmt.Errorf("repository: %w", err)
+	}
+	return &Repository{config.URL, branch, dial, cache}, nil
+}
+
+// Fetch returns the head of the branch, whether or not it descends from the last one.
+func (r *Repository) Fetch(ctx context.Context) (Commit, error) {
+	var head plumbing.Hash
+	err := r.download(ctx, func(refs storer.ReferenceStorer) (wants []plumbing.Hash, err error) {
+		head, err = branchHead(refs, r.branch)
+		return []plumbing.Hash{head}, err
+	})
+	if err == nil {
+		err = r.cache.setHead(head)
+	}
+	return r.commit(head, err)
+}
+
+// Descends reports whether ancestor is commit or one of its ancestors. Both are full hashes.
+func (r *Repository) Descends(commit, ancestor string) (bool, error) {
+	if !plumbing.IsHash(commit) || !r.cache.has(plumbing.NewHash(commit)) {
+		return false, fmt.Errorf("repository %s: commit %q has not been fetched", r.url, commit)
+	}
+	target := plumbing.NewHash(ancestor)
+	if !plumbing.IsHash(ancestor) || !r.cache.has(target) {
+		return false, nil
+	}
+	for hash, err := range r.cache.history(plumbing.NewHash(commit)) {
+		if err != nil || hash == target {
+			return err == nil, err
+		}
+	}
+	return false, nil
+}
+
+// download brings into the cache what choose picks from the origin's references.
+func (r *Repository) download(ctx context.Context, choose func(storer.ReferenceStorer) ([]plumbing.Hash, error)) (err error) {
+	ctx, cancel := context.WithTimeout(ctx, fetchTimeout)
+	defer cancel()
+	defer func() {
+		// A cancelled transport only says that its connection was closed.
+		if err != nil && ctx.Err() != nil {
+			err = ctx.Err()
+		}
+	}()
+	from, err := r.dial(ctx)
+	if err != nil {
+		return err
+	}
+	defer from.close()
+	wants, err := choose(from.references())
+	if err != nil {
+		return err
+	}
+	if wants = r.cache.missing(wants); len(wants) == 0 {
+		return nil
+	}
+	return r.cache.addPack(func(to io.Writer) error { return from.pack(ctx, wants, r.cache, to) })
+}
+
+// commit describes the commit that a search found, or gives the search's error its context.
+func (r *Repository) commit(hash plumbing.Hash, searchErr error) (Commit, error) {
+	if searchErr != nil {
+		return Commit{}, fmt.Errorf("repository %s: %w", r.url, searchErr)
+	}
+	found, err := r.cache.commit(hash)
+	if err != nil {
+		return Commit{}, fmt.Errorf("repository %s: %w", r.url, err)
+	}
+	subject, _, _ := strings.Cut(strings.TrimSpace(found.Message), "\n")
+	when := found.Committer.When.UTC()
+	return Commit{
+		ID: found.Hash.String(), Author: found.Author.String(), Subject: strings.TrimSpace(subject), Time: when,
+		Files: &files{cache: r.cache, root: found.TreeHash, time: when},
+	}, nil
+}
+
+var errEmpty = errors.New("it has no commits yet; commit the pillar first")
+
+func branchHead(refs storer.ReferenceStorer, branch string) (plumbing.Hash, error) {
+	name := plumbing.NewBranchReferenceName(branch)
+	if branch == "" {
+		head, err := refs.Reference(plumbing.HEAD)
+		if err != nil && !errors.Is(err, plumbing.ErrReferenceNotFound) {
+			return plumbing.ZeroHash, err
+		}
+		// A detached HEAD is not followed: during a rebase it passes through half-done work.
+		if err != nil || head.Type() != plumbing.SymbolicReference {
+			return plumbing.ZeroHash, errors.New("its HEAD names no branch; check one out there, or set branch")
+		}
+		name = head.Target()
+	}
+	head, err := storer.ResolveReference(refs, name)
+	if err == nil {
+		return head.Hash(), nil
+	}
+	if !errors.Is(err, plumbing.ErrReferenceNotFound) {
+		return plumbing.ZeroHash, err
+	}
+	if all, err := tips(refs, "refs/"); err == nil && len(all) == 0 {
+		return plumbing.ZeroHash, errEmpty
+	}
+	return plumbing.ZeroHash, fmt.Errorf("it has no branch %q; push that branch, or set branch to another", name.Short())
+}
+
+// tips returns what the references under the given prefixes point at.
+func tips(refs storer.ReferenceStorer, prefixes ...string) ([]plumbing.Hash, error) {
+	all, err := refs.IterReferences()
+	if err != nil {
+		return nil, err
+	}
+	var hashes []plumbing.Hash
+	err = all.ForEach(func(ref *plumbing.Reference) error {
+		for _, prefix := range prefixes {
+			if ref.Type() == plumbing.HashReference && strings.HasPrefix(ref.Name().String(), prefix) {
+				hashes = append(hashes, ref.Hash())
+			}
+		}
+		return nil
+	})
+	return hashes, err
+}

@@ -1,0 +1,72 @@
+package testbed
+
+import (
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+)
+
+// GitRepo is a repository with a work tree, on the branch main, driven by the real git.
+type GitRepo struct {
+	Dir string
+	t   testing.TB
+}
+
+// NewGitRepo makes a repository with no commits.
+func NewGitRepo(t testing.TB) *GitRepo {
+	t.Helper()
+	repo := &GitRepo{t.TempDir(), t}
+	repo.Git("init", "--quiet", "--initial-branch", "main")
+	return repo
+}
+
+// Commit writes files, commits everything in the work tree, and returns the commit's hash.
+func (r *GitRepo) Commit(files map[string]string) string {
+	r.t.Helper()
+	for name, text := range files {
+		WriteFile(r.t, filepath.Join(r.Dir, name), text)
+	}
+	r.Git("add", "--all")
+	r.Git("commit", "--quiet", "--allow-empty", "--message", "Change the pillar")
+	return r.Git("rev-parse", "HEAD")
+}
+
+// Git runs git in the repository, away from the user's configuration, and returns its output.
+func (r *GitRepo) Git(args ...string) string {
+	r.t.Helper()
+	cmd := exec.Command(Program(r.t, "git"), args...)
+	cmd.Dir = r.Dir
+	// A fresh environment, because under a git hook GIT_DIR names the developer's own repository.
+	cmd.Env = []string{
+		"PATH=" + os.Getenv("PATH"), "GIT_CONFIG_GLOBAL=" + os.DevNull, "GIT_CONFIG_NOSYSTEM=1",
+		"GIT_AUTHOR_NAME=Test", "GIT_AUTHOR_EMAIL=test@example.com",
+		"GIT_COMMITTER_NAME=Test", "GIT_COMMITTER_EMAIL=test@example.com",
+	}
+	return strings.TrimSpace(output(r.t, cmd))
+}
+
+// WriteFile writes a private file, with the folders above it, and returns its path.
+func WriteFile(t testing.TB, path, text string) string {
+	t.Helper()
+	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
+		t.Fatal(err)
+	}
+	if err := os.WriteFile(path, []byte(text), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	return path
+}
+
+// output runs cmd, and ends the test if it fails.
+func output(t testing.TB, cmd *exec.Cmd) string {
+	t.Helper()
+	var stderr strings.Builder
+	cmd.Stderr = &stderr
+	out, err := cmd.Output()
+	if err != nil {
+		t.Fatalf("%s: %v\n%s", cmd, err, &stderr)
+	}
+	return string(out)
+}
