@@ -1,0 +1,137 @@
+package gpg
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"regexp"
+	"strings"
+
+	"github.com/ProtonMail/go-crypto/openpgp/armor"
+	"github.com/ProtonMail/go-crypto/openpgp/packet"
+)
+
+const (
+	messageType  = "PGP MESSAGE"
+	messageBegin = "-----BEGIN " + messageType + "-----"
+	messageEnd   = "-----END " + messageType + "-----"
+
+	hiddenRecipient = 0
+	// maxRecipients bounds the work for one block: each hidden recipient costs an RSA operation.
+	maxRecipients = 64
+	// maxBlocks bounds the work for one value.
+	maxBlocks = 64
+	// maxPlaintext bounds one value, which compression can make far larger than its file.
+	maxPlaintext = 1 << 20
+)
+
+var (
+	errUnended  = errors.New("the PGP block has no " + messageEnd + " line; paste the whole block")
+	errArmor    = errors.New("the PGP block is not laid out as gpg wrote it; paste it after `|`, with the empty line below its first")
+	errDamaged  = errors.New("the PGP block is damaged; encrypt the secret again")
+	errTooLarge = fmt.Errorf("the secret is larger than the limit of %d MiB", maxPlaintext>>20)
+
+	checksumLine = regexp.MustCompile(`\n=[A-Za-z0-9+/]{4}\n`)
+)
+
+// message is a PGP block that is well formed.
+type message struct {
+	packets    []byte
+	recipients []uint64
+}
+
+// parseValue splits a string of the pillar into its blocks and the text around them, of which there is one piece more.
+func parseValue(value string) (around []string, messages []message, err error) {
+	value = strings.ReplaceAll(value, `\n`, "\n")
+	for {
+		before, rest, found := strings.Cut(value, messageBegin)
+		around = append(around, before)
+		if !found {
+			break
+		}
+		inside, after, found := strings.Cut(rest, messageEnd)
+		if !found || strings.Contains(inside, messageBegin) {
+			return nil, nil, errUnended
+		}
+		if len(messages) == maxBlocks {
+			return nil, nil, fmt.Errorf("the value holds more than %d PGP blocks", maxBlocks)
+		}
+		parsed, err := parseMessage(strings.Split(messageBegin+inside+messageEnd, "\n"))
+		if err != nil {
+			return nil, nil, err
+		}
+		messages, value = append(messages, parsed), after
+	}
+	if len(messages) == 0 {
+		return nil, nil, errors.New("the value has no " + messageBegin + " line; paste the whole block")
+	}
+	return around, messages, nil
+}
+
+// parseMessage checks all that can be checked without a private key.
+func parseMessage(lines []string) (message, error) {
+	var text strings.Builder
+	for _, line := range lines {
+		text.WriteString(strings.TrimSpace(line) + "\n")
+	}
+	block, err := armor.Decode(strings.NewReader(text.String()))
+	if err != nil || block.Type != messageType {
+		return message{}, errArmor
+	}
+	packets, err := io.ReadAll(block.Body)
+	if err != nil || !checksumHolds(text.String(), packets) {
+		return message{}, errDamaged
+	}
+	recipients, err := readRecipients(packets)
+	return message{packets, recipients}, err
+}
+
+// checksumHolds verifies the optional checksum, which the library writes but does not check.
+// It lets `check` find a slip of the keyboard with no private key.
+func checksumHolds(armored string, packets []byte) bool {
+	stated := checksumLine.FindString(armored[max(0, len(armored)-len(messageEnd)-len("\n=XXXX\n\n")):])
+	if stated == "" {
+		return true
+	}
+	again, err := encodeArmor(messageType, func(w io.Writer) error {
+		_, err := w.Write(packets)
+		return err
+	})
+	return err == nil && strings.HasSuffix(again, stated+messageEnd+"\n")
+}
+
+func readRecipients(packets []byte) ([]uint64, error) {
+	var recipients []uint64
+	for reader := packet.NewReader(bytes.NewReader(packets)); len(recipients) <= maxRecipients; {
+		next, err := reader.Next()
+		if err != nil {
+			return nil, errDamaged
+		}
+		switch next := next.(type) {
+		case *packet.EncryptedKey:
+			recipients = append(recipients, next.KeyId)
+		case *packet.SymmetricKeyEncrypted:
+		case *packet.SymmetricallyEncrypted:
+			if !next.IntegrityProtected {
+				return nil, errors.New("the PGP block has no integrity protection; encrypt the secret again with a current gpg")
+			}
+			return recipients, checkPayload(recipients, next.Contents)
+		case *packet.AEADEncrypted:
+			return recipients, checkPayload(recipients, next.Contents)
+		default:
+			return nil, errors.New("the PGP block is not encrypted, so anyone can read it; choose a new secret and use `pgpillar secret encrypt`")
+		}
+	}
+	return nil, fmt.Errorf("the PGP block has more than %d recipients", maxRecipients)
+}
+
+func checkPayload(recipients []uint64, payload io.Reader) error {
+	if len(recipients) == 0 {
+		return errors.New("the PGP block is encrypted with a passphrase, not to a key; use `pgpillar secret encrypt`")
+	}
+	if _, err := io.Copy(io.Discard, payload); err != nil {
+		return errDamaged
+	}
+	return nil
+}

@@ -1,0 +1,79 @@
+package gpg
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"time"
+
+	"github.com/ProtonMail/go-crypto/openpgp"
+	"github.com/ProtonMail/go-crypto/openpgp/packet"
+
+	"github.com/pgpillar/pgpillar/pkg/secret"
+)
+
+// PublicKeys are the keys that secrets are encrypted to.
+type PublicKeys struct{ keys openpgp.EntityList }
+
+// ParsePublicKeys reads one or more exported public keys.
+func ParsePublicKeys(data []byte) (*PublicKeys, error) {
+	keys, err := parseKeys(data)
+	if err != nil {
+		return nil, err
+	}
+	if slices.ContainsFunc(keys, func(key *openpgp.Entity) bool { return key.PrivateKey != nil }) {
+		return nil, errors.New("it holds a private key, where only the public one belongs (`gpg --armor --export`); " +
+			"if it was committed, replace the key and every secret")
+	}
+	return &PublicKeys{keys}, nil
+}
+
+// Encrypt returns an armored block that each of the keys can decrypt.
+func (k *PublicKeys) Encrypt(plain secret.Text) (string, error) {
+	if len(plain.Reveal()) > maxPlaintext {
+		return "", errTooLarge
+	}
+	for _, key := range k.keys {
+		if _, ok := key.EncryptionKey(time.Now()); !ok {
+			return "", fmt.Errorf("key %s has expired, is revoked or cannot encrypt; renew or remove it", key.PrimaryKey.KeyIdString())
+		}
+	}
+	return encodeArmor(messageType, func(w io.Writer) error {
+		in, err := openpgp.Encrypt(w, k.keys, nil, &openpgp.FileHints{IsBinary: true}, &packet.Config{DefaultCipher: packet.CipherAES256})
+		if err != nil {
+			return err
+		}
+		_, err = io.WriteString(in, plain.Reveal())
+		return errors.Join(err, in.Close())
+	})
+}
+
+// Check reports a block in value that is malformed, or that none of the keys can decrypt. A hidden
+// recipient could be any key, so it passes. On a nil receiver only the form is checked.
+func (k *PublicKeys) Check(value string) error {
+	_, messages, err := parseValue(value)
+	if err != nil || k == nil {
+		return err
+	}
+	for _, m := range messages {
+		if !slices.Contains(m.recipients, hiddenRecipient) && !m.addressedTo(k.keys) {
+			return fmt.Errorf("the PGP block is encrypted to %s, not to the master's key (%s); encrypt it with `pgpillar secret encrypt`",
+				keyNames(m.recipients), keyNames(primaryIDs(k.keys)))
+		}
+	}
+	return nil
+}
+
+// addressedTo reports whether the message names one of keys as a recipient.
+func (m message) addressedTo(keys openpgp.EntityList) bool {
+	return slices.ContainsFunc(m.recipients, func(id uint64) bool { return len(keys.KeysById(id)) > 0 })
+}
+
+func primaryIDs(keys openpgp.EntityList) []uint64 {
+	ids := make([]uint64, len(keys))
+	for i, key := range keys {
+		ids[i] = key.PrimaryKey.KeyId
+	}
+	return ids
+}

@@ -1,0 +1,176 @@
+package pillar
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/pgpillar/pgpillar/pillar/internal/gpg"
+	"github.com/pgpillar/pgpillar/pillar/internal/vault"
+	"github.com/pgpillar/pgpillar/pkg/secret"
+)
+
+// GPGConfig names the private keys and their passphrase.
+type GPGConfig = gpg.Config
+
+// SecretsConfig says where secrets come from. The zero value has no private key, and finds Vault through VAULT_ADDR.
+type SecretsConfig struct {
+	GPG       GPGConfig   `yaml:"gpg,omitempty"`
+	Vault     VaultConfig `yaml:"vault,omitempty"`
+	ExtPillar []ExtPillar `yaml:"ext_pillar,omitempty"`
+}
+
+// ResolvePaths makes relative file paths relative to base.
+func (c *SecretsConfig) ResolvePaths(base string) {
+	c.GPG.ResolvePaths(base)
+	c.Vault.ResolvePaths(base)
+}
+
+// Secrets turns references into passwords. It is safe for concurrent use.
+type Secrets struct {
+	keyring  *gpg.Keyring
+	external []ExtPillar
+	// Where vault is nil, noVault says why.
+	vault   *vault.Client
+	noVault error
+}
+
+// NewSecrets unlocks the private keys and checks the configuration. It does not contact Vault. The logger may be nil.
+func NewSecrets(config SecretsConfig, log *slog.Logger) (*Secrets, error) {
+	if log == nil {
+		log = slog.New(slog.DiscardHandler)
+	}
+	keyring, err := gpg.OpenKeyring(config.GPG)
+	if err != nil {
+		return nil, fmt.Errorf("gpg: %w", err)
+	}
+	s := &Secrets{keyring: keyring, external: slices.Clone(config.ExtPillar)}
+	if _, err := s.externalPaths("cluster", "env"); err != nil {
+		return nil, err
+	}
+	// A stray VAULT_* variable must not stop a pillar that does not use Vault.
+	s.vault, s.noVault = vault.New(config.Vault, log)
+	if s.noVault != nil && config.Vault != (VaultConfig{}) {
+		return nil, fmt.Errorf("vault: %w", s.noVault)
+	}
+	return s, nil
+}
+
+// Close ends the renewal of the Vault token.
+func (s *Secrets) Close() {
+	if s.vault != nil {
+		s.vault.Close()
+	}
+}
+
+// Check returns an *Error if a GPG secret does not decrypt to a password. Other kinds pass. It uses no network.
+func (s *Secrets) Check(ref Secret) error {
+	if ref.Kind != SecretGPG {
+		return nil
+	}
+	if _, err := usablePassword(s.keyring.Decrypt(ref.Text.Reveal())); err != nil {
+		return ref.Position.Errorf("%v", err)
+	}
+	return nil
+}
+
+// SecretRequest asks for the passwords of one cluster.
+type SecretRequest struct {
+	Cluster, Env string
+	// Refs are the references, by user name.
+	Refs map[string]Secret
+	// Generate allows writing to Vault. Without it, a password that is yet to be generated is left out of the result.
+	Generate bool
+}
+
+// Resolve returns the passwords by user name, or none and an *Error for each reference that failed,
+// joined. It reads Vault afresh, each path once, and generates only when all else has resolved.
+func (s *Secrets) Resolve(ctx context.Context, request SecretRequest) (map[string]secret.Text, error) {
+	r := &secretResolution{Secrets: s, request: request, passwords: make(map[string]secret.Text, len(request.Refs))}
+	if s.vault != nil {
+		r.view = s.vault.View()
+	}
+	var pending []string
+	for _, user := range slices.Sorted(maps.Keys(request.Refs)) {
+		if !r.resolve(ctx, user, false) {
+			pending = append(pending, user)
+		}
+	}
+	for _, user := range pending {
+		if request.Generate && len(r.errs) == 0 {
+			r.resolve(ctx, user, true)
+		}
+	}
+	if len(r.errs) > 0 {
+		return nil, errors.Join(r.errs...)
+	}
+	return r.passwords, nil
+}
+
+// secretResolution is one call of Resolve.
+type secretResolution struct {
+	*Secrets
+	request   SecretRequest
+	view      *vault.View
+	passwords map[string]secret.Text
+	errs      []error
+	// vaultDown keeps one outage from being waited for, and reported, for each user.
+	vaultDown bool
+}
+
+// resolve records a user's password or error, and reports whether there is a password.
+func (r *secretResolution) resolve(ctx context.Context, user string, generate bool) bool {
+	ref := r.request.Refs[user]
+	var password secret.Text
+	var err error
+	switch ref.Kind {
+	case SecretPlain, SecretVerifier:
+		password, err = usablePassword(ref.Text, nil)
+	case SecretGPG:
+		password, err = usablePassword(r.keyring.Decrypt(ref.Text.Reveal()))
+	case SecretVault, SecretExternal, SecretGenerate:
+		if r.vaultDown {
+			return false
+		}
+		password, err = r.fromVault(ctx, user, ref, generate)
+		if ref.Kind == SecretGenerate && errors.Is(err, vault.ErrNoSecret) {
+			return false
+		}
+	default:
+		err = fmt.Errorf("unknown kind of secret %q", ref.Kind)
+	}
+	if err != nil {
+		r.fail(user, ref, err)
+		return false
+	}
+	r.passwords[user] = password
+	return true
+}
+
+func (r *secretResolution) fail(user string, ref Secret, cause error) {
+	err := ref.Position.Errorf("user %q: %v", user, cause)
+	if errors.Is(cause, ErrVault) {
+		err = vaultFailure{err}
+	}
+	if _, down := errors.AsType[vault.Outage](cause); down || errors.Is(cause, r.noVault) {
+		r.vaultDown = true
+	}
+	r.errs = append(r.errs, err)
+}
+
+// usablePassword passes on the result of a lookup, unless PostgreSQL could not take it as a password.
+func usablePassword(password secret.Text, err error) (secret.Text, error) {
+	switch {
+	case err != nil:
+		return secret.Text{}, err
+	case password.Reveal() == "":
+		return secret.Text{}, errors.New("the password is empty")
+	case strings.ContainsRune(password.Reveal(), 0):
+		return secret.Text{}, errors.New("the password holds a zero byte; was it saved as UTF-16?")
+	}
+	return password, nil
+}
