@@ -77,6 +77,9 @@ func checkTag(raw *yaml.Node, key string, at Position) error {
 func (d *document) scalar(raw *yaml.Node, at Position) (sized, error) {
 	n := Node{Kind: String, Text: raw.Value}
 	if raw.Style == 0 {
+		if posesAsLayout(raw.Value) {
+			return sized{}, at.Errorf("a no-break space stands where YAML needs a plain one; replace it, or put quotes around the value")
+		}
 		n = typed(raw.Value)
 	} else if raw.Style&yaml.TaggedStyle != 0 {
 		var ok bool
@@ -91,6 +94,14 @@ func (d *document) scalar(raw *yaml.Node, at Position) (sized, error) {
 		}
 	}
 	return sized{&n, size{values: 1, bytes: len(raw.Value)}}, nil
+}
+
+const noBreakSpace = "\u00a0"
+
+// posesAsLayout finds what text pasted from a web page looks like to YAML: an
+// indented key becomes a key of the top level, and "a: b" becomes one string.
+func posesAsLayout(text string) bool {
+	return strings.HasPrefix(strings.TrimPrefix(text, "-"), noBreakSpace) || strings.Contains(text, ":"+noBreakSpace)
 }
 
 func tagged(tag, text string) (Node, bool) {

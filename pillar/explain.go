@@ -11,12 +11,12 @@ import (
 // numbers for the items of lists. The order is that of Entry.Origins. Values are
 // masked and so fit to print.
 func (r *Rendered) Explain(key string) ([]Origin, error) {
-	entry := Entry{Value: r.Root}
+	entry, secrets := Entry{Value: r.Root}, r.Root.secrets()
 	var path []string
 	for rest := strings.Split(key, ":"); len(rest) > 0; {
 		// Masking covers what is inside a password too.
 		child, used := entry.Value.child(rest)
-		if used == 0 || entry.Value.isSecretAt(path) {
+		if used == 0 || secrets[entry.Value] {
 			if path == nil {
 				return nil, fmt.Errorf("the pillar has no key %q", rest[0])
 			}
@@ -26,7 +26,7 @@ func (r *Rendered) Explain(key string) ([]Origin, error) {
 	}
 	origins := slices.Clone(entry.Origins())
 	for i := range origins {
-		origins[i].Value = origins[i].Value.maskedAt(path)
+		origins[i].Value = secrets.apply(origins[i].Value)
 	}
 	return origins, nil
 }

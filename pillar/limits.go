@@ -6,20 +6,21 @@ const (
 	// maxFileBytes bounds a file, and what its template prints.
 	maxFileBytes = 8 << 20
 	// maxSeparators bounds the nodes of a file before the parser allocates them.
-	maxSeparators = 200_000
+	maxSeparators = 120_000
 	maxDepth      = 100
 
 	// maxValues and maxBytes bound a file and a cluster's pillar, with an alias
 	// counted in full wherever it is used.
-	maxValues = 400_000
+	maxValues = 250_000
 	maxBytes  = 16 << 20
 
 	maxIncludes     = 20_000
 	maxIncludeDepth = 50
 	// maxWork bounds the keys that merging copies and the names that wildcards try.
-	maxWork = 1_000_000
+	maxWork = 500_000
 
-	maxErrors = 20
+	maxTemplateSteps = 6_000_000
+	maxErrors        = 20
 )
 
 // size is the extent of a value once its aliases are expanded.

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"encoding/json"
 	"math"
-	"slices"
 	"strings"
 	"unicode"
 
@@ -12,47 +11,6 @@ import (
 
 	"github.com/pgpillar/pgpillar/pkg/secret"
 )
-
-// Masked returns the root of a pillar fit to print: passwords in plain text under
-// pgpillar:, and SCRAM verifiers anywhere, have become Hidden with no Secret.
-// The copy has no history.
-func (n *Node) Masked() *Node { return n.maskedAt(nil) }
-
-// maskedAt masks a node that stands at path in the pillar.
-func (n *Node) maskedAt(path []string) *Node {
-	if n == nil {
-		return nil
-	}
-	if n.isSecretAt(path) {
-		return &Node{Kind: Hidden, Position: n.Position}
-	}
-	if n.Kind != Map && n.Kind != List {
-		return n
-	}
-	masked := &Node{Kind: n.Kind, Position: n.Position}
-	for _, item := range n.Items {
-		masked.Items = append(masked.Items, item.maskedAt(path))
-	}
-	for _, entry := range n.Entries {
-		entry.Value, entry.history = entry.Value.maskedAt(append(path, entry.Key)), nil
-		masked.Entries = append(masked.Entries, entry)
-	}
-	return masked
-}
-
-func (n *Node) isSecretAt(path []string) bool {
-	if strings.Contains(n.Text, "SCRAM-SHA-256$") {
-		return true
-	}
-	if !isState(path) || !isPasswordKey(path[len(path)-1]) {
-		return false
-	}
-	if n.Kind == Map {
-		// A password in braces reads as a key with no value.
-		return slices.ContainsFunc(n.Entries, func(e Entry) bool { return e.Value.Kind == Null })
-	}
-	return n.Kind != Null && (n.Kind != Bool || n.Bool)
-}
 
 // MarshalJSON keeps the order of keys and prints Hidden as a mask. It does not
 // know a password in plain text from other text: see Masked.

@@ -28,8 +28,9 @@ func (m *merger) maps(layers []*Node, path []string) *Node {
 	if layers = slices.Compact(layers); len(layers) == 1 || m.work > maxWork {
 		return layers[0]
 	}
-	merged := &Node{Kind: Map, Position: layers[len(layers)-1].Position}
-	index := map[string]int{}
+	widest := len(slices.MaxFunc(layers, func(a, b *Node) int { return len(a.Entries) - len(b.Entries) }).Entries)
+	merged := &Node{Kind: Map, Position: layers[len(layers)-1].Position, Entries: make([]Entry, 0, widest)}
+	index := make(map[string]int, widest)
 	rivals := map[int][]Entry{}
 	for _, layer := range layers {
 		if m.work += len(layer.Entries); m.work > maxWork {

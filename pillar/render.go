@@ -21,6 +21,7 @@ type rendering struct {
 	cluster Cluster
 	grains  jinja.Value
 	merger  merger
+	meter   meter
 
 	// optional holds the names that may be missing.
 	optional map[string]bool
@@ -44,7 +45,7 @@ func newRendering(ctx context.Context, t *Tree, cluster Cluster) *rendering {
 	return &rendering{
 		ctx: ctx, tree: t, cluster: cluster, merger: merger{appendLists: t.options.MergeLists},
 		optional: map[string]bool{}, loaded: map[use]*Node{}, broken: map[*file]bool{},
-		current: Position{File: topName},
+		current: Position{File: topName}, meter: meter{Context: ctx},
 	}
 }
 
@@ -120,6 +121,7 @@ func (r *rendering) data(f *file, sls string, defaults *Node) *Node {
 		if err != nil {
 			r.broken[f] = true
 			r.fail(Position{File: f.path}, err)
+			r.exhausted = r.exhausted || r.meter.steps > maxTemplateSteps
 		} else if r.spend(data.size, Position{f.path, 1}) && data.node.Kind == Map {
 			return data.node
 		}

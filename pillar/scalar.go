@@ -1,6 +1,7 @@
 package pillar
 
 import (
+	"cmp"
 	"math"
 	"regexp"
 	"strconv"
@@ -53,11 +54,10 @@ func integer(text string) (int64, bool) {
 		return int64(value), math.Abs(value) < 1<<53
 	}
 	// Salt drops leading zeros so that a mode such as 0644 keeps its digits.
-	base := 0
-	if text[0] == '0' && !strings.ContainsAny(text, "bx") {
-		base = 10
+	if !strings.ContainsAny(text, "bx") {
+		text = cmp.Or(strings.TrimLeft(text, "0"), "0")
 	}
-	value, err := strconv.ParseInt(strings.ReplaceAll(text, "_", ""), base, 64)
+	value, err := strconv.ParseInt(strings.ReplaceAll(text, "_", ""), 0, 64)
 	return value, err == nil
 }
 

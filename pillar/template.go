@@ -1,8 +1,10 @@
 package pillar
 
 import (
+	"context"
 	"encoding/binary"
 	"errors"
+	"fmt"
 	"strings"
 
 	"github.com/pgpillar/pgpillar/pillar/internal/jinja"
@@ -20,11 +22,11 @@ func (r *rendering) evaluate(f *file, sls string, defaults *Node) (sized, error)
 	}
 	locate, identity := linesOf(f.path), ""
 	if p.jinja && f.tagged {
-		output, err := r.tree.templates.Render(r.ctx, jinja.Source{Name: f.name, File: f.path, Text: text}, r.variables(sls, defaults))
+		output, err := r.tree.templates.Render(r.meter.start(), jinja.Source{Name: f.name, File: f.path, Text: text}, r.variables(sls, defaults))
 		if fault, ok := errors.AsType[*jinja.Error](err); ok {
 			return sized{}, &Error{Position{fault.File, fault.Line}, fault.Message}
 		} else if err != nil {
-			return sized{}, err
+			return sized{}, Position{f.path, 1}.Errorf("%v", err)
 		}
 		text, identity = output.Text, outputIdentity(output)
 		locate = func(line int) Position { return Position(output.Position(line)) }
@@ -33,6 +35,30 @@ func (r *rendering) evaluate(f *file, sls string, defaults *Node) (sized, error)
 		return sized{}, nil
 	}
 	return r.tree.documents.get(f.name, identity, func() (sized, error) { return p.parse(f, text, locate) })
+}
+
+// meter bounds the work of all of a cluster's templates, each of which may stay
+// within its own limit. The interpreter looks at its context as it starts and then
+// every 10,000 steps, so counting the looks measures work where a clock would
+// measure the machine's load.
+type meter struct {
+	context.Context
+	steps int
+	// next is what the next look adds.
+	next int
+}
+
+func (m *meter) start() context.Context {
+	m.next = 1000
+	return m
+}
+
+func (m *meter) Err() error {
+	m.steps, m.next = m.steps+m.next, 10_000
+	if m.steps > maxTemplateSteps {
+		return fmt.Errorf("with this file the cluster's templates take more than the limit of %d steps", maxTemplateSteps)
+	}
+	return m.Context.Err()
 }
 
 // outputIdentity tells outputs apart by their text and by where it was written:

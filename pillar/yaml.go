@@ -133,12 +133,14 @@ func (d *document) syntaxError(decoder *yaml.Decoder, err error) error {
 		return d.locate(min(int(owner.FieldByName(mark).FieldByName("line").Int())+1, lastLine))
 	}
 	problem, where := state.FieldByName("problem").String(), at(state, "problem_mark")
-	advice := "check the indentation, and put quotes around a value with special characters"
+	var advice string
 	switch {
 	case strings.Contains(err.Error(), "unknown anchor"):
 		// The message quotes the name, which may be a password that starts with "*".
 		where, problem = at(parser.FieldByName("event"), "start_mark"), "an alias names no earlier anchor"
 		advice = `put quotes around a value that starts with "*"`
+	case strings.Contains(problem, "max depth"):
+		return size{depth: maxDepth + 1}.check(where, "the file")
 	case strings.Contains(problem, "control characters"):
 		where = d.locate(lineAt(d.text, int(state.FieldByName("problem_offset").Int())))
 		advice = "remove the invisible character"
@@ -148,19 +150,30 @@ func (d *document) syntaxError(decoder *yaml.Decoder, err error) error {
 	case strings.Contains(problem, "end of stream"), strings.Contains(problem, "document indicator"):
 		where, advice = at(state, "context_mark"), "close the quote that opens here"
 	case strings.Contains(problem, "expected ':'"):
-		where, advice = at(state, "context_mark"), "a key needs a colon and a space after it"
-	case strings.Contains(d.indentation(state.FieldByName("problem_mark").FieldByName("line").Int()), "\t"):
-		advice = "indent with spaces, not tabs"
+		where, advice = at(state, "context_mark"), "a key needs a colon and a plain space after it"
+	default:
+		advice = d.likelyCause(int(state.FieldByName("problem_mark").FieldByName("line").Int()))
 	}
 	return where.Errorf("invalid YAML: %s; %s", problem, advice)
 }
 
-// indentation returns the white space that starts a line, counted from 0.
-func (d *document) indentation(index int64) string {
-	for line := range strings.Lines(d.text) {
+// likelyCause looks for what the parser's words do not name, on the line at
+// index and the one before.
+func (d *document) likelyCause(index int) string {
+	var previous, line string
+	for next := range strings.Lines(d.text) {
+		previous, line = line, next
 		if index--; index < 0 {
-			return line[:len(line)-len(strings.TrimLeft(line, " \t"))]
+			break
 		}
 	}
-	return ""
+	switch {
+	case strings.HasPrefix(strings.TrimLeft(line, " "), "\t"):
+		return "indent with spaces, not tabs"
+	case strings.HasPrefix(line, "```"):
+		return "remove the Markdown fence"
+	case strings.Contains(previous+line, noBreakSpace):
+		return "replace the no-break spaces on this line or the one before with plain spaces"
+	}
+	return "check the indentation, and put quotes around a value with special characters"
 }

@@ -135,7 +135,7 @@ func splitWord(word string) (kind, delimiter, pattern string, err error) {
 		'E': "pcre", 'G': "grain", 'I': "pillar", 'J': "pillar_pcre", 'L': "list",
 		'N': "nodegroup", 'P': "grain_pcre", 'R': "range", 'S': "ipcidr",
 	}[prefix[0]]
-	if kind == "" || len(prefix) > 1 && !strings.Contains("GPIJ", prefix[:1]) {
+	if kind == "" || len(prefix) > 1 && !strings.ContainsAny(prefix[:1], "GPIJ") {
 		return "", "", "", fmt.Errorf("%q is not a matcher; use E@, G@, L@, N@, P@ or S@", prefix+"@")
 	}
 	return kind, cmp.Or(prefix[1:], ":"), pattern, nil
