@@ -73,3 +73,11 @@ func (d *Dict) reindex() {
 		d.index[e.hash] = i
 	}
 }
+
+// lookup returns nil for a missing key.
+func (d *Dict) lookup(hash Value) Value {
+	if i := d.find(hash); i >= 0 {
+		return d.entries[i].value
+	}
+	return nil
+}

@@ -48,7 +48,7 @@ type Environment struct {
 	// is copied before a template sees it, so it may be shared.
 	ParseYAML func(file, text string) (Value, error)
 
-	parsed sync.Map // Source to func() (*template, error)
+	parsed sync.Map // Source to func() *template
 }
 
 // Output is a rendered template.

@@ -1,0 +1,227 @@
+package jinja
+
+import (
+	"strings"
+
+	"github.com/pgpillar/pgpillar/pillar/internal/target"
+)
+
+// saltModule is the global "salt", or with a prefix such as "grains." one of its modules.
+type saltModule struct{ prefix string }
+
+func (*saltModule) kind() string { return "a module of salt" }
+
+func (r *run) saltMember(m *saltModule, name string) Value {
+	r.scan(len(name))
+	name = m.prefix + name[:min(len(name), maxName)]
+	if !strings.Contains(name, ".") {
+		return &saltModule{name + "."}
+	}
+	if f := saltFunction(name); f != nil {
+		return newBuiltin(f)
+	}
+	return &undefined{at: r.position(), subject: "the Salt function " + shown(name), complaint: "is not supported" + refusalReason(name)}
+}
+
+func refusalReason(name string) string {
+	switch family, _, _ := strings.Cut(name, "."); family {
+	case "cmd", "cp", "dig", "dnsutil", "environ", "file", "http", "mine", "network", "publish", "saltutil", "sdb":
+		return ": templates run no commands and reach nothing outside the pillar tree; put the value in a file, or in the cluster's grains"
+	case "random", "system", "status":
+		return ": a commit must always render the same"
+	}
+	return ""
+}
+
+func saltFunction(name string) function {
+	holder, _, _ := strings.Cut(name, ".")
+	switch name {
+	case "grains.get":
+		return func(c *call) Value { return c.traverseArguments(c.global(holder), String("")) }
+	case "pillar.get":
+		return pillarGet
+	case "config.get":
+		return configGet
+	case "grains.items":
+		return func(c *call) Value { return c.global(holder) }
+	case "grains.has_value":
+		return func(c *call) Value { return Bool(c.traverse(c.global(holder), c.required("key"), ":") != nil) }
+	case "grains.filter_by":
+		return func(c *call) Value {
+			return c.filterBy(c.dict("lookup_dict"), c.global(holder), c.optional("grain", String("os_family")))
+		}
+	case "slsutil.merge":
+		return func(c *call) Value {
+			a, b := c.dict("obj_a"), c.dict("obj_b")
+			return c.strategy()(a, b)
+		}
+	case "slsutil.merge_all":
+		return mergeAll
+	case "slsutil.update":
+		return slsutilUpdate
+	case "defaults.merge":
+		return defaultsMerge
+	case "defaults.deepcopy":
+		return func(c *call) Value { return c.deepCopy(c.required("source")) }
+	case "slsutil.boolstr":
+		return func(c *call) Value {
+			return choose(c.truth(c.required("value")), c.optional("true", String("true")), c.optional("false", String("false")))
+		}
+	case "log.debug", "log.info", "log.warning", "log.error", "log.critical", "log.exception":
+		// The message is dropped, as it may hold values that must stay out of logs.
+		return func(c *call) Value {
+			c.required("message")
+			return Bool(true)
+		}
+	case "vault.read_secret":
+		return readSecret
+	}
+	return nil
+}
+
+// traverse follows a path such as "a:b:0" and returns nil where it leads nowhere.
+func (c *call) traverse(v, path Value, delimiter string) Value {
+	keys := []Value{path}
+	switch path := path.(type) {
+	case String:
+		keys = nil
+		for key := range strings.SplitSeq(c.inspect(path), c.separator(String(delimiter))) {
+			keys = c.push(keys, String(key))
+		}
+	case Int:
+	default:
+		keys = c.elements(path)
+	}
+	for _, key := range keys {
+		if v = c.descend(v, key); v == nil {
+			break
+		}
+	}
+	return v
+}
+
+func (r *run) descend(v, key Value) Value {
+	typed := r.typedKey(key)
+	switch v := r.defined(v).(type) {
+	case *Dict:
+		if found := r.get(v, key); found != nil {
+			return found
+		}
+		return r.get(v, typed)
+	case *secrets:
+		return v.reference(r, key)
+	case *List:
+		// The dicts within a list are tried before its indexes.
+		key = choose(is[Int](typed), typed, key)
+		for item := range r.each(v) {
+			if d, ok := item.(*Dict); ok && r.get(d, key) != nil {
+				return r.get(d, key)
+			}
+		}
+		return r.element(v, key)
+	}
+	return nil
+}
+
+// typedKey is the number or boolean that a part of a path spells, or else that part.
+func (r *run) typedKey(key Value) Value {
+	text, ok := key.(String)
+	if !ok {
+		return key
+	}
+	if n, ok := r.parseInt(string(text), 10); ok {
+		return n
+	}
+	switch strings.ToLower(string(text)) {
+	case "true", "yes", "on":
+		return Bool(true)
+	case "false", "no", "off":
+		return Bool(false)
+	}
+	if strings.Contains(string(text), ".") {
+		if f, ok := r.toFloat(text); ok {
+			return Float(f)
+		}
+	}
+	return key
+}
+
+func orElse(v, fallback Value) Value { return choose(v == nil, fallback, v) }
+
+// traverseArguments takes a key, a default and a delimiter.
+func (c *call) traverseArguments(v, fallback Value) Value {
+	key, fallback := c.required("key"), c.optional("default", fallback)
+	return orElse(c.traverse(v, key, c.optionalText("delimiter", ":")), fallback)
+}
+
+func pillarGet(c *call) Value {
+	key, fallback, merge := c.required("key"), c.optional("default", String("")), c.flag("merge", false)
+	found := c.traverse(c.global("pillar"), key, c.asText(c.keyword("delimiter", String(":")), "delimiter"))
+	if merge && found != nil {
+		c.refuse("pillar.get with merge on a key that is set")
+	}
+	return orElse(found, fallback)
+}
+
+func configGet(c *call) Value {
+	key, found, delimiter := c.required("key"), c.optional("default", String("")), c.optionalText("delimiter", ":")
+	for _, weakestFirst := range []string{"pillar", "grains", "opts"} {
+		found = orElse(c.traverse(c.global(weakestFirst), key, delimiter), found)
+	}
+	return found
+}
+
+// firstMatching returns the first value of table whose key, as a glob, matches a candidate; or none.
+func (r *run) firstMatching(table *Dict, candidates []Value) Value {
+	for _, candidate := range candidates {
+		text := r.inspect(String(r.str(candidate)))
+		for _, e := range table.entries {
+			if !r.globMatches(r.str(e.key), text) {
+				continue
+			}
+			if e.value != (None{}) {
+				return e.value
+			}
+			break
+		}
+	}
+	return None{}
+}
+
+func (r *run) globMatches(glob, text string) bool {
+	r.scan(len(glob))
+	if target.Literal(glob) != glob {
+		r.step(clamp(200 + int64(len(glob))*int64(20+len(text))))
+	}
+	matches, err := target.Glob(glob)
+	if err != nil {
+		r.fail("a key of the table is too long for a glob")
+	}
+	return matches(text)
+}
+
+func (c *call) filterBy(table *Dict, grains, path Value) Value {
+	extra, defaultKey, baseKey := c.optional("merge", None{}), c.optional("default", String("default")), c.optional("base", None{})
+	grain := orElse(c.traverse(grains, path, ":"), &List{})
+	if !is[*List](grain) {
+		grain = NewList(grain)
+	}
+	chosen := c.firstMatching(table, c.elements(grain))
+	if is[None](chosen) {
+		chosen = orElse(c.get(table, defaultKey), chosen)
+	}
+	if base := c.get(table, baseKey); base != nil && c.truth(baseKey) {
+		if is[None](chosen) {
+			chosen = base
+		} else if d, ok := base.(*Dict); ok {
+			chosen = c.mergeInto(c.copyDict(d), c.asDict(chosen, "the chosen value"), false)
+		}
+	}
+	switch {
+	case !c.truth(extra):
+		return chosen
+	case is[None](chosen):
+		return c.asDict(extra, "merge")
+	}
+	return c.mergeInto(c.asDict(chosen, "the chosen value"), c.copyDict(c.asDict(extra, "merge")), false)
+}
