@@ -10,7 +10,6 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 	"github.com/rogpeppe/go-internal/txtar"
-	"pgregory.net/rapid"
 
 	"github.com/pgpillar/pgpillar/pillar"
 )
@@ -87,7 +86,7 @@ func parse(t testing.TB, text string) *pillar.Node {
 	return node
 }
 
-func toJSON(t rapid.TB, node *pillar.Node) string {
+func toJSON(t testing.TB, node *pillar.Node) string {
 	t.Helper()
 	data, err := node.MarshalJSON()
 	if err != nil {

@@ -60,6 +60,7 @@ func grainOf(n *Node) target.Grain {
 // Target is a choice of clusters. The zero Target matches none.
 type Target struct {
 	matcher target.Matcher
+	cost    int
 }
 
 // ParseTarget reads one of Salt's compound expressions, such as
@@ -69,11 +70,11 @@ func ParseTarget(expression string, nodegroups map[string]string) (Target, error
 }
 
 func parseTarget(kind, expression string, nodegroups map[string]string) (Target, error) {
-	matcher, err := target.Parse(kind, expression, nodegroups)
+	matcher, cost, err := target.Parse(kind, expression, nodegroups)
 	if err != nil {
 		return Target{}, fmt.Errorf("target %.200q: %w", expression, err)
 	}
-	return Target{matcher}, nil
+	return Target{matcher, cost}, nil
 }
 
 // Match reports whether c is among the chosen clusters.

@@ -59,7 +59,7 @@ func TestMalformedTargetsAreRefused(t *testing.T) {
 		"G@os": "NAME:VALUE", "g@os:x": "not a matcher", "I@a:b": `"pillar" is not supported`, "R@%x": `"range" is not supported`, "S@10.0": "IP address",
 		"E@(?!db)": "look-around", "E@a)|(b": "unexpected )", "E@a{,2}": "{0,N}", "P@os:(": "missing closing",
 		"N@gone": `no nodegroup "gone"`, "N@self": "contains itself", "N@bad": `in nodegroup "bad"`,
-		strings.Repeat("( ", 200): "nested", strings.Repeat("a or ", 6000): "words", strings.Repeat("*", 5000): "longer", "G@" + strings.Repeat("*:", 20): "parts",
+		strings.Repeat("( ", 200): "nested", strings.Repeat("a or ", 11_000): "words", "E@" + strings.Repeat("a{999}", 30): "repetitions", strings.Repeat("*", 5000): "longer", "G@" + strings.Repeat("*:", 20): "parts",
 	} {
 		if _, err := pillar.ParseTarget(expression, nodegroups()); err == nil || !strings.Contains(err.Error(), says) {
 			t.Errorf("%.40q: got %v, want %q", expression, err, says)

@@ -1,6 +1,7 @@
 package pillar
 
 import (
+	"cmp"
 	"path"
 	"slices"
 	"strings"
@@ -114,7 +115,8 @@ func readInclude(item, inherited *Node) (includeOptions, error) {
 	return options, nil
 }
 
-// absolute resolves a name that s includes: ".x" is beside s, "..x" a folder up.
+// absolute resolves a name that s includes: ".x" is beside s, "..x" a folder up,
+// and "." the init.sls beside s.
 func (s slsFile) absolute(name string) string {
 	rest := strings.TrimLeft(name, ".")
 	if rest == name {
@@ -128,7 +130,7 @@ func (s slsFile) absolute(name string) string {
 		folder = path.Dir(folder)
 	}
 	if folder == "." {
-		return rest
+		return cmp.Or(rest, "init")
 	}
 	return strings.ReplaceAll(folder, "/", ".") + "." + rest
 }

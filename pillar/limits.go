@@ -16,10 +16,12 @@ const (
 
 	maxIncludes     = 20_000
 	maxIncludeDepth = 50
-	// maxWork bounds the keys that merging copies and the names that wildcards try.
+	// maxWork bounds the keys that merging copies, the names that wildcards try,
+	// and the targets of all top files.
 	maxWork = 500_000
 
 	maxTemplateSteps = 6_000_000
+	maxTargetCost    = 250_000
 	maxErrors        = 20
 )
 

@@ -65,6 +65,9 @@ func excesses() []excess {
 		{"many slow templates", "limit of 6000000 steps", func() string {
 			return "include:\n" + numbered("  - f: {defaults: {n: %d}}\n", 5000) + "-- f.sls --\n{% for a in range(300) %}{% for b in range(300) %}{% endfor %}{% endfor %}"
 		}},
+		{"targets", "limit of 250000 words", func() string {
+			return "-- top.sls --\nbase:\n" + numbered("  E@%d.{999}: [app]\n", 30_000)
+		}},
 		{"template output", "8 MiB", func() string { return "{% for a in range(99999) %}# {{ 'x' * 9999 }}\n{% endfor %}" }},
 	}
 }

@@ -181,7 +181,7 @@ func (r *rendering) expand(pattern string) ([]string, error) {
 		return nil, err
 	}
 	candidates, err := r.tree.roots.Named(prefix)
-	r.merger.work += len(candidates)
+	r.merger.work += len(pattern) + len(candidates)
 	var names []string
 	for _, candidate := range candidates {
 		if matches(candidate.Name) {

@@ -127,6 +127,7 @@ func TestIncludes(t *testing.T) {
 			files: app("include: [p.q.a]\n-- p/q/a.sls --\ninclude: [.b, ..c, ...d]\n-- p/q/b.sls --\nb: 1\n-- b.sls --\nwrong: 1\n-- p/c.sls --\nc: 1\n-- d.sls --\nd: 1"),
 		},
 		{name: "a wildcard that finds the file itself", files: app("include: [p]\n-- p/init.sls --\ninclude: ['.*', 'p*']\nv: init\n-- p/a.sls --\n{v: a, a: 1}"), want: `{"v":"init","a":1}`},
+		{name: "a dot is the folder's init", files: app("include: [p.a]\n-- p/a.sls --\ninclude: [.]\n-- p/init.sls --\nv: 1\n-- p.sls --\nv: 2"), want: `{"v":1}`},
 		{name: "a cycle under a key", files: app("include: [app: {key: k}]\nv: 1"), want: `{"k":{"v":1},"v":1}`},
 		{name: "an empty file under a key", files: app("include: [a: {key: k}]\n-- a.sls --\n"), want: `{}`},
 		{

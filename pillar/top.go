@@ -21,6 +21,8 @@ type topFile struct {
 	// for the name wherever else it is used.
 	optional []string
 	warnings []*Error
+	// cost is that of all the targets.
+	cost int
 }
 
 // rule is a target and what it gets.
@@ -108,6 +110,7 @@ func (r *rendering) top(f *file) *topFile {
 		r.fail(Position{File: f.path}, err)
 		return &topFile{}
 	}
+	r.merger.work += top.cost
 	r.warnings = append(r.warnings, top.warnings...)
 	for _, name := range top.optional {
 		r.optional[name] = true
@@ -143,6 +146,9 @@ func (t *Tree) readRules(top *topFile, targets *Node) error {
 		rule, err := t.readRule(entry)
 		if err != nil {
 			return err
+		}
+		if top.cost += rule.target.cost; top.cost > maxTargetCost {
+			return entry.Position.Errorf("the targets are longer than the limit of %d words and characters of patterns; choose clusters by their grains", maxTargetCost)
 		}
 		top.rules = append(top.rules, rule)
 		if rule.ignoreMissing {

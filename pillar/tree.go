@@ -117,11 +117,12 @@ func (t *Tree) file(name string) (*file, error) {
 // sls finds the file of a dotted name.
 func (t *Tree) sls(name string) (*file, error) {
 	stem := strings.ReplaceAll(name, ".", "/")
+	stem, folderOnly := strings.CutSuffix(stem, "/") // What "." in an include becomes.
 	if !fs.ValidPath(stem) {
 		return nil, errors.New("that is not an SLS name; write a.b for a/b.sls or a/b/init.sls")
 	}
 	f, err := t.file(stem + ".sls")
-	if errors.Is(err, fs.ErrNotExist) {
+	if folderOnly || errors.Is(err, fs.ErrNotExist) {
 		return t.file(stem + "/init.sls")
 	}
 	return f, err

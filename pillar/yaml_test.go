@@ -137,14 +137,14 @@ func TestFilesSavedOnWindowsReadTheSame(t *testing.T) {
 func TestPrintedYAMLReadsBackTheSame(t *testing.T) {
 	pieces := []string{"yes", "~", "0644", "12:30", "1.0", "<<", "a", " ", "\n", "\t", "\r", ": ", "#", "-", "'", "\"", "\u2028", "\u0085", "\uFEFF", "é", "\x1b"}
 	text := rapid.Map(rapid.SliceOfN(rapid.SampledFrom(pieces), 0, 4), func(s []string) string { return strings.Join(s, "") })
-	rapid.Check(t, func(t *rapid.T) {
+	for seed := range 2000 {
 		list := &pillar.Node{Kind: pillar.List, Items: []*pillar.Node{
-			{Kind: pillar.String, Text: text.Draw(t, "text")},
-			{Kind: pillar.Float, Float: rapid.Float64().Draw(t, "float")},
-			{Kind: pillar.Int, Int: rapid.Int64().Draw(t, "int")},
+			{Kind: pillar.String, Text: text.Example(seed)},
+			{Kind: pillar.Float, Float: rapid.Float64().Example(seed)},
+			{Kind: pillar.Int, Int: rapid.Int64().Example(seed)},
 			{Kind: pillar.Map}, {Kind: pillar.List}, {Kind: pillar.Bool}, {},
 		}}
-		root := &pillar.Node{Kind: pillar.Map, Entries: []pillar.Entry{{Key: text.Draw(t, "key"), Value: list}}}
+		root := &pillar.Node{Kind: pillar.Map, Entries: []pillar.Entry{{Key: text.Example(seed + 1), Value: list}}}
 		printed, err := yaml.Marshal(root)
 		if err != nil {
 			t.Fatal(err)
@@ -153,5 +153,5 @@ func TestPrintedYAMLReadsBackTheSame(t *testing.T) {
 		if err != nil || toJSON(t, back) != toJSON(t, root) {
 			t.Fatalf("%s came back as %s (%v) from\n%s", toJSON(t, root), toJSON(t, back), err, printed)
 		}
-	})
+	}
 }

@@ -15,7 +15,7 @@ type parser struct {
 	open []string
 	// words is what is left of the innermost expression.
 	words       []string
-	read, depth int
+	cost, depth int
 }
 
 func isOperator(word string) bool {
@@ -26,8 +26,8 @@ func (p *parser) compound(words []string) (Matcher, error) {
 	outer := p.words
 	p.words = words
 	defer func() { p.words = outer }()
-	if p.read += len(words); p.read > maxWords {
-		return nil, fmt.Errorf("the target has more than %d words, counting those of its nodegroups", maxWords)
+	if err := p.spend(len(words)); err != nil {
+		return nil, err
 	}
 	matcher, err := p.or()
 	if err == nil && len(p.words) > 0 {

@@ -35,7 +35,7 @@ func Glob(glob string) (Pattern, error) {
 		expression.WriteString(piece)
 		rest = rest[used:]
 	}
-	return regex("(?s)", expression.String()+`\z`)
+	return anchored("(?s)", expression.String()+`\z`)
 }
 
 // translate turns the first element of a glob into a regular expression.
@@ -81,8 +81,29 @@ func class(members []rune, negated bool) string {
 	return "[" + ranges.String() + "]"
 }
 
-// pythonRegex compiles a user's expression as re.match would apply it.
-func pythonRegex(flags, expression string) (Pattern, error) {
+// patternCost is what a compiled pattern costs however short it is.
+const patternCost = 10
+
+func (p *parser) glob(glob string) (Pattern, error) {
+	if Literal(glob) != glob {
+		if err := p.spend(patternCost + len(glob)); err != nil {
+			return nil, err
+		}
+	}
+	return Glob(glob)
+}
+
+// expanded is the length of an expression with its repetitions written out.
+func expanded(expression *syntax.Regexp) int {
+	length := 1 + len(expression.Rune)
+	for _, part := range expression.Sub {
+		length += expanded(part)
+	}
+	return length * max(1, expression.Min, expression.Max)
+}
+
+// regex compiles a user's expression as Python's re.match would apply it.
+func (p *parser) regex(flags, expression string) (Pattern, error) {
 	if len(expression) > maxPattern {
 		return nil, errLongPattern
 	}
@@ -91,13 +112,17 @@ func pythonRegex(flags, expression string) (Pattern, error) {
 		return nil, errors.New("write {0,N} in place of {,N}")
 	}
 	// On its own first: "a)|(b" would be well formed once it is wrapped.
-	if _, err := syntax.Parse(expression, syntax.Perl); err != nil {
+	parsed, err := syntax.Parse(expression, syntax.Perl)
+	if err != nil {
 		return nil, fmt.Errorf("%w (look-around and back-references are not supported; combine targets with \"and not\")", err)
 	}
-	return regex(flags, expression)
+	if err := p.spend(patternCost + expanded(parsed)); err != nil {
+		return nil, err
+	}
+	return anchored(flags, expression)
 }
 
-func regex(flags, expression string) (Pattern, error) {
+func anchored(flags, expression string) (Pattern, error) {
 	compiled, err := regexp.Compile(flags + `\A(?:` + expression + ")")
 	if err != nil {
 		return nil, err

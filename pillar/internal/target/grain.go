@@ -27,8 +27,8 @@ type grainStep struct {
 	value Pattern
 }
 
-func grainGlob(pattern string) (Pattern, error)  { return Glob(strings.ToLower(pattern)) }
-func grainRegex(pattern string) (Pattern, error) { return pythonRegex("(?i)", pattern) }
+func (p *parser) grainGlob(pattern string) (Pattern, error)  { return p.glob(strings.ToLower(pattern)) }
+func (p *parser) grainRegex(pattern string) (Pattern, error) { return p.regex("(?i)", pattern) }
 
 func grain(expression, delimiter string, compile func(string) (Pattern, error)) (Matcher, error) {
 	keys := strings.Split(expression, delimiter)

@@ -10,8 +10,9 @@ import (
 )
 
 const (
-	// maxWords counts the words of nodegroups each time that they are used.
-	maxWords     = 10_000
+	// maxCost counts words and the characters of patterns, with nodegroups and
+	// repetitions written out.
+	maxCost      = 20_000
 	maxDepth     = 100
 	maxPattern   = 4096
 	maxGrainKeys = 16
@@ -31,10 +32,21 @@ type Matcher func(Cluster) bool
 // Compound is the kind of a target that names none.
 const Compound = "compound"
 
-// Parse reads an expression of a kind that a top file's "match" can name.
-func Parse(kind, expression string, nodegroups map[string]string) (Matcher, error) {
+// Parse reads an expression of a kind that a top file's "match" can name. The
+// cost grows with the memory that the matcher holds and the time that it takes.
+func Parse(kind, expression string, nodegroups map[string]string) (matcher Matcher, cost int, err error) {
 	p := parser{nodegroups: nodegroups}
-	return p.term(kind, expression, ":")
+	if matcher, err = p.term(kind, expression, ":"); err == nil {
+		err = p.spend(1)
+	}
+	return matcher, p.cost, err
+}
+
+func (p *parser) spend(cost int) error {
+	if p.cost += cost; p.cost > maxCost {
+		return fmt.Errorf("it is longer than the limit of %d words and characters of patterns, with nodegroups and repetitions written out", maxCost)
+	}
+	return nil
 }
 
 func (p *parser) term(kind, expression, delimiter string) (Matcher, error) {
@@ -45,15 +57,18 @@ func (p *parser) term(kind, expression, delimiter string) (Matcher, error) {
 	case Compound:
 		return p.compound(strings.Fields(expression))
 	case "glob":
-		return byName(Glob(expression))
+		return byName(p.glob(expression))
 	case "pcre":
-		return byName(pythonRegex("", expression))
+		return byName(p.regex("", expression))
 	case "list":
+		if err := p.spend(strings.Count(expression, ",")); err != nil {
+			return nil, err
+		}
 		return list(strings.Split(expression, ",")), nil
 	case "grain":
-		return grain(expression, delimiter, grainGlob)
+		return grain(expression, delimiter, p.grainGlob)
 	case "grain_pcre":
-		return grain(expression, delimiter, grainRegex)
+		return grain(expression, delimiter, p.grainRegex)
 	case "ipcidr":
 		return subnet(expression)
 	case "nodegroup":
