@@ -51,7 +51,7 @@ func (r *run) member(object Value, name string) Value {
 	case *namespace:
 		return r.get(object.fields, String(name))
 	case *cycler:
-		return object.attribute(name)
+		return object.attribute(r, name)
 	case *saltModule:
 		return r.saltMember(object, name)
 	case *secrets:
@@ -62,7 +62,7 @@ func (r *run) member(object Value, name string) Value {
 	if method == nil {
 		return nil
 	}
-	return newBuiltin(method)
+	return r.bound(method)
 }
 
 // unsupported stands for a method that Python has and we do not.
@@ -153,7 +153,7 @@ func (r *run) slice(object, start, stop, step Value) Value {
 	}
 	items, ok := indexedItems(object)
 	if !ok {
-		r.wrongKind(object, "cannot slice %s", object.kind())
+		r.wrongKind(object, "slicing %s is not supported", object.kind())
 	}
 	part := sliceOf(r, items, start, stop, step)
 	r.allocateItems(len(part))

@@ -16,6 +16,12 @@ func (*builtin) kind() string { return "a function" }
 
 func newBuiltin(f function) Value { return &builtin{f} }
 
+// bound pays for a function that an expression makes anew each time.
+func (r *run) bound(f function) Value {
+	r.allocate(objectBytes)
+	return newBuiltin(f)
+}
+
 // call holds the arguments that a function has not yet taken.
 type call struct {
 	*run

@@ -34,9 +34,11 @@ func (r *run) built(write func(*builder)) String {
 	return b.value()
 }
 
-// maxData bounds a text before it is parsed, as a parser cannot be stopped halfway
-// and its tree takes up to some hundred bytes for each byte.
-const maxData = 512 << 10
+// maxData bounds a text before it is parsed, as a parser cannot be stopped halfway.
+const maxData = 2 << 20
+
+// parseToCopy is how much longer it takes to parse a value than to copy it.
+const parseToCopy = 10
 
 // decode reads text as "yaml", "json" or "text". lines are the origins of its lines.
 func (r *run) decode(format, text string, lines []Position) Value {
@@ -44,9 +46,9 @@ func (r *run) decode(format, text string, lines []Position) Value {
 		return String(text)
 	}
 	if len(text) > maxData {
-		r.fail("the %s to load is longer than %d KiB; split it", format, maxData>>10)
+		r.fail("the %s to load is longer than %d MiB; split it", format, maxData>>20)
 	}
-	r.step(200 + 3*len(text))
+	r.step(200 + len(text))
 	r.allocate(len(text))
 	var v Value
 	var err error
@@ -57,7 +59,9 @@ func (r *run) decode(format, text string, lines []Position) Value {
 		r.refuse("loading YAML here")
 	default:
 		if v, err = r.env.ParseYAML(lines[0].File, text); err == nil {
+			before := r.steps
 			v = r.deepCopy(v)
+			r.step(parseToCopy * (r.steps - before))
 		}
 	}
 	if fault, ok := errors.AsType[*Error](err); ok {

@@ -3,6 +3,7 @@ package jinja
 import (
 	"math"
 	"slices"
+	"strconv"
 )
 
 // Dict is Python's dict: it keeps its keys in the order in which they came.
@@ -80,4 +81,73 @@ func (d *Dict) lookup(hash Value) Value {
 		return d.entries[i].value
 	}
 	return nil
+}
+
+// tupleHash stands for a tuple among the keys of a dict.
+type tupleHash string
+
+func (tupleHash) kind() string { return "a tuple" }
+
+// hash returns nil for a value that cannot be a key.
+func (r *run) hash(key Value) Value {
+	switch key := key.(type) {
+	case None, Bool, Int, Float:
+		return scalarHash(key)
+	case String:
+		r.inspect(key)
+	case *tuple:
+		r.enter()
+		defer r.leave()
+		b := r.builder()
+		for _, item := range key.items {
+			hash := r.hash(item)
+			if hash == nil {
+				return nil
+			}
+			part, nested := hash.(tupleHash)
+			if !nested {
+				part = tupleHash(r.repr(hash))
+			}
+			b.write(strconv.Itoa(len(part)) + hash.kind())
+			b.write(string(part))
+		}
+		return tupleHash(b.value())
+	case *List, *Dict, *set:
+		return nil
+	default:
+		r.defined(key)
+		r.refuse("%s as a key", key.kind())
+	}
+	return key
+}
+
+func (r *run) mustHash(key Value) Value {
+	hash := r.hash(key)
+	if hash == nil {
+		r.fail("%s cannot be the key of a dict", key.kind())
+	}
+	return hash
+}
+
+func (r *run) newDict() *Dict {
+	r.allocate(objectBytes)
+	return &Dict{}
+}
+
+// get returns nil for a missing key.
+func (r *run) get(d *Dict, key Value) Value { return d.lookup(r.mustHash(key)) }
+
+func (r *run) set(d *Dict, key, value Value) {
+	before := len(d.entries)
+	d.put(entry{r.mustHash(key), key, value})
+	if len(d.entries) > before {
+		r.allocate(entryBytes + objectBytes)
+	}
+	r.step(2)
+}
+
+func (r *run) remove(d *Dict, i int) {
+	r.step(len(d.entries))
+	d.entries = slices.Delete(d.entries, i, i+1)
+	d.reindex()
 }

@@ -66,6 +66,9 @@ func (b *builder) textField(f field, text string) {
 	b.pad(f, "", text)
 }
 
+// allows reports whether the verb is one of these, or is omitted.
+func (f field) allows(verbs string) bool { return strings.Contains(verbs, f.verb) }
+
 func (f field) signOf(negative bool) string {
 	if negative {
 		return "-"

@@ -137,7 +137,7 @@ func (f *formatter) argument(name string) Value {
 
 func (r *run) parseField(spec string, numeric bool) field {
 	f := field{precision: -1}
-	if _, n := utf8.DecodeRuneInString(spec); len(spec) > n && strings.Contains("<>=^", spec[n:n+1]) {
+	if _, n := utf8.DecodeRuneInString(spec); len(spec) > n && strings.ContainsAny(spec[n:n+1], "<>=^") {
 		f.fill, spec = spec[:n], spec[n:]
 	}
 	f.align, f.sign, f.alternate = cutAny(&spec, "<>=^"), cutAny(&spec, "+- "), cutAny(&spec, "#") != ""
@@ -159,13 +159,12 @@ func (b *builder) formatField(spec string, v Value) {
 	text, isText := v.(String)
 	n, isInt := integer(v)
 	x, isNumeric := number(v)
-	// Contains is true of an omitted verb too.
 	switch f := b.r.parseField(spec, isNumeric); {
-	case isText && strings.Contains("s", f.verb) && f.sign+f.group == "" && !f.alternate && f.align != "=":
+	case isText && f.allows("s") && f.sign+f.group == "" && !f.alternate && f.align != "=":
 		b.textField(f, string(text))
-	case isInt && strings.Contains("dboxX", f.verb) && f.precision < 0:
+	case isInt && f.allows("dboxX") && f.precision < 0:
 		b.intField(f, n)
-	case isNumeric && strings.Contains("eEfFgG%", f.verb):
+	case isNumeric && f.allows("eEfFgG%"):
 		b.floatField(f, x)
 	default:
 		b.r.wrongKind(v, "a field of the format does not suit %s", v.kind())

@@ -77,14 +77,14 @@ func newCycler(c *call) Value {
 	return &cycler{items: c.rest()}
 }
 
-func (y *cycler) attribute(name string) Value {
+func (y *cycler) attribute(r *run, name string) Value {
 	switch name {
 	case "current":
 		return y.items[y.at]
 	case "reset":
-		return newBuiltin(procedure(func(*call) { y.at = 0 }))
+		return r.bound(procedure(func(*call) { y.at = 0 }))
 	case "next":
-		return newBuiltin(func(*call) Value {
+		return r.bound(func(*call) Value {
 			current := y.items[y.at]
 			y.at = (y.at + 1) % len(y.items)
 			return current

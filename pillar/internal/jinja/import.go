@@ -152,7 +152,7 @@ func (p *parser) importClause() (load func(*run, *scope) *module, alias string) 
 func (p *parser) importTag() action {
 	load, alias := p.importClause()
 	return func(r *run, s *scope) flow {
-		s.setImported(alias, load(r, s))
+		r.defineImported(s, alias, load(r, s))
 		return proceed
 	}
 }
@@ -181,7 +181,7 @@ func (p *parser) fromTag() action {
 			if v == nil {
 				v = &undefined{at: r.position(), subject: name, complaint: "is not defined by the file that it is imported from"}
 			}
-			s.setImported(aliases[i], v)
+			r.defineImported(s, aliases[i], v)
 		}
 		return proceed
 	}
@@ -191,7 +191,7 @@ func (p *parser) importDataTag(format string) action {
 	load, alias := p.importClause()
 	return func(r *run, s *scope) flow {
 		out := load(r, s).out
-		s.set(alias, r.decode(format, out.text.String(), out.lines))
+		r.define(s, alias, r.decode(format, out.text.String(), out.lines))
 		return proceed
 	}
 }

@@ -45,7 +45,8 @@ type Environment struct {
 	Load func(name string) (Source, error)
 	// ParseYAML serves import_yaml and load_yaml; an empty text is None. For an
 	// *Error, Line counts in text and is mapped back to the template. The result
-	// is copied before a template sees it, so it may be shared.
+	// is copied before a template sees it, so it may be shared. The text is at
+	// most 2 MiB; the function must itself bound the number of values in it.
 	ParseYAML func(file, text string) (Value, error)
 
 	parsed sync.Map // Source to func() *template

@@ -55,12 +55,18 @@ func (f *forLoop) selected(r *run, s *scope, source Value) *iterator {
 
 func (f *forLoop) run(r *run, s *scope, source Value, depth int) flow {
 	line := r.line
-	state := &loop{tag: f, template: r.template, scope: s, depth: depth, items: f.selected(r, s, source), index: -1}
+	state := &loop{tag: f, template: r.template, depth: depth, items: f.selected(r, s, source), index: -1}
+	// A template may keep the loop variable, and with it all that the loop still needs.
+	r.allocate(4 * objectBytes)
+	if f.recursive || f.condition != nil {
+		state.scope = s
+		r.retain(s)
+	}
 	completed := false
 	for ; state.advance(r); r.line = line {
 		r.step(3)
 		inner := s.child()
-		inner.set("loop", state)
+		r.define(inner, "loop", state)
 		f.assign(r, inner, state.current)
 		next := r.execute(f.body, inner)
 		if next == breakLoop {
@@ -149,9 +155,9 @@ func (l *loop) attribute(r *run, name string) Value {
 	case "nextitem":
 		return l.upcoming(r)
 	case "cycle":
-		return newBuiltin(l.cycle)
+		return r.bound(l.cycle)
 	case "changed":
-		return newBuiltin(l.changed)
+		return r.bound(l.changed)
 	}
 	return nil
 }

@@ -67,7 +67,7 @@ func (p *parser) macroTag(t token) action {
 	name := p.assignableName()
 	code := p.macroBody(t, p.parameters(), "endmacro")
 	return func(r *run, s *scope) flow {
-		s.set(name, r.newMacro(code, s))
+		r.define(s, name, r.newMacro(code, s))
 		return proceed
 	}
 }
@@ -104,16 +104,16 @@ func (m *macro) bind(c *call, s *scope) (omitted []parameter) {
 			v = c.undefined("the argument " + param.name)
 			omitted = append(omitted, param)
 		}
-		s.set(param.name, v)
+		c.define(s, param.name, v)
 	}
 	if m.code.caller {
-		s.set("caller", c.keyword("caller", c.undefined("caller")))
+		c.define(s, "caller", c.keyword("caller", c.undefined("caller")))
 	}
 	if m.code.varargs {
-		s.set("varargs", &tuple{items: c.rest()})
+		c.define(s, "varargs", &tuple{items: c.rest()})
 	}
 	if m.code.kwargs {
-		s.set("kwargs", c.restKeywords())
+		c.define(s, "kwargs", c.restKeywords())
 	}
 	c.finish()
 	return omitted
@@ -126,7 +126,7 @@ func (m *macro) call(c *call) Value {
 		c.within(m.template, func() {
 			for _, param := range omitted {
 				if param.fallback != nil {
-					s.set(param.name, c.eval(param.fallback, s))
+					c.define(s, param.name, c.eval(param.fallback, s))
 				}
 			}
 			c.execute(m.code.body, s)

@@ -78,11 +78,11 @@ func (b *builder) percentField(rest *string, v Value) {
 		b.textField(f, b.r.str(v))
 	case f.verb == "r":
 		b.textField(f, b.r.repr(v))
-	case isNumeric && strings.Contains("eEfFgG", f.verb):
+	case isNumeric && f.allows("eEfFgG"):
 		b.floatField(f, x)
 	case isInt:
 		b.intField(f, n)
-	case isNumeric && strings.Contains("diu", f.verb):
+	case isNumeric && f.allows("diu"):
 		b.intField(f, int64(b.r.truncate(x)))
 	default:
 		b.r.wrongKind(v, "%%%s cannot format %s", f.verb, v.kind())

@@ -43,8 +43,11 @@ type pattern struct {
 	asciiClasses, dollar, lazy bool
 }
 
-// foreignSyntax finds what both would accept but read differently.
-var foreignSyntax = regexp.MustCompile(`\{,|\[:\w+:\]|\\[pPQzC1-9]|\\x\{`)
+var (
+	// foreignSyntax finds what both would accept but read differently.
+	foreignSyntax = regexp.MustCompile(`\{,|\[:\w+:\]|\\[pPQzC1-9]|\\x\{`)
+	ignoresCase   = regexp.MustCompile(`\(\?[a-zU]*i`)
+)
 
 func (r *run) compilePattern(source string) *pattern {
 	if p, ok := r.patterns[source]; ok {
@@ -54,6 +57,10 @@ func (r *run) compilePattern(source string) *pattern {
 	bare := strings.ReplaceAll(source, `\\`, "__")
 	if foreignSyntax.MatchString(bare) {
 		r.refuse(`a regular expression with a back-reference, {,n}, [:class:], \p, \Q or \z`)
+	}
+	// Go folds a range one character at a time, which takes seconds for wide ones.
+	if ignoresCase.MatchString(bare) && !isASCII(source) {
+		r.refuse("ignoring case in a regular expression with characters outside ASCII")
 	}
 	translated := strings.NewReplacer(`\\`, `\\`, `\Z`, `\z`).Replace(source)
 	tree, err := syntax.Parse(translated, syntax.Perl)

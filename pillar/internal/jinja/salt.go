@@ -14,6 +14,7 @@ func (*saltModule) kind() string { return "a module of salt" }
 func (r *run) saltMember(m *saltModule, name string) Value {
 	r.scan(len(name))
 	name = m.prefix + name[:min(len(name), maxName)]
+	r.allocate(objectBytes + 2*len(name))
 	if !strings.Contains(name, ".") {
 		return &saltModule{name + "."}
 	}

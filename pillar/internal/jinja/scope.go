@@ -17,23 +17,30 @@ type scope struct {
 
 func (s *scope) child() *scope { return &scope{parent: s} }
 
-func (s *scope) set(name string, v Value) {
+// freeNames is the size up to which a scope costs nothing: most end with their
+// block, and maxDepth bounds how many exist at once.
+const freeNames = 200
+
+func (r *run) define(s *scope, name string, v Value) {
 	if s.names == nil {
 		s.names = map[string]Value{}
+	}
+	if len(s.names) > freeNames {
+		r.allocate(entryBytes)
 	}
 	s.names[name] = v
 	delete(s.imported, name)
 }
 
-func (s *scope) setImported(name string, v Value) {
-	s.set(name, v)
+func (r *run) defineImported(s *scope, name string, v Value) {
+	r.define(s, name, v)
 	if s.imported == nil {
 		s.imported = map[string]bool{}
 	}
 	s.imported[name] = true
 }
 
-// retain pays for scopes that outlive their block because a macro holds them.
+// retain pays for scopes that outlive their block because a macro, a module or a loop holds them.
 func (r *run) retain(s *scope) {
 	for ; s != nil; s = s.parent {
 		if unpaid := len(s.names) + 4 - s.paid; unpaid > 0 {
@@ -51,7 +58,7 @@ func (r *run) snapshot(s *scope) *scope {
 		r.step(1 + len(s.names))
 		for name, v := range s.names {
 			if _, shadowed := flat.names[name]; !shadowed {
-				flat.set(name, v)
+				r.define(flat, name, v)
 			}
 		}
 	}
@@ -126,6 +133,7 @@ type undefined struct {
 func (*undefined) kind() string { return "an undefined value" }
 
 func (r *run) undefined(subject string) *undefined {
+	r.allocate(objectBytes)
 	return &undefined{at: r.position(), subject: subject, complaint: "is undefined"}
 }
 
@@ -137,10 +145,7 @@ func (r *run) defined(v Value) Value {
 	return v
 }
 
-func isUndefined(v Value) bool {
-	_, ok := v.(*undefined)
-	return ok
-}
+func isUndefined(v Value) bool { return is[*undefined](v) }
 
 func isLenient(v Value) bool {
 	u, ok := v.(*undefined)

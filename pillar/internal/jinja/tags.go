@@ -112,7 +112,7 @@ func (p *parser) singleTarget() assignment {
 		return inner
 	}
 	name := p.assignableName()
-	return func(_ *run, s *scope, v Value) { s.set(name, v) }
+	return func(r *run, s *scope, v Value) { r.define(s, name, v) }
 }
 
 func (p *parser) setTarget() assignment {

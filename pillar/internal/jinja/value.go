@@ -7,14 +7,20 @@ type Value interface {
 	kind() string
 }
 
-// The scalar values.
-type (
-	None   struct{}
-	Bool   bool
-	Int    int64
-	Float  float64
-	String string
-)
+// None is Python's None, and YAML's null.
+type None struct{}
+
+// Bool is Python's bool, which also counts as the integer 0 or 1.
+type Bool bool
+
+// Int is Python's int, as far as 64 bits go.
+type Int int64
+
+// Float is Python's float.
+type Float float64
+
+// String is Python's str, in UTF-8.
+type String string
 
 // List is Python's list.
 type List struct{ items []Value }
