@@ -1,0 +1,208 @@
+package apply
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+
+	"github.com/jackc/pgx/v5"
+
+	"github.com/pgpillar/pgpillar/agent/internal/ledger"
+	"github.com/pgpillar/pgpillar/pkg/audit"
+	"github.com/pgpillar/pgpillar/pkg/wire"
+	"github.com/pgpillar/pgpillar/states"
+)
+
+// keptEvents is how many events wait in a ledger that no agent drains.
+const keptEvents = 10_000
+
+// run is one apply.
+type run struct {
+	*cluster
+	release wire.Release
+	options states.Options
+
+	// ledgerMutex guards the two sessions. lock holds the ledger's lock for the
+	// whole run. journal writes to the ledger, and is opened only if there is something to write.
+	ledgerMutex   sync.Mutex
+	lock, journal *pgx.Conn
+
+	progress
+}
+
+// Apply converges on the release. What goes wrong with one resource is among
+// the result's problems. An error is a *Refusal, ErrNotPrimary, or something
+// that ended the whole run, in which case the result says what had been applied.
+func (e *Engine) Apply(ctx context.Context, release wire.Release) (states.Result, error) {
+	c, err := e.dial(ctx)
+	if err != nil {
+		return states.Result{}, err
+	}
+	defer c.close()
+	if release.Mode == states.Observe {
+		plan, err := c.dryRun(ctx, release)
+		return states.Result{Changes: plan.Changes, Applied: []states.Step{}, Pending: plan.Steps, Problems: plan.Problems, Warnings: plan.Warnings}, err
+	}
+	if c.standby {
+		return states.Result{}, ErrNotPrimary
+	}
+	r := &run{cluster: c, release: release, progress: newProgress()}
+	defer func() {
+		hangUp(r.journal)
+		r.unlock()
+	}()
+	err = r.apply(ctx)
+	return r.result, err
+}
+
+func (r *run) apply(ctx context.Context) error {
+	if err := r.takeTurn(ctx); err != nil {
+		return err
+	}
+	if refusal := r.judge(r.release); refusal != nil {
+		return r.refuse(ctx, refusal)
+	}
+	var err error
+	if r.options, err = r.cluster.options(ctx, r.lock, r.release); err != nil {
+		return err
+	}
+	script, err := r.plan(ctx)
+	if err != nil {
+		return err
+	}
+	if err := r.checkBrake(ctx, script.Plan.Brake); err != nil {
+		return err
+	}
+	r.result.Changes = script.Plan.Changes
+
+	// Recorded before anything runs, so that a role made by a run that dies is still retired when it leaves.
+	renewed := r.release.Generation != wire.Generation{} && r.release.Generation != r.head.Generation
+	if renewed || !slices.Equal(script.Managed, r.options.Managed) {
+		if err := r.write(ctx, func(ctx context.Context, conn *pgx.Conn) error {
+			return ledger.Record(ctx, conn, r.release.Generation, r.release.Commit, script.Managed)
+		}); err != nil {
+			return err
+		}
+	}
+	err = r.converge(ctx, script)
+	if renewed || r.ran || len(r.result.Problems) > 0 {
+		err = errors.Join(err, r.emit(ctx, r.summary(err)))
+	}
+	return err
+}
+
+// takeTurn makes the ledger if need be, waits for its lock, and clears up after an apply that died.
+func (r *run) takeTurn(ctx context.Context) (err error) {
+	if r.head.Lacks != "" {
+		return errors.New(r.lack())
+	}
+	if !r.head.Usable() {
+		// There is nowhere to record a refusal, and a refused release must leave no ledger behind.
+		if refusal := r.judge(r.release); refusal != nil {
+			return refusal
+		}
+		if err := r.write(ctx, func(ctx context.Context, conn *pgx.Conn) error {
+			return ledger.Create(ctx, conn, r.head, r.config.Cluster)
+		}); err != nil {
+			return err
+		}
+	}
+	if r.lock, err = r.connect(ctx, states.LedgerDatabase); err != nil {
+		return err
+	}
+	if err := ledger.Lock(ctx, r.lock, r.config.TurnTimeout); err != nil {
+		return err
+	}
+	if r.head, err = ledger.ReadHead(ctx, r.lock); err != nil || !r.head.Usable() {
+		return err
+	}
+	if r.head.Exposed {
+		if err := r.write(ctx, ledger.Close); err != nil {
+			return err
+		}
+	}
+	ended, err := ledger.ReadEnded(ctx, r.lock)
+	for _, intent := range ended {
+		err = errors.Join(err, r.settle(ctx, intent.ID, intent.Events))
+	}
+	return err
+}
+
+// unlock lets go before Apply returns, whereas a closed session does so a moment later.
+func (r *run) unlock() {
+	if r.lock != nil {
+		ctx, cancel := context.WithTimeout(context.Background(), grace)
+		defer cancel()
+		_, _ = r.lock.Exec(ctx, "ROLLBACK") // Closing does the same.
+		hangUp(r.lock)
+	}
+}
+
+func (r *run) checkBrake(ctx context.Context, brake string) error {
+	switch {
+	case brake == "":
+		return nil
+	case r.release.BrakeOverride == "":
+		return r.refuse(ctx, &Refusal{Reason: "the brake holds this release: " + brake, Brake: true})
+	case r.release.Generation != wire.Generation{}:
+		return nil // The master has the override on record.
+	}
+	return r.emit(ctx, r.event(audit.Overridden, "", audit.Data{Outcome: audit.Succeeded, Message: "brake: " + brake, Reason: r.release.BrakeOverride}))
+}
+
+func (r *run) refuse(ctx context.Context, refusal *Refusal) error {
+	if r.head.Usable() {
+		if err := r.emit(ctx, r.event(audit.ReleaseRefused, "", audit.Data{Outcome: audit.Refused, Message: refusal.Reason})); err != nil {
+			return errors.Join(refusal, err)
+		}
+	}
+	return refusal
+}
+
+// write uses the ledger. It outlives a cancellation, because what has happened must still be recorded.
+func (r *run) write(ctx context.Context, use func(context.Context, *pgx.Conn) error) (err error) {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 2*connectTimeout)
+	defer cancel()
+	r.ledgerMutex.Lock()
+	defer r.ledgerMutex.Unlock()
+	if r.journal == nil {
+		if r.journal, err = r.connect(ctx, states.LedgerDatabase); err == nil {
+			err = commitLocally(ctx, r.journal)
+		}
+	}
+	if err == nil {
+		err = use(ctx, r.journal)
+	}
+	if err != nil {
+		return fmt.Errorf("writing to the ledger: %w", err)
+	}
+	return nil
+}
+
+// intend also makes sure that the lock is still ours.
+func (r *run) intend(ctx context.Context, intent ledger.Intent) (id int64, err error) {
+	err = r.write(ctx, func(ctx context.Context, conn *pgx.Conn) (err error) {
+		if err := r.lock.Ping(ctx); err != nil {
+			return fmt.Errorf("its lock was lost: %w", err)
+		}
+		id, err = ledger.Intend(ctx, conn, intent)
+		return err
+	})
+	return id, err
+}
+
+func (r *run) settle(ctx context.Context, id int64, events []audit.Event) error {
+	return r.write(ctx, func(ctx context.Context, conn *pgx.Conn) error { return ledger.Settle(ctx, conn, id, events) })
+}
+
+func (r *run) emit(ctx context.Context, event audit.Event) error {
+	return r.write(ctx, func(ctx context.Context, conn *pgx.Conn) error {
+		err := ledger.Append(ctx, conn, event)
+		if err == nil && r.head.Generation == (wire.Generation{}) {
+			return ledger.Trim(ctx, conn, keptEvents)
+		}
+		return err
+	})
+}

@@ -1,0 +1,93 @@
+package apply_test
+
+import (
+	"cmp"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"testing"
+
+	"gopkg.in/yaml.v3"
+
+	"github.com/pgpillar/pgpillar/states"
+)
+
+// behaviour is one entry of testdata/*.yaml. State and Before are laid over the base.
+type behaviour struct {
+	// Since and Until bound the major versions.
+	Since, Until  int
+	Setup         string
+	Before, State yaml.Node
+	Mode          states.Mode
+	// Never must match no statement, and Plans must match them all together.
+	Never, Plans string
+	// Problems and Warns must match the result's. Without Problems there may be none.
+	Problems, Warns string
+	// Rounds allows an apply to run more than its first plan showed.
+	Rounds bool
+	Check  string
+}
+
+// wipe is much quicker than a new server.
+const wipe = `SET client_min_messages = error;
+SELECT format('ALTER DATABASE %I IS_TEMPLATE false', datname), format('DROP DATABASE %I (FORCE)', datname)
+  FROM pg_database WHERE datname !~ '^(postgres|template[01])$' \gexec
+DROP SCHEMA IF EXISTS pgpillar CASCADE;
+SELECT format('DROP OWNED BY %s', string_agg(quote_ident(rolname), ',')), format('DROP ROLE %s', string_agg(quote_ident(rolname), ','))
+  FROM pg_roles WHERE oid >= 16384 HAVING count(*) > 0 \gexec
+`
+
+func TestBehaviours(t *testing.T) {
+	for _, path := range must(filepath.Glob("testdata/*.yaml"))(t) {
+		t.Run(strings.TrimSuffix(filepath.Base(path), ".yaml"), func(t *testing.T) {
+			t.Parallel()
+			var behaviours map[string]behaviour
+			file := must(os.Open(path))(t)
+			defer file.Close()
+			decoder := yaml.NewDecoder(file)
+			decoder.KnownFields(true)
+			if err := decoder.Decode(&behaviours); err != nil {
+				t.Fatal(err)
+			}
+			server := newBed(t)
+			version := server.version()
+			for name, c := range behaviours {
+				if version >= c.Since && version <= cmp.Or(c.Until, version) {
+					t.Run(name, func(t *testing.T) { c.try(&bed{server.Postgres, t, server.engine}) })
+				}
+			}
+		})
+	}
+}
+
+func (c behaviour) try(b *bed) {
+	t := b.t
+	b.SQL("postgres", wipe+fixture+c.Setup)
+	if !c.Before.IsZero() {
+		b.converge(release(t, string(must(yaml.Marshal(&c.Before))(t))))
+		b.drain()
+	}
+	r := release(t, string(must(yaml.Marshal(&c.State))(t)))
+	r.Mode = cmp.Or(c.Mode, r.Mode)
+
+	xid := b.nextXID()
+	plan := b.plan(r)
+	if b.nextXID() != xid {
+		t.Error("the plan wrote to the server")
+	}
+	match(t, "the plan", c.Plans, sqlOf(plan.Steps))
+	if c.Never != "" && regexp.MustCompile(c.Never).MatchString(sqlOf(plan.Steps)) {
+		t.Errorf("the plan matches /%s/:\n%s", c.Never, sqlOf(plan.Steps))
+	}
+	var result states.Result
+	if c.Problems != "" {
+		result = b.apply(r)
+		match(t, "the problems", c.Problems, problemsOf(result.Problems))
+	} else {
+		result = b.converge(r)
+		b.ranAsPlanned(plan, result, c.Rounds)
+	}
+	match(t, "the warnings", c.Warns, strings.Join(result.Warnings, "\n"))
+	b.holds(c.Check)
+}

@@ -1,0 +1,186 @@
+package apply
+
+import (
+	"cmp"
+	"context"
+	"math/rand/v2"
+	"slices"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/pgpillar/pgpillar/states"
+)
+
+const (
+	// A round is a plan and a run. Several that succeed can be needed, as when a
+	// database is opened first, but a catalog that never holds still must not keep a run going.
+	maxRounds      = 24
+	maxCleanRounds = 4
+
+	parallelDatabases = 4
+	// maxSharedStatements bounds a transaction that joins several batches.
+	maxSharedStatements = 250
+	firstPause          = 25 * time.Millisecond
+)
+
+// plan inspects the cluster anew. A plan is never resumed.
+func (r *run) plan(ctx context.Context) (_ states.Script, err error) {
+	if r.snapshot, err = r.inspect(ctx, &r.release.Desired); err != nil {
+		return states.Script{}, err
+	}
+	r.options.Now, r.options.Failed = time.Now(), r.failed
+	if !r.readsVerifiers {
+		stamps, err := r.readStamps(ctx, r.lock)
+		if err != nil {
+			return states.Script{}, err
+		}
+		r.options.LastSet = stamps.Match
+	}
+	return states.Prepare(r.release.Desired, r.snapshot, r.options)
+}
+
+func (r *run) converge(ctx context.Context, script states.Script) (err error) {
+	clean := 0
+	for round := 1; round <= maxRounds && clean < maxCleanRounds && !r.halted(); round++ {
+		if !slices.ContainsFunc(slices.Concat(script.Stages...), r.worthTrying) {
+			break
+		}
+		if err := r.runRound(ctx, script, round == maxRounds); err != nil {
+			return err
+		}
+		if len(r.setbacks) == 0 {
+			clean++
+		} else if err := r.pause(ctx); err != nil {
+			return err
+		}
+		if script, err = r.plan(ctx); err != nil {
+			return err
+		}
+	}
+	if len(r.failed) > 0 {
+		// What depends on a failure is still to do, though it was not tried.
+		r.options.Failed = nil
+		if script, err = states.Prepare(r.release.Desired, r.snapshot, r.options); err != nil {
+			return err
+		}
+	}
+	r.conclude(script)
+	return nil
+}
+
+// runRound stops after a stage in which something failed, unless it is the last
+// round. The next plan then leaves out what depended on it, and access is not
+// taken away while what replaces it is still being tried.
+func (r *run) runRound(ctx context.Context, script states.Script, last bool) error {
+	r.setbacks = nil
+	for _, stage := range script.Stages {
+		if err := r.runStage(ctx, stage); err != nil {
+			return err
+		}
+		if r.halted() || len(r.setbacks) > 0 && !last {
+			break
+		}
+	}
+	return ctx.Err()
+}
+
+func (r *run) pause(ctx context.Context) error {
+	var wait time.Duration
+	for _, h := range r.setbacks {
+		if !h.givenUp {
+			wait = max(wait, firstPause<<h.failures)
+		}
+	}
+	select {
+	case <-ctx.Done():
+		return ctx.Err()
+	case <-time.After(wait/2 + rand.N(wait/2+1)):
+		return nil
+	}
+}
+
+func (r *run) runStage(ctx context.Context, stage []states.Batch) error {
+	var databases []string
+	byDatabase := map[string][]states.Batch{}
+	for _, batch := range stage {
+		if !r.worthTrying(batch) {
+			continue
+		}
+		if byDatabase[batch.Database] == nil {
+			databases = append(databases, batch.Database)
+		}
+		byDatabase[batch.Database] = append(byDatabase[batch.Database], batch)
+	}
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(parallelDatabases)
+	for _, database := range databases {
+		group.Go(func() error { return r.runDatabase(ctx, database, byDatabase[database]) })
+	}
+	return group.Wait()
+}
+
+func (r *run) runDatabase(ctx context.Context, database string, batches []states.Batch) error {
+	for len(batches) > 0 && !r.halted() {
+		confidential, entered := batches[0].Kind == states.Confidential, false
+		n := slices.IndexFunc(batches, func(b states.Batch) bool { return (b.Kind == states.Confidential) != confidential })
+		if n < 0 {
+			n = len(batches)
+		}
+		visit := r.visit
+		if confidential {
+			visit = r.visitSilently
+		}
+		err := visit(ctx, database, func(conn *pgx.Conn) error {
+			done, err := r.runSession(ctx, conn, batches[:n])
+			batches, entered = batches[done:], true
+			return err
+		})
+		if entered && err != nil || ctx.Err() != nil {
+			return cmp.Or(err, ctx.Err())
+		}
+		if !entered {
+			for _, batch := range batches[:n] {
+				r.noteFailure(batch, states.Problem{Address: batch.Statements[0].Step.Address, Message: err.Error(), SQLState: sqlState(err)})
+			}
+			batches = batches[n:]
+		}
+	}
+	return nil
+}
+
+// runSession says how many batches it has dealt with, which is fewer than all if the session is lost.
+func (r *run) runSession(ctx context.Context, conn *pgx.Conn, batches []states.Batch) (done int, err error) {
+	limit := len(batches)
+	for done < len(batches) && !conn.IsClosed() && !r.halted() && ctx.Err() == nil {
+		together := sharing(batches[done:limit])
+		culprit, err := r.runTransaction(ctx, conn, together)
+		switch {
+		case err != nil:
+			return done, err
+		case culprit < 0:
+			done, limit = done+len(together), len(batches)
+		default:
+			// Those before it were rolled back through no fault of theirs, and run again without it.
+			copy(batches[done+1:], together[:culprit])
+			if done, limit = done+1, len(batches); culprit > 0 {
+				limit = done + culprit
+			}
+		}
+	}
+	return done, nil
+}
+
+// sharing gives the leading batches that can have one transaction.
+func sharing(batches []states.Batch) []states.Batch {
+	kind := batches[0].Kind
+	n, statements := 1, len(batches[0].Statements)
+	for n < len(batches) && (kind == states.Shared || kind == states.Confidential) && batches[n].Kind == kind {
+		if statements += len(batches[n].Statements); statements > maxSharedStatements {
+			break
+		}
+		n++
+	}
+	return batches[:n]
+}

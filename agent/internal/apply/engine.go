@@ -1,0 +1,204 @@
+// Package apply brings one PostgreSQL cluster to a release's desired state:
+// inspect, plan, run what differs, and inspect again. It serves the agent and
+// direct mode alike.
+package apply
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+
+	"github.com/pgpillar/pgpillar/agent/internal/ledger"
+	"github.com/pgpillar/pgpillar/pkg/audit"
+	"github.com/pgpillar/pgpillar/pkg/secret"
+	"github.com/pgpillar/pgpillar/pkg/wire"
+	"github.com/pgpillar/pgpillar/states"
+)
+
+// Config says which server to manage. A zero timeout is its default.
+type Config struct {
+	// DSN may name any database; the engine picks its own.
+	DSN           string
+	Cluster, Node string
+	// ProtectedRoles are added to postgres, the bootstrap superuser, the
+	// session's own role, and Patroni's usual replicator and rewind_user.
+	ProtectedRoles []string
+	Logger         *slog.Logger
+
+	// LockTimeout bounds a statement's wait for a lock: 250 ms. Keep it below
+	// deadlock_timeout, so that in a deadlock it is the apply that gives way.
+	LockTimeout time.Duration
+	// StatementTimeout bounds a statement: 5 minutes.
+	StatementTimeout time.Duration
+	// CommitTimeout bounds the wait for a synchronous standby: 10 seconds.
+	CommitTimeout time.Duration
+	// TurnTimeout bounds the wait for another apply to end: 30 seconds.
+	TurnTimeout time.Duration
+}
+
+// Engine holds no connection between calls, and is safe for concurrent use.
+type Engine struct {
+	config   Config
+	template *pgx.ConnConfig
+}
+
+// ErrNotPrimary is returned by Apply on a server that is in recovery.
+var ErrNotPrimary = errors.New("the server is a standby; changes are made on the primary")
+
+// Refusal is a release that was not acted on.
+type Refusal struct {
+	Reason string
+	// Brake is true if an override would let the release through.
+	Brake bool
+}
+
+func (r *Refusal) Error() string { return r.Reason }
+
+// New checks the configuration. It does not connect.
+func New(config Config) (*Engine, error) {
+	template, err := pgx.ParseConfig(config.DSN)
+	if err != nil {
+		// The library's message quotes the string, and cannot find the password in one that is malformed.
+		return nil, errors.New(`the connection string, or a file that it names, cannot be read; ` +
+			`write it as "host=HOST user=USER" or postgres://USER@HOST`)
+	}
+	config.Logger = cmp.Or(config.Logger, slog.New(slog.DiscardHandler))
+	config.LockTimeout = cmp.Or(config.LockTimeout, 250*time.Millisecond)
+	config.StatementTimeout = cmp.Or(config.StatementTimeout, 5*time.Minute)
+	config.CommitTimeout = cmp.Or(config.CommitTimeout, 10*time.Second)
+	config.TurnTimeout = cmp.Or(config.TurnTimeout, 30*time.Second)
+	return &Engine{config, template}, nil
+}
+
+// Server is what a probe finds.
+type Server struct {
+	Primary bool
+	// Version is server_version_num, such as 150004.
+	Version int
+	// Generation and Commit are the ledger's.
+	Generation wire.Generation
+	Commit     string
+}
+
+// Probe is cheap, and writes nothing.
+func (e *Engine) Probe(ctx context.Context) (Server, error) {
+	c, err := e.dial(ctx)
+	if err != nil {
+		return Server{}, err
+	}
+	defer c.close()
+	return Server{Primary: !c.standby, Version: c.version, Generation: c.head.Generation, Commit: c.head.Commit}, nil
+}
+
+// Salts gives the salt of each role's SCRAM verifier. An administrator that
+// cannot read verifiers gets the salts of those that it has set.
+func (e *Engine) Salts(ctx context.Context) (map[string]secret.Salt, error) {
+	c, err := e.dial(ctx)
+	if err != nil {
+		return nil, err
+	}
+	defer c.close()
+	if !c.readsVerifiers {
+		stamps, err := c.readStamps(ctx, c.home)
+		return stamps.Salts(), err
+	}
+	salts := map[string]secret.Salt{}
+	var role, stored string
+	rows, _ := c.home.Query(ctx, "SELECT rolname, rolpassword FROM pg_authid WHERE rolpassword IS NOT NULL") // ForEachRow has the error.
+	_, err = pgx.ForEachRow(rows, []any{&role, &stored}, func() error {
+		if verifier, err := secret.ParseVerifier(secret.NewText(stored)); err == nil {
+			salts[role] = verifier.Salt()
+		}
+		return nil
+	})
+	return salts, err
+}
+
+// Inspect reads every database of the cluster, for import. It writes nothing.
+func (e *Engine) Inspect(ctx context.Context) (*states.Snapshot, error) {
+	c, err := e.dial(ctx)
+	if err != nil {
+		return nil, err
+	}
+	defer c.close()
+	return c.inspect(ctx, nil)
+}
+
+// Plan writes nothing, and works without a ledger and on a standby. It plans
+// every drop that the desired state calls for, whatever release.Destroy names.
+func (e *Engine) Plan(ctx context.Context, release wire.Release) (states.Plan, error) {
+	c, err := e.dial(ctx)
+	if err != nil {
+		return states.Plan{}, err
+	}
+	defer c.close()
+	release.Generation = wire.Generation{} // An older revision may be looked at.
+	return c.dryRun(ctx, release)
+}
+
+func (c *cluster) dryRun(ctx context.Context, release wire.Release) (states.Plan, error) {
+	if refusal := c.judge(release); refusal != nil {
+		return states.Plan{}, refusal
+	}
+	options, err := c.options(ctx, c.home, release)
+	if err != nil {
+		return states.Plan{}, err
+	}
+	snapshot, err := c.inspect(ctx, &release.Desired)
+	if err != nil {
+		return states.Plan{}, err
+	}
+	options.DryRun = true
+	script, err := states.Prepare(release.Desired, snapshot, options)
+	if c.head.Lacks != "" {
+		script.Plan.Problems = append(script.Plan.Problems,
+			states.Problem{Address: states.Address{Type: states.TypeDatabase, Name: states.LedgerDatabase}, Message: c.lack()})
+	}
+	return script.Plan, err
+}
+
+// Drain hands the ledger's events to send, oldest first and in bounded batches,
+// and deletes each batch that send accepts. It does nothing on a standby.
+func (e *Engine) Drain(ctx context.Context, send func(context.Context, []audit.Event) error) error {
+	c, err := e.dial(ctx)
+	if err != nil {
+		return err
+	}
+	defer c.close()
+	if c.standby || !c.head.Usable() {
+		return nil
+	}
+	if err := commitLocally(ctx, c.home); err != nil {
+		return err
+	}
+	return ledger.Drain(ctx, c.home, send)
+}
+
+// judge gives the reason, if there is one, why the release is not for this cluster as it stands.
+func (c *cluster) judge(release wire.Release) *Refusal {
+	var reason string
+	switch mine := c.config.Cluster; {
+	case release.Cluster != mine:
+		reason = fmt.Sprintf("the release is for cluster %q, and this is %q", release.Cluster, mine)
+	case c.head.Format > ledger.Format:
+		reason = fmt.Sprintf("the ledger has format %d, and this version of pgpillar knows %d; upgrade it", c.head.Format, ledger.Format)
+	case c.head.Usable() && c.head.Cluster != mine:
+		reason = fmt.Sprintf("this server's ledger belongs to cluster %q, not %q; check the target and the connection", c.head.Cluster, mine)
+	case release.Generation != wire.Generation{} && release.Generation.Compare(c.head.Generation) < 0:
+		reason = fmt.Sprintf("generation %s is older than the ledger's, %s", release.Generation, c.head.Generation)
+	case release.Mode != "" && release.Mode != states.Enforce && release.Mode != states.Additive && release.Mode != states.Observe:
+		reason = fmt.Sprintf("this version of pgpillar does not know the mode %q", release.Mode)
+	default:
+		err := release.Desired.Check(c.protected)
+		if err == nil {
+			return nil
+		}
+		reason = err.Error()
+	}
+	return &Refusal{Reason: reason}
+}

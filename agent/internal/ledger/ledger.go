@@ -1,0 +1,161 @@
+// Package ledger keeps what an agent must remember inside the cluster that it
+// manages, so that it fails over with the objects that it describes: the
+// generation, the managed resources, and audit events on their way out.
+//
+// Every function takes a session on the ledger's database.
+package ledger
+
+import (
+	"context"
+	_ "embed" // For the SQL files.
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
+
+	"github.com/pgpillar/pgpillar/pkg/wire"
+	"github.com/pgpillar/pgpillar/states"
+)
+
+// Format is the version of the ledger's tables that this program reads and writes.
+const Format = 1
+
+var (
+	//go:embed find.sql
+	findSQL string
+	//go:embed create.sql
+	createSQL string
+	//go:embed close.sql
+	closeSQL string
+)
+
+// ErrBusy is returned by Lock when its wait ends.
+var ErrBusy = errors.New("another apply is running on this cluster; try again when it has ended")
+
+// Head is what the ledger says of itself. It is zero but for Lacks where there is no ledger.
+type Head struct {
+	Exists bool
+	// Lacks says what keeps the session from using or creating the ledger, or is empty.
+	Lacks string
+	// Exposed is true if another role has been granted something on it.
+	Exposed bool
+
+	// The fields after Format are zero for a format that is newer than ours.
+	Format     int
+	Cluster    string
+	Generation wire.Generation
+	Commit     string
+
+	hasSchema bool
+}
+
+// Usable tells whether the ledger is there, and can be read and written.
+func (h Head) Usable() bool { return h.Exists && h.Lacks == "" && h.Format == Format }
+
+// ReadHead fails if the schema belongs to a role that is not to be trusted with it.
+func ReadHead(ctx context.Context, conn *pgx.Conn) (Head, error) {
+	var (
+		head     Head
+		stranger string
+		allowed  bool
+	)
+	if err := conn.QueryRow(ctx, findSQL).Scan(&head.hasSchema, &head.Exists, &stranger, &allowed, &head.Exposed); err != nil {
+		return Head{}, fmt.Errorf("looking for the ledger: %w", err)
+	}
+	switch {
+	case stranger != "":
+		return Head{}, fmt.Errorf("schema %s in database %s is not trusted as the ledger: role %q owns it or something in it, "+
+			"and is neither a superuser nor this administrator; check what it holds, then rename it or change its owner",
+			states.LedgerSchema, states.LedgerDatabase, stranger)
+	case !allowed && head.hasSchema:
+		head.Lacks = "ownership of schema " + states.LedgerSchema + ", which holds the ledger"
+	case !allowed:
+		head.Lacks = "CREATE on database " + states.LedgerDatabase + ", to keep the ledger there"
+	case head.Exists:
+		err := head.readState(ctx, conn)
+		return head, err
+	}
+	return head, nil
+}
+
+func (h *Head) readState(ctx context.Context, conn *pgx.Conn) error {
+	err := conn.QueryRow(ctx, "SELECT format FROM pgpillar.state").Scan(&h.Format)
+	if err == nil && h.Format == Format {
+		err = conn.QueryRow(ctx, "SELECT cluster, epoch, counter, commit FROM pgpillar.state").
+			Scan(&h.Cluster, &h.Generation.Epoch, &h.Generation.Counter, &h.Commit)
+	}
+	if err != nil {
+		return fmt.Errorf("reading the ledger: %w", err)
+	}
+	return nil
+}
+
+// Create makes the ledger where head found none. It is no error if another session got there first.
+func Create(ctx context.Context, conn *pgx.Conn, head Head, cluster string) error {
+	err := pgx.BeginFunc(ctx, conn, func(tx pgx.Tx) error {
+		// The bootstrap superuser is the one owner that no pillar can demote.
+		script := "SELECT set_config('role', pg_get_userbyid(10), true) WHERE current_setting('is_superuser') = 'on';\n"
+		if !head.hasSchema {
+			script += "CREATE SCHEMA pgpillar;\n"
+		}
+		if _, err := tx.Exec(ctx, script+createSQL+closeSQL); err != nil {
+			return err
+		}
+		_, err := tx.Exec(ctx, "INSERT INTO pgpillar.state (format, cluster) VALUES ($1, $2)", Format, cluster)
+		return err
+	})
+	if err == nil {
+		return nil
+	}
+	if now, readErr := ReadHead(ctx, conn); readErr != nil || now.Exists {
+		return readErr
+	}
+	return fmt.Errorf("creating the ledger: %w", err)
+}
+
+// Close revokes whatever other roles hold on the ledger.
+func Close(ctx context.Context, conn *pgx.Conn) error {
+	_, err := conn.Exec(ctx, closeSQL)
+	return err
+}
+
+// Lock keeps other applies out until the session ends. It writes nothing, and
+// leaves the session in a transaction in which it can still read.
+func Lock(ctx context.Context, conn *pgx.Conn, wait time.Duration) error {
+	_, err := conn.Exec(ctx, fmt.Sprintf(
+		"BEGIN; SET LOCAL lock_timeout = %d; LOCK TABLE pgpillar.lock IN EXCLUSIVE MODE", max(1, wait.Milliseconds())))
+	if refusal, ok := errors.AsType[*pgconn.PgError](err); ok && refusal.Code == "55P03" {
+		return ErrBusy
+	}
+	return err
+}
+
+// ReadManaged gives what Record was last given.
+func ReadManaged(ctx context.Context, conn *pgx.Conn) ([]states.Managed, error) {
+	rows, _ := conn.Query(ctx, `SELECT type, database, name, standing, role_oid FROM pgpillar.managed
+		ORDER BY type COLLATE "C", database COLLATE "C", name COLLATE "C"`) // CollectRows has the error.
+	return pgx.CollectRows(rows, func(row pgx.CollectableRow) (m states.Managed, err error) {
+		err = row.Scan(&m.Address.Type, &m.Address.Database, &m.Address.Name, &m.Standing, &m.OID)
+		return m, err
+	})
+}
+
+// Record notes the release that is now in force. A zero generation leaves the ledger's alone.
+func Record(ctx context.Context, conn *pgx.Conn, generation wire.Generation, commit string, managed []states.Managed) error {
+	var types, databases, names, standings []string
+	var oids []uint32
+	for _, m := range managed {
+		types, databases = append(types, string(m.Address.Type)), append(databases, m.Address.Database)
+		names, standings, oids = append(names, m.Address.Name), append(standings, string(m.Standing)), append(oids, m.OID)
+	}
+	batch := &pgx.Batch{}
+	if generation != (wire.Generation{}) {
+		batch.Queue("UPDATE pgpillar.state SET epoch = $1, counter = $2, commit = $3", generation.Epoch, generation.Counter, commit)
+	}
+	batch.Queue("DELETE FROM pgpillar.managed")
+	batch.Queue("INSERT INTO pgpillar.managed SELECT * FROM unnest($1::text[], $2::text[], $3::text[], $4::text[], $5::oid[])",
+		types, databases, names, standings, oids)
+	return conn.SendBatch(ctx, batch).Close()
+}

@@ -1,0 +1,269 @@
+package states
+
+import "slices"
+
+// maxGrantChain bounds the search through rights that were passed on.
+const maxGrantChain = 32
+
+func (e aclEntry) right() right { return right{e.Grantee, e.column, e.Privilege} }
+
+// source is the right whose grant option the entry rests on, in its column or on the whole object.
+func (e aclEntry) source(column string) right { return right{e.Grantor, column, e.Privilege} }
+
+func ownersACL(class Class, owner string) (list acl) {
+	for _, privilege := range class.Privileges() {
+		list = append(list, aclEntry{Grantor: owner, Grantee: owner, Privilege: privilege})
+	}
+	return list
+}
+
+// transferred is the list as the server rewrites it when the object changes hands.
+func (list acl) transferred(from, to string) acl {
+	if from == to {
+		return list
+	}
+	var rewritten acl
+	for _, e := range list {
+		if e.Grantor == from {
+			e.Grantor = to
+		}
+		if e.Grantee == from {
+			e.Grantee = to
+		}
+		rewritten = rewritten.with(e)
+	}
+	return rewritten
+}
+
+// with merges an entry into a list that the caller owns.
+func (list acl) with(e aclEntry) acl {
+	i := slices.IndexFunc(list, func(other aclEntry) bool { return other.Grantor == e.Grantor && other.right() == e.right() })
+	if i < 0 {
+		return append(list, e)
+	}
+	list[i].Grantable = list[i].Grantable || e.Grantable
+	return list
+}
+
+// rights maps each right in the list to whether it has the grant option.
+func (list acl) rights() map[right]bool {
+	rights := make(map[right]bool, len(list))
+	for _, e := range list {
+		rights[e.right()] = rights[e.right()] || e.Grantable
+	}
+	return rights
+}
+
+// aclVerb says what happens to an entry.
+type aclVerb int
+
+const (
+	keepEntry aclVerb = iota
+	grantRight
+	grantWithOption
+	revokeOption
+	revokeRight
+)
+
+// The ranks of an object's changes. Revocations lie between the two, leaves first.
+const (
+	rankFirst = 0
+	rankLast  = 2*maxGrantChain + 3
+)
+
+type aclChange struct {
+	right
+	aclAction
+}
+
+// aclAction is what changes must have in common to share a statement.
+type aclAction struct {
+	rank int
+	verb aclVerb
+	// grantor is empty for the owner.
+	grantor string
+	// neutral is true where the grantee ends up with what it had.
+	neutral bool
+	address Address
+}
+
+// aclDiff works out the changes to one object's list, with those of its columns joined in.
+type aclDiff struct {
+	wishes
+	owner string
+	list  acl
+	// blame gives the resource that a right is taken away for, if it may be.
+	blame func(right) (Address, bool)
+	// addressOf names a role, for changes that only serve another change.
+	addressOf func(role string) Address
+
+	// had and need map rights to their grant option, before and after.
+	had, need map[right]bool
+	// lent holds the grant options that are given only for the length of the transaction.
+	lent    map[right]bool
+	fates   []aclVerb
+	changes []aclChange
+}
+
+func (d *aclDiff) run() []aclChange {
+	d.had, d.need = d.list.rights(), make(map[right]bool, len(d.list))
+	for r, option := range d.had {
+		if _, removable := d.blame(r); !removable || r.grantee == d.owner {
+			d.need[r] = option
+		}
+	}
+	for r := range d.wanted {
+		_, option := d.optional[r]
+		d.need[r] = d.need[r] || option && r.grantee != d.owner // An owner always has the option, and no entry for it.
+	}
+	d.lendOptions()
+	d.decideFates()
+	d.revoke()
+	d.grant()
+	return d.changes
+}
+
+func (d *aclDiff) ownFate(e aclEntry) aclVerb {
+	switch option, needed := d.need[e.right()]; {
+	case !needed:
+		return revokeRight
+	case e.Grantable && !option:
+		return revokeOption
+	}
+	return keepEntry
+}
+
+// lendOptions deals with entries that have outlived their grantor's grant
+// option, without which not even the grantor can revoke them.
+func (d *aclDiff) lendOptions() {
+	d.lent = map[right]bool{}
+	for _, e := range d.list {
+		source := e.source(e.column)
+		if e.Grantor == d.owner || d.ownFate(e) == keepEntry || d.had[e.source("")] || d.had[source] || d.lent[source] {
+			continue
+		}
+		d.lent[source] = true
+		d.list = slices.Clone(d.list).with(aclEntry{d.owner, e.Grantor, e.Privilege, true, e.column})
+		d.changes = append(d.changes, aclChange{source, aclAction{rankFirst, grantWithOption, "", true, d.addressOf(e.Grantor)}})
+	}
+}
+
+func (d *aclDiff) hadOption(r right) bool { return d.had[r] || d.lent[r] }
+
+func (d *aclDiff) decideFates() {
+	d.fates = make([]aclVerb, len(d.list))
+	for i, e := range d.list {
+		d.fates[i] = d.ownFate(e)
+		if e.column == "" && e.Grantor != d.owner && d.hadOption(e.source("")) && !d.need[e.source("")] {
+			d.fates[i] = revokeRight
+		}
+	}
+	for i, e := range d.list {
+		d.fates[i] = max(d.fates[i], d.wipedBy(e))
+	}
+	// Columns are granted after the revocations, so only a grant option that survives them holds anything up.
+	for again := true; again; {
+		again = false
+		left := d.survivors()
+		for i, e := range d.list {
+			if e.column == "" || e.Grantor == d.owner || d.fates[i] == revokeRight || left[e.source(e.column)] {
+				continue
+			}
+			if d.hadOption(e.source(e.column)) || d.hadOption(e.source("")) && !d.need[e.source("")] {
+				d.fates[i], again = revokeRight, true
+			}
+		}
+	}
+}
+
+// wipedBy gives what a revocation on the table does to a column's entry from the same grantor.
+func (d *aclDiff) wipedBy(e aclEntry) aclVerb {
+	if e.column == "" {
+		return keepEntry
+	}
+	i := slices.IndexFunc(d.list, func(table aclEntry) bool {
+		return table.Grantor == e.Grantor && table.right() == right{e.Grantee, "", e.Privilege}
+	})
+	if i < 0 || d.fates[i] == revokeOption && !e.Grantable {
+		return keepEntry
+	}
+	return d.fates[i]
+}
+
+func (d *aclDiff) survivors() map[right]bool {
+	left := make(map[right]bool, len(d.list))
+	for i, e := range d.list {
+		if d.fates[i] != revokeRight {
+			left[e.right()] = left[e.right()] || e.Grantable && d.fates[i] == keepEntry
+		}
+	}
+	return left
+}
+
+func (d *aclDiff) revoke() {
+	for i, e := range d.list {
+		if d.fates[i] <= d.wipedBy(e) {
+			continue
+		}
+		r := e.right()
+		action := aclAction{verb: d.fates[i], rank: rankLast - 1 - 2*d.depth(e, map[string]bool{})}
+		if e.column != "" {
+			action.rank--
+		}
+		if e.Grantor != d.owner {
+			action.grantor = e.Grantor
+		}
+		hadOption, had := d.had[r]
+		needOption, needed := d.need[r]
+		action.neutral = !had || needed && (needOption || !hadOption || !e.Grantable)
+		if address, removable := d.blame(r); removable && !action.neutral {
+			action.address = address
+		} else {
+			action.address = d.addressOf(e.Grantor)
+		}
+		if d.lent[r] && e.Grantor == d.owner {
+			action.address = d.addressOf(e.Grantee)
+		}
+		d.changes = append(d.changes, aclChange{r, action})
+	}
+}
+
+// depth counts the hands that an entry's grant option went through.
+func (d *aclDiff) depth(e aclEntry, path map[string]bool) (depth int) {
+	if e.Grantor == d.owner || path[e.Grantor] || len(path) == maxGrantChain {
+		return 0
+	}
+	path[e.Grantor] = true
+	defer delete(path, e.Grantor)
+	for _, source := range d.list {
+		if source.Grantable && (source.right() == e.source("") || source.right() == e.source(e.column)) {
+			depth = max(depth, d.depth(source, path))
+		}
+	}
+	return depth + 1
+}
+
+func (d *aclDiff) grant() {
+	left := d.survivors()
+	for r, option := range d.need {
+		if leftOption, stays := left[r]; stays && (leftOption || !option) {
+			continue
+		}
+		hadOption, had := d.had[r]
+		action := aclAction{rank: rankFirst, verb: grantRight, neutral: had && (hadOption || !option), address: d.wanted[r]}
+		if option {
+			action.verb = grantWithOption
+		}
+		if address, asked := d.optional[r]; asked {
+			action.address = address
+		}
+		if action.address == (Address{}) {
+			i := slices.IndexFunc(d.list, func(e aclEntry) bool { return e.right() == r })
+			action.address = d.addressOf(d.list[i].Grantor)
+		}
+		if r.column != "" {
+			action.rank = rankLast
+		}
+		d.changes = append(d.changes, aclChange{r, action})
+	}
+}

@@ -1,0 +1,50 @@
+package states
+
+import "fmt"
+
+func (p *planner) admin() roleRow { return p.roles[p.server.Admin] }
+
+// may tells whether the administrator can do something that takes a right, and
+// reports the lack. A superuser has every right.
+func (p *planner) may(address Address, has bool, format string, args ...any) bool {
+	if has || p.admin().Superuser {
+		return true
+	}
+	p.problem(address, "the administrator %q lacks %s", p.server.Admin, fmt.Sprintf(format, args...))
+	return false
+}
+
+// mayActAs is what it takes to change or grant on what role owns.
+func (p *planner) mayActAs(address Address, role string) bool {
+	return p.may(address, p.roles[role].Inherited, "the privileges of role %q", role)
+}
+
+// mayBecome is what it takes to give role an object, or to revoke in its name.
+func (p *planner) mayBecome(address Address, role string) bool {
+	return p.may(address, p.roles[role].Assumable, "the right to SET ROLE %q", role)
+}
+
+// mayAdminister is what it takes to change who belongs to role.
+func (p *planner) mayAdminister(address Address, role string) bool {
+	if p.roles[role].Superuser {
+		return p.may(address, false, "SUPERUSER, which role %q has", role)
+	}
+	has := p.roles[role].Administered || p.admin().CreateRole && (p.server.Version < pg16 || p.created[p.roleAddress(role)])
+	return p.may(address, has, "the ADMIN option on role %q", role)
+}
+
+func (p *planner) mayAlterRole(address Address) bool {
+	return p.may(address, p.admin().CreateRole, "CREATEROLE") && p.mayAdminister(address, address.Name) &&
+		p.may(address, p.server.Version >= pg16 || !p.roles[address.Name].Replication, "SUPERUSER, to alter a replication role")
+}
+
+// mayHandOut is what it takes to set or clear an attribute that is itself a right.
+func (p *planner) mayHandOut(address Address, attribute flag) bool {
+	if attribute.keyword == "LOGIN" || attribute.keyword == "INHERIT" {
+		return true
+	}
+	if p.server.Version >= pg16 {
+		return p.may(address, attribute.of(p.admin()), "%s", attribute.keyword)
+	}
+	return p.may(address, attribute.keyword == "CREATEDB" || attribute.keyword == "CREATEROLE", "SUPERUSER, to set %s", attribute.keyword)
+}

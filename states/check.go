@@ -1,0 +1,180 @@
+package states
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+)
+
+const maxNameBytes = 63
+
+// Check refuses a desired state that no plan may be made for: one that touches
+// a protected role or the ledger, or that no valid pillar gives.
+func (d Desired) Check(protected []string) error {
+	c := checker{Desired: d, protected: protected}
+	for _, name := range sortedKeys(d.Roles) {
+		c.role(d.Roles[name].address(name), d.Roles[name])
+	}
+	for _, name := range sortedKeys(d.Databases) {
+		c.database(databaseAddress(name), d.Databases[name])
+	}
+	for _, name := range sortedKeys(d.Grants) {
+		c.grant(grantAddress(name), d.Grants[name])
+	}
+	return errors.Join(c.faults...)
+}
+
+type checker struct {
+	Desired
+	protected []string
+	faults    []error
+}
+
+func (c *checker) require(holds bool, address Address, format string, args ...any) {
+	if !holds {
+		c.faults = append(c.faults, fmt.Errorf("%s: %s", address, fmt.Sprintf(format, args...)))
+	}
+}
+
+// resource checks the name, which the server would cut short without an error.
+func (c *checker) resource(address Address, ensure Ensure) {
+	c.require(address.Name != "" && len(address.Name) <= maxNameBytes, address, "a name must have 1 to %d bytes", maxNameBytes)
+	known := ensure == Present || ensure == Absent || ensure == Unmanaged || ensure == Disabled && address.Type == TypeUser
+	c.require(known, address, "ensure cannot be %q", ensure)
+	c.texts(address, address.Name)
+}
+
+// texts refuses the one character that would end a statement early.
+func (c *checker) texts(address Address, texts ...string) {
+	c.require(!strings.Contains(strings.Join(texts, ""), "\x00"), address, "PostgreSQL cannot store a NUL character")
+}
+
+func (c *checker) comment(address Address, comment *string) {
+	if comment != nil {
+		c.texts(address, *comment)
+	}
+}
+
+func (c *checker) settings(address Address, settings Settings) {
+	for _, name := range sortedKeys(settings) {
+		c.texts(address, append([]string{name}, settings[name]...)...)
+	}
+}
+
+// owner checks a reference that may name a protected role.
+func (c *checker) owner(address Address, name string) {
+	role, declared := c.Roles[name]
+	c.require(name == "" || declared || predefinedRole(name) || slices.Contains(c.protected, name), address, "role %q is not declared", name)
+	c.require(role.Ensure != Absent, address, "role %q is declared absent", name)
+}
+
+func (c *checker) reference(address Address, name string) {
+	c.require(!slices.Contains(c.protected, name), address, "role %q is protected", name)
+	c.require(name != "", address, "a role's name is empty")
+	c.owner(address, name)
+}
+
+func (c *checker) role(address Address, role Role) {
+	name := address.Name
+	c.resource(address, role.Ensure)
+	c.require(name != Public && name != "none", address, "PostgreSQL reserves this name")
+	if slices.Contains(c.protected, name) {
+		c.require(role.onlyNamed() && len(role.Members) == 0 && !role.Exclusive, address,
+			"role %q is protected: it cannot be altered, joined, dropped or given members", name)
+	} else if predefinedRole(name) {
+		c.require(role.onlyNamed(), address, "a predefined role can only be unmanaged, and be given members")
+	}
+	c.owner(address, role.ReassignTo)
+	if role.Ensure == Absent {
+		return
+	}
+	for _, other := range append(sortedKeys(role.MemberOf), sortedKeys(role.Members)...) {
+		c.reference(address, other)
+	}
+	c.comment(address, role.Comment)
+	c.settings(address, role.Settings)
+	for _, database := range sortedKeys(role.SettingsIn) {
+		c.settings(address, role.SettingsIn[database])
+	}
+}
+
+// onlyNamed tells whether the declaration changes nothing about the role itself.
+func (r Role) onlyNamed() bool {
+	for _, attribute := range flags() {
+		if attribute.declared(r) != nil {
+			return false
+		}
+	}
+	return r.Ensure == Unmanaged && r.ConnectionLimit == nil && r.ValidUntil == nil && r.Password == nil && r.Comment == nil &&
+		len(r.Settings)+len(r.SettingsIn)+len(r.MemberOf) == 0
+}
+
+func (c *checker) database(address Address, database Database) {
+	c.resource(address, database.Ensure)
+	if address.Name == LedgerDatabase {
+		closed := !orDefault(database.AllowConnections, true) || orDefault(database.ConnectionLimit, -1) == 0
+		c.require(database.Ensure != Absent && !closed, address, "it holds the ledger, and is protected from being dropped or closed")
+	}
+	if database.Ensure == Absent {
+		c.require(database.Deletable, address, "ensure: absent needs deletion_policy: delete")
+		return
+	}
+	c.owner(address, database.Owner)
+	c.comment(address, database.Comment)
+	c.settings(address, database.Settings)
+	c.texts(address, database.Template, database.Tablespace, database.Encoding, database.Locale,
+		database.LCCollate, database.LCCtype, database.LocaleProvider, database.ICULocale)
+	for _, name := range sortedKeys(database.Schemas) {
+		schema, at := database.Schemas[name], Address{TypeSchema, address.Name, name}
+		c.resource(at, schema.Ensure)
+		c.notLedger(at, address.Name, name)
+		c.require(!systemSchema(name) || schema == Schema{Ensure: Unmanaged}, at, "a system schema can only be unmanaged")
+		c.comment(at, schema.Comment)
+		if schema.Ensure != Absent {
+			c.owner(at, schema.Owner)
+		}
+	}
+	for _, name := range sortedKeys(database.Extensions) {
+		extension, at := database.Extensions[name], Address{TypeExtension, address.Name, name}
+		c.resource(at, extension.Ensure)
+		c.notLedger(at, address.Name, extension.Schema)
+	}
+}
+
+func (c *checker) notLedger(address Address, database, schema string) {
+	c.require(database != LedgerDatabase || schema != LedgerSchema, address, "schema %q holds the ledger, and is protected", schema)
+}
+
+func (c *checker) grant(address Address, grant Grant) {
+	database, declared := c.Databases[grant.Database]
+	c.require(declared && database.Ensure != Absent, address, "database %q is not declared, or is declared absent", grant.Database)
+	c.require(grant.Access == "" || grant.Access == Read || grant.Access == Write, address, "access cannot be %q", grant.Access)
+	c.texts(address, slices.Concat([]string{address.Name}, grant.Schemas, grant.Objects, grant.Except, grant.Columns)...)
+	for _, role := range grant.To {
+		if role == Public {
+			c.require(!grant.GrantOption, address, "PostgreSQL gives no grant option to PUBLIC")
+		} else {
+			c.reference(address, role)
+		}
+	}
+	for _, role := range grant.Creators {
+		c.owner(address, role)
+	}
+	for _, schema := range grant.Schemas {
+		c.notLedger(address, grant.Database, schema)
+	}
+	for _, class := range sortedKeys(grant.Privileges) {
+		c.require(class.Privileges() != nil, address, "%q is not a class of privileges", class)
+		for _, privilege := range grant.Privileges[class] {
+			c.require(privilege == All || slices.Contains(class.Privileges(), privilege), address, "%q is not a privilege on %s", privilege, class)
+		}
+	}
+}
+
+func orDefault[T any](declared *T, fallback T) T {
+	if declared == nil {
+		return fallback
+	}
+	return *declared
+}

@@ -1,0 +1,185 @@
+package states
+
+import (
+	"cmp"
+	"strconv"
+	"strings"
+)
+
+const (
+	databaseOwner   = "pg_database_owner"
+	publicSchemaOID = 2200
+)
+
+func databaseAddress(name string) Address { return Address{Type: TypeDatabase, Name: name} }
+
+// site is a database as it will be when its privileges are planned.
+type site struct {
+	databaseRow
+	*contents
+	// schemas hides the snapshot's own, which stay as they are.
+	schemas map[string]schemaRow
+}
+
+// actualOwner sees through pg_database_owner.
+func (s *site) actualOwner(owner string) string {
+	if owner == databaseOwner {
+		return s.Owner
+	}
+	return owner
+}
+
+// needsDatabase tells whether the database will be there. A declared one that will not has its own problem.
+func (p *planner) needsDatabase(address Address, name string) bool {
+	if _, exists := p.databases[name]; exists || p.created[databaseAddress(name)] {
+		return !p.dropped[databaseAddress(name)]
+	}
+	if _, declared := p.desired.Databases[name]; !declared {
+		p.problem(address, "database %q does not exist", name)
+	}
+	return false
+}
+
+func (p *planner) planDatabaseDrops() {
+	for _, name := range sortedKeys(p.desired.Databases) {
+		have, exists := p.databases[name]
+		object := Object{databaseAddress(name), have.OID}
+		if !exists || p.desired.Databases[name].Ensure != Absent || !p.mayActAs(object.Address, have.Owner) || !p.mayDestroy(object) {
+			continue
+		}
+		step := newStep(object.Address, Removes, "drop database", "DROP DATABASE "+quote(name), DestroysData)
+		step.Destroys, p.dropped[object.Address] = object, true
+		p.addBatch(droppingDatabases, Bare, step.statement())
+	}
+}
+
+func (p *planner) planDatabases() {
+	for _, name := range sortedKeys(p.desired.Databases) {
+		want, address := p.desired.Databases[name], databaseAddress(name)
+		have, exists := p.databases[name]
+		s := &site{databaseRow: have, contents: p.contents[name]}
+		switch {
+		case want.Ensure == Absent:
+			continue
+		case exists:
+			p.alterDatabase(address, want, s)
+		case want.Ensure == Unmanaged:
+			p.problem(address, "it is unmanaged and does not exist; create it, or remove ensure: unmanaged")
+			continue
+		case !p.createDatabase(address, want, s):
+			continue
+		}
+		p.planConnections(address, want, s.databaseRow)
+		p.planSettings(address, settingScope{Database: name}, want.Settings, want.Ensure != Unmanaged)
+		if want.Comment != nil && *want.Comment != s.Comment && p.mayActAs(address, s.Owner) {
+			p.planComment(configuring, address, LedgerDatabase, "DATABASE "+quote(name), s.Comment, want.Comment)
+		}
+		p.planInside(address, want, s)
+	}
+}
+
+func (p *planner) planInside(address Address, want Database, s *site) {
+	rules := p.rules(s.Name)
+	p.planDatabasePrivileges(s, rules)
+	if s.contents == nil {
+		if err := p.unreadable[s.Name]; err != nil {
+			p.problem(address, "its contents cannot be inspected, and are left alone: %v", err)
+		} else {
+			p.warn(address, "it allows no connections, so its schemas, extensions and their privileges are left alone until it does")
+		}
+		return
+	}
+	p.planSchemas(s, want.Schemas)
+	p.planExtensions(s, want.Extensions)
+	p.planInnerPrivileges(s, rules)
+}
+
+func (p *planner) createDatabase(address Address, want Database, s *site) bool {
+	owner, template := cmp.Or(want.Owner, p.server.Admin), cmp.Or(want.Template, "template0")
+	if _, exists := p.databases[template]; !exists && !p.created[databaseAddress(template)] {
+		if _, declared := p.desired.Databases[template]; !declared {
+			p.problem(address, "its template %q does not exist", template)
+		}
+		return false
+	}
+	if p.Failed[address] || !p.needsRole(address, owner) || !p.hasLocaleOptions(address, want) ||
+		!p.may(address, p.admin().CreateDB, "CREATEDB") || !p.mayBecome(address, owner) {
+		return false
+	}
+	sql := "CREATE DATABASE " + quote(address.Name) + " OWNER " + quote(owner) + " TEMPLATE " + quote(template)
+	collate, ctype, locale := want.LCCollate, want.LCCtype, want.Locale
+	if p.server.Version < pg15 && locale != "" { // These refuse LOCALE beside either of its parts.
+		collate, ctype, locale = cmp.Or(collate, locale), cmp.Or(ctype, locale), ""
+	}
+	provider := strings.ToLower(want.LocaleProvider)
+	if p.server.Version < pg15 {
+		provider = ""
+	}
+	for _, option := range [][2]string{
+		{"ENCODING", want.Encoding}, {"LOCALE", locale}, {"LC_COLLATE", collate}, {"LC_CTYPE", ctype},
+		{"LOCALE_PROVIDER", provider}, {"ICU_LOCALE", want.ICULocale}, {"TABLESPACE", want.Tablespace},
+	} {
+		if option[1] != "" {
+			sql += " " + option[0] + " " + literal(option[1])
+		}
+	}
+	p.created[address] = true
+	p.addBatch(creatingDatabases, Bare, newStep(address, Adds, "create database, owned by "+owner, sql).statement())
+
+	s.databaseRow = databaseRow{Name: address.Name, Owner: owner, ConnectionLimit: -1, AllowConnections: true, MayCreate: p.roles[owner].Inherited}
+	s.ACL = append(ownersACL(ClassDatabase, owner), aclEntry{Grantor: owner, Grantee: Public, Privilege: "CONNECT"},
+		aclEntry{Grantor: owner, Grantee: Public, Privilege: "TEMPORARY"})
+	s.contents = cmp.Or(p.contents[template], p.pristine())
+	return true
+}
+
+// pristine is what a copy of template0 holds, which itself cannot be entered.
+func (p *planner) pristine() *contents {
+	public := schemaRow{OID: publicSchemaOID, Name: "public", Owner: databaseOwner, Comment: "standard public schema", MayUse: true}
+	open := []Privilege{"USAGE"}
+	if p.server.Version < pg15 {
+		public.Owner, open = p.server.Bootstrap, ClassSchema.Privileges()
+	}
+	public.ACL = ownersACL(ClassSchema, public.Owner)
+	for _, privilege := range open {
+		public.ACL = append(public.ACL, aclEntry{Grantor: public.Owner, Grantee: Public, Privilege: privilege})
+	}
+	return &contents{
+		schemas:    map[string]schemaRow{"public": public},
+		extensions: map[string]extensionRow{"plpgsql": {Name: "plpgsql", Version: "1.0", Schema: "pg_catalog", Owner: p.server.Bootstrap}},
+	}
+}
+
+func (p *planner) alterDatabase(address Address, want Database, s *site) {
+	name := "DATABASE " + quote(s.Name)
+	p.compareLocales(address, want, s.databaseRow)
+	if want.Tablespace != "" && want.Tablespace != s.Tablespace && p.mayActAs(address, s.Owner) {
+		p.addBatch(creatingDatabases, Bare, newStep(address, Alters, "tablespace "+s.Tablespace+" -> "+want.Tablespace,
+			"ALTER "+name+" SET TABLESPACE "+quote(want.Tablespace)).statement())
+	}
+	owner := p.nextOwner(creatingDatabases, address, LedgerDatabase, name, s.Owner, want.Owner)
+	s.Owner, s.ACL = owner, s.ACL.transferred(s.Owner, owner)
+}
+
+func (p *planner) planConnections(address Address, want Database, have databaseRow) {
+	exact := want.Ensure != Unmanaged
+	alter := func(when phase, clause string, hazard Hazard) {
+		step := newStep(address, Alters, clause, "ALTER DATABASE "+quote(have.Name)+" "+clause)
+		if hazard != "" {
+			step.Hazards = []Hazard{hazard}
+		}
+		if (hazard != LosesAccess || p.created[address] || p.mayTake(address, "set "+clause)) && p.mayActAs(address, have.Owner) {
+			p.add(when, step)
+		}
+	}
+	if limit := orDefault(want.ConnectionLimit, -1); limit != have.ConnectionLimit && (exact || want.ConnectionLimit != nil) {
+		alter(closingDatabases, "CONNECTION LIMIT "+strconv.Itoa(limit), limitHazard(have.ConnectionLimit, limit))
+	}
+	switch allow := orDefault(want.AllowConnections, exact || have.AllowConnections); {
+	case allow == have.AllowConnections:
+	case allow:
+		alter(creatingDatabases, "ALLOW_CONNECTIONS true", GainsPrivilege)
+	default:
+		alter(closingDatabases, "ALLOW_CONNECTIONS false", LosesAccess)
+	}
+}

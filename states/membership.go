@@ -1,0 +1,319 @@
+package states
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+)
+
+type edge struct{ group, member string }
+
+// optionSet holds membership options. A membership's are those of all its rows together.
+type optionSet uint8
+
+const (
+	withAdmin optionSet = 1 << iota
+	withInherit
+	withSet
+)
+
+func optionsOf(admin, inherit, set bool) (o optionSet) {
+	for i, on := range []bool{admin, inherit, set} {
+		if on {
+			o |= 1 << i
+		}
+	}
+	return o
+}
+
+func (o optionSet) keywords() (keywords []string) {
+	for i, keyword := range []string{"ADMIN", "INHERIT", "SET"} {
+		if o&(1<<i) != 0 {
+			keywords = append(keywords, keyword)
+		}
+	}
+	return keywords
+}
+
+func (r membershipRow) options() optionSet { return optionsOf(r.Admin, r.Inherit, r.Set) }
+
+// tie is all that is known of one role's membership in another.
+type tie struct {
+	edge
+	address Address
+	rows    []membershipRow
+	// declared holds the declarations that have not expired.
+	declared []Membership
+	expired  bool
+
+	// stays and options are the outcome.
+	stays   bool
+	options optionSet
+}
+
+func (t *tie) held() (held optionSet) {
+	for _, row := range t.rows {
+		held |= row.options()
+	}
+	return held
+}
+
+func (p *planner) expired(instant time.Time) bool { return !instant.IsZero() && !p.Now.Before(instant) }
+
+func (p *planner) planMemberships() {
+	ties := p.ties()
+	edges := slices.SortedFunc(maps.Keys(ties), func(a, b edge) int {
+		return cmp.Or(cmp.Compare(a.member, b.member), cmp.Compare(a.group, b.group))
+	})
+	for _, e := range edges {
+		p.decide(ties[e])
+		p.departed[e] = !ties[e].stays
+	}
+	var revocations []revocation
+	for _, e := range edges {
+		revocations = append(revocations, p.planTie(ties, ties[e])...)
+	}
+	// A membership that was passed on goes before the one that it rests on.
+	slices.SortStableFunc(revocations, func(a, b revocation) int { return cmp.Compare(b.depth, a.depth) })
+	for _, r := range revocations {
+		p.add(leaving, r.step)
+	}
+}
+
+func (p *planner) ties() map[edge]*tie {
+	ties := map[edge]*tie{}
+	at := func(e edge) *tie {
+		if ties[e] == nil {
+			ties[e] = &tie{edge: e}
+		}
+		return ties[e]
+	}
+	declare := func(address Address, e edge, m Membership) {
+		if !p.needsRole(address, e.group) || !p.needsRole(address, e.member) {
+			return
+		}
+		t := at(e)
+		if t.address = address; p.expired(m.Expires) {
+			t.expired = true
+		} else {
+			t.declared = append(t.declared, m)
+		}
+	}
+	for _, row := range p.memberships {
+		t := at(edge{row.Group, row.Member})
+		t.rows = append(t.rows, row)
+	}
+	for _, name := range sortedKeys(p.desired.Roles) {
+		if role := p.desired.Roles[name]; role.Ensure != Absent {
+			for group, m := range role.MemberOf {
+				declare(role.address(name), edge{group, name}, m)
+			}
+			for member, m := range role.Members {
+				declare(role.address(name), edge{name, member}, m)
+			}
+		}
+	}
+	return ties
+}
+
+// fromCreation tells the row that a CREATEROLE role gets on each role that it creates.
+func (p *planner) fromCreation(row membershipRow) bool {
+	return row.Grantor == p.server.Bootstrap && row.options() == withAdmin && !p.dropped[p.roleAddress(row.Member)]
+}
+
+func (p *planner) decide(t *tie) {
+	exact := p.governs(t.member) || p.desired.Roles[t.group].Exclusive && !p.isProtected(t.member) && !predefinedRole(t.member)
+	if t.address == (Address{}) {
+		if t.address = p.roleAddress(t.group); p.governs(t.member) {
+			t.address = p.roleAddress(t.member)
+		}
+	}
+	held := t.held()
+	refused := false
+	for _, m := range t.declared {
+		t.stays, t.options = true, t.options|p.declaredOptions(t, m, exact || len(t.rows) == 0)
+		refused = refused || !p.hasOptions(t, m)
+	}
+	if refused {
+		t.stays, t.options = len(t.rows) > 0, held
+		return
+	}
+	for _, row := range t.rows {
+		surplus := !t.stays || row.options()&^t.options != 0
+		switch {
+		case p.dropped[p.roleAddress(t.group)]:
+			t.stays, t.options = true, held // DROP ROLE ends these.
+		case p.fromCreation(row), !surplus, t.expired && len(t.declared) == 0:
+		case !exact && !t.expired, !t.expired && !p.mayTake(t.address, "narrow or end the membership of "+t.member+" in "+t.group):
+			t.stays, t.options = true, t.options|row.options()
+		}
+	}
+}
+
+func (p *planner) declaredOptions(t *tie, m Membership, defaults bool) optionSet {
+	if p.server.Version < pg16 {
+		return optionsOf(m.Admin, false, false)
+	}
+	return optionsOf(m.Admin, orDefault(m.Inherit, defaults && p.inherits(t.member)), orDefault(m.Set, defaults))
+}
+
+// hasOptions tells whether the server can do what the declaration asks.
+func (p *planner) hasOptions(t *tie, m Membership) bool {
+	if inherits := p.inherits(t.member); p.server.Version >= pg16 || orDefault(m.Set, true) && orDefault(m.Inherit, inherits) == inherits {
+		return true
+	}
+	p.problem(t.address, "the membership of %q in %q: the options inherit and set need PostgreSQL 16", t.member, t.group)
+	return false
+}
+
+// keepsAdmin tells whether the rows that grantor made can stay.
+func (p *planner) keepsAdmin(ties map[edge]*tie, group, grantor string) bool {
+	if p.dropped[p.roleAddress(grantor)] {
+		return false
+	}
+	t := ties[edge{group, grantor}]
+	return t == nil || grantor == p.server.Bootstrap || t.options&withAdmin != 0 || slices.ContainsFunc(t.rows, p.fromCreation) ||
+		!slices.ContainsFunc(t.rows, func(r membershipRow) bool { return r.Admin })
+}
+
+type revocation struct {
+	step  Step
+	depth int
+}
+
+func (p *planner) planTie(ties map[edge]*tie, t *tie) (revocations []revocation) {
+	var (
+		kept   optionSet
+		remain bool
+	)
+	for _, row := range t.rows {
+		surplus := row.options() &^ t.options
+		switch {
+		case p.fromCreation(row):
+			if !t.stays && p.governs(t.member) {
+				p.warn(t.address, "its ADMIN membership in %q, which came with creating that role, is left alone", t.group)
+			}
+			kept, remain = kept|withAdmin, true
+		case !t.stays || !p.keepsAdmin(ties, t.group, row.Grantor):
+			revocations = append(revocations, revocation{p.revokeRow(t, row, ""), p.grantorDepth(ties, row, maxGrantChain)})
+		default:
+			for _, keyword := range surplus.keywords() {
+				revocations = append(revocations, revocation{p.revokeRow(t, row, keyword), p.grantorDepth(ties, row, maxGrantChain)})
+			}
+			kept, remain = kept|row.options()&t.options, true
+		}
+	}
+	missing := t.stays && (!remain || t.options&^kept != 0)
+	if !missing && len(revocations) == 0 || !p.mayAdminister(t.address, t.group) {
+		return nil
+	}
+	if missing {
+		p.grantMembership(t, t.options&^kept)
+	}
+	return revocations
+}
+
+// grantorDepth counts the hands that a row's ADMIN option went through, up to limit.
+func (p *planner) grantorDepth(ties map[edge]*tie, row membershipRow, limit int) (depth int) {
+	t := ties[edge{row.Group, row.Grantor}]
+	if t == nil || row.Grantor == p.server.Bootstrap || limit == 0 {
+		return 0
+	}
+	for _, source := range t.rows {
+		if source.Admin && source.Grantor != source.Member {
+			depth = max(depth, 1+p.grantorDepth(ties, source, limit-1))
+		}
+	}
+	return depth
+}
+
+func (p *planner) revokeRow(t *tie, row membershipRow, option string) Step {
+	sql, summary := quote(t.group)+" FROM "+quote(t.member), t.summary()
+	if option != "" {
+		sql, summary = option+" OPTION FOR "+sql, option+" option as "+summary
+	}
+	if row.Grantor != "" {
+		sql += " GRANTED BY " + quote(row.Grantor)
+		if row.Grantor != p.server.Bootstrap {
+			summary += ", granted by " + row.Grantor
+		}
+	}
+	step := newStep(t.address, Removes, summary, "REVOKE "+sql)
+	if !t.stays || row.options()&^t.options != 0 {
+		step.Hazards = []Hazard{LosesAccess}
+	}
+	return step
+}
+
+func (t *tie) summary() string {
+	if t.address.Name == t.member {
+		return "member of " + t.group
+	}
+	return "member " + t.member + " of " + t.group
+}
+
+func (p *planner) grantMembership(t *tie, missing optionSet) {
+	when := joining
+	if len(t.rows) == 0 {
+		for above := range p.reach(t.group, p.departed) {
+			if p.isProtected(above) {
+				p.problem(t.address, "role %q is a member of the protected role %q, and cannot be given members", t.group, above)
+				return
+			}
+		}
+		if p.reach(t.group, nil)[t.member] {
+			when = joiningReversed // The server refuses a cycle, so the old direction must go first.
+		}
+	}
+	step := newStep(t.address, Adds, t.summary(), "GRANT "+quote(t.group)+" TO "+quote(t.member))
+	held := t.held()
+	if len(t.rows) == 0 || missing&^held != 0 {
+		step.Hazards = []Hazard{GainsPrivilege}
+	}
+	clause := p.optionsClause(t, missing)
+	step.SQL += clause
+	step.Summary += strings.ToLower(clause)
+	if slices.ContainsFunc(t.rows, p.fromCreation) {
+		// A superuser's own GRANT would rewrite the row that came with creating the role.
+		step.SQL += " GRANTED BY " + quote(t.member)
+	}
+	p.add(when, step)
+}
+
+// optionsClause spells out the options wherever a plain GRANT would not give exactly them.
+func (p *planner) optionsClause(t *tie, missing optionSet) string {
+	if p.server.Version < pg16 {
+		if missing&withAdmin != 0 {
+			return " WITH ADMIN OPTION"
+		}
+		return ""
+	}
+	if len(t.rows) == 0 && t.options == withInherit|withSet && p.inherits(t.member) {
+		return ""
+	}
+	var clauses []string
+	for _, option := range []optionSet{withAdmin, withInherit, withSet} {
+		if missing&option != 0 || t.options&option != 0 && option != withAdmin {
+			clauses = append(clauses, option.keywords()[0]+" TRUE")
+		} else if option != withAdmin {
+			clauses = append(clauses, option.keywords()[0]+" FALSE")
+		}
+	}
+	return " WITH " + strings.Join(clauses, ", ")
+}
+
+// reach gives a role and every role that it belongs to now, leaving out the memberships in without.
+func (p *planner) reach(role string, without map[edge]bool) map[string]bool {
+	reached := map[string]bool{role: true}
+	for queue := []string{role}; len(queue) > 0; queue = queue[1:] {
+		for _, group := range p.groupsOf[queue[0]] {
+			if !reached[group] && !without[edge{group, queue[0]}] {
+				reached[group] = true
+				queue = append(queue, group)
+			}
+		}
+	}
+	return reached
+}

@@ -1,0 +1,156 @@
+package states
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/pgpillar/pgpillar/pkg/secret"
+)
+
+// phase orders the work. Whatever gives access comes before whatever takes the
+// same access away by another route, so that a client is never refused in between.
+type phase int
+
+const (
+	creatingRoles phase = iota
+	settingPasswords
+	alteringRoles
+	endingSessions
+	joining
+	creatingDatabases
+	configuring
+	creatingSchemas
+	reassigning
+	installing
+	granting
+	leaving
+	joiningReversed
+	droppingExtensions
+	droppingSchemas
+	droppingDatabases
+	disowning
+	droppingRoles
+	closingDatabases
+)
+
+// stage has a turn where databases must not be worked on at the same time.
+type stage struct {
+	phase phase
+	turn  string
+}
+
+type planner struct {
+	*Snapshot
+	Options
+	desired Desired
+	// groupsOf indexes the snapshot's memberships by member.
+	groupsOf map[string][]string
+
+	// What has been decided so far.
+	created  map[Address]bool
+	dropped  map[Address]bool
+	retired  map[string]Address
+	heirs    map[string]string
+	departed map[edge]bool
+
+	stages   map[stage][]Batch
+	warnings map[string]bool
+	problems map[Problem]bool
+}
+
+func newPlanner(desired Desired, snapshot *Snapshot, options Options) *planner {
+	groupsOf := map[string][]string{}
+	for _, row := range snapshot.memberships {
+		groupsOf[row.Member] = append(groupsOf[row.Member], row.Group)
+	}
+	return &planner{
+		Snapshot: snapshot, Options: options, desired: desired, groupsOf: groupsOf,
+		created: map[Address]bool{}, dropped: map[Address]bool{},
+		retired: map[string]Address{}, heirs: map[string]string{}, departed: map[edge]bool{},
+		stages: map[stage][]Batch{}, warnings: map[string]bool{}, problems: map[Problem]bool{},
+	}
+}
+
+// newStep makes a step on the cluster's shared objects.
+func newStep(address Address, effect Effect, summary, sql string, hazards ...Hazard) Step {
+	return Step{Address: address, Database: LedgerDatabase, SQL: sql, Effect: effect, Summary: summary, Hazards: hazards}
+}
+
+func (s Step) in(database string) Step {
+	s.Database = database
+	return s
+}
+
+// statement runs commands, or else the step's own SQL.
+func (s Step) statement(commands ...string) Statement {
+	if len(commands) == 0 {
+		commands = []string{s.SQL}
+	}
+	statement := Statement{Step: s}
+	for _, command := range commands {
+		statement.Commands = append(statement.Commands, secret.NewText(command))
+	}
+	return statement
+}
+
+// add plans a step that needs nothing around it.
+func (p *planner) add(when phase, step Step) { p.addBatch(when, Shared, step.statement()) }
+
+func (p *planner) addBatch(when phase, kind BatchKind, statements ...Statement) {
+	batch := Batch{Database: statements[0].Step.Database, Kind: kind, Statements: statements}
+	at := stage{phase: when}
+	if when == reassigning || when == disowning {
+		at.turn = batch.Database // These statements also change the cluster's shared objects.
+	}
+	p.stages[at] = append(p.stages[at], batch)
+}
+
+func (p *planner) warn(address Address, format string, args ...any) {
+	p.warnings[address.String()+": "+fmt.Sprintf(format, args...)] = true
+}
+
+func (p *planner) problem(address Address, format string, args ...any) {
+	p.problems[Problem{Address: address, Message: fmt.Sprintf(format, args...)}] = true
+}
+
+// mayTake tells whether the mode allows taking something away, and reports it if not.
+func (p *planner) mayTake(address Address, what string) bool {
+	if p.Mode == Additive {
+		p.warn(address, "additive mode does not %s", what)
+	}
+	return p.Mode != Additive
+}
+
+// mayDestroy tells whether the object is to be dropped in this plan, and says why not.
+func (p *planner) mayDestroy(object Object) bool {
+	if p.Failed[object.Address] || !p.mayTake(object.Address, "drop it") {
+		return false
+	}
+	if !p.DryRun && !slices.Contains(p.Destroy, object) {
+		p.problem(object.Address, "not dropped, because the release does not name this object (OID %d); plan and apply again", object.OID)
+		return false
+	}
+	return true
+}
+
+// planComment takes the object as COMMENT ON names it.
+func (p *planner) planComment(when phase, address Address, database, object, have string, want *string) {
+	if want != nil && *want != have {
+		p.add(when, newStep(address, Alters, "comment", "COMMENT ON "+object+" IS "+literal(*want)).in(database))
+	}
+}
+
+// nextOwner decides who owns a database or schema once the plan has run, and
+// plans the change that the pillar asks for. The object is as ALTER names it.
+func (p *planner) nextOwner(when phase, address Address, database, object, have, want string) string {
+	if want == "" || want == have || p.Failed[address] {
+		return p.heir(have)
+	}
+	if !p.needsRole(address, want) || !p.mayTake(address, "change its owner") ||
+		!p.mayActAs(address, have) || !p.mayBecome(address, want) {
+		return p.heir(have)
+	}
+	p.add(when, newStep(address, Alters, "owner "+have+" -> "+want,
+		"ALTER "+object+" OWNER TO "+quote(want), GainsPrivilege, LosesAccess).in(database))
+	return want
+}

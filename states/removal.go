@@ -1,0 +1,133 @@
+package states
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+)
+
+// planRetirements shuts out the roles that left the pillar. They lose their
+// memberships and privileges by being governed with nothing declared.
+func (p *planner) planRetirements() {
+	for _, m := range p.leavers() {
+		if m.Address.isRole() && p.mayTake(m.Address, "retire it") {
+			p.retired[m.Address.Name] = m.Address
+			p.shutOut(m.Address)
+		}
+	}
+}
+
+func (p *planner) shutOut(address Address) {
+	have := p.roles[address.Name]
+	if have.Login && p.mayAlterRole(address) {
+		p.add(alteringRoles, newStep(address, Alters, "NOLOGIN", "ALTER ROLE "+quote(have.Name)+" NOLOGIN", LosesAccess))
+	}
+	p.endSessions(address, have)
+}
+
+// endSessions is planned also for a role with no session yet, which can open one until NOLOGIN commits.
+func (p *planner) endSessions(address Address, have roleRow) {
+	if !have.Login && !have.Connected {
+		return
+	}
+	if !have.Inherited && !p.roles["pg_signal_backend"].Inherited && !have.Connected {
+		return // A session that does appear is reported by the next inspection.
+	}
+	if !p.may(address, have.Inherited || p.roles["pg_signal_backend"].Inherited, `the privileges of role "pg_signal_backend"`) {
+		return
+	}
+	sessions := " FROM pg_stat_activity WHERE usename = " + literal(have.Name)
+	step := newStep(address, Removes, "sessions", "SELECT pg_terminate_backend(pid)"+sessions, LosesAccess)
+	// All are signalled first, and only then awaited one by one.
+	p.addBatch(endingSessions, Solitary, step.statement(step.SQL, "SELECT pg_terminate_backend(pid, 2000)"+sessions))
+}
+
+func (p *planner) planRoleDrops() {
+	for _, name := range sortedKeys(p.desired.Roles) {
+		want := p.desired.Roles[name]
+		if have, exists := p.roles[name]; exists && want.Ensure == Absent {
+			p.dropRole(Object{want.address(name), have.OID}, want.ReassignTo)
+		}
+	}
+}
+
+func (p *planner) dropRole(role Object, heir string) {
+	address, name := role.Address, quote(role.Address.Name)
+	if !p.mayTake(address, "drop it") {
+		return
+	}
+	owning, holding, reachable := p.whereHeld(address)
+	if len(owning) > 0 && heir == "" {
+		p.problem(address, "it owns objects in %s; name their new owner with reassign_to", abridge(owning))
+		return
+	}
+	if !reachable || !p.mayAlterRole(address) || len(holding) > 0 && !p.mayActAs(address, address.Name) ||
+		len(owning) > 0 && !p.mayInherit(address, heir) || !p.mayDestroy(role) {
+		return
+	}
+	p.dropped[address] = true
+	p.shutOut(address)
+	for _, database := range owning {
+		p.heirs[address.Name] = heir
+		p.addBatch(reassigning, Solitary, newStep(address, Alters, "its objects in "+database+" go to "+heir,
+			"REASSIGN OWNED BY "+name+" TO "+quote(heir), GainsPrivilege).in(database).statement())
+	}
+	for _, database := range holding {
+		step := newStep(address, Removes, "its remaining rights in "+database, "DROP OWNED BY "+name, LosesAccess).in(database)
+		p.addBatch(disowning, Solitary, step.statement(ownsNothing(role.OID), step.SQL))
+	}
+	drop := newStep(address, Removes, "drop role", "DROP ROLE "+name, LosesAccess)
+	drop.Destroys = role
+	p.add(droppingRoles, drop)
+}
+
+// mayInherit is asked before roles are planned, so it goes by what the pillar declares.
+func (p *planner) mayInherit(address Address, heir string) bool {
+	_, exists := p.roles[heir]
+	want, declared := p.desired.Roles[heir]
+	if !exists && (!declared || want.Ensure == Unmanaged || p.Failed[want.address(heir)]) {
+		p.problem(address, "role %q, which is to get its objects, does not exist", heir)
+		return false
+	}
+	return p.mayActAs(address, heir)
+}
+
+// whereHeld lists the databases to work in before a role can be dropped.
+func (p *planner) whereHeld(role Address) (owning, holding []string, reachable bool) {
+	reachable = true
+	for _, held := range p.holdings {
+		concerned := cmp.Or(held.Database, held.OwnedDatabase)
+		if held.Role != role.Name || held.Catalog == "pg_auth_members" || p.dropped[databaseAddress(concerned)] {
+			continue
+		}
+		if want, declared := p.desired.Databases[concerned]; concerned != "" && (!declared || want.Ensure == Absent) {
+			p.problem(role, "it owns objects or holds rights in database %q, which the pillar does not declare; "+
+				"declare it (ensure: unmanaged will do)", concerned)
+			reachable = false
+		} else if held.Database != "" && p.contents[held.Database] == nil {
+			p.problem(role, "it owns objects or holds rights in database %q, which cannot be entered", concerned)
+			reachable = false
+		}
+		database := cmp.Or(held.Database, LedgerDatabase)
+		holding = append(holding, database)
+		if held.Owns && held.Catalog != "pg_default_acl" && held.Catalog != "pg_user_mapping" {
+			owning = append(owning, database)
+		}
+	}
+	slices.Sort(owning)
+	slices.Sort(holding)
+	return slices.Compact(owning), slices.Compact(holding), reachable
+}
+
+// ownsNothing fails if DROP OWNED would delete anything but rights.
+func ownsNothing(role uint32) string {
+	return fmt.Sprintf(`DO $$ BEGIN
+IF EXISTS (SELECT FROM pg_shdepend JOIN pg_database d ON d.oid = dbid
+            WHERE datname = current_database() AND refobjid = %d AND deptype = 'o'
+              AND classid NOT IN ('pg_default_acl'::regclass, 'pg_user_mapping'::regclass)) THEN
+  RAISE dependent_objects_still_exist USING MESSAGE = 'the role still owns objects in this database';
+END IF; END $$`, role)
+}
+
+// heir is who owns what role owns now, once the plan has run.
+func (p *planner) heir(role string) string { return cmp.Or(p.heirs[role], role) }

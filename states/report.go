@@ -1,0 +1,72 @@
+package states
+
+import (
+	"slices"
+	"strings"
+)
+
+// report warns of what the pillar does not cover, and the plan therefore leaves.
+func (p *planner) report() {
+	var roles, databases []string
+	for _, m := range p.leavers() {
+		if !m.Address.isRole() && m.Address.Type != TypeGrant {
+			p.warn(m.Address, "left the pillar, and is kept")
+		}
+	}
+	remembered := p.rememberedRoles()
+	for _, name := range sortedKeys(p.roles) {
+		_, declared := p.desired.Roles[name]
+		known := remembered[name].Standing != "" && (remembered[name].OID == 0 || remembered[name].OID == p.roles[name].OID)
+		if !declared && !known && !predefinedRole(name) && !p.isProtected(name) {
+			roles = append(roles, name)
+		}
+	}
+	for _, name := range sortedKeys(p.databases) {
+		if _, declared := p.desired.Databases[name]; !declared && name != LedgerDatabase && !p.databases[name].IsTemplate {
+			databases = append(databases, name)
+		}
+	}
+	for kind, names := range map[string][]string{"roles": roles, "databases": databases} {
+		if len(names) > 0 {
+			p.warnings[kind+" that the pillar does not declare are left alone: "+abridge(names)] = true
+		}
+	}
+	p.reportOtherRights()
+}
+
+func (p *planner) reportOtherRights() {
+	for _, held := range p.holdings {
+		if address := p.roleAddress(held.Role); p.governs(held.Role) && !p.dropped[address] && !held.Owns {
+			if kind := otherRights(held.Catalog); kind != "" {
+				p.warn(address, "its rights on %s%s are left alone", kind, inDatabase(held.Database))
+			}
+		}
+	}
+	for database, c := range p.contents {
+		for _, row := range c.defaults {
+			if row.Schema != "" {
+				continue
+			}
+			for _, entry := range row.ACL {
+				if entry.Grantee != row.Creator && p.governs(entry.Grantee) {
+					p.warn(p.roleAddress(entry.Grantee), "its database-wide default privileges%s are left alone", inDatabase(database))
+				}
+			}
+		}
+	}
+}
+
+// otherRights names what a system catalog holds, if that is outside the six classes.
+func otherRights(catalog string) string {
+	if slices.Contains([]string{"pg_class", "pg_proc", "pg_type", "pg_namespace", "pg_database", "pg_default_acl", "pg_auth_members"}, catalog) {
+		return ""
+	}
+	return strings.NewReplacer("pg_", "", "_acl", "", "largeobject", "large object", "_", " ").Replace(catalog) + "s"
+}
+
+func inDatabase(name string) string {
+	if name == "" {
+		return ""
+	}
+	return " in database " + quote(name)
+}

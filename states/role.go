@@ -1,0 +1,202 @@
+package states
+
+import (
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+)
+
+// flag is a role attribute that is on or off.
+type flag struct {
+	keyword  string
+	standard bool
+	declared func(Role) *bool
+	of       func(roleRow) bool
+}
+
+func flags() []flag {
+	return []flag{
+		{"LOGIN", false, Role.login, func(r roleRow) bool { return r.Login }},
+		{"SUPERUSER", false, func(r Role) *bool { return r.Superuser }, func(r roleRow) bool { return r.Superuser }},
+		{"CREATEDB", false, func(r Role) *bool { return r.CreateDB }, func(r roleRow) bool { return r.CreateDB }},
+		{"CREATEROLE", false, func(r Role) *bool { return r.CreateRole }, func(r roleRow) bool { return r.CreateRole }},
+		{"REPLICATION", false, func(r Role) *bool { return r.Replication }, func(r roleRow) bool { return r.Replication }},
+		{"BYPASSRLS", false, func(r Role) *bool { return r.BypassRLS }, func(r roleRow) bool { return r.BypassRLS }},
+		{"INHERIT", true, func(r Role) *bool { return r.Inherit }, func(r roleRow) bool { return r.Inherit }},
+	}
+}
+
+func (r Role) login() *bool {
+	if r.Ensure == Unmanaged {
+		return nil
+	}
+	return new(r.Login && r.Ensure == Present)
+}
+
+func (r Role) address(name string) Address {
+	if r.Login {
+		return Address{Type: TypeUser, Name: name}
+	}
+	return Address{Type: TypeGroup, Name: name}
+}
+
+func (p *planner) roleAddress(name string) Address {
+	if role, declared := p.desired.Roles[name]; declared {
+		return role.address(name)
+	}
+	if address, retired := p.retired[name]; retired {
+		return address
+	}
+	return Role{Login: p.roles[name].Login}.address(name)
+}
+
+// governs tells whether the pillar is the whole truth about a role.
+func (p *planner) governs(name string) bool {
+	role, declared := p.desired.Roles[name]
+	if !declared {
+		_, retired := p.retired[name]
+		return retired
+	}
+	return role.Ensure == Present || role.Ensure == Disabled || p.dropped[role.address(name)]
+}
+
+// needsRole tells whether the role will be there. A declared one that will not has its own problem.
+func (p *planner) needsRole(address Address, name string) bool {
+	if _, exists := p.roles[name]; exists || p.created[p.roleAddress(name)] {
+		return true
+	}
+	if _, declared := p.desired.Roles[name]; !declared {
+		p.problem(address, "role %q does not exist on this server", name)
+	}
+	return false
+}
+
+func (p *planner) planRoles() {
+	for _, name := range sortedKeys(p.desired.Roles) {
+		want := p.desired.Roles[name]
+		address := want.address(name)
+		have, exists := p.roles[name]
+		switch {
+		case want.Ensure == Absent:
+			continue
+		case exists:
+			p.alterRole(address, want, have)
+		case want.Ensure == Unmanaged:
+			p.problem(address, "it is unmanaged and does not exist; create it, or remove ensure: unmanaged")
+			continue
+		case !p.createRole(address, want):
+			continue
+		}
+		p.planPassword(address, want.Password)
+		if want.Comment != nil && *want.Comment != have.Comment && p.mayAlterRole(address) {
+			p.planComment(alteringRoles, address, LedgerDatabase, "ROLE "+quote(name), have.Comment, want.Comment)
+		}
+		if want.Ensure == Disabled && p.Mode != Additive {
+			p.endSessions(address, have)
+		}
+	}
+}
+
+// attribute is one clause of ALTER ROLE.
+type attribute struct {
+	clause string
+	hazard Hazard
+	// expiry holds under additive mode too.
+	expiry bool
+	flag   flag
+}
+
+// attributeChanges lists the attributes that differ.
+func attributeChanges(want Role, have roleRow) []attribute {
+	exact := want.Ensure != Unmanaged
+	var changes []attribute
+	for _, f := range flags() {
+		declared := f.declared(want)
+		switch on := orDefault(declared, f.standard); {
+		case declared == nil && !exact, on == f.of(have):
+		case on:
+			changes = append(changes, attribute{clause: f.keyword, hazard: GainsPrivilege, flag: f})
+		default:
+			changes = append(changes, attribute{clause: "NO" + f.keyword, hazard: LosesAccess, flag: f})
+		}
+	}
+	if limit := orDefault(want.ConnectionLimit, -1); limit != have.ConnectionLimit && (exact || want.ConnectionLimit != nil) {
+		changes = append(changes, attribute{clause: "CONNECTION LIMIT " + strconv.Itoa(limit), hazard: limitHazard(have.ConnectionLimit, limit)})
+	}
+	if until := validUntil(want.ValidUntil); until != validUntil(have.ValidUntil) && (exact || want.ValidUntil != nil) {
+		hazard := GainsPrivilege
+		if have.ValidUntil == nil || want.ValidUntil != nil && want.ValidUntil.Before(*have.ValidUntil) {
+			hazard = LosesAccess
+		}
+		changes = append(changes, attribute{clause: "VALID UNTIL " + literal(until), hazard: hazard, expiry: true})
+	}
+	return changes
+}
+
+func limitHazard(have, want int) Hazard {
+	if want >= 0 && (have < 0 || want < have) {
+		return LosesAccess
+	}
+	return ""
+}
+
+func validUntil(instant *time.Time) string {
+	if instant == nil {
+		return "infinity"
+	}
+	return instant.UTC().Format("2006-01-02 15:04:05.999999+00")
+}
+
+// attributeClauses joins the clauses, and fails if the administrator may not set one of them.
+func (p *planner) attributeClauses(address Address, changes []attribute) (clauses string, hazards []Hazard, allowed bool) {
+	allowed = true
+	for _, change := range changes {
+		clauses += " " + change.clause
+		if change.hazard != "" && !slices.Contains(hazards, change.hazard) {
+			hazards = append(hazards, change.hazard)
+		}
+		if change.flag.keyword != "" && !p.mayHandOut(address, change.flag) {
+			allowed = false
+		}
+	}
+	slices.Sort(hazards)
+	return clauses, hazards, allowed
+}
+
+func (p *planner) createRole(address Address, want Role) bool {
+	changes := attributeChanges(want, roleRow{Inherit: true, ConnectionLimit: -1})
+	clauses, hazards, allowed := p.attributeClauses(address, changes)
+	if !p.may(address, p.admin().CreateRole, "CREATEROLE") || !allowed || p.Failed[address] {
+		return false
+	}
+	hazards = slices.DeleteFunc(hazards, func(h Hazard) bool { return h == LosesAccess }) // It has nothing to lose yet.
+	summary := "create role"
+	if clauses != "" {
+		summary += " with" + clauses
+	}
+	p.created[address] = true
+	p.add(creatingRoles, newStep(address, Adds, summary, "CREATE ROLE "+quote(address.Name)+clauses, hazards...))
+	return true
+}
+
+func (p *planner) alterRole(address Address, want Role, have roleRow) {
+	changes := slices.DeleteFunc(attributeChanges(want, have), func(change attribute) bool {
+		return change.hazard == LosesAccess && !change.expiry && !p.mayTake(address, "set "+change.clause)
+	})
+	if len(changes) == 0 {
+		return
+	}
+	clauses, hazards, allowed := p.attributeClauses(address, changes)
+	if p.mayAlterRole(address) && allowed {
+		p.add(alteringRoles, newStep(address, Alters, strings.TrimSpace(clauses), "ALTER ROLE "+quote(address.Name)+clauses, hazards...))
+	}
+}
+
+// inherits is the role's INHERIT attribute once the plan has run.
+func (p *planner) inherits(name string) bool {
+	want := p.desired.Roles[name]
+	have, exists := p.roles[name]
+	inherit := orDefault(want.Inherit, have.Inherit || p.governs(name))
+	return inherit || exists && have.Inherit && p.Mode == Additive
+}

@@ -1,0 +1,115 @@
+package states
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/pgpillar/pgpillar/pkg/secret"
+)
+
+// Options is what a plan depends on besides the desired state and the catalog.
+type Options struct {
+	Mode Mode
+	// Now decides what has expired.
+	Now time.Time
+	// Managed is what the last apply recorded.
+	Managed    []Managed
+	BrakeLimit int
+
+	// DryRun plans every drop, and passwords that are not resolved. Without it
+	// only the objects in Destroy are dropped.
+	DryRun  bool
+	Destroy []Object
+	// Failed holds resources that a statement has failed on. They are not created,
+	// dropped or given an owner, and what depends on that is left out.
+	Failed map[Address]bool
+	// LastSet tells whether password is the one that the role was last given. It
+	// is asked only where the administrator cannot read verifiers, and may be nil.
+	LastSet func(role string, password Password) bool
+}
+
+// Script is a plan together with what it takes to run it.
+type Script struct {
+	Plan Plan
+	// Stages run in order. Within one, each database's batches run in order, and
+	// different databases are independent.
+	Stages [][]Batch
+	// Managed is what the next plan must be given.
+	Managed []Managed
+}
+
+// Batch is statements that take effect together or not at all.
+type Batch struct {
+	Database   string
+	Kind       BatchKind
+	Statements []Statement
+}
+
+// BatchKind says what sort of transaction a batch needs.
+type BatchKind int
+
+// The kinds of batch.
+const (
+	// Shared may have its transaction in common with others.
+	Shared BatchKind = iota
+	// Solitary takes locks that should be held briefly, or cannot be rolled back.
+	Solitary
+	// Confidential holds a verifier, and shares a transaction with its like only.
+	Confidential
+	// Bare is one statement on a database, which cannot run in a transaction.
+	Bare
+)
+
+// Statement is a step and the commands that carry it out: its SQL, unmasked,
+// and whatever locks or checks go with it.
+type Statement struct {
+	Step     Step
+	Commands []secret.Text
+}
+
+// Prepare works out what leads from the snapshot to the desired state. It asks
+// no server and changes none of its arguments.
+func Prepare(desired Desired, snapshot *Snapshot, options Options) (Script, error) {
+	if err := desired.Check(snapshot.protected); err != nil {
+		return Script{}, err
+	}
+	p := newPlanner(desired, snapshot, options)
+	for _, plan := range []func(){
+		p.planDatabaseDrops,
+		p.planRoleDrops,
+		p.planRetirements,
+		p.planRoles,
+		p.planMemberships,
+		p.planDatabases,
+		p.planRoleSettings,
+		p.report,
+	} {
+		plan()
+	}
+	return p.script(), nil
+}
+
+func (p *planner) script() Script {
+	script := Script{Managed: p.managed(), Plan: Plan{Steps: []Step{}, Brake: p.brake()}}
+	byOrder := func(a, b stage) int { return cmp.Or(cmp.Compare(a.phase, b.phase), cmp.Compare(a.turn, b.turn)) }
+	for _, stage := range slices.SortedFunc(maps.Keys(p.stages), byOrder) {
+		script.Stages = append(script.Stages, p.stages[stage])
+		for _, batch := range p.stages[stage] {
+			for _, statement := range batch.Statements {
+				script.Plan.Steps = append(script.Plan.Steps, statement.Step)
+			}
+		}
+	}
+	script.Plan.Changes = p.changes(script.Plan.Steps)
+	script.Plan.Warnings = sortedKeys(p.warnings)
+	script.Plan.Problems = slices.SortedFunc(maps.Keys(p.problems), func(a, b Problem) int {
+		return cmp.Or(compareAddresses(a.Address, b.Address), cmp.Compare(a.Message, b.Message))
+	})
+	return script
+}
+
+func compareAddresses(a, b Address) int {
+	return cmp.Or(cmp.Compare(a.Type, b.Type), cmp.Compare(a.Database, b.Database), cmp.Compare(a.Name, b.Name))
+}
