@@ -135,6 +135,39 @@ func TestCacheGrowsOnlyByWhatIsNew(t *testing.T) {
 	})
 }
 
+func TestCacheMergesItsPacksAndKeepsOldCommits(t *testing.T) {
+	source, cache := testbed.NewGitRepo(t), t.TempDir()
+	repo := must(git.Open(git.Config{URL: source.Dir}, cache))
+	var commits []git.Commit
+	for i := range 70 {
+		commits = append(commits, wantHead(t, repo, source.Commit(top(fmt.Sprint(i))), fmt.Sprint(i)))
+	}
+	if packs := must(filepath.Glob(cache + "/objects/pack/*.pack")); len(packs) > 10 {
+		t.Errorf("%d packs", len(packs))
+	}
+	offline := must(git.Open(git.Config{URL: filepath.Join(cache, "nowhere")}, cache))
+	for i, commit := range commits {
+		wantTop(t, commit, fmt.Sprint(i))
+		wantTop(t, must(offline.Resolve(t.Context(), commit.ID)), fmt.Sprint(i))
+	}
+}
+
+func TestCacheCutShortByAPowerFailureIsFetchedAgain(t *testing.T) {
+	source := testbed.NewGitRepo(t)
+	id, config := source.Commit(top("1")), git.Config{URL: source.Dir}
+	for _, pattern := range []string{"/objects/pack/*.pack", "/objects/pack/*.idx", "/refs/heads/*"} {
+		cache := t.TempDir()
+		wantHead(t, must(git.Open(config, cache)), id, "1")
+		file := must(filepath.Glob(cache + pattern))[0]
+		content := must(os.ReadFile(file))
+		if err := os.Remove(file); err != nil {
+			t.Fatal(err)
+		}
+		testbed.WriteFile(t, file, string(content[:len(content)/2]))
+		wantHead(t, must(git.Open(config, cache)), id, "1")
+	}
+}
+
 func listing(dir string) (times map[string]time.Time, size int64) {
 	times = map[string]time.Time{}
 	_ = filepath.Walk(dir, func(name string, info fs.FileInfo, _ error) error {

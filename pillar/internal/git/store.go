@@ -41,8 +41,13 @@ func openStore(dir string) (*store, error) {
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return nil, err
 	}
-	return &store{dir: dir, objects: filesystem.NewStorage(osfs.New(dir), newObjectCache())}, nil
+	s := &store{dir: dir}
+	s.reload()
+	return s, s.dropIfDamaged()
 }
+
+// reload forgets what is known of the packs on disk.
+func (s *store) reload() { s.objects = filesystem.NewStorage(osfs.New(s.dir), newObjectCache()) }
 
 func (s *store) has(hash plumbing.Hash) bool {
 	s.mu.Lock()
@@ -76,6 +81,10 @@ func (s *store) addPack(write func(io.Writer) error) error {
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	// Merged first, so that a failure here is not hidden by the next poll, which would find its commit in the cache.
+	if err := s.mergeSmallPacks(); err != nil {
+		return fmt.Errorf("tidying the cache in %s: %w", s.dir, err)
+	}
 	return packfile.UpdateObjectStorage(s.objects, spool)
 }
 
