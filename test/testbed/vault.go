@@ -3,6 +3,7 @@ package testbed
 import (
 	"crypto/rand"
 	"fmt"
+	"net"
 	"net/http"
 	"os"
 	"os/exec"
@@ -44,32 +45,44 @@ func StartVaultTLS(t testing.TB) *Vault {
 func startVault(t testing.TB, dir, scheme, caFile string, flags ...string) *Vault {
 	t.Helper()
 	v := &Vault{Token: rand.Text(), CAFile: caFile, t: t}
-	log, err := os.Create(filepath.Join(dir, "log"))
-	v.must(err)
-	defer log.Close()
-	cmd := exec.Command(Program(t, "vault"), slices.Concat([]string{"server"}, flags,
-		[]string{"-dev-no-store-token", "-dev-root-token-id", v.Token, "-dev-listen-address", "127.0.0.1:0"})...)
-	cmd.Env = []string{"HOME=" + dir}
-	cmd.Stdout, cmd.Stderr = log, log
-	v.must(cmd.Start())
-	t.Cleanup(func() {
-		_ = cmd.Process.Kill()
-		_ = cmd.Wait()
-	})
-
-	banner := regexp.MustCompile(`(?s)Listener 1: tcp \(addr: "([^"]+)".*Unseal Key: (\S+)\n`)
-	Eventually(t, func() error {
-		text, _ := os.ReadFile(log.Name())
-		found := banner.FindStringSubmatch(string(text))
-		if found == nil {
-			return fmt.Errorf("vault has not started:\n%s", text)
-		}
-		v.Address, v.unsealKey = scheme+"://"+found[1], found[2]
-		return nil
-	})
+	// Vault does not tell which port it got for :0, and another test may take the one picked here.
+	for v.unsealKey == "" {
+		listener, err := net.Listen("tcp", "127.0.0.1:0")
+		v.must(err)
+		v.must(listener.Close())
+		v.Address = scheme + "://" + listener.Addr().String()
+		v.unsealKey = v.run(dir, slices.Concat([]string{"server"}, flags,
+			[]string{"-dev-no-store-token", "-dev-root-token-id", v.Token, "-dev-listen-address", listener.Addr().String()}))
+	}
 	v.connect()
 	v.awaitKV()
 	return v
+}
+
+// run starts the server and returns its unseal key, or nothing if its port was taken.
+func (v *Vault) run(dir string, args []string) (unsealKey string) {
+	v.t.Helper()
+	log, err := os.CreateTemp(dir, "log")
+	v.must(err)
+	defer log.Close()
+	cmd := exec.Command(Program(v.t, "vault"), args...)
+	cmd.Env, cmd.Stdout, cmd.Stderr, cmd.SysProcAttr = []string{"HOME=" + dir}, log, log, killedWithTest()
+	v.must(cmd.Start())
+	v.t.Cleanup(func() {
+		_ = cmd.Process.Kill()
+		_ = cmd.Wait()
+	})
+	outcome := regexp.MustCompile(`Unseal Key: (\S+)\n|address already in use`)
+	Eventually(v.t, func() error {
+		text, _ := os.ReadFile(log.Name())
+		found := outcome.FindStringSubmatch(string(text))
+		if found == nil {
+			return fmt.Errorf("vault has not started:\n%s", text)
+		}
+		unsealKey = found[1]
+		return nil
+	})
+	return unsealKey
 }
 
 func (v *Vault) connect() {

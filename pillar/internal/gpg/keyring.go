@@ -9,6 +9,7 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"syscall"
 
 	"github.com/ProtonMail/go-crypto/openpgp"
 	pgperrors "github.com/ProtonMail/go-crypto/openpgp/errors"
@@ -52,6 +53,9 @@ func OpenKeyring(config Config) (*Keyring, error) {
 	ring := &Keyring{}
 	for _, file := range config.KeyFiles {
 		data, err := os.ReadFile(file)
+		if errors.Is(err, syscall.EISDIR) {
+			return nil, fmt.Errorf("%s is a folder; write its keys to a file with `gpg --homedir %[1]s --export-secret-keys`", file)
+		}
 		if err != nil {
 			return nil, err
 		}

@@ -57,6 +57,8 @@ func New(config Config, log *slog.Logger) (*Client, error) {
 		log.Warn("VAULT_SKIP_VERIFY is set, so Vault's certificate is not checked")
 	}
 	c := &Client{api: client, pool: settings.HttpClient, timeout: settings.Timeout, auth: config.Auth, log: log}
+	// Each request has our own deadline. The library's would end a raw write before its answer is read.
+	client.SetClientTimeout(0)
 	c.login.turn = make(chan struct{}, 1)
 	c.background, c.stop = context.WithCancel(context.Background())
 	return c, nil
@@ -69,9 +71,8 @@ func (c *Client) Close() {
 }
 
 // Outage is a failure that any other request would meet too: Vault is sealed, unreachable or refuses the login.
+// It does not unwrap, so that a refused login is never taken for an answer about a path.
 type Outage struct{ error }
-
-func (o Outage) Unwrap() error { return o.error }
 
 // refusal is an answer with a status of 400 or more.
 type refusal struct {
@@ -122,12 +123,7 @@ func (c *Client) send(ctx context.Context, token secret.Text, path string, body 
 func (c *Client) exchange(ctx context.Context, token secret.Text, path string, body any) (status int, content []byte, err error) {
 	ctx, cancel := context.WithTimeout(ctx, c.timeout)
 	defer cancel()
-	logical := c.api.WithRequestCallbacks(func(request *api.Request) {
-		request.ClientToken = token.Reveal()
-		if body != nil {
-			request.Headers.Set("Content-Type", "application/json")
-		}
-	}).Logical()
+	logical := c.api.WithRequestCallbacks(func(request *api.Request) { request.ClientToken = token.Reveal() }).Logical()
 	var response *api.Response
 	if body == nil {
 		response, err = logical.ReadRawWithContext(ctx, path)

@@ -118,7 +118,7 @@ func (v *View) mountOf(ctx context.Context, path string) (mount, error) {
 	}
 	answer, err := v.client.request(ctx, "sys/internal/ui/mounts/"+path, nil)
 	if hasStatus(err, http.StatusForbidden) {
-		return mount{}, errors.New("permission denied, or no secrets engine is mounted there; check the path, the namespace, and that the token is valid and its policy covers the path")
+		return mount{}, errors.New("permission denied, or no secrets engine is mounted there; check the path, the namespace and the token's policy")
 	}
 	if err != nil {
 		return mount{}, err

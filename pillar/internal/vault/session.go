@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"net/http"
+	"strings"
 	"sync/atomic"
 	"time"
 
@@ -22,6 +23,8 @@ const (
 	// shortestRenewal is the least wait between two renewals.
 	shortestRenewal = 250 * time.Millisecond
 )
+
+var errTokenEnded = errors.New("the Vault token has expired, was revoked or is mistyped; replace it in VAULT_TOKEN or vault.auth.token_file")
 
 // session is one token.
 type session struct {
@@ -58,8 +61,7 @@ func (c *Client) request(ctx context.Context, path string, body any) (*api.Secre
 		}
 		s.ended.Store(true)
 		if c.auth.method() == methodToken {
-			return nil, Outage{errors.New("the Vault token has expired, was revoked or may read nothing here; " +
-				"replace it in VAULT_TOKEN or vault.auth.token_file")}
+			return nil, Outage{errTokenEnded}
 		}
 		if retried {
 			return nil, err
@@ -69,11 +71,13 @@ func (c *Client) request(ctx context.Context, path string, body any) (*api.Secre
 
 // hasEnded tells a dead token from a denied path: Vault answers 403 to both.
 func (c *Client) hasEnded(ctx context.Context, s *session) bool {
-	if !s.inspectable {
-		return c.auth.method() != methodToken && time.Since(s.since) > blindAge
-	}
 	_, err := c.send(ctx, s.token, "auth/token/lookup-self", nil)
-	return hasStatus(err, http.StatusForbidden)
+	if !hasStatus(err, http.StatusForbidden) {
+		return false
+	}
+	// Only newer versions of Vault give that reason.
+	return s.inspectable || strings.Contains(err.Error(), "invalid token") ||
+		(c.auth.method() != methodToken && time.Since(s.since) > blindAge)
 }
 
 // session returns a token, logging in if there is none.
@@ -149,7 +153,8 @@ func (c *Client) begin(ctx context.Context, token secret.Text) (*session, error)
 	s := &session{token: token, since: time.Now(), inspectable: err == nil}
 	var renewal context.Context
 	renewal, s.stopRenewal = context.WithCancel(c.background)
-	if renewable, _ := about.TokenIsRenewable(); renewable {
+	// A token that may not look itself up may still be allowed to renew itself: one try tells.
+	if renewable, _ := about.TokenIsRenewable(); renewable || !s.inspectable {
 		left, _ := about.TokenTTL()
 		go c.renew(renewal, token, time.Now().Add(left))
 	}

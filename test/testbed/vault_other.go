@@ -1,0 +1,7 @@
+//go:build !linux
+
+package testbed
+
+import "syscall"
+
+func killedWithTest() *syscall.SysProcAttr { return nil }
