@@ -3,12 +3,19 @@
 package secret
 
 import (
+	"errors"
 	"fmt"
 	"io"
+	"strings"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 )
 
 // Mask stands wherever a secret would be printed.
 const Mask = "********"
+
+const maxSize = 64 << 10
 
 // Text is a secret string. Every way of printing or encoding it gives Mask.
 type Text struct {
@@ -32,3 +39,18 @@ func (Text) Format(f fmt.State, _ rune) { _, _ = io.WriteString(f, Mask) }
 
 // MarshalText returns Mask.
 func (Text) MarshalText() ([]byte, error) { return []byte(Mask), nil }
+
+// Read takes a secret as a person saves or pipes it: without a byte order mark or final line breaks.
+func Read(r io.Reader) (Text, error) {
+	data, err := io.ReadAll(io.LimitReader(transform.NewReader(r, unicode.BOMOverride(transform.Nop)), maxSize+1))
+	value := strings.TrimRight(string(data), "\r\n")
+	switch {
+	case err != nil:
+		return Text{}, err
+	case len(data) > maxSize:
+		return Text{}, fmt.Errorf("the secret is larger than the limit of %d KiB", maxSize>>10)
+	case value == "":
+		return Text{}, errors.New("the secret is empty")
+	}
+	return NewText(value), nil
+}

@@ -1,0 +1,120 @@
+package wire
+
+import (
+	"context"
+	"crypto/rand"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/nats-io/nats.go"
+
+	"github.com/pgpillar/pgpillar/pkg/mtls"
+)
+
+const (
+	// patience is how long a caller waits before it asks whether an answer is still to come.
+	patience     = 3 * time.Second
+	checkTimeout = 20 * time.Second
+
+	stillServing Verb[string, bool] = "serving"
+)
+
+var (
+	// ErrNoAnswer means that nobody is listening at the other end.
+	ErrNoAnswer = errors.New("not connected")
+
+	errLost = errors.New("the connection was lost before the answer came; the request may or may not have been carried out")
+)
+
+// Verb is a kind of request, with the types that go each way.
+type Verb[Request, Response any] string
+
+// Handle answers the verb on c. It must be called before Listen.
+func (v Verb[Request, Response]) Handle(c *Conn, answer func(ctx context.Context, peer mtls.Identity, request Request) (Response, error)) {
+	c.handlers[string(v)] = func(ctx context.Context, peer mtls.Identity, body []byte) ([]byte, error) {
+		var request Request
+		if err := json.Unmarshal(body, &request); err != nil {
+			return nil, fmt.Errorf("malformed %s request: %w", v, err)
+		}
+		response, err := answer(ctx, peer, request)
+		if err != nil {
+			return nil, err
+		}
+		return json.Marshal(response)
+	}
+}
+
+// Ask is a peer's call to the master.
+func (v Verb[Request, Response]) Ask(ctx context.Context, c *Conn, request Request) (Response, error) {
+	response, err := v.Call(ctx, c, c.self, request)
+	if errors.Is(err, ErrNoAnswer) {
+		err = fmt.Errorf("the master is %w", err)
+	}
+	return response, err
+}
+
+// Call sends a request over the subjects of peer, and waits for the answer.
+func (v Verb[Request, Response]) Call(ctx context.Context, c *Conn, peer mtls.Identity, request Request) (response Response, err error) {
+	body, err := json.Marshal(request)
+	if err == nil {
+		body, err = c.call(ctx, peer, string(v), body)
+	}
+	if err == nil {
+		err = json.Unmarshal(body, &response)
+	}
+	return response, err
+}
+
+func (c *Conn) call(ctx context.Context, peer mtls.Identity, verb string, body []byte) ([]byte, error) {
+	if !c.Connected() {
+		return nil, ErrNoAnswer
+	}
+	reply, answers := c.hear.prefix(peer)+inbox+rand.Text(), make(chan *nats.Msg, 1)
+	c.mu.Lock()
+	c.waiting[reply] = answers
+	c.mu.Unlock()
+	defer func() {
+		c.mu.Lock()
+		delete(c.waiting, reply)
+		c.mu.Unlock()
+	}()
+
+	if err := c.publish(peer, c.send.prefix(peer)+verb, reply, body, nil); err != nil {
+		return nil, err
+	}
+	answer, err := c.await(ctx, peer, verb, reply, answers)
+	if err != nil {
+		return nil, err
+	}
+	if len(answer.Data) == 0 { // The broker's notice that nobody subscribes.
+		return nil, ErrNoAnswer
+	}
+	return c.open(ctx, peer, answer)
+}
+
+// await waits for as long as the other end says that it is working on the
+// request. So an apply may take its time, and a peer that died does not.
+func (c *Conn) await(ctx context.Context, peer mtls.Identity, verb, reply string, answers chan *nats.Msg) (*nats.Msg, error) {
+	for {
+		select {
+		case answer := <-answers:
+			return answer, nil
+		case <-c.closed:
+			return nil, errLost
+		case <-ctx.Done():
+			return nil, fmt.Errorf("no answer to %s: %w", verb, context.Cause(ctx))
+		case <-time.After(patience):
+		}
+		if verb == string(stillServing) {
+			continue
+		}
+		check, cancel := context.WithTimeout(ctx, checkTimeout)
+		serving, _ := stillServing.Call(check, c, peer, reply)
+		cancel()
+		if !serving && len(answers) == 0 && ctx.Err() == nil {
+			return nil, errLost
+		}
+	}
+}

@@ -1,0 +1,191 @@
+package wire
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/nats-io/nats.go"
+
+	"github.com/pgpillar/pgpillar/pkg/mtls"
+)
+
+// maxInFlight bounds the requests that one peer may have under way, so that it cannot starve the rest.
+const maxInFlight = 64
+
+// Conn carries requests both ways between the master and its peers.
+type Conn struct {
+	// Guard, if set before Listen, may turn a request away before it is read.
+	Guard func(ctx context.Context, peer mtls.Identity, verb string) error
+	// Misdirected, if set before Listen, is told of a request that was dropped for its reply subject.
+	Misdirected func(ctx context.Context, peer mtls.Identity)
+
+	nats       *nats.Conn
+	send, hear direction
+	// self is the identity of a peer's Conn, and zero for the master's.
+	self     mtls.Identity
+	handlers map[string]handler
+	parcels  parcels
+
+	closed   chan struct{}
+	cancel   context.CancelFunc
+	handling sync.WaitGroup
+
+	mu sync.Mutex
+	// waiting holds our requests, and serving each peer's, by reply subject.
+	waiting map[string]chan *nats.Msg
+	serving map[mtls.Identity][]string
+}
+
+type handler func(ctx context.Context, peer mtls.Identity, body []byte) ([]byte, error)
+
+// envelope is every message. It has a body, an error, or the id of a body that is too large to send whole.
+type envelope struct {
+	Body   json.RawMessage `json:"body,omitempty"`
+	Error  string          `json:"error,omitempty"`
+	Parcel string          `json:"parcel,omitempty"`
+}
+
+// NewMasterConn is the master's end, which talks to every peer. It takes nc over.
+func NewMasterConn(nc *nats.Conn) *Conn { return newConn(nc, down, up, mtls.Identity{}) }
+
+func newConn(nc *nats.Conn, send, hear direction, self mtls.Identity) *Conn {
+	c := &Conn{
+		nats: nc, send: send, hear: hear, self: self,
+		handlers: map[string]handler{},
+		closed:   make(chan struct{}),
+		cancel:   func() {},
+		waiting:  map[string]chan *nats.Msg{},
+		serving:  map[mtls.Identity][]string{},
+	}
+	nc.SetClosedHandler(func(*nats.Conn) { close(c.closed) })
+	fetchChunk.Handle(c, c.parcels.chunk)
+	stillServing.Handle(c, c.isServing)
+	return c
+}
+
+func (c *Conn) publish(peer mtls.Identity, subject, reply string, body []byte, failure error) error {
+	var message envelope
+	switch {
+	case failure != nil:
+		text := failure.Error()
+		message.Error = text[:min(len(text), maxErrorSize)]
+	case len(body) > maxWholeSize:
+		message.Parcel = c.parcels.keep(peer, body)
+	default:
+		message.Body = body
+	}
+	data, err := json.Marshal(message)
+	if err != nil {
+		return err
+	}
+	return c.nats.PublishMsg(&nats.Msg{Subject: subject, Reply: reply, Data: data})
+}
+
+func (c *Conn) open(ctx context.Context, peer mtls.Identity, msg *nats.Msg) ([]byte, error) {
+	var message envelope
+	switch err := json.Unmarshal(msg.Data, &message); {
+	case err != nil:
+		return nil, fmt.Errorf("malformed message: %w", err)
+	case message.Error != "":
+		return nil, errors.New(message.Error)
+	case message.Parcel != "":
+		return c.fetchParcel(ctx, peer, message.Parcel)
+	}
+	return message.Body, nil
+}
+
+// Listen starts taking requests and answers. Handlers run under ctx.
+func (c *Conn) Listen(ctx context.Context) error {
+	subject := string(c.hear) + ">"
+	if c.self != (mtls.Identity{}) {
+		_, subject = Permissions(c.self)
+	}
+	ctx, c.cancel = context.WithCancel(ctx)
+	_, err := c.nats.Subscribe(subject, func(msg *nats.Msg) { c.receive(ctx, msg) })
+	if err == nil && c.Connected() {
+		err = c.nats.Flush()
+	}
+	return err
+}
+
+func (c *Conn) receive(ctx context.Context, msg *nats.Msg) {
+	peer, tail, ok := c.hear.parse(msg.Subject)
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	switch {
+	case !ok || ctx.Err() != nil:
+	case strings.HasPrefix(tail, inbox):
+		select {
+		case c.waiting[msg.Subject] <- msg:
+		default: // Late, repeated or never asked for.
+		}
+	case len(c.serving[peer]) < maxInFlight:
+		c.serving[peer] = append(c.serving[peer], msg.Reply)
+		c.handling.Go(func() {
+			c.serve(ctx, peer, tail, msg)
+			c.mu.Lock()
+			defer c.mu.Unlock()
+			at := slices.Index(c.serving[peer], msg.Reply)
+			c.serving[peer] = slices.Delete(c.serving[peer], at, at+1)
+		})
+	case c.mayReply(peer, msg):
+		_ = c.publish(peer, msg.Reply, "", nil, errors.New("too many requests at once; try again")) // The caller notices a lost answer.
+	}
+}
+
+func (c *Conn) isServing(_ context.Context, peer mtls.Identity, reply string) (bool, error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return slices.Contains(c.serving[peer], reply), nil
+}
+
+// mayReply is the check that the broker does not make. Without it, a peer could
+// have the master publish to any subject by naming that as its reply subject.
+func (c *Conn) mayReply(peer mtls.Identity, msg *nats.Msg) bool {
+	return strings.HasPrefix(msg.Reply, c.send.prefix(peer)+inbox)
+}
+
+func (c *Conn) serve(ctx context.Context, peer mtls.Identity, verb string, msg *nats.Msg) {
+	if !c.mayReply(peer, msg) {
+		if c.Misdirected != nil {
+			c.Misdirected(ctx, peer)
+		}
+		return
+	}
+	body, err := c.answer(ctx, peer, verb, msg)
+	_ = c.publish(peer, msg.Reply, "", body, err) // The caller notices a lost answer.
+}
+
+func (c *Conn) answer(ctx context.Context, peer mtls.Identity, verb string, msg *nats.Msg) ([]byte, error) {
+	handle, known := c.handlers[verb]
+	if !known {
+		return nil, fmt.Errorf("unknown request %q; the other end may need an upgrade", verb)
+	}
+	if c.Guard != nil && verb != string(fetchChunk) && verb != string(stillServing) {
+		if err := c.Guard(ctx, peer, verb); err != nil {
+			return nil, err
+		}
+	}
+	body, err := c.open(ctx, peer, msg)
+	if err != nil {
+		return nil, err
+	}
+	return handle(ctx, peer, body)
+}
+
+// Connected tells whether the broker is reachable now.
+func (c *Conn) Connected() bool { return c.nats.IsConnected() }
+
+// Close cancels the handlers, waits for them and disconnects.
+func (c *Conn) Close() {
+	c.mu.Lock()
+	c.cancel()
+	c.mu.Unlock()
+	c.handling.Wait()
+	c.nats.Close()
+}

@@ -1,0 +1,186 @@
+package wire
+
+import (
+	"encoding/json"
+	"time"
+
+	"github.com/pgpillar/pgpillar/pkg/audit"
+	"github.com/pgpillar/pgpillar/pkg/mtls"
+	"github.com/pgpillar/pgpillar/states"
+)
+
+// What an operator asks of the master.
+const (
+	Status   Verb[Selection, FleetStatus]     = "status"
+	Plan     Verb[PlanRequest, []Outcome]     = "plan"
+	Apply    Verb[Selection, []Outcome]       = "apply"
+	Override Verb[OverrideRequest, []Outcome] = "override"
+	Import   Verb[Selection, []byte]          = "import"
+	Audit    Verb[AuditRequest, AuditPage]    = "audit"
+	IssueKey Verb[KeyRequest, IssuedKey]      = "issue-key"
+)
+
+// Role says what an operator may ask.
+type Role string
+
+// The roles. Each includes those before it.
+const (
+	RoleViewer   Role = "viewer"
+	RoleOperator Role = "operator"
+	RoleAdmin    Role = "admin"
+)
+
+// Selection picks clusters by a Salt target expression.
+type Selection struct {
+	Target string `json:"target"`
+}
+
+// PlanRequest asks for the plans of the branch's head, or of Rev.
+type PlanRequest struct {
+	Selection
+	Rev string `json:"rev,omitempty"`
+}
+
+// Block is something that an operator can lift.
+type Block string
+
+// The blocks.
+const (
+	BlockBrake   Block = "brake"
+	BlockHistory Block = "history"
+)
+
+// OverrideRequest lifts a block and then applies.
+type OverrideRequest struct {
+	Selection
+	Block  Block  `json:"block"`
+	Reason string `json:"reason"`
+}
+
+// Outcome is what a check, a plan or an apply came to for one cluster.
+type Outcome struct {
+	Cluster string      `json:"cluster"`
+	Commit  string      `json:"commit,omitempty"`
+	Mode    states.Mode `json:"mode,omitempty"`
+
+	Resources []Resource     `json:"resources,omitempty"`
+	Plan      *states.Plan   `json:"plan,omitempty"`
+	Result    *states.Result `json:"result,omitempty"`
+
+	Warnings []string `json:"warnings,omitempty"`
+	// Blocks are the rules that stand in the way, and Errors everything else that does.
+	Blocks []string `json:"blocks,omitempty"`
+	Errors []string `json:"errors,omitempty"`
+}
+
+// Failed tells whether anything but a block keeps the cluster from its desired state.
+func (o Outcome) Failed() bool {
+	r := o.Result
+	return len(o.Errors) > 0 ||
+		o.Plan != nil && len(o.Plan.Problems) > 0 ||
+		r != nil && (len(r.Problems)+len(r.Unconfirmed) > 0 || len(r.Pending) > 0 && o.Mode != states.Observe)
+}
+
+// Resource is a resource as the pillar declares it.
+type Resource struct {
+	Address states.Address `json:"address"`
+	Sources []Source       `json:"sources"`
+	// Declared has the keys of the pillar. A password shows only its kind and where it is kept.
+	Declared json.RawMessage `json:"declared"`
+}
+
+// Source is a file that sets some of a resource's keys.
+type Source struct {
+	File string   `json:"file"`
+	Keys []string `json:"keys"`
+}
+
+// FleetStatus is the master's view of the repository and the clusters.
+type FleetStatus struct {
+	// Commit is the head that the master works from.
+	Commit string `json:"commit"`
+	// Problems are those of the repository as a whole.
+	Problems []string        `json:"problems,omitempty"`
+	Clusters []ClusterStatus `json:"clusters"`
+}
+
+// State is a cluster's condition in one word.
+type State string
+
+// The states.
+const (
+	StateConverged State = "converged"
+	// StatePending has a release on its way.
+	StatePending State = "pending"
+	// StateDrifted differs from the pillar, and its mode forbids the repair.
+	StateDrifted State = "drifted"
+	// StateFailed could not apply all of its release.
+	StateFailed State = "failed"
+	// StateRefused has a head that does not render, decrypt or validate.
+	StateRefused State = "refused"
+	// StateBlocked has a head that a rule or the brake holds back.
+	StateBlocked State = "blocked"
+	// StateUnreachable has no agent that answers from a primary.
+	StateUnreachable State = "unreachable"
+)
+
+// ClusterStatus is one line of `status`.
+type ClusterStatus struct {
+	Cluster string      `json:"cluster"`
+	Env     string      `json:"env"`
+	Mode    states.Mode `json:"mode"`
+	State   State       `json:"state"`
+	// Commit and Generation are those of the release in force. Attempted is the last commit that was tried.
+	Commit     string       `json:"commit"`
+	Generation Generation   `json:"generation,omitzero"`
+	Attempted  string       `json:"attempted"`
+	Problems   []string     `json:"problems,omitempty"`
+	Nodes      []NodeStatus `json:"nodes"`
+}
+
+// NodeStatus is a node's answer to a probe.
+type NodeStatus struct {
+	Name string `json:"name"`
+	// Error says why there was no answer.
+	Error     string        `json:"error,omitempty"`
+	RoundTrip time.Duration `json:"round_trip_ns,omitempty"`
+	NodeReport
+}
+
+// AuditRequest asks for the events after a position in the trail.
+type AuditRequest struct {
+	After uint64 `json:"after"`
+	// Last, if set, starts that many events before the end instead.
+	Last *uint64 `json:"last,omitempty"`
+	// Wait holds an empty answer back for a while, in case an event comes.
+	Wait bool `json:"wait,omitempty"`
+}
+
+// AuditPage is some events, oldest first. It is empty at the end of the trail.
+type AuditPage struct {
+	Events []audit.Event `json:"events"`
+	// After continues from this page.
+	After uint64 `json:"after"`
+}
+
+// KeyRequest asks for a certificate. The private keys stay with the caller.
+type KeyRequest struct {
+	Identity mtls.Identity `json:"identity"`
+	// PublicKey is PKIX, and SealKey an agent's X25519 key.
+	PublicKey []byte        `json:"public_key"`
+	SealKey   []byte        `json:"seal_key,omitempty"`
+	Role      Role          `json:"role,omitempty"`
+	ValidFor  time.Duration `json:"valid_for_ns"`
+	// Replace withdraws the identity's present certificate.
+	Replace bool `json:"replace,omitempty"`
+}
+
+// IssuedKey is all that a new peer needs from the master.
+type IssuedKey struct {
+	// Master is the URL to connect to.
+	Master string `json:"master"`
+	// Certificate and Authority are DER, and SigningKey is Ed25519.
+	Certificate []byte `json:"certificate"`
+	Authority   []byte `json:"authority"`
+	SigningKey  []byte `json:"signing_key"`
+}

@@ -1,0 +1,73 @@
+package wire
+
+import (
+	"encoding/hex"
+	"fmt"
+	"strings"
+
+	"github.com/pgpillar/pgpillar/pkg/mtls"
+)
+
+// A subject is pgpillar.v1.DIRECTION.KIND.CLUSTER.NAME.VERB, and always names
+// the peer: the party that is not the master. The broker lets a peer publish
+// only under its own "up" and listen only under its own "down", so a subject
+// tells the master who is speaking.
+type direction string
+
+const (
+	up   direction = "pgpillar.v1.up."
+	down direction = "pgpillar.v1.down."
+
+	// inbox starts the tail of a reply subject, where a request has its verb.
+	inbox = "inbox."
+)
+
+func (d direction) prefix(peer mtls.Identity) string {
+	return string(d) + Token(string(peer.Kind)) + "." + Token(peer.Cluster) + "." + Token(peer.Name) + "."
+}
+
+// parse splits a subject into its peer and what follows.
+func (d direction) parse(subject string) (peer mtls.Identity, tail string, ok bool) {
+	tokens := strings.SplitN(strings.TrimPrefix(subject, string(d)), ".", 4)
+	if len(tokens) < 4 {
+		return peer, "", false
+	}
+	peer = mtls.Identity{Kind: mtls.Kind(untoken(tokens[0])), Cluster: untoken(tokens[1]), Name: untoken(tokens[2])}
+	// Comparing with a fresh encoding leaves each identity exactly one spelling.
+	return peer, tokens[3], subject == d.prefix(peer)+tokens[3]
+}
+
+// Permissions returns all that peer may publish to and subscribe to.
+func Permissions(peer mtls.Identity) (publish, subscribe string) {
+	return up.prefix(peer) + ">", down.prefix(peer) + ">"
+}
+
+// Token makes name one token of a subject, whatever it holds. Bytes other than
+// letters, digits, - and _ become =XX, and the empty name is =.
+func Token(name string) string {
+	if name == "" {
+		return "="
+	}
+	var token strings.Builder
+	for _, c := range []byte(name) {
+		if c == '-' || c == '_' || '0' <= c && c <= '9' || 'a' <= c && c <= 'z' || 'A' <= c && c <= 'Z' {
+			token.WriteByte(c)
+		} else {
+			fmt.Fprintf(&token, "=%02x", c)
+		}
+	}
+	return token.String()
+}
+
+// untoken reverses Token. What Token cannot have made gives some other name.
+func untoken(token string) string {
+	parts := strings.Split(token, "=")
+	name := []byte(parts[0])
+	for _, part := range parts[1:] {
+		if len(part) >= 2 {
+			name, _ = hex.AppendDecode(name, []byte(part[:2]))
+			name = append(name, part[2:]...)
+		}
+	}
+	return string(name)
+}
