@@ -1,0 +1,164 @@
+// Package store is what the master remembers across restarts, in a JetStream
+// bucket. It holds no secret and no desired state: both come from git again.
+package store
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/pgpillar/pgpillar/pkg/audit"
+	"github.com/pgpillar/pgpillar/pkg/mtls"
+	"github.com/pgpillar/pgpillar/pkg/wire"
+)
+
+const (
+	bucket = "pgpillar"
+	format = 1
+)
+
+// Master is the record of the master itself.
+type Master struct {
+	Format int   `json:"format"`
+	Epoch  int64 `json:"epoch"`
+	// Head is the last commit that was accepted as the branch's head.
+	Head string `json:"head,omitempty"`
+}
+
+// Enrolment is the one certificate that may connect as an identity.
+type Enrolment struct {
+	Identity    mtls.Identity `json:"identity"`
+	Fingerprint string        `json:"fingerprint"`
+	// SealKey is an agent's X25519 key, and Role an operator's.
+	SealKey []byte    `json:"seal_key,omitempty"`
+	Role    wire.Role `json:"role,omitempty"`
+}
+
+// Release describes a cluster's release in force.
+type Release struct {
+	Generation wire.Generation `json:"generation"`
+	// Digest is a keyed hash of the content, to tell whether another differs.
+	Digest  string        `json:"digest"`
+	Commit  string        `json:"commit"`
+	Author  string        `json:"author"`
+	Actor   string        `json:"actor"`
+	Trigger audit.Trigger `json:"trigger"`
+	// LastGood is the commit to make the release from again. It is later than
+	// Commit if, say, the same secrets have since been encrypted to a new key.
+	LastGood string `json:"last_good"`
+	// Listed says that the commit had a fleet.yaml.
+	Listed bool `json:"listed"`
+}
+
+// Store is the open bucket.
+type Store struct {
+	master *Table[Master]
+	// Enrolments are kept by identity, and Releases by cluster.
+	Enrolments *Table[Enrolment]
+	Releases   *Table[Release]
+}
+
+// Open loads the store and begins a new epoch. Every start does, so that a
+// master that was restored from a copy still outranks what its agents hold.
+func Open(ctx context.Context, js jetstream.JetStream) (*Store, error) {
+	kv, err := js.CreateOrUpdateKeyValue(ctx, jetstream.KeyValueConfig{Bucket: bucket, Storage: jetstream.FileStorage})
+	if err != nil {
+		return nil, fmt.Errorf("opening the master's store: %w", err)
+	}
+	s := &Store{}
+	if s.master, err = loadTable[Master](ctx, kv, "master"); err != nil {
+		return nil, err
+	}
+	master := s.Master()
+	if master.Format > format {
+		return nil, fmt.Errorf("the master's store has format %d, and this version reads up to %d; upgrade pgpillar", master.Format, format)
+	}
+	if s.Enrolments, err = loadTable[Enrolment](ctx, kv, "enrolment"); err != nil {
+		return nil, err
+	}
+	if s.Releases, err = loadTable[Release](ctx, kv, "release"); err != nil {
+		return nil, err
+	}
+	master.Format, master.Epoch = format, max(master.Epoch+1, time.Now().UnixMilli())
+	return s, s.master.Put(ctx, "", master)
+}
+
+// Master returns the master's own record.
+func (s *Store) Master() Master {
+	master, _ := s.master.Get("")
+	return master
+}
+
+// SetHead records the accepted head.
+func (s *Store) SetHead(ctx context.Context, commit string) error {
+	master := s.Master()
+	master.Head = commit
+	return s.master.Put(ctx, "", master)
+}
+
+// Table is the records of one type, read from memory and written through.
+type Table[Record any] struct {
+	kv     jetstream.KeyValue
+	prefix string
+
+	mu      sync.RWMutex
+	records map[string]Record
+}
+
+func loadTable[Record any](ctx context.Context, kv jetstream.KeyValue, name string) (*Table[Record], error) {
+	t := &Table[Record]{kv: kv, prefix: name + ".", records: map[string]Record{}}
+	watcher, err := kv.Watch(ctx, t.prefix+"*", jetstream.IgnoreDeletes())
+	if err != nil {
+		return nil, fmt.Errorf("reading the master's store: %w", err)
+	}
+	defer watcher.Stop() //nolint:errcheck // Nothing is left to do about it.
+	for entry := range watcher.Updates() {
+		if entry == nil {
+			return t, nil
+		}
+		var record Record
+		if err := json.Unmarshal(entry.Value(), &record); err != nil {
+			return nil, fmt.Errorf("reading %s from the master's store: %w", entry.Key(), err)
+		}
+		t.records[strings.TrimPrefix(entry.Key(), t.prefix)] = record
+	}
+	return nil, errors.New("reading the master's store was interrupted")
+}
+
+// Get returns the record of name.
+func (t *Table[Record]) Get(name string) (Record, bool) {
+	t.mu.RLock()
+	defer t.mu.RUnlock()
+	record, found := t.records[wire.Token(name)]
+	return record, found
+}
+
+// All returns every record, in no order.
+func (t *Table[Record]) All() []Record {
+	t.mu.RLock()
+	defer t.mu.RUnlock()
+	return slices.Collect(maps.Values(t.records))
+}
+
+// Put returns once the record is on disk. Callers do not write one name at once.
+func (t *Table[Record]) Put(ctx context.Context, name string, record Record) error {
+	value, err := json.Marshal(record)
+	if err == nil {
+		_, err = t.kv.Put(ctx, t.prefix+wire.Token(name), value)
+	}
+	if err != nil {
+		return fmt.Errorf("writing to the master's store: %w", err)
+	}
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.records[wire.Token(name)] = record
+	return nil
+}
