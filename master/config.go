@@ -1,0 +1,112 @@
+package master
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"net"
+	"path/filepath"
+	"time"
+
+	"github.com/pgpillar/pgpillar/master/internal/release"
+	"github.com/pgpillar/pgpillar/pillar"
+	"github.com/pgpillar/pgpillar/pkg/daemon"
+)
+
+// The names in a master's folder.
+const (
+	// ConfigFile is the master's configuration.
+	ConfigFile = "master.yaml"
+	// OperatorFile is the configuration of the operator admin, which each start renews.
+	OperatorFile = "operator.yaml"
+
+	keysDir    = "keys"
+	gpgKeyFile = keysDir + "/gpg-key.asc"
+	adminDir   = "admin"
+	storeDir   = "store"
+	gitDir     = "git"
+)
+
+// Config is master.yaml.
+type Config struct {
+	// DataDir holds the keys, the store and the audit trail. The default is the file's own folder.
+	DataDir string `yaml:"data_dir"`
+	// Listen is the broker's HOST:PORT.
+	Listen string `yaml:"listen"`
+	// Address is the host name, or HOST:PORT, by which agents and operators reach the broker.
+	Address string `yaml:"address"`
+
+	Pillar       pillar.RepositoryConfig `yaml:"pillar"`
+	PollInterval time.Duration           `yaml:"poll_interval"`
+	// WebhookSecretFile turns POST /webhook on.
+	WebhookSecretFile string `yaml:"webhook_secret_file"`
+
+	Secrets        pillar.SecretsConfig `yaml:",inline"`
+	SecretInterval time.Duration        `yaml:"secret_interval"`
+
+	// Brake is how many roles and grants one release may take away without an override.
+	Brake int `yaml:"brake"`
+
+	HTTP daemon.HTTPConfig `yaml:"http"`
+	Log  daemon.LogConfig  `yaml:"log"`
+}
+
+func defaults() Config {
+	return Config{
+		DataDir:        ".",
+		Listen:         "127.0.0.1:4222",
+		Address:        "127.0.0.1",
+		PollInterval:   30 * time.Second,
+		SecretInterval: time.Minute,
+		Brake:          release.DefaultBrake,
+		HTTP:           daemon.HTTPConfig{Listen: "127.0.0.1:9470"},
+	}
+}
+
+// LoadConfig reads a configuration file over the defaults.
+func LoadConfig(file string) (Config, error) {
+	c := defaults()
+	dir, err := daemon.ReadConfig(file, &c, &c.DataDir, &c.WebhookSecretFile, &c.HTTP.CertFile, &c.HTTP.KeyFile)
+	if err != nil {
+		return c, err
+	}
+	c.Pillar.ResolvePaths(dir)
+	c.Secrets.ResolvePaths(dir)
+	if err := c.validate(); err != nil {
+		return c, fmt.Errorf("%s: %w", file, err)
+	}
+	return c, nil
+}
+
+func (c Config) validate() error {
+	_, _, listenErr := net.SplitHostPort(c.Listen)
+	switch {
+	case listenErr != nil:
+		return fmt.Errorf("listen must be HOST:PORT: %w", listenErr)
+	case c.DataDir == "" || c.Address == "":
+		return errors.New("data_dir and address cannot be empty")
+	case c.Pillar.URL == "":
+		return errors.New("pillar.url is missing; give the path or URL of the pillar's git repository")
+	case c.PollInterval <= 0 || c.SecretInterval <= 0:
+		return errors.New("poll_interval and secret_interval must be positive durations, such as 30s")
+	case c.Brake < 0:
+		return errors.New("brake cannot be negative")
+	}
+	return nil
+}
+
+func (c Config) path(name string) string { return filepath.Join(c.DataDir, name) }
+
+// address splits Address. The port is empty if it is the broker's own.
+func (c Config) address() (host, port string) {
+	if host, port, err := net.SplitHostPort(c.Address); err == nil {
+		return host, port
+	}
+	return c.Address, ""
+}
+
+// url is how peers reach a broker that listens on boundPort.
+func (c Config) url(boundPort string) string {
+	host, port := c.address()
+	return "tls://" + net.JoinHostPort(host, cmp.Or(port, boundPort))
+}

@@ -1,0 +1,113 @@
+package master
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io/fs"
+	"net"
+	"os"
+	"path/filepath"
+	"strconv"
+
+	"github.com/pgpillar/pgpillar/master/internal/pki"
+	"github.com/pgpillar/pgpillar/pillar"
+)
+
+const configTemplate = `# The pgpillar master. Relative paths start at this file's folder.
+
+# Where the broker listens, and the name by which agents and operators reach it.
+listen: %s
+address: %s
+
+pillar:
+  url: %s
+  # Empty is the branch that the repository's HEAD names.
+  branch: %s
+  # For https:
+  # token_file: git-token
+  # For ssh:
+  # ssh_key_file: git-key
+  # known_hosts_file: known_hosts
+poll_interval: %s
+
+gpg:
+  key_files: [%s]
+
+# /metrics, /healthz, /readyz and, given a secret, /webhook.
+http:
+  listen: %s
+# webhook_secret_file: webhook-secret
+`
+
+// InitOptions are the choices in a new master's configuration. Only the pillar's URL has no default.
+type InitOptions struct {
+	PillarURL, Branch string
+	Listen, Address   string
+	HTTPListen        string
+}
+
+// Init makes dir a master's folder: its keys, the public key for the pillar's
+// secrets, the first operator's configuration, and last of all its own.
+func Init(dir string, options InitOptions) error {
+	dir, err := filepath.Abs(dir)
+	if err != nil {
+		return err
+	}
+	config, err := options.config(dir)
+	if err != nil {
+		return err
+	}
+	for _, name := range []string{ConfigFile, keysDir} {
+		if _, err := os.Stat(config.path(name)); !errors.Is(err, fs.ErrNotExist) {
+			return cmp.Or(err, fmt.Errorf("%s exists, and a master's keys are never replaced; choose another folder", config.path(name)))
+		}
+	}
+	if err := createKeys(config); err != nil {
+		return err
+	}
+	quote := strconv.Quote // YAML reads Go's escapes.
+	text := fmt.Sprintf(configTemplate, quote(config.Listen), quote(config.Address), quote(config.Pillar.URL), quote(config.Pillar.Branch),
+		config.PollInterval, gpgKeyFile, quote(config.HTTP.Listen))
+	return os.WriteFile(config.path(ConfigFile), []byte(text), 0o600)
+}
+
+func (o InitOptions) config(dir string) (Config, error) {
+	c := defaults()
+	c.DataDir = dir
+	c.Listen, c.HTTP.Listen = cmp.Or(o.Listen, c.Listen), cmp.Or(o.HTTPListen, c.HTTP.Listen)
+	c.Pillar = pillar.RepositoryConfig{URL: o.PillarURL, Branch: o.Branch}
+	here, err := os.Getwd()
+	if err != nil {
+		return c, err
+	}
+	c.Pillar.ResolvePaths(here)
+
+	if c.Address = o.Address; c.Address == "" {
+		c.Address, _, _ = net.SplitHostPort(c.Listen) // validate reports a bad one.
+		if c.Address == "" || net.ParseIP(c.Address).IsUnspecified() {
+			c.Address, err = os.Hostname()
+		}
+	}
+	return c, cmp.Or(err, c.validate())
+}
+
+func createKeys(config Config) error {
+	if err := pki.Create(config.path(keysDir)); err != nil {
+		return err
+	}
+	keys, err := pki.Load(config.path(keysDir))
+	if err != nil {
+		return err
+	}
+	private, public, err := pillar.GenerateKey("pgpillar master")
+	if err != nil {
+		return err
+	}
+	_, port, _ := net.SplitHostPort(config.Listen) // It has been validated.
+	_, err = writeAdmin(config, keys, config.url(port))
+	return errors.Join(err,
+		os.WriteFile(config.path(gpgKeyFile), []byte(private.Reveal()), 0o600),
+		os.WriteFile(config.path(pillar.PublicKeyFile), []byte(public), 0o644),
+	)
+}

@@ -1,0 +1,175 @@
+// Package control is the running master: it follows the branch, and keeps each
+// cluster supplied with its release. Clusters go their own ways, so that one
+// that is broken or slow holds up no other.
+package control
+
+import (
+	"context"
+	"crypto/ed25519"
+	"errors"
+	"fmt"
+	"log/slog"
+	"maps"
+	"runtime"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+
+	"github.com/pgpillar/pgpillar/master/internal/fleet"
+	"github.com/pgpillar/pgpillar/master/internal/release"
+	"github.com/pgpillar/pgpillar/master/internal/store"
+	"github.com/pgpillar/pgpillar/master/internal/trail"
+	"github.com/pgpillar/pgpillar/pillar"
+	"github.com/pgpillar/pgpillar/pkg/daemon"
+	"github.com/pgpillar/pgpillar/pkg/mtls"
+	"github.com/pgpillar/pgpillar/pkg/wire"
+)
+
+// masterActor is the actor of what nobody asked for but the commit.
+const masterActor = "master"
+
+// Config is what a controller works with.
+type Config struct {
+	Repository *pillar.Repository
+	Releaser   *release.Releaser
+	Store      *store.Store
+	Trail      *trail.Trail
+	Conn       *wire.Conn
+
+	SigningKey ed25519.PrivateKey
+	// DigestKey keeps the stored digest of a release from being a test for guessed passwords.
+	DigestKey []byte
+
+	Poll           time.Duration
+	SecretInterval time.Duration
+
+	Logger   *slog.Logger
+	Registry *prometheus.Registry
+}
+
+// Controller follows one branch for one fleet.
+type Controller struct {
+	Config
+	metrics metrics
+	poked   daemon.Signal
+	// compiling lets as many clusters render at once as there are cores.
+	compiling chan struct{}
+	// fetching keeps two fetches from accepting heads out of order.
+	fetching sync.Mutex
+
+	// spawn starts a worker that lives as long as the controller.
+	spawn   func(work func(context.Context))
+	stop    context.CancelFunc
+	workers sync.WaitGroup
+
+	mu       sync.Mutex
+	branch   branch
+	clusters map[string]*cluster
+}
+
+// New returns a controller whose workers run under ctx.
+func New(ctx context.Context, config Config) *Controller {
+	c := &Controller{
+		Config:    config,
+		poked:     daemon.NewSignal(),
+		compiling: make(chan struct{}, runtime.GOMAXPROCS(0)),
+		clusters:  map[string]*cluster{},
+	}
+	c.metrics = newMetrics(c)
+	ctx, c.stop = context.WithCancel(ctx)
+	c.spawn = func(work func(context.Context)) {
+		if ctx.Err() == nil {
+			c.workers.Go(func() { work(ctx) })
+		}
+	}
+	return c
+}
+
+// Start begins to follow the branch. Conn must be listening.
+func (c *Controller) Start() { c.spawn(c.follow) }
+
+// Close stops the workers and waits for them.
+func (c *Controller) Close() {
+	c.mu.Lock()
+	c.stop()
+	c.mu.Unlock()
+	c.workers.Wait()
+}
+
+// Poke asks for a fetch now.
+func (c *Controller) Poke() { c.poked.Raise() }
+
+// Ready is nil once there is a commit to work from.
+func (c *Controller) Ready() error {
+	if c.currentBranch().head == nil {
+		return errNoHead
+	}
+	return nil
+}
+
+// Pulled takes an agent's report, and sends its cluster whatever it lacks.
+func (c *Controller) Pulled(node mtls.Identity, report wire.NodeReport) {
+	cluster := c.cluster(node.Cluster)
+	inForce, _ := c.Store.Releases.Get(node.Cluster)
+	if report.Held != inForce.Generation || report.Held == (wire.Generation{}) || errors.Is(cluster.lastAttempt().err, errNoPrimary) {
+		cluster.behind.Store(true)
+		cluster.wake.Raise()
+	}
+}
+
+// cluster returns the worker of name, and starts it if there is none.
+func (c *Controller) cluster(name string) *cluster {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.clusters[name] == nil {
+		c.clusters[name] = &cluster{Controller: c, name: name, wake: daemon.NewSignal(), turn: make(chan struct{}, 1)}
+		c.spawn(c.clusters[name].run)
+	}
+	return c.clusters[name]
+}
+
+// known returns the clusters that listed has, and those that only have an agent.
+func (c *Controller) known(listed *fleet.Fleet) []fleet.Cluster {
+	byName := map[string]fleet.Cluster{}
+	for _, enrolment := range c.Store.Enrolments.All() {
+		if name := enrolment.Identity.Cluster; name != "" {
+			byName[name] = fleet.Cluster{Cluster: pillar.Cluster{Name: name}}
+			if listed != nil && !listed.Listed() {
+				byName[name], _ = listed.Cluster(name)
+			}
+		}
+	}
+	if listed != nil {
+		for _, cluster := range listed.Clusters() {
+			byName[cluster.Name] = cluster
+		}
+	}
+	var clusters []fleet.Cluster
+	for _, name := range slices.Sorted(maps.Keys(byName)) {
+		cluster := byName[name]
+		cluster.Name = name
+		clusters = append(clusters, cluster)
+	}
+	return clusters
+}
+
+// choose returns the known clusters that target matches.
+func (c *Controller) choose(listed *fleet.Fleet, target string) ([]fleet.Cluster, error) {
+	var nodegroups map[string]string
+	if listed != nil {
+		nodegroups = listed.Options().Nodegroups
+	}
+	matcher, err := pillar.ParseTarget(target, nodegroups)
+	if err != nil {
+		return nil, err
+	}
+	chosen := slices.DeleteFunc(c.known(listed), func(cluster fleet.Cluster) bool {
+		return cluster.Name != target && !matcher.Match(cluster.Cluster)
+	})
+	if len(chosen) == 0 {
+		return nil, fmt.Errorf("target %q %w; `pgpillar status` lists them", target, errNoMatch)
+	}
+	return chosen, nil
+}

@@ -1,0 +1,75 @@
+package control
+
+import (
+	"context"
+	"errors"
+
+	"github.com/pgpillar/pgpillar/master/internal/fleet"
+	"github.com/pgpillar/pgpillar/master/internal/release"
+	"github.com/pgpillar/pgpillar/pkg/mtls"
+	"github.com/pgpillar/pgpillar/pkg/wire"
+	"github.com/pgpillar/pgpillar/states"
+)
+
+// Status asks the chosen clusters' agents how they are, and adds how the head fared.
+func (c *Controller) Status(ctx context.Context, _ mtls.Identity, request wire.Selection) (wire.FleetStatus, error) {
+	b := c.currentBranch()
+	status := wire.FleetStatus{Problems: release.Lines(b.err)}
+	if b.head != nil {
+		status.Commit = b.head.ID
+		status.Problems = append(status.Problems, release.Lines(b.head.err)...)
+	}
+	clusters, err := c.choose(b.fleet, request.Target)
+	// With no clusters at all, the repository's problems are the answer.
+	if err != nil && (!errors.Is(err, errNoMatch) || len(c.known(b.fleet)) > 0) {
+		return status, err
+	}
+	status.Clusters = release.ForEach(clusters, atOnce, func(cluster fleet.Cluster) wire.ClusterStatus {
+		return c.clusterStatus(ctx, cluster, b)
+	})
+	return status, nil
+}
+
+func (c *Controller) clusterStatus(ctx context.Context, cluster fleet.Cluster, b branch) wire.ClusterStatus {
+	attempt := c.cluster(cluster.Name).lastAttempt()
+	inForce, _ := c.Store.Releases.Get(cluster.Name)
+	status := wire.ClusterStatus{
+		Cluster: cluster.Name, Env: cluster.Env, Mode: cluster.Mode,
+		Commit: inForce.Commit, Generation: inForce.Generation, Attempted: attempt.commit,
+		Nodes: []wire.NodeStatus{},
+	}
+	headErr := attempt.err
+	if errors.Is(headErr, errNoPrimary) {
+		headErr = nil // The probe below is more recent.
+	}
+	status.Problems = release.Lines(headErr)
+
+	nodes := c.probe(ctx, cluster.Name)
+	for _, n := range nodes {
+		status.Nodes = append(status.Nodes, n.status)
+		if n.status.Refused != "" && n.status.Held != inForce.Generation {
+			status.Problems = append(status.Problems, n.id.Name+" refused its release: "+n.status.Refused)
+		}
+	}
+	primary, primaryErr := primaryOf(nodes)
+	run := primary.status.LastRun
+	status.Problems = append(append(status.Problems, release.Lines(primaryErr)...), run.Problems...)
+
+	switch {
+	case release.IsBlocked(headErr) || b.rewritten != nil:
+		status.State = wire.StateBlocked
+	case headErr != nil:
+		status.State = wire.StateRefused
+	case primaryErr != nil:
+		status.State = wire.StateUnreachable
+	case b.head == nil || attempt.commit != b.head.ID || attempt.err != nil || run.Generation != inForce.Generation:
+		status.State = wire.StatePending
+	case len(run.Problems) > 0 || run.Pending > 0 && cluster.Mode != states.Observe:
+		status.State = wire.StateFailed
+	case run.Pending > 0:
+		status.State = wire.StateDrifted
+	default:
+		status.State = wire.StateConverged
+	}
+	return status
+}

@@ -1,0 +1,137 @@
+package release
+
+import (
+	"context"
+	"crypto/hmac"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"maps"
+	"regexp"
+	"sync"
+
+	"github.com/pgpillar/pgpillar/pillar"
+	"github.com/pgpillar/pgpillar/pkg/secret"
+	"github.com/pgpillar/pgpillar/pkg/wire"
+	"github.com/pgpillar/pgpillar/states"
+)
+
+// A stored salt is used again only within these bounds, so that a node can
+// neither weaken the verifiers that it gets nor keep the master busy.
+const (
+	minIterations = 4096
+	maxIterations = 1_000_000
+	minSaltSize   = 8
+	maxSaltSize   = 64
+	newSaltSize   = 16
+)
+
+var md5Hash = regexp.MustCompile(`^md5[0-9a-f]{32}$`)
+
+// SecretsChanged tells whether c's secrets now have other values than in its release.
+func (r *Releaser) SecretsChanged(ctx context.Context, c *Candidate, release wire.Release) (bool, error) {
+	sameSalts := func(context.Context) (map[string]secret.Salt, error) {
+		salts := map[string]secret.Salt{}
+		for user := range c.Passwords {
+			salts[user] = release.Desired.Roles[user].Password.Verifier.Salt()
+		}
+		return salts, nil
+	}
+	desired, err := r.resolve(ctx, c, sameSalts, false)
+	if err != nil {
+		return false, err
+	}
+	for user := range c.Passwords {
+		if !desired.Roles[user].Password.Verifier.Equal(release.Desired.Roles[user].Password.Verifier) {
+			return true, nil
+		}
+	}
+	return false, nil
+}
+
+// resolve gives c's desired state with verifiers. They are computed on the
+// server's own salts, so that a password that is already right is not
+// rewritten: a new salt would break poolers that hold the old verifier.
+func (r *Releaser) resolve(ctx context.Context, c *Candidate, storedSalts func(context.Context) (map[string]secret.Salt, error), generate bool) (states.Desired, error) {
+	desired := c.Desired
+	if len(c.Passwords) == 0 {
+		return desired, nil
+	}
+	salts, err := storedSalts(ctx)
+	if err != nil {
+		return desired, err
+	}
+	passwords, err := r.Secrets.Resolve(ctx, pillar.SecretRequest{Cluster: c.Cluster.Name, Env: c.Cluster.Env, Refs: c.Passwords, Generate: generate})
+	if err != nil {
+		return desired, err
+	}
+
+	known, used := r.verifiers.of(c.Cluster.Name), verifiers{}
+	desired.Roles = maps.Clone(desired.Roles)
+	var faults []error
+	for _, user := range c.users() {
+		password, resolved := passwords[user]
+		if !resolved {
+			continue
+		}
+		salt := r.saltFor(c.Cluster.Name, user, salts[user])
+		key := string(r.mac("verifier %q %x %d", password.Reveal(), salt.Bytes, salt.Iterations))
+		if used[key] = known[key]; used[key].IsZero() {
+			if used[key], err = verifierOf(password, salt); err != nil {
+				faults = append(faults, c.Passwords[user].Position.Errorf("user %q: %v", user, err))
+			}
+		}
+		role := desired.Roles[user]
+		role.Password = &states.Password{Verifier: used[key]}
+		desired.Roles[user] = role
+	}
+	r.verifiers.set(c.Cluster.Name, used)
+	return desired, errors.Join(faults...)
+}
+
+func verifierOf(password secret.Text, salt secret.Salt) (secret.Verifier, error) {
+	switch {
+	case secret.LooksLikeVerifier(password):
+		return secret.ParseVerifier(password)
+	case md5Hash.MatchString(password.Reveal()):
+		return secret.Verifier{}, errors.New("the secret is an md5 hash; give the password itself or a SCRAM verifier")
+	}
+	return secret.NewVerifier(password, salt)
+}
+
+func (r *Releaser) saltFor(cluster, user string, stored secret.Salt) secret.Salt {
+	if minIterations <= stored.Iterations && stored.Iterations <= maxIterations && minSaltSize <= len(stored.Bytes) && len(stored.Bytes) <= maxSaltSize {
+		return stored
+	}
+	return secret.Salt{Iterations: minIterations, Bytes: r.mac("salt %q %q", cluster, user)[:newSaltSize]}
+}
+
+func (r *Releaser) mac(format string, args ...any) []byte {
+	h := hmac.New(sha256.New, r.SaltKey)
+	fmt.Fprintf(h, format, args...)
+	return h.Sum(nil)
+}
+
+// verifiers are by a keyed hash of password and salt.
+type verifiers map[string]secret.Verifier
+
+// verifierCache keeps the verifiers that each cluster last needed, and so does not grow.
+type verifierCache struct {
+	mu        sync.Mutex
+	byCluster map[string]verifiers
+}
+
+func (c *verifierCache) of(cluster string) verifiers {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.byCluster[cluster]
+}
+
+func (c *verifierCache) set(cluster string, used verifiers) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.byCluster == nil {
+		c.byCluster = map[string]verifiers{}
+	}
+	c.byCluster[cluster] = used
+}

@@ -1,0 +1,105 @@
+package master
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promauto"
+
+	"github.com/pgpillar/pgpillar/pkg/audit"
+	"github.com/pgpillar/pgpillar/pkg/mtls"
+	"github.com/pgpillar/pgpillar/pkg/wire"
+)
+
+// roleAgent is what the agents' requests need, which no operator has.
+const roleAgent wire.Role = "agent"
+
+// rights says what role each request needs.
+type rights map[string]wire.Role
+
+func allow[Request, Response any](m *Master, needs rights, role wire.Role, verb wire.Verb[Request, Response], answer func(context.Context, mtls.Identity, Request) (Response, error)) {
+	needs[string(verb)] = role
+	verb.Handle(m.conn, answer)
+}
+
+// servePeers answers agents and operators, and only then lets them connect.
+func (m *Master) servePeers(ctx context.Context) error {
+	m.refusals = newRefusals(m)
+	m.relayed = promauto.With(m.registry).NewCounter(prometheus.CounterOpts{
+		Name: "pgpillar_master_audit_events_relayed_total", Help: "Events that agents have had stored.",
+	})
+	needs := rights{}
+	allow(m, needs, roleAgent, wire.Pull, m.pull)
+	allow(m, needs, roleAgent, wire.Publish, m.relay)
+	allow(m, needs, wire.RoleViewer, wire.Status, m.control.Status)
+	allow(m, needs, wire.RoleViewer, wire.Plan, m.control.Plan)
+	allow(m, needs, wire.RoleViewer, wire.Import, m.control.Import)
+	allow(m, needs, wire.RoleViewer, wire.Audit, m.readTrail)
+	allow(m, needs, wire.RoleOperator, wire.Apply, m.control.Apply)
+	allow(m, needs, wire.RoleOperator, wire.Override, m.control.Override)
+	allow(m, needs, wire.RoleAdmin, wire.IssueKey, m.issueKey)
+
+	m.conn.Guard = func(ctx context.Context, peer mtls.Identity, verb string) error {
+		if has := m.roleOf(peer); !includes(has, needs[verb]) {
+			return m.refusals.record(ctx, peer, fmt.Errorf("%s needs the role %s, and %s has the role %s", verb, needs[verb], peer, has))
+		}
+		return nil
+	}
+	m.conn.Misdirected = func(ctx context.Context, peer mtls.Identity) {
+		_ = m.refusals.record(ctx, peer, errors.New("a request named a reply subject outside the sender's own inbox")) // There is nobody to tell.
+	}
+	m.closers = append(m.closers, m.conn.Close)
+	if err := m.conn.Listen(ctx); err != nil {
+		return err
+	}
+	if err := m.enrolAdmin(ctx); err != nil {
+		return err
+	}
+	m.control.Start()
+	m.broker.Open(m.admit)
+	return nil
+}
+
+func (m *Master) roleOf(peer mtls.Identity) wire.Role {
+	if peer.Kind == mtls.Agent {
+		return roleAgent
+	}
+	enrolment, _ := m.store.Enrolments.Get(peer.String())
+	return enrolment.Role
+}
+
+func operatorRoles() []wire.Role {
+	return []wire.Role{wire.RoleViewer, wire.RoleOperator, wire.RoleAdmin}
+}
+
+func includes(has, needs wire.Role) bool {
+	rank := slices.Index(operatorRoles(), needs)
+	return has == needs || rank >= 0 && slices.Index(operatorRoles(), has) > rank
+}
+
+func (m *Master) admit(ctx context.Context, id mtls.Identity, fingerprint string) error {
+	if enrolment, _ := m.store.Enrolments.Get(id.String()); enrolment.Fingerprint != fingerprint {
+		return m.refusals.record(ctx, id, fmt.Errorf("the certificate %.16s is not the one that is enrolled for %s", fingerprint, id))
+	}
+	return nil
+}
+
+func (m *Master) pull(_ context.Context, node mtls.Identity, report wire.NodeReport) (struct{}, error) {
+	m.control.Pulled(node, report)
+	return struct{}{}, nil
+}
+
+func (m *Master) relay(ctx context.Context, node mtls.Identity, events []audit.Event) (struct{}, error) {
+	err := m.trail.Relay(ctx, node, events)
+	if err == nil {
+		m.relayed.Add(float64(len(events)))
+	}
+	return struct{}{}, err
+}
+
+func (m *Master) readTrail(ctx context.Context, _ mtls.Identity, request wire.AuditRequest) (wire.AuditPage, error) {
+	return m.trail.Read(ctx, request)
+}
