@@ -1,0 +1,44 @@
+package agent
+
+import (
+	"context"
+
+	"github.com/pgpillar/pgpillar/agent/internal/apply"
+	"github.com/pgpillar/pgpillar/pkg/secret"
+	"github.com/pgpillar/pgpillar/pkg/wire"
+	"github.com/pgpillar/pgpillar/states"
+)
+
+// Engine is the agent's executor without the daemon, for direct mode. It holds
+// no connection between calls.
+type Engine struct{ engine *apply.Engine }
+
+// NewEngine works on the server at dsn, as the named cluster. The protected
+// roles add to the built-in ones.
+func NewEngine(dsn, cluster string, protectedRoles ...string) (*Engine, error) {
+	engine, err := apply.New(apply.Config{DSN: dsn, Cluster: cluster, ProtectedRoles: protectedRoles})
+	if err != nil {
+		return nil, err
+	}
+	return &Engine{engine}, nil
+}
+
+// Salts returns the salts of the stored verifiers, by role.
+func (e *Engine) Salts(ctx context.Context) (map[string]secret.Salt, error) {
+	return e.engine.Salts(ctx)
+}
+
+// Plan returns what Apply would do, and writes nothing.
+func (e *Engine) Plan(ctx context.Context, release wire.Release) (states.Plan, error) {
+	return e.engine.Plan(ctx, release)
+}
+
+// Apply converges the server. A resource that fails is in the result, not the error.
+func (e *Engine) Apply(ctx context.Context, release wire.Release) (states.Result, error) {
+	return e.engine.Apply(ctx, release)
+}
+
+// Describe returns the desired state that the server already meets.
+func (e *Engine) Describe(ctx context.Context) (states.Description, error) {
+	return e.engine.Describe(ctx)
+}
