@@ -1,0 +1,138 @@
+package main
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/pgpillar/pgpillar/pkg/wire"
+)
+
+func applyCommand() *cobra.Command {
+	var (
+		flags    directFlags
+		override string
+		sql, yes bool
+	)
+	cmd := &cobra.Command{
+		Use:   "apply TARGET",
+		Short: "Converge now, and wait for the result",
+		Long:  "Converge now, and wait for the result. On a terminal it shows the plan and asks first.",
+		Example: `  pgpillar apply billing-prod
+  pgpillar apply dev --pillar . --dsn "host=/run/postgresql user=postgres" --gpg-key key.asc`,
+		Args: arguments(1, 1),
+	}
+	flags.add(cmd, func(own *pflag.FlagSet) {
+		own.StringVar(&override, "override", "", "lift the brake, and record this `REASON`")
+		own.StringVar(&flags.direct.Rev, "rev", "", "apply this git `REV` of the pillar, and record its commit")
+	})
+	format := formatFlag(cmd, formatText, formatJSON)
+	cmd.Flags().BoolVar(&sql, "sql", false, "show the statements")
+	cmd.Flags().BoolVarP(&yes, "yes", "y", false, "do not ask")
+
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		override = strings.TrimSpace(override)
+		if !yes && isTerminal(os.Stdin) && format.name == formatText {
+			if err := flags.confirm(cmd, args[0], sql, override != ""); err != nil {
+				return err
+			}
+		}
+		outcomes, err := flags.apply(cmd, args[0], override)
+		if err != nil {
+			return err
+		}
+		return printOutcomes(outcomes, format.name, sql)
+	}
+	return cmd
+}
+
+func (f *directFlags) apply(cmd *cobra.Command, target, override string) ([]wire.Outcome, error) {
+	direct, err := f.isDirect(cmd)
+	if err != nil {
+		return nil, err
+	}
+	if !direct {
+		return ask(cmd, wire.Apply, wire.Selection{Target: target})
+	}
+	outcome, err := f.master().Apply(cmd.Context(), target, override)
+	return []wire.Outcome{outcome}, err
+}
+
+// confirm shows the plan, if it has steps, and asks.
+func (f *directFlags) confirm(cmd *cobra.Command, target string, sql, overriding bool) error {
+	outcomes, err := f.plan(cmd, target)
+	if err != nil || !hasSteps(outcomes) {
+		return err
+	}
+	if err := printOutcomes(outcomes, formatText, sql); errors.Is(err, exitBlocked) && len(outcomes) == 1 && !overriding {
+		return err
+	}
+	fmt.Fprint(os.Stderr, "\nApply this? [y/N] ")
+	answer, _ := interruptible(cmd.Context(), func() (string, error) { return bufio.NewReader(os.Stdin).ReadString('\n') })
+	if answer = strings.ToLower(strings.TrimSpace(answer)); answer != "y" && answer != "yes" {
+		return errors.New("nothing was applied")
+	}
+	return nil
+}
+
+// interruptible lets Ctrl-C end a wait for input.
+func interruptible[T any](ctx context.Context, read func() (T, error)) (none T, _ error) {
+	var (
+		value T
+		done  = make(chan error, 1)
+	)
+	go func() {
+		var err error
+		value, err = read()
+		done <- err
+	}()
+	select {
+	case err := <-done:
+		return value, err
+	case <-ctx.Done():
+		return none, context.Cause(ctx)
+	}
+}
+
+func overrideCommand() *cobra.Command {
+	var (
+		brake, history bool
+		reason         string
+	)
+	cmd := &cobra.Command{
+		Use:   "override TARGET (--brake | --history) --reason TEXT",
+		Short: "Lift one block, on the record, and apply",
+		Example: `  pgpillar override billing-prod --brake --reason "the reporting team has left"
+  pgpillar override '*' --history --reason "a leaked file was removed from the branch"`,
+		Args: arguments(1, 1),
+	}
+	cmd.Flags().BoolVar(&brake, "brake", false, "let the present release take away more than the brake allows")
+	cmd.Flags().BoolVar(&history, "history", false, "accept the branch's rewritten history, for all clusters")
+	cmd.Flags().StringVar(&reason, "reason", "", "`TEXT` for the audit trail")
+	cmd.MarkFlagsOneRequired("brake", "history")
+	cmd.MarkFlagsMutuallyExclusive("brake", "history")
+	cmd.MarkFlagsOneRequired("reason")
+	format := formatFlag(cmd, formatText, formatJSON)
+
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		request := wire.OverrideRequest{Selection: wire.Selection{Target: args[0]}, Block: wire.BlockBrake, Reason: reason}
+		if history {
+			request.Block = wire.BlockHistory
+		}
+		outcomes, err := ask(cmd, wire.Override, request)
+		if err != nil {
+			return err
+		}
+		if history {
+			diagnose("note", "the rewritten history is accepted")
+		}
+		return printOutcomes(outcomes, format.name, false)
+	}
+	return cmd
+}

@@ -1,0 +1,87 @@
+package main
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/pgpillar/pgpillar/cmd/pgpillar/internal/planview"
+	"github.com/pgpillar/pgpillar/pkg/audit"
+	"github.com/pgpillar/pgpillar/pkg/wire"
+)
+
+func auditCommand() *cobra.Command {
+	return parent("audit", "Read the audit trail",
+		trailCommand("list", "Print the audit trail, oldest event first", false),
+		trailCommand("tail", "Print the last events, and new ones until interrupted", true),
+	)
+}
+
+func trailCommand(name, short string, follow bool) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:     name,
+		Short:   short,
+		Example: "  pgpillar audit " + name + " --last 50 --format json",
+		Args:    arguments(0, 0),
+	}
+	var last uint64
+	if follow {
+		last = 10
+	}
+	cmd.Flags().Uint64VarP(&last, "last", "n", last, "start `N` events before the end")
+	format := formatFlag(cmd, formatText, formatJSON)
+
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		request := wire.AuditRequest{Wait: follow}
+		if follow || cmd.Flags().Changed("last") {
+			request.Last = &last
+		}
+		err := readTrail(cmd, request, format.name)
+		if follow && cmd.Context().Err() != nil {
+			return nil //nolint:nilerr // An interrupt is how tail ends.
+		}
+		return err
+	}
+	return cmd
+}
+
+func readTrail(cmd *cobra.Command, request wire.AuditRequest, format string) error {
+	conn, err := dial(cmd)
+	if err != nil {
+		return err
+	}
+	defer conn.Close()
+	for {
+		page, err := wire.Audit.Ask(cmd.Context(), conn, request)
+		if err != nil || len(page.Events) == 0 && !request.Wait {
+			return err
+		}
+		if err := printEvents(page.Events, format); err != nil {
+			return err
+		}
+		request.After, request.Last = page.After, nil
+	}
+}
+
+func printEvents(events []audit.Event, format string) error {
+	if format == formatJSON {
+		return printJSONLines(events)
+	}
+	for _, event := range events {
+		d := event.Data
+		kind := strings.TrimSuffix(strings.TrimPrefix(string(event.Type), "pgpillar."), ".v1")
+		detail := strings.Fields(strings.Join([]string{event.Subject, d.SQL, d.Message}, " "))
+		if d.Reason != "" {
+			detail = append(detail, fmt.Sprintf("(reason: %s)", d.Reason))
+		}
+		line := fmt.Sprintf("%s  %s  %-8s  %-15s  %-9s  %s  %s",
+			event.Time.Format(time.RFC3339), cmp.Or(d.Cluster, "-"), short(d.Commit), kind, d.Outcome, d.Actor, strings.Join(detail, " "))
+		if _, err := fmt.Println(planview.Clean(strings.TrimSpace(line))); err != nil {
+			return err
+		}
+	}
+	return nil
+}

@@ -1,0 +1,140 @@
+package main
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"os/user"
+	"path/filepath"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/pgpillar/pgpillar/agent"
+	"github.com/pgpillar/pgpillar/cmd/pgpillar/internal/enrol"
+	"github.com/pgpillar/pgpillar/master"
+	"github.com/pgpillar/pgpillar/pillar"
+	"github.com/pgpillar/pgpillar/pkg/wire"
+)
+
+const (
+	configFlag     = "config"
+	configVariable = "PGPILLAR_CONFIG"
+)
+
+// dial connects to the master as the configured operator.
+func dial(cmd *cobra.Command) (*wire.Conn, error) {
+	configDir, _ := os.UserConfigDir() // Without one, the file is simply not found.
+	file := cmp.Or(cmd.Flag(configFlag).Value.String(), os.Getenv(configVariable), filepath.Join(configDir, "pgpillar", master.OperatorFile))
+	conn, err := enrol.Dial(cmd.Context(), file)
+	if errors.Is(err, fs.ErrNotExist) {
+		err = fmt.Errorf("%w; name an operator's configuration with --config or %s (plan, apply and import also work on one server with --dsn)", err, configVariable)
+	}
+	return conn, err
+}
+
+// ask makes one request of the master.
+func ask[Request, Response any](cmd *cobra.Command, verb wire.Verb[Request, Response], request Request) (response Response, err error) {
+	conn, err := dial(cmd)
+	if err != nil {
+		return response, err
+	}
+	defer conn.Close()
+	return verb.Ask(cmd.Context(), conn, request)
+}
+
+// secretFlags are those of every command that reads secrets itself.
+type secretFlags struct {
+	keyFiles, extPillar []string
+	passphraseFile      string
+}
+
+func (f *secretFlags) addGPG(flags *pflag.FlagSet) {
+	flags.StringArrayVar(&f.keyFiles, "gpg-key", nil, "exported private key `FILE`; may be repeated")
+	flags.StringVar(&f.passphraseFile, "gpg-passphrase-file", "", "`FILE` that holds the key's passphrase")
+}
+
+func (f *secretFlags) add(flags *pflag.FlagSet) {
+	f.addGPG(flags)
+	flags.StringArrayVar(&f.extPillar, "ext-pillar", nil, "Vault `PATH` of an external pillar, which may hold {cluster} and {env}; may be repeated")
+}
+
+func (f *secretFlags) config() pillar.SecretsConfig {
+	config := pillar.SecretsConfig{GPG: pillar.GPGConfig{KeyFiles: f.keyFiles, PassphraseFile: f.passphraseFile}}
+	for _, path := range f.extPillar {
+		config.ExtPillar = append(config.ExtPillar, pillar.ExtPillar{Path: path})
+	}
+	return config
+}
+
+// serverFlags reach one server with no master.
+type serverFlags struct {
+	dsn       string
+	protected []string
+	// own are the flags that mean nothing without --dsn.
+	own *pflag.FlagSet
+}
+
+func (f *serverFlags) add(cmd *cobra.Command, more func(*pflag.FlagSet)) {
+	cmd.Flags().StringVar(&f.dsn, "dsn", "", "work directly on the server at this `DSN`, with no master")
+	f.own = pflag.NewFlagSet("", pflag.ContinueOnError)
+	f.own.StringArrayVar(&f.protected, "protected-role", nil, "another `ROLE` that must never be changed; may be repeated")
+	more(f.own)
+	f.own.VisitAll(func(flag *pflag.Flag) { flag.Usage = "with --dsn: " + flag.Usage })
+	cmd.Flags().AddFlagSet(f.own)
+}
+
+// isDirect refuses a mix of the two ways, in which some flag would be ignored.
+func (f *serverFlags) isDirect(cmd *cobra.Command) (direct bool, err error) {
+	if cmd.Flags().Changed("dsn") {
+		if f.dsn == "" {
+			return false, errors.New("--dsn is empty")
+		}
+		return true, nil
+	}
+	f.own.VisitAll(func(flag *pflag.Flag) {
+		if flag.Changed {
+			err = fmt.Errorf("--%s needs --dsn; without it, the master works from its own configuration and branch", flag.Name)
+		}
+	})
+	return false, err
+}
+
+// directFlags are those of plan and apply.
+type directFlags struct {
+	serverFlags
+	secrets secretFlags
+	direct  master.Direct
+}
+
+func (f *directFlags) add(cmd *cobra.Command, more func(*pflag.FlagSet)) {
+	f.serverFlags.add(cmd, func(flags *pflag.FlagSet) {
+		pillarFlags(flags, &f.direct)
+		f.secrets.add(flags)
+		flags.IntVar(&f.direct.Brake, "brake", master.DefaultBrake, "how many roles and grants may be taken away without an override")
+		more(flags)
+	})
+}
+
+func pillarFlags(flags *pflag.FlagSet, direct *master.Direct) {
+	flags.StringVar(&direct.Dir, "pillar", ".", "the pillar's `DIR`")
+	flags.StringVar(&direct.FleetFile, "fleet", "", "`FILE` to read in place of the pillar's fleet.yaml")
+}
+
+func (f *directFlags) master() master.Direct {
+	direct := f.direct
+	direct.Secrets, direct.Actor = f.secrets.config(), localActor()
+	direct.Connect = func(cluster string) (master.Engine, error) { return agent.NewEngine(f.dsn, cluster, f.protected...) }
+	return direct
+}
+
+func localActor() string {
+	name := fmt.Sprint("uid ", os.Getuid())
+	if account, err := user.Current(); err == nil {
+		name = account.Username
+	}
+	host, _ := os.Hostname() // The user alone is still worth recording.
+	return name + "@" + host
+}

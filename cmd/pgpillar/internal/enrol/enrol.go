@@ -1,0 +1,149 @@
+// Package enrol writes the folder of a new agent, operator or SIEM, and
+// connects with an operator's.
+package enrol
+
+import (
+	"context"
+	"crypto/ecdh"
+	"crypto/ed25519"
+	"crypto/rand"
+	"crypto/x509"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"time"
+
+	"gopkg.in/yaml.v3"
+
+	"github.com/pgpillar/pgpillar/pkg/daemon"
+	"github.com/pgpillar/pgpillar/pkg/mtls"
+	"github.com/pgpillar/pgpillar/pkg/wire"
+)
+
+// DefaultLife is how long a certificate lasts unless asked otherwise.
+const DefaultLife = 365 * 24 * time.Hour
+
+const (
+	sealKeyFile    = "seal-key.pem"
+	signingKeyFile = "signing.pem"
+
+	agentKeys = `seal_key_file: %s
+signing_key_file: %s
+
+# The local PostgreSQL, as a superuser.
+dsn: %q
+# Roles that no release may change, besides the built-in ones.
+protected_roles: []
+# The time between drift checks.
+interval: 1m
+
+# /metrics, /healthz and /readyz.
+http:
+  listen: 127.0.0.1:9471
+`
+)
+
+// Dial connects to the master with an operator's configuration file.
+func Dial(ctx context.Context, file string) (*wire.Conn, error) {
+	var endpoint wire.Endpoint
+	if _, err := daemon.ReadConfig(file, &endpoint, &endpoint.TLS.CAFile, &endpoint.TLS.CertFile, &endpoint.TLS.KeyFile); err != nil {
+		return nil, err
+	}
+	conn, err := endpoint.Dial()
+	if err != nil {
+		return nil, err
+	}
+	if err := conn.Listen(ctx); err != nil {
+		conn.Close()
+		return nil, err
+	}
+	return conn, nil
+}
+
+// Request says whom to enrol, and where to write the files.
+type Request struct {
+	Identity mtls.Identity
+	Dir      string
+	ValidFor time.Duration
+	// Replace withdraws the identity's certificate, and writes over its keys in Dir.
+	Replace bool
+	// Role is for an operator, and DSN for an agent.
+	Role wire.Role
+	DSN  string
+}
+
+// ConfigFile is where Issue puts the configuration.
+func (r Request) ConfigFile() string { return filepath.Join(r.Dir, string(r.Identity.Kind)+".yaml") }
+
+// Issue makes keys, has the master certify them, and returns the path of the
+// configuration. One that is there already is kept, for it may have been edited.
+func Issue(ctx context.Context, conn *wire.Conn, r Request) (string, error) {
+	if err := r.checkDir(); err != nil {
+		return "", err
+	}
+	key, err := mtls.NewKey()
+	if err != nil {
+		return "", err
+	}
+	request := wire.KeyRequest{Identity: r.Identity, Role: r.Role, ValidFor: r.ValidFor, Replace: r.Replace}
+	if request.PublicKey, err = x509.MarshalPKIXPublicKey(key.Public()); err != nil {
+		return "", err
+	}
+	sealKey, err := ecdh.X25519().GenerateKey(rand.Reader)
+	if err != nil {
+		return "", err
+	}
+	request.SealKey = sealKey.PublicKey().Bytes()
+
+	issued, err := wire.IssueKey.Ask(ctx, conn, request)
+	if err != nil {
+		_ = os.Remove(r.Dir) // Only an empty folder goes.
+		return "", err
+	}
+	err = errors.Join(mtls.FilesIn(r.Dir).Write(issued.Authority, issued.Certificate, key), r.writeConfig(issued.Master))
+	if r.Identity.Kind == mtls.Agent {
+		err = errors.Join(err,
+			mtls.WritePrivateKey(filepath.Join(r.Dir, sealKeyFile), sealKey),
+			mtls.WritePublicKey(filepath.Join(r.Dir, signingKeyFile), ed25519.PublicKey(issued.SigningKey)),
+		)
+	}
+	return r.ConfigFile(), err
+}
+
+// checkDir comes before the master is asked, so that a bad folder costs nobody their certificate.
+func (r Request) checkDir() error {
+	if err := os.MkdirAll(r.Dir, 0o700); err != nil {
+		return err
+	}
+	probe, err := os.CreateTemp(r.Dir, "")
+	if err != nil {
+		return err
+	}
+	if err := errors.Join(probe.Close(), os.Remove(probe.Name())); err != nil {
+		return err
+	}
+	files := mtls.FilesIn(r.Dir)
+	if _, err := os.Stat(files.KeyFile); err != nil {
+		return nil //nolint:nilerr // There is no key to lose.
+	}
+	if holder, err := files.Holder(); err != nil || holder != r.Identity || !r.Replace {
+		return fmt.Errorf("%s exists; choose another folder with --out or, if it is the key of %s, pass --replace", files.KeyFile, r.Identity)
+	}
+	return nil
+}
+
+func (r Request) writeConfig(url string) error {
+	if _, err := os.Stat(r.ConfigFile()); err == nil {
+		return nil
+	}
+	text, err := yaml.Marshal(wire.Endpoint{Master: url, TLS: mtls.FilesIn("")})
+	if err != nil {
+		return err
+	}
+	text = fmt.Appendf(nil, "# %s. Relative paths start at this file's folder.\n%s", r.Identity, text)
+	if r.Identity.Kind == mtls.Agent {
+		text = fmt.Appendf(text, agentKeys, sealKeyFile, signingKeyFile, r.DSN)
+	}
+	return os.WriteFile(r.ConfigFile(), text, 0o600)
+}

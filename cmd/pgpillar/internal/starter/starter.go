@@ -1,0 +1,63 @@
+// Package starter writes a first pillar repository.
+package starter
+
+import (
+	"embed"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/go-git/go-git/v5"
+	"github.com/go-git/go-git/v5/plumbing"
+	"github.com/go-git/go-git/v5/plumbing/object"
+)
+
+//go:embed files
+var embedded embed.FS
+
+// Write puts the files into dir and makes it a git repository. It overwrites nothing and commits nothing.
+func Write(dir string) error {
+	files, err := fs.Sub(embedded, "files")
+	if err != nil {
+		return err
+	}
+	entries, err := fs.ReadDir(files, ".")
+	if err != nil {
+		return err
+	}
+	for _, entry := range entries {
+		path := filepath.Join(dir, entry.Name())
+		if _, err := os.Lstat(path); err == nil {
+			return fmt.Errorf("%s exists, so nothing was written; choose another folder", path)
+		}
+	}
+	if err := os.CopyFS(dir, files); err != nil {
+		return err
+	}
+	if _, err := os.Lstat(filepath.Join(dir, git.GitDirName)); !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	_, err = git.PlainInitWithOptions(dir, &git.PlainInitOptions{InitOptions: git.InitOptions{DefaultBranch: plumbing.Main}})
+	return err
+}
+
+// Commit commits all that is in dir.
+func Commit(dir string) error {
+	repository, err := git.PlainOpen(dir)
+	if err != nil {
+		return err
+	}
+	tree, err := repository.Worktree()
+	if err != nil {
+		return err
+	}
+	if err := tree.AddWithOptions(&git.AddOptions{All: true}); err != nil {
+		return err
+	}
+	author := &object.Signature{Name: "pgpillar", Email: "pgpillar@localhost", When: time.Now()}
+	_, err = tree.Commit("Start the pillar", &git.CommitOptions{Author: author})
+	return err
+}

@@ -1,0 +1,151 @@
+package main
+
+import (
+	"encoding/json"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/term"
+
+	"github.com/pgpillar/pgpillar/cmd/pgpillar/internal/planview"
+	"github.com/pgpillar/pgpillar/pkg/wire"
+)
+
+const (
+	formatText     = "text"
+	formatJSON     = "json"
+	formatYAML     = "yaml"
+	formatMarkdown = "markdown"
+
+	// formatVersion marks JSON output. It changes only if a key changes its meaning.
+	formatVersion = 1
+)
+
+// format is the value of --format.
+type format struct {
+	name    string
+	choices []string
+}
+
+// formatFlag adds --format. The first choice is the default.
+func formatFlag(cmd *cobra.Command, choices ...string) *format {
+	f := &format{choices[0], choices}
+	cmd.Flags().Var(f, "format", "how to print the result")
+	return f
+}
+
+func (f *format) String() string { return f.name }
+func (f *format) Type() string   { return strings.Join(f.choices, "|") }
+
+func (f *format) Set(name string) error {
+	if f.name = strings.ToLower(name); !slices.Contains(f.choices, f.name) {
+		return fmt.Errorf("choose %s", strings.Join(f.choices, " or "))
+	}
+	return nil
+}
+
+func printJSON[T any](value T) error {
+	encoder := json.NewEncoder(os.Stdout)
+	encoder.SetEscapeHTML(false)
+	return encoder.Encode(value)
+}
+
+func isTerminal(file *os.File) bool { return term.IsTerminal(int(file.Fd())) }
+
+func useColor() bool {
+	return isTerminal(os.Stdout) && os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb"
+}
+
+// diagnose writes each line of text to standard error.
+func diagnose(label, text string) {
+	for line := range strings.Lines(text) {
+		fmt.Fprintf(os.Stderr, "%s: %s\n", label, planview.Clean(strings.TrimRight(line, "\n")))
+	}
+}
+
+func warningsOf(outcome wire.Outcome) []string {
+	warnings := slices.Clone(outcome.Warnings)
+	if outcome.Plan != nil {
+		warnings = append(warnings, outcome.Plan.Warnings...)
+	}
+	if outcome.Result != nil {
+		warnings = append(warnings, outcome.Result.Warnings...)
+	}
+	return warnings
+}
+
+// diagnoseAll prints what is wrong. A shared file's fault is printed once, with the clusters that it hits.
+func diagnoseAll(outcomes []wire.Outcome) {
+	type finding struct{ label, text string }
+	var order []finding
+	clusters := map[finding][]string{}
+	add := func(label string, of func(wire.Outcome) []string) {
+		for _, outcome := range outcomes {
+			for _, text := range of(outcome) {
+				f := finding{label, text}
+				if clusters[f] == nil {
+					order = append(order, f)
+				}
+				clusters[f] = append(clusters[f], outcome.Cluster)
+			}
+		}
+	}
+	add("warning", warningsOf)
+	add("blocked", func(o wire.Outcome) []string { return o.Blocks })
+	add("error", func(o wire.Outcome) []string { return o.Errors })
+	for _, f := range order {
+		if len(outcomes) > 1 {
+			f.text += " [" + someOf(clusters[f]) + "]"
+		}
+		diagnose(f.label, f.text)
+	}
+}
+
+func someOf(names []string) string {
+	const shown = 3
+	if len(names) <= shown+1 {
+		return strings.Join(names, ", ")
+	}
+	return fmt.Sprintf("%s and %d more", strings.Join(names[:shown], ", "), len(names)-shown)
+}
+
+// verdict is the exit code of outcomes: a failure outranks a block.
+func verdict(outcomes []wire.Outcome) error {
+	switch {
+	case slices.ContainsFunc(outcomes, wire.Outcome.Failed):
+		return exitFailed
+	case slices.ContainsFunc(outcomes, func(o wire.Outcome) bool { return len(o.Blocks) > 0 }):
+		return exitBlocked
+	}
+	return nil
+}
+
+// list keeps an empty list from becoming null in JSON.
+func list[T any](items []T) []T { return append([]T{}, items...) }
+
+func printJSONLines[T any](values []T) error {
+	for _, value := range values {
+		if err := printJSON(value); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func count(n int, noun string) string {
+	if n != 1 {
+		noun += "s"
+	}
+	return fmt.Sprint(n, " ", noun)
+}
+
+// shellQuote makes a path fit for a command that the reader will paste.
+func shellQuote(text string) string {
+	if strings.Trim(text, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_./-") == "" {
+		return text
+	}
+	return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'"
+}

@@ -1,0 +1,152 @@
+package main
+
+import (
+	"encoding/json"
+	"fmt"
+	"os"
+	"path/filepath"
+
+	"github.com/spf13/cobra"
+	"gopkg.in/yaml.v3"
+
+	"github.com/pgpillar/pgpillar/cmd/pgpillar/internal/planview"
+	"github.com/pgpillar/pgpillar/cmd/pgpillar/internal/starter"
+	"github.com/pgpillar/pgpillar/master"
+	"github.com/pgpillar/pgpillar/pillar"
+)
+
+func initCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:     "init DIR",
+		Short:   "Write a starter pillar repository",
+		Example: "  pgpillar init pillar",
+		Args:    arguments(1, 1),
+		RunE: func(_ *cobra.Command, args []string) error {
+			if err := starter.Write(args[0]); err != nil {
+				return err
+			}
+			dir := shellQuote(filepath.Clean(args[0]))
+			fmt.Printf(`Wrote a starter pillar to %[1]s. Next:
+
+  pgpillar check --pillar %[1]s
+  git -C %[1]s add -A && git -C %[1]s commit -m "Start the pillar"
+  pgpillar dev --dir try --pillar %[1]s
+`, dir)
+			return nil
+		},
+	}
+}
+
+func checkCommand() *cobra.Command {
+	var direct master.Direct
+	cmd := &cobra.Command{
+		Use:     "check [TARGET]",
+		Short:   "Render and validate the pillar, with no key and no server",
+		Example: "  pgpillar check --pillar .\n  pgpillar check --pillar . 'G@env:prod'",
+		Args:    arguments(0, 1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			outcomes, err := direct.Check(cmd.Context(), optional(args, ""))
+			if err != nil {
+				return err
+			}
+			if len(outcomes) == 0 {
+				diagnose("warning", "fleet.yaml lists no cluster, so nothing was checked")
+			}
+			diagnoseAll(outcomes)
+			for _, outcome := range outcomes {
+				state := "ok, " + count(len(outcome.Resources), "resource")
+				if outcome.Failed() {
+					state = count(len(outcome.Errors), "error")
+				} else if len(outcome.Blocks) > 0 {
+					state = "blocked"
+				}
+				fmt.Printf("%s: %s\n", planview.Clean(outcome.Cluster), state)
+			}
+			return verdict(outcomes)
+		},
+	}
+	pillarFlags(cmd.Flags(), &direct)
+	return cmd
+}
+
+func renderCommand() *cobra.Command {
+	var (
+		direct  master.Direct
+		explain string
+	)
+	cmd := &cobra.Command{
+		Use:     "render CLUSTER",
+		Short:   "Print a cluster's merged pillar, with secrets masked",
+		Example: "  pgpillar render billing-prod --pillar .\n  pgpillar render billing-prod --explain pgpillar:users:billing_app:member_of",
+		Args:    arguments(1, 1),
+	}
+	pillarFlags(cmd.Flags(), &direct)
+	cmd.Flags().StringVar(&explain, "explain", "", "tell which files set `KEY`, written a:b:c, and what they overrode")
+	format := formatFlag(cmd, formatYAML, formatJSON)
+
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		rendered, err := direct.Render(cmd.Context(), args[0])
+		if err != nil {
+			return err
+		}
+		for _, warning := range rendered.Warnings {
+			diagnose("warning", warning.Error())
+		}
+		if cmd.Flags().Changed("explain") {
+			return printOrigins(rendered, explain, format.name)
+		}
+		if format.name == formatJSON {
+			return printJSON(rendered.Root.Masked())
+		}
+		encoder := yaml.NewEncoder(os.Stdout)
+		encoder.SetIndent(2)
+		return encoder.Encode(rendered.Root.Masked())
+	}
+	return cmd
+}
+
+type origin struct {
+	File   string       `json:"file"`
+	Line   int          `json:"line"`
+	Effect string       `json:"effect"`
+	Value  *pillar.Node `json:"value"`
+}
+
+func printOrigins(rendered *pillar.Rendered, key, format string) error {
+	origins, err := rendered.Explain(key)
+	if err != nil {
+		return err
+	}
+	for i, o := range origins {
+		line := origin{o.Position.File, o.Position.Line, effectOf(origins[i:]), o.Value}
+		if format == formatJSON {
+			err = printJSON(line)
+		} else if value, jsonErr := json.Marshal(o.Value); jsonErr != nil {
+			err = jsonErr
+		} else {
+			_, err = fmt.Println(planview.Clean(fmt.Sprintf("%s: %s (%s)", o.Position, value, line.Effect)))
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// effectOf says what became of the first of origins.
+func effectOf(origins []pillar.Origin) string {
+	if origins[0].Ignored {
+		return "ignored"
+	}
+	effect := "in force"
+	for _, later := range origins[1:] {
+		switch {
+		case later.Ignored:
+		case later.Value.Kind != pillar.Map || origins[0].Value.Kind != pillar.Map:
+			return "overridden"
+		default:
+			effect = "merged"
+		}
+	}
+	return effect
+}

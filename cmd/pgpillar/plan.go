@@ -1,0 +1,58 @@
+package main
+
+import (
+	"slices"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/pgpillar/pgpillar/pkg/wire"
+)
+
+func planCommand() *cobra.Command {
+	var (
+		flags         directFlags
+		sql, detailed bool
+	)
+	cmd := &cobra.Command{
+		Use:   "plan TARGET",
+		Short: "Show what would change, and write nothing",
+		Example: `  pgpillar plan 'billing-*'
+  pgpillar plan '*' --rev my-branch --format markdown
+  pgpillar plan dev --pillar . --dsn "host=/run/postgresql user=postgres" --sql`,
+		Args: arguments(1, 1),
+	}
+	flags.add(cmd, func(*pflag.FlagSet) {})
+	format := formatFlag(cmd, formatText, formatJSON, formatMarkdown)
+	cmd.Flags().StringVar(&flags.direct.Rev, "rev", "", "plan this git `REV` instead; no secret is read for it")
+	cmd.Flags().BoolVar(&sql, "sql", false, "show the statements")
+	cmd.Flags().BoolVar(&detailed, "detailed-exitcode", false, "exit with 2 if there are changes")
+
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		outcomes, err := flags.plan(cmd, args[0])
+		if err == nil {
+			err = printOutcomes(outcomes, format.name, sql)
+		}
+		if err == nil && detailed && hasSteps(outcomes) {
+			return exitPending
+		}
+		return err
+	}
+	return cmd
+}
+
+func (f *directFlags) plan(cmd *cobra.Command, target string) ([]wire.Outcome, error) {
+	direct, err := f.isDirect(cmd)
+	if err != nil {
+		return nil, err
+	}
+	if !direct {
+		return ask(cmd, wire.Plan, wire.PlanRequest{Selection: wire.Selection{Target: target}, Rev: f.direct.Rev})
+	}
+	outcome, err := f.master().Plan(cmd.Context(), target)
+	return []wire.Outcome{outcome}, err
+}
+
+func hasSteps(outcomes []wire.Outcome) bool {
+	return slices.ContainsFunc(outcomes, func(o wire.Outcome) bool { return o.Plan != nil && len(o.Plan.Steps) > 0 })
+}

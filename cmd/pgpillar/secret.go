@@ -1,0 +1,144 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/term"
+
+	"github.com/pgpillar/pgpillar/cmd/pgpillar/internal/planview"
+	"github.com/pgpillar/pgpillar/pillar"
+	"github.com/pgpillar/pgpillar/pkg/secret"
+)
+
+func secretCommand() *cobra.Command {
+	return parent("secret", "Encrypt the pillar's secrets", encryptCommand(), rekeyCommand())
+}
+
+// recipients say whom to encrypt to.
+type recipients struct{ dir, keyFile string }
+
+func (r *recipients) add(cmd *cobra.Command) {
+	cmd.Flags().StringVar(&r.dir, "pillar", ".", "the pillar's `DIR`")
+	cmd.Flags().StringVar(&r.keyFile, "key", "", "public key `FILE` to encrypt to (default "+pillar.PublicKeyFile+" in the pillar)")
+}
+
+func (r *recipients) keys() (*pillar.PublicKeys, error) {
+	if r.keyFile != "" {
+		data, err := os.ReadFile(r.keyFile)
+		if err != nil {
+			return nil, err
+		}
+		return pillar.ParsePublicKeys(r.keyFile, data)
+	}
+	keys, err := pillar.ReadPublicKeys(os.DirFS(r.dir))
+	if errors.Is(err, fs.ErrNotExist) {
+		err = fmt.Errorf("there is no %s in %q; copy it there from the master's folder, or name a public key with --key", pillar.PublicKeyFile, r.dir)
+	}
+	return keys, err
+}
+
+func encryptCommand() *cobra.Command {
+	var (
+		to     recipients
+		indent uint8
+	)
+	cmd := &cobra.Command{
+		Use:   "encrypt",
+		Short: "Encrypt a password from standard input, or from a prompt",
+		Long: `Encrypt a password from standard input, or from a prompt.
+
+Paste the block below "password: |", in a file whose first line is #!yaml|gpg or #!jinja|yaml|gpg.`,
+		Example: "  pgpillar secret encrypt --indent 8\n  pgpillar secret encrypt --key master.asc < password.txt",
+		Args: func(_ *cobra.Command, args []string) error {
+			if len(args) > 0 {
+				return errors.New("a password is never taken as an argument, which the shell would remember; pipe it in, or type it at the prompt")
+			}
+			return nil
+		},
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			keys, err := to.keys()
+			if err != nil {
+				return err
+			}
+			password, err := readPassword(cmd.Context())
+			if err != nil {
+				return err
+			}
+			block, err := keys.Encrypt(password)
+			for line := range strings.Lines(block) {
+				if line != "\n" {
+					line = strings.Repeat(" ", int(indent)) + line
+				}
+				fmt.Print(line)
+			}
+			return err
+		},
+	}
+	to.add(cmd)
+	cmd.Flags().Uint8Var(&indent, "indent", 0, "indent the block by `N` spaces")
+	return cmd
+}
+
+func readPassword(ctx context.Context) (secret.Text, error) {
+	fd := int(os.Stdin.Fd())
+	state, err := term.GetState(fd)
+	if err != nil { // Not a terminal.
+		return interruptible(ctx, func() (secret.Text, error) { return secret.Read(os.Stdin) })
+	}
+	defer term.Restore(fd, state) //nolint:errcheck // It matters only after an interrupt, when nothing more can be done.
+	var typed [2][]byte
+	for i, prompt := range []string{"Password: ", "Again: "} {
+		fmt.Fprint(os.Stderr, prompt)
+		typed[i], err = interruptible(ctx, func() ([]byte, error) { return term.ReadPassword(fd) })
+		fmt.Fprintln(os.Stderr)
+		if err != nil {
+			return secret.Text{}, err
+		}
+	}
+	if string(typed[0]) != string(typed[1]) {
+		return secret.Text{}, errors.New("the two passwords differ")
+	}
+	return secret.Read(strings.NewReader(string(typed[0])))
+}
+
+func rekeyCommand() *cobra.Command {
+	var (
+		to   recipients
+		from secretFlags
+	)
+	cmd := &cobra.Command{
+		Use:     "rekey --gpg-key FILE",
+		Short:   "Encrypt every secret in the pillar to a new key, and change nothing else",
+		Example: "  pgpillar secret rekey --pillar . --gpg-key old-private.asc --key new-public.asc",
+		Args:    arguments(0, 0),
+		RunE: func(*cobra.Command, []string) error {
+			keys, err := to.keys()
+			if err != nil {
+				return err
+			}
+			secrets, err := pillar.NewSecrets(from.config(), nil)
+			if err != nil {
+				return err
+			}
+			defer secrets.Close()
+			changed, err := secrets.Rekey(to.dir, keys)
+			for _, file := range changed {
+				fmt.Println(planview.Clean(file))
+			}
+			if err == nil {
+				diagnose("note", count(len(changed), "file")+" changed")
+			}
+			return err
+		},
+	}
+	to.add(cmd)
+	from.addGPG(cmd.Flags())
+	cmd.MarkFlagsOneRequired("gpg-key")
+	return cmd
+}
