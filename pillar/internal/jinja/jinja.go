@@ -66,7 +66,9 @@ func (o *Output) Position(line int) Position {
 	return o.lines[max(0, min(line, len(o.lines))-1)]
 }
 
-// Render runs a template. Its error is an *Error, or the error of ctx.
+// Render runs a template. Its error is an *Error, or the error of ctx. It
+// calls ctx.Err at the start and once for every 10,000 steps, so a caller can
+// meter the work of several renders together.
 //
 // The variables are also seen by imported files, and are copied before use, so
 // renders may share them. Pass grains, opts, saltenv and sls, and the defaults

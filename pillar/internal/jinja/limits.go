@@ -36,10 +36,11 @@ func (r *run) poll() {
 	if r.steps > maxSteps {
 		r.fail("the template takes more than %d steps; look for a runaway loop, or split the file", maxSteps)
 	}
-	if err := r.ctx.Err(); err != nil {
-		panic(abort{err})
+	for ; r.nextPoll <= r.steps; r.nextPoll += stepsPerPoll {
+		if err := r.ctx.Err(); err != nil {
+			panic(abort{err})
+		}
 	}
-	r.nextPoll = r.steps + stepsPerPoll
 }
 
 // scan pays for reading n bytes.

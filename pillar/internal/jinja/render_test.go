@@ -217,6 +217,24 @@ func TestCancellingStopsARender(t *testing.T) {
 	}
 }
 
+type countingContext struct {
+	context.Context
+	looks int
+}
+
+func (c *countingContext) Err() error {
+	c.looks++
+	return c.Context.Err()
+}
+
+func TestTheContextIsAskedInProportionToTheWork(t *testing.T) {
+	ctx := &countingContext{Context: t.Context()}
+	// One scan of this string is a hundred thousand steps.
+	if _, err := (tree{}).environment().Render(ctx, app("{{ ('a' * 800000) | length }}"), nil); err != nil || ctx.looks != 11 {
+		t.Errorf("%d looks, %v", ctx.looks, err)
+	}
+}
+
 func BenchmarkRenderHundredUsers(b *testing.B) {
 	env, variables := tree{"lib.jinja": `{% macro user(name, limit=10) %}
     {{ name }}:
