@@ -1,9 +1,130 @@
 package states
 
+import (
+	"fmt"
+	"slices"
+)
+
 // Description is a server as it is, in the terms of a pillar. It holds no password.
 type Description struct {
 	// Desired has one small grant for each role, schema and class, which the reader may fold.
 	Desired Desired `json:"desired"`
 	// Notes say what a pillar cannot express, and what was done about it.
 	Notes []string `json:"notes,omitempty"`
+}
+
+type describer struct {
+	*Snapshot
+	Desired
+	notes map[string]bool
+}
+
+// Describe gives a desired state for which the plan is empty. The snapshot must
+// be of every database. Protected roles and the ledger are left out.
+func Describe(snapshot *Snapshot) (Description, error) {
+	d := &describer{Snapshot: snapshot, notes: map[string]bool{},
+		Desired: Desired{Roles: map[string]Role{}, Databases: map[string]Database{}, Grants: map[string]Grant{}}}
+	d.describeRoles()
+	d.describeMemberships()
+	for _, name := range sortedKeys(d.databases) {
+		d.describeDatabase(d.databases[name])
+	}
+	d.describeRoleSettings()
+	d.describeOtherRights()
+	if err := d.settle(); err != nil {
+		return Description{}, fmt.Errorf("describing the server: %w", err)
+	}
+	return Description{d.Desired, sortedKeys(d.notes)}, nil
+}
+
+func (d *describer) note(format string, args ...any) { d.notes[fmt.Sprintf(format, args...)] = true }
+
+// unmanage keeps a plan from taking from a role what the description lacks.
+func (d *describer) unmanage(name, format string, args ...any) {
+	if role, described := d.Roles[name]; described && !d.isProtected(name) {
+		role.Ensure = Unmanaged
+		d.Roles[name] = role
+		d.note("%s is unmanaged: %s.", role.address(name), fmt.Sprintf(format, args...))
+	}
+}
+
+// settle asks the planner, and gives up a part of whatever it would still
+// change. So the plan is empty even for a catalog that nothing here foresaw.
+func (d *describer) settle() error {
+	for {
+		script, err := Prepare(d.Desired, d.Snapshot, Options{Mode: Enforce, DryRun: true})
+		if err != nil {
+			return err
+		}
+		differences := script.Plan.Problems
+		for _, step := range script.Plan.Steps {
+			differences = append(differences, Problem{Address: step.Address, Message: string(step.Effect) + " " + step.Summary})
+		}
+		if len(differences) == 0 {
+			return nil
+		}
+		seen, yielded := map[Address]bool{}, false
+		for _, difference := range differences {
+			if !seen[difference.Address] {
+				yielded = d.yield(difference.Address, fmt.Sprintf("a plan would otherwise say %q", difference.Message)) || yielded
+			}
+			seen[difference.Address] = true
+		}
+		if !yielded {
+			return fmt.Errorf("%s: no pillar leaves it as it is: %s", differences[0].Address, differences[0].Message)
+		}
+	}
+}
+
+// yield says less about a resource, and tells whether there was anything left to give up.
+func (d *describer) yield(address Address, why string) bool {
+	name := address.Name
+	switch role, database := d.Roles[name], d.Databases[name]; {
+	case address.Type == TypeGrant:
+		grant := d.Grants[name]
+		delete(d.Grants, name)
+		d.note("a grant to %q in database %q is left out: %s.", grant.To[0], grant.Database, why)
+	case address.isRole() && role.Ensure == Present && d.describes(name):
+		d.unmanage(name, "%s", why)
+	case address.isRole() && role.Ensure == Unmanaged && !role.onlyNamed():
+		d.Roles[name] = Role{Login: role.Login, Ensure: Unmanaged}
+		d.note("%s is only named: %s.", address, why)
+	case address.Type == TypeDatabase && database.Ensure == Present:
+		d.Databases[name] = Database{Ensure: Unmanaged, Schemas: database.Schemas, Extensions: database.Extensions}
+		d.note("%s is unmanaged: %s.", address, why)
+	default:
+		return false
+	}
+	return true
+}
+
+// describes tells whether a pillar may say anything about the role.
+func (d *describer) describes(role string) bool {
+	return role != Public && !d.isProtected(role) && !predefinedRole(role)
+}
+
+func (d *describer) describeOtherRights() {
+	for _, held := range d.holdings {
+		if kind := otherRights(held.Catalog); kind != "" && !held.Owns {
+			d.unmanage(held.Role, "a pillar cannot express its rights on %s%s", kind, inDatabase(held.Database))
+		}
+	}
+	for database, c := range d.contents {
+		for _, row := range slices.DeleteFunc(slices.Clone(c.defaults), func(row defaultRow) bool { return row.Schema != "" }) {
+			d.note("the database-wide default privileges of %q%s stay as they are, since a pillar sets them by schema.", row.Creator, inDatabase(database))
+			for _, entry := range row.ACL {
+				if entry.Grantee != row.Creator {
+					d.unmanage(entry.Grantee, "it gets database-wide default privileges%s", inDatabase(database))
+				}
+			}
+		}
+	}
+}
+
+// unlike is nil where a value is the usual one, which needs no line.
+func unlike[T comparable](value, usual T) *T {
+	if value == usual {
+		return nil
+	}
+	return &value
 }

@@ -6,15 +6,13 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/pgpillar/pgpillar/master/internal/compile"
 	"github.com/pgpillar/pgpillar/master/internal/form"
 	"github.com/pgpillar/pgpillar/states"
 )
 
-const (
-	superuser = "postgres"
-	exactness = "That tool leaves alone what it is not told about, whereas pgpillar takes from a declared role or database " +
-		"whatever is not declared. Read the plan before the first apply."
-)
+const exactness = "That tool leaves alone what it is not told about, whereas pgpillar takes from a declared role or database " +
+	"whatever is not declared. Read the plan before the first apply."
 
 func newDraft() *draft {
 	return &draft{passwords: map[string]value{}, Description: states.Description{Desired: states.Desired{
@@ -47,10 +45,10 @@ func ignore(form.Value) {}
 
 // changeable tells whether a pillar may alter a role, and notes it if not.
 func (d *draft) changeable(at form.Value, role string) bool {
-	if role == superuser {
+	if compile.Protected(role) {
 		d.notef(at, "this is left out, because %q is a protected role.", role)
 	}
-	return role != superuser && role != ""
+	return !compile.Protected(role) && role != ""
 }
 
 // inDatabase changes a database, which is unmanaged until something declares it.
@@ -79,7 +77,7 @@ func (d *draft) declareReferences() {
 		roles, databases = append(roles, grant.To...), append(databases, grant.Database)
 	}
 	for _, name := range union(roles, nil) {
-		if _, declared := d.Desired.Roles[name]; !declared && !slices.Contains([]string{"", superuser, states.Public}, name) && !strings.HasPrefix(name, "pg_") {
+		if _, declared := d.Desired.Roles[name]; !declared && name != "" && name != states.Public && !compile.Protected(name) && !strings.HasPrefix(name, "pg_") {
 			d.Desired.Roles[name] = states.Role{Ensure: states.Unmanaged}
 			d.Notes = append(d.Notes, fmt.Sprintf("role %q is referred to and not defined, so it is unmanaged and must exist.", name))
 		}
@@ -98,7 +96,4 @@ func vaultReference(path, key string) value {
 	return v
 }
 
-// literally writes a name where a glob is read, so that it matches nothing else.
-func literally(name string) []string {
-	return []string{strings.NewReplacer("*", "[*]", "?", "[?]", "[", "[[]").Replace(name)}
-}
+func literally(name string) []string { return []string{states.Literally(name)} }

@@ -75,7 +75,8 @@ func attach(grants []states.Grant, class states.Class) []states.Grant {
 	hosts := map[string]int{}
 	for i, g := range grants {
 		host, found := hosts[holder(g, bySchema)]
-		if !only(g, class) && (!found || narrowness(g) < narrowness(grants[host])) {
+		// Closing a database to PUBLIC deserves a grant of its own.
+		if apart := !bySchema && slices.Contains(g.To, states.Public); !apart && !only(g, class) && (!found || narrowness(g) < narrowness(grants[host])) {
 			hosts[holder(g, bySchema)] = i
 		}
 	}

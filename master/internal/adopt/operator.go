@@ -136,13 +136,12 @@ func (d *draft) operatorGroup(spec form.Value, _ string) {
 	if !d.changeable(spec, name) {
 		return
 	}
-	if strings.HasPrefix(name, "pg_") {
-		d.notef(spec, "%q is predefined and cannot be declared; add it to member_of of %q.", name, members)
-		return
-	}
 	role := d.Desired.Roles[name]
-	if !role.Exclusive {
-		role.Exclusive, role.Members = true, map[string]states.Membership{}
+	if role.Members == nil {
+		role.Members = map[string]states.Membership{}
+	}
+	if role.Exclusive = !strings.HasPrefix(name, "pg_"); !role.Exclusive {
+		role.Ensure = states.Unmanaged
 	}
 	for _, member := range members {
 		if d.changeable(spec.At("memberRoles"), member) {

@@ -30,7 +30,7 @@ type draft struct {
 // SLS writes a server's description as a pillar file.
 func SLS(description states.Description) ([]byte, error) {
 	d := &draft{Description: description}
-	return d.file("#!yaml", "Imported from a live server. Passwords are not read, and stay as they are until one is declared.")
+	return d.file("#!yaml", "Imported from a live server. Passwords are left out, and stay as they are until one is declared.")
 }
 
 func (d *draft) file(pipeline, preamble string) ([]byte, error) {
@@ -150,17 +150,7 @@ func membershipsValue(all map[string]states.Membership) value {
 	return oneOrList(slices.Sorted(maps.Keys(all)))
 }
 
-func settingsValue(settings states.Settings) value {
-	var v value
-	for _, name := range slices.Sorted(maps.Keys(settings)) {
-		if elements := settings[name]; compile.ListParameter(name) {
-			v.set(name, list(elements))
-		} else {
-			v.set(name, oneOrList(elements))
-		}
-	}
-	return v
-}
+func settingsValue(settings states.Settings) value { return byName(settings, oneOrList[string]) }
 
 func databaseValue(database states.Database) value {
 	var v value

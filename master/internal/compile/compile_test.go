@@ -122,7 +122,7 @@ func TestSpellingsOfOneThingGiveOneState(t *testing.T) {
 		"groups: {007: , no: {member_of: %s}}": {
 			"007", `["007"]`, "[007, 007]", "{007: }", "[{007: {admin: no}}]",
 		},
-		"users: {u: {settings: {search_path: %s}}}": {"[$user, public]", `'"$user", public'`, `"$user,public"`},
+		"users: {u: {settings: {search_path: %s}}}": {"[public]", "public"},
 		"users: {u: {valid_until: %s}}": {
 			"2030-01-31", `"2030-1-31"`, "2030/01/31", "2030-01-31 00:00", "2030-01-31t00:00:00z", "2030-01-31 00:00:00 UTC", "2030-01-31 02:00:00+02",
 			"2030-01-30T18:30:00.0000001-0530", "2030-01-31 1:00 +01:00", "31 Jan 2030", `"January 31, 2030"`, "2030-01-31 GMT",
@@ -161,7 +161,7 @@ groups: {ro: }
 databases: {d: {deletion_policy: delete, schemas: {s: {owner: ro}}}}
 grants: {g: {to: ro, database: d, privileges: {database: CONNECT}}}`)
 	want := map[string]string{
-		"user.plain":  `{"password":{"kind":"plain"},"settings":{"search_path":["s"],"work_mem":"1MB"},"member_of":["pg_monitor","ro"],"member_of_options":{"ro":{"admin":true}}}`,
+		"user.plain":  `{"password":{"kind":"plain"},"settings":{"search_path":"s","work_mem":"1MB"},"member_of":["pg_monitor","ro"],"member_of_options":{"ro":{"admin":true}}}`,
 		"user.hashed": `{"password":{"kind":"verifier"}}`,
 		"user.kept":   `{"password":{"kind":"vault","vault":"secret/a","key":"k"}}`,
 		"user.outer":  `{"password":{"kind":"external","external":"a:b"}}`,

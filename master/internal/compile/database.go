@@ -47,6 +47,8 @@ func checkDatabaseKeys(v form.Value, database states.Database) {
 		v.At("ensure").Errorf(protected)
 	case v.Key == states.LedgerDatabase && database.AllowConnections != nil && !*database.AllowConnections:
 		v.At("allow_connections").Errorf(protected)
+	case v.Key == states.LedgerDatabase && database.ConnectionLimit != nil && *database.ConnectionLimit == 0:
+		v.At("connection_limit").Errorf(protected)
 	case database.Ensure == states.Absent && !database.Deletable:
 		v.At("ensure").Errorf("dropping a database destroys its data; add `deletion_policy: delete` to confirm, or remove the database from the pillar to keep it")
 	}
@@ -65,14 +67,15 @@ func (c *compiler) template(v form.Value, database string) string {
 func (c *compiler) schema(v form.Value, database string) states.Schema {
 	var schema states.Schema
 	forget := c.forgetReferences()
-	if checkName(v, v.Key) && !refuseLedger(v, database, v.Key) && predefined(v.Key) {
-		v.Errorf("names that start with pg_ are reserved; a grant can name a system schema without declaring it")
-	}
 	v.Read(form.Fields{
 		"ensure":  form.Into(&schema.Ensure, ensure),
 		"owner":   form.Into(&schema.Owner, c.owner),
 		"comment": form.Optional(&schema.Comment, form.Value.Text),
 	})
+	system := predefined(v.Key) || v.Key == "information_schema"
+	if checkName(v, v.Key) && !refuseLedger(v, database, v.Key) && system && !onlyNamed(v, schema.Ensure) {
+		v.Errorf("the name is reserved for a system schema, which a grant can name without declaring it")
+	}
 	if schema.Ensure == states.Absent {
 		forget()
 		schema = states.Schema{Ensure: schema.Ensure}

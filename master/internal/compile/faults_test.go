@@ -38,7 +38,10 @@ func TestEachFaultGetsOneMessageThatNamesIt(t *testing.T) {
 		"groups: {g: {password: canary}}":                   "never logs in",
 		"groups: {g: {ensure: unmanaged, exclusive: true}}": "nothing is ever removed",
 
-		"users: {postgres: }": "protected",
+		"users: {replicator: }": "protected",
+		"groups: {pg_monitor: {ensure: unmanaged, createdb: true}}":         "reserved",
+		"databases: {postgres: {connection_limit: 0}}":                      "ledger",
+		"users: {postgres: }":                                               "protected",
 		"groups: {r: , postgres: {ensure: unmanaged, members: r}}":          "protected",
 		"users: {u: {member_of: postgres}}":                                 "protected",
 		"groups: {g: {members: {postgres: }}}":                              "protected",
@@ -53,10 +56,9 @@ func TestEachFaultGetsOneMessageThatNamesIt(t *testing.T) {
 		"groups: {a: {member_of: b, members: c}, b: {member_of: c}, c: }": `cycle: "a" in "b" in "c" in "a"`,
 		"groups: {a: {member_of: b}, b: {members: {a: {admin: true}}}}":   "has other options at a.sls:2",
 
-		"groups: {g: {settings_in: {d: {jit: on}}}}":    `database "d" is not declared`,
-		"groups: {g: {settings: {\"a; b\": 1}}}":        "not the name of a parameter",
-		"groups: {g: {settings: {jit: on, JIT: off}}}":  "keep one spelling",
-		"groups: {g: {settings: {search_path: '\"a'}}}": "write them as a list",
+		"groups: {g: {settings_in: {d: {jit: on}}}}":   `database "d" is not declared`,
+		"groups: {g: {settings: {\"a; b\": 1}}}":       "not the name of a parameter",
+		"groups: {g: {settings: {jit: on, JIT: off}}}": "keep one spelling",
 
 		"users: {u: {password: }}":                                   "password is empty",
 		"users: {u: {password: ' '}}":                                "password is empty",

@@ -31,11 +31,11 @@ func (c *compiler) members(v form.Value, group string) map[string]states.Members
 func (c *compiler) roleList(v form.Value, with func(other string) membership) map[string]states.Membership {
 	var all map[string]states.Membership
 	add := func(at form.Value, name string, options states.Membership) {
-		if name == "pg_database_owner" {
+		mention := with(name)
+		if mention.group == "pg_database_owner" || mention.member == "pg_database_owner" {
 			at.Errorf("pg_database_owner can have no members and be no member; set the database's owner instead")
 		}
 		c.needChangeableRole(at, name)
-		mention := with(name)
 		mention.options, mention.at = options, at
 		c.memberships = append(c.memberships, mention)
 		put(&all, name, options)

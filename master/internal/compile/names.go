@@ -6,16 +6,25 @@ import (
 	"strings"
 
 	"github.com/pgpillar/pgpillar/master/internal/form"
+	"github.com/pgpillar/pgpillar/pillar"
 	"github.com/pgpillar/pgpillar/states"
 )
 
-const (
-	maxNameBytes = 63
-	// superuser is protected on every cluster. The agent has its own, longer list.
-	superuser = "postgres"
-)
+const maxNameBytes = 63
+
+// Protected tells whether every agent protects the role. Each adds its own bootstrap superuser, its account and its configuration.
+func Protected(role string) bool {
+	return role == "postgres" || role == "replicator" || role == "rewind_user"
+}
 
 func predefined(name string) bool { return strings.HasPrefix(name, "pg_") }
+
+// onlyNamed tells whether a resource is unmanaged and has no other key than those.
+func onlyNamed(v form.Value, ensure states.Ensure, keys ...string) bool {
+	return ensure == states.Unmanaged && !slices.ContainsFunc(v.Node.Entries, func(e pillar.Entry) bool {
+		return e.Key != "ensure" && !slices.Contains(keys, e.Key)
+	})
+}
 
 // checkName refuses what PostgreSQL would cut short or could not store.
 func checkName(v form.Value, name string) bool {
@@ -48,21 +57,18 @@ func pattern(v form.Value) string {
 	return Identifier(v)
 }
 
-// owner reads a role that is named and not changed. It may be one of Patroni's
-// accounts, which the pillar does not declare.
+// owner reads a role that is named and not changed, so it may be a protected one.
 func (c *compiler) owner(v form.Value) string {
 	name := Identifier(v)
-	if name != superuser && name != "replicator" && name != "rewind_user" {
+	if !Protected(name) {
 		c.needRole(v, name)
-	} else if name != "" {
-		c.later(func() { c.refuseAbsentRole(v, name) })
 	}
 	return name
 }
 
 // needChangeableRole is needRole for a role that gains or gives access.
 func (c *compiler) needChangeableRole(v form.Value, name string) {
-	if name == superuser {
+	if Protected(name) {
 		v.Errorf("%q is a protected role, which cannot be joined or given members or privileges; use a group of your own", name)
 		return
 	}
@@ -74,17 +80,12 @@ func (c *compiler) needRole(v form.Value, name string) {
 		return
 	}
 	c.later(func() {
-		if _, declared := c.Desired.Roles[name]; !declared {
+		if role, declared := c.Desired.Roles[name]; !declared {
 			v.Errorf("role %q is not declared; %s", name, adviseOn(name, c.Desired.Roles, "users or groups"))
+		} else if role.Ensure == states.Absent {
+			v.Errorf("role %q is to be dropped (ensure: absent at %s); remove it here too", name, c.declared[name].At("ensure").Position)
 		}
-		c.refuseAbsentRole(v, name)
 	})
-}
-
-func (c *compiler) refuseAbsentRole(v form.Value, name string) {
-	if c.Desired.Roles[name].Ensure == states.Absent {
-		v.Errorf("role %q is to be dropped (ensure: absent at %s); remove it here too", name, c.declared[name].At("ensure").Position)
-	}
 }
 
 func (c *compiler) needDatabase(v form.Value, name string) {

@@ -86,16 +86,16 @@ func viewMemberships(all map[string]states.Membership) ([]string, map[string]sta
 	return slices.Sorted(maps.Keys(all)), withOptions
 }
 
-// settingsView has names in lower case. A value is a string or, for a list of names such as search_path, a list.
+// settingsView has names in lower case. A value is a string, or a list of several.
 type settingsView map[string]any
 
 func viewSettings(settings states.Settings) settingsView {
 	view := settingsView{}
 	for name, elements := range settings {
-		if ListParameter(name) {
+		if len(elements) > 1 {
 			view[strings.ToLower(name)] = elements
 		} else {
-			view[strings.ToLower(name)] = strings.Join(elements, ", ")
+			view[strings.ToLower(name)] = elements[0]
 		}
 	}
 	return view

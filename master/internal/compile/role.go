@@ -2,7 +2,6 @@ package compile
 
 import (
 	"math"
-	"slices"
 	"strings"
 	"time"
 
@@ -59,16 +58,14 @@ func (c *compiler) checkRoleName(v form.Value, role states.Role) {
 	case !checkName(v, name):
 	case twice:
 		v.Errorf("the name is both a user and a group (also at %s); keep one", first.Position)
-	case predefined(name):
+	case predefined(name) && !onlyNamed(v, role.Ensure, "members"):
 		v.Errorf("names that start with pg_ are reserved; a predefined role needs no declaration, so just name it in member_of")
 	case name == states.Public || name == "none":
 		v.Errorf("the name is reserved by PostgreSQL; choose another")
-	case name == superuser && (role.Ensure != states.Unmanaged || slices.ContainsFunc(v.Node.Entries, notEnsure)):
+	case Protected(name) && !onlyNamed(v, role.Ensure):
 		v.Errorf("this is a protected role, which cannot be altered, dropped, joined or given members; remove it (it needs no declaration to be an owner)")
 	}
 }
-
-func notEnsure(entry pillar.Entry) bool { return entry.Key != "ensure" }
 
 func checkRoleKeys(v form.Value, role states.Role) {
 	if !role.Login && role.Ensure == states.Disabled {

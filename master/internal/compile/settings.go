@@ -1,7 +1,6 @@
 package compile
 
 import (
-	"encoding/csv"
 	"regexp"
 	"strings"
 
@@ -10,7 +9,7 @@ import (
 	"github.com/pgpillar/pgpillar/states"
 )
 
-var parameterName = regexp.MustCompile(`^[\pL_][\pL\pN_$]*(\.[\pL_][\pL\pN_$]*)*$`)
+var parameterName = regexp.MustCompile(`^([A-Za-z_[:^ascii:]][\w$[:^ascii:]]*)(\.[A-Za-z_[:^ascii:]][\w$[:^ascii:]]*)*$`)
 
 func settings(v form.Value) states.Settings {
 	var all states.Settings
@@ -32,11 +31,9 @@ func settings(v form.Value) states.Settings {
 	return all
 }
 
+// setting keeps one value as it is. The planner knows which parameters are lists, and reads "a, b" as two elements there.
 func setting(v form.Value) []string {
 	if v.Node.Kind != pillar.List {
-		if ListParameter(v.Key) {
-			return splitList(v)
-		}
 		return []string{v.Text()}
 	}
 	if v.Empty() {
@@ -47,35 +44,6 @@ func setting(v form.Value) []string {
 		elements = append(elements, item.Text())
 	}
 	return elements
-}
-
-// ListParameter tells whether PostgreSQL quotes each element of the parameter, so that "a, b" would be one name.
-func ListParameter(name string) bool {
-	switch strings.ToLower(name) {
-	case "search_path", "temp_tablespaces", "local_preload_libraries", "session_preload_libraries":
-		return true
-	default:
-		return false
-	}
-}
-
-// splitList reads a list as SHOW prints it, such as: "$user", public.
-func splitList(v form.Value) []string {
-	text := strings.TrimSpace(v.Text())
-	if text == "" {
-		return []string{""}
-	}
-	reader := csv.NewReader(strings.NewReader(text))
-	reader.TrimLeadingSpace = true
-	lines, err := reader.ReadAll()
-	if err != nil || len(lines) != 1 {
-		v.Errorf("cannot tell the elements apart; write them as a list, such as [$user, public]")
-		return nil
-	}
-	for i, element := range lines[0] {
-		lines[0][i] = strings.TrimSpace(element)
-	}
-	return lines[0]
 }
 
 func (c *compiler) settingsIn(v form.Value) map[string]states.Settings {

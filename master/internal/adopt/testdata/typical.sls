@@ -1,0 +1,87 @@
+#!yaml
+# Imported from a live server. Passwords are left out, and stay as they are until one is declared.
+#
+# To review:
+#  - a grant with `except` or `objects: "*"` also reaches the objects that are created later; list
+#    the objects to prevent that.
+#  - database "shut" allows no connections, so what it holds is not described.
+#  - group.everywhere is unmanaged: it gets database-wide default privileges in database "shop".
+#  - group.latecomer is unmanaged: it gets SELECT on future tables in schema "stock" in database
+#    "shop" and lacks that on some existing ones, which a grant cannot express.
+#  - group.linguist is unmanaged: a pillar cannot express its rights on languages in database
+#    "shop".
+#  - the comment on user.rest is left out, because it may hold a secret.
+#  - the database-wide default privileges of "shop_owner" in database "shop" stay as they are, since
+#    a pillar sets them by schema.
+#  - user.deputy is unmanaged: it is a member of the protected role "guard".
+#  - user.locked is unmanaged: its password expired before the year 1900.
+#  - user.rest is unmanaged: settings that may hold a secret are left out (app.jwt_secret).
+pgpillar:
+  users:
+    api:
+      connection_limit: 50
+      member_of: writers
+      settings: {search_path: [$user, sales]}
+      settings_in: {postgres: {work_mem: 8MB}}
+    deputy: {ensure: unmanaged}
+    guard: {ensure: unmanaged}
+    locked: {ensure: unmanaged}
+    rest: {ensure: unmanaged}
+  groups:
+    analysts: {}
+    everywhere: {ensure: unmanaged}
+    latecomer: {ensure: unmanaged}
+    linguist: {ensure: unmanaged}
+    readers: {}
+    shop_owner: {}
+    support: {}
+    writers: {}
+  databases:
+    postgres: {ensure: unmanaged}
+    shop:
+      owner: shop_owner
+      schemas:
+        sales: {owner: shop_owner}
+        stock: {owner: shop_owner}
+      extensions:
+        hstore: {schema: public, version: "1.7"}
+    shut: {allow_connections: false}
+  grants:
+    shop_analysts_read:
+      to: [analysts, readers]
+      database: shop
+      schemas: [sales, stock]
+      access: read
+    shop_analysts_tables:
+      to: analysts
+      database: shop
+      schemas: public
+      privileges: {tables: select}
+      creators: guard
+    shop_public_database: {to: public, database: shop, privileges: {database: []}}
+    shop_public_routines:
+      to: public
+      database: shop
+      schemas: sales
+      objects: "refund(integer)"
+      privileges: {routines: []}
+    shop_support_columns:
+      to: support
+      database: shop
+      schemas: sales
+      objects: cards
+      columns: [id, country]
+      privileges: {tables: select}
+    shop_support_tables:
+      to: support
+      database: shop
+      schemas: sales
+      except: cards
+      privileges: {database: connect, schema: usage, tables: select}
+    shop_writers_routines:
+      to: writers
+      database: shop
+      schemas: sales
+      objects: "refund(integer)"
+      privileges: {routines: execute}
+    shop_writers_write: {to: writers, database: shop, schemas: [sales, stock], access: write}

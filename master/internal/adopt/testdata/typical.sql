@@ -1,0 +1,34 @@
+CREATE ROLE guard LOGIN;
+CREATE ROLE shop_owner; CREATE ROLE readers; CREATE ROLE analysts; CREATE ROLE writers; CREATE ROLE support;
+CREATE ROLE api LOGIN PASSWORD 'canary' CONNECTION LIMIT 50 IN ROLE writers;
+ALTER ROLE api SET search_path = '$user', sales;
+ALTER ROLE api IN DATABASE postgres SET work_mem = '8MB';
+CREATE ROLE rest LOGIN; ALTER ROLE rest SET app.jwt_secret = 'canary'; COMMENT ON ROLE rest IS 'password: canary';
+CREATE ROLE deputy LOGIN IN ROLE guard;
+CREATE ROLE locked LOGIN VALID UNTIL '-infinity';
+CREATE ROLE latecomer; CREATE ROLE everywhere; CREATE ROLE linguist;
+CREATE DATABASE shut ALLOW_CONNECTIONS false;
+CREATE DATABASE shop OWNER shop_owner;
+REVOKE ALL ON DATABASE shop FROM PUBLIC;
+GRANT CONNECT ON DATABASE shop TO readers, analysts, writers, support;
+\c shop
+CREATE EXTENSION hstore VERSION '1.7' SCHEMA public;
+CREATE SCHEMA sales AUTHORIZATION shop_owner; CREATE SCHEMA stock AUTHORIZATION shop_owner;
+GRANT USAGE ON SCHEMA sales, stock TO readers, analysts, writers;
+GRANT USAGE ON SCHEMA sales TO support;
+GRANT USAGE ON LANGUAGE plpgsql TO linguist;
+ALTER DEFAULT PRIVILEGES FOR ROLE guard IN SCHEMA public GRANT SELECT ON TABLES TO analysts;
+SET ROLE shop_owner;
+ALTER DEFAULT PRIVILEGES IN SCHEMA sales, stock GRANT SELECT ON TABLES TO readers, analysts;
+ALTER DEFAULT PRIVILEGES IN SCHEMA sales, stock GRANT SELECT ON SEQUENCES TO readers, analysts;
+ALTER DEFAULT PRIVILEGES IN SCHEMA sales, stock GRANT SELECT, INSERT, UPDATE, DELETE ON TABLES TO writers;
+ALTER DEFAULT PRIVILEGES IN SCHEMA sales, stock GRANT SELECT, USAGE ON SEQUENCES TO writers;
+SELECT format('CREATE TABLE %s.t%s(id serial)', s, n) FROM unnest('{sales,stock}'::text[]) s, generate_series(1, 40) n \gexec
+CREATE TABLE sales.cards(id int, number text, country text);
+GRANT SELECT ON ALL TABLES IN SCHEMA sales TO support;
+REVOKE SELECT ON sales.cards FROM support;
+GRANT SELECT (id, country) ON sales.cards TO support;
+CREATE FUNCTION sales.refund(int) RETURNS int RETURN 1; CREATE FUNCTION sales.refund(text) RETURNS int RETURN 1;
+REVOKE ALL ON FUNCTION sales.refund(int) FROM PUBLIC; GRANT EXECUTE ON FUNCTION sales.refund(int) TO writers;
+ALTER DEFAULT PRIVILEGES IN SCHEMA stock GRANT SELECT ON TABLES TO latecomer;
+ALTER DEFAULT PRIVILEGES GRANT SELECT ON TABLES TO everywhere;

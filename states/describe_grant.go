@@ -1,0 +1,105 @@
+package states
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+)
+
+// holder is a role, or PUBLIC, with or without the grant option.
+type holder struct {
+	role   string
+	option bool
+}
+
+// holdersIn lists, sorted, who may be given a grant for the entries.
+func (d *describer) holdersIn(list acl) (holders []holder) {
+	for _, role := range sortedKeys(index(list, func(e aclEntry) string { return e.Grantee })) {
+		if role == Public || d.describes(role) {
+			holders = append(holders, holder{role, false}, holder{role, true})
+		}
+	}
+	return holders
+}
+
+// needs tells whether a grant must give the privilege, at just this level, for a plan to leave it.
+func (h holder) needs(rights map[right]bool, owner, column string, privilege Privilege) bool {
+	option, held := rights[right{h.role, column, privilege}]
+	return held && option == h.option && h.role != owner
+}
+
+// has tells whether giving the privilege would change nothing.
+func (h holder) has(rights map[right]bool, owner string, privilege Privilege) bool {
+	option, held := rights[right{h.role, "", privilege}]
+	return held && (option || !h.option || h.role == owner)
+}
+
+// give adds a grant with the scope of another.
+func (d *describer) give(scope Grant, h holder, class Class, privileges []Privilege) {
+	if len(privileges) > 2 && len(scope.Columns) == 0 && slices.Equal(privileges, d.supported(class)) {
+		privileges = []Privilege{All}
+	}
+	scope.To, scope.GrantOption, scope.Privileges = []string{h.role}, h.option, map[Class][]Privilege{class: privileges}
+	d.Grants[fmt.Sprintf("%q %q %08d", scope.Database, h.role, len(d.Grants))] = scope
+}
+
+// describeACL describes a database's or a schema's list. PUBLIC gets a grant only if it has other than the usual.
+func (d *describer) describeACL(scope Grant, class Class, owner string, list acl, usual []Privilege) {
+	rights := list.rights()
+	for _, h := range d.holdersIn(append(acl{{Grantee: Public}}, list...)) {
+		held := slices.DeleteFunc(d.supported(class), func(p Privilege) bool { return !h.needs(rights, owner, "", p) })
+		if h == (holder{role: Public}) && !slices.Equal(held, usual) || h.role != Public && len(held) > 0 {
+			d.give(scope, h, class, held)
+		}
+	}
+}
+
+func (d *describer) describeInside(s *site) {
+	type key struct {
+		schema string
+		class  Class
+	}
+	groups, defaults := map[key][]objectGroup{}, map[key][]defaultRow{}
+	for _, group := range s.groups {
+		groups[key{group.Schema, group.Class}] = append(groups[key{group.Schema, group.Class}], group)
+	}
+	for _, row := range s.defaults {
+		defaults[key{row.Schema, row.Class}] = append(defaults[key{row.Schema, row.Class}], row)
+	}
+	for _, name := range sortedKeys(s.schemas) {
+		schema := s.schemas[name]
+		scope := Grant{Database: s.Name, Schemas: []string{exactly(name, schema.Hidden || systemSchema(name))}}
+		d.describeACL(scope, ClassSchema, schema.Owner, schema.ACL, d.usualOnSchema(schema))
+		for _, class := range []Class{ClassTables, ClassSequences, ClassRoutines, ClassTypes} {
+			shelf := &shelf{describer: d, site: s, scope: scope, schema: schema, class: class, kinds: groups[key{name, class}], future: defaults[key{name, class}]}
+			shelf.describe()
+		}
+	}
+}
+
+// usualOnSchema is what PUBLIC has on the schema unless someone has changed it.
+func (d *describer) usualOnSchema(schema schemaRow) []Privilege {
+	switch {
+	case schema.Hidden || systemSchema(schema.Name):
+		rights := schema.ACL.rights()
+		return slices.DeleteFunc(ClassSchema.Privileges(), func(p Privilege) bool { return !holder{role: Public}.has(rights, "", p) })
+	case schema.Name != "public":
+		return nil
+	case d.server.Version < pg15:
+		return ClassSchema.Privileges()
+	}
+	return []Privilege{"USAGE"}
+}
+
+// exactly writes a name where a glob is read. What is hidden has no other spelling than its own.
+func exactly(name string, hidden bool) string {
+	if hidden {
+		return name
+	}
+	return Literally(name)
+}
+
+// Literally gives the pattern, for a grant's schemas or objects, that matches only this name.
+func Literally(name string) string {
+	return strings.NewReplacer("*", "[*]", "?", "[?]", "[", "[[]").Replace(name)
+}
