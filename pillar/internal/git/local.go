@@ -93,26 +93,38 @@ func (l local) pack(ctx context.Context, wants []plumbing.Hash, cache *store, to
 	}
 	var lacking []plumbing.Hash
 	seen := map[plumbing.Hash]bool{}
-	for queue := slices.Clone(wants); len(queue) > 0; queue = queue[1:] {
-		hash := queue[0]
-		if seen[hash] {
-			continue
+	need := func(hashes []plumbing.Hash) {
+		for _, hash := range hashes {
+			if !seen[hash] && !cache.has(hash) {
+				lacking = append(lacking, hash)
+			}
+			seen[hash] = true
 		}
-		if seen[hash] = true; cache.has(hash) {
-			continue
-		}
+	}
+	need(wants)
+	for next := 0; next < len(lacking); next++ {
 		if err := ctx.Err(); err != nil {
 			return err
 		}
-		found, err := object.GetObject(l.storage, hash)
+		found, err := object.GetObject(l.storage, lacking[next])
 		if err != nil {
-			return fmt.Errorf("reading %s: %w; is it a partial clone?", hash, err)
+			return fmt.Errorf("reading %s: %w; is it a partial clone?", lacking[next], err)
 		}
-		lacking = append(lacking, hash)
-		queue = append(queue, referents(found, shallow)...)
+		need(referents(found, shallow))
 	}
-	_, err = packfile.NewEncoder(to, l.storage, false).Encode(lacking, 0)
+	// A window of one keeps the deltas that git made, and looks for no more.
+	_, err = packfile.NewEncoder(to, borrowing{l.storage}, false).Encode(lacking, 1)
 	return err
+}
+
+// borrowing also finds the objects that a `git clone --shared` borrows, which go-git's DeltaObject does not.
+type borrowing struct{ *filesystem.Storage }
+
+func (b borrowing) DeltaObject(kind plumbing.ObjectType, hash plumbing.Hash) (plumbing.EncodedObject, error) {
+	if delta, err := b.Storage.DeltaObject(kind, hash); err == nil {
+		return delta, nil
+	}
+	return b.EncodedObject(kind, hash)
 }
 
 // referents returns the objects that of refers to directly.

@@ -168,6 +168,25 @@ func TestCacheCutShortByAPowerFailureIsFetchedAgain(t *testing.T) {
 	}
 }
 
+func TestReadsFilesThatGitPackedAsDeltas(t *testing.T) {
+	eachTransport(t, func(t *testing.T, source *testbed.GitRepo, config git.Config) {
+		repo, versions, text := open(t, config), map[string]string{}, ""
+		for i := range 6 {
+			text += strings.Repeat(fmt.Sprintf("line %d\n", i), 200)
+			id := source.Commit(top(text))
+			versions[id] = text
+			// The second fetch meets deltas whose base came with the first.
+			if i%3 == 2 {
+				source.Git("gc", "--quiet", "--aggressive")
+				wantHead(t, repo, id, text)
+			}
+		}
+		for id, text := range versions {
+			wantTop(t, must(repo.Resolve(t.Context(), id)), text)
+		}
+	})
+}
+
 func listing(dir string) (times map[string]time.Time, size int64) {
 	times = map[string]time.Time{}
 	_ = filepath.Walk(dir, func(name string, info fs.FileInfo, _ error) error {
