@@ -111,7 +111,7 @@ func TestRekeyChangesNothingIfOneBlockFails(t *testing.T) {
 	block := old.Encrypt(secretCanary)
 	utf16, _ := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(block)
 	files := map[string]string{
-		"a.sls": block, "foreign.sls": block[:strings.Index(block, "\n")] + " is the mark\n\n" + foreign.Encrypt(secretCanary),
+		"a.sls": block, "foreign.sls": "-----BEGIN PGP MESSAGE----- is the mark\n\n" + foreign.Encrypt(secretCanary),
 		"unended.sls": block[:100] + "\n" + block, "folded.sls": strings.ReplaceAll(block, "\n", "\n\n"), "wide.sls": utf16,
 	}
 	dir := writeRekeyTree(t, files)

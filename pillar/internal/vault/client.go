@@ -86,9 +86,9 @@ func (r *refusal) Error() string {
 	return strings.TrimSuffix(fmt.Sprintf("the answer was %d %s: %s", r.status, http.StatusText(r.status), r.reasons), ": ")
 }
 
-func hasStatus(err error, status int) bool {
+func isDenial(err error) bool {
 	refused, ok := errors.AsType[*refusal](err)
-	return ok && refused.status == status
+	return ok && refused.status == http.StatusForbidden
 }
 
 // send makes one request: a read if body is nil, and otherwise a write.

@@ -5,7 +5,6 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
-	"net/http"
 
 	"github.com/pgpillar/pgpillar/pkg/secret"
 )
@@ -73,7 +72,7 @@ func (v *View) Generate(ctx context.Context, path, key, user string) (secret.Tex
 	switch {
 	case !errors.Is(err, ErrNoSecret):
 		return password, err
-	case hasStatus(writeErr, http.StatusForbidden):
+	case isDenial(writeErr):
 		return secret.Text{}, fmt.Errorf("permission denied; to store a generated password, the token's policy needs create on %s", engine.apiPath(path))
 	case writeErr != nil:
 		return secret.Text{}, fmt.Errorf("storing a generated password: %w", writeErr)

@@ -117,7 +117,7 @@ func (v *View) mountOf(ctx context.Context, path string) (mount, error) {
 		}
 	}
 	answer, err := v.client.request(ctx, "sys/internal/ui/mounts/"+path, nil)
-	if hasStatus(err, http.StatusForbidden) {
+	if isDenial(err) {
 		return mount{}, errors.New("permission denied, or no secrets engine is mounted there; check the path, the namespace and the token's policy")
 	}
 	if err != nil {

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"net/http"
 	"strings"
 	"sync/atomic"
 	"time"
@@ -56,7 +55,7 @@ func (c *Client) request(ctx context.Context, path string, body any) (*api.Secre
 			return nil, err
 		}
 		answer, err := c.send(ctx, s.token, path, body)
-		if !hasStatus(err, http.StatusForbidden) || !c.hasEnded(ctx, s) {
+		if !isDenial(err) || !c.hasEnded(ctx, s) {
 			return answer, err
 		}
 		s.ended.Store(true)
@@ -72,7 +71,7 @@ func (c *Client) request(ctx context.Context, path string, body any) (*api.Secre
 // hasEnded tells a dead token from a denied path: Vault answers 403 to both.
 func (c *Client) hasEnded(ctx context.Context, s *session) bool {
 	_, err := c.send(ctx, s.token, "auth/token/lookup-self", nil)
-	if !hasStatus(err, http.StatusForbidden) {
+	if !isDenial(err) {
 		return false
 	}
 	// Only newer versions of Vault give that reason.
@@ -147,7 +146,7 @@ func (c *Client) logIn(ctx context.Context) (secret.Text, error) {
 // begin starts a session, and keeps its token alive for as long as Vault allows.
 func (c *Client) begin(ctx context.Context, token secret.Text) (*session, error) {
 	about, err := c.send(ctx, token, "auth/token/lookup-self", nil)
-	if err != nil && !hasStatus(err, http.StatusForbidden) {
+	if err != nil && !isDenial(err) {
 		return nil, fmt.Errorf("looking up the Vault token: %w", err)
 	}
 	s := &session{token: token, since: time.Now(), inspectable: err == nil}
@@ -176,7 +175,7 @@ func (c *Client) renew(ctx context.Context, token secret.Text, expires time.Time
 		} else if ctx.Err() == nil {
 			c.log.Warn("cannot renew the Vault token", "error", err)
 		}
-		if time.Now().After(expires) || hasStatus(err, http.StatusForbidden) {
+		if time.Now().After(expires) || isDenial(err) {
 			return
 		}
 	}
