@@ -102,7 +102,7 @@ func (l local) pack(ctx context.Context, wants []plumbing.Hash, cache *store, to
 		}
 	}
 	need(wants)
-	for next := 0; next < len(lacking); next++ {
+	for next := 0; next < len(lacking); next++ { //nolint:intrange // The list grows as it is walked.
 		if err := ctx.Err(); err != nil {
 			return err
 		}
