@@ -13,11 +13,13 @@ import (
 	"net"
 	"slices"
 	"strconv"
+	"strings"
 	"sync"
 	"time"
 
 	"github.com/nats-io/nats-server/v2/server"
 	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
 	"github.com/nats-io/nkeys"
 
 	"github.com/pgpillar/pgpillar/master/internal/pki"
@@ -56,8 +58,8 @@ accounts {
   }
   SIEM {
     imports: [
-      {service: {account: STORE, subject: %[3]q}}
-      {service: {account: STORE, subject: %[4]q}}
+      {service: {account: STORE, subject: %[3]q}, to: %[6]q}
+      {service: {account: STORE, subject: %[4]q}, to: %[7]q}
       {service: {account: STORE, subject: %[5]q}}
     ]
   }
@@ -151,7 +153,8 @@ func (b *Broker) options() (*server.Options, error) {
 		return nil, err
 	}
 	options := &server.Options{}
-	text := fmt.Sprintf(serverConfig, own(authAccount).URI(), issuer, trail.NextSubject, trail.InfoSubject, trail.AckSubjects)
+	text := fmt.Sprintf(serverConfig, own(authAccount).URI(), issuer, trail.NextSubject, trail.InfoSubject, trail.AckSubjects,
+		forSIEM(trail.NextSubject), forSIEM(trail.InfoSubject))
 	if err := options.ProcessConfigString(text); err != nil {
 		return nil, err
 	}
@@ -182,6 +185,12 @@ func (b *Broker) options() (*server.Options, error) {
 		ClientCAs:    b.config.Keys.Pool(),
 	}
 	return options, nil
+}
+
+// forSIEM gives a JetStream request the prefix that a SIEM uses. Under the usual
+// one the server would answer too, that the account has no JetStream.
+func forSIEM(subject string) string {
+	return "pgpillar.siem." + strings.TrimPrefix(subject, jetstream.DefaultAPIPrefix)
 }
 
 // own is the identity of the master's connection to an account.

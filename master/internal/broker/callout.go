@@ -106,7 +106,7 @@ func (b *Broker) authorize(ctx context.Context, request *jwt.AuthorizationReques
 	user.Subs = maxSubscriptions
 	if id.Kind == mtls.SIEM {
 		user.Audience = siemAccount
-		user.Pub.Allow.Add(trail.NextSubject, trail.InfoSubject, trail.AckSubjects)
+		user.Pub.Allow.Add(forSIEM(trail.NextSubject), forSIEM(trail.InfoSubject), trail.AckSubjects)
 		user.Sub.Allow.Add(nats.InboxPrefix + ">")
 	} else {
 		publish, subscribe := wire.Permissions(id)
