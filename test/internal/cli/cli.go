@@ -1,0 +1,92 @@
+// Package cli builds pgpillar's binaries and runs them, as a user would.
+package cli
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime/debug"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/pgpillar/pgpillar/test/testbed"
+)
+
+// Main builds the binaries, with the race detector if the tests have it, puts them on the PATH and runs the tests.
+func Main(m *testing.M) {
+	dir, err := os.MkdirTemp("", "pgpillar-bin")
+	if err != nil {
+		panic(err)
+	}
+	defer os.RemoveAll(dir)
+	args := []string{"build", "-o", dir + string(filepath.Separator)}
+	if info, _ := debug.ReadBuildInfo(); slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
+		args = append(args, "-race")
+	}
+	if out, err := exec.Command("go", append(args, "github.com/pgpillar/pgpillar/cmd/...")...).CombinedOutput(); err != nil {
+		panic(fmt.Sprintf("building: %v\n%s", err, out))
+	}
+	os.Setenv("PATH", dir+string(filepath.ListSeparator)+os.Getenv("PATH"))
+	// The race detector otherwise lingers for a second at each exit.
+	os.Setenv("GORACE", "atexit_sleep_ms=0")
+	// Whoever runs the tests may have a master or a Vault of their own.
+	for _, name := range []string{"PGPILLAR_CONFIG", "VAULT_ADDR", "VAULT_TOKEN", "VAULT_NAMESPACE"} {
+		os.Unsetenv(name)
+	}
+	m.Run()
+}
+
+// Result is how a command ended.
+type Result struct {
+	Stdout, Stderr string
+	Code           int
+}
+
+func (r Result) String() string { return r.Stdout + r.Stderr }
+
+// Run runs pgpillar with no input.
+func Run(t testing.TB, args ...string) Result {
+	t.Helper()
+	var stdout, stderr bytes.Buffer
+	cmd := exec.CommandContext(t.Context(), "pgpillar", args...)
+	cmd.Stdout, cmd.Stderr = &stdout, &stderr
+	if err := cmd.Run(); err != nil && !errors.As(err, new(*exec.ExitError)) {
+		t.Fatal(err)
+	}
+	if strings.Contains(stderr.String(), "goroutine ") {
+		t.Fatalf("pgpillar %s crashed:\n%s", args[0], &stderr)
+	}
+	return Result{stdout.String(), stderr.String(), cmd.ProcessState.ExitCode()}
+}
+
+// Want runs pgpillar, and ends the test unless it exits with code.
+func Want(t testing.TB, code int, args ...string) Result {
+	t.Helper()
+	result := Run(t, args...)
+	if result.Code != code {
+		t.Fatalf("pgpillar %s: exit %d, want %d:\n%s", strings.Join(args, " "), result.Code, code, result)
+	}
+	return result
+}
+
+// Says fails the test unless the output holds each of texts.
+func (r Result) Says(t testing.TB, texts ...string) {
+	t.Helper()
+	for _, text := range texts {
+		if !strings.Contains(r.String(), text) {
+			t.Errorf("the output lacks %q:\n%s", text, r)
+		}
+	}
+}
+
+// WriteTree writes files below dir.
+func WriteTree(t testing.TB, dir string, files map[string]string) {
+	t.Helper()
+	for name, text := range files {
+		testbed.WriteFile(t, filepath.Join(dir, name), text)
+	}
+}
