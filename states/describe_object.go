@@ -20,6 +20,8 @@ type shelf struct {
 
 	// rights has those of each of kinds.
 	rights []map[right]bool
+	// leavesPublic is set where not all that PUBLIC has can be said. A grant to it is exact, so then nothing is.
+	leavesPublic bool
 }
 
 // demand says whether a grant covers a group of objects.
@@ -46,8 +48,15 @@ func (s *shelf) describe() {
 		entries = append(entries, row.ACL...)
 	}
 	publicByDefault := s.class == ClassRoutines || s.class == ClassTypes
+	s.leavesPublic = !publicByDefault && slices.ContainsFunc(s.supported(s.class), func(p Privilege) bool {
+		at := s.spreadOf(holder{role: Public}, p)
+		return len(at.creators) > 0 && !s.coversAll(at)
+	})
+	if s.leavesPublic {
+		s.note("what PUBLIC has on the %s in schema %q%s stays as it is: it gets more on future ones than on some existing ones.", s.class, s.schema.Name, inDatabase(s.site.Name))
+	}
 	for _, h := range s.holdersIn(entries) {
-		if h.role != Public || !publicByDefault {
+		if h.role != Public || !publicByDefault && !s.leavesPublic {
 			s.describeHolder(h)
 		}
 	}
@@ -63,7 +72,7 @@ func (s *shelf) describe() {
 
 // speaksOf is false for what PUBLIC has on the objects of PostgreSQL and of extensions, which is theirs to say.
 func (s *shelf) speaksOf(h holder, group objectGroup) bool {
-	return h.role != Public || !group.Hidden && !s.schema.Hidden && !systemSchema(s.schema.Name)
+	return h.role != Public || !s.leavesPublic && !group.Hidden && !s.schema.Hidden && !systemSchema(s.schema.Name)
 }
 
 // describeHolder gives one grant for the privileges that are spread alike.
@@ -112,22 +121,28 @@ func (s *shelf) spreadOf(h holder, privilege Privilege) spread {
 	return at
 }
 
-// describeFuture gives a schema-wide grant if there can be one, and returns the demands that it leaves open.
-func (s *shelf) describeFuture(h holder, at spread, privileges []Privilege) []demand {
-	open := slices.Clone(at.demands)
-	possible := !systemSchema(s.schema.Name)
+// coversAll tells whether a schema-wide grant would change no existing object.
+func (s *shelf) coversAll(at spread) bool {
 	for i, group := range s.kinds {
-		if !group.Hidden {
-			possible, open[i] = possible && at.demands[i] != mustNotCover, mayCover
+		if !group.Hidden && at.demands[i] == mustNotCover {
+			return false
 		}
 	}
-	if !possible {
-		why := fmt.Sprintf("it gets %s on future %s in schema %q%s and lacks that on some existing ones, which a grant cannot express",
+	return !systemSchema(s.schema.Name)
+}
+
+// describeFuture gives a schema-wide grant if there can be one, and returns the demands that it leaves open.
+func (s *shelf) describeFuture(h holder, at spread, privileges []Privilege) []demand {
+	if !s.coversAll(at) {
+		s.unmanage(h.role, "it gets %s on future %s in schema %q%s and lacks that on some existing ones, which a grant cannot express",
 			joinEach(privileges, func(p Privilege) string { return string(p) }), s.class, s.schema.Name, inDatabase(s.site.Name))
-		if s.unmanage(h.role, "%s", why); h.role == Public {
-			s.note("PUBLIC keeps a default privilege that is left out: %s.", why)
-		}
 		return at.demands
+	}
+	open := slices.Clone(at.demands)
+	for i, group := range s.kinds {
+		if !group.Hidden {
+			open[i] = mayCover
+		}
 	}
 	scope := s.scope
 	if !slices.Equal(at.creators, []string{s.site.actualOwner(s.schema.Owner)}) {
@@ -175,7 +190,8 @@ func (s *shelf) scopes(demands []demand) (scopes []Grant) {
 	}
 	if scope := s.scope; len(covered) > 1 && len(excepted)*exceptRatio <= len(covered) {
 		if scope.Except = slices.Sorted(slices.Values(excepted)); len(excepted) == 0 {
-			scope.Objects = []string{"*"}
+			slices.Sort(named)
+			scope.Objects, named = append([]string{"*"}, named...), nil
 		}
 		scopes, covered = append(scopes, scope), nil
 		s.note("a grant with `except` or `objects: \"*\"` also reaches the objects that are created later; list the objects to prevent that.")

@@ -115,10 +115,10 @@ func TestThePlanAfterImportingAnyCatalogIsEmpty(t *testing.T) {
 	}
 }
 
-var randomRoles = []string{"own", "a", "b", `"No"`, `"007"`, `"x: {{ y"`, `"PUBLIC"`}
+var randomRoles = []string{"own", "a", "b", `"No"`, `"007"`, `"x: {{ y"`, `"a, b"`}
 
 const catalog = `
-CREATE ROLE own; CREATE ROLE a LOGIN; CREATE ROLE b; CREATE ROLE "No" LOGIN; CREATE ROLE "007"; CREATE ROLE "x: {{ y"; CREATE ROLE "PUBLIC";
+CREATE ROLE own; CREATE ROLE a LOGIN; CREATE ROLE b; CREATE ROLE "No" LOGIN; CREATE ROLE "007"; CREATE ROLE "x: {{ y"; CREATE ROLE "a, b";
 CREATE SCHEMA s AUTHORIZATION own; CREATE SCHEMA "s*" AUTHORIZATION a; CREATE SCHEMA empty AUTHORIZATION own;
 GRANT USAGE ON SCHEMA s TO a, b;
 CREATE EXTENSION tsm_system_rows SCHEMA s;

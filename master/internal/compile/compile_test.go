@@ -207,6 +207,13 @@ func TestSourcesNameEachFileAndItsKeys(t *testing.T) {
 	}
 }
 
+func TestADeclaredRoleWinsOverTheKeywordPublic(t *testing.T) {
+	state := valid(t, "grants: {g: {to: Public, database: d, privileges: {database: create}}}\ngroups: {Public: }\ndatabases: {d: }")
+	if to := state.Desired.Grants["g"].To; to[0] != "Public" || !strings.Contains(fmt.Sprint(state.Warnings), "would otherwise mean everyone") {
+		t.Error(to, state.Warnings)
+	}
+}
+
 func TestNoPillarIsAnEmptyState(t *testing.T) {
 	if state, err := Cluster(nil); err != nil || len(state.Resources) > 0 || len(valid(t, "users:").Resources) > 0 {
 		t.Error(state, err)

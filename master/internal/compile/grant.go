@@ -49,8 +49,11 @@ func (c *compiler) grant(v form.Value) {
 
 func (c *compiler) grantee(v form.Value) string {
 	name := Identifier(v)
-	if _, declared := c.Desired.Roles[name]; !declared && strings.EqualFold(name, states.Public) {
-		return states.Public
+	if strings.EqualFold(name, states.Public) {
+		if _, declared := c.Desired.Roles[name]; !declared {
+			return states.Public
+		}
+		v.Warnf("%q is the role of that name only while the pillar declares it, and would otherwise mean everyone; rename the role", name)
 	}
 	c.needChangeableRole(v, name)
 	return name
