@@ -2,13 +2,12 @@ package states
 
 import "slices"
 
-// maxGrantChain bounds the search through rights that were passed on.
-const maxGrantChain = 32
-
 func (e aclEntry) right() right { return right{e.Grantee, e.column, e.Privilege} }
 
 // source is the right whose grant option the entry rests on, in its column or on the whole object.
 func (e aclEntry) source(column string) right { return right{e.Grantor, column, e.Privilege} }
+
+func (e aclEntry) link() link[right] { return link[right]{e.source(e.column), e.right()} }
 
 func ownersACL(class Class, owner string) (list acl) {
 	for _, privilege := range class.Privileges() {
@@ -65,10 +64,13 @@ const (
 	revokeRight
 )
 
-// The ranks of an object's changes. Revocations lie between the two, leaves first.
+// The ranks of an object's changes. Revocations lie between the two: those on
+// columns, then those on the whole object, each around its own rank.
 const (
-	rankFirst = 0
-	rankLast  = 2*maxGrantChain + 3
+	rankFirst = iota << 20
+	rankColumns
+	rankWhole
+	rankLast
 )
 
 type aclChange struct {
@@ -201,46 +203,47 @@ func (d *aclDiff) survivors() map[right]bool {
 }
 
 func (d *aclDiff) revoke() {
+	var (
+		links []link[right]
+		// Columns are left to the revocation on the table, unless their order matters.
+		tangled bool
+	)
+	for _, e := range d.list {
+		if e.Grantable && e.Grantee != d.owner {
+			links = append(links, e.link())
+		}
+		tangled = tangled || e.column != "" && e.Grantor != d.owner
+	}
+	order := newChains(links)
 	for i, e := range d.list {
-		if d.fates[i] <= d.wipedBy(e) {
+		if d.fates[i] == keepEntry || !tangled && d.fates[i] == d.wipedBy(e) {
 			continue
 		}
-		r := e.right()
-		action := aclAction{verb: d.fates[i], rank: rankLast - 1 - 2*d.depth(e, map[string]bool{})}
+		action := aclAction{verb: d.fates[i], rank: rankWhole + order.rank(e.link())}
 		if e.column != "" {
-			action.rank--
+			action.rank += rankColumns - rankWhole
 		}
 		if e.Grantor != d.owner {
 			action.grantor = e.Grantor
 		}
-		hadOption, had := d.had[r]
-		needOption, needed := d.need[r]
-		action.neutral = !had || needed && (needOption || !hadOption || !e.Grantable)
-		if address, removable := d.blame(r); removable && !action.neutral {
-			action.address = address
-		} else {
-			action.address = d.addressOf(e.Grantor)
-		}
-		if d.lent[r] && e.Grantor == d.owner {
-			action.address = d.addressOf(e.Grantee)
-		}
-		d.changes = append(d.changes, aclChange{r, action})
+		action.neutral, action.address = d.explain(e)
+		d.changes = append(d.changes, aclChange{e.right(), action})
 	}
 }
 
-// depth counts the hands that an entry's grant option went through.
-func (d *aclDiff) depth(e aclEntry, path map[string]bool) (depth int) {
-	if e.Grantor == d.owner || path[e.Grantor] || len(path) == maxGrantChain {
-		return 0
+// explain says whether the grantee loses nothing with the entry, and for which resource it goes.
+func (d *aclDiff) explain(e aclEntry) (neutral bool, address Address) {
+	r := e.right()
+	hadOption, had := d.had[r]
+	needOption, needed := d.need[r]
+	neutral = !had || needed && (needOption || !hadOption || !e.Grantable)
+	if address, removable := d.blame(r); removable && !neutral {
+		return false, address
 	}
-	path[e.Grantor] = true
-	defer delete(path, e.Grantor)
-	for _, source := range d.list {
-		if source.Grantable && (source.right() == e.source("") || source.right() == e.source(e.column)) {
-			depth = max(depth, d.depth(source, path))
-		}
+	if e.Grantor == d.owner {
+		return neutral, d.addressOf(e.Grantee)
 	}
-	return depth + 1
+	return neutral, d.addressOf(e.Grantor)
 }
 
 func (d *aclDiff) grant() {

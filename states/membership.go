@@ -39,6 +39,10 @@ func (o optionSet) keywords() (keywords []string) {
 
 func (r membershipRow) options() optionSet { return optionsOf(r.Admin, r.Inherit, r.Set) }
 
+func (r membershipRow) link() link[edge] {
+	return link[edge]{edge{r.Group, r.Grantor}, edge{r.Group, r.Member}}
+}
+
 // tie is all that is known of one role's membership in another.
 type tie struct {
 	edge
@@ -71,12 +75,20 @@ func (p *planner) planMemberships() {
 		p.decide(ties[e])
 		p.departed[e] = !ties[e].stays
 	}
-	var revocations []revocation
+	var (
+		links       []link[edge]
+		revocations []revocation
+	)
+	for _, row := range p.memberships {
+		if row.Admin && row.Member != p.server.Bootstrap {
+			links = append(links, row.link())
+		}
+	}
 	for _, e := range edges {
 		revocations = append(revocations, p.planTie(ties, ties[e])...)
 	}
-	// A membership that was passed on goes before the one that it rests on.
-	slices.SortStableFunc(revocations, func(a, b revocation) int { return cmp.Compare(b.depth, a.depth) })
+	order := newChains(links)
+	slices.SortStableFunc(revocations, func(a, b revocation) int { return cmp.Compare(order.rank(a.row.link()), order.rank(b.row.link())) })
 	for _, r := range revocations {
 		p.add(leaving, r.step)
 	}
@@ -179,8 +191,8 @@ func (p *planner) keepsAdmin(ties map[edge]*tie, group, grantor string) bool {
 }
 
 type revocation struct {
-	step  Step
-	depth int
+	step Step
+	row  membershipRow
 }
 
 func (p *planner) planTie(ties map[edge]*tie, t *tie) (revocations []revocation) {
@@ -197,10 +209,10 @@ func (p *planner) planTie(ties map[edge]*tie, t *tie) (revocations []revocation)
 			}
 			kept, remain = kept|withAdmin, true
 		case !t.stays || !p.keepsAdmin(ties, t.group, row.Grantor):
-			revocations = append(revocations, revocation{p.revokeRow(t, row, ""), p.grantorDepth(ties, row, maxGrantChain)})
+			revocations = append(revocations, revocation{p.revokeRow(t, row, ""), row})
 		default:
 			for _, keyword := range surplus.keywords() {
-				revocations = append(revocations, revocation{p.revokeRow(t, row, keyword), p.grantorDepth(ties, row, maxGrantChain)})
+				revocations = append(revocations, revocation{p.revokeRow(t, row, keyword), row})
 			}
 			kept, remain = kept|row.options()&t.options, true
 		}
@@ -213,20 +225,6 @@ func (p *planner) planTie(ties map[edge]*tie, t *tie) (revocations []revocation)
 		p.grantMembership(t, t.options&^kept)
 	}
 	return revocations
-}
-
-// grantorDepth counts the hands that a row's ADMIN option went through, up to limit.
-func (p *planner) grantorDepth(ties map[edge]*tie, row membershipRow, limit int) (depth int) {
-	t := ties[edge{row.Group, row.Grantor}]
-	if t == nil || row.Grantor == p.server.Bootstrap || limit == 0 {
-		return 0
-	}
-	for _, source := range t.rows {
-		if source.Admin && source.Grantor != source.Member {
-			depth = max(depth, 1+p.grantorDepth(ties, source, limit-1))
-		}
-	}
-	return depth
 }
 
 func (p *planner) revokeRow(t *tie, row membershipRow, option string) Step {

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
+	"errors"
 	"regexp"
 	"slices"
 	"strings"
@@ -194,5 +195,15 @@ func (b *bed) ranAsPlanned(plan states.Plan, result states.Result, more bool) {
 	planned, applied := slices.Sorted(strings.Lines(sqlOf(plan.Steps))), slices.Sorted(strings.Lines(sqlOf(result.Applied)))
 	if !more && !slices.Equal(planned, applied) {
 		b.t.Errorf("planned:\n%sapplied:\n%s", sqlOf(plan.Steps), sqlOf(result.Applied))
+	}
+}
+
+// is makes a condition that can be waited for.
+func (b *bed) is(condition string) func() error {
+	return func() error {
+		if b.SQL("postgres", "SELECT "+condition) != "t" {
+			return errors.New("not true: " + condition)
+		}
+		return nil
 	}
 }
