@@ -125,9 +125,13 @@ func (m *Master) startControl(ctx context.Context) error {
 	if err := errors.Join(saltErr, digestErr); err != nil {
 		return err
 	}
+	generated := func(cluster string) map[string]string {
+		inForce, _ := m.store.Releases.Get(cluster)
+		return inForce.Generated
+	}
 	m.control = control.New(ctx, control.Config{
 		Repository: repository,
-		Releaser:   &release.Releaser{Secrets: secrets, SaltKey: saltKey, Brake: m.config.Brake},
+		Releaser:   &release.Releaser{Secrets: secrets, SaltKey: saltKey, Brake: m.config.Brake, Generated: generated},
 		Store:      m.store, Trail: m.trail, Conn: m.conn,
 		SigningKey: m.keys.Signing, DigestKey: digestKey,
 		Poll: m.config.PollInterval, SecretInterval: m.config.SecretInterval,

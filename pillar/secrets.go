@@ -85,6 +85,9 @@ type SecretRequest struct {
 	Refs map[string]Secret
 	// Generate allows writing to Vault. Without it, a password that is yet to be generated is left out of the result.
 	Generate bool
+	// Generated has the reference's Path for each user whose password was generated earlier. Vault keeps
+	// no trace of a purged secret, so only this tells one from a password that is yet to be generated.
+	Generated map[string]string
 }
 
 // Resolve returns the passwords by user name, or none and an *Error for each reference that failed,
@@ -138,7 +141,10 @@ func (r *secretResolution) resolve(ctx context.Context, user string, generate bo
 		}
 		password, err = r.fromVault(ctx, user, ref, generate)
 		if ref.Kind == SecretGenerate && errors.Is(err, vault.ErrNoSecret) {
-			return false
+			if path, earlier := r.request.Generated[user]; !earlier || path != ref.Path {
+				return false
+			}
+			err = vaultFailure{errors.New("the generated password is gone from Vault; put it or another one back")}
 		}
 	default:
 		err = fmt.Errorf("unknown kind of secret %q", ref.Kind)

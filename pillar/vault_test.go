@@ -246,7 +246,10 @@ func TestVaultGeneratesNothingWhereItIsUnsafe(t *testing.T) {
 	if n := proxy.count("PUT"); n != 0 {
 		t.Errorf("%d writes reached Vault", n)
 	}
-	wantVaultError(t, secrets, generatedRef("secret/purged"), "is gone")
+	_, err := restarted.Resolve(t.Context(), pillar.SecretRequest{
+		Refs: map[string]pillar.Secret{"app": generatedRef("secret/purged")}, Generate: true, Generated: map[string]string{"app": "secret/purged"},
+	})
+	wantSecretError(t, err, "is gone")
 
 	v.Write("sys/policy/half", vaultData{"policy": `
 		path "secret/data/readable" { capabilities = ["read"] }

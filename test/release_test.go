@@ -109,6 +109,17 @@ func TestPlanShowsDriftAndApplyRepairsIt(t *testing.T) {
 	a.wantLogins("only_a")
 }
 
+func TestApplyFetchesAndReportsWhatTheCommitChanged(t *testing.T) {
+	t.Parallel()
+	f := newFleet(t, twoClusters())
+	f.configure("poll_interval: 100ms", "poll_interval: 1h")
+	f.start()
+	f.addNode("a")
+	f.repo.Commit(map[string]string{"a.sls": users("only_a", "fetched")})
+	f.want(0, "apply", "a").Says(t, "user.fetched (create)")
+	f.want(0, "apply", "a").Says(t, "No changes")
+}
+
 func TestAnAgentThatWasOffCatchesUp(t *testing.T) {
 	t.Parallel()
 	f := startFleet(t, twoClusters())

@@ -134,8 +134,14 @@ func TestVaultSecretsAreFollowedAndASealedVaultChangesNothing(t *testing.T) {
 	vault.Unseal()
 	f.await("a", wire.StateConverged)
 	a.wantLogins("external generated referred templated waiting")
-	if err := logins("second"); err != nil {
-		t.Error(err)
+
+	// A purged secret looks like one that never was, except to a master that remembers.
+	f.master.Stop()
+	must(vault.Client.Logical().Delete("secret/metadata/pdb/a/generated"))
+	f.start()
+	wantIn(t, strings.Join(f.await("a", wire.StateRefused).Problems, "\n"), "is gone")
+	if err := logins("second"); err != nil || vault.Get("secret/pdb/a/generated") != nil {
+		t.Errorf("a password changed: %v", err)
 	}
 }
 

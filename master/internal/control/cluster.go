@@ -4,8 +4,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/cenkalti/backoff/v5"
 
@@ -29,6 +31,8 @@ type cluster struct {
 	head compilation
 	// issued is the release in force. It is lost at a restart, and made again from git.
 	issued *issued
+	// routine is the primary's last answer to a delivery that no operator had asked for.
+	routine delivery
 
 	attemptMu sync.Mutex
 	attempt   attempt
@@ -50,6 +54,12 @@ type attempt struct {
 type order struct {
 	actor         string
 	brakeOverride string
+	given         time.Time
+}
+
+type delivery struct {
+	ended  time.Time
+	result states.Result
 }
 
 func (c *cluster) run(ctx context.Context) {
@@ -92,18 +102,28 @@ func (c *cluster) converge(ctx context.Context, o order) wire.Outcome {
 		c.fallBack(ctx, candidate)
 	}
 
-	now := err == nil && o != order{}
-	var result *states.Result
-	if c.issued != nil && (c.behind.Swap(false) || now) {
-		var deliveryErr error
-		if result, deliveryErr = c.deliver(ctx, o, now); now {
-			err = deliveryErr
+	if err == nil && o != (order{}) {
+		return c.carryOut(ctx, candidate, o)
+	}
+	if c.issued != nil && c.behind.Swap(false) {
+		// A failure is logged, and the node's next pull brings another try.
+		if result, _ := c.deliver(ctx, order{}); result != nil {
+			c.routine = delivery{time.Now(), *result}
 		}
 	}
-	outcome := release.Outcome(c.name, candidate, err)
-	if now {
-		outcome.Result = result
+	return release.Outcome(c.name, candidate, err)
+}
+
+// carryOut has the primary apply the release now.
+func (c *cluster) carryOut(ctx context.Context, candidate *release.Candidate, o order) wire.Outcome {
+	c.behind.Store(false)
+	result, err := c.deliver(ctx, o)
+	// The order's own fetch may have set the routine off first. What that applied is what the operator waited for.
+	if earlier := c.routine.result; result != nil && c.routine.ended.After(o.given) && len(earlier.Applied) > 0 {
+		result.Changes, result.Applied = earlier.Changes, slices.Concat(earlier.Applied, result.Applied)
 	}
+	outcome := release.Outcome(c.name, candidate, err)
+	outcome.Result = result
 	return outcome
 }
 

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"time"
 
 	"github.com/pgpillar/pgpillar/master/internal/adopt"
 	"github.com/pgpillar/pgpillar/master/internal/fleet"
@@ -63,7 +64,7 @@ func (c *Controller) toPlan(ctx context.Context, rev string) (*snapshot, release
 
 // Apply fetches, converges the chosen clusters and waits for their results.
 func (c *Controller) Apply(ctx context.Context, operator mtls.Identity, request wire.Selection) ([]wire.Outcome, error) {
-	return c.apply(ctx, request.Target, order{actor: operator.String()})
+	return c.apply(ctx, request.Target, order{actor: operator.String(), given: time.Now()})
 }
 
 func (c *Controller) apply(ctx context.Context, target string, o order) ([]wire.Outcome, error) {
@@ -88,7 +89,7 @@ func (c *Controller) Override(ctx context.Context, operator mtls.Identity, reque
 	if strings.TrimSpace(request.Reason) == "" {
 		return nil, errors.New("an override needs a reason")
 	}
-	o := order{actor: operator.String()}
+	o := order{actor: operator.String(), given: time.Now()}
 	switch request.Block {
 	case wire.BlockBrake:
 		o.brakeOverride = request.Reason

@@ -8,7 +8,6 @@ import (
 	"encoding/hex"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"slices"
 	"sync"
 
@@ -49,7 +48,7 @@ func (c *cluster) issue(ctx context.Context, candidate *release.Candidate, o ord
 		return err
 	}
 	next.Actor, next.Trigger = cmp.Or(o.actor, masterActor), trigger
-	inForce, err := c.number(ctx, next, candidate.Revision.Fleet.Listed(), nodes)
+	inForce, err := c.number(ctx, candidate, next, nodes)
 	if err != nil {
 		return err
 	}
@@ -61,9 +60,9 @@ func (c *cluster) issue(ctx context.Context, candidate *release.Candidate, o ord
 }
 
 // number gives next a new generation, on the record, unless it has the content of the release in force.
-func (c *cluster) number(ctx context.Context, next wire.Release, listed bool, nodes []node) (store.Release, error) {
+func (c *cluster) number(ctx context.Context, candidate *release.Candidate, next wire.Release, nodes []node) (store.Release, error) {
 	inForce, _ := c.Store.Releases.Get(c.name)
-	digest, err := c.digest(next, listed)
+	digest, err := c.digest(next)
 	if err != nil {
 		return inForce, err
 	}
@@ -72,51 +71,51 @@ func (c *cluster) number(ctx context.Context, next wire.Release, listed bool, no
 	outranked := inForce.Generation.Epoch != epoch && slices.ContainsFunc(nodes, func(n node) bool {
 		return n.status.Held.Compare(inForce.Generation) > 0 || n.status.Applied.Compare(inForce.Generation) > 0
 	})
-	if digest == inForce.Digest && !outranked && next.BrakeOverride == "" {
-		if inForce.LastGood == next.Commit {
-			return inForce, nil
-		}
-		inForce.LastGood = next.Commit
-		return inForce, c.Store.Releases.Put(ctx, c.name, inForce)
-	}
-
-	record := store.Release{
-		Generation: wire.Generation{Epoch: epoch, Counter: inForce.Generation.Counter + 1},
-		Digest:     digest, Listed: listed,
-		Commit: next.Commit, LastGood: next.Commit, Author: next.Author, Actor: next.Actor, Trigger: next.Trigger,
-	}
-	data := audit.Data{
-		Actor: next.Actor, Trigger: next.Trigger, Outcome: audit.Succeeded, Cluster: c.name,
-		Commit: next.Commit, Author: next.Author, Generation: record.Generation.String(), Reason: next.BrakeOverride,
-	}
-	if next.BrakeOverride != "" {
-		if err := c.Trail.Record(ctx, audit.Overridden, string(wire.BlockBrake), data); err != nil {
+	record := inForce
+	record.LastGood, record.Listed, record.Generated = next.Commit, candidate.Revision.Fleet.Listed(), candidate.Generated(next)
+	if digest != inForce.Digest || outranked || next.BrakeOverride != "" {
+		record.Generation, record.Digest = wire.Generation{Epoch: epoch, Counter: inForce.Generation.Counter + 1}, digest
+		record.Commit, record.Author, record.Actor, record.Trigger = next.Commit, next.Author, next.Actor, next.Trigger
+		next.Generation = record.Generation
+		if err := c.announce(ctx, next); err != nil {
 			return inForce, err
+		}
+	} else if record.LastGood == inForce.LastGood {
+		return inForce, nil
+	}
+	return record, c.Store.Releases.Put(ctx, c.name, record)
+}
+
+// announce comes before all else, so that no release exists without its event.
+func (c *cluster) announce(ctx context.Context, r wire.Release) error {
+	data := audit.Data{
+		Actor: r.Actor, Trigger: r.Trigger, Outcome: audit.Succeeded, Cluster: c.name,
+		Commit: r.Commit, Author: r.Author, Generation: r.Generation.String(), Reason: r.BrakeOverride,
+	}
+	if r.BrakeOverride != "" {
+		if err := c.Trail.Record(ctx, audit.Overridden, string(wire.BlockBrake), data); err != nil {
+			return err
 		}
 	}
 	if err := c.Trail.Record(ctx, audit.ReleaseIssued, "", data); err != nil {
-		return inForce, err
-	}
-	if err := c.Store.Releases.Put(ctx, c.name, record); err != nil {
-		return inForce, err
+		return err
 	}
 	c.metrics.releases.WithLabelValues("issued").Inc()
-	c.Logger.Info("release issued", "cluster", c.name, "commit", next.Commit, "generation", record.Generation.String(), "trigger", next.Trigger)
-	return record, nil
+	c.Logger.Info("release issued", "cluster", c.name, "commit", r.Commit, "generation", data.Generation, "trigger", r.Trigger)
+	return nil
 }
 
 // digest covers what a release asks for, and not who asked or when.
-func (c *cluster) digest(r wire.Release, listed bool) (string, error) {
+func (c *cluster) digest(r wire.Release) (string, error) {
 	h := hmac.New(sha256.New, c.DigestKey)
-	fmt.Fprintln(h, listed)
 	err := json.NewEncoder(h).Encode(wire.Release{Cluster: r.Cluster, Mode: r.Mode, Desired: r.Desired, Destroy: r.Destroy, BrakeLimit: r.BrakeLimit})
 	return hex.EncodeToString(h.Sum(nil)), err
 }
 
-// deliver sends the release in force to the nodes that lack it and, if now, to
-// the primary in any case. It returns the primary's answer.
-func (c *cluster) deliver(ctx context.Context, o order, now bool) (result *states.Result, err error) {
-	sent := c.issued.release
+// deliver sends the release in force to the nodes that lack it and, on an
+// order, to the primary in any case. It returns the primary's answer.
+func (c *cluster) deliver(ctx context.Context, o order) (result *states.Result, err error) {
+	sent, now := c.issued.release, o != order{}
 	if now {
 		sent.Actor, sent.Trigger = o.actor, audit.ByOperator
 	}

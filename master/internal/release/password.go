@@ -49,6 +49,17 @@ func (r *Releaser) SecretsChanged(ctx context.Context, c *Candidate, release wir
 	return false, nil
 }
 
+// Generated gives, by user, where the generated passwords in c's release are kept. The default place is "".
+func (c *Candidate) Generated(release wire.Release) map[string]string {
+	paths := map[string]string{}
+	for user, ref := range c.Passwords {
+		if ref.Kind == pillar.SecretGenerate && !release.Desired.Roles[user].Password.Verifier.IsZero() {
+			paths[user] = ref.Path
+		}
+	}
+	return paths
+}
+
 // resolve gives c's desired state with verifiers. They are computed on the
 // server's own salts, so that a password that is already right is not
 // rewritten: a new salt would break poolers that hold the old verifier.
@@ -61,7 +72,11 @@ func (r *Releaser) resolve(ctx context.Context, c *Candidate, storedSalts func(c
 	if err != nil {
 		return desired, err
 	}
-	passwords, err := r.Secrets.Resolve(ctx, pillar.SecretRequest{Cluster: c.Cluster.Name, Env: c.Cluster.Env, Refs: c.Passwords, Generate: generate})
+	request := pillar.SecretRequest{Cluster: c.Cluster.Name, Env: c.Cluster.Env, Refs: c.Passwords, Generate: generate}
+	if r.Generated != nil {
+		request.Generated = r.Generated(c.Cluster.Name)
+	}
+	passwords, err := r.Secrets.Resolve(ctx, request)
 	if err != nil {
 		return desired, err
 	}

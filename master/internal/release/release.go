@@ -25,6 +25,8 @@ type Releaser struct {
 	// SaltKey makes the salt of a role that has none the same at each release.
 	SaltKey []byte
 	Brake   int
+	// Generated, if set, recalls what Candidate.Generated gave for a cluster's release in force.
+	Generated func(cluster string) map[string]string
 
 	verifiers verifierCache
 }

@@ -56,6 +56,8 @@ type Release struct {
 	LastGood string `json:"last_good"`
 	// Listed says that the commit had a fleet.yaml.
 	Listed bool `json:"listed"`
+	// Generated says, by user, where in Vault a generated password is kept.
+	Generated map[string]string `json:"generated,omitempty"`
 }
 
 // Store is the open bucket.

@@ -28,8 +28,6 @@ type Client struct {
 	log     *slog.Logger
 	breaker breaker
 	login   loginState
-	// generated holds each path at which a generated password was seen.
-	generated sync.Map
 	// background ends with Close, and bounds renewal.
 	background context.Context
 	stop       context.CancelFunc

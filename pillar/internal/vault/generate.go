@@ -29,15 +29,11 @@ func (v *View) Generated(ctx context.Context, path, key, user string) (secret.Te
 	if err != nil {
 		return secret.Text{}, fmt.Errorf("%w, and a secret that exists is never overwritten; set that key, or choose another path", err)
 	}
-	v.client.generated.Store(path, true)
 	return password, nil
 }
 
 // mayGenerate returns ErrNoSecret if it is safe to store a new password at an empty path.
 func (v *View) mayGenerate(ctx context.Context, path string) error {
-	if _, seen := v.client.generated.Load(path); seen {
-		return errors.New("the generated password is gone; put it or another one back, or restart the master to have a new one generated")
-	}
 	engine, err := v.mountOf(ctx, path)
 	if err != nil {
 		return err

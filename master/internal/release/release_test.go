@@ -1,0 +1,89 @@
+package release
+
+import (
+	"context"
+	"strings"
+	"testing"
+	"testing/fstest"
+
+	"github.com/pgpillar/pgpillar/pillar"
+	"github.com/pgpillar/pgpillar/pkg/secret"
+)
+
+func candidate(t *testing.T, sls string) *Candidate {
+	t.Helper()
+	revision, err := Open(pillar.Commit{Files: fstest.MapFS{
+		"top.sls": {Data: []byte("base: {'*': [app]}")},
+		"app.sls": {Data: []byte(sls)},
+	}})
+	if err != nil {
+		t.Fatal(err)
+	}
+	c, err := revision.Compile(t.Context(), "dev")
+	if err != nil {
+		t.Fatal(err)
+	}
+	return c
+}
+
+func TestOnlyASaneStoredSaltIsUsedAgain(t *testing.T) {
+	secrets, err := pillar.NewSecrets(pillar.SecretsConfig{}, nil)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer secrets.Close()
+	releaser := &Releaser{Secrets: secrets, SaltKey: []byte("key")}
+	c := candidate(t, "pgpillar: {users: {app: {password: one}}}")
+	saltGiven := func(stored secret.Salt) secret.Salt {
+		salts := func(context.Context) (map[string]secret.Salt, error) {
+			return map[string]secret.Salt{"app": stored}, nil
+		}
+		desired, err := releaser.resolve(t.Context(), c, salts, false)
+		if err != nil {
+			t.Fatal(err)
+		}
+		return desired.Roles["app"].Password.Verifier.Salt()
+	}
+
+	sixteen := []byte("0123456789abcdef")
+	if got := saltGiven(secret.Salt{Iterations: 8192, Bytes: sixteen}); got.Iterations != 8192 || string(got.Bytes) != string(sixteen) {
+		t.Errorf("a sane salt became %+v", got)
+	}
+	fresh := saltGiven(secret.Salt{})
+	for _, stored := range []secret.Salt{{Iterations: 1, Bytes: sixteen}, {Iterations: 1 << 30, Bytes: sixteen}, {Iterations: 4096, Bytes: []byte("x")}} {
+		if got := saltGiven(stored); got.Iterations != 4096 || string(got.Bytes) != string(fresh.Bytes) || len(got.Bytes) != 16 {
+			t.Errorf("%+v became %+v", stored, got)
+		}
+	}
+	if !c.Desired.Roles["app"].Password.Verifier.IsZero() {
+		t.Error("resolving changed the candidate")
+	}
+}
+
+func TestASecretThatIsAHashIsNotHashedAgain(t *testing.T) {
+	salt := secret.Salt{Iterations: 4096, Bytes: []byte("0123456789abcdef")}
+	given, err := secret.NewVerifier(secret.NewText("one"), salt)
+	if err != nil {
+		t.Fatal(err)
+	}
+	if got, err := verifierOf(secret.NewText(given.Reveal()), salt); err != nil || !got.Equal(given) {
+		t.Errorf("a verifier became %s, %v", got.Reveal(), err)
+	}
+	for _, hash := range []string{"md5" + strings.Repeat("0a", 16), given.Reveal()[:40]} {
+		if _, err := verifierOf(secret.NewText(hash), salt); err == nil || strings.Contains(err.Error(), hash) {
+			t.Errorf("%s gives %v", hash, err)
+		}
+	}
+}
+
+func TestCandidatesDifferByContentAlone(t *testing.T) {
+	base := candidate(t, "pgpillar: {users: {a: {password: one}, b: {}}}")
+	if !base.Same(candidate(t, "other: key\npgpillar:\n  users:\n    b:\n    a: {password: 'one'}\n")) {
+		t.Error("layout and other keys made a difference")
+	}
+	for _, sls := range []string{"pgpillar: {users: {a: {password: two}, b: {}}}", "pgpillar: {users: {a: {password: one}, b: {createdb: yes}}}"} {
+		if base.Same(candidate(t, sls)) {
+			t.Errorf("no difference in %s", sls)
+		}
+	}
+}
