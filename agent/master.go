@@ -69,6 +69,6 @@ func (a *Agent) publish(ctx context.Context) {
 // logUnlessAway is quiet about a lost connection, which is logged when it happens.
 func (a *Agent) logUnlessAway(ctx context.Context, message string, err error) {
 	if err != nil && ctx.Err() == nil && !errors.Is(err, wire.ErrNoAnswer) {
-		a.log.Warn(message, "error", err) //nolint:sloglint // The callers' messages are constants.
+		a.log.Warn(message, "error", err)
 	}
 }

@@ -8,10 +8,14 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"regexp"
+	"strings"
 
 	"github.com/gofrs/flock"
 	"gopkg.in/yaml.v3"
 )
+
+var unknownField = regexp.MustCompile(`field (.*) not found in type .*`)
 
 // ReadConfig fills config from a YAML file, in which an unknown key is an
 // error. Each of paths points into config, and is then made absolute, starting
@@ -25,7 +29,7 @@ func ReadConfig[C any](file string, config *C, paths ...*string) (dir string, er
 	decoder := yaml.NewDecoder(in)
 	decoder.KnownFields(true)
 	if err := decoder.Decode(config); err != nil && !errors.Is(err, io.EOF) {
-		return "", fmt.Errorf("%s: %w", file, err)
+		return "", describe(file, err)
 	}
 	if dir, err = filepath.Abs(filepath.Dir(file)); err != nil {
 		return "", err
@@ -36,6 +40,20 @@ func ReadConfig[C any](file string, config *C, paths ...*string) (dir string, er
 		}
 	}
 	return dir, nil
+}
+
+// describe gives each fault as FILE:LINE, and speaks of keys and not of Go's types.
+func describe(file string, err error) error {
+	wrong, several := errors.AsType[*yaml.TypeError](err)
+	if !several {
+		return fmt.Errorf("%s: %w", file, err)
+	}
+	var faults []error
+	for _, fault := range wrong.Errors {
+		fault = unknownField.ReplaceAllString(fault, `unknown key "$1"`)
+		faults = append(faults, fmt.Errorf("%s:%s", file, strings.TrimPrefix(fault, "line ")))
+	}
+	return errors.Join(faults...)
 }
 
 // Lock creates dir if need be, and keeps other processes from using it until the result is closed.

@@ -44,6 +44,10 @@ func (b Bundle) Seal(master ed25519.PrivateKey, node *ecdh.PublicKey) (Sealed, e
 	if err != nil {
 		return nil, err
 	}
+	return seal(body, master, node)
+}
+
+func seal(body []byte, master ed25519.PrivateKey, node *ecdh.PublicKey) (Sealed, error) {
 	body = compress(body)
 	signature, err := master.Sign(nil, body, &ed25519.Options{Context: bundleContext})
 	if err != nil {

@@ -15,15 +15,17 @@ import (
 	"github.com/pgpillar/pgpillar/pkg/wire"
 )
 
+// The subjects that a SIEM needs to read through its consumer.
+const (
+	NextSubject = "$JS.API.CONSUMER.MSG.NEXT." + streamName + "." + consumerName
+	InfoSubject = "$JS.API.CONSUMER.INFO." + streamName + "." + consumerName
+	AckSubjects = "$JS.ACK." + streamName + "." + consumerName + ".>"
+)
+
 const (
 	streamName   = "AUDIT"
 	consumerName = "siem"
 	subjects     = "pgpillar.audit."
-
-	// The subjects that a SIEM needs to read through its consumer.
-	NextSubject = "$JS.API.CONSUMER.MSG.NEXT." + streamName + "." + consumerName
-	InfoSubject = "$JS.API.CONSUMER.INFO." + streamName + "." + consumerName
-	AckSubjects = "$JS.ACK." + streamName + "." + consumerName + ".>"
 
 	// maxPerSubject keeps one cluster from using up the room of the others.
 	maxPerSubject = 10_000_000

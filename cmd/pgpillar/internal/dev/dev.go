@@ -71,7 +71,7 @@ func Run(ctx context.Context, options Options, ready func(Ready)) (err error) {
 	}()
 	for _, step := range []func(context.Context) error{p.claimDir, p.startPostgres, p.startMaster, p.startAgent, p.awaitAgent, p.announce} {
 		if err := step(ctx); ctx.Err() != nil {
-			return nil //nolint:nilerr // An interrupt is how it ends.
+			return nil // An interrupt is how it ends.
 		} else if err != nil {
 			return err
 		}
