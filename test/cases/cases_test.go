@@ -1,0 +1,205 @@
+// Package cases_test runs the cases in testdata through the pgpillar binary, each on a server of its own.
+//
+// The server gets fixture and then the case's setup.sql. The pillar is base.sls
+// (by default baseState) merged with state.sls; before.sls, if there is one, is
+// applied first. Each line of check is a condition, or after ! or \ a command.
+// The lines of expect are:
+//
+//	exit: N          apply's exit code
+//	says: REGEX      something in apply's output
+//	no-changes       the first plan is empty
+//	never: REGEX     no planned statement matches
+//	login: ROLE JSON that password works
+//	unlogged: REGEX  neither the output nor the server's log matches
+//	hold: DATABASE   a session stays open there
+//	since: N         the case is for PostgreSQL N and later
+package cases_test
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"path/filepath"
+	"regexp"
+	"strconv"
+	"strings"
+	"testing"
+
+	"github.com/rogpeppe/go-internal/txtar"
+
+	"github.com/pgpillar/pgpillar/test/internal/cli"
+	"github.com/pgpillar/pgpillar/test/testbed"
+)
+
+const (
+	fixture = `CREATE ROLE own; CREATE ROLE ro; CREATE ROLE rw; CREATE ROLE mid; CREATE DATABASE t;
+\c t
+CREATE SCHEMA s AUTHORIZATION own; GRANT USAGE ON SCHEMA s TO mid;
+SET ROLE own; CREATE TABLE s.t(a int, b int);`
+	baseState = "pgpillar:\n  groups: {own: {}, ro: {}, rw: {}}\n  databases: {t: {}}\n"
+)
+
+func TestMain(m *testing.M) { cli.Main(m) }
+
+// server is a PostgreSQL and the pillar that is meant for it.
+type server struct {
+	*testbed.Postgres
+	t      *testing.T
+	pillar string
+}
+
+func startServer(t *testing.T) server {
+	t.Helper()
+	return server{testbed.StartPostgres(t), t, t.TempDir()}
+}
+
+func (s server) setPillar(base, state string) {
+	cli.WriteTree(s.t, s.pillar, map[string]string{"top.sls": "base:\n  '*': [base, state]\n", "base.sls": base, "state.sls": state})
+}
+
+func (s server) want(code int, verb string, flags ...string) cli.Result {
+	s.t.Helper()
+	return cli.Want(s.t, code, append([]string{verb, "main", "--pillar", s.pillar, "--dsn", s.DSN("postgres")}, flags...)...)
+}
+
+func (s server) major() int {
+	version, _ := strconv.Atoi(s.SQL("postgres", "SHOW server_version_num"))
+	return version / 10000
+}
+
+// reimport holds that what import prints describes the server exactly.
+func (s server) reimport() string {
+	s.t.Helper()
+	sls := cli.Want(s.t, 0, "import", "--dsn", s.DSN("postgres")).Stdout
+	if strings.Contains(sls, "SCRAM-SHA-256") {
+		s.t.Errorf("the import holds a verifier:\n%s", sls)
+	}
+	s.setPillar("", sls)
+	s.want(0, "plan", "--detailed-exitcode")
+	return sls
+}
+
+type testCase map[string]string
+
+func (c testCase) expects(key string) (values []string) {
+	for line := range strings.Lines(c["expect"]) {
+		if name, value, _ := strings.Cut(strings.TrimSpace(line), ":"); name == key {
+			values = append(values, strings.TrimSpace(value))
+		}
+	}
+	return values
+}
+
+func (c testCase) number(key string) int {
+	n, _ := strconv.Atoi(strings.Join(c.expects(key), ""))
+	return n
+}
+
+// forbid fails the test if text matches a pattern under key.
+func (c testCase) forbid(t *testing.T, key, where, text string) {
+	t.Helper()
+	for _, pattern := range c.expects(key) {
+		if regexp.MustCompile("(?i)" + pattern).MatchString(text) {
+			t.Errorf("%s matches /%s/:\n%s", where, pattern, text)
+		}
+	}
+}
+
+func TestCasesConvergeAndImport(t *testing.T) {
+	paths, err := filepath.Glob("testdata/*.txtar")
+	if err != nil || len(paths) == 0 {
+		t.Fatalf("no cases: %v", err)
+	}
+	major := startServer(t).major()
+	for _, path := range paths {
+		archive, err := txtar.ParseFile(path)
+		if err != nil {
+			t.Fatal(err)
+		}
+		c := testCase{"base.sls": baseState}
+		for _, file := range archive.Files {
+			c[file.Name] = string(file.Data)
+		}
+		if major >= c.number("since") {
+			t.Run(strings.TrimSuffix(filepath.Base(path), ".txtar"), c.run)
+		}
+	}
+}
+
+func (c testCase) run(t *testing.T) {
+	t.Parallel()
+	s := startServer(t)
+	s.SQL("postgres", fixture)
+	s.SQL("t", c["setup.sql"])
+	for _, database := range c.expects("hold") {
+		s.Connect(database)
+	}
+	if sls := s.reimport(); !strings.Contains(sls, "mid") {
+		t.Errorf("the import omits the role mid:\n%s", sls)
+	}
+	if before, found := c["before.sls"]; found {
+		s.setPillar(baseState, before)
+		s.want(0, "apply")
+	}
+
+	s.setPillar(c["base.sls"], c["state.sls"])
+	logged, exit := len(s.Log()), c.number("exit")
+	if exit == 0 {
+		c.checkPlan(s)
+	}
+	output := s.want(exit, "apply").String()
+	for _, pattern := range c.expects("says") {
+		if !regexp.MustCompile("(?i)" + pattern).MatchString(output) {
+			t.Errorf("apply does not say /%s/:\n%s", pattern, output)
+		}
+	}
+	c.forbid(t, "unlogged", "apply's output", output)
+	c.forbid(t, "unlogged", "the server's log", s.Log()[logged:])
+	if exit == 0 {
+		s.want(0, "plan", "--detailed-exitcode")
+		s.reimport()
+	}
+	c.checkServer(s)
+}
+
+func (c testCase) checkPlan(s server) {
+	const nextXID = "SELECT pg_snapshot_xmax(pg_current_snapshot())"
+	code, before := 2, s.SQL("postgres", nextXID)
+	if len(c.expects("no-changes")) > 0 {
+		code = 0
+	}
+	result := s.want(code, "plan", "--format", "json", "--detailed-exitcode")
+	if s.SQL("postgres", nextXID) != before {
+		s.t.Error("plan wrote to the server")
+	}
+	var plan struct{ Statements []struct{ SQL string } }
+	if err := json.Unmarshal([]byte(result.Stdout), &plan); err != nil {
+		s.t.Fatal(err)
+	}
+	for _, statement := range plan.Statements {
+		c.forbid(s.t, "never", "a planned statement", statement.SQL)
+	}
+	c.forbid(s.t, "unlogged", "the plan", result.String())
+}
+
+func (c testCase) checkServer(s server) {
+	var script strings.Builder
+	for line := range strings.Lines(c["check"]) {
+		if command, found := strings.CutPrefix(line, "!"); found {
+			line = command + ";\n"
+		} else if line[0] != '\\' {
+			line = fmt.Sprintf("SELECT $case$%s$case$ WHERE (%s) IS NOT TRUE;\n", line, line)
+		}
+		script.WriteString(line)
+	}
+	if untrue := s.SQL("t", script.String()); untrue != "" {
+		s.t.Errorf("not true afterwards:\n%s", untrue)
+	}
+	for _, login := range c.expects("login") {
+		role, quoted, _ := strings.Cut(login, " ")
+		var password string
+		if err := json.Unmarshal([]byte(quoted), &password); cmp.Or(err, s.Login(role, password)) != nil {
+			s.t.Errorf("%s cannot log in with %s", role, quoted)
+		}
+	}
+}
