@@ -115,8 +115,8 @@ func printOutcome(o wire.Outcome, format string, options planview.Options) error
 	switch {
 	case format == formatJSON:
 		return printJSON(newReport(o))
-	case format == formatMarkdown && o.Plan != nil:
-		return planview.Markdown(os.Stdout, o.Cluster, *o.Plan, options)
+	case format == formatMarkdown:
+		return planview.Markdown(os.Stdout, o, options)
 	case o.Result != nil:
 		err = planview.Result(os.Stdout, o.Cluster, *o.Result, options)
 	case o.Plan != nil:

@@ -1,24 +1,27 @@
 package planview
 
 import (
+	"cmp"
 	"io"
+	"slices"
 	"strings"
 
+	"github.com/pgpillar/pgpillar/pkg/wire"
 	"github.com/pgpillar/pgpillar/states"
 )
 
 // Markdown prints a plan as a review comment. Users' text stands only in code
 // spans and fenced blocks, where a forge makes no link, mention or HTML of it.
-// The warnings are included, because a reviewer sees no standard error.
-func Markdown(w io.Writer, cluster string, plan states.Plan, options Options) error {
+// Errors and warnings are included, because a reviewer sees no standard error.
+func Markdown(w io.Writer, outcome wire.Outcome, options Options) error {
 	p := &page{Options: Options{SQL: options.SQL}}
-	groups := planOutline(plan)
-	p.printf("### Cluster %s\n", span(Clean(cluster)))
-	if plan.Brake != "" {
-		p.printf("**Blocked by the brake:** %s\n", span(Clean(plan.Brake)))
-	}
+	plan := cmp.Or(outcome.Plan, &states.Plan{})
+	groups := planOutline(*plan)
+	p.printf("### Cluster %s\n", span(Clean(outcome.Cluster)))
+	listed(p, "Errors:", outcome.Errors, Clean)
+	listed(p, "Blocked:", outcome.Blocks, Clean)
 	if len(groups) > 0 {
-		p.printf("**%s**\n", planSummary(groups, plan))
+		p.printf("**%s**\n", planSummary(groups, *plan))
 		hazards, counts := hazardCounts(groups)
 		for _, hazard := range hazards {
 			p.printf("- **%s**: %s", hazardWords(hazard), plural(counts[hazard], "change"))
@@ -27,11 +30,11 @@ func Markdown(w io.Writer, cluster string, plan states.Plan, options Options) er
 			p.printf("")
 		}
 		p.fenced("diff", diffLines(groups))
-	} else if len(plan.Problems) == 0 && plan.Brake == "" {
+	} else if !outcome.Failed() && len(outcome.Blocks) == 0 {
 		p.printf("No changes. The server matches the pillar.\n")
 	}
 	listed(p, "Cannot be done:", plan.Problems, problemText)
-	listed(p, "Warnings:", plan.Warnings, Clean)
+	listed(p, "Warnings:", slices.Concat(outcome.Warnings, plan.Warnings), Clean)
 	if p.SQL && len(plan.Steps) > 0 {
 		p.printf("<details><summary>SQL</summary>\n")
 		p.fenced("sql", script(plan.Steps))

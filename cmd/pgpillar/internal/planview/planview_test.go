@@ -13,6 +13,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"github.com/pgpillar/pgpillar/pkg/wire"
 	"github.com/pgpillar/pgpillar/states"
 )
 
@@ -49,6 +50,14 @@ func examplePlan() states.Plan {
 	}
 }
 
+func outcomeOf(cluster string, plan states.Plan) wire.Outcome {
+	outcome := wire.Outcome{Cluster: cluster, Plan: &plan}
+	if plan.Brake != "" {
+		outcome.Blocks = []string{plan.Brake}
+	}
+	return outcome
+}
+
 func blockedPlan() states.Plan {
 	plan := examplePlan()
 	plan.Brake = "the plan retires 11 roles, and the limit is 10"
@@ -66,8 +75,13 @@ func TestOutputMatchesTheGoldenFiles(t *testing.T) {
 		"plan.txt":    func(w io.Writer) error { return Text(w, "prod", plan, Options{}) },
 		"blocked.txt": func(w io.Writer) error { return Text(w, "prod", blockedPlan(), Options{SQL: true}) },
 		"empty.txt":   func(w io.Writer) error { return Text(w, "prod", states.Plan{Changes: plan.Changes[2:3]}, Options{}) },
-		"blocked.md":  func(w io.Writer) error { return Markdown(w, "prod", blockedPlan(), Options{SQL: true, Color: true}) },
-		"empty.md":    func(w io.Writer) error { return Markdown(w, "prod", states.Plan{}, Options{}) },
+		"blocked.md": func(w io.Writer) error {
+			return Markdown(w, outcomeOf("prod", blockedPlan()), Options{SQL: true, Color: true})
+		},
+		"empty.md": func(w io.Writer) error { return Markdown(w, outcomeOf("prod", states.Plan{}), Options{}) },
+		"refused.md": func(w io.Writer) error {
+			return Markdown(w, wire.Outcome{Cluster: "prod", Errors: []string{"app.sls:3: unknown key"}}, Options{})
+		},
 		"applied.txt": func(w io.Writer) error {
 			return Result(w, "prod", states.Result{Changes: plan.Changes, Applied: plan.Steps}, Options{})
 		},
@@ -124,7 +138,7 @@ func TestNamesStayText(t *testing.T) {
 	step := states.Step{Address: address, Database: name, SQL: name, Summary: name, Effect: states.Adds}
 	problems := []states.Problem{{Address: address, Message: name, SQL: name}}
 	plan := states.Plan{Steps: []states.Step{step}, Brake: name, Warnings: []string{name}, Problems: problems}
-	markdown := printed(t, func(w io.Writer) error { return Markdown(w, name, plan, Options{SQL: true}) })
+	markdown := printed(t, func(w io.Writer) error { return Markdown(w, outcomeOf(name, plan), Options{SQL: true}) })
 	all := markdown + printed(t, func(w io.Writer) error {
 		return errors.Join(Text(w, name, plan, Options{SQL: true}), Result(w, name, states.Result{Applied: plan.Steps, Problems: problems}, Options{SQL: true}))
 	})
