@@ -18,6 +18,7 @@ func TestTargetsMatchAsInSalt(t *testing.T) {
 	cluster := pillar.Cluster{Name: "web01.prod", Env: "prod", Grains: parse(t, `
 id: forged
 os: Debian
+city: Zürich
 cpus: 04
 ha: yes
 roles: [web, db]
@@ -32,7 +33,7 @@ disks: [{name: sda}]
 			"*", "web0[!2].*", "web0[0-9]?prod", "web0[]1].prod", "*[!z-a]", `E@web\d+`, "E@(db|web)01", "L@a,web01.prod",
 			"G@os:debian", "G@os:DEB*", "G@id:web01.prod", "G@env:prod", "G@cpus:4", "G@ha:True", "G@roles:db", "G@roles:1:db", "G@url:http://x", "G;@site;eu;rack;r1",
 			"G@site:eu", "G@site:*", "G@site:eu:rack:r1", "G@site:*:rack:r1", "G@*:debian", "G@disks:name:sda", "P@os:(?:red|deb)", `P@os:\D+$`,
-			"S@10.0.0.0/8", "S@10.0.0.5", "S@fd00::/8", "N@front", "N@names", "N@pattern", "N@nested",
+			`E@web01.prod\Z`, "P@city:ZÜR", "S@10.0.0.0/8", "S@10.0.0.5", "S@fd00::/8", "N@front", "N@names", "N@pattern", "N@nested",
 			"web* or db* and lb*", "not db* and web*", "web* not db*", "not ( db* or lb* )", " web*\n\tand  * ",
 		},
 		false: {
@@ -58,6 +59,7 @@ func TestMalformedTargetsAreRefused(t *testing.T) {
 		"( a": "never closed", "a )": "closes nothing", "( )": `before ")"`, "(a or b)": "put spaces", "( a or G@b:c)": "put spaces", "(G@a:b )": "put spaces",
 		"G@os": "NAME:VALUE", "g@os:x": "not a matcher", "I@a:b": `"pillar" is not supported`, "R@%x": `"range" is not supported`, "S@10.0": "IP address",
 		"E@(?!db)": "look-around", "E@a)|(b": "unexpected )", "E@a{,2}": "{0,N}", "P@os:(": "missing closing",
+		"E@(?i)" + strings.Repeat("[B-\U0001e942]", 120): "ignoring case", "P@os:[B-\U0001e942]": "ignoring case",
 		"N@gone": `no nodegroup "gone"`, "N@self": "contains itself", "N@bad": `in nodegroup "bad"`,
 		strings.Repeat("( ", 200): "nested", strings.Repeat("a or ", 11_000): "words", "E@" + strings.Repeat("a{999}", 30): "repetitions", strings.Repeat("*", 5000): "longer", "G@" + strings.Repeat("*:", 20): "parts",
 	} {

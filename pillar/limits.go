@@ -1,7 +1,10 @@
 package pillar
 
-// The limits that docs/salt.md states. Together they keep a refusal within two
-// seconds and 256 MB, whatever the files hold.
+import "github.com/pgpillar/pgpillar/pillar/internal/jinja"
+
+// The limits that docs/salt.md states. Each names one cause. What a cluster
+// spends below all of them adds up in its jinja.Budget, which keeps a refusal
+// within two seconds and 256 MB.
 const (
 	// maxFileBytes bounds a file, and what its template prints.
 	maxFileBytes = 8 << 20
@@ -20,10 +23,42 @@ const (
 	// and the targets of all top files.
 	maxWork = 500_000
 
-	maxTemplateSteps = 6_000_000
-	maxTargetCost    = 250_000
-	maxErrors        = 20
+	maxTargetCost = 250_000
+	maxErrors     = 20
 )
+
+// What things cost from the budget, rounded up from their time and their size in memory.
+const (
+	textPerStep    = 8
+	includeSteps   = 150
+	separatorSteps = 12
+	workSteps      = 4
+
+	// separatorBytes is taken only while the parser runs.
+	separatorBytes = 500
+	valueBytes     = 160
+	workBytes      = 80
+)
+
+// payForParsing runs parse if the budget has room for the text, and then pays for
+// what it kept. A result from the cache costs the same, so that a limit does not
+// depend on which cluster came first.
+func payForParsing(budget *jinja.Budget, text string, parse func() (size, error)) error {
+	count, _ := separators(text)
+	passing := count*separatorBytes + len(text)
+	if count > maxSeparators {
+		count, passing = 0, 0 // The parser will refuse it at once, with a better message.
+	}
+	if err := budget.Spend(count*separatorSteps+len(text)/textPerStep, passing+len(text)); err != nil {
+		return err
+	}
+	kept, err := parse()
+	_ = budget.Spend(0, -passing) // Giving back passes no limit.
+	if err != nil {
+		return err
+	}
+	return budget.Spend(0, kept.values*valueBytes+len(text))
+}
 
 // size is the extent of a value once its aliases are expanded.
 type size struct {

@@ -58,31 +58,45 @@ func (m *merger) entries(result Entry, later []Entry, path []string) Entry {
 	history := slices.Clone(result.Origins())
 	// run holds the values that add up to the result: maps, lists to append, or one value.
 	run := []*Node{result.Value}
+	// live is where the origins of run start in history.
+	live := 0
 	for _, entry := range later {
 		last, start := run[len(run)-1], len(history)
 		history = append(history, entry.Origins()...)
 		switch kind := entry.Value.Kind; {
+		case entry.Value == last:
 		case kind == Null && last.Kind != Null && !nullErases(path):
-			for i := start; i < len(history); i++ {
-				history[i].Ignored = true
-			}
+			mark(history[start:], Ignored)
 			continue
 		case kind == last.Kind && (kind == Map || kind == List && m.appendLists):
 			run = append(run, entry.Value)
 		default:
 			m.warnOfLoss(run, result.Position, entry, path)
-			run = append(run[:0], entry.Value)
+			mark(history[live:start], Overridden)
+			run, live = append(run[:0], entry.Value), start
 		}
 		result.Position = entry.Position
 	}
 	m.work += len(history)
-	result.history = slices.Compact(history)
-	if result.Value = run[0]; len(run) > 1 && run[0].Kind == Map {
-		result.Value = m.maps(run, path)
-	} else if len(run) > 1 {
-		result.Value = m.lists(run)
+	if result.Value = run[0]; len(run) > 1 {
+		mark(history[live:], Merged)
+		if run[0].Kind == Map {
+			result.Value = m.maps(run, path)
+		} else {
+			result.Value = m.lists(run)
+		}
 	}
+	result.history = slices.Compact(history)
 	return result
+}
+
+// mark gives an effect to the origins that still count.
+func mark(origins []Origin, effect Effect) {
+	for i, origin := range origins {
+		if origin.Effect == InForce || origin.Effect == Merged {
+			origins[i].Effect = effect
+		}
+	}
 }
 
 // nullErases is false in the desired state, where a bare name is an empty
@@ -97,7 +111,7 @@ func nullErases(path []string) bool {
 func (m *merger) lists(layers []*Node) *Node {
 	merged := &Node{Kind: List, Position: layers[len(layers)-1].Position}
 	firstIn := map[string]int{}
-	for i, layer := range slices.Compact(layers) {
+	for i, layer := range layers {
 		for _, item := range layer.Items {
 			key := m.identity(item)
 			if first, found := firstIn[key]; !found || first == i {
@@ -112,7 +126,7 @@ func (m *merger) lists(layers []*Node) *Node {
 // warnOfLoss notes a list of the desired state that loses items to a later file.
 // One value counts as a list of one, and a map as the list of its keys.
 func (m *merger) warnOfLoss(earlier []*Node, from Position, later Entry, path []string) {
-	if !isState(path) || earlier[0].Kind != List && later.Value.Kind != List || earlier[0] == later.Value {
+	if !isState(path) || earlier[0].Kind != List && later.Value.Kind != List {
 		return
 	}
 	kept := map[string]bool{}

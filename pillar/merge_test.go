@@ -52,24 +52,48 @@ func TestExplainListsEveryFileInOrder(t *testing.T) {
 		"pgpillar: {users: {app: }}",
 	)+"-- lib.sls --\npgpillar: {users: {app: {limit: 2}}}"), pillar.Options{})
 	for key, want := range map[string]string{
-		"pgpillar:users:app:limit":    `a.sls:4 1; lib.sls:1 2; b.sls:3 3`,
-		"pgpillar:users:app:password": `a.sls:4 "********"; b.sls:3 {"generate":true}`,
-		"pgpillar:users:app:a:b:1":    `a.sls:4 "y"`,
-		"pgpillar:users:app": `a.sls:4 {"limit":1,"password":"********","a:b":["x","y"]}; lib.sls:1 {"limit":2}; ` +
-			`b.sls:3 {"limit":3,"password":{"generate":true}}; c.sls:2 null ignored`,
+		"pgpillar:users:app:limit":    `a.sls:4 1 overridden; lib.sls:1 2 overridden; b.sls:3 3 in force`,
+		"pgpillar:users:app:password": `a.sls:4 "********" overridden; b.sls:3 {"generate":true} in force`,
+		"pgpillar:users:app:a:b:1":    `a.sls:4 "y" in force`,
+		"pgpillar:users:app": `a.sls:4 {"limit":1,"password":"********","a:b":["x","y"]} merged; lib.sls:1 {"limit":2} merged; ` +
+			`b.sls:3 {"limit":3,"password":{"generate":true}} merged; c.sls:2 null ignored`,
 		"pgpillar:users:app:limit:x": `"pgpillar:users:app:limit", last set at b.sls:3, has no key "x"`,
 		"nope":                       `the pillar has no key "nope"`,
 	} {
-		origins, err := rendered.Explain(key)
-		var got []string
-		for _, origin := range origins {
-			got = append(got, origin.Position.String()+" "+toJSON(t, origin.Value)+map[bool]string{true: " ignored"}[origin.Ignored])
+		if got := explain(t, rendered, key); got != want {
+			t.Errorf("%s:\ngot  %s\nwant %s", key, got, want)
 		}
-		if err != nil {
-			got = append(got, err.Error())
-		}
-		if strings.Join(got, "; ") != want {
-			t.Errorf("%s:\ngot  %s\nwant %s", key, strings.Join(got, "; "), want)
+	}
+}
+
+func explain(t *testing.T, rendered *pillar.Rendered, key string) string {
+	t.Helper()
+	origins, err := rendered.Explain(key)
+	if err != nil {
+		return err.Error()
+	}
+	var lines []string
+	for _, origin := range origins {
+		lines = append(lines, fmt.Sprintf("%s %s %s", origin.Position, toJSON(t, origin.Value), origin.Effect))
+	}
+	return strings.Join(lines, "; ")
+}
+
+func TestExplainTellsWhatMergingDid(t *testing.T) {
+	for _, c := range []struct {
+		files      string
+		mergeLists bool
+		want       string
+	}{
+		{layers("k: [a]", "k: [b]"), false, `a.sls:2 ["a"] overridden; b.sls:2 ["b"] in force`},
+		{layers("k: [a]", "k: [b]"), true, `a.sls:2 ["a"] merged; b.sls:2 ["b"] merged`},
+		{layers("k: [a]", "k: [b]", "k: 0"), true, `a.sls:2 ["a"] overridden; b.sls:2 ["b"] overridden; c.sls:2 0 in force`},
+		// What b overrides in its include never meets a.
+		{layers("k: {a: 1}", "{include: [lib], k: {b: 1}}") + "-- lib.sls --\nk: 0", false, `a.sls:2 {"a":1} merged; lib.sls:1 0 overridden; b.sls:2 {"b":1} merged`},
+		{layers("include: [lib]", "include: [lib]") + "-- lib.sls --\nk: 0", false, `lib.sls:1 0 in force`},
+	} {
+		if got := explain(t, mustRender(t, tree(c.files), pillar.Options{MergeLists: c.mergeLists}), "k"); got != c.want {
+			t.Errorf("got  %s\nwant %s", got, c.want)
 		}
 	}
 }

@@ -86,19 +86,32 @@ type Origin struct {
 	Position Position
 	// Value is the file's own value, before merging: of a map, only the keys
 	// that this file set.
-	Value *Node
-	// Ignored marks a null under pgpillar: that left an earlier value in force.
-	Ignored bool
+	Value  *Node
+	Effect Effect
 }
 
-// Origins returns every file's say on the key, in the order of merging. The last
-// that is not Ignored wins or, of maps, was merged last. A file that was merged
-// twice may be listed twice. Values are not masked. Do not change the slice.
+// Effect is what became of an Origin.
+type Effect string
+
+// The effects of an origin.
+const (
+	// InForce is the value itself.
+	InForce Effect = "in force"
+	// Merged is a map, or under MergeLists a list, that was joined with others.
+	Merged Effect = "merged"
+	// Overridden was replaced by a later file.
+	Overridden Effect = "overridden"
+	// Ignored is a null under pgpillar: that left an earlier value in force.
+	Ignored Effect = "ignored"
+)
+
+// Origins returns every file's say on the key, in the order of merging. A file that
+// was merged twice may be listed twice. Values are not masked. Do not change the slice.
 func (e Entry) Origins() []Origin {
 	if e.history != nil {
 		return e.history
 	}
-	return []Origin{{Position: e.Position, Value: e.Value}}
+	return []Origin{{Position: e.Position, Value: e.Value, Effect: InForce}}
 }
 
 // Get returns the value of key, or nil. It is safe on nil and on other kinds.

@@ -10,7 +10,7 @@ import (
 	"strings"
 
 	"github.com/pgpillar/pgpillar/pillar/internal/jinja"
-	"github.com/pgpillar/pgpillar/pillar/internal/target"
+	"github.com/pgpillar/pgpillar/pillar/internal/pattern"
 )
 
 // rendering is the work on one cluster. After an error it goes on with the other
@@ -21,7 +21,7 @@ type rendering struct {
 	cluster Cluster
 	grains  jinja.Value
 	merger  merger
-	meter   meter
+	budget  jinja.Budget
 
 	// optional holds the names that may be missing.
 	optional map[string]bool
@@ -35,6 +35,8 @@ type rendering struct {
 
 	size     size
 	includes int
+	// paid is how much of the includes and of the merger's work the budget has been charged.
+	paid struct{ includes, work int }
 	// exhausted is set once a limit is passed.
 	exhausted bool
 	errors    []error
@@ -45,7 +47,7 @@ func newRendering(ctx context.Context, t *Tree, cluster Cluster) *rendering {
 	return &rendering{
 		ctx: ctx, tree: t, cluster: cluster, merger: merger{appendLists: t.options.MergeLists},
 		optional: map[string]bool{}, loaded: map[use]*Node{}, broken: map[*file]bool{},
-		current: Position{File: topName}, meter: meter{Context: ctx},
+		current: Position{File: topName},
 	}
 }
 
@@ -89,6 +91,9 @@ func (r *rendering) warn(at Position, message string) {
 // spend counts toward the limits of the cluster, and reports whether to go on.
 func (r *rendering) spend(more size, at Position) bool {
 	r.size.add(more)
+	includes, work := r.includes-r.paid.includes, r.merger.work-r.paid.work
+	r.paid.includes, r.paid.work = r.includes, r.merger.work
+	overdrawn := r.budget.Spend(includes*includeSteps+work*workSteps, work*workBytes)
 	err := r.size.check(at, "with this file the cluster's pillar")
 	switch {
 	case r.includes > maxIncludes:
@@ -97,6 +102,8 @@ func (r *rendering) spend(more size, at Position) bool {
 		err = at.Errorf("includes are nested deeper than the limit of %d", maxIncludeDepth)
 	case r.merger.work > maxWork:
 		err = at.Errorf("merging the cluster's pillar takes more than the limit of %d steps; include large files once, from %s", maxWork, topName)
+	case err == nil:
+		err = overdrawn
 	}
 	if err != nil {
 		r.fail(at, err)
@@ -120,8 +127,8 @@ func (r *rendering) data(f *file, sls string, defaults *Node) *Node {
 		data, err := r.evaluate(f, sls, defaults)
 		if err != nil {
 			r.broken[f] = true
-			r.fail(Position{File: f.path}, err)
-			r.exhausted = r.exhausted || r.meter.steps > maxTemplateSteps
+			r.fail(Position{f.path, 1}, err)
+			r.exhausted = r.exhausted || r.budget.Err() != nil
 		} else if r.spend(data.size, Position{f.path, 1}) && data.node.Kind == Map {
 			return data.node
 		}
@@ -137,16 +144,16 @@ type slsFile struct {
 
 // find yields the files that a name or a wildcard stands for. It reads them one
 // by one, so that a limit stops it before they are all in memory.
-func (r *rendering) find(pattern string, at Position) iter.Seq[slsFile] {
+func (r *rendering) find(wanted string, at Position) iter.Seq[slsFile] {
 	return func(yield func(slsFile) bool) {
-		for _, name := range r.names(pattern, at) {
+		for _, name := range r.names(wanted, at) {
 			if r.includes++; !r.spend(size{}, at) {
 				return
 			}
 			f, err := r.tree.sls(name)
 			switch {
 			case errors.Is(err, fs.ErrNotExist):
-				r.missing(name, r.optional[pattern], at)
+				r.missing(name, r.optional[wanted], at)
 			case err != nil:
 				r.fail(at, fmt.Errorf("cannot read SLS %.200q: %w", name, err))
 			case !yield(slsFile{name, f}):
@@ -156,32 +163,32 @@ func (r *rendering) find(pattern string, at Position) iter.Seq[slsFile] {
 	}
 }
 
-func (r *rendering) names(pattern string, at Position) []string {
+func (r *rendering) names(wanted string, at Position) []string {
 	if !r.spend(size{}, at) {
 		return nil
 	}
-	names, err := r.expand(strings.ReplaceAll(pattern, "/", "."))
+	names, err := r.expand(strings.ReplaceAll(wanted, "/", "."))
 	if err != nil {
-		r.fail(at, fmt.Errorf("cannot expand %.200q: %w", pattern, err))
+		r.fail(at, fmt.Errorf("cannot expand %.200q: %w", wanted, err))
 	} else if len(names) == 0 {
-		if r.includes++; !r.optional[pattern] {
-			r.fail(at, fmt.Errorf("no SLS file matches %.200q; if that is expected, list it in %s with ignore_missing: true", pattern, topName))
+		if r.includes++; !r.optional[wanted] {
+			r.fail(at, fmt.Errorf("no SLS file matches %.200q; if that is expected, list it in %s with ignore_missing: true", wanted, topName))
 		}
 	}
 	return names
 }
 
-func (r *rendering) expand(pattern string) ([]string, error) {
-	prefix := target.Literal(pattern)
-	if prefix == pattern {
-		return []string{pattern}, nil
+func (r *rendering) expand(wanted string) ([]string, error) {
+	prefix := pattern.Literal(wanted)
+	if prefix == wanted {
+		return []string{wanted}, nil
 	}
-	matches, err := target.Glob(pattern)
+	matches, err := pattern.Glob(wanted)
 	if err != nil {
 		return nil, err
 	}
 	candidates, err := r.tree.roots.Named(prefix)
-	r.merger.work += len(pattern) + len(candidates)
+	r.merger.work += len(wanted) + len(candidates)
 	var names []string
 	for _, candidate := range candidates {
 		if matches(candidate.Name) {

@@ -1,10 +1,8 @@
 package pillar
 
 import (
-	"context"
 	"encoding/binary"
 	"errors"
-	"fmt"
 	"strings"
 
 	"github.com/pgpillar/pgpillar/pillar/internal/jinja"
@@ -16,17 +14,20 @@ const saltenv = "base"
 // evaluate runs a file through its pipeline.
 func (r *rendering) evaluate(f *file, sls string, defaults *Node) (sized, error) {
 	r.current = Position{File: f.path}
+	if err := r.budget.Spend(len(f.text)/textPerStep, len(f.text)); err != nil {
+		return sized{}, err
+	}
 	p, text, err := splitPipeline(f)
 	if err != nil {
 		return sized{}, err
 	}
 	locate, identity := linesOf(f.path), ""
 	if p.jinja && f.tagged {
-		output, err := r.tree.templates.Render(r.meter.start(), jinja.Source{Name: f.name, File: f.path, Text: text}, r.variables(sls, defaults))
+		output, err := r.tree.templates.Render(r.ctx, &r.budget, jinja.Source{Name: f.name, File: f.path, Text: text}, r.variables(sls, defaults))
 		if fault, ok := errors.AsType[*jinja.Error](err); ok {
 			return sized{}, &Error{Position{fault.File, fault.Line}, fault.Message}
 		} else if err != nil {
-			return sized{}, Position{f.path, 1}.Errorf("%v", err)
+			return sized{}, err
 		}
 		text, identity = output.Text, outputIdentity(output)
 		locate = func(line int) Position { return Position(output.Position(line)) }
@@ -34,31 +35,12 @@ func (r *rendering) evaluate(f *file, sls string, defaults *Node) (sized, error)
 	if !r.spend(size{bytes: len(text)}, Position{f.path, 1}) {
 		return sized{}, nil
 	}
-	return r.tree.documents.get(f.name, identity, func() (sized, error) { return p.parse(f, text, locate) })
-}
-
-// meter bounds the work of all of a cluster's templates, each of which may stay
-// within its own limit. The interpreter looks at its context as it starts and then
-// every 10,000 steps, so counting the looks measures work where a clock would
-// measure the machine's load.
-type meter struct {
-	context.Context
-	steps int
-	// next is what the next look adds.
-	next int
-}
-
-func (m *meter) start() context.Context {
-	m.next = 1000
-	return m
-}
-
-func (m *meter) Err() error {
-	m.steps, m.next = m.steps+m.next, 10_000
-	if m.steps > maxTemplateSteps {
-		return fmt.Errorf("with this file the cluster's templates take more than the limit of %d steps", maxTemplateSteps)
-	}
-	return m.Context.Err()
+	var data sized
+	err = payForParsing(&r.budget, text, func() (size, error) {
+		data, err = r.tree.documents.get(f.name, identity, func() (sized, error) { return p.parse(f, text, locate) })
+		return data.size, err
+	})
+	return data, err
 }
 
 // outputIdentity tells outputs apart by their text and by where it was written:
@@ -135,14 +117,27 @@ func (t *Tree) loadTemplate(name string) (jinja.Source, error) {
 	return jinja.Source{Name: f.name, File: f.path, Text: f.text}, nil
 }
 
-func (t *Tree) importYAML(file, text string) (jinja.Value, error) {
-	return t.imports.get(file, text, func() (jinja.Value, error) {
-		root, err := (&document{text: text, locate: linesOf(file)}).yaml()
-		if fault, ok := errors.AsType[*Error](err); ok {
-			return nil, &jinja.Error{File: file, Line: fault.Position.Line, Message: fault.Message}
-		} else if err != nil {
-			return nil, err
-		}
-		return templateValue(root), nil
+// imported is a file of data as templates see it.
+type imported struct {
+	value jinja.Value
+	size  size
+}
+
+func (t *Tree) importYAML(budget *jinja.Budget, file, text string) (jinja.Value, error) {
+	var data imported
+	err := payForParsing(budget, text, func() (_ size, err error) {
+		data, err = t.imports.get(file, text, func() (imported, error) {
+			d := &document{text: text, locate: linesOf(file)}
+			root, err := d.yaml()
+			if err != nil {
+				return imported{}, err
+			}
+			return imported{templateValue(root), d.size}, nil
+		})
+		return data.size, err
 	})
+	if fault, ok := errors.AsType[*Error](err); ok {
+		err = &jinja.Error{File: file, Line: fault.Position.Line, Message: fault.Message}
+	}
+	return data.value, err
 }

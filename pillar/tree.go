@@ -33,7 +33,7 @@ type Tree struct {
 
 	files   memo[string, *file]
 	targets memo[[2]string, Target]
-	imports lastOf[string, string, jinja.Value]
+	imports lastOf[string, string, imported]
 	// documents and tops are kept by the name of their file.
 	documents lastOf[string, string, sized]
 	tops      lastOf[string, *Node, *topFile]

@@ -100,15 +100,14 @@ func (d *document) eachYAML(visit func(*yaml.Node) error) error {
 	}
 }
 
-// checkSeparators refuses a file that would parse into too many nodes. The
-// parser cannot be stopped midway and spends 200 bytes on each, but it makes no
-// more than two for any of these characters.
-func (d *document) checkSeparators() error {
-	count := 0
-	for i := range len(d.text) {
-		switch d.text[i] {
+// separators counts the characters that can start a node or a comment, up to the
+// offset of the first past the limit. The parser cannot be stopped midway, but
+// it makes no more than two nodes for any of them.
+func separators(text string) (count, offset int) {
+	for ; offset < len(text); offset++ {
+		switch text[offset] {
 		case '-':
-			if i+1 < len(d.text) && d.text[i+1] > ' ' && d.text[i+1] <= '~' {
+			if offset+1 < len(text) && text[offset+1] > ' ' && text[offset+1] <= '~' {
 				continue
 			}
 		case ',', ':', '?', '[', '{', '#':
@@ -116,8 +115,15 @@ func (d *document) checkSeparators() error {
 			continue
 		}
 		if count++; count > maxSeparators {
-			return d.locate(lineAt(d.text, i)).Errorf("the file has more than the limit of %d keys, items and comments; split it", maxSeparators)
+			break
 		}
+	}
+	return count, offset
+}
+
+func (d *document) checkSeparators() error {
+	if count, offset := separators(d.text); count > maxSeparators {
+		return d.locate(lineAt(d.text, offset)).Errorf("the file has more than the limit of %d keys, items and comments; split it", maxSeparators)
 	}
 	return nil
 }

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"encoding/json"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -106,10 +105,10 @@ func renderCommand() *cobra.Command {
 }
 
 type origin struct {
-	File   string       `json:"file"`
-	Line   int          `json:"line"`
-	Effect string       `json:"effect"`
-	Value  *pillar.Node `json:"value"`
+	File   string        `json:"file"`
+	Line   int           `json:"line"`
+	Effect pillar.Effect `json:"effect"`
+	Value  *pillar.Node  `json:"value"`
 }
 
 func printOrigins(rendered *pillar.Rendered, key, format string) error {
@@ -117,36 +116,17 @@ func printOrigins(rendered *pillar.Rendered, key, format string) error {
 	if err != nil {
 		return err
 	}
-	for i, o := range origins {
-		line := origin{o.Position.File, o.Position.Line, effectOf(origins[i:]), o.Value}
+	for _, o := range origins {
 		if format == formatJSON {
-			err = printJSON(line)
-		} else if value, jsonErr := json.Marshal(o.Value); jsonErr != nil {
+			err = printJSON(origin{o.Position.File, o.Position.Line, o.Effect, o.Value})
+		} else if value, jsonErr := o.Value.MarshalJSON(); jsonErr != nil {
 			err = jsonErr
 		} else {
-			_, err = fmt.Println(planview.Clean(fmt.Sprintf("%s: %s (%s)", o.Position, value, line.Effect)))
+			_, err = fmt.Println(planview.Clean(fmt.Sprintf("%s: %s (%s)", o.Position, value, o.Effect)))
 		}
 		if err != nil {
 			return err
 		}
 	}
 	return nil
-}
-
-// effectOf says what became of the first of origins.
-func effectOf(origins []pillar.Origin) string {
-	if origins[0].Ignored {
-		return "ignored"
-	}
-	effect := "in force"
-	for _, later := range origins[1:] {
-		switch {
-		case later.Ignored:
-		case later.Value.Kind != pillar.Map || origins[0].Value.Kind != pillar.Map:
-			return "overridden"
-		default:
-			effect = "merged"
-		}
-	}
-	return effect
 }

@@ -34,42 +34,41 @@ func (r *run) built(write func(*builder)) String {
 	return b.value()
 }
 
-// maxData bounds a text before it is parsed, as a parser cannot be stopped halfway.
-const maxData = 2 << 20
-
-// parseToCopy is how much longer it takes to parse a value than to copy it.
-const parseToCopy = 10
+// encoded is a text in the format "yaml" or "json".
+type encoded struct{ format, text string }
 
 // decode reads text as "yaml", "json" or "text". lines are the origins of its lines.
 func (r *run) decode(format, text string, lines []Position) Value {
 	if format == "text" {
 		return String(text)
 	}
-	if len(text) > maxData {
-		r.fail("the %s to load is longer than %d MiB; split it", format, maxData>>20)
+	r.step(len(text) / 64)
+	key := encoded{format, text}
+	v, known := r.budget.decoded[key]
+	if !known {
+		// The budget keeps the value, so its memory is not given back with this render's.
+		before := r.allocated
+		r.allocate(entryBytes + len(text))
+		v = r.parseData(key, lines)
+		r.budget.decoded[key], r.allocated = v, before
 	}
-	r.step(200 + len(text))
-	r.allocate(len(text))
-	var v Value
+	return r.deepCopy(v)
+}
+
+func (r *run) parseData(data encoded, lines []Position) (v Value) {
 	var err error
-	switch {
-	case format == "json":
-		v, err = r.parseJSON(text)
-	case r.env.ParseYAML == nil:
-		r.refuse("loading YAML here")
-	default:
-		if v, err = r.env.ParseYAML(lines[0].File, text); err == nil {
-			before := r.steps
-			v = r.deepCopy(v)
-			r.step(parseToCopy * (r.steps - before))
-		}
+	if r.step(200); data.format == "json" {
+		r.step(len(data.text))
+		v, err = r.parseJSON(data.text)
+	} else {
+		v, err = r.env.ParseYAML(r.budget, lines[0].File, data.text)
 	}
 	if fault, ok := errors.AsType[*Error](err); ok {
 		at := (&Output{lines: lines}).Position(fault.Line)
 		panic(abort{&Error{at.File, at.Line, fault.Message}})
 	}
 	if err != nil {
-		r.fail("cannot load the %s: %v", format, err)
+		r.fail("cannot load the %s: %v", data.format, err)
 	}
 	return v
 }

@@ -3,7 +3,7 @@ package jinja
 // filterNamed returns nil for a filter that we do not have. Where Salt replaces
 // one of Jinja's (min, max, unique, tojson), this is Salt's.
 func filterNamed(name string) function {
-	for _, family := range [...]func(string) function{valueFilter, textFilter, listFilter, setFilter, dataFilter, regexFilter} {
+	for _, family := range [...]func(string) function{valueFilter, textFilter, listFilter, setFilter, dataFilter, regexFilter, addressFilter} {
 		if f := family(name); f != nil {
 			return f
 		}

@@ -46,12 +46,12 @@ func (r *run) resolve(name Value) string {
 }
 
 // loadSteps stands for a look into a folder or a repository.
-const loadSteps = 1000
+const loadSteps = 300
 
 // find returns nil for a file that does not exist.
 func (r *run) find(name string) *template {
 	t, known := r.templates[name]
-	if known || r.env.Load == nil {
+	if known {
 		return t
 	}
 	r.step(loadSteps)

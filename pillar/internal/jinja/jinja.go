@@ -2,7 +2,7 @@
 // undefined names are errors, values behave and print as in Python, and Salt's
 // tags, filters and pure functions are there. What it does not support is an
 // error that names it. A template reaches nothing but its variables and the
-// files that Load hands it, and every render is bounded in work and memory.
+// files that Load hands it, and a Budget bounds its work and memory.
 package jinja
 
 import (
@@ -11,7 +11,7 @@ import (
 	"sync"
 )
 
-// Source is the text of a template. A byte order mark and CRLF are accepted.
+// Source is the text of a template, in UTF-8 with Unix line ends.
 type Source struct {
 	// Name is the path below the pillar root, such as "users/init.sls". Imports
 	// that begin with "./" start at its folder, and tpldir and slspath come from it.
@@ -45,11 +45,11 @@ type Environment struct {
 	Load func(name string) (Source, error)
 	// ParseYAML serves import_yaml and load_yaml; an empty text is None. For an
 	// *Error, Line counts in text and is mapped back to the template. The result
-	// is copied before a template sees it, so it may be shared. The text is at
-	// most 2 MiB; the function must itself bound the number of values in it.
-	ParseYAML func(file, text string) (Value, error)
+	// is copied before a template sees it, so it may be shared. The function
+	// pays for its work and its result from the budget.
+	ParseYAML func(budget *Budget, file, text string) (Value, error)
 
-	parsed sync.Map // Source to func() *template
+	parsed sync.Map // Source to *template
 }
 
 // Output is a rendered template.
@@ -66,14 +66,12 @@ func (o *Output) Position(line int) Position {
 	return o.lines[max(0, min(line, len(o.lines))-1)]
 }
 
-// Render runs a template. Its error is an *Error, or the error of ctx. It
-// calls ctx.Err at the start and once for every 10,000 steps, so a caller can
-// meter the work of several renders together.
+// Render runs a template. Its error is an *Error, or the error of ctx.
 //
 // The variables are also seen by imported files, and are copied before use, so
 // renders may share them. Pass grains, opts, saltenv and sls, and the defaults
 // of an include. Render adds salt, an empty pillar, tpldir, tplfile, tpldot,
 // slspath, slsdotpath, slscolonpath and sls_path, unless they are passed.
-func (e *Environment) Render(ctx context.Context, source Source, variables map[string]Value) (*Output, error) {
-	return render(ctx, e, source, variables)
+func (e *Environment) Render(ctx context.Context, budget *Budget, source Source, variables map[string]Value) (*Output, error) {
+	return render(ctx, e, budget, source, variables)
 }

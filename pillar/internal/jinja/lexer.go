@@ -58,26 +58,11 @@ func (l *lexer) fail(format string, args ...any) { panic(syntaxError(l.file, l.l
 // isSpace is Python's idea of white space.
 func isSpace(c rune) bool { return unicode.IsSpace(c) || c >= 0x1c && c <= 0x1f }
 
-func tokenize(source Source) []token {
-	l := &lexer{file: source.File, line: 1}
-	if len(source.Text) > maxText {
-		l.fail("the file is longer than %d MiB", maxText>>20)
-	}
-	text := strings.TrimPrefix(source.Text, "\ufeff")
-	text = strings.ReplaceAll(strings.ReplaceAll(text, "\r\n", "\n"), "\r", "\n")
-	if !utf8.ValidString(text) {
-		for line := range strings.Lines(text) {
-			if !utf8.ValidString(line) {
-				l.fail("the file is not UTF-8; save it in that encoding")
-			}
-			l.line++
-		}
-	}
+func (l *lexer) tokenize(text string) {
 	for l.rest = strings.TrimSuffix(text, "\n"); l.rest != ""; {
 		l.textAndTag()
 	}
 	l.emit(tokenEOF, 0, nil)
-	return l.tokens
 }
 
 func (l *lexer) skip(n int) {

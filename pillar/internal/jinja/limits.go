@@ -1,17 +1,15 @@
 package jinja
 
-// The limits of one render, imports included. docs/templates.md states them.
+// The limits of one render, besides its Budget. docs/templates.md states them.
 const (
-	maxSteps     = 5_000_000
-	maxAllocated = 64 << 20
-	maxText      = 8 << 20 // a source, the output, or any string
-	maxItems     = 1_000_000
-	maxRange     = 100_000 // as in Jinja's sandbox
-	maxCalls     = 100     // macros, includes and imports within each other
-	maxDepth     = 2000    // all recursion together, so that Go's stack stays small
-	maxNesting   = 100     // of brackets and tags in the source
-	maxTokens    = 200_000
-	maxName      = 200
+	maxText    = 8 << 20 // the output, or any string
+	maxItems   = 1_000_000
+	maxRange   = 100_000 // as in Jinja's sandbox
+	maxCalls   = 100     // macros, includes and imports within each other
+	maxDepth   = 2000    // all recursion together, so that Go's stack stays small
+	maxNesting = 100     // of brackets and tags in the source
+	maxTokens  = 200_000
+	maxName    = 200
 )
 
 // What things cost, rounded up from their size in memory and their time.
@@ -21,38 +19,10 @@ const (
 	objectBytes  = 64
 	tokenBytes   = 160
 	bytesPerStep = 8
-	// stepsPerPoll is the work between two looks at the context.
-	stepsPerPoll = 10_000
+	tokenSteps   = 3
+	// bytesTakenPerStep prices clearing, filling and collecting memory.
+	bytesTakenPerStep = 128
 )
-
-func (r *run) step(n int) {
-	r.steps += n
-	if r.steps >= r.nextPoll {
-		r.poll()
-	}
-}
-
-func (r *run) poll() {
-	if r.steps > maxSteps {
-		r.fail("the template takes more than %d steps; look for a runaway loop, or split the file", maxSteps)
-	}
-	for ; r.nextPoll <= r.steps; r.nextPoll += stepsPerPoll {
-		if err := r.ctx.Err(); err != nil {
-			panic(abort{err})
-		}
-	}
-}
-
-// scan pays for reading n bytes.
-func (r *run) scan(n int) { r.step(1 + n/bytesPerStep) }
-
-// allocate pays for memory before it is taken. Nothing is ever paid back.
-func (r *run) allocate(bytes int) {
-	r.allocated += bytes
-	if r.allocated > maxAllocated {
-		r.fail("the template builds more than %d MiB of values; look for a runaway loop, or split the file", maxAllocated>>20)
-	}
-}
 
 func (r *run) checkText(length int) {
 	if length > maxText {

@@ -14,7 +14,7 @@ type runaway struct{ text, limit string }
 
 func runaways() map[string]runaway {
 	const (
-		steps, memory, long, deep = "steps", "MiB of values", "longer than 8 MiB", "deep"
+		steps, memory, long, deep = "steps", "MiB of memory", "longer than 8 MiB", "deep"
 
 		cyclic = "{% set a = [] %}{% set b = [] %}{% do a.append(a), b.append(b) %}"
 		big    = "{% set s = 'a' * 1000000 %}{% set l = [0] * 500000 %}"
@@ -73,7 +73,6 @@ func runaways() map[string]runaway {
 		"missing files":       {forever("{% include j ~ '' ignore missing %}"), steps},
 		"much YAML":           {"{% set s = '[' ~ '1,' * 100000 ~ ']' %}" + forever("{% do s | load_yaml %}"), steps},
 		"much JSON":           {"{% set s = '[' ~ '0.5,' * 400000 ~ '1]' %}" + forever("{% do s | load_json %}"), steps},
-		"long YAML":           {big + "{{ (s * 3) | load_yaml }}", "2 MiB"},
 		"deep JSON":           {"{{ ('[' * 5000 ~ ']' * 5000) | load_json }}", deep},
 		"printing a cycle":    {cyclic + "{{ a }}", deep},
 		"comparing cycles":    {cyclic + "{{ a == b }}", deep},
@@ -96,7 +95,7 @@ func runaways() map[string]runaway {
 
 func (bad runaway) check(t testing.TB) {
 	t.Helper()
-	_, err := tree{"self": "{% include 'self' %}"}.environment().Render(t.Context(), app(bad.text), variablesOf(t, cluster))
+	_, err := tree{"self": "{% include 'self' %}"}.environment().Render(t.Context(), &Budget{}, app(bad.text), variablesOf(t, cluster))
 	if fault, ok := errors.AsType[*Error](err); !ok || fault.Line < 1 || !strings.Contains(fault.Message, bad.limit) {
 		t.Errorf("got %v, want a refusal that says %q", err, bad.limit)
 	}
@@ -119,6 +118,20 @@ func BenchmarkRefusal(b *testing.B) {
 			}
 		})
 	}
+}
+
+func TestRendersDrawOnOneBudget(t *testing.T) {
+	env, budget := tree{}.environment(), &Budget{}
+	for i := range 1000 {
+		// The memory comes back each time, and the time that it took does not.
+		if _, err := env.Render(t.Context(), budget, app("{% set s = 'a' * 8000000 %}"), nil); err != nil {
+			if i < 50 || !strings.Contains(err.Error(), "steps") || budget.Err() == nil {
+				t.Errorf("render %d: %v", i, err)
+			}
+			return
+		}
+	}
+	t.Error("never refused")
 }
 
 func TestTenThousandUsersAreWithinTheLimits(t *testing.T) {

@@ -60,11 +60,11 @@ func slsutilUpdate(c *call) Value {
 }
 
 func defaultsMerge(c *call) Value {
-	// An empty file gives none, which Salt takes for an empty dict here.
-	dest, source := c.asDict(orElse(c.nullable("dest"), c.newDict()), "dest"), c.asDict(orElse(c.nullable("src"), c.newDict()), "src")
+	// An empty file gives none, which Salt takes for an empty dict unless it is to be changed.
+	dest, source := c.required("dest"), c.asDict(orElse(c.nullable("src"), c.newDict()), "src")
 	mergeLists := c.flag("merge_lists", false)
 	if !c.flag("in_place", true) {
-		dest = c.copyDict(dest)
+		dest = choose[Value](is[None](dest), c.newDict(), c.deepCopy(dest))
 	}
-	return c.mergeInto(dest, source, mergeLists)
+	return c.mergeInto(c.asDict(dest, "dest"), source, mergeLists)
 }

@@ -11,26 +11,37 @@ type template struct {
 	source Source
 	body   []statement
 	tokens int
+	once   sync.Once
+	// fault is what compiling panicked with.
+	fault any
 }
 
-// parse compiles a source once for all renders. Each of them pays for it, so
-// that a limit does not depend on which came first.
+// parse compiles a source once for all renders. Each budget pays for it, so
+// that a limit does not depend on which cluster came first.
 func (r *run) parse(source Source) *template {
-	compiled, ok := r.env.parsed.Load(source)
+	r.step(len(source.Text) / 64)
+	known, ok := r.env.parsed.Load(source)
 	if !ok {
-		compiled, _ = r.env.parsed.LoadOrStore(source, sync.OnceValue(func() *template { return compile(source) }))
+		known, _ = r.env.parsed.LoadOrStore(source, &template{source: source})
 	}
-	// OnceValue repeats the abort of a syntax error on every call.
-	t := compiled.(func() *template)()
-	r.allocate(len(source.Text) + t.tokens*tokenBytes)
-	r.step(t.tokens + len(source.Text)/64)
+	t := known.(*template)
+	t.once.Do(t.compile)
+	if !r.budget.compiled[t] {
+		r.budget.compiled[t] = true
+		r.spend(t.tokens*tokenSteps+len(source.Text)/16, len(source.Text)+t.tokens*tokenBytes)
+	}
+	if t.fault != nil {
+		panic(t.fault)
+	}
 	return t
 }
 
-func compile(source Source) *template {
-	p := &parser{file: source.File, tokens: tokenize(source), mentions: map[string]int{}}
-	body, _ := p.body(token{})
-	return &template{source, body, len(p.tokens)}
+func (t *template) compile() {
+	l := &lexer{file: t.source.File, line: 1}
+	defer func() { t.tokens, t.fault = len(l.tokens), recover() }()
+	l.tokenize(t.source.Text)
+	p := &parser{file: t.source.File, tokens: l.tokens, mentions: map[string]int{}}
+	t.body, _ = p.body(token{})
 }
 
 // parser turns tokens into closures.

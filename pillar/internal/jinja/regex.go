@@ -1,18 +1,16 @@
 package jinja
 
 import (
-	"errors"
 	"io"
 	"regexp"
 	"regexp/syntax"
 	"strings"
 	"unicode/utf8"
+
+	"github.com/pgpillar/pgpillar/pillar/internal/pattern"
 )
 
-const (
-	maxPattern      = 1000
-	maxInstructions = 2000
-)
+const maxInstructions = 2000
 
 func regexFilter(name string) function {
 	switch name {
@@ -32,8 +30,8 @@ func regexFilter(name string) function {
 	return nil
 }
 
-// pattern is one of Python's regular expressions that Go reads the same way.
-type pattern struct {
+// regex is one of Python's regular expressions that Go reads the same way.
+type regex struct {
 	// Go cannot start a search within a text, so inner is run from the character
 	// before, which it skips. In both, group 1 is the whole match.
 	first, inner *regexp.Regexp
@@ -43,42 +41,28 @@ type pattern struct {
 	asciiClasses, dollar, lazy bool
 }
 
-var (
-	// foreignSyntax finds what both would accept but read differently.
-	foreignSyntax = regexp.MustCompile(`\{,|\[:\w+:\]|\\[pPQzC1-9]|\\x\{`)
-	ignoresCase   = regexp.MustCompile(`\(\?[a-zU]*i`)
-)
-
-func (r *run) compilePattern(source string) *pattern {
+func (r *run) compilePattern(source string) *regex {
 	if p, ok := r.patterns[source]; ok {
 		return p
 	}
-	// Escaped backslashes are blanked, so that what follows them is not taken for an escape.
-	bare := strings.ReplaceAll(source, `\\`, "__")
-	if foreignSyntax.MatchString(bare) {
-		r.refuse(`a regular expression with a back-reference, {,n}, [:class:], \p, \Q or \z`)
+	r.step(2000 + 100*len(source))
+	parsed, err := pattern.Parse(source)
+	if err != nil {
+		r.fail("%v", err)
 	}
-	// Go folds a range one character at a time, which takes seconds for wide ones.
-	if ignoresCase.MatchString(bare) && !isASCII(source) {
-		r.refuse("ignoring case in a regular expression with characters outside ASCII")
-	}
-	translated := strings.NewReplacer(`\\`, `\\`, `\Z`, `\z`).Replace(source)
-	tree, err := syntax.Parse(translated, syntax.Perl)
-	if fault, ok := errors.AsType[*syntax.Error](err); ok {
-		r.fail("the regular expression has %s; look-around is not supported", fault.Code)
-	}
-	size := programSize(tree)
+	tree, size := parsed.Tree, parsed.Size
 	if size > maxInstructions {
 		r.fail("the regular expression repeats too much")
 	}
-	r.step(2000 + 20*size + 100*len(source))
+	r.step(20 * size)
 	r.allocate(4096 + 512*size)
-	first, firstErr := regexp.Compile("(" + translated + ")")
-	inner, innerErr := regexp.Compile("(?s:.)(" + translated + ")")
+	first, firstErr := regexp.Compile("(" + parsed.Source + ")")
+	inner, innerErr := regexp.Compile("(?s:.)(" + parsed.Source + ")")
 	if firstErr != nil || innerErr != nil {
 		r.fail("the regular expression is nested too deeply")
 	}
-	p := &pattern{
+	bare := strings.ReplaceAll(source, `\\`, "")
+	p := &regex{
 		first: first, inner: inner, cost: 1 + size*(4+tree.MaxCap())/16,
 		asciiClasses: containsAny(bare, `\w`, `\W`, `\d`, `\D`, `\s`, `\S`, `\b`, `\B`),
 		dollar:       hasNode(tree, func(n *syntax.Regexp) bool { return n.Op == syntax.OpEndText && n.Flags&syntax.WasDollar != 0 }),
@@ -106,20 +90,8 @@ func hasNode(tree *syntax.Regexp, wanted func(*syntax.Regexp) bool) bool {
 	return wanted(tree)
 }
 
-// programSize estimates the instructions of a pattern without building them.
-func programSize(tree *syntax.Regexp) int {
-	size := choose(tree.Op == syntax.OpLiteral, len(tree.Rune), 1)
-	for _, sub := range tree.Sub {
-		size += programSize(sub)
-	}
-	return size * max(1, tree.Min, tree.Max)
-}
-
 // patternFor takes the flags that end the arguments, and compiles source for use on text.
-func (c *call) patternFor(text, source string) *pattern {
-	if len(source) > maxPattern {
-		c.fail("the regular expression is longer than %d bytes", maxPattern)
-	}
+func (c *call) patternFor(text, source string) *regex {
 	p := c.compilePattern(choose(c.flag("ignorecase", false), "(?i)", "") + choose(c.flag("multiline", false), "(?m)", "") + source)
 	if p.asciiClasses && (!isASCII(text) || strings.ContainsAny(text, "\v\x1c\x1d\x1e\x1f")) {
 		c.refuse(`matching \w, \d, \s or \b against text outside ASCII`)
@@ -148,7 +120,7 @@ func (m *meteredText) ReadRune() (rune, int, error) {
 }
 
 // search returns the bounds of the next match and its groups, or nil.
-func (p *pattern) search(r *run, text string, from int) []int {
+func (p *regex) search(r *run, text string, from int) []int {
 	_, back := utf8.DecodeLastRuneInString(text[:from])
 	r.step(5 + p.cost)
 	bounds := choose(from == 0, p.first, p.inner).FindReaderSubmatchIndex(&meteredText{r, text[from-back:], p.cost})
@@ -223,7 +195,7 @@ func (b *builder) substitute(parts []Value, text string, bounds []int) {
 }
 
 // parseReplacement returns strings, and the numbers of groups.
-func (p *pattern) parseReplacement(r *run, rest string) (parts []Value) {
+func (p *regex) parseReplacement(r *run, rest string) (parts []Value) {
 	for {
 		literal, after, escaped := strings.Cut(rest, `\`)
 		parts = r.push(parts, String(literal))
@@ -234,7 +206,7 @@ func (p *pattern) parseReplacement(r *run, rest string) (parts []Value) {
 	}
 }
 
-func (p *pattern) replacementEscape(r *run, rest *string) Value {
+func (p *regex) replacementEscape(r *run, rest *string) Value {
 	if letter := cutAny(rest, `abfnrtv\`); letter != "" {
 		return String("\a\b\f\n\r\t\v\\"[strings.Index(`abfnrtv\`, letter)])
 	}

@@ -11,34 +11,39 @@ import (
 type run struct {
 	ctx       context.Context
 	env       *Environment
+	budget    *Budget
 	variables map[string]Value
 	globals   map[string]Value // those that were used, as this render's own copies
 	templates map[string]*template
 	modules   map[*template]*module
-	patterns  map[string]*pattern
+	patterns  map[string]*regex
 
 	template *template // whose code is running
 	line     int
 	out      *output
 
-	steps, nextPoll, allocated, depth, calls int
+	nextPoll, allocated, depth, calls int
 }
 
 type abort struct{ err error }
 
 const internalError = "internal error"
 
-func render(ctx context.Context, env *Environment, source Source, variables map[string]Value) (result *Output, err error) {
+// renderSteps stands for setting a render up.
+const renderSteps = 50
+
+func render(ctx context.Context, env *Environment, budget *Budget, source Source, variables map[string]Value) (result *Output, err error) {
 	r := &run{
-		ctx: ctx, env: env, variables: variables,
+		ctx: ctx, env: env, budget: budget, variables: variables,
 		globals:   map[string]Value{},
 		templates: map[string]*template{},
 		modules:   map[*template]*module{},
-		patterns:  map[string]*pattern{},
+		patterns:  map[string]*regex{},
 		template:  &template{source: source},
 		line:      1,
 	}
 	defer func() {
+		budget.memory -= r.allocated
 		switch cause := recover().(type) {
 		case nil:
 		case abort:
@@ -48,7 +53,11 @@ func render(ctx context.Context, env *Environment, source Source, variables map[
 			err = r.errorf("%s (%T); please report it with this template", internalError, cause)
 		}
 	}()
+	if budget.compiled == nil {
+		budget.compiled, budget.decoded = map[*template]bool{}, map[encoded]Value{}
+	}
 	r.poll()
+	r.step(renderSteps)
 	r.template = r.parse(source)
 	r.defineLocation(source.Name)
 	out := r.capture(func() { r.execute(r.template.body, &scope{}) })

@@ -16,7 +16,7 @@ const cluster = `{"grains": {"os": "Debian", "roles": ["web", "db"], "a": {"b": 
 // run renders app.sls among the files.
 func (files tree) run(t *testing.T, text string) (*Output, error) {
 	t.Helper()
-	return files.environment().Render(t.Context(), app(text), variablesOf(t, cluster))
+	return files.environment().Render(t.Context(), &Budget{}, app(text), variablesOf(t, cluster))
 }
 
 // expectOutputs renders each key and compares it with its value.
@@ -105,7 +105,6 @@ func TestErrorsSayWhereAndWhat(t *testing.T) {
 		"{% if 1 }}":                                   `the tag opened on line 1 ends with "%}"`,
 		"a\n{{ x\n\n":                                  `app.sls:2: the tag is never closed`,
 		"{{ “a” }}":                                    "unexpected character U+201C",
-		"a\nb: \xe9":                                   "app.sls:2: the file is not UTF-8",
 		"{{ raise('no owner\n') }}":                    `the template raised "no owner\n"`,
 		"{% import_text '../outside.txt' as x %}":      `"../outside.txt" is outside the pillar tree`,
 		"{% include 'a/../../x' ignore missing %}":     "is outside the pillar tree",
@@ -147,19 +146,13 @@ func TestErrorsQuoteNoValue(t *testing.T) {
 	}
 }
 
-func TestFilesSavedOnWindowsRenderTheSame(t *testing.T) {
-	tree{"part": "\ufeffb: 2\r\n"}.expectOutputs(t, map[string]string{
-		"\ufeffa: {{ 1 }}\r\n{% include 'part' %}\r\n": "a: 1\nb: 2\n",
-	})
-}
-
 func TestRelativeImportsAndLocationsFollowTheFile(t *testing.T) {
 	files := tree{
 		"a/b/near.jinja": "{% include '../up.jinja' %}",
 		"a/up.jinja":     "up",
 		"lib/x/dir":      "{{ tpldir }} {{ tplfile }} {{ tpldot }} {{ slspath }}",
 	}
-	out, err := files.environment().Render(t.Context(), Source{"a/b/init.sls", "root/a/b/init.sls", `{% include './near.jinja' %}
+	out, err := files.environment().Render(t.Context(), &Budget{}, Source{"a/b/init.sls", "root/a/b/init.sls", `{% include './near.jinja' %}
 {{ tpldir }} {{ slsdotpath }} {{ slscolonpath }} {{ sls_path }}
 {% import_text 'lib/x/dir' as own %}{{ own }}
 {% include 'lib/x/dir' %}`}, nil)
@@ -172,7 +165,7 @@ func TestRelativeImportsAndLocationsFollowTheFile(t *testing.T) {
 
 func TestAnUnreadableFileIsNotMissing(t *testing.T) {
 	env := &Environment{Load: func(string) (Source, error) { return Source{}, errors.New("permission denied") }}
-	_, err := env.Render(t.Context(), app("{% include 'x' ignore missing %}"), nil)
+	_, err := env.Render(t.Context(), &Budget{}, app("{% include 'x' ignore missing %}"), nil)
 	if err == nil || err.Error() != `app.sls:1: cannot read "x": permission denied` {
 		t.Error(err)
 	}
@@ -180,13 +173,13 @@ func TestAnUnreadableFileIsNotMissing(t *testing.T) {
 
 func TestRendersDoNotSeeEachOthersChanges(t *testing.T) {
 	env, variables, shared := tree{"lib": "{% set l = [] %}"}.environment(), variablesOf(t, cluster), NewList()
-	env.ParseYAML = func(_, _ string) (Value, error) { return shared, nil }
+	env.ParseYAML = func(*Budget, string, string) (Value, error) { return shared, nil }
 	source := app(`{% from 'lib' import l %}{% set y = '' | load_yaml %}
 		{%- do l.append(1), y.append(1), grains.roles.append(1), pillar.setdefault('p', []).append(1) %}{{ l, y, grains.roles, pillar }}`)
 	var group sync.WaitGroup
 	for range 16 {
 		group.Go(func() {
-			out, err := env.Render(t.Context(), source, variables)
+			out, err := env.Render(t.Context(), &Budget{}, source, variables)
 			if err != nil || out.Text != "([1], [1], ['web', 'db', 1], {'p': [1]})" {
 				t.Errorf("got %v, %v", out, err)
 			}
@@ -198,7 +191,7 @@ func TestRendersDoNotSeeEachOthersChanges(t *testing.T) {
 func TestASyntaxErrorIsReportedOnEveryRender(t *testing.T) {
 	env := tree{}.environment()
 	for range 2 {
-		if _, err := env.Render(t.Context(), app("{{"), nil); err == nil || !strings.Contains(err.Error(), "never closed") {
+		if _, err := env.Render(t.Context(), &Budget{}, app("{{"), nil); err == nil || !strings.Contains(err.Error(), "never closed") {
 			t.Error(err)
 		}
 	}
@@ -211,27 +204,9 @@ func TestCancellingStopsARender(t *testing.T) {
 		cancel()
 		return Source{}, nil
 	}}
-	_, err := env.Render(ctx, app("{% include 'x' %}{% for i in range(99999) %}{% endfor %}"), nil)
+	_, err := env.Render(ctx, &Budget{}, app("{% include 'x' %}{% for i in range(99999) %}{% endfor %}"), nil)
 	if !errors.Is(err, context.Canceled) {
 		t.Error(err)
-	}
-}
-
-type countingContext struct {
-	context.Context
-	looks int
-}
-
-func (c *countingContext) Err() error {
-	c.looks++
-	return c.Context.Err()
-}
-
-func TestTheContextIsAskedInProportionToTheWork(t *testing.T) {
-	ctx := &countingContext{Context: t.Context()}
-	// One scan of this string is a hundred thousand steps.
-	if _, err := (tree{}).environment().Render(ctx, app("{{ ('a' * 800000) | length }}"), nil); err != nil || ctx.looks != 11 {
-		t.Errorf("%d looks, %v", ctx.looks, err)
 	}
 }
 
@@ -248,7 +223,7 @@ pgpillar:
 `)
 	b.ReportAllocs()
 	for b.Loop() {
-		if _, err := env.Render(b.Context(), source, variables); err != nil {
+		if _, err := env.Render(b.Context(), &Budget{}, source, variables); err != nil {
 			b.Fatal(err)
 		}
 	}

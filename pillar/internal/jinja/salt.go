@@ -3,7 +3,7 @@ package jinja
 import (
 	"strings"
 
-	"github.com/pgpillar/pgpillar/pillar/internal/target"
+	"github.com/pgpillar/pgpillar/pillar/internal/pattern"
 )
 
 // saltModule is the global "salt", or with a prefix such as "grains." one of its modules.
@@ -157,11 +157,15 @@ func (c *call) traverseArguments(v, fallback Value) Value {
 
 func pillarGet(c *call) Value {
 	key, fallback, merge := c.required("key"), c.optional("default", String("")), c.flag("merge", false)
-	found := c.traverse(c.global("pillar"), key, c.asText(c.keyword("delimiter", String(":")), "delimiter"))
-	if merge && found != nil {
+	c.optional("merge_nested_lists", nil) // It matters only for a key that is set.
+	found := c.traverse(c.global("pillar"), key, c.optionalText("delimiter", ":"))
+	if !merge {
+		return orElse(found, fallback)
+	}
+	if found != nil {
 		c.refuse("pillar.get with merge on a key that is set")
 	}
-	return orElse(found, fallback)
+	return c.deepCopy(fallback)
 }
 
 func configGet(c *call) Value {
@@ -191,10 +195,10 @@ func (r *run) firstMatching(table *Dict, candidates []Value) Value {
 
 func (r *run) globMatches(glob, text string) bool {
 	r.scan(len(glob))
-	if target.Literal(glob) != glob {
+	if pattern.Literal(glob) != glob {
 		r.step(clamp(200 + int64(len(glob))*int64(20+len(text))))
 	}
-	matches, err := target.Glob(glob)
+	matches, err := pattern.Glob(glob)
 	if err != nil {
 		r.fail("a key of the table is too long for a glob")
 	}

@@ -79,6 +79,37 @@ func TestMergingFollowsSalt(t *testing.T) {
 	})
 }
 
+func TestPillarGetWithMergeCopiesItsDefault(t *testing.T) {
+	tree{}.expectOutputs(t, map[string]string{
+		"{% set d = {'a': []} %}{% do salt.pillar.get('x', d, merge=true).a.append(1) %}{{ d }}": "{'a': []}",
+		"{% set d = {'a': []} %}{% do salt.pillar.get('x', d).a.append(1) %}{{ d }}":             "{'a': [1]}",
+		"{{ salt.pillar.get('x', [1], true, merge_nested_lists=true) }}":                         "[1]",
+	})
+}
+
+func TestNoneCannotBeMergedIntoInPlace(t *testing.T) {
+	tree{}.expectErrors(t, map[string]string{"{% do salt.defaults.merge(none, {'a': 1}) %}": `needs a dict for "dest"`})
+	expectValues(t, map[string]string{"salt.defaults.merge(none, {'a': 1}, in_place=false)": "{'a': 1}"})
+}
+
+func TestAddressFilters(t *testing.T) {
+	const mixed = "['FD00:0::1', 'db', '10.0.0.5/24', '8.8.8.8', '10.0.0.256', '10.0.0.1/33', none]"
+	expectValues(t, map[string]string{
+		mixed + " | ipwrap":                                         "['[fd00::1]', 'db', '10.0.0.5/24', '8.8.8.8', '10.0.0.256', '10.0.0.1/33', None]",
+		mixed + " | ipaddr":                                         "['10.0.0.5/24', '8.8.8.8', 'fd00::1']",
+		mixed + " | ipaddr('private')":                              "['10.0.0.5/24', 'fd00::1']",
+		mixed + " | ipv4(options='public')":                         "['8.8.8.8']",
+		mixed + " | map('is_ipv6') | select | list":                 "[True]",
+		"'::1' | ipwrap, '::1' | ipv4, '::1' | ipv6, 'db' | ipaddr": "('[::1]', None, '::1', None)",
+		"'::1' | is_ip('lo, private'), '192.0.2.1' | is_ipv4('private'), '100.64.0.1' | is_ip('private')": "(True, True, False)",
+	})
+	for _, use := range []string{
+		"'::1/64' | ipwrap", "1 | is_ip", "'::1' | ipaddr('privat')", "'10.0.0.1/255.0.0.0' | is_ip", "'::ffff:10.0.0.1' | ipv6", "'2002::1' | ipv6('public')",
+	} {
+		tree{}.expectErrors(t, map[string]string{"{{ " + use + " }}": "not supported"})
+	}
+}
+
 func TestSaltFilters(t *testing.T) {
 	expectValues(t, map[string]string{
 		"['a', 'A', 'a', [1], [1], 1, 1.0] | unique, ['b', 'b'] | map('upper') | unique | list": "(['a', 'A', [1], 1], ['B'])",

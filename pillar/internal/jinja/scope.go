@@ -70,7 +70,7 @@ func (r *run) lookup(name string, s *scope) Value {
 		if v, ok := s.names[name]; ok {
 			return v
 		}
-		r.steps++
+		r.budget.steps++
 	}
 	if v := r.global(name); v != nil {
 		return v

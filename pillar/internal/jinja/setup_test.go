@@ -22,7 +22,7 @@ func (files tree) environment() *Environment {
 			}
 			return Source{name, name, text}, nil
 		},
-		ParseYAML: func(_, text string) (Value, error) { return parseYAML(text) },
+		ParseYAML: func(_ *Budget, _, text string) (Value, error) { return parseYAML(text) },
 	}
 }
 
@@ -66,7 +66,7 @@ func parseYAML(text string) (Value, error) {
 
 func variablesOf(t testing.TB, object string) map[string]Value {
 	t.Helper()
-	v, err := (&run{ctx: context.Background()}).parseJSON(object)
+	v, err := (&run{ctx: context.Background(), budget: &Budget{}}).parseJSON(object)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -106,7 +106,7 @@ func readCorpus(t testing.TB) corpus {
 }
 
 func (c corpus) render(ctx context.Context, text string) (string, error) {
-	out, err := c.files.environment().Render(ctx, app(text), c.variables)
+	out, err := c.files.environment().Render(ctx, &Budget{}, app(text), c.variables)
 	if err != nil {
 		return "", err
 	}

@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/pgpillar/pgpillar/pillar/internal/pattern"
 )
 
 // Grain is a list if Items is not nil, a map if Keys is not nil, else a scalar.
@@ -24,13 +26,14 @@ type grainQuery []grainStep
 type grainStep struct {
 	key, rest string
 	// value matches rest. It is nil where rest is no pattern.
-	value Pattern
+	value pattern.Match
 }
 
-func (p *parser) grainGlob(pattern string) (Pattern, error)  { return p.glob(strings.ToLower(pattern)) }
-func (p *parser) grainRegex(pattern string) (Pattern, error) { return p.regex("(?i)", pattern) }
+func (p *parser) grainGlob(glob string) (pattern.Match, error) { return p.glob(strings.ToLower(glob)) }
 
-func grain(expression, delimiter string, compile func(string) (Pattern, error)) (Matcher, error) {
+func (p *parser) grainRegex(source string) (pattern.Match, error) { return p.regex("(?i)" + source) }
+
+func grain(expression, delimiter string, compile func(string) (pattern.Match, error)) (Matcher, error) {
 	keys := strings.Split(expression, delimiter)
 	if len(keys) < 2 {
 		return nil, fmt.Errorf("a grain is matched as NAME%sVALUE", delimiter)

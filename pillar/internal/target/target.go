@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+
+	"github.com/pgpillar/pgpillar/pillar/internal/pattern"
 )
 
 const (
@@ -14,11 +16,10 @@ const (
 	// repetitions written out.
 	maxCost      = 20_000
 	maxDepth     = 100
-	maxPattern   = 4096
 	maxGrainKeys = 16
+	// patternCost is what a compiled pattern costs however short it is.
+	patternCost = 10
 )
-
-var errLongPattern = fmt.Errorf("a pattern is longer than %d bytes", maxPattern)
 
 // Cluster is what a target looks at.
 type Cluster struct {
@@ -59,7 +60,7 @@ func (p *parser) term(kind, expression, delimiter string) (Matcher, error) {
 	case "glob":
 		return byName(p.glob(expression))
 	case "pcre":
-		return byName(p.regex("", expression))
+		return byName(p.regex(expression))
 	case "list":
 		if err := p.spend(strings.Count(expression, ",")); err != nil {
 			return nil, err
@@ -77,11 +78,31 @@ func (p *parser) term(kind, expression, delimiter string) (Matcher, error) {
 	return nil, fmt.Errorf("the matcher %q is not supported; use compound, glob, pcre, list, grain, grain_pcre, ipcidr or nodegroup", kind)
 }
 
-func byName(pattern Pattern, err error) (Matcher, error) {
+func (p *parser) glob(glob string) (pattern.Match, error) {
+	if pattern.Literal(glob) != glob {
+		if err := p.spend(patternCost + len(glob)); err != nil {
+			return nil, err
+		}
+	}
+	return pattern.Glob(glob)
+}
+
+func (p *parser) regex(source string) (pattern.Match, error) {
+	parsed, err := pattern.Parse(source)
 	if err != nil {
 		return nil, err
 	}
-	return func(c Cluster) bool { return pattern(c.Name) }, nil
+	if err := p.spend(patternCost + len(source) + parsed.Size); err != nil {
+		return nil, err
+	}
+	return parsed.AtStart()
+}
+
+func byName(matches pattern.Match, err error) (Matcher, error) {
+	if err != nil {
+		return nil, err
+	}
+	return func(c Cluster) bool { return matches(c.Name) }, nil
 }
 
 func list(names []string) Matcher {
