@@ -15,7 +15,7 @@ func (r *Rendered) Explain(key string) ([]Origin, error) {
 	var path []string
 	for rest := strings.Split(key, ":"); len(rest) > 0; {
 		// Masking covers what is inside a password too.
-		child, used := entry.Value.child(rest)
+		child, used := entry.child(rest)
 		if used == 0 || secrets[entry.Value] {
 			if path == nil {
 				return nil, fmt.Errorf("the pillar has no key %q", rest[0])
@@ -33,9 +33,10 @@ func (r *Rendered) Explain(key string) ([]Origin, error) {
 
 // child finds the entry that the first of parts name, and says how many it took:
 // a key may hold colons itself.
-func (n *Node) child(parts []string) (Entry, int) {
+func (e Entry) child(parts []string) (Entry, int) {
+	n := e.Value
 	if i, err := strconv.Atoi(parts[0]); err == nil && i >= 0 && i < len(n.Items) {
-		return Entry{Key: parts[0], Position: n.Items[i].Position, Value: n.Items[i]}, 1
+		return e.item(parts[0], n.Items[i]), 1
 	}
 	for used := 1; used <= len(parts); used++ {
 		key := strings.Join(parts[:used], ":")
@@ -44,4 +45,16 @@ func (n *Node) child(parts []string) (Entry, int) {
 		}
 	}
 	return Entry{}, 0
+}
+
+// item makes an entry of an item of a list, which has the same hands in it as the list that brought it.
+func (e Entry) item(key string, item *Node) Entry {
+	var via []string
+	for _, origin := range e.Origins() {
+		if origin.Effect != Overridden && slices.Contains(origin.Value.Items, item) {
+			via = append(append(via, origin.Position.File), origin.Via...)
+		}
+	}
+	slices.Sort(via)
+	return Entry{Key: key, Position: item.Position, Value: item, via: except(slices.Compact(via), item.Position.File)}
 }

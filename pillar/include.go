@@ -14,44 +14,70 @@ type include struct {
 	defaults *Node
 	// path is where the data will stand in the pillar.
 	path []string
+	// by stands for the files that ask.
+	by *source
 }
 
 // use tells apart the uses of a file that can give different data.
 type use struct {
-	file           *file
-	defaults, path string
+	file                *file
+	sls, defaults, path string
 }
 
 func (r *rendering) useOf(in include) use {
-	u := use{file: in.sls.file, path: strings.Join(in.path, ":")}
+	u := use{file: in.sls.file, sls: strings.TrimSuffix(in.sls.name, "."), path: strings.Join(in.path, ":")}
 	if in.defaults != nil {
 		u.defaults = r.merger.identity(in.defaults)
 	}
 	return u
 }
 
-// load returns a file's data, laid over that of the files that it includes.
-func (r *rendering) load(in include) *Node {
+// layer is a file at one place in the order of merging.
+type layer struct {
+	source *source
+	// below holds what the file includes.
+	below []*layer
+	path  []string
+	// keys are those of the include's key option, which stands at the given place.
+	keys []string
+	at   Position
+}
+
+// load renders a file and those that it includes.
+func (r *rendering) load(in include) *layer {
 	u := r.useOf(in)
+	s, again := r.loaded[u]
+	if i := slices.IndexFunc(r.open, func(open *source) bool { return open.file == u.file }); i >= 0 {
+		s, again = r.open[i], true
+	} else if !again {
+		s = r.read(u.file, in.sls.name, in.defaults)
+		r.loaded[u] = s
+	}
+	s.by = append(s.by, in.by)
+	l := &layer{source: s, path: in.path}
 	// As in Salt, a file that is included again brings its own keys but not its
 	// includes. That also ends a cycle.
-	if i := slices.IndexFunc(r.open, func(open use) bool { return open.file == u.file }); i >= 0 {
-		return r.loaded[r.open[i]]
+	if again && len(r.open) > 0 {
+		return l
 	}
-	if own, again := r.loaded[u]; again && len(r.open) > 0 {
-		return own
+	r.open = append(r.open, s)
+	for _, item := range s.data.Get("include").list() {
+		l.below = append(l.below, r.follow(item, in, s)...)
 	}
-	data := r.data(in.sls.file, in.sls.name, in.defaults)
-	own := data.without("include")
-	r.loaded[u] = own
-	r.open = append(r.open, u)
-	defer func() { r.open = r.open[:len(r.open)-1] }()
+	r.open = r.open[:len(r.open)-1]
+	return l
+}
 
-	var layers []*Node
-	for _, item := range data.Get("include").list() {
-		layers = append(layers, r.follow(item, in)...)
+// flatten returns a file's data, laid over that of the files that it includes.
+func (r *rendering) flatten(l *layer) *Node {
+	var data []*Node
+	for _, included := range l.below {
+		// Salt does not nest a file that holds nothing.
+		if inner := r.flatten(included); len(inner.Entries) > 0 {
+			data = append(data, r.nest(inner, included, l.source))
+		}
 	}
-	return r.merge(append(layers, own), in.path, Position{u.file.path, 1})
+	return r.merge(append(data, r.own(l.source)), l.path, Position{l.source.file.path, 1})
 }
 
 func (n *Node) without(key string) *Node {
@@ -64,22 +90,21 @@ func (n *Node) without(key string) *Node {
 }
 
 // follow loads the files that one item of an include list names.
-func (r *rendering) follow(item *Node, from include) []*Node {
+func (r *rendering) follow(item *Node, from include, by *source) []*layer {
 	options, err := readInclude(item, from.defaults)
 	if err != nil {
 		r.fail(item.Position, err)
 		return nil
 	}
-	in := include{defaults: options.defaults, path: slices.Concat(from.path, options.keys)}
-	var layers []*Node
+	in := include{defaults: options.defaults, path: slices.Concat(from.path, options.keys), by: by}
+	var layers []*layer
 	for in.sls = range r.find(from.sls.absolute(options.name), item.Position) {
 		if !r.spend(size{values: 2 * len(options.keys), depth: len(in.path)}, item.Position) {
 			break
 		}
-		// Salt does not nest a file that holds nothing.
-		if data := r.load(in); len(data.Entries) > 0 {
-			layers = append(layers, nest(data, options.keys, item.Position))
-		}
+		l := r.load(in)
+		l.keys, l.at = options.keys, item.Position
+		layers = append(layers, l)
 	}
 	return layers
 }
@@ -135,9 +160,14 @@ func (s slsFile) absolute(name string) string {
 	return strings.ReplaceAll(folder, "/", ".") + "." + rest
 }
 
-func nest(data *Node, keys []string, at Position) *Node {
-	for _, key := range slices.Backward(keys) {
-		data = &Node{Kind: Map, Position: at, Entries: []Entry{{Key: key, Position: at, Value: data}}}
+// nest puts the data of an included layer under its keys.
+func (r *rendering) nest(data *Node, l *layer, includer *source) *Node {
+	if len(l.keys) == 0 || r.stopped() {
+		return data
+	}
+	via := except(r.hands(includer, l), l.at.File)
+	for _, key := range slices.Backward(l.keys) {
+		data = &Node{Kind: Map, Position: l.at, Entries: []Entry{{Key: key, Position: l.at, Value: data, via: via}}}
 	}
 	return data
 }

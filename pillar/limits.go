@@ -33,11 +33,16 @@ const (
 	includeSteps   = 150
 	separatorSteps = 12
 	workSteps      = 4
+	pathSteps      = 3
+	copiedPerStep  = 128
 
 	// separatorBytes is taken only while the parser runs.
 	separatorBytes = 500
 	valueBytes     = 160
-	workBytes      = 80
+	workBytes      = 104
+	nodeBytes      = 224
+	entryBytes     = 104
+	pathBytes      = 16
 )
 
 // payForParsing runs parse if the budget has room for the text, and then pays for

@@ -33,7 +33,7 @@ func excesses() []excess {
 		{"dense files", "limit of 250000 keys", func() string {
 			return "include: ['f*']\n" + numbered("-- f%d.sls --\na: ["+repeat("a: ,", 59_000)+"]\n", 5)
 		}},
-		{"wide files", "limit of 250000 keys", func() string {
+		{"wide files", "limit of 88 MiB of memory", func() string {
 			return "include: ['f*']\n" + numbered("-- f%d.sls --\n"+numbered("k%d: v\n", 119_000), 3)
 		}},
 		{"nesting", "limit of 100 levels", func() string { return "a: " + repeat("[", 5000) + repeat("]", 5000) }},

@@ -70,7 +70,7 @@ func (m mask) apply(n *Node) *Node {
 		masked.Items = append(masked.Items, m.apply(item))
 	}
 	for _, entry := range n.Entries {
-		entry.Value, entry.history = m.apply(entry.Value), nil
+		entry.Value, entry.history, entry.via = m.apply(entry.Value), nil, nil
 		masked.Entries = append(masked.Entries, entry)
 	}
 	return masked

@@ -86,7 +86,9 @@ func (m *merger) entries(result Entry, later []Entry, path []string) Entry {
 			result.Value = m.lists(run)
 		}
 	}
-	result.history = slices.Compact(history)
+	result.history = slices.CompactFunc(history, func(a, b Origin) bool {
+		return a.Position == b.Position && a.Value == b.Value && a.Effect == b.Effect && sameVia(a.Via, b.Via)
+	})
 	return result
 }
 

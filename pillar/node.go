@@ -78,6 +78,8 @@ type Entry struct {
 	bare bool
 	// history is nil unless several files set the key.
 	history []Origin
+	// via is the Via of the only origin.
+	via []string
 }
 
 // Origin is what one file said about a key.
@@ -88,6 +90,22 @@ type Origin struct {
 	// that this file set.
 	Value  *Node
 	Effect Effect
+	// Via holds the sorted repository paths of the files, other than
+	// Position.File, that had a hand in this origin:
+	//
+	//   - the SLS file that was being rendered, and every file that its template
+	//     loaded, whether or not this key came of it;
+	//   - the same for each SLS file whose includes led to that one, by any chain.
+	//     An include with other defaults or another key gives origins of its own;
+	//   - for a key that an include's key option makes, the files nested under it;
+	//   - the included top files that chose any of these, or that replaced a
+	//     target of this cluster, and the files that the top files' templates loaded;
+	//   - each symbolic link on the way to any of these, beside its target.
+	//
+	// The main top.sls chooses everything, and is listed only if a link leads to it.
+	// Via comes from the files that were opened, so no template can change it.
+	// Origins share the slice: do not change it.
+	Via []string
 }
 
 // Effect is what became of an Origin.
@@ -111,7 +129,7 @@ func (e Entry) Origins() []Origin {
 	if e.history != nil {
 		return e.history
 	}
-	return []Origin{{Position: e.Position, Value: e.Value, Effect: InForce}}
+	return []Origin{{Position: e.Position, Value: e.Value, Effect: InForce, Via: e.via}}
 }
 
 // Get returns the value of key, or nil. It is safe on nil and on other kinds.

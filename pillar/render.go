@@ -25,10 +25,9 @@ type rendering struct {
 
 	// optional holds the names that may be missing.
 	optional map[string]bool
-	// loaded holds the files' own data, without what they include.
-	loaded map[use]*Node
+	loaded   map[use]*source
 	// open holds the files whose includes are being followed, outermost first.
-	open   []use
+	open   []*source
 	broken map[*file]bool
 	// current is the file to blame for a panic.
 	current Position
@@ -46,7 +45,7 @@ type rendering struct {
 func newRendering(ctx context.Context, t *Tree, cluster Cluster) *rendering {
 	return &rendering{
 		ctx: ctx, tree: t, cluster: cluster, merger: merger{appendLists: t.options.MergeLists},
-		optional: map[string]bool{}, loaded: map[use]*Node{}, broken: map[*file]bool{},
+		optional: map[string]bool{}, loaded: map[use]*source{}, broken: map[*file]bool{},
 		current: Position{File: topName},
 	}
 }
@@ -57,16 +56,21 @@ func (r *rendering) pillar() *Node {
 		return nil
 	}
 	r.grains = templateValue(r.cluster.grains())
-	var layers []*Node
-	for _, name := range r.chosen() {
-		for sls := range r.find(name.Text, name.Position) {
-			layers = append(layers, r.load(include{sls: sls}))
+	// All files are loaded before any is merged, as a later one may include an earlier one.
+	var layers []*layer
+	for _, choice := range r.chosen() {
+		for sls := range r.find(choice.name.Text, choice.name.Position) {
+			layers = append(layers, r.load(include{sls: sls, by: choice.by}))
 		}
 	}
-	if len(layers) == 0 {
+	if len(layers) == 0 || len(r.errors) > 0 {
 		return &Node{Kind: Map, Position: Position{File: topName}}
 	}
-	return r.merge(layers, nil, Position{topName, 1})
+	data := make([]*Node, len(layers))
+	for i, l := range layers {
+		data[i] = r.flatten(l)
+	}
+	return r.merge(data, nil, Position{topName, 1})
 }
 
 func (r *rendering) stopped() bool {
@@ -112,6 +116,14 @@ func (r *rendering) spend(more size, at Position) bool {
 	return !r.stopped()
 }
 
+// charge is spend for work that only the budget bounds.
+func (r *rendering) charge(steps, bytes int, at Position) {
+	if err := r.budget.Spend(steps, bytes); err != nil {
+		r.fail(at, err)
+		r.exhausted = true
+	}
+}
+
 func (r *rendering) merge(layers []*Node, path []string, at Position) *Node {
 	if r.stopped() {
 		return layers[0]
@@ -121,19 +133,20 @@ func (r *rendering) merge(layers []*Node, path []string, at Position) *Node {
 	return merged
 }
 
-// data returns the map that a file holds, which is empty if the file is faulty.
-func (r *rendering) data(f *file, sls string, defaults *Node) *Node {
+// read renders a file. Its data is empty if it is faulty.
+func (r *rendering) read(f *file, sls string, defaults *Node) *source {
+	s := &source{file: f, data: &Node{Kind: Map, Position: Position{f.path, 1}}}
 	if !r.broken[f] && !r.stopped() {
-		data, err := r.evaluate(f, sls, defaults)
+		data, err := r.evaluate(s, sls, defaults)
 		if err != nil {
 			r.broken[f] = true
 			r.fail(Position{f.path, 1}, err)
 			r.exhausted = r.exhausted || r.budget.Err() != nil
 		} else if r.spend(data.size, Position{f.path, 1}) && data.node.Kind == Map {
-			return data.node
+			s.data = data.node
 		}
 	}
-	return &Node{Kind: Map, Position: Position{f.path, 1}}
+	return s
 }
 
 // slsFile is a file and the dotted name that found it.

@@ -11,8 +11,10 @@ import (
 // saltenv is the one Salt environment that is served.
 const saltenv = "base"
 
-// evaluate runs a file through its pipeline.
-func (r *rendering) evaluate(f *file, sls string, defaults *Node) (sized, error) {
+// evaluate runs a file through its pipeline, and notes in s the files that took part.
+func (r *rendering) evaluate(s *source, sls string, defaults *Node) (sized, error) {
+	f := s.file
+	s.add(f)
 	r.current = Position{File: f.path}
 	if err := r.budget.Spend(len(f.text)/textPerStep, len(f.text)); err != nil {
 		return sized{}, err
@@ -28,6 +30,13 @@ func (r *rendering) evaluate(f *file, sls string, defaults *Node) (sized, error)
 			return sized{}, &Error{Position{fault.File, fault.Line}, fault.Message}
 		} else if err != nil {
 			return sized{}, err
+		}
+		for _, name := range output.Loaded {
+			loaded, err := r.tree.file(name)
+			if err != nil {
+				return sized{}, err
+			}
+			s.add(loaded)
 		}
 		text, identity = output.Text, outputIdentity(output)
 		locate = func(line int) Position { return Position(output.Position(line)) }

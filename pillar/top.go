@@ -34,31 +34,40 @@ type rule struct {
 	names         []*Node
 }
 
-// chosen returns the SLS names that the top files give to the cluster.
-func (r *rendering) chosen() []*Node {
-	var matched []*rule
-	subject := r.cluster.subject()
-	for _, rule := range r.rules() {
-		if rule.target.matcher(subject) {
-			matched = append(matched, rule)
-		}
-	}
-	slices.SortStableFunc(matched, func(a, b *rule) int { return cmp.Compare(a.order, b.order) })
-	var names []*Node
-	seen := map[string]bool{}
-	for _, rule := range matched {
-		for _, name := range rule.names {
-			if !seen[name.Text] {
-				seen[name.Text] = true
-				names = append(names, name)
-			}
-		}
-	}
-	return names
+// choice is an SLS name that the top files give to the cluster.
+type choice struct {
+	name *Node
+	// by stands for the top files that list it.
+	by *source
 }
 
-// rules returns those of top.sls and of the top files that it includes.
-func (r *rendering) rules() []*rule {
+// topRule is a rule and the top file that holds it.
+type topRule struct {
+	*rule
+	top *source
+}
+
+func (r *rendering) chosen() []choice {
+	matched := r.matchingRules()
+	slices.SortStableFunc(matched, func(a, b topRule) int { return cmp.Compare(a.order, b.order) })
+	var choices []choice
+	seen := map[string]*source{}
+	for _, rule := range matched {
+		for _, name := range rule.names {
+			by := seen[name.Text]
+			if by == nil {
+				by = &source{}
+				seen[name.Text] = by
+				choices = append(choices, choice{name, by})
+			}
+			by.by = append(by.by, rule.top)
+		}
+	}
+	return choices
+}
+
+// matchingRules returns the cluster's rules from top.sls and from the top files that it includes.
+func (r *rendering) matchingRules() []topRule {
 	f, err := r.tree.file(topName)
 	if errors.Is(err, fs.ErrNotExist) {
 		err = errors.New("no pillar root holds this file, which says what each cluster gets; check the folder and pillar_roots")
@@ -67,55 +76,68 @@ func (r *rendering) rules() []*rule {
 		r.fail(Position{File: topName}, err)
 		return nil
 	}
-	main := r.top(f)
-	rules := main.rules
-	done := map[*file]bool{f: true}
-	for _, item := range main.includes {
+	main := r.read(f, "", nil)
+	if len(f.links) == 0 {
+		main.paths = slices.DeleteFunc(main.paths, func(path string) bool { return path == f.path })
+	}
+	rules, includes := r.top(main)
+	subject, done := r.cluster.subject(), map[*file]bool{f: true}
+	for _, item := range includes {
 		for included := range r.find(item.Text, item.Position) {
 			if done[included.file] {
 				continue
 			}
 			done[included.file] = true
-			top := r.top(included.file)
-			if len(top.includes) > 0 {
-				r.warn(top.includes[0].Position, "as in Salt, an included top file cannot include others; list this in "+f.path)
+			s := r.read(included.file, "", nil)
+			s.by = append(s.by, main)
+			later, further := r.top(s)
+			if len(further) > 0 {
+				r.warn(further[0].Position, "as in Salt, an included top file cannot include others; list this in "+f.path)
 			}
-			rules = r.overlay(rules, top.rules, item.Position)
+			var replaced []topRule
+			rules, replaced = r.overlay(rules, later, item.Position)
+			// Taking files away changes what the others come to, so it is a hand in them all.
+			if slices.ContainsFunc(replaced, func(old topRule) bool { return old.target.matcher(subject) }) {
+				main.by = append(main.by, s)
+			}
 		}
 	}
-	return rules
+	return slices.DeleteFunc(rules, func(rule topRule) bool { return !rule.target.matcher(subject) })
 }
 
 // overlay adds later rules. As in Salt, one that repeats a target takes its place.
-func (r *rendering) overlay(rules, later []*rule, at Position) []*rule {
+func (r *rendering) overlay(rules, later []topRule, at Position) (all, replaced []topRule) {
 	r.merger.work += len(rules) / 8
 	index := make(map[string]int, len(later))
 	for i, rule := range later {
 		index[rule.expression] = i
 	}
-	rules, later = slices.Clone(rules), slices.Clone(later)
 	for i, rule := range rules {
 		if j, found := index[rule.expression]; found {
 			r.warn(at, fmt.Sprintf("this top file repeats the target %.200q, and its list replaces the earlier one", rule.expression))
-			rules[i], later[j] = later[j], nil
+			replaced = append(replaced, rule)
+			rules[i], later[j] = later[j], topRule{}
 		}
 	}
-	return append(rules, slices.DeleteFunc(later, func(rule *rule) bool { return rule == nil })...)
+	return append(rules, slices.DeleteFunc(later, func(rule topRule) bool { return rule.rule == nil })...), replaced
 }
 
-func (r *rendering) top(f *file) *topFile {
-	root := r.data(f, "", nil)
+func (r *rendering) top(s *source) (rules []topRule, includes []*Node) {
+	f, root := s.file, s.data
 	top, err := r.tree.tops.get(f.name, root, func() (*topFile, error) { return r.tree.readTop(root) })
 	if err != nil {
 		r.fail(Position{File: f.path}, err)
-		return &topFile{}
+		return nil, nil
 	}
 	r.merger.work += top.cost
 	r.warnings = append(r.warnings, top.warnings...)
 	for _, name := range top.optional {
 		r.optional[name] = true
 	}
-	return top
+	for _, rule := range top.rules {
+		rules = append(rules, topRule{rule, s})
+	}
+	return rules, top.includes
 }
 
 func (t *Tree) readTop(root *Node) (*topFile, error) {

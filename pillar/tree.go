@@ -34,8 +34,9 @@ type Tree struct {
 	files   memo[string, *file]
 	targets memo[[2]string, Target]
 	imports lastOf[string, string, imported]
-	// documents and tops are kept by the name of their file.
+	// documents, credited and tops are kept by the name of their file.
 	documents lastOf[string, string, sized]
+	credited  lastOf[string, creditKey, credited]
 	tops      lastOf[string, *Node, *topFile]
 }
 
@@ -97,20 +98,22 @@ func distinct(warnings []*Error) []*Error {
 type file struct {
 	// name is the path below the root, and path the real one in the tree.
 	name, path string
-	text       string
+	// links are the symbolic links that lead from the one to the other.
+	links []string
+	text  string
 	// tagged says that the text has Jinja tags.
 	tagged bool
 }
 
 func (t *Tree) file(name string) (*file, error) {
 	return t.files.get(name, func() (*file, error) {
-		path, data, err := t.roots.Read(name, maxFileBytes+1)
+		place, data, err := t.roots.Read(name, maxFileBytes+1)
 		if err != nil {
 			return nil, err
 		}
-		text, err := decodeText(path, data)
+		text, err := decodeText(place.Path, data)
 		tagged := strings.Contains(text, "{{") || strings.Contains(text, "{%") || strings.Contains(text, "{#")
-		return &file{name, path, text, tagged}, err
+		return &file{name, place.Path, place.Links, text, tagged}, err
 	})
 }
 

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"strings"
 
 	"github.com/spf13/cobra"
 	"gopkg.in/yaml.v3"
@@ -109,6 +110,7 @@ type origin struct {
 	Line   int           `json:"line"`
 	Effect pillar.Effect `json:"effect"`
 	Value  *pillar.Node  `json:"value"`
+	Via    []string      `json:"via,omitempty"`
 }
 
 func printOrigins(rendered *pillar.Rendered, key, format string) error {
@@ -118,11 +120,15 @@ func printOrigins(rendered *pillar.Rendered, key, format string) error {
 	}
 	for _, o := range origins {
 		if format == formatJSON {
-			err = printJSON(origin{o.Position.File, o.Position.Line, o.Effect, o.Value})
+			err = printJSON(origin{o.Position.File, o.Position.Line, o.Effect, o.Value, o.Via})
 		} else if value, jsonErr := o.Value.MarshalJSON(); jsonErr != nil {
 			err = jsonErr
 		} else {
-			_, err = fmt.Println(planview.Clean(fmt.Sprintf("%s: %s (%s)", o.Position, value, o.Effect)))
+			note := string(o.Effect)
+			if len(o.Via) > 0 {
+				note += "; via " + strings.Join(o.Via, ", ")
+			}
+			_, err = fmt.Println(planview.Clean(fmt.Sprintf("%s: %s (%s)", o.Position, value, note)))
 		}
 		if err != nil {
 			return err

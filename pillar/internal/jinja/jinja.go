@@ -55,6 +55,8 @@ type Environment struct {
 // Output is a rendered template.
 type Output struct {
 	Text string
+	// Loaded names the files that Load handed to the render, in any order.
+	Loaded []string
 
 	lines []Position
 }

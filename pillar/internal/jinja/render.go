@@ -65,7 +65,13 @@ func render(ctx context.Context, env *Environment, budget *Budget, source Source
 	if strings.HasSuffix(source.Text, "\n") {
 		out.text.WriteByte('\n')
 	}
-	return &Output{Text: out.text.String(), lines: out.lines}, nil
+	result = &Output{Text: out.text.String(), lines: out.lines}
+	for name, t := range r.templates {
+		if t != nil {
+			result.Loaded = append(result.Loaded, name)
+		}
+	}
+	return result, nil
 }
 
 func (r *run) position() Position { return Position{r.template.source.File, r.line} }

@@ -116,7 +116,7 @@ func TestWhatIsUnsupportedIsNamed(t *testing.T) {
 	tree{}.expectErrors(t, map[string]string{
 		"{% extends 'x' %}":                        "the tag extends is not supported",
 		"{{ [1] | random }}":                       "the filter random is not supported",
-		"{{ [1] | map('ipwrap') | list }}":         `the filter "ipwrap" is not supported`,
+		"{{ [1] | map('dns_check') | list }}":      `the filter "dns_check" is not supported`,
 		"{{ 1 is escaped }}":                       "the test escaped is not supported",
 		"{{ grains.os.encode() }}":                 "the method grains.os.encode is not supported",
 		"{{ lipsum() }}":                           "lipsum is not supported",

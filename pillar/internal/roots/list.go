@@ -57,7 +57,7 @@ func (s *Set) list() (*listing, error) {
 		if err != nil {
 			return nil, err
 		}
-		if s.walk(l, "", []string{top}); l.seen > maxListed {
+		if s.walk(l, "", []string{top.Path}); l.seen > maxListed {
 			return nil, fmt.Errorf("the pillar roots hold more than the limit of %d files and folders; narrow pillar_roots", maxListed)
 		}
 	}
@@ -85,9 +85,8 @@ func (s *Set) walk(l *listing, name string, trail []string) {
 		stem, isSLS := strings.CutSuffix(child, ".sls")
 		if entry.Type()&fs.ModeSymlink != 0 && !isSLS {
 			l.seen += len(trail) // Following a link costs a look at each folder above it.
-			var info fs.FileInfo
-			if target, info, err = s.resolve(target); err == nil {
-				isDir = info.IsDir()
+			if place, info, err := s.resolve(target); err == nil {
+				target, isDir = place.Path, info.IsDir()
 			} else if !errors.Is(err, fs.ErrNotExist) {
 				l.unread = append(l.unread, unread{dotted(child + "/"), err})
 			}

@@ -49,68 +49,77 @@ func (s *Set) Check() error {
 	return nil
 }
 
-// Read returns the real path and up to limit bytes of a file, from the first
+// Place is where a name leads.
+type Place struct {
+	// Path is the real path in the tree.
+	Path string
+	// Links are the symbolic links on the way there, to folders and files alike.
+	Links []string
+}
+
+// Read returns the place and up to limit bytes of a file, from the first
 // root that has it. If none has, the error is fs.ErrNotExist.
-func (s *Set) Read(name string, limit int64) (file string, data []byte, err error) {
+func (s *Set) Read(name string, limit int64) (Place, []byte, error) {
 	for _, folder := range s.folders {
 		file, info, err := s.resolve(path.Join(folder, name))
 		switch {
 		case errors.Is(err, fs.ErrNotExist) || err == nil && info.IsDir():
 			continue
 		case err != nil:
-			return "", nil, err
+			return Place{}, nil, err
 		case !info.Mode().IsRegular():
-			return "", nil, fmt.Errorf("%q is not a regular file", file)
+			return Place{}, nil, fmt.Errorf("%q is not a regular file", file.Path)
 		}
-		opened, err := s.files.Open(file)
+		opened, err := s.files.Open(file.Path)
 		if err != nil {
-			return "", nil, err
+			return Place{}, nil, err
 		}
-		data, err = io.ReadAll(io.LimitReader(opened, limit))
+		data, err := io.ReadAll(io.LimitReader(opened, limit))
 		return file, data, errors.Join(err, opened.Close())
 	}
-	return "", nil, fs.ErrNotExist
+	return Place{}, nil, fs.ErrNotExist
 }
 
 // resolve follows the links in name.
-func (s *Set) resolve(name string) (string, fs.FileInfo, error) {
+func (s *Set) resolve(name string) (Place, fs.FileInfo, error) {
 	outside := fmt.Errorf("%q is outside the repository", name)
 	if path.IsAbs(name) {
-		return "", nil, outside
+		return Place{}, nil, outside
 	}
-	current, links := ".", 0
+	current := "."
+	var links []string
 	for rest := strings.Split(name, "/"); len(rest) > 0; {
 		next := path.Join(current, rest[0])
 		if rest = rest[1:]; next == ".." {
-			return "", nil, outside
+			return Place{}, nil, outside
 		}
 		if strings.EqualFold(path.Base(next), ".git") {
-			return "", nil, fmt.Errorf("%q leads into .git, which is no part of the pillar", name)
+			return Place{}, nil, fmt.Errorf("%q leads into .git, which is no part of the pillar", name)
 		}
 		info, err := fs.Lstat(s.files, next)
 		if errors.Is(err, syscall.ENOTDIR) {
 			err = fs.ErrNotExist
 		}
 		if err != nil {
-			return "", nil, err
+			return Place{}, nil, err
 		}
 		if info.Mode()&fs.ModeSymlink == 0 {
 			current = next
 			continue
 		}
-		if links++; links > maxLinks {
-			return "", nil, fmt.Errorf("the symbolic link %q is part of a loop", next)
+		if links = append(links, next); len(links) > maxLinks {
+			return Place{}, nil, fmt.Errorf("the symbolic link %q is part of a loop", next)
 		}
 		target, err := fs.ReadLink(s.files, next)
 		if err != nil {
-			return "", nil, err
+			return Place{}, nil, err
 		}
 		outside = fmt.Errorf("the symbolic link %q leads outside the repository; copy its target in, or make the link relative", next)
 		if path.IsAbs(target) {
-			return "", nil, outside
+			return Place{}, nil, outside
 		}
 		rest = append(strings.Split(target, "/"), rest...)
 	}
 	info, err := fs.Lstat(s.files, current)
-	return current, info, err
+	return Place{current, links}, info, err
 }
