@@ -2,8 +2,8 @@ package states
 
 import (
 	"cmp"
+	"slices"
 	"strconv"
-	"strings"
 )
 
 const (
@@ -54,7 +54,7 @@ func (p *planner) planDatabaseDrops() {
 }
 
 func (p *planner) planDatabases() {
-	for _, name := range sortedKeys(p.desired.Databases) {
+	for _, name := range dependenciesFirst(p.desired.Databases, func(_ string, d Database) []string { return []string{d.Template} }) {
 		want, address := p.desired.Databases[name], databaseAddress(name)
 		have, exists := p.databases[name]
 		s := &site{databaseRow: have, contents: p.contents[name]}
@@ -94,43 +94,44 @@ func (p *planner) planInside(address Address, want Database, s *site) {
 	p.planInnerPrivileges(s, rules)
 }
 
+// createDatabase tells whether the rest of the database can be planned now.
 func (p *planner) createDatabase(address Address, want Database, s *site) bool {
 	owner, template := cmp.Or(want.Owner, p.server.Admin), cmp.Or(want.Template, "template0")
-	if _, exists := p.databases[template]; !exists && !p.created[databaseAddress(template)] {
-		if _, declared := p.desired.Databases[template]; !declared {
-			p.problem(address, "its template %q does not exist", template)
-		}
+	unfinished := p.hasStepsFor(template)
+	if _, exists := p.databases[template]; !exists && !unfinished {
+		p.problem(address, "its template %q does not exist", template)
 		return false
 	}
 	if p.Failed[address] || !p.needsRole(address, owner) || !p.hasLocaleOptions(address, want) ||
 		!p.may(address, p.admin().CreateDB, "CREATEDB") || !p.mayBecome(address, owner) {
 		return false
 	}
-	sql := "CREATE DATABASE " + quote(address.Name) + " OWNER " + quote(owner) + " TEMPLATE " + quote(template)
-	collate, ctype, locale := want.LCCollate, want.LCCtype, want.Locale
-	if p.server.Version < pg15 && locale != "" { // These refuse LOCALE beside either of its parts.
-		collate, ctype, locale = cmp.Or(collate, locale), cmp.Or(ctype, locale), ""
-	}
-	provider := strings.ToLower(want.LocaleProvider)
-	if p.server.Version < pg15 {
-		provider = ""
-	}
-	for _, option := range [][2]string{
-		{"ENCODING", want.Encoding}, {"LOCALE", locale}, {"LC_COLLATE", collate}, {"LC_CTYPE", ctype},
-		{"LOCALE_PROVIDER", provider}, {"ICU_LOCALE", want.ICULocale}, {"TABLESPACE", want.Tablespace},
-	} {
-		if option[1] != "" {
-			sql += " " + option[0] + " " + literal(option[1])
-		}
+	sql := "CREATE DATABASE " + quote(address.Name) + " OWNER " + quote(owner) + " TEMPLATE " + quote(template) + p.creationOptions(want)
+	statement := newStep(address, Adds, "create database, owned by "+owner, sql).statement()
+	if unfinished {
+		p.copied[address] = true
+		p.addBatch(copyingDatabases, Bare, statement)
+		p.warn(address, "it is copied once its template %q has been changed; what is declared for it is planned then", template)
+		return false
 	}
 	p.created[address] = true
-	p.addBatch(creatingDatabases, Bare, newStep(address, Adds, "create database, owned by "+owner, sql).statement())
+	p.addBatch(creatingDatabases, Bare, statement)
 
 	s.databaseRow = databaseRow{Name: address.Name, Owner: owner, ConnectionLimit: -1, AllowConnections: true, MayCreate: p.roles[owner].Inherited}
 	s.ACL = append(ownersACL(ClassDatabase, owner), aclEntry{Grantor: owner, Grantee: Public, Privilege: "CONNECT"},
 		aclEntry{Grantor: owner, Grantee: Public, Privilege: "TEMPORARY"})
 	s.contents = cmp.Or(p.contents[template], p.pristine())
 	return true
+}
+
+// hasStepsFor tells whether the plan so far creates the database or changes what it holds.
+func (p *planner) hasStepsFor(database string) bool {
+	for _, batches := range p.stages {
+		if database != LedgerDatabase && slices.ContainsFunc(batches, func(b Batch) bool { return b.Database == database }) {
+			return true
+		}
+	}
+	return p.created[databaseAddress(database)] || p.copied[databaseAddress(database)]
 }
 
 // pristine is what a copy of template0 holds, which itself cannot be entered.

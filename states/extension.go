@@ -6,24 +6,10 @@ import (
 )
 
 func (p *planner) planExtensions(s *site, declared map[string]Extension) {
-	var (
-		order []string
-		visit func(name string)
-	)
-	seen := map[string]bool{}
-	visit = func(name string) {
-		if want, isDeclared := declared[name]; isDeclared && !seen[name] {
-			seen[name] = true
-			available, _ := p.available(name, want.Version)
-			for _, required := range slices.Concat(available.Requires, s.extensions[name].Requires) {
-				visit(required)
-			}
-			order = append(order, name)
-		}
-	}
-	for _, name := range sortedKeys(declared) {
-		visit(name)
-	}
+	order := dependenciesFirst(declared, func(name string, want Extension) []string {
+		available, _ := p.available(name, want.Version)
+		return slices.Concat(available.Requires, s.extensions[name].Requires)
+	})
 	for _, name := range order {
 		want, address := declared[name], Address{TypeExtension, s.Name, name}
 		switch have, exists := s.extensions[name]; {

@@ -83,7 +83,7 @@ func (r *rule) names(class Class) bool {
 func (r *rule) schemaWide() bool { return len(r.Objects)+len(r.Except)+len(r.Columns) == 0 }
 
 func (r *rule) coversSchema(schema schemaRow) bool {
-	return slices.ContainsFunc(r.Schemas, func(glob string) bool { return schema.matches(glob) })
+	return slices.ContainsFunc(r.Schemas, schema.matches)
 }
 
 func (s schemaRow) matches(glob string) bool {

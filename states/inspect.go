@@ -98,7 +98,23 @@ func (s *Snapshot) readCluster(ctx context.Context, conn *pgx.Conn, desired Desi
 			s.settings[row.settingScope][name] = value
 		}
 	}
+	if err := s.readForbidden(ctx, conn); err != nil {
+		return err
+	}
 	return s.readPasswords(ctx, conn)
+}
+
+func (s *Snapshot) readForbidden(ctx context.Context, conn *pgx.Conn) (err error) {
+	if s.roles[s.server.Admin].Superuser {
+		return nil
+	}
+	query := "SELECT lower(name) FROM pg_settings WHERE context LIKE 'superuser%'"
+	if s.server.Version >= pg15 {
+		query += " AND NOT has_parameter_privilege(name, 'SET')"
+	}
+	rows, _ := conn.Query(ctx, query) // CollectRows has the error.
+	s.forbidden, err = pgx.CollectRows(rows, pgx.RowTo[string])
+	return err
 }
 
 func (s *Snapshot) readPasswords(ctx context.Context, conn *pgx.Conn) error {

@@ -18,6 +18,23 @@ func (p *planner) hasLocaleOptions(address Address, want Database) bool {
 	return false
 }
 
+// creationOptions gives the rest of CREATE DATABASE.
+func (p *planner) creationOptions(want Database) (sql string) {
+	collate, ctype, locale, provider := want.LCCollate, want.LCCtype, want.Locale, strings.ToLower(want.LocaleProvider)
+	if p.server.Version < pg15 { // It has one provider, and refuses LOCALE beside either of its parts.
+		collate, ctype, locale, provider = cmp.Or(collate, locale), cmp.Or(ctype, locale), "", ""
+	}
+	for _, option := range [][2]string{
+		{"ENCODING", want.Encoding}, {"LOCALE", locale}, {"LC_COLLATE", collate}, {"LC_CTYPE", ctype},
+		{"LOCALE_PROVIDER", provider}, {"ICU_LOCALE", want.ICULocale}, {"TABLESPACE", want.Tablespace},
+	} {
+		if option[1] != "" {
+			sql += " " + option[0] + " " + literal(option[1])
+		}
+	}
+	return sql
+}
+
 // compareLocales reports what differs, because none of it can be altered.
 func (p *planner) compareLocales(address Address, want Database, have databaseRow) {
 	compare := func(key, have, want string) {

@@ -74,7 +74,7 @@ func (p *planner) managed() []Managed {
 	for address, ensure := range p.desired.resources() {
 		_, roleExists := p.roles[address.Name]
 		switch {
-		case ensure == Unmanaged, ensure == Absent && !(address.isRole() && roleExists):
+		case ensure == Unmanaged, ensure == Absent && (!address.isRole() || !roleExists):
 		case ensure == Present:
 			managed = append(managed, Managed{Address: address, Standing: standingDeclared})
 		case p.Mode == Additive && remembered[address.Name].Standing != "":
@@ -158,7 +158,7 @@ func (p *planner) changes(steps []Step) []Change {
 		switch {
 		case p.dropped[address]:
 			action = Delete
-		case p.created[address], touched[address] && address.Type == TypeGrant && !remembered[address]:
+		case p.created[address], p.copied[address], touched[address] && address.Type == TypeGrant && !remembered[address]:
 			action = Create
 		case touched[address]:
 			action = Update

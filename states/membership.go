@@ -221,6 +221,9 @@ func (p *planner) planTie(ties map[edge]*tie, t *tie) (revocations []revocation)
 	if !missing && len(revocations) == 0 || !p.mayAdminister(t.address, t.group) {
 		return nil
 	}
+	if slices.ContainsFunc(revocations, func(r revocation) bool { return r.row.Grantor != "" && !p.mayActAs(t.address, r.row.Grantor) }) {
+		return nil
+	}
 	if missing {
 		p.grantMembership(t, t.options&^kept)
 	}
@@ -263,6 +266,8 @@ func (p *planner) grantMembership(t *tie, missing optionSet) {
 		}
 		if p.reach(t.group, nil)[t.member] {
 			when = joiningReversed // The server refuses a cycle, so the old direction must go first.
+		} else {
+			p.groupsOf[t.member] = append(p.groupsOf[t.member], t.group)
 		}
 	}
 	step := newStep(t.address, Adds, t.summary(), "GRANT "+quote(t.group)+" TO "+quote(t.member))
@@ -302,7 +307,7 @@ func (p *planner) optionsClause(t *tie, missing optionSet) string {
 	return " WITH " + strings.Join(clauses, ", ")
 }
 
-// reach gives a role and every role that it belongs to now, leaving out the memberships in without.
+// reach gives a role and every role that it belongs to or is about to join, leaving out the memberships in without.
 func (p *planner) reach(role string, without map[edge]bool) map[string]bool {
 	reached := map[string]bool{role: true}
 	for queue := []string{role}; len(queue) > 0; queue = queue[1:] {

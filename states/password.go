@@ -10,9 +10,11 @@ func (p *planner) planPassword(address Address, want *Password) {
 		p.problem(address, "its password was not resolved, and is left as it is")
 		return
 	}
-	if !p.server.ReadsVerifiers {
-		p.warnings["the administrator "+quote(p.server.Admin)+" lacks SUPERUSER: a password that was changed by hand goes unnoticed, "+
-			"and the server may log the verifiers that are set"] = true
+	if lacks := "the administrator " + quote(p.server.Admin) + " lacks SUPERUSER: "; !p.admin().Superuser {
+		p.warnings[lacks+"the server may log the verifiers that are set"] = true
+		if !p.server.ReadsVerifiers {
+			p.warnings[lacks+"a password that was changed by hand goes unnoticed"] = true
+		}
 	}
 	if p.passwordIsRight(address, *want) || !p.mayAlterRole(address) {
 		return

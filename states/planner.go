@@ -23,6 +23,7 @@ const (
 	reassigning
 	installing
 	granting
+	copyingDatabases
 	leaving
 	joiningReversed
 	droppingExtensions
@@ -43,11 +44,13 @@ type planner struct {
 	*Snapshot
 	Options
 	desired Desired
-	// groupsOf indexes the snapshot's memberships by member.
+	// groupsOf indexes by member the memberships that exist, and those planned so far.
 	groupsOf map[string][]string
 
 	// What has been decided so far.
-	created  map[Address]bool
+	created map[Address]bool
+	// copied holds the databases that are created too late for the plan to do more with them.
+	copied   map[Address]bool
 	dropped  map[Address]bool
 	retired  map[string]Address
 	heirs    map[string]string
@@ -65,7 +68,7 @@ func newPlanner(desired Desired, snapshot *Snapshot, options Options) *planner {
 	}
 	return &planner{
 		Snapshot: snapshot, Options: options, desired: desired, groupsOf: groupsOf,
-		created: map[Address]bool{}, dropped: map[Address]bool{},
+		created: map[Address]bool{}, copied: map[Address]bool{}, dropped: map[Address]bool{},
 		retired: map[string]Address{}, heirs: map[string]string{}, departed: map[edge]bool{},
 		stages: map[stage][]Batch{}, warnings: map[string]bool{}, problems: map[Problem]bool{},
 	}
@@ -153,4 +156,21 @@ func (p *planner) nextOwner(when phase, address Address, database, object, have,
 	p.add(when, newStep(address, Alters, "owner "+have+" -> "+want,
 		"ALTER "+object+" OWNER TO "+quote(want), GainsPrivilege, LosesAccess).in(database))
 	return want
+}
+
+// dependenciesFirst sorts the names, but puts each after those that it needs.
+func dependenciesFirst[T any](declared map[string]T, needs func(string, T) []string) (order []string) {
+	seen := map[string]bool{}
+	var visit func(names []string)
+	visit = func(names []string) {
+		for _, name := range names {
+			if want, isDeclared := declared[name]; isDeclared && !seen[name] {
+				seen[name] = true
+				visit(needs(name, want))
+				order = append(order, name)
+			}
+		}
+	}
+	visit(sortedKeys(declared))
+	return order
 }

@@ -91,7 +91,8 @@ func (p *planner) planSettings(address Address, scope settingScope, want Setting
 }
 
 func (p *planner) addSetting(address Address, scope settingScope, name string, effect Effect, assignment string) {
-	sql, summary, allowed := "ALTER DATABASE "+quote(scope.Database), "setting "+name+assignment, false
+	var allowed bool
+	sql, summary := "ALTER DATABASE "+quote(scope.Database), "setting "+name+assignment
 	if scope.Role == "" {
 		allowed = p.created[address] || p.mayActAs(address, p.databases[scope.Database].Owner)
 	} else {
@@ -100,7 +101,7 @@ func (p *planner) addSetting(address Address, scope settingScope, name string, e
 			sql, summary = sql+" IN DATABASE "+quote(scope.Database), summary+" in "+scope.Database
 		}
 	}
-	if !p.may(address, !slices.Contains(p.server.SuperuserSettings, strings.ToLower(name)), "the right to set %s", name) || !allowed {
+	if !p.may(address, !slices.Contains(p.forbidden, strings.ToLower(name)), "the right to set %s", name) || !allowed {
 		return
 	}
 	verb := " SET "

@@ -34,6 +34,8 @@ type Snapshot struct {
 	holdings    []holdingRow
 	databases   map[string]databaseRow
 	packages    []packageRow
+	// forbidden holds the parameters that the administrator may not set, in lower case.
+	forbidden []string
 
 	// contents holds the databases that were entered, and unreadable those that could not be.
 	contents   map[string]*contents
@@ -45,8 +47,7 @@ type serverRow struct {
 	Admin, Bootstrap string
 	ReadsVerifiers   bool
 	// Encodings maps names as typed to the server's own.
-	Encodings         map[string]string
-	SuperuserSettings []string
+	Encodings map[string]string
 }
 
 type roleRow struct {

@@ -4,7 +4,4 @@ SELECT current_setting('server_version_num')::int AS version,
        pg_get_userbyid(10) AS bootstrap,
        has_table_privilege('pg_authid', 'SELECT') AS readsverifiers,
        (SELECT json_object_agg(typed, pg_encoding_to_char(pg_char_to_encoding(typed)))
-          FROM unnest($1::text[]) typed) AS encodings,
-       CASE WHEN current_setting('is_superuser') = 'off' THEN
-         (SELECT json_agg(lower(name)) FROM pg_settings WHERE context LIKE 'superuser%')
-       END AS superusersettings
+          FROM unnest($1::text[]) typed) AS encodings

@@ -90,6 +90,7 @@ func (c *cluster) pinned() map[string]string {
 		"array_nulls":                         "on",
 		"transform_null_equals":               "off",
 		"timezone":                            "UTC",
+		"bytea_output":                        "hex",
 		"datestyle":                           "ISO, MDY",
 		"default_transaction_read_only":       "off",
 		"default_transaction_isolation":       "read committed",

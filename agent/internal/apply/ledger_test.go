@@ -25,7 +25,7 @@ func issued(r wire.Release, counter int64) wire.Release {
 	return r
 }
 
-func (b *bed) refused(r wire.Release, pattern string) *apply.Refusal {
+func (b *bed) refused(r wire.Release, pattern string) (brake bool) {
 	b.t.Helper()
 	_, err := b.engine.Apply(b.t.Context(), r)
 	refusal, ok := errors.AsType[*apply.Refusal](err)
@@ -33,7 +33,7 @@ func (b *bed) refused(r wire.Release, pattern string) *apply.Refusal {
 		b.t.Fatalf("got %v, want a refusal", err)
 	}
 	match(b.t, "the refusal", pattern, refusal.Reason)
-	return refusal
+	return refusal.Brake
 }
 
 func TestEveryStatementHasItsEventAndADriftCheckWritesNothing(t *testing.T) {
@@ -133,7 +133,7 @@ func TestTheBrakeCountsWhatAReleaseNewlyTakes(t *testing.T) {
 	additive.Mode = states.Additive
 	b.converge(additive)
 	match(t, "the brake", "3 roles and grants.*grant.g, user.a, user.b", b.plan(less).Brake)
-	if !b.refused(less, "brake").Brake {
+	if !b.refused(less, "brake") {
 		t.Error("the refusal is not marked as the brake's")
 	}
 	b.holds("(SELECT rolcanlogin FROM pg_roles WHERE rolname = 'a')")

@@ -55,7 +55,7 @@ func (r *run) runTransaction(ctx context.Context, conn *pgx.Conn, batches []stat
 	if err != nil {
 		hangUp(conn)
 		r.noteFailure(batches[0], problemOf(t.statements[0].Step, err))
-		return 0, nil //nolint:nilerr // It is this batch's problem.
+		return 0, nil
 	}
 	if t.intent, err = r.intend(ctx, intent); err != nil {
 		return noCulprit, err

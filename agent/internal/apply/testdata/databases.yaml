@@ -121,3 +121,28 @@ globs do not reach the ledger:
     databases: {postgres: {ensure: unmanaged}}
     grants: {g: {to: [ro], database: postgres, schemas: ["*"], access: write}}
   never: pgpillar|pg_catalog|information_schema
+
+a template is finished before it is copied:
+  state:
+    roles: {ro: {settings_in: {copy: {work_mem: [8MB]}}}}
+    databases: {copy: {template: model, comment: Copy}, model: {allow_connections: false, extensions: {hstore: {}}}}
+  rounds: true
+  plans: (?s)CREATE EXTENSION.*CREATE DATABASE "copy"
+  check: |
+    \c copy
+    to_regtype('public.hstore') IS NOT NULL
+
+a locale is the same however it is spelled:
+  setup: CREATE DATABASE l TEMPLATE template0 LOCALE 'C.utf8';
+  state: {databases: {l: {locale: C.UTF-8, encoding: unicode}}}
+  plans: ^$
+
+a builtin locale is created and compared:
+  since: 17
+  state: {databases: {l: {locale: C.UTF-8, locale_provider: builtin}}}
+  check: (SELECT datlocprovider = 'b' FROM pg_database WHERE datname = 'l')
+
+a database is moved to its tablespace:
+  setup: SET allow_in_place_tablespaces = on; DROP TABLESPACE IF EXISTS fast; CREATE TABLESPACE fast LOCATION '';
+  state: {databases: {t: {tablespace: fast}}}
+  check: (SELECT spcname = 'fast' FROM pg_database JOIN pg_tablespace s ON s.oid = dattablespace WHERE datname = 't')
