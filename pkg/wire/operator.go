@@ -39,8 +39,6 @@ type Selection struct {
 type PlanRequest struct {
 	Selection
 	Rev string `json:"rev,omitempty"`
-	// PolicyInput asks for Outcome.PolicyInput.
-	PolicyInput bool `json:"policy_input,omitempty"`
 }
 
 // Block is something that an operator can lift.
@@ -69,15 +67,6 @@ type Outcome struct {
 	Plan      *states.Plan   `json:"plan,omitempty"`
 	Result    *states.Result `json:"result,omitempty"`
 
-	// Findings are those of the policies. Warnings and Blocks have them as text.
-	Findings []Finding `json:"findings,omitempty"`
-	// Approval is nil unless the change needs approvals.
-	Approval *Approval `json:"approval,omitempty"`
-	// PolicyInput is what the policies were given, if that was asked for.
-	PolicyInput json.RawMessage `json:"policy_input,omitempty"`
-	// Faults are a check's errors and warnings about the files, which Errors and Warnings have as text.
-	Faults []Fault `json:"faults,omitempty"`
-
 	Warnings []string `json:"warnings,omitempty"`
 	// Blocks are the rules that stand in the way, and Errors everything else that does.
 	Blocks []string `json:"blocks,omitempty"`
@@ -102,9 +91,7 @@ type Resource struct {
 
 // Source is a file that sets some of a resource's keys.
 type Source struct {
-	File string `json:"file"`
-	// Team owns the file, if any does.
-	Team string   `json:"team,omitempty"`
+	File string   `json:"file"`
 	Keys []string `json:"keys"`
 }
 

@@ -27,18 +27,10 @@ type Fleet struct {
 	// Warnings name what the file declares and nothing acts on.
 	Warnings []*pillar.Error
 
-	Teams     map[string]Team
-	Approvers map[string][]string
-	People    map[string]Person
-	// Source is the file as it was read.
-	Source []byte
-
 	// file is empty if there is no fleet.yaml.
 	file     string
 	clusters map[string]Cluster
 	options  pillar.Options
-
-	needsApprovals bool
 }
 
 // Cluster is one entry of the fleet.

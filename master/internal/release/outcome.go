@@ -53,7 +53,7 @@ func (c *Candidate) resources() []wire.Resource {
 	for i, resource := range c.Resources {
 		resources[i] = wire.Resource{Address: resource.Address, Declared: resource.After}
 		for _, source := range resource.Sources {
-			resources[i].Sources = append(resources[i].Sources, wire.Source{File: source.File, Keys: source.Keys})
+			resources[i].Sources = append(resources[i].Sources, wire.Source(source))
 		}
 	}
 	return resources
