@@ -103,7 +103,7 @@ func (p *planner) managed() []Managed {
 }
 
 // brake counts against the ledger and not the catalog, so it never holds up the repair of drift.
-func (p *planner) brake() string {
+func (p *planner) brake(steps []Step) string {
 	wasDeclared := func(m Managed) bool { return m.Standing == standingDeclared || m.Standing == standingDisabled }
 	if len(p.desired.resources()) == 0 && slices.ContainsFunc(p.Managed, wasDeclared) {
 		return "the desired state became empty"
@@ -111,9 +111,11 @@ func (p *planner) brake() string {
 	if p.Mode == Additive {
 		return ""
 	}
+	// A grant's name is only a label, so renaming or merging grants takes nothing.
+	revokes := slices.ContainsFunc(steps, func(s Step) bool { return slices.Contains(s.Hazards, LosesAccess) })
 	var taken []string
 	for _, m := range p.leavers() {
-		if m.Standing != standingRetired && (m.Address.isRole() || m.Address.Type == TypeGrant) {
+		if m.Standing != standingRetired && (m.Address.isRole() || m.Address.Type == TypeGrant && revokes) {
 			taken = append(taken, m.Address.String())
 		}
 	}

@@ -92,7 +92,7 @@ func Prepare(desired Desired, snapshot *Snapshot, options Options) (Script, erro
 }
 
 func (p *planner) script() Script {
-	script := Script{Managed: p.managed(), Plan: Plan{Steps: []Step{}, Brake: p.brake()}}
+	script := Script{Managed: p.managed(), Plan: Plan{Steps: []Step{}}}
 	byOrder := func(a, b stage) int { return cmp.Or(cmp.Compare(a.phase, b.phase), cmp.Compare(a.turn, b.turn)) }
 	for _, stage := range slices.SortedFunc(maps.Keys(p.stages), byOrder) {
 		script.Stages = append(script.Stages, p.stages[stage])
@@ -102,7 +102,7 @@ func (p *planner) script() Script {
 			}
 		}
 	}
-	script.Plan.Changes = p.changes(script.Plan.Steps)
+	script.Plan.Changes, script.Plan.Brake = p.changes(script.Plan.Steps), p.brake(script.Plan.Steps)
 	script.Plan.Warnings = sortedKeys(p.warnings)
 	script.Plan.Problems = slices.SortedFunc(maps.Keys(p.problems), func(a, b Problem) int {
 		return cmp.Or(compareAddresses(a.Address, b.Address), cmp.Compare(a.Message, b.Message))

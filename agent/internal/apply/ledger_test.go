@@ -160,6 +160,19 @@ func TestTheBrakeCountsWhatAReleaseNewlyTakes(t *testing.T) {
 	b.refused(empty, "became empty")
 }
 
+func TestTheBrakeLetsGrantsBeRenamed(t *testing.T) {
+	t.Parallel()
+	b := newBed(t)
+	b.converge(release(t, `{grants: {a: {to: [ro], database: t, schemas: [s], access: read}, b: {to: [rw], database: t, schemas: [s], access: read}}}`))
+	narrowed := release(t, `{grants: {c: {to: [ro], database: t, schemas: [s], access: read}}}`)
+	merged := release(t, `{grants: {c: {to: [ro, rw], database: t, schemas: [s], access: read}}}`)
+	narrowed.BrakeLimit, merged.BrakeLimit = 1, 1
+	b.refused(narrowed, "brake")
+	if applied := b.converge(merged).Applied; len(applied) > 0 {
+		t.Errorf("a new label ran %v", applied)
+	}
+}
+
 func TestARoleMadeAnewIsNotTheRetiredOne(t *testing.T) {
 	t.Parallel()
 	b := newBed(t)
