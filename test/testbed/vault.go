@@ -66,7 +66,7 @@ func (v *Vault) run(dir string, args []string) (unsealKey string) {
 	v.must(err)
 	defer log.Close()
 	cmd := exec.Command(Program(v.t, "vault"), args...)
-	cmd.Env, cmd.Stdout, cmd.Stderr, cmd.SysProcAttr = []string{"HOME=" + dir}, log, log, killedWithTest()
+	cmd.Env, cmd.Stdout, cmd.Stderr, cmd.SysProcAttr = []string{"HOME=" + dir}, log, log, EndsWithTests()
 	v.must(cmd.Start())
 	v.t.Cleanup(func() {
 		_ = cmd.Process.Kill()

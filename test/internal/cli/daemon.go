@@ -6,6 +6,8 @@ import (
 	"path/filepath"
 	"syscall"
 	"testing"
+
+	"github.com/pgpillar/pgpillar/test/testbed"
 )
 
 // Daemon is a command that runs until it is stopped, at the latest when its test ends.
@@ -24,7 +26,7 @@ func Start(t testing.TB, program string, args ...string) *Daemon {
 	}
 	defer log.Close()
 	d := &Daemon{t, exec.Command(program, args...), log.Name()}
-	d.cmd.Stdout, d.cmd.Stderr, d.cmd.SysProcAttr = log, log, endWithTests()
+	d.cmd.Stdout, d.cmd.Stderr, d.cmd.SysProcAttr = log, log, testbed.EndsWithTests()
 	if err := d.cmd.Start(); err != nil {
 		t.Fatal(err)
 	}

@@ -1,7 +1,0 @@
-//go:build !linux
-
-package testbed
-
-import "syscall"
-
-func killedWithTest() *syscall.SysProcAttr { return nil }
