@@ -1,6 +1,7 @@
 package states
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 )
@@ -9,7 +10,9 @@ import (
 func (p *planner) report() {
 	var roles, databases []string
 	for _, m := range p.leavers() {
-		if !m.Address.isRole() && m.Address.Type != TypeGrant {
+		database := cmp.Or(m.Address.Database, m.Address.Name)
+		_, exists := p.databases[database]
+		if !m.Address.isRole() && m.Address.Type != TypeGrant && exists && !p.dropped[databaseAddress(database)] {
 			p.warn(m.Address, "left the pillar, and is kept")
 		}
 	}

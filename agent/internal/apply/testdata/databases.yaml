@@ -81,6 +81,12 @@ what leaves the pillar is kept and reported:
   plans: ^$
   warns: (?s)database.old. left the pillar.*extension.t.hstore. left.*schema.t.a. left
 
+what goes with its database is not said to be kept:
+  before: {databases: {old: {schemas: {a: {}}}}}
+  state: {databases: {old: {ensure: absent, deletable: true}}}
+  plans: DROP DATABASE
+  warns: ^roles that the pillar does not declare.*$
+
 extensions go before their schema and in reverse order:
   setup: CREATE SCHEMA e; CREATE EXTENSION cube SCHEMA e; CREATE EXTENSION earthdistance SCHEMA e; ALTER DEFAULT PRIVILEGES IN SCHEMA e GRANT SELECT ON TABLES TO ro;
   state: {databases: {t: {schemas: {e: {ensure: absent}}, extensions: {cube: {ensure: absent}, earthdistance: {ensure: absent}}}}}
