@@ -27,6 +27,8 @@ type Revision struct {
 	Fleet *fleet.Fleet
 
 	tree *pillar.Tree
+	// warnings concern every cluster.
+	warnings []*pillar.Error
 }
 
 // Open reads the commit's fleet.yaml.
@@ -40,7 +42,16 @@ func Open(commit pillar.Commit) (*Revision, error) {
 
 // OpenWith uses clusters in place of the commit's fleet.yaml.
 func OpenWith(commit pillar.Commit, clusters *fleet.Fleet) *Revision {
-	return &Revision{commit, clusters, pillar.NewTree(commit.Files, clusters.Options())}
+	return &Revision{commit, clusters, pillar.NewTree(commit.Files, clusters.Options()), slices.Concat(clusters.Warnings, idlePolicies(commit.Files))}
+}
+
+// idlePolicies keeps anyone from relying on a rule that nothing evaluates.
+func idlePolicies(files fs.FS) (warnings []*pillar.Error) {
+	policies, _ := fs.Glob(files, "policy/*.rego") // Only a malformed pattern is an error.
+	for _, file := range policies {
+		warnings = append(warnings, &pillar.Error{Position: pillar.Position{File: file}, Message: "policies are not enforced in this version"})
+	}
+	return warnings
 }
 
 // Render gives a cluster's whole pillar, not validated.
@@ -75,7 +86,7 @@ func (r *Revision) Compile(ctx context.Context, name string) (*Candidate, error)
 		return nil, err
 	}
 	c := &Candidate{State: state, Revision: r, Cluster: cluster}
-	for _, warning := range slices.Concat(r.Fleet.Warnings, rendered.Warnings, state.Warnings) {
+	for _, warning := range slices.Concat(r.warnings, rendered.Warnings, state.Warnings) {
 		c.Warnings = append(c.Warnings, warning.Error())
 	}
 	keys, err := pillar.ReadPublicKeys(r.Files)
