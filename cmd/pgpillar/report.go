@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"os"
+	"slices"
 
 	"github.com/pgpillar/pgpillar/cmd/pgpillar/internal/planview"
 	"github.com/pgpillar/pgpillar/pkg/wire"
@@ -98,7 +99,9 @@ func statements(steps []states.Step) []statement {
 // printOutcomes prints plans or results, and returns their verdict.
 func printOutcomes(outcomes []wire.Outcome, format string, sql bool) error {
 	options := planview.Options{SQL: sql, Color: useColor()}
-	for i, outcome := range outcomes {
+	// As text, a cluster with neither has only its diagnostics.
+	shown := slices.DeleteFunc(slices.Clone(outcomes), func(o wire.Outcome) bool { return format == formatText && o.Plan == nil && o.Result == nil })
+	for i, outcome := range shown {
 		if i > 0 && format != formatJSON {
 			fmt.Println()
 		}
@@ -122,7 +125,7 @@ func printOutcome(o wire.Outcome, format string, options planview.Options) error
 	case o.Plan != nil:
 		err = planview.Text(os.Stdout, o.Cluster, *o.Plan, options)
 	}
-	if err == nil && o.Mode == states.Observe && (o.Plan != nil || o.Result != nil) {
+	if err == nil && o.Mode == states.Observe {
 		_, err = fmt.Println("The cluster's mode is observe, so nothing is applied.")
 	}
 	return err
