@@ -104,6 +104,26 @@ func (m *Master) issueKey(ctx context.Context, operator mtls.Identity, request w
 	return wire.IssuedKey{Master: m.URL, Certificate: cert, Authority: m.keys.Authority.Raw, SigningKey: m.keys.Signing.Public().(ed25519.PublicKey)}, err
 }
 
+func (m *Master) deleteKey(ctx context.Context, operator, id mtls.Identity) (done struct{}, err error) {
+	m.issuing.Lock()
+	defer m.issuing.Unlock()
+	enrolment, known := m.store.Enrolments.Get(id.String())
+	switch {
+	case !known:
+		return done, fmt.Errorf("%s has no certificate", id)
+	case id == admin() || id == operator:
+		return done, fmt.Errorf("%s is your own or the master's identity, which cannot be deleted", id)
+	}
+	data := audit.Data{Actor: operator.String(), Outcome: audit.Succeeded, Cluster: id.Cluster, Message: "certificate " + enrolment.Fingerprint}
+	if err := m.trail.Record(ctx, audit.KeyDeleted, id.String(), data); err != nil {
+		return done, err
+	}
+	if err := m.store.Enrolments.Delete(ctx, id.String()); err != nil {
+		return done, err
+	}
+	return done, m.broker.Kick(ctx, id)
+}
+
 func (m *Master) enrolmentFor(request wire.KeyRequest) (store.Enrolment, error) {
 	enrolment := store.Enrolment{Identity: request.Identity}
 	switch kind := request.Identity.Kind; {

@@ -44,7 +44,7 @@ type Master struct {
 
 	refusals *refusals
 	relayed  prometheus.Counter
-	// issuing keeps two requests from enrolling one name.
+	// issuing keeps two requests from changing one enrolment.
 	issuing sync.Mutex
 	// closers run last to first.
 	closers []func()

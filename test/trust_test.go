@@ -8,6 +8,7 @@ import (
 	"encoding/json"
 	"errors"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"github.com/nats-io/nats.go"
@@ -107,6 +108,16 @@ func TestAnAgentCannotPublishAsAnother(t *testing.T) {
 	}
 }
 
+func awaitClosed(t *testing.T, withdrawn *client) {
+	t.Helper()
+	testbed.Eventually(t, func() error {
+		if !withdrawn.IsClosed() {
+			return errors.New("the withdrawn certificate is still connected")
+		}
+		return nil
+	})
+}
+
 func TestOnlyAnEnrolledCertificateConnects(t *testing.T) {
 	t.Parallel()
 	f, foreign := startFleet(t, twoClusters()), newFleet(t, twoClusters())
@@ -137,14 +148,40 @@ func TestOnlyAnEnrolledCertificateConnects(t *testing.T) {
 
 	f.want(1, "key", "issue", "agent/a/pg.1", "--out", t.TempDir()).Says(t, "--replace")
 	must(f.dialAs(f.issue("agent/a/pg.1", "--replace")))
+	awaitClosed(t, connected)
+	if _, err := f.dialAs(enrolled); !errors.Is(err, nats.ErrAuthorization) {
+		t.Errorf("the replaced certificate gets %v", err)
+	}
+}
+
+func TestADeletedKeyIsGoneForGood(t *testing.T) {
+	t.Parallel()
+	f := startFleet(t, twoClusters())
+	mistyped := f.issue("agent/typo/pg")
+	connected := must(f.dialAs(mistyped))
+	f.repo.Commit(map[string]string{"README": "first"})
+	f.await("typo", wire.StateRefused)
+
+	f.want(1, "key", "delete", "operator/admin").Says(t, "cannot be deleted")
+	f.want(0, "key", "delete", "agent/typo/pg")
+	f.want(1, "key", "delete", "agent/typo/pg").Says(t, "has no certificate")
+	if subject := f.awaitEvent(audit.KeyDeleted, "certificate").Subject; subject != "agent/typo/pg" {
+		t.Errorf("the event is about %q", subject)
+	}
+	awaitClosed(t, connected)
+	f.repo.Commit(map[string]string{"README": "second"})
 	testbed.Eventually(t, func() error {
-		if !connected.IsClosed() {
-			return errors.New("the replaced certificate is still connected")
+		if metrics := mustGet(t, f.http+"/metrics"); !strings.Contains(metrics, "pgpillar_master_clusters_refused 0") {
+			return errors.New("the cluster still counts as refused")
 		}
 		return nil
 	})
-	if _, err := f.dialAs(enrolled); !errors.Is(err, nats.ErrAuthorization) {
-		t.Errorf("the replaced certificate gets %v", err)
+
+	f.master.Stop()
+	f.start()
+	f.want(1, "status", "typo").Says(t, "matches no cluster")
+	if _, err := f.dialAs(mistyped); !errors.Is(err, nats.ErrAuthorization) {
+		t.Errorf("the deleted certificate gets %v", err)
 	}
 }
 

@@ -14,7 +14,30 @@ import (
 )
 
 func keyCommand() *cobra.Command {
-	return parent("key", "Give agents, operators and SIEMs their certificates", issueCommand())
+	return parent("key", "Give agents, operators and SIEMs their certificates", issueCommand(), deleteCommand())
+}
+
+func deleteCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:     "delete IDENTITY",
+		Short:   "Withdraw a certificate, and disconnect its holder",
+		Example: "  pgpillar key delete agent/billing-prod/pg1",
+		Args:    arguments(1, 1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			id, err := mtls.ParseIdentity(args[0])
+			if err != nil {
+				return err
+			}
+			if _, err := ask(cmd, wire.DeleteKey, id); err != nil {
+				return err
+			}
+			fmt.Printf("Deleted %s.\n", id)
+			if id.Kind == mtls.Agent {
+				diagnose("note", "the agent enforces its last release for as long as it runs; stop it")
+			}
+			return nil
+		},
+	}
 }
 
 func issueCommand() *cobra.Command {

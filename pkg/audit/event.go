@@ -28,6 +28,8 @@ const (
 	Overridden Type = "pgpillar.override.v1"
 	// KeyIssued is a new certificate.
 	KeyIssued Type = "pgpillar.key.issued.v1"
+	// KeyDeleted is a certificate that was withdrawn with no successor.
+	KeyDeleted Type = "pgpillar.key.deleted.v1"
 )
 
 // Outcome says how it ended.

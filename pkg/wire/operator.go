@@ -11,13 +11,14 @@ import (
 
 // What an operator asks of the master.
 const (
-	Status   Verb[Selection, FleetStatus]     = "status"
-	Plan     Verb[PlanRequest, []Outcome]     = "plan"
-	Apply    Verb[Selection, []Outcome]       = "apply"
-	Override Verb[OverrideRequest, []Outcome] = "override"
-	Import   Verb[Selection, []byte]          = "import"
-	Audit    Verb[AuditRequest, AuditPage]    = "audit"
-	IssueKey Verb[KeyRequest, IssuedKey]      = "issue-key"
+	Status    Verb[Selection, FleetStatus]     = "status"
+	Plan      Verb[PlanRequest, []Outcome]     = "plan"
+	Apply     Verb[Selection, []Outcome]       = "apply"
+	Override  Verb[OverrideRequest, []Outcome] = "override"
+	Import    Verb[Selection, []byte]          = "import"
+	Audit     Verb[AuditRequest, AuditPage]    = "audit"
+	IssueKey  Verb[KeyRequest, IssuedKey]      = "issue-key"
+	DeleteKey Verb[mtls.Identity, struct{}]    = "delete-key"
 )
 
 // Role says what an operator may ask.

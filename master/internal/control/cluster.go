@@ -66,7 +66,11 @@ func (c *cluster) run(ctx context.Context) {
 	retry := backoff.NewExponentialBackOff()
 	retry.MaxInterval = c.SecretInterval
 	for wait := c.SecretInterval; c.wake.Wait(ctx, wait); {
-		c.converge(ctx, order{})
+		if c.gone() {
+			c.setAttempt(attempt{})
+		} else {
+			c.converge(ctx, order{})
+		}
 		// An agent that returns says so itself, and a block needs a commit or an operator.
 		if err := c.lastAttempt().err; err == nil || errors.Is(err, errNoPrimary) || release.IsBlocked(err) {
 			retry.Reset()
@@ -75,6 +79,16 @@ func (c *cluster) run(ctx context.Context) {
 			wait = retry.NextBackOff()
 		}
 	}
+}
+
+// gone tells whether the cluster has left fleet.yaml and has no agent either.
+func (c *cluster) gone() bool {
+	listed := c.currentBranch().fleet
+	if listed == nil {
+		return false
+	}
+	_, err := listed.Cluster(c.name)
+	return err != nil && len(c.nodes(c.name)) == 0
 }
 
 // converge releases the head to the cluster if it can, and otherwise keeps the last good commit in force.
@@ -186,11 +200,7 @@ func (c *Controller) compile(ctx context.Context, from *snapshot, name string) (
 
 // note keeps how the head fared, and records each refusal once.
 func (c *cluster) note(ctx context.Context, head *snapshot, err error) {
-	c.attemptMu.Lock()
-	before := c.attempt
-	c.attempt = attempt{head.ID, err}
-	c.attemptMu.Unlock()
-
+	before := c.setAttempt(attempt{head.ID, err})
 	if errors.Is(err, pillar.ErrVault) {
 		c.metrics.vaultErrors.Inc()
 	}
@@ -199,6 +209,13 @@ func (c *cluster) note(ctx context.Context, head *snapshot, err error) {
 		c.Logger.Warn("commit not released", "cluster", c.name, "commit", head.ID, "error", err)
 		c.recordRefusal(ctx, c.name, head.Commit, err)
 	}
+}
+
+func (c *cluster) setAttempt(latest attempt) (before attempt) {
+	c.attemptMu.Lock()
+	defer c.attemptMu.Unlock()
+	before, c.attempt = c.attempt, latest
+	return before
 }
 
 func (c *cluster) lastAttempt() attempt {

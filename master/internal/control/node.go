@@ -33,16 +33,20 @@ type node struct {
 	status     wire.NodeStatus
 }
 
-// probe asks each of a cluster's agents how it is.
-func (c *Controller) probe(ctx context.Context, cluster string) []node {
-	var nodes []node
+// nodes lists a cluster's enrolled agents by name.
+func (c *Controller) nodes(cluster string) (nodes []node) {
 	for _, enrolment := range c.Store.Enrolments.All() {
 		if enrolment.Identity.Cluster == cluster {
 			nodes = append(nodes, node{controller: c, id: enrolment.Identity, sealKey: enrolment.SealKey})
 		}
 	}
 	slices.SortFunc(nodes, func(a, b node) int { return cmp.Compare(a.id.Name, b.id.Name) })
+	return nodes
+}
 
+// probe asks each of a cluster's agents how it is.
+func (c *Controller) probe(ctx context.Context, cluster string) []node {
+	nodes := c.nodes(cluster)
 	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
 	defer cancel()
 	var probes sync.WaitGroup

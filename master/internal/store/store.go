@@ -164,3 +164,14 @@ func (t *Table[Record]) Put(ctx context.Context, name string, record Record) err
 	t.records[wire.Token(name)] = record
 	return nil
 }
+
+// Delete forgets the record of name.
+func (t *Table[Record]) Delete(ctx context.Context, name string) error {
+	if err := t.kv.Delete(ctx, t.prefix+wire.Token(name)); err != nil {
+		return fmt.Errorf("writing to the master's store: %w", err)
+	}
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	delete(t.records, wire.Token(name))
+	return nil
+}
