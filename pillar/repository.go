@@ -5,8 +5,8 @@ import "github.com/pgpillar/pgpillar/pillar/internal/git"
 // RepositoryConfig says where the pillar's git repository is, which branch to follow, and how to log in.
 type RepositoryConfig = git.Config
 
-// Repository is a cache of the pillar's git repository, with the methods Fetch,
-// Resolve and Descends. It is safe for concurrent use, and needs no git program.
+// Repository is a cache of the pillar's git repository, with the methods Fetch, Branch,
+// Resolve, Descends and Merged. It is safe for concurrent use, and needs no git program.
 type Repository = git.Repository
 
 // Commit is one version of the pillar. Its Files stay readable after a force push.

@@ -4,6 +4,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 )
@@ -25,12 +26,37 @@ func NewGitRepo(t testing.TB) *GitRepo {
 // Commit writes files, commits everything in the work tree, and returns the commit's hash.
 func (r *GitRepo) Commit(files map[string]string) string {
 	r.t.Helper()
+	r.stage(files)
+	r.Git("commit", "--quiet", "--allow-empty", "--message", "Change the pillar")
+	return r.Git("rev-parse", "HEAD")
+}
+
+// SigningKey is a *GPGKey or an *SSHKey.
+type SigningKey interface {
+	// gitOptions are the options of git that make it sign with the key.
+	gitOptions() []string
+}
+
+// CommitSigned is Commit, with a signature.
+func (r *GitRepo) CommitSigned(key SigningKey, files map[string]string) string {
+	r.t.Helper()
+	r.stage(files)
+	r.GitSigning(key, "commit", "--quiet", "--allow-empty", "--message", "Change the pillar")
+	return r.Git("rev-parse", "HEAD")
+}
+
+func (r *GitRepo) stage(files map[string]string) {
+	r.t.Helper()
 	for name, text := range files {
 		WriteFile(r.t, filepath.Join(r.Dir, name), text)
 	}
 	r.Git("add", "--all")
-	r.Git("commit", "--quiet", "--allow-empty", "--message", "Change the pillar")
-	return r.Git("rev-parse", "HEAD")
+}
+
+// GitSigning is Git, and signs the commits that it makes, such as a merge.
+func (r *GitRepo) GitSigning(key SigningKey, args ...string) string {
+	r.t.Helper()
+	return r.Git(slices.Concat(key.gitOptions(), []string{"-c", "commit.gpgSign=true"}, args)...)
 }
 
 // Git runs git in the repository, away from the user's configuration, and returns its output.

@@ -1,6 +1,8 @@
 package testbed
 
 import (
+	"fmt"
+	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
@@ -50,6 +52,16 @@ func NewLockedGPGKey(t testing.TB, algorithm, passphrase string) *GPGKey {
 func (k *GPGKey) Encrypt(text string, options ...string) string {
 	k.t.Helper()
 	return k.GPG(text, append(options, "--armor", "--recipient", k.Fingerprint, "--encrypt")...)
+}
+
+func (k *GPGKey) gitOptions() []string {
+	k.t.Helper()
+	// git passes gpg no options, and so no keyring.
+	script := WriteFile(k.t, filepath.Join(k.home, "sign"), fmt.Sprintf("#!/bin/sh\nexec '%s' --homedir '%s' --batch \"$@\"\n", Program(k.t, "gpg"), k.home))
+	if err := os.Chmod(script, 0o700); err != nil {
+		k.t.Fatal(err)
+	}
+	return []string{"-c", "gpg.program=" + script, "-c", "user.signingKey=" + k.Fingerprint}
 }
 
 // GPG runs gpg on this key's keyring, and returns its output.

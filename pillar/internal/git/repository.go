@@ -8,6 +8,7 @@ import (
 	"io"
 	"io/fs"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/go-git/go-git/v5/plumbing"
@@ -33,17 +34,24 @@ type Repository struct {
 	branch string
 	dial   dialer
 	cache  *store
+	// following is the branch of the last Fetch.
+	following atomic.Pointer[string]
+	merges    *merges
 }
 
 // Commit is one version of the pillar.
 type Commit struct {
 	ID string
+	// Parents are full hashes, less those that a shallow clone lacks.
+	Parents []string
 	// Author is "NAME <ADDRESS>". Like Subject, it is whatever the committer typed, and proves nothing.
 	Author  string
 	Subject string
 	Time    time.Time
 	// Files is safe for concurrent use, and follows symbolic links only within the commit.
 	Files fs.FS
+
+	cache *store
 }
 
 // Open checks the configuration and opens the cache. It does not contact the repository.
@@ -60,17 +68,30 @@ func Open(config Config, cacheDir string) (*Repository, error) {
 	if err != nil {
 		return nil, fmt.Errorf("repository: %w", err)
 	}
-	return &Repository{config.URL, branch, dial, cache}, nil
+	return &Repository{url: config.URL, branch: branch, dial: dial, cache: cache, merges: newMerges(cache)}, nil
+}
+
+// Branch is the short name of the followed branch. Where none is configured,
+// it is what HEAD named at the last Fetch, and empty before the first.
+func (r *Repository) Branch() string {
+	if name := r.following.Load(); name != nil {
+		return *name
+	}
+	return r.branch
 }
 
 // Fetch returns the head of the branch, whether or not it descends from the last one.
 func (r *Repository) Fetch(ctx context.Context) (Commit, error) {
 	var head plumbing.Hash
+	var name plumbing.ReferenceName
 	err := r.download(ctx, func(refs storer.ReferenceStorer) (wants []plumbing.Hash, err error) {
-		head, err = branchHead(refs, r.branch)
+		if name, err = branchName(refs, r.branch); err == nil {
+			head, err = branchHead(refs, name)
+		}
 		return []plumbing.Hash{head}, err
 	})
 	if err == nil {
+		r.following.Store(new(strings.TrimPrefix(name.String(), "refs/heads/")))
 		err = r.cache.setHead(head)
 	}
 	return r.commit(head, err)
@@ -129,27 +150,36 @@ func (r *Repository) commit(hash plumbing.Hash, searchErr error) (Commit, error)
 	}
 	subject, _, _ := strings.Cut(strings.TrimSpace(found.Message), "\n")
 	when := found.Committer.When.UTC()
+	var parents []string
+	for _, parent := range found.ParentHashes {
+		if r.cache.has(parent) {
+			parents = append(parents, parent.String())
+		}
+	}
 	return Commit{
-		ID: found.Hash.String(), Author: found.Author.String(), Subject: strings.TrimSpace(subject), Time: when,
-		Files: &files{cache: r.cache, root: found.TreeHash, time: when},
+		ID: found.Hash.String(), Parents: parents, Author: found.Author.String(), Subject: strings.TrimSpace(subject), Time: when,
+		Files: &files{cache: r.cache, root: found.TreeHash, time: when}, cache: r.cache,
 	}, nil
 }
 
 var errEmpty = errors.New("it has no commits yet; commit the pillar first")
 
-func branchHead(refs storer.ReferenceStorer, branch string) (plumbing.Hash, error) {
-	name := plumbing.NewBranchReferenceName(branch)
-	if branch == "" {
-		head, err := refs.Reference(plumbing.HEAD)
-		if err != nil && !errors.Is(err, plumbing.ErrReferenceNotFound) {
-			return plumbing.ZeroHash, err
-		}
-		// A detached HEAD is not followed: during a rebase it passes through half-done work.
-		if err != nil || head.Type() != plumbing.SymbolicReference {
-			return plumbing.ZeroHash, errors.New("its HEAD names no branch; check one out there, or set branch")
-		}
-		name = head.Target()
+func branchName(refs storer.ReferenceStorer, configured string) (plumbing.ReferenceName, error) {
+	if configured != "" {
+		return plumbing.NewBranchReferenceName(configured), nil
 	}
+	head, err := refs.Reference(plumbing.HEAD)
+	if err != nil && !errors.Is(err, plumbing.ErrReferenceNotFound) {
+		return "", err
+	}
+	// A detached HEAD is not followed: during a rebase it passes through half-done work.
+	if err != nil || head.Type() != plumbing.SymbolicReference {
+		return "", errors.New("its HEAD names no branch; check one out there, or set branch")
+	}
+	return head.Target(), nil
+}
+
+func branchHead(refs storer.ReferenceStorer, name plumbing.ReferenceName) (plumbing.Hash, error) {
 	head, err := storer.ResolveReference(refs, name)
 	if err == nil {
 		return head.Hash(), nil

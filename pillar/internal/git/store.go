@@ -159,11 +159,11 @@ func (s *store) commit(hash plumbing.Hash) (*object.Commit, error) {
 	return nil, fmt.Errorf("%s is a %s, not a commit", hash, found.Type())
 }
 
-// history yields a commit and its ancestors, the nearest first.
-func (s *store) history(head plumbing.Hash) iter.Seq2[plumbing.Hash, error] {
+// history yields commits and their ancestors, the nearest first.
+func (s *store) history(heads ...plumbing.Hash) iter.Seq2[plumbing.Hash, error] {
 	return func(yield func(plumbing.Hash, error) bool) {
 		seen := map[plumbing.Hash]bool{}
-		for queue := []plumbing.Hash{head}; len(queue) > 0; queue = queue[1:] {
+		for queue := slices.Clone(heads); len(queue) > 0; queue = queue[1:] {
 			if seen[queue[0]] {
 				continue
 			}

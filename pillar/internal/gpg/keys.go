@@ -1,4 +1,4 @@
-// Package gpg finds PGP blocks in text as Salt does, and checks, decrypts and encrypts them.
+// Package gpg finds PGP blocks in text as Salt does, and checks, decrypts and encrypts them. It also verifies signatures.
 package gpg
 
 import (

@@ -1,0 +1,145 @@
+package git
+
+import (
+	"fmt"
+	"slices"
+	"sync"
+
+	"github.com/go-git/go-git/v5/plumbing"
+	"github.com/go-git/go-git/v5/plumbing/object"
+	"github.com/hashicorp/golang-lru/v2/simplelru"
+)
+
+const (
+	maxSide    = 1000
+	keptMerges = 1024
+)
+
+// Merged returns the commits that a merge brings in, the nearest first: those that its other parents reach and
+// its first does not. It is clean if it holds the changes of both sides and nothing else. A resolved conflict,
+// a rename of a file that the other side changed, a third parent, and a missing or ambiguous merge base are not clean.
+// A commit that is no merge brings in nothing, and is clean.
+func (r *Repository) Merged(commit Commit) (side []Commit, clean bool, err error) {
+	found, err := r.merges.of(plumbing.NewHash(commit.ID))
+	if err != nil {
+		return nil, false, fmt.Errorf("repository %s: %w", r.url, err)
+	}
+	for _, hash := range found.side {
+		brought, err := r.commit(hash, nil)
+		if err != nil {
+			return nil, false, err
+		}
+		side = append(side, brought)
+	}
+	return side, found.clean, nil
+}
+
+type merge struct {
+	side  []plumbing.Hash
+	clean bool
+}
+
+// merges remembers its answers, because each costs a walk of the whole history and every cluster asks the same.
+type merges struct {
+	cache *store
+	mu    sync.Mutex
+	known *simplelru.LRU[plumbing.Hash, merge]
+}
+
+func newMerges(cache *store) *merges {
+	known, _ := simplelru.NewLRU[plumbing.Hash, merge](keptMerges, nil) // Only a size below one fails.
+	return &merges{cache: cache, known: known}
+}
+
+func (m *merges) of(hash plumbing.Hash) (merge, error) {
+	commit, err := m.cache.commit(hash)
+	if err != nil || commit.NumParents() < 2 {
+		return merge{clean: true}, err
+	}
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if found, ok := m.known.Get(hash); ok {
+		return found, nil
+	}
+	found, err := m.examine(commit)
+	if err == nil {
+		m.known.Add(hash, found)
+	}
+	return found, err
+}
+
+func (m *merges) examine(commit *object.Commit) (merge, error) {
+	side, shared, err := m.side(commit)
+	if err != nil {
+		return merge{}, err
+	}
+	bases, err := m.newest(shared)
+	if err != nil || len(bases) != 1 || commit.NumParents() != 2 {
+		return merge{side: side}, err
+	}
+	var roots [4]object.TreeEntry
+	for i, hash := range []plumbing.Hash{bases[0], commit.ParentHashes[0], commit.ParentHashes[1], commit.Hash} {
+		found, err := m.cache.commit(hash)
+		if err != nil {
+			return merge{}, err
+		}
+		roots[i] = folderEntry(found.TreeHash)
+	}
+	clean, err := newTreeMerge(m.cache).clean(roots[0], roots[1], roots[2], roots[3])
+	return merge{side, clean}, err
+}
+
+// side walks from the other parents until it meets the first parent's history, and also returns where it met it.
+// Git cuts such walks short by commit dates, but those are whatever the committer chose.
+func (m *merges) side(commit *object.Commit) (side, shared []plumbing.Hash, err error) {
+	mainline, err := m.reach(commit.ParentHashes[0])
+	if err != nil {
+		return nil, nil, err
+	}
+	seen := map[plumbing.Hash]bool{}
+	for queue := slices.Clone(commit.ParentHashes[1:]); len(queue) > 0; queue = queue[1:] {
+		switch hash := queue[0]; {
+		case seen[hash] || !m.cache.has(hash):
+		case mainline[hash]:
+			shared = append(shared, hash)
+		case len(side) == maxSide:
+			return nil, nil, fmt.Errorf("the merge %s brings in more than %d commits; squash them", commit.Hash, maxSide)
+		default:
+			brought, err := m.cache.commit(hash)
+			if err != nil {
+				return nil, nil, err
+			}
+			side, queue = append(side, hash), append(queue, brought.ParentHashes...)
+		}
+		seen[queue[0]] = true
+	}
+	return side, shared, nil
+}
+
+// newest drops the commits that are ancestors of others among them.
+func (m *merges) newest(commits []plumbing.Hash) ([]plumbing.Hash, error) {
+	if len(commits) < 2 {
+		return commits, nil
+	}
+	var parents []plumbing.Hash
+	for _, hash := range commits {
+		commit, err := m.cache.commit(hash)
+		if err != nil {
+			return nil, err
+		}
+		parents = append(parents, commit.ParentHashes...)
+	}
+	older, err := m.reach(parents...)
+	return slices.DeleteFunc(commits, func(hash plumbing.Hash) bool { return older[hash] }), err
+}
+
+func (m *merges) reach(heads ...plumbing.Hash) (map[plumbing.Hash]bool, error) {
+	reached := map[plumbing.Hash]bool{}
+	for hash, err := range m.cache.history(heads...) {
+		if err != nil {
+			return nil, err
+		}
+		reached[hash] = true
+	}
+	return reached, nil
+}
