@@ -62,6 +62,11 @@ func (r *GitRepo) GitSigning(key SigningKey, args ...string) string {
 // Git runs git in the repository, away from the user's configuration, and returns its output.
 func (r *GitRepo) Git(args ...string) string {
 	r.t.Helper()
+	return strings.TrimSpace(output(r.t, r.command(args...)))
+}
+
+func (r *GitRepo) command(args ...string) *exec.Cmd {
+	r.t.Helper()
 	cmd := exec.Command(Program(r.t, "git"), args...)
 	cmd.Dir = r.Dir
 	// A fresh environment, because under a git hook GIT_DIR names the developer's own repository.
@@ -70,7 +75,7 @@ func (r *GitRepo) Git(args ...string) string {
 		"GIT_AUTHOR_NAME=Test", "GIT_AUTHOR_EMAIL=test@example.com",
 		"GIT_COMMITTER_NAME=Test", "GIT_COMMITTER_EMAIL=test@example.com",
 	}
-	return strings.TrimSpace(output(r.t, cmd))
+	return cmd
 }
 
 // WriteFile writes a private file, with the folders above it, and returns its path.
