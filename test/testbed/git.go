@@ -62,7 +62,15 @@ func (r *GitRepo) GitSigning(key SigningKey, args ...string) string {
 // Git runs git in the repository, away from the user's configuration, and returns its output.
 func (r *GitRepo) Git(args ...string) string {
 	r.t.Helper()
-	return strings.TrimSpace(output(r.t, r.command(args...)))
+	return r.GitWithInput("", args...)
+}
+
+// GitWithInput is Git, with text on standard input.
+func (r *GitRepo) GitWithInput(input string, args ...string) string {
+	r.t.Helper()
+	cmd := r.command(args...)
+	cmd.Stdin = strings.NewReader(input)
+	return strings.TrimSpace(output(r.t, cmd))
 }
 
 func (r *GitRepo) command(args ...string) *exec.Cmd {
