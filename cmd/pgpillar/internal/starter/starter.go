@@ -15,7 +15,7 @@ import (
 	"github.com/go-git/go-git/v5/plumbing/object"
 )
 
-//go:embed files
+//go:embed all:files
 var embedded embed.FS
 
 // Write puts the files into dir and makes it a git repository. It overwrites nothing and commits nothing.
@@ -24,15 +24,8 @@ func Write(dir string) error {
 	if err != nil {
 		return err
 	}
-	entries, err := fs.ReadDir(files, ".")
-	if err != nil {
+	if err := checkFree(dir, files); err != nil {
 		return err
-	}
-	for _, entry := range entries {
-		path := filepath.Join(dir, entry.Name())
-		if _, err := os.Lstat(path); err == nil {
-			return fmt.Errorf("%s exists, so nothing was written; choose another folder", path)
-		}
 	}
 	if err := os.CopyFS(dir, files); err != nil {
 		return err
@@ -42,6 +35,23 @@ func Write(dir string) error {
 	}
 	_, err = git.PlainInitWithOptions(dir, &git.PlainInitOptions{InitOptions: git.InitOptions{DefaultBranch: plumbing.Main}})
 	return err
+}
+
+// checkFree makes sure that dir has none of the files. It may have their folders.
+func checkFree(dir string, files fs.FS) error {
+	return fs.WalkDir(files, ".", func(name string, entry fs.DirEntry, err error) error {
+		if err != nil {
+			return err
+		}
+		path := filepath.Join(dir, name)
+		if found, err := os.Stat(path); err == nil && found.IsDir() && entry.IsDir() {
+			return nil
+		}
+		if _, err := os.Lstat(path); err == nil {
+			return fmt.Errorf("%s exists, so nothing was written; choose another folder", path)
+		}
+		return nil
+	})
 }
 
 // Commit commits all that is in dir.

@@ -1,0 +1,67 @@
+# Checks every pull request. To also get the live plan as a comment, set the secret PGPILLAR_VIEWER:
+#   pgpillar key issue operator/ci --role viewer --out ci
+#   tar -czf - -C ci . | base64 | gh secret set PGPILLAR_VIEWER
+# The runner must reach the master. Anyone who can push a branch can read the secret, so use no other role.
+name: pgpillar
+
+on: pull_request
+
+permissions:
+  contents: read
+
+concurrency:
+  group: pgpillar-${{ github.event.pull_request.number }}
+  cancel-in-progress: true
+
+env:
+  # Set this to the version that the master runs.
+  PGPILLAR_VERSION: latest
+
+jobs:
+  pgpillar:
+    runs-on: ubuntu-latest
+    timeout-minutes: 20
+    permissions:
+      contents: read
+      pull-requests: write
+    steps:
+      - uses: actions/checkout@v7
+        with:
+          persist-credentials: false
+      - uses: actions/setup-go@v7
+        with:
+          go-version: stable
+          cache: false
+      - name: Install pgpillar
+        id: install
+        run: go install "github.com/pgpillar/pgpillar/cmd/pgpillar@$PGPILLAR_VERSION"
+      - name: Test the policies
+        run: pgpillar policy test --pillar .
+      - name: Check the pillar
+        if: ${{ !cancelled() && steps.install.outcome == 'success' }}
+        run: pgpillar check --pillar . --allow-soft --format github
+      - name: Post the plan
+        if: ${{ !cancelled() && steps.install.outcome == 'success' }}
+        env:
+          PGPILLAR_VIEWER: ${{ secrets.PGPILLAR_VIEWER }}
+          GH_TOKEN: ${{ github.token }}
+          NUMBER: ${{ github.event.pull_request.number }}
+        run: |
+          if [ -z "$PGPILLAR_VIEWER" ]; then
+            echo "There is no plan without the secret PGPILLAR_VIEWER, which forks never get."
+            exit 0
+          fi
+          work=$(mktemp -d)
+          trap 'rm -rf "$work"' EXIT
+          printf %s "$PGPILLAR_VIEWER" | base64 -d | tar -xzf - -C "$work"
+          status=0
+          pgpillar plan '*' --config "$work/operator.yaml" --rev "refs/pull/$NUMBER/merge" --format markdown >"$work/plan.md" || status=$?
+          if [ "$(wc -c <"$work/plan.md")" -gt 65000 ]; then
+            cat "$work/plan.md" >>"$GITHUB_STEP_SUMMARY"
+            echo "The plan is too long for a comment. It is in the [run's summary]($GITHUB_SERVER_URL/$GITHUB_REPOSITORY/actions/runs/$GITHUB_RUN_ID)." >"$work/plan.md"
+          fi
+          if [ -s "$work/plan.md" ]; then
+            gh pr comment "$NUMBER" --repo "$GITHUB_REPOSITORY" --body-file "$work/plan.md"
+          fi
+          # 3 means blocked or waiting for approvals, which the comment says.
+          [ "$status" = 3 ] || exit "$status"

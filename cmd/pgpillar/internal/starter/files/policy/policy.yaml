@@ -1,0 +1,13 @@
+# Where each policy holds, and what a denial does:
+#   advisory         warns
+#   soft-mandatory   blocks until someone entitled runs `pgpillar override` with a reason
+#   hard-mandatory   blocks
+# A policy in this folder that is not listed here is hard-mandatory in every environment.
+policies:
+  group_owners: {level: soft-mandatory, environments: [test, prod]}
+  # Built-in rules are adjusted in the same way:
+  # builtin.drops: {level: hard-mandatory, environments: [prod]}
+
+# An exception lets one resource pass one policy until it expires.
+# exceptions:
+#   - {policy: group_owners, address: database.legacy, owner: dba, reason: moves to a group in Q2, expires: 2030-06-01}
