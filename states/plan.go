@@ -55,6 +55,8 @@ type Plan struct {
 	Brake string `json:"brake,omitempty"`
 	// Problems are the parts of the desired state that cannot be reached. The steps leave them out.
 	Problems []Problem `json:"problems,omitempty"`
+	// Reaches says, for each unmanaged role, what joining it gives.
+	Reaches map[string]Reach `json:"reaches,omitempty"`
 }
 
 // Change is the action on one resource.

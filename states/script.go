@@ -103,7 +103,7 @@ func (p *planner) script() Script {
 		}
 	}
 	script.Plan.Changes, script.Plan.Brake = p.changes(script.Plan.Steps), p.brake(script.Plan.Steps)
-	script.Plan.Warnings = sortedKeys(p.warnings)
+	script.Plan.Warnings, script.Plan.Reaches = sortedKeys(p.warnings), p.reaches()
 	script.Plan.Problems = slices.SortedFunc(maps.Keys(p.problems), func(a, b Problem) int {
 		return cmp.Or(compareAddresses(a.Address, b.Address), cmp.Compare(a.Message, b.Message))
 	})

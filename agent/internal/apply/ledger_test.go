@@ -173,6 +173,14 @@ func TestTheBrakeLetsGrantsBeRenamed(t *testing.T) {
 	}
 }
 
+func TestAPlanSaysWhatAnUnmanagedRoleReaches(t *testing.T) {
+	t.Parallel()
+	b := newBed(t)
+	b.SQL("t", "CREATE ROLE dba CREATEROLE IN ROLE pg_read_all_data; GRANT dba TO mid")
+	reaches := b.plan(release(t, "{roles: {mid: {ensure: unmanaged}}}")).Reaches
+	match(t, "the reaches", `^map\[mid:{\[CREATEROLE\] \[dba pg_read_all_data\]}\]$`, fmt.Sprint(reaches))
+}
+
 func TestARoleMadeAnewIsNotTheRetiredOne(t *testing.T) {
 	t.Parallel()
 	b := newBed(t)
