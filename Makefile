@@ -13,7 +13,7 @@ demo: build
 	@test/with postgresql -- test/demo
 
 test:
-	test/with postgresql gpg vault jinja2 $(if $(RACE),cc) -- $(TEST) ./...
+	test/with postgresql gpg ssh-keygen vault jinja2 $(if $(RACE),cc) -- $(TEST) ./...
 
 test-versions:
 	for version in $(VERSIONS); do \

@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/pgpillar/pgpillar/agent/internal/apply"
+	"github.com/pgpillar/pgpillar/pkg/audit"
 	"github.com/pgpillar/pgpillar/pkg/secret"
 	"github.com/pgpillar/pgpillar/pkg/wire"
 	"github.com/pgpillar/pgpillar/states"
@@ -36,6 +37,12 @@ func (e *Engine) Plan(ctx context.Context, release wire.Release) (states.Plan, e
 // Apply converges the server. A resource that fails is in the result, not the error.
 func (e *Engine) Apply(ctx context.Context, release wire.Release) (states.Result, error) {
 	return e.engine.Apply(ctx, release)
+}
+
+// Record leaves events in the ledger for an agent to publish. Refusals alone are no
+// reason to make a ledger, so on a server that has none they are dropped.
+func (e *Engine) Record(ctx context.Context, events []audit.Event) error {
+	return e.engine.Record(ctx, events)
 }
 
 // Describe returns the desired state that the server already meets.

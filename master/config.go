@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"time"
 
+	"github.com/pgpillar/pgpillar/master/internal/forge"
 	"github.com/pgpillar/pgpillar/master/internal/release"
 	"github.com/pgpillar/pgpillar/pillar"
 	"github.com/pgpillar/pgpillar/pkg/daemon"
@@ -27,6 +28,9 @@ const (
 	gitDir     = "git"
 )
 
+// ForgeConfig names the project on GitHub or GitLab that holds the pillar.
+type ForgeConfig = forge.Config
+
 // Config is master.yaml.
 type Config struct {
 	// DataDir holds the keys, the store and the audit trail. The default is the file's own folder.
@@ -36,8 +40,10 @@ type Config struct {
 	// Address is the host name, or HOST:PORT, by which agents and operators reach the broker.
 	Address string `yaml:"address"`
 
-	Pillar       pillar.RepositoryConfig `yaml:"pillar"`
-	PollInterval time.Duration           `yaml:"poll_interval"`
+	Pillar pillar.RepositoryConfig `yaml:"pillar"`
+	// Forge, if set, is asked for the authors and approvals of merged requests.
+	Forge        ForgeConfig   `yaml:"forge"`
+	PollInterval time.Duration `yaml:"poll_interval"`
 	// WebhookSecretFile turns POST /webhook on.
 	WebhookSecretFile string `yaml:"webhook_secret_file"`
 
@@ -71,6 +77,7 @@ func LoadConfig(file string) (Config, error) {
 		return c, err
 	}
 	c.Pillar.ResolvePaths(dir)
+	c.Forge.ResolvePaths(dir)
 	c.Secrets.ResolvePaths(dir)
 	if err := c.validate(); err != nil {
 		return c, fmt.Errorf("%s: %w", file, err)

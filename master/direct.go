@@ -5,8 +5,8 @@ import (
 	"crypto/rand"
 	"fmt"
 	"os"
-	"runtime"
 
+	"github.com/pgpillar/pgpillar/master/internal/approval"
 	"github.com/pgpillar/pgpillar/master/internal/fleet"
 	"github.com/pgpillar/pgpillar/master/internal/release"
 	"github.com/pgpillar/pgpillar/pillar"
@@ -19,14 +19,12 @@ import (
 // DefaultBrake is how many roles and grants a release may take away, unless configured otherwise.
 const DefaultBrake = release.DefaultBrake
 
-// unlistedCluster is what Check renders for when neither a target nor a fleet.yaml names a cluster.
-const unlistedCluster = "dev"
-
 // Engine works on one server. *agent.Engine is one.
 type Engine interface {
 	Salts(ctx context.Context) (map[string]secret.Salt, error)
 	Plan(ctx context.Context, release wire.Release) (states.Plan, error)
 	Apply(ctx context.Context, release wire.Release) (states.Result, error)
+	Record(ctx context.Context, events []audit.Event) error
 }
 
 // Direct does a master's work once, from a folder, in this process.
@@ -35,6 +33,10 @@ type Direct struct {
 	Dir, Rev string
 	// FleetFile stands in for the pillar's fleet.yaml.
 	FleetFile string
+	// PolicyInput asks Check and Plan for Outcome.PolicyInput.
+	PolicyInput bool
+	// AllowSoft keeps soft-mandatory policies from blocking a Check.
+	AllowSoft bool
 
 	// The rest is for Plan and Apply.
 	Secrets pillar.SecretsConfig
@@ -54,55 +56,84 @@ func (d Direct) Render(ctx context.Context, cluster string) (rendered *pillar.Re
 	return rendered, err
 }
 
-// Check validates the clusters that target matches or, if it is empty, all of them.
-func (d Direct) Check(ctx context.Context, target string) (outcomes []wire.Outcome, err error) {
-	err = d.withRevision(ctx, func(revision *release.Revision) error {
-		if target == "" && !revision.Fleet.Listed() {
-			target = unlistedCluster
-		}
-		clusters := revision.Fleet.Clusters()
-		if target != "" {
-			if clusters, err = revision.Fleet.Select(target); err != nil {
-				return err
-			}
-		}
-		outcomes = release.ForEach(clusters, runtime.GOMAXPROCS(0), func(cluster fleet.Cluster) wire.Outcome {
-			candidate, err := revision.Compile(ctx, cluster.Name)
-			if err == nil {
-				err = candidate.Blocked()
-			}
-			return release.Outcome(cluster.Name, candidate, err)
-		})
-		return nil
-	})
-	return outcomes, err
-}
-
 // Plan shows what Apply would do. With Rev it reads no secret.
 func (d Direct) Plan(ctx context.Context, target string) (wire.Outcome, error) {
-	return d.onServer(ctx, target, func(releaser *release.Releaser, candidate *release.Candidate, engine Engine) wire.Outcome {
-		return releaser.Plan(ctx, candidate, engine, d.Rev == "")
+	return d.onServer(ctx, target, func(releaser *release.Releaser, review *release.Review, engine Engine) wire.Outcome {
+		if len(review.Plan.Steps) > 0 {
+			askApprovals(review, d.Rev == "")
+		}
+		return d.withInput(ctx, review, releaser.Show(ctx, review, engine, d.Rev == ""))
 	})
 }
 
-// Apply converges the server. A reason lifts the brake.
-func (d Direct) Apply(ctx context.Context, target, brakeOverride string) (wire.Outcome, error) {
-	return d.onServer(ctx, target, func(releaser *release.Releaser, candidate *release.Candidate, engine Engine) wire.Outcome {
-		next, err := releaser.Prepare(ctx, candidate, engine, brakeOverride)
+// Apply converges the server. A reason lifts the brake, soft-mandatory policies and the need for approvals.
+func (d Direct) Apply(ctx context.Context, target, override string) (wire.Outcome, error) {
+	return d.onServer(ctx, target, func(releaser *release.Releaser, review *release.Review, engine Engine) wire.Outcome {
+		askApprovals(review, true)
+		source := audit.ClusterSource(review.Cluster.Name)
+		data := audit.Data{Actor: d.Actor, Trigger: audit.ByDirect, Outcome: audit.Succeeded, Cluster: review.Cluster.Name, Commit: review.Commit, Author: review.Author}
+		waivers := append(lift(review, override, source, data), review.Events(source, audit.ExceptionUsed, data)...)
+		next, err := releaser.Prepare(ctx, review, engine)
+		if release.IsBlocked(err) {
+			data.Outcome, data.Message = audit.Refused, err.Error()
+			refusals := append(review.Events(source, audit.PolicyDenied, data), audit.New(source, audit.ReleaseRefused, "", data))
+			outcome := review.Outcome(err)
+			outcome.Errors = release.Lines(engine.Record(ctx, refusals))
+			return outcome
+		}
+		if err == nil && next.Mode != states.Observe {
+			err = engine.Record(ctx, waivers)
+		}
 		if err != nil {
-			return release.Outcome(candidate.Cluster.Name, candidate, err)
+			return review.Outcome(err)
 		}
 		next.Actor, next.Trigger = d.Actor, audit.ByDirect
 		result, err := engine.Apply(ctx, next)
-		outcome := release.Outcome(candidate.Cluster.Name, candidate, err)
-		if err == nil || len(result.Applied)+len(result.Unconfirmed) > 0 {
-			outcome.Result = &result
+		if err != nil && len(result.Applied)+len(result.Unconfirmed) == 0 {
+			return review.Outcome(err)
 		}
-		return outcome
+		return review.Applied(&result, err)
 	})
 }
 
-func (d Direct) onServer(ctx context.Context, target string, work func(*release.Releaser, *release.Candidate, Engine) wire.Outcome) (outcome wire.Outcome, err error) {
+// askApprovals says which the plan's changes would need. Only a master can collect them.
+func askApprovals(review *release.Review, block bool) {
+	if len(review.Needs()) == 0 {
+		return
+	}
+	var changed []states.Address
+	for _, change := range review.Plan.Changes {
+		if change.Action != states.NoOp {
+			changed = append(changed, change.Address)
+		}
+	}
+	review.Approval = approval.Board{Fleet: review.Rules.Fleet}.Decide(approval.Change{Needs: review.Needs(), Teams: review.TeamsOf(changed...)})
+	if block {
+		review.Waits = []string{fmt.Sprintf("env %q needs the approval of %s, which only the master collects; in an emergency, use `apply --override REASON`",
+			review.Cluster.Env, release.OpenSeats(review.Approval))}
+	}
+}
+
+// lift overrides all that can be, and gives the events that say so. The engine records the brake's.
+func lift(review *release.Review, reason, source string, data audit.Data) (events []audit.Event) {
+	if reason == "" {
+		return nil
+	}
+	review.BrakeOverride, data.Reason = reason, reason
+	for i, finding := range review.Findings {
+		if finding.Blocks() && finding.Level == wire.SoftMandatory {
+			review.Findings[i].Override = &wire.Waiver{Owner: data.Actor, Reason: reason}
+			events = append(events, release.FindingEvent(source, audit.Overridden, finding, data))
+		}
+	}
+	if review.Waits != nil {
+		data.Message = "applied without the approval of " + release.OpenSeats(review.Approval)
+		review.Waits, events = nil, append(events, audit.New(source, audit.Overridden, "approvals", data))
+	}
+	return events
+}
+
+func (d Direct) onServer(ctx context.Context, target string, work func(*release.Releaser, *release.Review, Engine) wire.Outcome) (outcome wire.Outcome, err error) {
 	secrets, err := pillar.NewSecrets(d.Secrets, nil)
 	if err != nil {
 		return outcome, err
@@ -116,16 +147,23 @@ func (d Direct) onServer(ctx context.Context, target string, work func(*release.
 		if len(clusters) > 1 {
 			return fmt.Errorf("target %q matches %d clusters, and one server can be only one of them", target, len(clusters))
 		}
-		candidate, err := revision.Compile(ctx, clusters[0].Name)
+		name := clusters[0].Name
+		docket, err := revision.Docket(ctx, name)
 		if err != nil {
-			outcome = release.Outcome(clusters[0].Name, nil, err)
+			outcome = release.Outcome(name, docket.Candidate, err)
 			return nil
 		}
-		engine, err := d.Connect(clusters[0].Name)
-		if err == nil {
-			outcome = work(&release.Releaser{Secrets: secrets, SaltKey: []byte(rand.Text()), Brake: d.Brake}, candidate, engine)
+		engine, err := d.Connect(name)
+		if err != nil {
+			return err
 		}
-		return err
+		releaser := &release.Releaser{Secrets: secrets, SaltKey: []byte(rand.Text()), Brake: d.Brake}
+		if review, err := releaser.Review(ctx, docket, engine); err != nil {
+			outcome = release.Outcome(name, docket.Candidate, err)
+		} else {
+			outcome = work(releaser, review, engine)
+		}
+		return nil
 	})
 	return outcome, err
 }

@@ -17,6 +17,7 @@ import (
 
 	"github.com/pgpillar/pgpillar/master/internal/broker"
 	"github.com/pgpillar/pgpillar/master/internal/control"
+	"github.com/pgpillar/pgpillar/master/internal/forge"
 	"github.com/pgpillar/pgpillar/master/internal/pki"
 	"github.com/pgpillar/pgpillar/master/internal/release"
 	"github.com/pgpillar/pgpillar/master/internal/store"
@@ -115,6 +116,12 @@ func (m *Master) startControl(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	var host *forge.Client
+	if m.config.Forge != (ForgeConfig{}) {
+		if host, err = forge.New(m.config.Forge); err != nil {
+			return err
+		}
+	}
 	secrets, err := pillar.NewSecrets(m.config.Secrets, m.log)
 	if err != nil {
 		return err
@@ -130,9 +137,9 @@ func (m *Master) startControl(ctx context.Context) error {
 		return inForce.Generated
 	}
 	m.control = control.New(ctx, control.Config{
-		Repository: repository,
-		Releaser:   &release.Releaser{Secrets: secrets, SaltKey: saltKey, Brake: m.config.Brake, Generated: generated},
-		Store:      m.store, Trail: m.trail, Conn: m.conn,
+		Repository: repository, Forge: host,
+		Releaser: &release.Releaser{Secrets: secrets, SaltKey: saltKey, Brake: m.config.Brake, Generated: generated},
+		Store:    m.store, Trail: m.trail, Conn: m.conn,
 		SigningKey: m.keys.Signing, DigestKey: digestKey,
 		Poll: m.config.PollInterval, SecretInterval: m.config.SecretInterval,
 		Logger: m.log, Registry: m.registry,

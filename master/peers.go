@@ -38,6 +38,9 @@ func (m *Master) servePeers(ctx context.Context) error {
 	allow(m, needs, wire.RoleViewer, wire.Plan, m.control.Plan)
 	allow(m, needs, wire.RoleViewer, wire.Import, m.control.Import)
 	allow(m, needs, wire.RoleViewer, wire.Audit, m.readTrail)
+	allow(m, needs, wire.RoleViewer, wire.Rules, m.control.Rules)
+	// It is a seat in fleet.yaml that lets someone approve.
+	allow(m, needs, wire.RoleViewer, wire.Approve, m.control.Approve)
 	allow(m, needs, wire.RoleOperator, wire.Apply, m.control.Apply)
 	allow(m, needs, wire.RoleOperator, wire.Override, m.control.Override)
 	allow(m, needs, wire.RoleAdmin, wire.IssueKey, m.issueKey)

@@ -15,7 +15,7 @@ import (
 )
 
 // Each case is a tree, with the data that web01.prod gets (expected.json) or
-// what the error says (expect). Those that run another command belong to the CLI.
+// what the error says (expect). test/cases has those that run another command.
 func TestCases(t *testing.T) {
 	paths, err := filepath.Glob("testdata/cases/*.txtar")
 	if err != nil || len(paths) == 0 {

@@ -28,3 +28,11 @@ type Secret struct {
 	// Key is a key at Path, or of the external pillar.
 	Key string
 }
+
+// VaultPath is Path, or the default place of a user's generated password.
+func (s Secret) VaultPath(cluster, user string) string {
+	if s.Kind == SecretGenerate && s.Path == "" {
+		return "secret/pdb/" + cluster + "/" + user
+	}
+	return s.Path
+}

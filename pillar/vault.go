@@ -71,7 +71,7 @@ func (r *secretResolution) vaultPath(user string, ref Secret) (string, error) {
 			return "", fmt.Errorf("%q cannot be part of a Vault path; say where to keep the password: {generate: true, vault: PATH}", name)
 		}
 	}
-	return "secret/pdb/" + r.request.Cluster + "/" + user, nil
+	return ref.VaultPath(r.request.Cluster, user), nil
 }
 
 func (r *secretResolution) fromExternal(ctx context.Context, key string) (secret.Text, error) {

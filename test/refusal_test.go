@@ -77,18 +77,6 @@ func TestTheLastGoodStateOutlivesARestartAndReachesANewNode(t *testing.T) {
 	a.wantLogins("only_a")
 }
 
-func TestApprovalsThatCannotBeCollectedBlockTheRelease(t *testing.T) {
-	t.Parallel()
-	f := startFleet(t, twoClusters())
-	a := f.addNode("a")
-	f.repo.Commit(map[string]string{
-		"fleet.yaml": "clusters: {a: {env: prod}}\napprovers: {sre: [oncall]}\nenvironments: {prod: {approvals: [sre]}}\n",
-		"a.sls":      users("only_a", "unapproved"),
-	})
-	f.want(3, "apply", "a").Says(t, "needs approvals")
-	a.wantLogins("only_a")
-}
-
 func TestRewrittenHistoryWaitsForAnOverride(t *testing.T) {
 	t.Parallel()
 	f := startFleet(t, twoClusters())

@@ -29,7 +29,7 @@ func applyCommand() *cobra.Command {
 		Args: arguments(1, 1),
 	}
 	flags.add(cmd, func(own *pflag.FlagSet) {
-		own.StringVar(&override, "override", "", "lift the brake, and record this `REASON`")
+		own.StringVar(&override, "override", "", "lift the brake, soft-mandatory policies and the need for approvals, and record this `REASON`")
 		own.StringVar(&flags.direct.Rev, "rev", "", "apply this git `REV` of the pillar, and record its commit")
 	})
 	format := formatFlag(cmd, formatText, formatJSON)
@@ -73,12 +73,17 @@ func (f *directFlags) confirm(cmd *cobra.Command, target string, sql, overriding
 	if err := printOutcomes(outcomes, formatText, sql); errors.Is(err, exitBlocked) && len(outcomes) == 1 && !overriding {
 		return err
 	}
-	fmt.Fprint(os.Stderr, "\nApply this? [y/N] ")
-	answer, _ := interruptible(cmd.Context(), func() (string, error) { return bufio.NewReader(os.Stdin).ReadString('\n') })
-	if answer = strings.ToLower(strings.TrimSpace(answer)); answer != "y" && answer != "yes" {
+	if !agrees(cmd.Context(), "Apply this?") {
 		return errors.New("nothing was applied")
 	}
 	return nil
+}
+
+func agrees(ctx context.Context, question string) bool {
+	fmt.Fprintf(os.Stderr, "\n%s [y/N] ", question)
+	answer, _ := interruptible(ctx, func() (string, error) { return bufio.NewReader(os.Stdin).ReadString('\n') })
+	answer = strings.ToLower(strings.TrimSpace(answer))
+	return answer == "y" || answer == "yes"
 }
 
 // interruptible lets Ctrl-C end a wait for input.
@@ -98,41 +103,4 @@ func interruptible[T any](ctx context.Context, read func() (T, error)) (none T, 
 	case <-ctx.Done():
 		return none, context.Cause(ctx)
 	}
-}
-
-func overrideCommand() *cobra.Command {
-	var (
-		brake, history bool
-		reason         string
-	)
-	cmd := &cobra.Command{
-		Use:   "override TARGET (--brake | --history) --reason TEXT",
-		Short: "Lift one block, on the record, and apply",
-		Example: `  pgpillar override billing-prod --brake --reason "the reporting team has left"
-  pgpillar override '*' --history --reason "a leaked file was removed from the branch"`,
-		Args: arguments(1, 1),
-	}
-	cmd.Flags().BoolVar(&brake, "brake", false, "let the present release take away more than the brake allows")
-	cmd.Flags().BoolVar(&history, "history", false, "accept the branch's rewritten history, for all clusters")
-	cmd.Flags().StringVar(&reason, "reason", "", "`TEXT` for the audit trail")
-	cmd.MarkFlagsOneRequired("brake", "history")
-	cmd.MarkFlagsMutuallyExclusive("brake", "history")
-	cmd.MarkFlagsOneRequired("reason")
-	format := formatFlag(cmd, formatText, formatJSON)
-
-	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		request := wire.OverrideRequest{Selection: wire.Selection{Target: args[0]}, Block: wire.BlockBrake, Reason: reason}
-		if history {
-			request.Block = wire.BlockHistory
-		}
-		outcomes, err := ask(cmd, wire.Override, request)
-		if err != nil {
-			return err
-		}
-		if history {
-			diagnose("note", "the rewritten history is accepted")
-		}
-		return printOutcomes(outcomes, format.name, false)
-	}
-	return cmd
 }

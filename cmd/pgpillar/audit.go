@@ -74,10 +74,15 @@ func printEvents(events []audit.Event, format string) error {
 		d := event.Data
 		kind := strings.TrimSuffix(strings.TrimPrefix(string(event.Type), "pgpillar."), ".v1")
 		detail := strings.Fields(strings.Join([]string{event.Subject, d.SQL, d.Message}, " "))
-		if d.Reason != "" {
-			detail = append(detail, fmt.Sprintf("(reason: %s)", d.Reason))
+		for _, note := range [][2]string{
+			{"policy", d.Policy}, {"owner", d.Owner}, {"reason", d.Reason},
+			{"authors", strings.Join(d.Authors, ", ")}, {"approvers", strings.Join(d.Approvers, ", ")}, {"in", d.URL},
+		} {
+			if note[1] != "" {
+				detail = append(detail, fmt.Sprintf("(%s: %s)", note[0], note[1]))
+			}
 		}
-		line := fmt.Sprintf("%s  %s  %-8s  %-15s  %-9s  %s  %s",
+		line := fmt.Sprintf("%s  %s  %-8s  %-16s  %-9s  %s  %s",
 			event.Time.Format(time.RFC3339), cmp.Or(d.Cluster, "-"), short(d.Commit), kind, d.Outcome, d.Actor, strings.Join(detail, " "))
 		if _, err := fmt.Println(planview.Clean(strings.TrimSpace(line))); err != nil {
 			return err

@@ -24,11 +24,14 @@ const (
 	configVariable = "PGPILLAR_CONFIG"
 )
 
+func operatorFile(cmd *cobra.Command) string {
+	configDir, _ := os.UserConfigDir() // Without one, the file is simply not found.
+	return cmp.Or(cmd.Flag(configFlag).Value.String(), os.Getenv(configVariable), filepath.Join(configDir, "pgpillar", master.OperatorFile))
+}
+
 // dial connects to the master as the configured operator.
 func dial(cmd *cobra.Command) (*wire.Conn, error) {
-	configDir, _ := os.UserConfigDir() // Without one, the file is simply not found.
-	file := cmp.Or(cmd.Flag(configFlag).Value.String(), os.Getenv(configVariable), filepath.Join(configDir, "pgpillar", master.OperatorFile))
-	conn, err := enrol.Dial(cmd.Context(), file)
+	conn, err := enrol.Dial(cmd.Context(), operatorFile(cmd))
 	if errors.Is(err, fs.ErrNotExist) {
 		err = fmt.Errorf("%w; name an operator's configuration with --config or %s (plan, apply and import also work on one server with --dsn)", err, configVariable)
 	}

@@ -48,7 +48,7 @@ func rootCommand() *cobra.Command {
 TARGET is a Salt target over clusters, such as billing-prod, 'billing-*' or 'G@env:prod'.
 
 Exit codes: 0 success, 1 error or failed change, 2 changes pending
-(plan --detailed-exitcode), 3 blocked by a rule or the brake.`,
+(plan --detailed-exitcode), 3 blocked by a policy, a missing approval or the brake.`,
 		Example: `  pgpillar dev --dir try        a master, an agent and a PostgreSQL to play with
   pgpillar init pillar          a starter repository
   pgpillar plan dev --pillar pillar --dsn "host=/run/postgresql user=postgres"`,
@@ -64,8 +64,8 @@ Exit codes: 0 success, 1 error or failed change, 2 changes pending
 			root.AddCommand(command)
 		}
 	}
-	group("Write the pillar", initCommand(), renderCommand(), checkCommand(), secretCommand(), importCommand())
-	group("Operate clusters", planCommand(), applyCommand(), statusCommand(), pingCommand(), overrideCommand(), auditCommand())
+	group("Write the pillar", initCommand(), renderCommand(), checkCommand(), policyCommand(), secretCommand(), importCommand())
+	group("Operate clusters", planCommand(), applyCommand(), statusCommand(), pingCommand(), approveCommand(), overrideCommand(), auditCommand())
 	group("Run pgpillar", masterCommand(), keyCommand(), devCommand())
 	return root
 }

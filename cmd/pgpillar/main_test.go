@@ -2,8 +2,10 @@ package main
 
 import (
 	"errors"
+	"fmt"
 	"os/exec"
 	"strconv"
+	"sync"
 	"testing"
 
 	"github.com/rogpeppe/go-internal/testscript"
@@ -13,9 +15,10 @@ import (
 
 func TestMain(m *testing.M) { testscript.Main(m, map[string]func(){"pgpillar": main}) }
 
-// TestScripts runs testdata, which has two more commands than testscript's own:
-// `exits N ARGS...` runs pgpillar, and `postgres` starts a server at $DSN.
+// TestScripts runs testdata, which has three more commands than testscript's own: `exits N ARGS...`
+// runs pgpillar, `postgres` starts a server at $DSN, and `events` prints what waits in its ledger.
 func TestScripts(t *testing.T) {
+	var servers sync.Map
 	testscript.Run(t, testscript.Params{
 		Dir:                 "testdata",
 		RequireExplicitExec: true,
@@ -26,7 +29,14 @@ func TestScripts(t *testing.T) {
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){
 			"exits": exits,
 			"postgres": func(ts *testscript.TestScript, _ bool, _ []string) {
-				ts.Setenv("DSN", testbed.StartPostgres(t).DSN("postgres"))
+				server := testbed.StartPostgres(t)
+				servers.Store(ts, server)
+				ts.Setenv("DSN", server.DSN("postgres"))
+			},
+			"events": func(ts *testscript.TestScript, _ bool, _ []string) {
+				server, _ := servers.Load(ts)
+				fmt.Fprintln(ts.Stdout(), server.(*testbed.Postgres).SQL("postgres",
+					"SELECT concat_ws(' ', event->>'type', event->>'subject', event->'data'->>'reason') FROM pgpillar.outbox ORDER BY id"))
 			},
 		},
 	})

@@ -15,10 +15,13 @@ import (
 )
 
 const (
-	formatText     = "text"
-	formatJSON     = "json"
-	formatYAML     = "yaml"
-	formatMarkdown = "markdown"
+	formatText        = "text"
+	formatJSON        = "json"
+	formatYAML        = "yaml"
+	formatMarkdown    = "markdown"
+	formatGitHub      = "github"
+	formatGitLab      = "gitlab"
+	formatPolicyInput = "policy-input"
 
 	// formatVersion marks JSON output. It changes only if a key changes its meaning.
 	formatVersion = 1
@@ -98,18 +101,10 @@ func diagnoseAll(outcomes []wire.Outcome) {
 	add("error", func(o wire.Outcome) []string { return o.Errors })
 	for _, f := range order {
 		if len(outcomes) > 1 {
-			f.text += " [" + someOf(clusters[f]) + "]"
+			f.text += " [" + planview.SomeOf(clusters[f]) + "]"
 		}
 		diagnose(f.label, f.text)
 	}
-}
-
-func someOf(names []string) string {
-	const shown = 3
-	if len(names) <= shown+1 {
-		return strings.Join(names, ", ")
-	}
-	return fmt.Sprintf("%s and %d more", strings.Join(names[:shown], ", "), len(names)-shown)
 }
 
 // verdict is the exit code of outcomes: a failure outranks a block.

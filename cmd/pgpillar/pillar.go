@@ -37,38 +37,6 @@ func initCommand() *cobra.Command {
 	}
 }
 
-func checkCommand() *cobra.Command {
-	var direct master.Direct
-	cmd := &cobra.Command{
-		Use:     "check [TARGET]",
-		Short:   "Render and validate the pillar, with no key and no server",
-		Example: "  pgpillar check --pillar .\n  pgpillar check --pillar . 'G@env:prod'",
-		Args:    arguments(0, 1),
-		RunE: func(cmd *cobra.Command, args []string) error {
-			outcomes, err := direct.Check(cmd.Context(), optional(args, ""))
-			if err != nil {
-				return err
-			}
-			if len(outcomes) == 0 {
-				diagnose("warning", "fleet.yaml lists no cluster, so nothing was checked")
-			}
-			diagnoseAll(outcomes)
-			for _, outcome := range outcomes {
-				state := "ok, " + count(len(outcome.Resources), "resource")
-				if outcome.Failed() {
-					state = count(len(outcome.Errors), "error")
-				} else if len(outcome.Blocks) > 0 {
-					state = "blocked"
-				}
-				fmt.Printf("%s: %s\n", planview.Clean(outcome.Cluster), state)
-			}
-			return verdict(outcomes)
-		},
-	}
-	pillarFlags(cmd.Flags(), &direct)
-	return cmd
-}
-
 func renderCommand() *cobra.Command {
 	var (
 		direct  master.Direct

@@ -23,12 +23,13 @@ func planCommand() *cobra.Command {
 		Args: arguments(1, 1),
 	}
 	flags.add(cmd, func(*pflag.FlagSet) {})
-	format := formatFlag(cmd, formatText, formatJSON, formatMarkdown)
+	format := formatFlag(cmd, formatText, formatJSON, formatMarkdown, formatPolicyInput)
 	cmd.Flags().StringVar(&flags.direct.Rev, "rev", "", "plan this git `REV` instead; no secret is read for it")
 	cmd.Flags().BoolVar(&sql, "sql", false, "show the statements")
 	cmd.Flags().BoolVar(&detailed, "detailed-exitcode", false, "exit with 2 if there are changes")
 
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		flags.direct.PolicyInput = format.name == formatPolicyInput
 		outcomes, err := flags.plan(cmd, args[0])
 		if err == nil {
 			err = printOutcomes(outcomes, format.name, sql)
@@ -47,7 +48,7 @@ func (f *directFlags) plan(cmd *cobra.Command, target string) ([]wire.Outcome, e
 		return nil, err
 	}
 	if !direct {
-		return ask(cmd, wire.Plan, wire.PlanRequest{Selection: wire.Selection{Target: target}, Rev: f.direct.Rev})
+		return ask(cmd, wire.Plan, wire.PlanRequest{Selection: wire.Selection{Target: target}, Rev: f.direct.Rev, PolicyInput: f.direct.PolicyInput})
 	}
 	outcome, err := f.master().Plan(cmd.Context(), target)
 	return []wire.Outcome{outcome}, err

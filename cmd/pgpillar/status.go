@@ -62,10 +62,18 @@ func printStatus(status wire.FleetStatus) error {
 	printProblems("the repository", status.Problems)
 	for _, cluster := range status.Clusters {
 		heading := cluster.Cluster
-		if cluster.State == wire.StateRefused || cluster.State == wire.StateBlocked {
+		if cluster.State == wire.StateRefused || cluster.State == wire.StateBlocked || cluster.State == wire.StateWaiting {
 			heading += fmt.Sprintf(", %s at commit %s", cluster.State, short(cluster.Attempted))
 		}
-		printProblems(heading, slices.DeleteFunc(cluster.Problems, func(problem string) bool { return slices.Contains(status.Problems, problem) }))
+		problems := slices.DeleteFunc(cluster.Problems, func(problem string) bool { return slices.Contains(status.Problems, problem) })
+		if cluster.Approval != nil {
+			for _, seat := range cluster.Approval.Seats {
+				if len(seat.FilledBy) > 0 {
+					problems = append(problems, seat.String())
+				}
+			}
+		}
+		printProblems(heading, problems)
 	}
 	return nil
 }

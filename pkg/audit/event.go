@@ -22,6 +22,16 @@ const (
 	ReleaseApplied Type = "pgpillar.release.applied.v1"
 	// ReleaseRefused is a commit or a bundle that was not acted on.
 	ReleaseRefused Type = "pgpillar.release.refused.v1"
+	// ReleaseWaiting is a commit that lacks only approvals.
+	ReleaseWaiting Type = "pgpillar.release.waiting.v1"
+	// RulesAccepted is a version of fleet.yaml and the policies coming into force.
+	RulesAccepted Type = "pgpillar.rules.accepted.v1"
+	// PolicyDenied is a finding that blocks a release.
+	PolicyDenied Type = "pgpillar.policy.denied.v1"
+	// ExceptionUsed is a finding that a release passed by an exception.
+	ExceptionUsed Type = "pgpillar.policy.exception.v1"
+	// Approved is one person's approval.
+	Approved Type = "pgpillar.approval.v1"
 	// AccessRefused is a connection or a request that the master turned away.
 	AccessRefused Type = "pgpillar.access.refused.v1"
 	// Overridden is an operator lifting a block.
@@ -102,8 +112,24 @@ type Data struct {
 	Hazards  []string `json:"hazards,omitempty"`
 	// Message is the cause of a failure or refusal, or a summary.
 	Message string `json:"message,omitempty"`
-	// Reason is what an operator gave for an override.
+	// Reason is what was given for an override or an exception.
 	Reason string `json:"reason,omitempty"`
+
+	Policy string `json:"policy,omitempty"`
+	Level  string `json:"level,omitempty"`
+	// Owner answers for an exception, until it Expires.
+	Owner   string    `json:"owner,omitempty"`
+	Expires time.Time `json:"expires,omitzero"`
+
+	// Authors were established by the forge, a signature or someone's word.
+	Authors   []string `json:"authors,omitempty"`
+	Approvers []string `json:"approvers,omitempty"`
+	// Content identifies what was approved. The proof is a Signature by a
+	// Certificate, or the pull request at a URL.
+	Content     string `json:"content,omitempty"`
+	Certificate []byte `json:"certificate,omitempty"`
+	Signature   []byte `json:"signature,omitempty"`
+	URL         string `json:"url,omitempty"`
 }
 
 // New returns an event of now with a fresh id.

@@ -11,14 +11,17 @@ import (
 
 // What an operator asks of the master.
 const (
-	Status    Verb[Selection, FleetStatus]     = "status"
-	Plan      Verb[PlanRequest, []Outcome]     = "plan"
-	Apply     Verb[Selection, []Outcome]       = "apply"
-	Override  Verb[OverrideRequest, []Outcome] = "override"
-	Import    Verb[Selection, []byte]          = "import"
-	Audit     Verb[AuditRequest, AuditPage]    = "audit"
-	IssueKey  Verb[KeyRequest, IssuedKey]      = "issue-key"
-	DeleteKey Verb[mtls.Identity, struct{}]    = "delete-key"
+	Status   Verb[Selection, FleetStatus]     = "status"
+	Plan     Verb[PlanRequest, []Outcome]     = "plan"
+	Apply    Verb[Selection, []Outcome]       = "apply"
+	Override Verb[OverrideRequest, []Outcome] = "override"
+	Approve  Verb[ApproveRequest, []Outcome]  = "approve"
+	// Rules answers nil if none wait.
+	Rules     Verb[struct{}, *PendingRules] = "rules"
+	Import    Verb[Selection, []byte]       = "import"
+	Audit     Verb[AuditRequest, AuditPage] = "audit"
+	IssueKey  Verb[KeyRequest, IssuedKey]   = "issue-key"
+	DeleteKey Verb[mtls.Identity, struct{}] = "delete-key"
 )
 
 // Role says what an operator may ask.
@@ -40,6 +43,8 @@ type Selection struct {
 type PlanRequest struct {
 	Selection
 	Rev string `json:"rev,omitempty"`
+	// PolicyInput asks for Outcome.PolicyInput.
+	PolicyInput bool `json:"policy_input,omitempty"`
 }
 
 // Block is something that an operator can lift.
@@ -49,6 +54,10 @@ type Block string
 const (
 	BlockBrake   Block = "brake"
 	BlockHistory Block = "history"
+	// BlockPolicy is the findings of one soft-mandatory policy.
+	BlockPolicy Block = "policy"
+	// BlockAuthor is commits whose author could not be established.
+	BlockAuthor Block = "author"
 )
 
 // OverrideRequest lifts a block and then applies.
@@ -56,6 +65,10 @@ type OverrideRequest struct {
 	Selection
 	Block  Block  `json:"block"`
 	Reason string `json:"reason"`
+	// Name is the policy, or the author.
+	Name string `json:"name,omitempty"`
+	// Commit, if set, is the start of the hash of the one commit to vouch for.
+	Commit string `json:"commit,omitempty"`
 }
 
 // Outcome is what a check, a plan or an apply came to for one cluster.
@@ -64,9 +77,19 @@ type Outcome struct {
 	Commit  string      `json:"commit,omitempty"`
 	Mode    states.Mode `json:"mode,omitempty"`
 
-	Resources []Resource     `json:"resources,omitempty"`
-	Plan      *states.Plan   `json:"plan,omitempty"`
-	Result    *states.Result `json:"result,omitempty"`
+	// Resources are those that are declared, and those that have just left the pillar.
+	Resources []ResourceChange `json:"resources,omitempty"`
+	Plan      *states.Plan     `json:"plan,omitempty"`
+	Result    *states.Result   `json:"result,omitempty"`
+
+	// Findings are those of the policies. Warnings and Blocks have them as text.
+	Findings []Finding `json:"findings,omitempty"`
+	// Approval is nil unless the change needs approvals.
+	Approval *Approval `json:"approval,omitempty"`
+	// PolicyInput is what the policies were given, if that was asked for.
+	PolicyInput json.RawMessage `json:"policy_input,omitempty"`
+	// Faults are the errors and warnings about the files, which Errors and Warnings have as text.
+	Faults []Fault `json:"faults,omitempty"`
 
 	Warnings []string `json:"warnings,omitempty"`
 	// Blocks are the rules that stand in the way, and Errors everything else that does.
@@ -80,20 +103,6 @@ func (o Outcome) Failed() bool {
 	return len(o.Errors) > 0 ||
 		o.Plan != nil && len(o.Plan.Problems) > 0 ||
 		r != nil && (len(r.Problems)+len(r.Unconfirmed) > 0 || len(r.Pending) > 0 && o.Mode != states.Observe)
-}
-
-// Resource is a resource as the pillar declares it.
-type Resource struct {
-	Address states.Address `json:"address"`
-	Sources []Source       `json:"sources"`
-	// Declared has the keys of the pillar. A password shows only its kind and where it is kept.
-	Declared json.RawMessage `json:"declared"`
-}
-
-// Source is a file that sets some of a resource's keys.
-type Source struct {
-	File string   `json:"file"`
-	Keys []string `json:"keys"`
 }
 
 // FleetStatus is the master's view of the repository and the clusters.
@@ -121,6 +130,8 @@ const (
 	StateRefused State = "refused"
 	// StateBlocked has a head that a rule or the brake holds back.
 	StateBlocked State = "blocked"
+	// StateWaiting has a head that lacks only approvals.
+	StateWaiting State = "waiting"
 	// StateUnreachable has no agent that answers from a primary.
 	StateUnreachable State = "unreachable"
 )
@@ -132,11 +143,13 @@ type ClusterStatus struct {
 	Mode    states.Mode `json:"mode"`
 	State   State       `json:"state"`
 	// Commit and Generation are those of the release in force. Attempted is the last commit that was tried.
-	Commit     string       `json:"commit"`
-	Generation Generation   `json:"generation,omitzero"`
-	Attempted  string       `json:"attempted"`
-	Problems   []string     `json:"problems,omitempty"`
-	Nodes      []NodeStatus `json:"nodes"`
+	Commit     string     `json:"commit"`
+	Generation Generation `json:"generation,omitzero"`
+	Attempted  string     `json:"attempted"`
+	Problems   []string   `json:"problems,omitempty"`
+	// Approval is what the head needs, while it has not been released.
+	Approval *Approval    `json:"approval,omitempty"`
+	Nodes    []NodeStatus `json:"nodes"`
 }
 
 // NodeStatus is a node's answer to a probe.

@@ -105,23 +105,35 @@ func (c testCase) forbid(t *testing.T, key, where, text string) {
 	}
 }
 
-func TestCasesConvergeAndImport(t *testing.T) {
-	paths, err := filepath.Glob("testdata/*.txtar")
+func readCases(t *testing.T, dir string) map[string]testCase {
+	t.Helper()
+	paths, err := filepath.Glob(dir + "/*.txtar")
 	if err != nil || len(paths) == 0 {
 		t.Fatalf("no cases: %v", err)
 	}
-	major := startServer(t).major()
+	cases := map[string]testCase{}
 	for _, path := range paths {
 		archive, err := txtar.ParseFile(path)
 		if err != nil {
 			t.Fatal(err)
 		}
-		c := testCase{"base.sls": baseState}
+		c := testCase{}
 		for _, file := range archive.Files {
 			c[file.Name] = string(file.Data)
 		}
+		cases[strings.TrimSuffix(filepath.Base(path), ".txtar")] = c
+	}
+	return cases
+}
+
+func TestCasesConvergeAndImport(t *testing.T) {
+	major := startServer(t).major()
+	for name, c := range readCases(t, "testdata") {
+		if _, found := c["base.sls"]; !found {
+			c["base.sls"] = baseState
+		}
 		if major >= c.number("since") {
-			t.Run(strings.TrimSuffix(filepath.Base(path), ".txtar"), c.run)
+			t.Run(name, c.run)
 		}
 	}
 }
@@ -147,13 +159,7 @@ func (c testCase) run(t *testing.T) {
 	if exit == 0 {
 		c.checkPlan(s)
 	}
-	output := s.want(exit, "apply").String()
-	for _, pattern := range c.expects("says") {
-		if !regexp.MustCompile("(?i)" + pattern).MatchString(output) {
-			t.Errorf("apply does not say /%s/:\n%s", pattern, output)
-		}
-	}
-	c.forbid(t, "unlogged", "apply's output", output)
+	c.checkOutput(t, s.want(exit, "apply").String())
 	c.forbid(t, "unlogged", "the server's log", s.Log()[logged:])
 	if exit == 0 {
 		s.want(0, "plan", "--detailed-exitcode")

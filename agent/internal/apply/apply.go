@@ -49,12 +49,33 @@ func (e *Engine) Apply(ctx context.Context, release wire.Release) (states.Result
 		return states.Result{}, ErrNotPrimary
 	}
 	r := &run{cluster: c, release: release, progress: newProgress()}
-	defer func() {
-		hangUp(r.journal)
-		r.unlock()
-	}()
+	defer r.end()
 	err = r.apply(ctx)
 	return r.result, err
+}
+
+// Record puts events in the outbox. Unless they are all refusals, it makes the ledger if need be.
+func (e *Engine) Record(ctx context.Context, events []audit.Event) error {
+	if len(events) == 0 {
+		return nil
+	}
+	c, err := e.dial(ctx)
+	if err != nil {
+		return err
+	}
+	defer c.close()
+	if c.standby || !c.head.Usable() && !slices.ContainsFunc(events, func(e audit.Event) bool { return e.Data.Outcome != audit.Refused }) {
+		return nil
+	}
+	r := &run{cluster: c, release: wire.Release{Cluster: e.config.Cluster}}
+	defer r.end()
+	if err := r.takeTurn(ctx); err != nil {
+		return err
+	}
+	if refusal := r.judge(r.release); refusal != nil {
+		return refusal
+	}
+	return r.emit(ctx, events...)
 }
 
 func (r *run) apply(ctx context.Context) error {
@@ -130,8 +151,9 @@ func (r *run) takeTurn(ctx context.Context) (err error) {
 	return err
 }
 
-// unlock lets go before Apply returns, whereas a closed session does so a moment later.
-func (r *run) unlock() {
+// end lets go of the lock before Apply returns, whereas a closed session does so a moment later.
+func (r *run) end() {
+	hangUp(r.journal)
 	if r.lock != nil {
 		ctx, cancel := context.WithTimeout(context.Background(), grace)
 		defer cancel()
@@ -197,9 +219,9 @@ func (r *run) settle(ctx context.Context, id int64, events []audit.Event) error 
 	return r.write(ctx, func(ctx context.Context, conn *pgx.Conn) error { return ledger.Settle(ctx, conn, id, events) })
 }
 
-func (r *run) emit(ctx context.Context, event audit.Event) error {
+func (r *run) emit(ctx context.Context, events ...audit.Event) error {
 	return r.write(ctx, func(ctx context.Context, conn *pgx.Conn) error {
-		err := ledger.Append(ctx, conn, event)
+		err := ledger.Append(ctx, conn, events...)
 		if err == nil && r.head.Generation == (wire.Generation{}) {
 			return ledger.Trim(ctx, conn, keptEvents)
 		}

@@ -37,8 +37,10 @@ type Resource struct {
 
 // Source is a file that has a part in a resource, and the keys that it sets.
 type Source struct {
-	File string   `json:"file"`
-	Keys []string `json:"keys"`
+	File string
+	// Via are the other files that had a hand in it, such as one that includes File.
+	Via  []string
+	Keys []string
 }
 
 type compiler struct {
@@ -62,11 +64,12 @@ func Cluster(root *pillar.Node) (*State, error) {
 	// Roles come first whatever the order of the files, because a grant's
 	// `to: PUBLIC` depends on whether a role has that name.
 	var grants []form.Value
+	refuseWiping(c.report.Root(root, "").At(rootKey))
 	c.report.Root(root.Get(rootKey), rootKey).Read(form.Fields{
-		"users":     form.Each("user", func(v form.Value) { c.role(v, states.TypeUser) }),
-		"groups":    form.Each("group", func(v form.Value) { c.role(v, states.TypeGroup) }),
-		"databases": form.Each("database", c.database),
-		"grants":    form.Each("grant", func(v form.Value) { grants = append(grants, v) }),
+		"users":     section("user", func(v form.Value) { c.role(v, states.TypeUser) }),
+		"groups":    section("group", func(v form.Value) { c.role(v, states.TypeGroup) }),
+		"databases": section("database", c.database),
+		"grants":    section("grant", func(v form.Value) { grants = append(grants, v) }),
 	})
 	for _, v := range grants {
 		c.grant(v)
@@ -83,6 +86,29 @@ func Cluster(root *pillar.Node) (*State, error) {
 		return cmp.Or(cmp.Compare(a.Address.String(), b.Address.String()), cmp.Compare(a.Address.Database, b.Address.Database))
 	})
 	return &c.State, nil
+}
+
+// section reads a map of resources by name.
+func section(noun string, read func(form.Value)) func(form.Value) {
+	return func(v form.Value) {
+		refuseWiping(v)
+		form.Each(noun, read)(v)
+	}
+}
+
+// refuseWiping stops a stray `users: []`, which by Salt's rules replaces the map of
+// every file before it. Those resources would leave with no file to answer for that.
+func refuseWiping(v form.Value) {
+	var earlier pillar.Position
+	for _, origin := range v.Origins {
+		if len(origin.Value.Entries) > 0 {
+			earlier = origin.Position
+		} else if kind := origin.Value.Kind; kind != pillar.Map && kind != pillar.Null && earlier.File != "" {
+			v.Position = origin.Position
+			v.Errorf("this is not a map, so it would erase all that %s defines; write {} for nothing", earlier)
+			return
+		}
+	}
 }
 
 // warnOfMisspeltRoot speaks up because other top-level keys are free, so a slip there would hide a whole file.

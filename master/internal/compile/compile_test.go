@@ -198,7 +198,7 @@ func TestSourcesNameEachFileAndItsKeys(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	want := []Source{{"a.sls", []string{"comment", "createdb"}}, {"b.sls", []string{"comment"}}, {"c.sls", []string{}}}
+	want := []Source{{"a.sls", nil, []string{"comment", "createdb"}}, {"b.sls", nil, []string{"comment"}}, {"c.sls", nil, []string{}}}
 	if diff := cmp.Diff(want, state.Resources[0].Sources); diff != "" {
 		t.Error(diff)
 	}

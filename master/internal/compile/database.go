@@ -26,8 +26,8 @@ func (c *compiler) database(v form.Value) {
 		"connection_limit":  form.Optional(&database.ConnectionLimit, connectionLimit),
 		"allow_connections": form.Optional(&database.AllowConnections, form.Value.Bool),
 		"settings":          form.Into(&database.Settings, settings),
-		"schemas":           form.Each("schema", func(v form.Value) { put(&database.Schemas, v.Key, c.schema(v, name)) }),
-		"extensions":        form.Each("extension", func(v form.Value) { put(&database.Extensions, v.Key, c.extension(v, name)) }),
+		"schemas":           section("schema", func(v form.Value) { put(&database.Schemas, v.Key, c.schema(v, name)) }),
+		"extensions":        section("extension", func(v form.Value) { put(&database.Extensions, v.Key, c.extension(v, name)) }),
 	})
 	database.Deletable = policy == "delete"
 	checkDatabaseKeys(v, database)

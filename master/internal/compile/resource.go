@@ -23,19 +23,19 @@ func (c *compiler) record(v form.Value, address states.Address, view any) {
 
 // sources lists a file even if a later one overrode all that it set.
 func sources(v form.Value) []Source {
-	keys := map[string][]string{}
-	for _, origin := range v.Origins {
-		file := origin.Position.File
-		keys[file] = append([]string{}, keys[file]...)
-		for _, entry := range origin.Value.Entries {
-			keys[file] = append(keys[file], entry.Key)
-		}
-	}
 	var all []Source
-	for _, file := range slices.Sorted(maps.Keys(keys)) {
-		slices.Sort(keys[file])
-		all = append(all, Source{file, slices.Compact(keys[file])})
+	for _, origin := range v.Origins {
+		i := slices.IndexFunc(all, func(s Source) bool { return s.File == origin.Position.File && slices.Equal(s.Via, origin.Via) })
+		if i < 0 {
+			i, all = len(all), append(all, Source{origin.Position.File, origin.Via, []string{}})
+		}
+		for _, entry := range origin.Value.Entries {
+			all[i].Keys = append(all[i].Keys, entry.Key)
+		}
+		slices.Sort(all[i].Keys)
+		all[i].Keys = slices.Compact(all[i].Keys)
 	}
+	slices.SortStableFunc(all, func(a, b Source) int { return strings.Compare(a.File, b.File) })
 	return all
 }
 

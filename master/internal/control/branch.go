@@ -10,6 +10,7 @@ import (
 	"github.com/pgpillar/pgpillar/master/internal/release"
 	"github.com/pgpillar/pgpillar/pillar"
 	"github.com/pgpillar/pgpillar/pkg/audit"
+	"github.com/pgpillar/pgpillar/pkg/wire"
 )
 
 const fetchTimeout = 5 * time.Minute
@@ -41,6 +42,8 @@ type branch struct {
 	rewritten *pillar.Commit
 	// err is why the last fetch failed, or was blocked.
 	err error
+
+	rules rules
 }
 
 func (c *Controller) currentBranch() branch {
@@ -63,7 +66,7 @@ func (c *Controller) resume(ctx context.Context) {
 	defer c.fetching.Unlock()
 	if accepted := c.Store.Master().Head; accepted != "" && c.currentBranch().head == nil {
 		if commit, err := c.Repository.Resolve(ctx, accepted); err == nil {
-			c.setHead(commit)
+			c.setHead(ctx, open(commit))
 		}
 	}
 }
@@ -92,6 +95,10 @@ func (c *Controller) advance(ctx context.Context, before branch) (rewritten *pil
 		return nil, err
 	}
 	if before.head != nil && before.head.ID == commit.ID {
+		// The forge, or the store, may answer now.
+		if before.rules.pending != nil || before.rules.retry {
+			c.settle(ctx, before.head)
+		}
 		return nil, nil
 	}
 	accepted := c.Store.Master().Head
@@ -117,22 +124,31 @@ func (c *Controller) accept(ctx context.Context, commit pillar.Commit) error {
 	if err := c.Store.SetHead(ctx, commit.ID); err != nil {
 		return err
 	}
-	c.setHead(commit)
+	c.setHead(ctx, open(commit))
 	return nil
 }
 
-func (c *Controller) setHead(commit pillar.Commit) {
-	c.Logger.Info("working from a new commit", "commit", commit.ID, "author", commit.Author)
-	head := open(commit)
+func (c *Controller) setHead(ctx context.Context, head *snapshot) {
+	c.Logger.Info("working from a new commit", "commit", head.ID, "author", head.Author)
+	c.settle(ctx, head)
+}
+
+// settle judges head's rules before any cluster sees head. The caller holds c.fetching.
+func (c *Controller) settle(ctx context.Context, head *snapshot) {
+	before := c.currentBranch()
+	rules := c.judgeRules(ctx, head, before.rules.accepted)
+	c.noteRules(ctx, head, before.rules, rules)
 	c.mu.Lock()
-	c.branch.head = head
+	c.branch.head, c.branch.rules = head, rules
 	if head.err == nil {
 		c.branch.fleet = head.revision.Fleet
 	}
 	listed := c.branch.fleet
 	c.mu.Unlock()
-	for _, cluster := range c.known(listed) {
-		c.cluster(cluster.Name).wake.Raise()
+	if head != before.head || rules.accepted != before.rules.accepted {
+		for _, cluster := range c.known(listed) {
+			c.cluster(cluster.Name).wake.Raise()
+		}
 	}
 }
 
@@ -156,12 +172,22 @@ func (c *Controller) acceptHistory(ctx context.Context, actor, reason string) er
 
 // recordRefusal puts on the record that commit is not acted on, for one cluster or for all.
 func (c *Controller) recordRefusal(ctx context.Context, cluster string, commit pillar.Commit, why error) {
-	c.metrics.releases.WithLabelValues(string(audit.Refused)).Inc()
-	err := c.Trail.Record(ctx, audit.ReleaseRefused, "", audit.Data{
-		Actor: masterActor, Trigger: audit.ByCommit, Outcome: audit.Refused,
-		Cluster: cluster, Commit: commit.ID, Author: commit.Author, Message: why.Error(),
-	})
-	if err != nil && ctx.Err() == nil {
+	kind, outcome, data := audit.ReleaseRefused, string(audit.Refused), refusal(cluster, commit)
+	if release.IsWaiting(why) {
+		kind, outcome = audit.ReleaseWaiting, string(wire.StateWaiting)
+	}
+	c.metrics.releases.WithLabelValues(outcome).Inc()
+	data.Message = why.Error()
+	c.recordOrLog(ctx, audit.New(audit.MasterSource, kind, "", data))
+}
+
+func refusal(cluster string, commit pillar.Commit) audit.Data {
+	return audit.Data{Actor: masterActor, Trigger: audit.ByCommit, Outcome: audit.Refused, Cluster: cluster, Commit: commit.ID, Author: commit.Author}
+}
+
+// recordOrLog is for refusals, which stand whether or not they can be recorded.
+func (c *Controller) recordOrLog(ctx context.Context, events ...audit.Event) {
+	if err := c.Trail.RecordAll(ctx, events); err != nil && ctx.Err() == nil {
 		c.Logger.Error("could not record a refusal", "error", err)
 	}
 }

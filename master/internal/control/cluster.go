@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"reflect"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -13,6 +14,7 @@ import (
 
 	"github.com/pgpillar/pgpillar/master/internal/release"
 	"github.com/pgpillar/pgpillar/pillar"
+	"github.com/pgpillar/pgpillar/pkg/audit"
 	"github.com/pgpillar/pgpillar/pkg/daemon"
 	"github.com/pgpillar/pgpillar/pkg/wire"
 	"github.com/pgpillar/pgpillar/states"
@@ -26,11 +28,16 @@ type cluster struct {
 	// behind says that a node may lack the release in force.
 	behind atomic.Bool
 
+	// released is the candidate of the release in force, once it is known.
+	released atomic.Pointer[release.Candidate]
+	past     past
+
 	// turn is held while converging, and guards the fields below it.
 	turn chan struct{}
-	head compilation
 	// issued is the release in force. It is lost at a restart, and made again from git.
-	issued *issued
+	issued *wire.Release
+	// standing is the last review of the state in force, if that found nothing in its way.
+	standing *review
 	// routine is the primary's last answer to a delivery that no operator had asked for.
 	routine delivery
 
@@ -38,16 +45,13 @@ type cluster struct {
 	attempt   attempt
 }
 
-type compilation struct {
-	commit    string
-	candidate *release.Candidate
-	err       error
-}
-
 // attempt is how the head fared.
 type attempt struct {
 	commit string
 	err    error
+	// approval and findings are those of a head that was not released.
+	approval *wire.Approval
+	findings []wire.Finding
 }
 
 // order is an operator's request to converge now. The zero order is the master's own routine.
@@ -91,33 +95,44 @@ func (c *cluster) gone() bool {
 	return err != nil && len(c.nodes(c.name)) == 0
 }
 
-// converge releases the head to the cluster if it can, and otherwise keeps the last good commit in force.
-func (c *cluster) converge(ctx context.Context, o order) wire.Outcome {
+// inTurn runs work while nothing else converges the cluster or changes its consent.
+func (c *cluster) inTurn(ctx context.Context, work func(branch) wire.Outcome) wire.Outcome {
 	select {
 	case c.turn <- struct{}{}:
 		defer func() { <-c.turn }()
 	case <-ctx.Done():
 		return release.Outcome(c.name, nil, ctx.Err())
 	}
-	head := c.currentBranch().head
-	if head == nil {
+	b := c.currentBranch()
+	if b.head == nil {
 		return release.Outcome(c.name, nil, errNoHead)
 	}
+	return work(b)
+}
 
-	candidate, err := c.compileHead(ctx, head)
+func (c *cluster) converge(ctx context.Context, o order) wire.Outcome {
+	return c.inTurn(ctx, func(b branch) wire.Outcome { return c.convergeInTurn(ctx, b, o) })
+}
+
+// convergeInTurn releases the head to the cluster if it can, and otherwise keeps the last good commit in force.
+func (c *cluster) convergeInTurn(ctx context.Context, b branch, o order) wire.Outcome {
+	var review *review
+	d, err := c.headDocket(ctx, b)
 	if err == nil {
-		err = c.issue(ctx, candidate, o)
+		review, err = c.issue(ctx, d, o)
 	}
 	if ctx.Err() != nil {
-		return release.Outcome(c.name, candidate, ctx.Err())
+		return release.Outcome(c.name, d.Candidate, ctx.Err())
 	}
-	c.note(ctx, head, err)
-	if err != nil && !errors.Is(err, errNoPrimary) {
-		c.fallBack(ctx, candidate)
+	c.note(ctx, b.head, review, err)
+	// What keeps the head's secrets from being read does the same for a last good commit that is like it.
+	alike := d.Candidate != nil && d.Before != nil && d.Same(d.Before) && !release.IsBlocked(err)
+	if err != nil && !errors.Is(err, errNoPrimary) && !alike {
+		c.fallBack(ctx)
 	}
 
 	if err == nil && o != (order{}) {
-		return c.carryOut(ctx, candidate, o)
+		return review.Applied(c.carryOut(ctx, o))
 	}
 	if c.issued != nil && c.behind.Swap(false) {
 		// A failure is logged, and the node's next pull brings another try.
@@ -125,27 +140,29 @@ func (c *cluster) converge(ctx context.Context, o order) wire.Outcome {
 			c.routine = delivery{time.Now(), *result}
 		}
 	}
-	return release.Outcome(c.name, candidate, err)
+	if review == nil {
+		return release.Outcome(c.name, d.Candidate, err)
+	}
+	return review.Outcome(err)
 }
 
 // carryOut has the primary apply the release now.
-func (c *cluster) carryOut(ctx context.Context, candidate *release.Candidate, o order) wire.Outcome {
+func (c *cluster) carryOut(ctx context.Context, o order) (*states.Result, error) {
 	c.behind.Store(false)
 	result, err := c.deliver(ctx, o)
 	// The order's own fetch may have set the routine off first. What that applied is what the operator waited for.
 	if earlier := c.routine.result; result != nil && c.routine.ended.After(o.given) && len(earlier.Applied) > 0 {
 		result.Changes, result.Applied = earlier.Changes, slices.Concat(earlier.Applied, result.Applied)
 	}
-	outcome := release.Outcome(c.name, candidate, err)
-	outcome.Result = result
-	return outcome
+	return result, err
 }
 
 // fallBack keeps the last good commit's release at hand for nodes that lack it, and its secrets fresh.
-func (c *cluster) fallBack(ctx context.Context, refused *release.Candidate) {
+// That has had its review: a rule that it breaks now must not stop a password from being changed.
+func (c *cluster) fallBack(ctx context.Context) {
 	lastGood, err := c.lastGood(ctx)
-	if err == nil && lastGood != nil && (refused == nil || !refused.Same(lastGood)) {
-		err = c.issue(ctx, lastGood, order{})
+	if err == nil && lastGood != nil {
+		err = c.renew(ctx, lastGood)
 	}
 	if err != nil {
 		c.Logger.Debug("the last good commit cannot be released again", "cluster", c.name, "error", err)
@@ -154,61 +171,80 @@ func (c *cluster) fallBack(ctx context.Context, refused *release.Candidate) {
 
 // lastGood is nil for a cluster that never had a release.
 func (c *cluster) lastGood(ctx context.Context) (*release.Candidate, error) {
-	if c.issued != nil {
-		return c.issued.candidate, nil
-	}
 	inForce, released := c.Store.Releases.Get(c.name)
-	if !released {
-		return nil, nil
+	if known := c.released.Load(); known != nil || !released {
+		return known, nil
 	}
 	commit, err := c.Repository.Resolve(ctx, inForce.LastGood)
 	if err != nil {
 		return nil, err
 	}
-	return c.compile(ctx, open(commit), c.name)
-}
-
-// compileHead finds all that can be found wrong with head without an agent, once.
-func (c *cluster) compileHead(ctx context.Context, head *snapshot) (*release.Candidate, error) {
-	if c.head.commit != head.ID {
-		candidate, err := c.compile(ctx, head, c.name)
-		if err == nil {
-			err = c.Releaser.Decrypts(candidate)
-		}
-		if err == nil {
-			err = candidate.Blocked()
-		}
-		if ctx.Err() != nil {
-			return nil, ctx.Err()
-		}
-		c.head = compilation{head.ID, candidate, err}
+	candidate, err := c.compile(ctx, open(commit))
+	// A later version of this program must not put in force, unreviewed, what it reads otherwise.
+	if err == nil && c.stateOf(candidate) != inForce.State {
+		return nil, fmt.Errorf("commit %.8s no longer gives the state that was released", commit.ID)
 	}
-	return c.head.candidate, c.head.err
+	c.released.CompareAndSwap(nil, candidate)
+	return candidate, err
 }
 
-func (c *Controller) compile(ctx context.Context, from *snapshot, name string) (*release.Candidate, error) {
+// headDocket finds all that can be found wrong with the head without an agent or a policy.
+func (c *cluster) headDocket(ctx context.Context, b branch) (release.Docket, error) {
+	d, err := c.docket(ctx, b.head, b.rules.accepted)
+	if err == nil {
+		err = b.rules.admit(b.head, c.name)
+	} else if b.rules.accepted == nil && b.rules.err != nil {
+		err = b.rules.err
+	}
+	if err == nil {
+		err = c.Releaser.Decrypts(d.Candidate)
+	}
+	return d, err
+}
+
+func (c *cluster) docket(ctx context.Context, from *snapshot, rules *release.Rules) (d release.Docket, err error) {
+	if d.Candidate, err = c.compile(ctx, from); err != nil {
+		return d, err
+	}
+	if rules == nil {
+		return d, errNoRules
+	}
+	d.Revision, d.Rules = from.revision, rules
+	d.Before, _ = c.lastGood(ctx) // Without it, everything counts as changed.
+	return d, nil
+}
+
+func (c *cluster) compile(ctx context.Context, from *snapshot) (*release.Candidate, error) {
 	if from.err != nil {
 		return nil, from.err
 	}
-	if inForce, _ := c.Store.Releases.Get(name); inForce.Listed && !from.revision.Fleet.Listed() {
-		return nil, fmt.Errorf("fleet.yaml: the file is gone, which would make %q an enforced cluster of env dev; put it back", name)
+	if inForce, _ := c.Store.Releases.Get(c.name); inForce.Listed && !from.revision.Fleet.Listed() {
+		return nil, fmt.Errorf("fleet.yaml: the file is gone, which would make %q an enforced cluster of env dev; put it back", c.name)
 	}
-	c.compiling <- struct{}{}
-	defer func() { <-c.compiling }()
-	return from.revision.Compile(ctx, name)
+	return from.revision.Compile(ctx, c.name)
 }
 
-// note keeps how the head fared, and records each refusal once.
-func (c *cluster) note(ctx context.Context, head *snapshot, err error) {
-	before := c.setAttempt(attempt{head.ID, err})
+// note keeps how the head fared, and records each refusal and denial once. The review may be nil.
+func (c *cluster) note(ctx context.Context, head *snapshot, review *review, err error) {
+	latest := attempt{commit: head.ID, err: err}
+	if review != nil && err != nil {
+		latest.approval, latest.findings = review.Approval, review.Findings
+	}
+	before := c.setAttempt(latest)
 	if errors.Is(err, pillar.ErrVault) {
 		c.metrics.vaultErrors.Inc()
 	}
 	repeated := err != nil && before.commit == head.ID && before.err != nil && before.err.Error() == err.Error()
-	if err != nil && !repeated && !errors.Is(err, errNoPrimary) {
-		c.Logger.Warn("commit not released", "cluster", c.name, "commit", head.ID, "error", err)
-		c.recordRefusal(ctx, c.name, head.Commit, err)
+	if err == nil || repeated || errors.Is(err, errNoPrimary) {
+		return
 	}
+	c.Logger.Warn("commit not released", "cluster", c.name, "commit", head.ID, "error", err)
+	if review != nil && (before.commit != head.ID || !reflect.DeepEqual(before.findings, latest.findings)) {
+		denials := review.Events(audit.MasterSource, audit.PolicyDenied, refusal(c.name, head.Commit))
+		c.metrics.denials.Add(float64(len(denials)))
+		c.recordOrLog(ctx, denials...)
+	}
+	c.recordRefusal(ctx, c.name, head.Commit, err)
 }
 
 func (c *cluster) setAttempt(latest attempt) (before attempt) {

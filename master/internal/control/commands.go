@@ -1,10 +1,10 @@
 package control
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"strings"
 	"time"
 
 	"github.com/pgpillar/pgpillar/master/internal/adopt"
@@ -19,7 +19,7 @@ const atOnce = 128
 
 // Plan shows what the branch's head, or another revision, would change.
 func (c *Controller) Plan(ctx context.Context, _ mtls.Identity, request wire.PlanRequest) ([]wire.Outcome, error) {
-	from, historyErr, err := c.toPlan(ctx, request.Rev)
+	b, from, err := c.toPlan(ctx, request.Rev)
 	if err == nil {
 		err = from.err
 	}
@@ -31,35 +31,69 @@ func (c *Controller) Plan(ctx context.Context, _ mtls.Identity, request wire.Pla
 		return nil, err
 	}
 	return release.ForEach(clusters, atOnce, func(cluster fleet.Cluster) wire.Outcome {
-		candidate, err := c.compile(ctx, from, cluster.Name)
-		if err != nil {
-			return release.Outcome(cluster.Name, nil, err)
+		outcome := c.peek(cluster.Name).plan(ctx, b, from, request.PolicyInput)
+		if request.Rev == "" {
+			outcome.Blocks = append(outcome.Blocks, release.Lines(b.err)...)
 		}
-		primary, err := primaryOf(c.probe(ctx, cluster.Name))
-		if err != nil {
-			return release.Outcome(cluster.Name, candidate, err)
-		}
-		accepted := request.Rev == "" && historyErr == nil
-		outcome := c.Releaser.Plan(ctx, candidate, primary, accepted)
-		outcome.Blocks = append(outcome.Blocks, historyErr...)
 		return outcome
 	}), nil
 }
 
 // toPlan picks the commit for a plan. A rewritten head can be planned, so that it can be judged.
-func (c *Controller) toPlan(ctx context.Context, rev string) (*snapshot, release.Blocked, error) {
-	if rev != "" {
+func (c *Controller) toPlan(ctx context.Context, rev string) (branch, *snapshot, error) {
+	b := c.fetch(ctx)
+	switch {
+	case rev != "":
 		commit, err := c.Repository.Resolve(ctx, rev)
 		if err != nil {
-			return nil, nil, err
+			return b, nil, err
 		}
-		return open(commit), nil, nil
+		return b, open(commit), nil
+	case b.rewritten != nil:
+		return b, open(*b.rewritten), nil
 	}
-	b := c.fetch(ctx)
-	if b.rewritten != nil {
-		return open(*b.rewritten), release.Lines(b.err), nil
+	return b, b.head, b.err
+}
+
+// plan judges every revision by the accepted rules, so that no policy runs here that nobody has agreed to.
+func (c *cluster) plan(ctx context.Context, b branch, from *snapshot, withInput bool) wire.Outcome {
+	d, err := c.docket(ctx, from, b.rules.accepted)
+	if errors.Is(err, errNoRules) {
+		err = cmp.Or(b.rules.err, err)
 	}
-	return b.head, nil, b.err
+	if err != nil {
+		return release.Outcome(c.name, d.Candidate, err)
+	}
+	isHead := from == b.head
+	review, err := c.review(ctx, d, c.probe(ctx, c.name), isHead)
+	if review == nil {
+		return release.Outcome(c.name, d.Candidate, err)
+	}
+	ruleErr := b.rules.admit(from, c.name)
+	if !isHead {
+		_, ruleErr = compileRules(from.revision, d.Rules)
+	}
+
+	var outcome wire.Outcome
+	if err == nil {
+		outcome = c.Releaser.Show(ctx, review.Review, review.primary, isHead && ruleErr == nil && review.Waits == nil)
+	} else {
+		outcome = review.Outcome(err)
+	}
+	rest := release.Outcome(c.name, nil, ruleErr)
+	outcome.Blocks, outcome.Errors = append(outcome.Blocks, rest.Blocks...), append(outcome.Errors, rest.Errors...)
+	if book, err := from.revision.Rulebook(); err == nil && book.Digest != d.Rules.Digest {
+		note := "fleet.yaml, the policies or the signing keys change; this plan is judged by those that are accepted"
+		if d.Rules.Fleet.NeedsApprovals() {
+			note += ", and the new ones need a platform approval"
+		}
+		outcome.Warnings = append(outcome.Warnings, note)
+	}
+	if withInput && err == nil {
+		outcome.PolicyInput, err = review.PolicyInput(ctx)
+		outcome.Errors = append(outcome.Errors, release.Lines(err)...)
+	}
+	return outcome
 }
 
 // Apply fetches, converges the chosen clusters and waits for their results.
@@ -68,6 +102,11 @@ func (c *Controller) Apply(ctx context.Context, operator mtls.Identity, request 
 }
 
 func (c *Controller) apply(ctx context.Context, target string, o order) ([]wire.Outcome, error) {
+	return c.onEach(ctx, target, func(cluster *cluster, b branch) wire.Outcome { return cluster.convergeInTurn(ctx, b, o) })
+}
+
+// onEach fetches, and runs work in the turn of each chosen cluster.
+func (c *Controller) onEach(ctx context.Context, target string, work func(*cluster, branch) wire.Outcome) ([]wire.Outcome, error) {
 	b := c.fetch(ctx)
 	if b.err != nil && b.rewritten == nil {
 		return nil, b.err
@@ -76,39 +115,13 @@ func (c *Controller) apply(ctx context.Context, target string, o order) ([]wire.
 	if err != nil {
 		return nil, err
 	}
-	return release.ForEach(clusters, atOnce, func(cluster fleet.Cluster) wire.Outcome {
+	return release.ForEach(clusters, atOnce, func(chosen fleet.Cluster) wire.Outcome {
 		if b.err != nil {
-			return release.Outcome(cluster.Name, nil, b.err)
+			return release.Outcome(chosen.Name, nil, b.err)
 		}
-		return c.cluster(cluster.Name).converge(ctx, o)
+		cluster := c.cluster(chosen.Name)
+		return cluster.inTurn(ctx, func(b branch) wire.Outcome { return work(cluster, b) })
 	}), nil
-}
-
-// Override lifts a block, on the record, and applies.
-func (c *Controller) Override(ctx context.Context, operator mtls.Identity, request wire.OverrideRequest) ([]wire.Outcome, error) {
-	if strings.TrimSpace(request.Reason) == "" {
-		return nil, errors.New("an override needs a reason")
-	}
-	o := order{actor: operator.String(), given: time.Now()}
-	switch request.Block {
-	case wire.BlockBrake:
-		o.brakeOverride = request.Reason
-	case wire.BlockHistory:
-		b := c.fetch(ctx)
-		chosen, err := c.choose(b.fleet, request.Target)
-		if err != nil {
-			return nil, err
-		}
-		if all := len(c.known(b.fleet)); len(chosen) < all {
-			return nil, fmt.Errorf("all %d clusters follow one branch, so its history is accepted for all or none; use the target '*'", all)
-		}
-		if err := c.acceptHistory(ctx, o.actor, request.Reason); err != nil {
-			return nil, err
-		}
-	default:
-		return nil, fmt.Errorf("there is no block %q to override", request.Block)
-	}
-	return c.apply(ctx, request.Target, o)
 }
 
 // Import describes one cluster as an SLS.

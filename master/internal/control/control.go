@@ -4,13 +4,16 @@
 package control
 
 import (
+	"cmp"
 	"context"
 	"crypto/ed25519"
+	"crypto/hmac"
+	"crypto/sha256"
+	"encoding/hex"
 	"errors"
 	"fmt"
 	"log/slog"
 	"maps"
-	"runtime"
 	"slices"
 	"sync"
 	"time"
@@ -18,6 +21,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/pgpillar/pgpillar/master/internal/fleet"
+	"github.com/pgpillar/pgpillar/master/internal/forge"
 	"github.com/pgpillar/pgpillar/master/internal/release"
 	"github.com/pgpillar/pgpillar/master/internal/store"
 	"github.com/pgpillar/pgpillar/master/internal/trail"
@@ -33,13 +37,15 @@ const masterActor = "master"
 // Config is what a controller works with.
 type Config struct {
 	Repository *pillar.Repository
-	Releaser   *release.Releaser
-	Store      *store.Store
-	Trail      *trail.Trail
-	Conn       *wire.Conn
+	// Forge may be nil.
+	Forge    *forge.Client
+	Releaser *release.Releaser
+	Store    *store.Store
+	Trail    *trail.Trail
+	Conn     *wire.Conn
 
 	SigningKey ed25519.PrivateKey
-	// DigestKey keeps the stored digest of a release from being a test for guessed passwords.
+	// DigestKey keeps the digests that are stored and shown from being a test for guessed passwords.
 	DigestKey []byte
 
 	Poll           time.Duration
@@ -54,9 +60,7 @@ type Controller struct {
 	Config
 	metrics metrics
 	poked   daemon.Signal
-	// compiling lets as many clusters render at once as there are cores.
-	compiling chan struct{}
-	// fetching keeps two fetches from accepting heads out of order.
+	// fetching keeps heads and rules from being accepted out of order.
 	fetching sync.Mutex
 
 	// spawn starts a worker that lives as long as the controller.
@@ -72,10 +76,9 @@ type Controller struct {
 // New returns a controller whose workers run under ctx.
 func New(ctx context.Context, config Config) *Controller {
 	c := &Controller{
-		Config:    config,
-		poked:     daemon.NewSignal(),
-		compiling: make(chan struct{}, runtime.GOMAXPROCS(0)),
-		clusters:  map[string]*cluster{},
+		Config:   config,
+		poked:    daemon.NewSignal(),
+		clusters: map[string]*cluster{},
 	}
 	c.metrics = newMetrics(c)
 	ctx, c.stop = context.WithCancel(ctx)
@@ -128,6 +131,20 @@ func (c *Controller) cluster(name string) *cluster {
 		c.spawn(c.clusters[name].run)
 	}
 	return c.clusters[name]
+}
+
+// peek is cluster for reading only, and starts no worker for a name that just a pull request has.
+func (c *Controller) peek(name string) *cluster {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return cmp.Or(c.clusters[name], &cluster{Controller: c, name: name})
+}
+
+// mac is a digest that says nothing of its parts.
+func (c *Controller) mac(format string, parts ...any) string {
+	h := hmac.New(sha256.New, c.DigestKey)
+	fmt.Fprintf(h, format, parts...)
+	return hex.EncodeToString(h.Sum(nil))
 }
 
 // known returns the clusters that listed has, and those that only have an agent.

@@ -1,70 +1,82 @@
 package control
 
 import (
-	"cmp"
 	"context"
-	"crypto/hmac"
-	"crypto/sha256"
-	"encoding/hex"
 	"encoding/json"
 	"errors"
 	"slices"
 	"sync"
 
 	"github.com/pgpillar/pgpillar/master/internal/release"
-	"github.com/pgpillar/pgpillar/master/internal/store"
 	"github.com/pgpillar/pgpillar/pkg/audit"
 	"github.com/pgpillar/pgpillar/pkg/wire"
 	"github.com/pgpillar/pgpillar/states"
 )
 
-// issued is a release that is on the record, and what it was made from.
-type issued struct {
-	candidate *release.Candidate
-	release   wire.Release
+// issue makes the docket's candidate the release in force, if its review allows. If that
+// is what it was already, and nobody asked, no agent is troubled. The review may be nil.
+func (c *cluster) issue(ctx context.Context, d release.Docket, o order) (*review, error) {
+	if err := c.voidApprovals(ctx, c.name, c.stateOf(d.Candidate)); err != nil {
+		return nil, err
+	}
+	if o == (order{}) && c.issued != nil && d.Same(d.Before) {
+		review, err := c.reviewStanding(ctx, d)
+		if err == nil {
+			err = c.renew(ctx, d.Before)
+		}
+		return review, err
+	}
+	nodes := c.probe(ctx, c.name)
+	review, err := c.review(ctx, d, nodes, true)
+	if err != nil {
+		return review, err
+	}
+	review.BrakeOverride = o.brakeOverride
+	next, err := c.Releaser.Prepare(ctx, review.Review, review.primary)
+	if err != nil {
+		return review, err
+	}
+	next.Actor, next.Trigger = masterActor, audit.ByCommit
+	if o != (order{}) {
+		next.Actor, next.Trigger = o.actor, audit.ByOperator
+	}
+	if err := c.putInForce(ctx, d.Candidate, next, nodes, review); err != nil {
+		return review, err
+	}
+	c.past.forget()
+	return review, c.spendConsent(ctx, review)
 }
 
-// issue makes candidate the release in force. If that is what it was already,
-// and nobody asked, no agent is troubled.
-func (c *cluster) issue(ctx context.Context, candidate *release.Candidate, o order) error {
+// renew makes the release in force again, after a restart or for a secret that has changed.
+func (c *cluster) renew(ctx context.Context, candidate *release.Candidate) error {
 	trigger := audit.ByCommit
-	if o != (order{}) {
-		trigger = audit.ByOperator
-	} else if c.issued != nil && c.issued.candidate.Same(candidate) {
-		changed, err := c.Releaser.SecretsChanged(ctx, candidate, c.issued.release)
-		if !changed {
+	if c.issued != nil {
+		if changed, err := c.Releaser.SecretsChanged(ctx, candidate, *c.issued); !changed {
 			return err
 		}
 		trigger = audit.BySecret
 	}
-
 	nodes := c.probe(ctx, c.name)
 	primary, err := primaryOf(nodes)
 	if err != nil {
 		return err
 	}
-	next, err := c.Releaser.Prepare(ctx, candidate, primary, o.brakeOverride)
+	inForce, _ := c.Store.Releases.Get(c.name)
+	next, err := c.Releaser.Renew(ctx, candidate, inForce.Destroy, primary)
 	if err != nil {
 		return err
 	}
-	next.Actor, next.Trigger = cmp.Or(o.actor, masterActor), trigger
-	inForce, err := c.number(ctx, candidate, next, nodes)
-	if err != nil {
-		return err
-	}
-	next.Generation, next.Commit, next.Author = inForce.Generation, inForce.Commit, inForce.Author
-	next.Actor, next.Trigger = inForce.Actor, inForce.Trigger
-	c.issued = &issued{candidate, next}
-	c.behind.Store(true)
-	return nil
+	next.Actor, next.Trigger = masterActor, trigger
+	return c.putInForce(ctx, candidate, next, nodes, nil)
 }
 
-// number gives next a new generation, on the record, unless it has the content of the release in force.
-func (c *cluster) number(ctx context.Context, candidate *release.Candidate, next wire.Release, nodes []node) (store.Release, error) {
+// putInForce gives next a new generation, on the record, unless it has the content of the release in force.
+func (c *cluster) putInForce(ctx context.Context, candidate *release.Candidate, next wire.Release, nodes []node, review *review) error {
 	inForce, _ := c.Store.Releases.Get(c.name)
-	digest, err := c.digest(next)
+	// The digest covers what a release asks for, and not who asked or when.
+	asked, err := json.Marshal(wire.Release{Cluster: next.Cluster, Mode: next.Mode, Desired: next.Desired, Destroy: next.Destroy, BrakeLimit: next.BrakeLimit})
 	if err != nil {
-		return inForce, err
+		return err
 	}
 	epoch := c.Store.Master().Epoch
 	// A node that is ahead has heard from this master after the copy that it was restored from.
@@ -72,32 +84,44 @@ func (c *cluster) number(ctx context.Context, candidate *release.Candidate, next
 		return n.status.Held.Compare(inForce.Generation) > 0 || n.status.Applied.Compare(inForce.Generation) > 0
 	})
 	record := inForce
-	record.LastGood, record.Listed, record.Generated = next.Commit, candidate.Revision.Fleet.Listed(), candidate.Generated(next)
-	if digest != inForce.Digest || outranked || next.BrakeOverride != "" {
-		record.Generation, record.Digest = wire.Generation{Epoch: epoch, Counter: inForce.Generation.Counter + 1}, digest
+	record.Digest, record.State, record.Destroy = c.mac("%s", asked), c.stateOf(candidate), next.Destroy
+	record.LastGood, record.Listed, record.Generated = next.Commit, candidate.Listed, candidate.Generated(next)
+	if record.Digest != inForce.Digest || outranked || next.BrakeOverride != "" || review != nil && review.Approval != nil {
+		record.Generation = wire.Generation{Epoch: epoch, Counter: inForce.Generation.Counter + 1}
 		record.Commit, record.Author, record.Actor, record.Trigger = next.Commit, next.Author, next.Actor, next.Trigger
 		next.Generation = record.Generation
-		if err := c.announce(ctx, next); err != nil {
-			return inForce, err
+		if err := c.announce(ctx, next, review); err != nil {
+			return err
 		}
-	} else if record.LastGood == inForce.LastGood {
-		return inForce, nil
 	}
-	return record, c.Store.Releases.Put(ctx, c.name, record)
+	if record.Generation != inForce.Generation || record.LastGood != inForce.LastGood {
+		if err := c.Store.Releases.Put(ctx, c.name, record); err != nil {
+			return err
+		}
+	}
+	next.Generation, next.Commit, next.Author = record.Generation, record.Commit, record.Author
+	next.Actor, next.Trigger = record.Actor, record.Trigger
+	c.issued = &next
+	c.released.Store(candidate)
+	c.behind.Store(true)
+	return nil
 }
 
-// announce comes before all else, so that no release exists without its event.
-func (c *cluster) announce(ctx context.Context, r wire.Release) error {
+// announce comes before all else, so that no release exists without its events.
+func (c *cluster) announce(ctx context.Context, r wire.Release, review *review) error {
 	data := audit.Data{
 		Actor: r.Actor, Trigger: r.Trigger, Outcome: audit.Succeeded, Cluster: c.name,
 		Commit: r.Commit, Author: r.Author, Generation: r.Generation.String(), Reason: r.BrakeOverride,
 	}
+	var events []audit.Event
 	if r.BrakeOverride != "" {
-		if err := c.Trail.Record(ctx, audit.Overridden, string(wire.BlockBrake), data); err != nil {
-			return err
-		}
+		events = append(events, audit.New(audit.MasterSource, audit.Overridden, string(wire.BlockBrake), data))
 	}
-	if err := c.Trail.Record(ctx, audit.ReleaseIssued, "", data); err != nil {
+	if review != nil {
+		events = append(events, review.Events(audit.MasterSource, audit.ExceptionUsed, data)...)
+		events = append(events, review.decision.credit(&data)...)
+	}
+	if err := c.Trail.RecordAll(ctx, append(events, audit.New(audit.MasterSource, audit.ReleaseIssued, "", data))); err != nil {
 		return err
 	}
 	c.metrics.releases.WithLabelValues("issued").Inc()
@@ -105,17 +129,10 @@ func (c *cluster) announce(ctx context.Context, r wire.Release) error {
 	return nil
 }
 
-// digest covers what a release asks for, and not who asked or when.
-func (c *cluster) digest(r wire.Release) (string, error) {
-	h := hmac.New(sha256.New, c.DigestKey)
-	err := json.NewEncoder(h).Encode(wire.Release{Cluster: r.Cluster, Mode: r.Mode, Desired: r.Desired, Destroy: r.Destroy, BrakeLimit: r.BrakeLimit})
-	return hex.EncodeToString(h.Sum(nil)), err
-}
-
 // deliver sends the release in force to the nodes that lack it and, on an
 // order, to the primary in any case. It returns the primary's answer.
 func (c *cluster) deliver(ctx context.Context, o order) (result *states.Result, err error) {
-	sent, now := c.issued.release, o != order{}
+	sent, now := *c.issued, o != order{}
 	if now {
 		sent.Actor, sent.Trigger = o.actor, audit.ByOperator
 	}

@@ -1,6 +1,7 @@
 package control
 
 import (
+	"cmp"
 	"context"
 	"errors"
 
@@ -17,7 +18,7 @@ func (c *Controller) Status(ctx context.Context, _ mtls.Identity, request wire.S
 	status := wire.FleetStatus{Problems: release.Lines(b.err)}
 	if b.head != nil {
 		status.Commit = b.head.ID
-		status.Problems = append(status.Problems, release.Lines(b.head.err)...)
+		status.Problems = append(status.Problems, release.Lines(cmp.Or(b.head.err, b.rules.problem()))...)
 	}
 	clusters, err := c.choose(b.fleet, request.Target)
 	// With no clusters at all, the repository's problems are the answer.
@@ -43,6 +44,10 @@ func (c *Controller) clusterStatus(ctx context.Context, cluster fleet.Cluster, b
 		headErr = nil // The probe below is more recent.
 	}
 	status.Problems = release.Lines(headErr)
+	if attempt.approval != nil {
+		status.Approval = new(*attempt.approval)
+		status.Approval.Changes = nil // They can be long, and `plan` has them.
+	}
 
 	nodes := c.probe(ctx, cluster.Name)
 	for _, n := range nodes {
@@ -56,6 +61,8 @@ func (c *Controller) clusterStatus(ctx context.Context, cluster fleet.Cluster, b
 	status.Problems = append(append(status.Problems, release.Lines(primaryErr)...), run.Problems...)
 
 	switch {
+	case release.IsWaiting(headErr) && b.rewritten == nil:
+		status.State = wire.StateWaiting
 	case release.IsBlocked(headErr) || b.rewritten != nil:
 		status.State = wire.StateBlocked
 	case headErr != nil:

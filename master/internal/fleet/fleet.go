@@ -3,6 +3,7 @@
 package fleet
 
 import (
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -18,7 +19,11 @@ import (
 )
 
 const (
-	fileName     = "fleet.yaml"
+	// FileName is at the top of the repository.
+	FileName = "fleet.yaml"
+	// Dev is the environment of a cluster that names none.
+	Dev = "dev"
+
 	maxNameBytes = 128
 )
 
@@ -27,10 +32,19 @@ type Fleet struct {
 	// Warnings name what the file declares and nothing acts on.
 	Warnings []*pillar.Error
 
+	Teams     map[string]Team
+	Approvers map[string][]string
+	People    map[string]Person
+	// Source is the file as it was read, and Data what it holds. Both are nil if there is none.
+	Source []byte
+	Data   *pillar.Node
+
 	// file is empty if there is no fleet.yaml.
 	file     string
 	clusters map[string]Cluster
 	options  pillar.Options
+
+	needsApprovals bool
 }
 
 // Cluster is one entry of the fleet.
@@ -43,7 +57,7 @@ type Cluster struct {
 }
 
 func newCluster(name string) Cluster {
-	return Cluster{Cluster: pillar.Cluster{Name: name, Env: "dev"}, Mode: states.Enforce, Wave: 1}
+	return Cluster{Cluster: pillar.Cluster{Name: name, Env: Dev}, Mode: states.Enforce, Wave: 1}
 }
 
 // Load reads fleet.yaml at the top of files. Without one, any name is a cluster of env dev.
@@ -53,16 +67,16 @@ func Load(files fs.FS) (*Fleet, error) {
 		return nil, fmt.Errorf("reading the pillar: %w", err)
 	}
 	// The listing decides, so that a dangling link or an unreadable file never passes for no file.
-	if slices.ContainsFunc(entries, func(e fs.DirEntry) bool { return e.Name() == fileName }) {
-		data, err := fs.ReadFile(files, fileName)
+	if slices.ContainsFunc(entries, func(e fs.DirEntry) bool { return e.Name() == FileName }) {
+		data, err := fs.ReadFile(files, FileName)
 		if err != nil {
-			return nil, pillar.Position{File: fileName}.Errorf("cannot read the file: %v", err)
+			return nil, pillar.Position{File: FileName}.Errorf("cannot read the file: %v", err)
 		}
-		return Parse(fileName, data)
+		return Parse(FileName, data)
 	}
 	for _, entry := range entries {
-		if name := strings.ToLower(entry.Name()); name == fileName || name == "fleet.yml" {
-			return nil, pillar.Position{File: entry.Name()}.Errorf("this file is not read, so every cluster would count as env dev; rename it to %s", fileName)
+		if name := strings.ToLower(entry.Name()); name == FileName || name == "fleet.yml" {
+			return nil, pillar.Position{File: entry.Name()}.Errorf("this file is not read, so every cluster would count as env dev; rename it to %s", FileName)
 		}
 	}
 	return &Fleet{}, nil
@@ -93,6 +107,21 @@ func (f *Fleet) Cluster(name string) (Cluster, error) {
 	return newCluster(name), nil
 }
 
+// RendersAlike tells whether other has the cluster too, and gives it the same state from the same files.
+func (f *Fleet) RendersAlike(other *Fleet, name string) bool {
+	describe := func(f *Fleet) string {
+		cluster, err := f.Cluster(name)
+		text, _ := json.Marshal(struct { // Nodes always encode.
+			pillar.Cluster
+			Mode    states.Mode
+			Options pillar.Options
+			Known   bool
+		}{cluster.Cluster, cluster.Mode, f.options, err == nil})
+		return string(text)
+	}
+	return f == other || describe(f) == describe(other)
+}
+
 // Select returns, by name, the clusters that a Salt target matches. It is an error if there are none.
 func (f *Fleet) Select(target string) ([]Cluster, error) {
 	// A cluster's own name means that cluster, whatever else it could be read as.
@@ -104,7 +133,7 @@ func (f *Fleet) Select(target string) ([]Cluster, error) {
 		return []Cluster{cluster}, nil
 	}
 	if !f.Listed() {
-		return nil, fmt.Errorf("target %.200q chooses among clusters, and there is no %s to list them; name one cluster", target, fileName)
+		return nil, fmt.Errorf("target %.200q chooses among clusters, and there is no %s to list them; name one cluster", target, FileName)
 	}
 	parsed, err := pillar.ParseTarget(target, f.options.Nodegroups)
 	if err != nil {

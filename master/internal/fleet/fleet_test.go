@@ -41,7 +41,7 @@ func load(t *testing.T, files fstest.MapFS) *Fleet {
 	return f
 }
 
-func withFleet(text string) fstest.MapFS { return fstest.MapFS{fileName: {Data: []byte(text)}} }
+func withFleet(text string) fstest.MapFS { return fstest.MapFS{FileName: {Data: []byte(text)}} }
 
 func selected(f *Fleet, target string) string {
 	clusters, err := f.Select(target)
@@ -99,7 +99,7 @@ func TestOnlyWithoutTheFileIsAnyNameADevCluster(t *testing.T) {
 	if _, err := load(t, withFleet("")).Cluster("any"); err == nil {
 		t.Error("an empty fleet.yaml accepted a name")
 	}
-	for name, file := range map[string]*fstest.MapFile{"fleet.yml": {}, "Fleet.yaml": {}, fileName: {Mode: fs.ModeSymlink, Data: []byte("gone")}} {
+	for name, file := range map[string]*fstest.MapFile{"fleet.yml": {}, "Fleet.yaml": {}, FileName: {Mode: fs.ModeSymlink, Data: []byte("gone")}} {
 		if _, err := Load(fstest.MapFS{name: file}); err == nil || !strings.HasPrefix(err.Error(), name+": ") {
 			t.Errorf("%s: %v", name, err)
 		}
@@ -107,7 +107,7 @@ func TestOnlyWithoutTheFileIsAnyNameADevCluster(t *testing.T) {
 }
 
 func TestWhatIsNotEnforcedIsSaid(t *testing.T) {
-	want := []string{"fleet.yaml:3: cluster \"shop-prod\": wave: waves are not enforced", "fleet.yaml:11: teams: teams are not enforced", `fleet.yaml:18: environment "prdo": no cluster has this env`}
+	want := []string{"fleet.yaml:3: cluster \"shop-prod\": wave: waves are not enforced", `fleet.yaml:18: environment "prdo": no cluster has this env`}
 	warnings := load(t, withFleet(example)).Warnings
 	if len(warnings) != len(want) {
 		t.Fatal(warnings)

@@ -2,7 +2,6 @@ package fleet
 
 import (
 	"io/fs"
-	"maps"
 	"math"
 	"path"
 	"slices"
@@ -19,7 +18,10 @@ func Parse(name string, data []byte) (*Fleet, error) {
 	if err != nil {
 		return nil, err
 	}
-	f := &Fleet{file: name, clusters: map[string]Cluster{}}
+	f := &Fleet{
+		Teams: map[string]Team{}, Approvers: map[string][]string{}, People: map[string]Person{},
+		Source: data, Data: node, file: name, clusters: map[string]Cluster{},
+	}
 	var report form.Report
 	var environments []form.Value
 	root := report.Root(node, "")
@@ -27,19 +29,13 @@ func Parse(name string, data []byte) (*Fleet, error) {
 		"clusters":     form.Each("cluster", f.cluster),
 		"nodegroups":   f.nodegroups,
 		"salt":         f.salt,
-		"teams":        form.Each("team", team),
-		"approvers":    form.Each("approver group", words),
-		"people":       form.Each("person", person),
+		"teams":        form.Each("team", f.team),
+		"approvers":    form.Each("approver group", f.approverGroup),
+		"people":       form.Each("person", f.person),
 		"environments": form.Each("environment", func(v form.Value) { environments = append(environments, v) }),
 	})
-	seats := []string{"champion"}
-	if approvers := node.Get("approvers"); approvers != nil {
-		for _, entry := range approvers.Entries {
-			seats = append(seats, entry.Key)
-		}
-	}
 	for _, v := range environments {
-		f.environment(v, seats)
+		f.environment(v)
 	}
 	f.warnOfIdleKeys(root)
 	if err := report.Err(); err != nil {
@@ -127,46 +123,10 @@ func pillarRoot(v form.Value) string {
 	return root
 }
 
-func words(v form.Value) { form.List(form.Value.Word)(v) }
-
-func team(v form.Value) {
-	v.Read(form.Fields{"files": words, "names": words, "vault": words, "champions": words})
-}
-
-func person(v form.Value) {
-	account := func(v form.Value) { v.Word() }
-	v.Read(form.Fields{"gitlab": account, "github": account, "signing_keys": words})
-}
-
-func (f *Fleet) environment(v form.Value, seats []string) {
-	var approvals []string
-	v.Read(form.Fields{"approvals": form.Into(&approvals, form.List(func(v form.Value) string {
-		seat := v.Word()
-		if seat != "" && !slices.Contains(seats, seat) {
-			v.Errorf("%q is neither champion nor a group under approvers; %s", seat, form.Suggest(seat, seats, "add it there"))
-		}
-		return seat
-	}))})
-	envs := map[string]bool{}
-	for name, cluster := range f.clusters {
-		envs[cluster.Env] = true
-		if cluster.Env == v.Key {
-			cluster.Approvals = approvals
-			f.clusters[name] = cluster
-		} else if strings.EqualFold(cluster.Env, v.Key) {
-			v.Errorf("cluster %q has env %q, which differs only in case and so escapes these rules; use one spelling", name, cluster.Env)
-		}
-	}
-	if len(approvals) > 0 && !envs[v.Key] {
-		v.Warnf("no cluster has this env, so its approvals guard nothing; %s", form.Suggest(v.Key, slices.Collect(maps.Keys(envs)), "check the clusters' `env` keys"))
-	}
-}
+func words(v form.Value) []string { return form.List(form.Value.Word)(v) }
 
 // warnOfIdleKeys keeps anyone from relying on a rule that is read and not enforced.
 func (f *Fleet) warnOfIdleKeys(root form.Value) {
-	if root.Has("teams") && !root.At("teams").Empty() {
-		root.At("teams").Warnf("teams are not enforced in this version: any file may define any name and use any Vault path")
-	}
 	for _, cluster := range f.Clusters() {
 		if cluster.Wave != 1 {
 			root.At("clusters").At(cluster.Name).As("cluster").At("wave").Warnf("waves are not enforced in this version: a commit is released to all clusters at once")

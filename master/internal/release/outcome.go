@@ -7,6 +7,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/pgpillar/pgpillar/master/internal/fleet"
+	"github.com/pgpillar/pgpillar/pillar"
 	"github.com/pgpillar/pgpillar/pkg/wire"
 )
 
@@ -22,6 +23,14 @@ func (b Blocked) orNil() error {
 	return b
 }
 
+// Waiting is Blocked by nothing but people's approvals.
+type Waiting struct{ Blocked }
+
+func (w Waiting) Unwrap() error { return w.Blocked }
+
+// IsWaiting tells whether err is Waiting.
+func IsWaiting(err error) bool { return errors.As(err, new(Waiting)) }
+
 // IsBlocked tells a rule's refusal from a fault.
 func IsBlocked(err error) bool { return errors.As(err, new(Blocked)) }
 
@@ -33,30 +42,40 @@ func Lines(err error) []string {
 	return strings.Split(err.Error(), "\n")
 }
 
-// Outcome reports on a cluster. The candidate is nil if it did not compile.
+// Outcome reports on a cluster that has no review. The candidate is nil if it did not compile.
 func Outcome(cluster string, c *Candidate, err error) wire.Outcome {
 	outcome := wire.Outcome{Cluster: cluster}
 	if c != nil {
-		outcome.Commit, outcome.Mode = c.Revision.ID, c.Cluster.Mode
-		outcome.Resources, outcome.Warnings = c.resources(), c.Warnings
+		outcome.Commit, outcome.Mode = c.Commit, c.Cluster.Mode
+		warn(&outcome, c.Warnings)
 	}
 	if IsBlocked(err) {
 		outcome.Blocks = Lines(err)
 	} else {
-		outcome.Errors = Lines(err)
+		outcome.Errors, outcome.Faults = Lines(err), append(outcome.Faults, faults(err)...)
 	}
 	return outcome
 }
 
-func (c *Candidate) resources() []wire.Resource {
-	resources := make([]wire.Resource, len(c.Resources))
-	for i, resource := range c.Resources {
-		resources[i] = wire.Resource{Address: resource.Address, Declared: resource.After}
-		for _, source := range resource.Sources {
-			resources[i].Sources = append(resources[i].Sources, wire.Source(source))
-		}
+func warn(outcome *wire.Outcome, warnings []*pillar.Error) {
+	for _, warning := range warnings {
+		fault := faults(warning)[0]
+		fault.Warning = true
+		outcome.Warnings, outcome.Faults = append(outcome.Warnings, warning.Error()), append(outcome.Faults, fault)
 	}
-	return resources
+}
+
+func faults(err error) (all []wire.Fault) {
+	if joined, several := err.(interface{ Unwrap() []error }); several {
+		for _, part := range joined.Unwrap() {
+			all = append(all, faults(part)...)
+		}
+	} else if placed, ok := errors.AsType[*pillar.Error](err); ok {
+		all = append(all, wire.Fault{Place: wire.Place{File: placed.Position.File, Line: placed.Position.Line}, Message: placed.Message})
+	} else if err != nil {
+		all = append(all, wire.Fault{Message: err.Error()})
+	}
+	return all
 }
 
 // ForEach gathers an answer for each cluster, working on at most atOnce of them at a time.

@@ -2,7 +2,6 @@ package release
 
 import (
 	"context"
-	"slices"
 
 	"github.com/pgpillar/pgpillar/pillar"
 	"github.com/pgpillar/pgpillar/pkg/secret"
@@ -19,7 +18,7 @@ type Engine interface {
 	Plan(ctx context.Context, release wire.Release) (states.Plan, error)
 }
 
-// Releaser judges candidates and fills in their secrets.
+// Releaser has candidates planned, and fills in their secrets.
 type Releaser struct {
 	Secrets *pillar.Secrets
 	// SaltKey makes the salt of a role that has none the same at each release.
@@ -36,69 +35,60 @@ func (r *Releaser) Decrypts(c *Candidate) error { return c.checkSecrets(r.Secret
 
 // draft is the release with no secret resolved.
 func (r *Releaser) draft(c *Candidate) wire.Release {
-	return wire.Release{
-		Cluster:    c.Cluster.Name,
-		Commit:     c.Revision.ID,
-		Author:     c.Revision.Author,
-		Mode:       c.Cluster.Mode,
-		Desired:    c.Desired,
-		BrakeLimit: r.Brake,
-	}
+	return wire.Release{Cluster: c.Cluster.Name, Commit: c.Commit, Author: c.Author, Mode: c.Cluster.Mode, Desired: c.Desired, BrakeLimit: r.Brake}
 }
 
-// Plan shows what applying c would do, and writes nothing anywhere. Without
-// secrets, as for a revision that nobody has reviewed, it cannot tell whether a
-// password changes.
-func (r *Releaser) Plan(ctx context.Context, c *Candidate, engine Engine, withSecrets bool) wire.Outcome {
-	release := r.draft(c)
-	var err error
-	if withSecrets {
-		release.Desired, err = r.resolve(ctx, c, engine.Salts, false)
-	}
-	var plan states.Plan
-	if err == nil {
-		plan, err = engine.Plan(ctx, release)
-	}
+// Review judges the engine's plan, and writes nothing anywhere.
+func (r *Releaser) Review(ctx context.Context, d Docket, engine Engine) (*Review, error) {
+	plan, err := engine.Plan(ctx, r.draft(d.Candidate))
 	if err != nil {
-		return Outcome(c.Cluster.Name, c, err)
+		return nil, err
 	}
-	outcome := Outcome(c.Cluster.Name, c, slices.Concat(c.blocks, c.unapproved(), braked(c, plan)).orNil())
-	outcome.Plan = &plan
-	if !withSecrets && len(c.Passwords) > 0 {
-		outcome.Warnings = append(slices.Clip(outcome.Warnings), "secrets are not read for this revision, so a changed password does not show")
+	return d.Judge(ctx, &plan)
+}
+
+// Show reports a review's plan. With secrets it plans again, to tell which passwords change.
+// The engine then gets verifiers, so that is only for what could be released.
+func (r *Releaser) Show(ctx context.Context, review *Review, engine Engine, withSecrets bool) wire.Outcome {
+	shown := *review
+	withSecrets = withSecrets && !review.Denied()
+	if withSecrets && len(review.Passwords) > 0 {
+		var err error
+		release := r.draft(review.Candidate)
+		if release.Desired, err = r.resolve(ctx, review.Candidate, engine.Salts, false); err != nil {
+			return review.Outcome(err)
+		}
+		plan, err := engine.Plan(ctx, release)
+		if err != nil {
+			return review.Outcome(err)
+		}
+		shown.Plan = &plan
+	}
+	outcome := shown.Outcome(shown.Blocked())
+	outcome.Plan = shown.Plan
+	if !withSecrets && len(review.Passwords) > 0 {
+		outcome.Warnings = append(outcome.Warnings, "secrets are not read for this revision, so a changed password does not show")
 	}
 	return outcome
 }
 
-// Prepare returns the release of c, unless something blocks it. Secrets are
-// resolved, and generated, only once nothing does. A reason lifts the brake.
-func (r *Releaser) Prepare(ctx context.Context, c *Candidate, engine Engine, brakeOverride string) (wire.Release, error) {
-	release := r.draft(c)
-	if err := slices.Concat(c.blocks, c.unapproved()).orNil(); err != nil {
-		return release, err
+// Prepare returns the release of a review, unless something blocks it. Secrets are
+// resolved, and generated, only once nothing does.
+func (r *Releaser) Prepare(ctx context.Context, review *Review, engine Engine) (wire.Release, error) {
+	if err := review.Blocked(); err != nil {
+		return wire.Release{}, err
 	}
-	plan, err := engine.Plan(ctx, release)
-	if err != nil {
-		return release, err
+	release, err := r.Renew(ctx, review.Candidate, review.Destroy, engine)
+	if review.Braked() {
+		release.BrakeOverride = review.BrakeOverride
 	}
-	if brake := braked(c, plan); brake != nil {
-		if brakeOverride == "" {
-			return release, brake
-		}
-		release.BrakeOverride = brakeOverride
-	}
-	for _, step := range plan.Steps {
-		if step.Destroys != (states.Object{}) && !slices.Contains(release.Destroy, step.Destroys) {
-			release.Destroy = append(release.Destroy, step.Destroys)
-		}
-	}
-	release.Desired, err = r.resolve(ctx, c, engine.Salts, c.Cluster.Mode != states.Observe)
 	return release, err
 }
 
-func braked(c *Candidate, plan states.Plan) Blocked {
-	if plan.Brake == "" || c.Cluster.Mode == states.Observe {
-		return nil
-	}
-	return Blocked{"the brake holds: " + plan.Brake + "; if that is meant, lift it with `override --brake --reason TEXT`, or with --dsn `apply --override REASON`"}
+// Renew returns the release of a candidate that has passed its review, with its secrets as they are now.
+func (r *Releaser) Renew(ctx context.Context, c *Candidate, destroy []states.Object, engine Engine) (release wire.Release, err error) {
+	release = r.draft(c)
+	release.Destroy = destroy
+	release.Desired, err = r.resolve(ctx, c, engine.Salts, c.Cluster.Mode != states.Observe)
+	return release, err
 }

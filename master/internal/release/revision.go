@@ -3,32 +3,37 @@
 package release
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
-	"maps"
+	"runtime"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/pgpillar/pgpillar/master/internal/compile"
 	"github.com/pgpillar/pgpillar/master/internal/fleet"
 	"github.com/pgpillar/pgpillar/pillar"
 )
 
-// plainTextEnv is the one environment whose passwords may stand in the files as they are.
-const plainTextEnv = "dev"
-
-// Revision is the pillar repository at one commit, or a folder, which has no ID.
+// Revision is the pillar repository at one commit, or a folder, which has no ID. It is safe for concurrent use.
 type Revision struct {
 	pillar.Commit
 	Fleet *fleet.Fleet
+	// Rulebook reads the rules, once.
+	Rulebook func() (*Rulebook, error)
 
-	tree *pillar.Tree
-	// warnings concern every cluster.
-	warnings []*pillar.Error
+	tree       *pillar.Tree
+	publicKeys func() (*pillar.PublicKeys, error)
+	// compiled maps a cluster's name to its *once[*Candidate].
+	compiled sync.Map
+	// compiling lets as many clusters render at once as there are cores.
+	compiling chan struct{}
+	// users lists, by secret, the clusters that use it.
+	users once[map[secretID][]string]
 }
 
 // Open reads the commit's fleet.yaml.
@@ -42,16 +47,22 @@ func Open(commit pillar.Commit) (*Revision, error) {
 
 // OpenWith uses clusters in place of the commit's fleet.yaml.
 func OpenWith(commit pillar.Commit, clusters *fleet.Fleet) *Revision {
-	return &Revision{commit, clusters, pillar.NewTree(commit.Files, clusters.Options()), slices.Concat(clusters.Warnings, idlePolicies(commit.Files))}
+	return &Revision{
+		Commit: commit, Fleet: clusters,
+		Rulebook:   sync.OnceValues(func() (*Rulebook, error) { return readRulebook(commit.Files, clusters) }),
+		tree:       pillar.NewTree(commit.Files, clusters.Options()),
+		publicKeys: sync.OnceValues(func() (*pillar.PublicKeys, error) { return pillar.ReadPublicKeys(commit.Files) }),
+		compiling:  make(chan struct{}, runtime.GOMAXPROCS(0)),
+	}
 }
 
-// idlePolicies keeps anyone from relying on a rule that nothing evaluates.
-func idlePolicies(files fs.FS) (warnings []*pillar.Error) {
-	policies, _ := fs.Glob(files, "policy/*.rego") // Only a malformed pattern is an error.
-	for _, file := range policies {
-		warnings = append(warnings, &pillar.Error{Position: pillar.Position{File: file}, Message: "policies are not enforced in this version"})
+// Rules are the revision's own. The master judges by those that it has accepted.
+func (r *Revision) Rules() (*Rules, error) {
+	book, err := r.Rulebook()
+	if err != nil {
+		return nil, err
 	}
-	return warnings
+	return book.Compile()
 }
 
 // Render gives a cluster's whole pillar, not validated.
@@ -64,19 +75,17 @@ func (r *Revision) Render(ctx context.Context, name string) (fleet.Cluster, *pil
 	return cluster, rendered, err
 }
 
-// Candidate is a cluster's valid desired state, with its secrets still references.
-type Candidate struct {
-	*compile.State
-	Revision *Revision
-	Cluster  fleet.Cluster
-	Warnings []string
-
-	blocks Blocked
-	digest [sha256.Size]byte
+// Compile renders and validates one cluster, once. It needs no private key and no server.
+func (r *Revision) Compile(ctx context.Context, name string) (*Candidate, error) {
+	result, _ := r.compiled.LoadOrStore(name, &once[*Candidate]{})
+	return result.(*once[*Candidate]).get(ctx, func() (*Candidate, error) {
+		r.compiling <- struct{}{}
+		defer func() { <-r.compiling }()
+		return r.compile(ctx, name)
+	})
 }
 
-// Compile renders and validates one cluster. It needs no private key and no server.
-func (r *Revision) Compile(ctx context.Context, name string) (*Candidate, error) {
+func (r *Revision) compile(ctx context.Context, name string) (*Candidate, error) {
 	cluster, rendered, err := r.Render(ctx, name)
 	if err != nil {
 		return nil, err
@@ -85,66 +94,67 @@ func (r *Revision) Compile(ctx context.Context, name string) (*Candidate, error)
 	if err != nil {
 		return nil, err
 	}
-	c := &Candidate{State: state, Revision: r, Cluster: cluster}
-	for _, warning := range slices.Concat(r.warnings, rendered.Warnings, state.Warnings) {
-		c.Warnings = append(c.Warnings, warning.Error())
-	}
-	keys, err := pillar.ReadPublicKeys(r.Files)
+	state.Warnings = slices.Concat(r.Fleet.Warnings, rendered.Warnings, state.Warnings)
+	c := &Candidate{State: state, Commit: r.ID, Author: r.Author, Listed: r.Fleet.Listed(), Cluster: cluster}
+	keys, err := r.publicKeys()
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, err
 	}
 	if err := c.checkSecrets(keys.Check); err != nil {
 		return nil, err
 	}
-	c.blocks = c.brokenRules()
 	return c, c.hash()
 }
 
-func (c *Candidate) users() []string { return slices.Sorted(maps.Keys(c.Passwords)) }
+// secretID is equal for references to one secret.
+type secretID [sha256.Size]byte
 
-func (c *Candidate) checkSecrets(check func(pillar.Secret) error) error {
-	var faults []error
-	for _, user := range c.users() {
-		if ref := c.Passwords[user]; ref.Kind == pillar.SecretGPG {
-			faults = append(faults, check(ref))
+// identify cannot tell where the external pillar keeps a key, nor that two ciphertexts hold one password.
+func (c *Candidate) identify(user string) (id secretID, known bool) {
+	ref := c.Passwords[user]
+	text := strings.Join(strings.Fields(strings.ReplaceAll(ref.Text.Reveal(), `\n`, "\n")), "")
+	if ref.Kind == pillar.SecretVault || ref.Kind == pillar.SecretGenerate {
+		text = fmt.Sprintf("%q %q", strings.Trim(ref.VaultPath(c.Cluster.Name, user), "/"), cmp.Or(ref.Key, "password"))
+	}
+	return sha256.Sum256([]byte(text)), text != ""
+}
+
+// usersOfSecrets passes over a cluster that does not compile, which gets no secret either.
+func (r *Revision) usersOfSecrets(ctx context.Context) (map[secretID][]string, error) {
+	return r.users.get(ctx, func() (map[secretID][]string, error) {
+		users := map[secretID][]string{}
+		for _, cluster := range r.Fleet.Clusters() {
+			c, err := r.Compile(ctx, cluster.Name)
+			if err != nil {
+				continue
+			}
+			for user := range c.Passwords {
+				if id, known := c.identify(user); known {
+					users[id] = append(users[id], cluster.Name)
+				}
+			}
 		}
-	}
-	return errors.Join(faults...)
+		return users, nil
+	})
 }
 
-func (c *Candidate) brokenRules() (blocks Blocked) {
-	for _, user := range c.users() {
-		if ref := c.Passwords[user]; ref.Kind == pillar.SecretPlain && c.Cluster.Env != plainTextEnv {
-			blocks = append(blocks, fmt.Sprintf("%s: user %q: a plain-text password is allowed in env %s only, and this is env %q; use `pgpillar secret encrypt` or Vault",
-				ref.Position, user, plainTextEnv, c.Cluster.Env))
+// once keeps a result, unless its caller gave up while it was being made.
+type once[T any] struct {
+	mu    sync.Mutex
+	done  bool
+	value T
+	err   error
+}
+
+func (o *once[T]) get(ctx context.Context, produce func() (T, error)) (none T, _ error) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	if !o.done {
+		o.value, o.err = produce()
+		if ctx.Err() != nil {
+			return none, ctx.Err()
 		}
+		o.done = true
 	}
-	return blocks
-}
-
-// unapproved blocks what fleet.yaml wants approved, rather than let it through unseen.
-func (c *Candidate) unapproved() (blocks Blocked) {
-	if len(c.Cluster.Approvals) > 0 {
-		blocks = append(blocks, fmt.Sprintf("fleet.yaml: env %q needs approvals (%s), which this version cannot collect; remove them to release without",
-			c.Cluster.Env, strings.Join(c.Cluster.Approvals, ", ")))
-	}
-	return blocks
-}
-
-// Blocked returns the rules that the desired state breaks, or nil.
-func (c *Candidate) Blocked() error { return c.blocks.orNil() }
-
-// Same tells whether other asks for the same as c, but for the values of its secrets.
-func (c *Candidate) Same(other *Candidate) bool { return c.digest == other.digest }
-
-func (c *Candidate) hash() error {
-	h := sha256.New()
-	fmt.Fprintf(h, "%q %q %q %q\n", c.Cluster.Env, c.Cluster.Mode, c.Cluster.Approvals, c.blocks)
-	for _, user := range c.users() {
-		ref := c.Passwords[user]
-		fmt.Fprintf(h, "%q %q %q %q %q\n", user, ref.Kind, ref.Text.Reveal(), ref.Path, ref.Key)
-	}
-	err := json.NewEncoder(h).Encode(c.Desired)
-	h.Sum(c.digest[:0])
-	return err
+	return o.value, o.err
 }

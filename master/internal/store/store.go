@@ -18,6 +18,7 @@ import (
 	"github.com/pgpillar/pgpillar/pkg/audit"
 	"github.com/pgpillar/pgpillar/pkg/mtls"
 	"github.com/pgpillar/pgpillar/pkg/wire"
+	"github.com/pgpillar/pgpillar/states"
 )
 
 const (
@@ -31,6 +32,9 @@ type Master struct {
 	Epoch  int64 `json:"epoch"`
 	// Head is the last commit that was accepted as the branch's head.
 	Head string `json:"head,omitempty"`
+	// Rules is the commit whose rules were last accepted, and RulesDigest their digest.
+	Rules       string `json:"rules,omitempty"`
+	RulesDigest string `json:"rules_digest,omitempty"`
 }
 
 // Enrolment is the one certificate that may connect as an identity.
@@ -58,6 +62,38 @@ type Release struct {
 	Listed bool `json:"listed"`
 	// Generated says, by user, where in Vault a generated password is kept.
 	Generated map[string]string `json:"generated,omitempty"`
+
+	// State is a keyed hash of the desired state with its secrets as references, which is what people approve.
+	State   string          `json:"state,omitempty"`
+	Destroy []states.Object `json:"destroy,omitempty"`
+}
+
+// Consent is what people have agreed to, for a cluster or for the rules.
+type Consent struct {
+	// State is what the approvals were given to. They go when it changes.
+	State     string     `json:"state,omitempty"`
+	Approvals []Approval `json:"approvals,omitempty"`
+	Overrides []Override `json:"overrides,omitempty"`
+}
+
+// Approval counts while its certificate is enrolled. Its signature is in the audit trail.
+type Approval struct {
+	Operator    string `json:"operator"`
+	Fingerprint string `json:"fingerprint"`
+	Content     string `json:"content"`
+}
+
+// Override lifts one finding, for as long as each release has it.
+type Override struct {
+	// Finding is a keyed hash of the finding and of what it is about.
+	Finding string `json:"finding"`
+	wire.Waiver
+}
+
+// Vouch names the author of a commit on a platform approver's word.
+type Vouch struct {
+	Author string `json:"author"`
+	By     string `json:"by"`
 }
 
 // Store is the open bucket.
@@ -66,6 +102,9 @@ type Store struct {
 	// Enrolments are kept by identity, and Releases by cluster.
 	Enrolments *Table[Enrolment]
 	Releases   *Table[Release]
+	// Consents are kept by cluster, with "" for the rules, and Vouches by commit.
+	Consents *Table[Consent]
+	Vouches  *Table[Vouch]
 }
 
 // Open loads the store and begins a new epoch. Every start does, so that a
@@ -89,6 +128,12 @@ func Open(ctx context.Context, js jetstream.JetStream) (*Store, error) {
 	if s.Releases, err = loadTable[Release](ctx, kv, "release"); err != nil {
 		return nil, err
 	}
+	if s.Consents, err = loadTable[Consent](ctx, kv, "consent"); err != nil {
+		return nil, err
+	}
+	if s.Vouches, err = loadTable[Vouch](ctx, kv, "vouch"); err != nil {
+		return nil, err
+	}
 	master.Format, master.Epoch = format, max(master.Epoch+1, time.Now().UnixMilli())
 	return s, s.master.Put(ctx, "", master)
 }
@@ -103,6 +148,13 @@ func (s *Store) Master() Master {
 func (s *Store) SetHead(ctx context.Context, commit string) error {
 	master := s.Master()
 	master.Head = commit
+	return s.master.Put(ctx, "", master)
+}
+
+// SetRules records the accepted rules.
+func (s *Store) SetRules(ctx context.Context, commit, digest string) error {
+	master := s.Master()
+	master.Rules, master.RulesDigest = commit, digest
 	return s.master.Put(ctx, "", master)
 }
 

@@ -71,6 +71,11 @@ func (t *Trail) Record(ctx context.Context, kind audit.Type, subject string, dat
 	return t.store(ctx, subjects+topic, []audit.Event{audit.New(audit.MasterSource, kind, subject, data)})
 }
 
+// RecordAll stores several of the master's own events with one wait for the disk.
+func (t *Trail) RecordAll(ctx context.Context, events []audit.Event) error {
+	return t.store(ctx, subjects+"master", events)
+}
+
 // Relay stores an agent's events as those of its cluster, whatever they claim.
 func (t *Trail) Relay(ctx context.Context, sender mtls.Identity, events []audit.Event) error {
 	for i := range events {

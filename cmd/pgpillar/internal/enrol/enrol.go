@@ -4,6 +4,7 @@ package enrol
 
 import (
 	"context"
+	"crypto"
 	"crypto/ecdh"
 	"crypto/ed25519"
 	"crypto/rand"
@@ -44,10 +45,32 @@ http:
 `
 )
 
+func readEndpoint(file string) (endpoint wire.Endpoint, err error) {
+	_, err = daemon.ReadConfig(file, &endpoint, &endpoint.TLS.CAFile, &endpoint.TLS.CertFile, &endpoint.TLS.KeyFile)
+	return endpoint, err
+}
+
+// Sign approves content with the certificate of an operator's configuration file.
+func Sign(file, cluster, content string) (wire.ApproveRequest, error) {
+	request := wire.ApproveRequest{Cluster: cluster, Content: content}
+	endpoint, err := readEndpoint(file)
+	if err != nil {
+		return request, err
+	}
+	config, _, err := endpoint.TLS.Load()
+	if err != nil {
+		return request, err
+	}
+	pair := config.Certificates[0]
+	request.Certificate = pair.Leaf.Raw
+	request.Signature, err = pair.PrivateKey.(crypto.Signer).Sign(rand.Reader, request.Digest(), crypto.SHA256)
+	return request, err
+}
+
 // Dial connects to the master with an operator's configuration file.
 func Dial(ctx context.Context, file string) (*wire.Conn, error) {
-	var endpoint wire.Endpoint
-	if _, err := daemon.ReadConfig(file, &endpoint, &endpoint.TLS.CAFile, &endpoint.TLS.CertFile, &endpoint.TLS.KeyFile); err != nil {
+	endpoint, err := readEndpoint(file)
+	if err != nil {
 		return nil, err
 	}
 	conn, err := endpoint.Dial()

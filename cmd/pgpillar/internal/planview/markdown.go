@@ -34,13 +34,23 @@ func Markdown(w io.Writer, outcome wire.Outcome, options Options) error {
 		p.printf("No changes. The server matches the pillar.\n")
 	}
 	listed(p, "Cannot be done:", plan.Problems, problemText)
+	if outcome.Approval != nil {
+		listed(p, "Approvals needed:", outcome.Approval.Seats, func(seat wire.Seat) string { return Clean(seat.String()) })
+		p.folded("Changes to the pillar", "text", cleaned(outcome.Approval.Changes))
+	}
 	listed(p, "Warnings:", slices.Concat(outcome.Warnings, plan.Warnings), Clean)
 	if p.SQL && len(plan.Steps) > 0 {
-		p.printf("<details><summary>SQL</summary>\n")
-		p.fenced("sql", script(plan.Steps))
-		p.printf("</details>\n")
+		p.folded("SQL", "sql", script(plan.Steps))
 	}
 	return p.flush(w)
+}
+
+func (p *page) folded(title, language string, lines []string) {
+	if len(lines) > 0 {
+		p.printf("<details><summary>%s</summary>\n", title)
+		p.fenced(language, lines)
+		p.printf("</details>\n")
+	}
 }
 
 // diffLines puts each sign in the first column, where forges colour it. They know ! for a change, not ~.

@@ -1,0 +1,155 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/pgpillar/pgpillar/cmd/pgpillar/internal/enrol"
+	"github.com/pgpillar/pgpillar/cmd/pgpillar/internal/planview"
+	"github.com/pgpillar/pgpillar/pkg/wire"
+)
+
+// approver is one run of `approve`.
+type approver struct {
+	conn   *wire.Conn
+	file   string
+	format *format
+	// content, if set, is the start of the only content that may be approved.
+	content  string
+	sql, yes bool
+}
+
+func approveCommand() *cobra.Command {
+	var (
+		a     approver
+		rules bool
+	)
+	cmd := &cobra.Command{
+		Use:   "approve (TARGET | --rules)",
+		Short: "Show what waits for approval, and sign it",
+		Long: `Show what waits for approval, and sign it with your certificate. On a terminal it asks first.
+
+The approval holds for exactly what was shown. The last one that is needed applies it.`,
+		Example: `  pgpillar approve billing-prod
+  pgpillar approve billing-prod --content 5d41402a --yes
+  pgpillar approve --rules`,
+		Args: arguments(0, 1),
+	}
+	cmd.Flags().BoolVar(&rules, "rules", false, "approve the change to fleet.yaml, the policies and the signing keys")
+	cmd.Flags().StringVar(&a.content, "content", "", "approve only if the content is the `ID` that a plan showed")
+	cmd.Flags().BoolVar(&a.sql, "sql", false, "show the statements")
+	cmd.Flags().BoolVarP(&a.yes, "yes", "y", false, "do not ask")
+	a.format = formatFlag(cmd, formatText, formatJSON)
+
+	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
+		if rules == (len(args) == 1) {
+			return withUsage(cmd, errors.New("give either a target or --rules"))
+		}
+		if a.conn, err = dial(cmd); err != nil {
+			return err
+		}
+		defer a.conn.Close()
+		if a.file = operatorFile(cmd); rules {
+			return a.approveRules(cmd.Context())
+		}
+		return a.approveClusters(cmd.Context(), args[0])
+	}
+	return cmd
+}
+
+func (a approver) approveClusters(ctx context.Context, target string) error {
+	plans, err := wire.Plan.Ask(ctx, a.conn, wire.PlanRequest{Selection: wire.Selection{Target: target}})
+	if err != nil {
+		return err
+	}
+	waiting := slices.DeleteFunc(slices.Clone(plans), func(o wire.Outcome) bool { return o.Approval == nil || o.Approval.Content == "" })
+	if len(waiting) == 0 {
+		diagnoseAll(plans)
+		return fmt.Errorf("no change to %s waits for approval", target)
+	}
+	if a.format.name == formatText {
+		if err := printOutcomes(waiting, formatText, a.sql); err != nil && !errors.As(err, new(exitCode)) {
+			return err
+		}
+	}
+	if err := a.confirm(ctx); err != nil {
+		return err
+	}
+	var outcomes []wire.Outcome
+	for _, plan := range waiting {
+		answer, err := a.send(ctx, plan.Cluster, plan.Approval.Content)
+		if err != nil {
+			answer = []wire.Outcome{{Cluster: plan.Cluster, Errors: []string{err.Error()}}}
+		} else if a.format.name == formatText {
+			fmt.Printf("\nYour approval for %s is recorded.\n", planview.Clean(plan.Cluster))
+		}
+		outcomes = append(outcomes, answer...)
+	}
+	// That others must still approve is no failure of this command.
+	if err := printOutcomes(outcomes, a.format.name, a.sql); !errors.Is(err, exitBlocked) {
+		return err
+	}
+	return nil
+}
+
+func (a approver) approveRules(ctx context.Context) error {
+	pending, err := wire.Rules.Ask(ctx, a.conn, struct{}{})
+	if err != nil {
+		return err
+	}
+	if pending == nil {
+		return errors.New("no change to the rules waits for approval")
+	}
+	if a.format.name == formatText {
+		for line := range strings.Lines(pending.Diff) {
+			fmt.Println(planview.Clean(strings.ReplaceAll(strings.TrimRight(line, "\r\n"), "\t", "    ")))
+		}
+		if err := planview.Approval(os.Stdout, pending.Approval); err != nil {
+			return err
+		}
+	}
+	if err := a.confirm(ctx); err != nil {
+		return err
+	}
+	if _, err := a.send(ctx, "", pending.Approval.Content); err != nil {
+		return err
+	}
+	accepted := len(pending.Approval.Unattributed) == 0
+	switch {
+	case a.format.name == formatJSON:
+		return printJSON(struct {
+			FormatVersion int  `json:"format_version"`
+			Accepted      bool `json:"accepted"`
+			*wire.PendingRules
+		}{formatVersion, accepted, pending})
+	case accepted:
+		fmt.Println("\nThe rules are accepted.")
+	default:
+		fmt.Println("\nYour approval is recorded. The rules wait until their author is established; see `pgpillar status`.")
+	}
+	return nil
+}
+
+func (a approver) confirm(ctx context.Context) error {
+	if !a.yes && isTerminal(os.Stdin) && a.format.name == formatText && !agrees(ctx, "Approve this?") {
+		return errors.New("nothing was approved")
+	}
+	return nil
+}
+
+func (a approver) send(ctx context.Context, cluster, content string) ([]wire.Outcome, error) {
+	if !strings.HasPrefix(content, strings.ToLower(a.content)) {
+		return nil, fmt.Errorf("the approval is stale: the content is now %s", content)
+	}
+	request, err := enrol.Sign(a.file, cluster, content)
+	if err != nil {
+		return nil, err
+	}
+	return wire.Approve.Ask(ctx, a.conn, request)
+}

@@ -1,0 +1,87 @@
+package main
+
+import (
+	"fmt"
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"github.com/pgpillar/pgpillar/cmd/pgpillar/internal/annotate"
+	"github.com/pgpillar/pgpillar/cmd/pgpillar/internal/planview"
+	"github.com/pgpillar/pgpillar/master"
+	"github.com/pgpillar/pgpillar/pkg/wire"
+)
+
+func checkCommand() *cobra.Command {
+	var direct master.Direct
+	cmd := &cobra.Command{
+		Use:   "check [TARGET]",
+		Short: "Render and validate the pillar and run its policies, with no key and no server",
+		Example: `  pgpillar check --pillar .
+  pgpillar check --pillar . 'G@env:prod' --allow-soft
+  pgpillar check --format gitlab > gl-code-quality-report.json`,
+		Args: arguments(0, 1),
+	}
+	pillarFlags(cmd.Flags(), &direct)
+	cmd.Flags().BoolVar(&direct.AllowSoft, "allow-soft", false, "only warn of what an override could lift")
+	format := formatFlag(cmd, formatText, formatJSON, formatGitHub, formatGitLab)
+
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		outcomes, err := direct.Check(cmd.Context(), optional(args, ""))
+		if err != nil {
+			return err
+		}
+		if len(outcomes) == 0 {
+			diagnose("warning", "fleet.yaml lists no cluster, so nothing was checked")
+		}
+		diagnoseAll(outcomes)
+		switch format.name {
+		case formatGitHub:
+			err = annotate.GitHub(os.Stdout, direct.Dir, outcomes)
+		case formatGitLab:
+			err = annotate.GitLab(os.Stdout, direct.Dir, outcomes)
+		case formatJSON:
+			err = printChecks(outcomes)
+		default:
+			printStates(outcomes)
+		}
+		if err != nil {
+			return err
+		}
+		return verdict(outcomes)
+	}
+	return cmd
+}
+
+func printStates(outcomes []wire.Outcome) {
+	for _, outcome := range outcomes {
+		state := "ok, " + count(len(outcome.Resources), "resource")
+		if outcome.Failed() {
+			state = count(len(outcome.Errors), "error")
+		} else if len(outcome.Blocks) > 0 {
+			state = "blocked"
+		}
+		if outcome.Cluster != "" {
+			fmt.Printf("%s: %s\n", planview.Clean(outcome.Cluster), state)
+		}
+	}
+}
+
+// checked is one line of `check` in JSON.
+type checked struct {
+	FormatVersion int            `json:"format_version"`
+	Cluster       string         `json:"cluster"`
+	Findings      []wire.Finding `json:"findings"`
+	Faults        []wire.Fault   `json:"faults"`
+	Warnings      []string       `json:"warnings"`
+	Blocks        []string       `json:"blocks"`
+	Errors        []string       `json:"errors"`
+}
+
+func printChecks(outcomes []wire.Outcome) error {
+	lines := make([]checked, len(outcomes))
+	for i, o := range outcomes {
+		lines[i] = checked{formatVersion, o.Cluster, list(o.Findings), list(o.Faults), list(o.Warnings), list(o.Blocks), list(o.Errors)}
+	}
+	return printJSONLines(lines)
+}

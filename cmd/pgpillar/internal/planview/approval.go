@@ -1,0 +1,47 @@
+package planview
+
+import (
+	"fmt"
+	"io"
+	"strings"
+
+	"github.com/pgpillar/pgpillar/pkg/wire"
+)
+
+// Approval prints what an approver needs beside the plan: what the pillar now says, who wrote it, and who must agree.
+func Approval(w io.Writer, approval wire.Approval) error {
+	p := &page{}
+	section := func(title string, lines []string) {
+		if len(lines) > 0 {
+			p.printf("\n%s\n  %s", title, strings.Join(cleaned(lines), "\n  "))
+		}
+	}
+	section("Changes to the pillar:", approval.Changes)
+	section("Authors:", approval.Authors)
+	var seats []string
+	for _, seat := range approval.Seats {
+		seats = append(seats, seat.String())
+	}
+	section("Approvals needed:", seats)
+	if approval.Content != "" {
+		p.printf("\nContent: %s", approval.Content)
+	}
+	return p.flush(w)
+}
+
+func cleaned(lines []string) []string {
+	clean := make([]string, len(lines))
+	for i, line := range lines {
+		clean[i] = Clean(line)
+	}
+	return clean
+}
+
+// SomeOf lists a few names, and counts the rest.
+func SomeOf(names []string) string {
+	const shown = 3
+	if len(names) <= shown+1 {
+		return strings.Join(names, ", ")
+	}
+	return fmt.Sprintf("%s and %d more", strings.Join(names[:shown], ", "), len(names)-shown)
+}

@@ -1,0 +1,57 @@
+package main
+
+import (
+	"errors"
+
+	"github.com/spf13/cobra"
+
+	"github.com/pgpillar/pgpillar/pkg/wire"
+)
+
+func overrideCommand() *cobra.Command {
+	var request wire.OverrideRequest
+	cmd := &cobra.Command{
+		Use:   "override TARGET (--policy NAME | --brake | --history | --author NAME) --reason TEXT",
+		Short: "Lift one block, on the record, and apply",
+		Example: `  pgpillar override billing-prod --policy builtin.drops --reason "the archive is on tape"
+  pgpillar override billing-prod --brake --reason "the reporting team has left"
+  pgpillar override '*' --history --reason "a leaked file was removed from the branch"
+  pgpillar override billing-prod --author kim --commit 4f2a9c1e --reason "confirmed on a call"`,
+		Args: arguments(1, 1),
+	}
+	flags := cmd.Flags()
+	flags.StringVar(&request.Name, "policy", "", "lift the present findings of the soft-mandatory policy `NAME`")
+	brake := flags.Bool("brake", false, "let the present release take away more than the brake allows")
+	history := flags.Bool("history", false, "accept the branch's rewritten history, for all clusters")
+	flags.StringVar(&request.Name, "author", "", "vouch that `NAME` wrote the commits whose author is not established")
+	flags.StringVar(&request.Commit, "commit", "", "with --author: vouch only for the commit `HASH`")
+	flags.StringVar(&request.Reason, "reason", "", "`TEXT` for the audit trail")
+	cmd.MarkFlagsOneRequired("policy", "brake", "history", "author")
+	cmd.MarkFlagsMutuallyExclusive("policy", "brake", "history", "author")
+	cmd.MarkFlagsOneRequired("reason")
+	format := formatFlag(cmd, formatText, formatJSON)
+
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		switch request.Target = args[0]; {
+		case flags.Changed("author"):
+			request.Block = wire.BlockAuthor
+		case flags.Changed("commit"):
+			return errors.New("--commit goes with --author")
+		case *brake:
+			request.Block = wire.BlockBrake
+		case *history:
+			request.Block = wire.BlockHistory
+		default:
+			request.Block = wire.BlockPolicy
+		}
+		outcomes, err := ask(cmd, wire.Override, request)
+		if err != nil {
+			return err
+		}
+		if *history {
+			diagnose("note", "the rewritten history is accepted")
+		}
+		return printOutcomes(outcomes, format.name, false)
+	}
+	return cmd
+}

@@ -1,0 +1,133 @@
+package main
+
+import (
+	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/pgpillar/pgpillar/cmd/pgpillar/internal/planview"
+	"github.com/pgpillar/pgpillar/master"
+	"github.com/pgpillar/pgpillar/pkg/wire"
+)
+
+func policyCommand() *cobra.Command {
+	return parent("policy", "Test the policies, and see what they are given", policyTestCommand(), policyInputCommand(), policyExportCommand())
+}
+
+func policyTestCommand() *cobra.Command {
+	var direct master.Direct
+	cmd := &cobra.Command{
+		Use:     "test",
+		Short:   "Run the test_ rules in policy/",
+		Example: "  pgpillar policy test --pillar .",
+		Args:    arguments(0, 0),
+	}
+	pillarFlags(cmd.Flags(), &direct)
+	format := formatFlag(cmd, formatText, formatJSON)
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		results, err := direct.TestPolicies(cmd.Context())
+		if err != nil {
+			return err
+		}
+		totals := map[string]int{}
+		for _, result := range results {
+			totals[result.Outcome]++
+		}
+		if format.name == formatJSON {
+			err = printJSONLines(results)
+		} else {
+			printFailures(results)
+			fmt.Printf("%d passed, %d failed, %d skipped\n", totals["passed"], totals["failed"], totals["skipped"])
+		}
+		if err == nil && totals["failed"] > 0 {
+			return exitFailed
+		}
+		return err
+	}
+	return cmd
+}
+
+func printFailures(results []master.PolicyTest) {
+	for _, r := range results {
+		if r.Outcome != "failed" {
+			continue
+		}
+		fmt.Println(planview.Clean(fmt.Sprintf("%s:%d: %s failed", r.File, r.Line, r.Name)))
+		for line := range strings.Lines(strings.TrimSpace(r.Message + "\n" + r.Output)) {
+			fmt.Println("  " + planview.Clean(strings.TrimRight(line, "\n")))
+		}
+	}
+}
+
+func policyInputCommand() *cobra.Command {
+	direct := master.Direct{PolicyInput: true}
+	cmd := &cobra.Command{
+		Use:     "input TARGET",
+		Short:   "Print the input that `check` gives the policies",
+		Long:    "Print the input that `check` gives the policies, one cluster a line. For that of a live plan, use `plan --format policy-input`.",
+		Example: "  pgpillar policy input billing-prod > input.json",
+		Args:    arguments(1, 1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			outcomes, err := direct.Check(cmd.Context(), args[0])
+			if err != nil {
+				return err
+			}
+			for _, outcome := range outcomes {
+				if err := printPolicyInput(outcome); err != nil {
+					return err
+				}
+			}
+			// The verdict is for check to give.
+			failed := slices.DeleteFunc(outcomes, func(o wire.Outcome) bool { return o.PolicyInput != nil })
+			diagnoseAll(failed)
+			return verdict(failed)
+		},
+	}
+	pillarFlags(cmd.Flags(), &direct)
+	return cmd
+}
+
+func printPolicyInput(outcome wire.Outcome) error {
+	if outcome.PolicyInput == nil {
+		return nil
+	}
+	return printJSON(outcome.PolicyInput)
+}
+
+func policyExportCommand() *cobra.Command {
+	var direct master.Direct
+	cmd := &cobra.Command{
+		Use:   "export DIR",
+		Short: "Write the policies, the built-in rules and their data to a new folder, for stock OPA",
+		Example: `  pgpillar policy export bundle
+  opa eval --strict-builtin-errors --bundle bundle --input input.json data.builtin.drops.deny`,
+		Args: arguments(1, 1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			files, err := direct.ExportPolicies(cmd.Context())
+			if err != nil {
+				return err
+			}
+			if entries, _ := os.ReadDir(args[0]); len(entries) > 0 {
+				return fmt.Errorf("%s is not empty, so nothing was written; choose another folder", args[0])
+			}
+			for _, name := range slices.Sorted(maps.Keys(files)) {
+				file := filepath.Join(args[0], name)
+				if err := os.MkdirAll(filepath.Dir(file), 0o755); err != nil {
+					return err
+				}
+				if err := os.WriteFile(file, []byte(files[name]), 0o644); err != nil {
+					return err
+				}
+			}
+			fmt.Printf("Wrote %s to %s.\n", count(len(files), "file"), shellQuote(args[0]))
+			return nil
+		},
+	}
+	pillarFlags(cmd.Flags(), &direct)
+	return cmd
+}

@@ -1,0 +1,211 @@
+package control
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/pgpillar/pgpillar/master/internal/fleet"
+	"github.com/pgpillar/pgpillar/master/internal/release"
+	"github.com/pgpillar/pgpillar/master/internal/store"
+	"github.com/pgpillar/pgpillar/pkg/audit"
+	"github.com/pgpillar/pgpillar/pkg/mtls"
+	"github.com/pgpillar/pgpillar/pkg/wire"
+)
+
+// plea is one operator's override on its way in.
+type plea struct {
+	wire.OverrideRequest
+	operator mtls.Identity
+	order    order
+}
+
+func (p plea) data(cluster, commit string, outcome audit.Outcome) audit.Data {
+	return audit.Data{Actor: p.order.actor, Trigger: audit.ByOperator, Outcome: outcome, Cluster: cluster, Commit: commit, Reason: p.Reason}
+}
+
+// Override lifts a block, on the record, and applies.
+func (c *Controller) Override(ctx context.Context, operator mtls.Identity, request wire.OverrideRequest) ([]wire.Outcome, error) {
+	if request.Reason = strings.TrimSpace(request.Reason); request.Reason == "" {
+		return nil, errors.New("an override needs a reason")
+	}
+	p := plea{request, operator, order{actor: operator.String(), given: time.Now()}}
+	switch request.Block {
+	case wire.BlockBrake:
+		p.order.brakeOverride = request.Reason
+		return c.apply(ctx, request.Target, p.order)
+	case wire.BlockHistory:
+		return c.overrideHistory(ctx, p)
+	case wire.BlockPolicy:
+		return c.overridePolicies(ctx, p)
+	case wire.BlockAuthor:
+		return c.vouch(ctx, p)
+	}
+	return nil, fmt.Errorf("there is no block %q to override", request.Block)
+}
+
+func (c *Controller) overrideHistory(ctx context.Context, p plea) ([]wire.Outcome, error) {
+	b := c.fetch(ctx)
+	chosen, err := c.choose(b.fleet, p.Target)
+	if err != nil {
+		return nil, err
+	}
+	if all := len(c.known(b.fleet)); len(chosen) < all {
+		return nil, fmt.Errorf("all %d clusters follow one branch, so its history is accepted for all or none; use the target '*'", all)
+	}
+	if err := c.acceptHistory(ctx, p.order.actor, p.Reason); err != nil {
+		return nil, err
+	}
+	return c.apply(ctx, p.Target, p.order)
+}
+
+// deny puts a refused override on the record, and returns why.
+func (c *Controller) deny(ctx context.Context, p plea, cluster, commit string, why error) error {
+	data := p.data(cluster, commit, audit.Refused)
+	if data.Message = why.Error(); p.Block == wire.BlockPolicy {
+		data.Policy = p.Name
+	}
+	c.recordOrLog(ctx, audit.New(audit.MasterSource, audit.Overridden, string(p.Block), data))
+	return why
+}
+
+// overridePolicies leaves out the clusters that the policy does not block.
+func (c *Controller) overridePolicies(ctx context.Context, p plea) ([]wire.Outcome, error) {
+	outcomes, err := c.onEach(ctx, p.Target, func(cluster *cluster, b branch) wire.Outcome { return cluster.overridePolicy(ctx, b, p) })
+	outcomes = slices.DeleteFunc(outcomes, func(o wire.Outcome) bool { return o.Cluster == "" })
+	if err == nil && len(outcomes) == 0 {
+		err = fmt.Errorf("no policy %q blocks %s; `pgpillar status` shows what does", p.Name, p.Target)
+	}
+	return outcomes, err
+}
+
+// overridePolicy lifts the findings that one policy has now, and none that it has later. The outcome is zero if it has none.
+func (c *cluster) overridePolicy(ctx context.Context, b branch, p plea) (none wire.Outcome) {
+	r, err := c.reviewHead(ctx, b)
+	if r == nil {
+		return release.Outcome(c.name, nil, err)
+	}
+	findings := slices.DeleteFunc(slices.Clone(r.Findings), func(f wire.Finding) bool { return !f.Blocks() || f.Policy != p.Name })
+	if len(findings) == 0 {
+		return none
+	}
+	if why := c.mayOverride(r, findings, p); why != nil {
+		return r.Outcome(c.deny(ctx, p, c.name, b.head.ID, why))
+	}
+	if err != nil {
+		return r.Outcome(err)
+	}
+
+	consent, _ := c.Store.Consents.Get(c.name)
+	consent.Overrides = slices.Clone(consent.Overrides)
+	var events []audit.Event
+	for _, f := range findings {
+		events = append(events, release.FindingEvent(audit.MasterSource, audit.Overridden, f, p.data(c.name, b.head.ID, audit.Succeeded)))
+		consent.Overrides = append(consent.Overrides, store.Override{Finding: c.findingID(r.Review, f), Waiver: wire.Waiver{Owner: p.operator.Name, Reason: p.Reason}})
+	}
+	if err = c.Trail.RecordAll(ctx, events); err == nil {
+		err = c.Store.Consents.Put(ctx, c.name, consent)
+	}
+	if err != nil {
+		return r.Outcome(err)
+	}
+	return c.convergeInTurn(ctx, b, p.order)
+}
+
+func (c *cluster) mayOverride(r *review, findings []wire.Finding, p plea) error {
+	if slices.ContainsFunc(findings, func(f wire.Finding) bool { return f.Level == wire.HardMandatory }) {
+		return release.Blocked{fmt.Sprintf("policy %s is hard-mandatory, and cannot be overridden; mend the change, or give it an exception in policy/policy.yaml", p.Name)}
+	}
+	board, groups, name := c.board(r.Rules), r.Rules.Policies.Overriders(p.Name), p.operator.Name
+	switch {
+	case !slices.Contains(board.Admins, name) && !slices.ContainsFunc(groups, func(group string) bool { return slices.Contains(board.Group(group), name) }):
+		return fmt.Errorf("policy %s can be overridden by an admin or a member of %s, and %s is neither", p.Name, strings.Join(groups, " or "), name)
+	case r.Approval == nil:
+	case slices.Contains(r.Approval.Authors, name):
+		return fmt.Errorf("%s is an author of this change, and nobody overrides a policy for their own", name)
+	case len(r.Approval.Unattributed) > 0:
+		return release.Blocked{"an override must come from someone other than the author, and that is not established yet; `pgpillar status` says why"}
+	}
+	return nil
+}
+
+// vouch names the author of the commits that the rules or the chosen clusters wait on.
+func (c *Controller) vouch(ctx context.Context, p plea) ([]wire.Outcome, error) {
+	b := c.fetch(ctx)
+	if err := cmp.Or(b.err, b.rules.err); err != nil {
+		return nil, err
+	}
+	board := c.board(b.rules.accepted)
+	if !slices.Contains(board.Group(fleet.Platform), p.operator.Name) {
+		return nil, c.deny(ctx, p, "", b.head.ID, fmt.Errorf("only a platform approver can vouch for an author, and %s is none", p.operator.Name))
+	}
+	var listed bool
+	if p.Name, listed = board.Spelled(strings.TrimSpace(p.Name)); p.Name == "" {
+		return nil, errors.New("the author's name is empty")
+	}
+	// Nothing is vouched for until all have been asked, or the first would settle what the others wait on.
+	var mu sync.Mutex
+	commits := map[string]bool{}
+	gather := func(a *wire.Approval) {
+		mu.Lock()
+		defer mu.Unlock()
+		for _, commit := range a.Unattributed {
+			if strings.HasPrefix(commit.Commit, strings.ToLower(p.Commit)) {
+				commits[commit.Commit] = true
+			}
+		}
+	}
+	if b.rules.pending != nil {
+		gather(&b.rules.pending.Approval)
+	}
+	if _, err := c.onEach(ctx, p.Target, func(cluster *cluster, b branch) (none wire.Outcome) {
+		if r, err := cluster.reviewHead(ctx, b); err == nil && r.Approval != nil {
+			gather(r.Approval)
+		}
+		return none
+	}); err != nil {
+		return nil, err
+	}
+	if err := c.recordVouches(ctx, p, slices.Sorted(maps.Keys(commits))); err != nil {
+		return nil, err
+	}
+	outcomes, err := c.apply(ctx, p.Target, p.order)
+	for i := range outcomes {
+		outcomes[i].Warnings = append(outcomes[i].Warnings, vouched(p.Name, listed, slices.Sorted(maps.Keys(commits))))
+	}
+	return outcomes, err
+}
+
+func (c *Controller) recordVouches(ctx context.Context, p plea, commits []string) error {
+	if len(commits) == 0 {
+		return errors.New("no such commit waits for its author to be established; `pgpillar status` lists those that do")
+	}
+	for _, commit := range commits {
+		data := p.data("", commit, audit.Succeeded)
+		data.Authors, data.Message = []string{p.Name}, "vouched that the author is "+p.Name
+		if err := c.Trail.Record(ctx, audit.Overridden, string(wire.BlockAuthor), data); err != nil {
+			return err
+		}
+		if err := c.Store.Vouches.Put(ctx, commit, store.Vouch{Author: p.Name, By: p.operator.Name}); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func vouched(author string, listed bool, commits []string) string {
+	for i, commit := range commits {
+		commits[i] = commit[:8]
+	}
+	text := fmt.Sprintf("%s now counts as the author of %s", author, strings.Join(commits, ", "))
+	if !listed {
+		text += "; fleet.yaml lists nobody of that name"
+	}
+	return text
+}

@@ -1,0 +1,99 @@
+package fleet
+
+import (
+	"io/fs"
+	"maps"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/pgpillar/pgpillar/master/internal/form"
+)
+
+// The two seats that mean more than a group of approvers.
+const (
+	// Champion is one champion of each team whose resources change.
+	Champion = "champion"
+	// Platform approves the rules, and stands in where there is no champion.
+	Platform = "platform"
+)
+
+// Person ties the name in an operator's certificate to accounts and keys elsewhere.
+type Person struct {
+	// Logins are by the kind of forge, in lower case, since forges ignore case.
+	Logins map[string]string
+	// SigningKeys are files of the repository.
+	SigningKeys []string
+}
+
+// NeedsApprovals tells whether any environment asks for approvals.
+func (f *Fleet) NeedsApprovals() bool { return f.needsApprovals }
+
+// PersonAt returns the person who has an account on a kind of forge, or "".
+func (f *Fleet) PersonAt(forge, login string) string {
+	for name, person := range f.People {
+		if login != "" && person.Logins[forge] == strings.ToLower(login) {
+			return name
+		}
+	}
+	return ""
+}
+
+func (f *Fleet) approverGroup(v form.Value) {
+	if v.Key == Champion {
+		v.Errorf("champions are listed under each team; give this group another name")
+	}
+	f.Approvers[v.Key] = words(v)
+}
+
+func (f *Fleet) person(v form.Value) {
+	person := Person{Logins: map[string]string{}}
+	account := func(v form.Value) {
+		login := strings.ToLower(strings.TrimPrefix(v.Word(), "@"))
+		if other := f.PersonAt(v.Key, login); other != "" {
+			v.Errorf("this account is also that of %q; one account cannot stand for two people", other)
+		}
+		person.Logins[v.Key] = login
+	}
+	v.Read(form.Fields{"gitlab": account, "github": account, "signing_keys": form.Into(&person.SigningKeys, form.List(keyFile))})
+	f.People[v.Key] = person
+}
+
+func keyFile(v form.Value) string {
+	file := path.Clean(v.Word())
+	if !fs.ValidPath(file) {
+		v.Errorf("%q is outside the repository; give a file relative to its top", file)
+	}
+	return file
+}
+
+func (f *Fleet) environment(v form.Value) {
+	seats := append(slices.Sorted(maps.Keys(f.Approvers)), Champion, Platform)
+	var approvals []string
+	// A group that is named twice has two seats.
+	v.Read(form.Fields{"approvals": func(v form.Value) {
+		for _, item := range v.Items() {
+			seat := item.Word()
+			if seat != "" && !slices.Contains(seats, seat) {
+				item.Errorf("%q is neither champion nor a group under approvers; %s", seat, form.Suggest(seat, seats, "add it there"))
+			} else if seat == Champion && slices.Contains(approvals, Champion) {
+				item.Errorf("champion can be named once; for a second opinion, add a group")
+			}
+			approvals = append(approvals, seat)
+		}
+	}})
+	f.needsApprovals = f.needsApprovals || len(approvals) > 0
+	envs := map[string]bool{}
+	for name, cluster := range f.clusters {
+		envs[cluster.Env] = true
+		if cluster.Env == v.Key {
+			cluster.Approvals = approvals
+			f.clusters[name] = cluster
+		} else if strings.EqualFold(cluster.Env, v.Key) {
+			v.Errorf("cluster %q has env %q, which differs only in case and so escapes these rules; use one spelling", name, cluster.Env)
+		}
+	}
+	if len(approvals) > 0 && !envs[v.Key] {
+		v.Warnf("no cluster has this env, so its approvals guard nothing; %s", form.Suggest(v.Key, slices.Collect(maps.Keys(envs)), "check the clusters' `env` keys"))
+	}
+}

@@ -1,0 +1,46 @@
+# What belongs to no team is opened only by files that belong to none.
+package builtin.team_access
+
+import data.builtin.lib
+
+databases := {rc.name: rc |
+	some rc in lib.present
+	rc.type == "database"
+}
+
+default role_team(_) := ""
+
+role_team(name) := lib.roles[name].team
+
+# opened(rc, key) holds what a key gives access to, each with the team that owns it.
+opened(rc, "member_of") := {[sprintf("role %s", [group]), role_team(group)] | some group in object.get(rc.change.after, "member_of", [])}
+
+opened(rc, key) := {[sprintf("%s %s", [rc.type, rc.name]), lib.team_of(rc)]} if key in {"members", "password", "owner"}
+
+opened(rc, "template") := {[sprintf("database %s", [name]), lib.team_of(object.get(databases, name, {}))] |
+	name := rc.change.after.template
+	not name in {"template0", "template1"}
+}
+
+# A routine that is SECURITY DEFINER runs as whoever inherits it.
+opened(rc, "reassign_to") := {[sprintf("role %s", [name]), role_team(name)] | name := rc.change.after.reassign_to}
+
+refusal(rc, source, thing, owner) := lib.about(rc, sprintf(
+	"%s gives access to %s, which belongs to %s; that is for the owner's files to do, and this one belongs to %s",
+	[source.file, thing, lib.whose(owner), lib.whose(lib.team_of(source))],
+))
+
+deny contains refusal(rc, source, thing, owner) if {
+	some rc in input.resource_changes
+	some source in rc.sources
+	some key in source.keys
+	some [thing, owner] in opened(rc, key)
+	owner != lib.team_of(source)
+}
+
+deny contains refusal(rc, source, sprintf("data in database %s", [rc.change.after.database]), lib.team_of(rc)) if {
+	some rc in lib.present
+	rc.type == "grant"
+	some source in rc.sources
+	lib.team_of(source) != lib.team_of(rc)
+}

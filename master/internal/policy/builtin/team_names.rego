@@ -1,0 +1,12 @@
+package builtin.team_names
+
+import data.builtin.lib
+
+deny contains lib.about(rc, message) if {
+	some rc in input.resource_changes
+	some source in rc.sources
+	source.team != lib.team_of(rc)
+	rc.type != "grant"
+	not lib.only_holds_schemas(rc, source)
+	message := sprintf("team %s defines it in %s, and it belongs to %s", [source.team, source.file, lib.whose(lib.team_of(rc))])
+}

@@ -1,0 +1,5 @@
+package policy
+
+import "time"
+
+func (s *Set) SetTimeout(timeout time.Duration) { s.timeout = timeout }

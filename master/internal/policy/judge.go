@@ -1,0 +1,122 @@
+package policy
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/open-policy-agent/opa/v1/ast"
+	"github.com/open-policy-agent/opa/v1/rego"
+
+	"github.com/pgpillar/pgpillar/pillar"
+	"github.com/pgpillar/pgpillar/pkg/wire"
+	"github.com/pgpillar/pgpillar/states"
+)
+
+// Input is Rego's input. Later versions add keys, and change none.
+type Input struct {
+	Cluster         Cluster               `json:"cluster"`
+	ResourceChanges []wire.ResourceChange `json:"resource_changes"`
+	// Statements is empty where no server was asked.
+	Statements []wire.Statement `json:"statements"`
+}
+
+// Cluster is the cluster's entry in fleet.yaml.
+type Cluster struct {
+	Name   string       `json:"name"`
+	Env    string       `json:"env"`
+	Mode   states.Mode  `json:"mode"`
+	Grains *pillar.Node `json:"grains"`
+}
+
+// HoldIn tells whether any policy has something to say in an environment.
+func (s *Set) HoldIn(env string) bool { return s.broken != nil || len(s.holding(env)) > 0 }
+
+func (s *Set) holding(env string) []string {
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(s.policies)), func(name string) bool { return !s.policies[name].holdsIn(env) })
+}
+
+// Judge returns the findings, sorted. A policy that fails gives one that nothing can waive.
+func (s *Set) Judge(ctx context.Context, input Input, now time.Time) ([]wire.Finding, error) {
+	names := s.holding(input.Cluster.Env)
+	if s.broken != nil || len(names) == 0 {
+		return slices.Clone(s.broken), nil
+	}
+	select {
+	case s.running <- struct{}{}:
+		defer func() { <-s.running }()
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	}
+	text, err := json.Marshal(input)
+	if err != nil {
+		return nil, err
+	}
+	value, err := ast.ValueFromReader(bytes.NewReader(text))
+	if err != nil {
+		return nil, err
+	}
+	var findings []wire.Finding
+	for _, name := range names {
+		denials, err := s.evaluate(ctx, name, value, now)
+		if err != nil {
+			findings = append(findings, wire.Finding{Policy: name, Level: wire.HardMandatory, Message: oneLine("the policy failed, and so denies: " + err.Error())})
+		}
+		for _, d := range denials {
+			finding := wire.Finding{Policy: name, Level: s.policies[name].level, Address: d.Address, Message: oneLine(d.Msg)}
+			s.waive(&finding, input.Cluster, now)
+			findings = append(findings, finding)
+		}
+	}
+	slices.SortFunc(findings, func(a, b wire.Finding) int {
+		return cmp.Or(cmp.Compare(a.Policy, b.Policy), cmp.Compare(a.Address, b.Address), cmp.Compare(a.Message, b.Message))
+	})
+	return findings, ctx.Err()
+}
+
+// denial is one element of a deny.
+type denial struct{ Msg, Address string }
+
+func (d *denial) UnmarshalJSON(text []byte) error {
+	if json.Unmarshal(text, &d.Msg) == nil {
+		return nil
+	}
+	type object denial
+	return json.Unmarshal(text, (*object)(d))
+}
+
+func (s *Set) evaluate(ctx context.Context, name string, input ast.Value, now time.Time) ([]denial, error) {
+	e, err := s.engine()
+	if err != nil {
+		return nil, err
+	}
+	ctx, cancel := context.WithTimeout(ctx, s.timeout)
+	defer cancel()
+	results, err := rego.New(
+		rego.Compiler(e.compiler), rego.Store(e.store), rego.Query("data."+name+".deny"),
+		rego.ParsedInput(input), rego.Time(now), rego.StrictBuiltinErrors(true),
+	).Eval(ctx)
+	if ctx.Err() != nil {
+		return nil, fmt.Errorf("it timed out after %s", s.timeout)
+	}
+	if err != nil || len(results) == 0 {
+		return nil, err
+	}
+	var denials []denial
+	text, err := json.Marshal(results[0].Expressions[0].Value)
+	if err != nil || json.Unmarshal(text, &denials) != nil || slices.ContainsFunc(denials, func(d denial) bool { return d.Msg == "" }) {
+		return nil, errors.New(`deny must be a set of messages or of {"msg", "address"} objects; write: deny contains msg if { ... }`)
+	}
+	return denials, nil
+}
+
+func oneLine(message string) string {
+	return fmt.Sprintf("%.1000s", strings.NewReplacer("\r", " ", "\n", " ").Replace(message))
+}

@@ -1,0 +1,207 @@
+// Package policy judges a cluster's desired state and plan by Rego rules: the
+// repository's own, and the built-in ones. Whatever goes wrong with a rule denies.
+package policy
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/json"
+	"errors"
+	"maps"
+	"runtime"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/open-policy-agent/opa/v1/ast"
+	"github.com/open-policy-agent/opa/v1/storage"
+	"github.com/open-policy-agent/opa/v1/storage/inmem"
+
+	"github.com/pgpillar/pgpillar/master/internal/fleet"
+	"github.com/pgpillar/pgpillar/pillar"
+	"github.com/pgpillar/pgpillar/pkg/wire"
+)
+
+const defaultTimeout = 10 * time.Second
+
+// Set is the policies of one version of the repository. It is safe for concurrent use.
+type Set struct {
+	Warnings []*pillar.Error
+
+	files      Files
+	fleet      *fleet.Fleet
+	policies   map[string]*policy
+	exceptions []exception
+	// broken holds a finding for each reason why the files do not compile.
+	broken []wire.Finding
+
+	// engine is made on first use, since a dev cluster often has no policy to meet.
+	engine  func() (engine, error)
+	timeout time.Duration
+	// running has a slot for each core, so that a busy master does not make policies time out.
+	running chan struct{}
+}
+
+type engine struct {
+	compiler *ast.Compiler
+	store    storage.Store
+}
+
+// Compile returns an error for a fault in policy.yaml. Rego that does not compile gives a Set that is Broken.
+func Compile(files Files, f *fleet.Fleet) (*Set, error) {
+	s := &Set{files: files, fleet: f, policies: builtins(f), timeout: defaultTimeout, running: make(chan struct{}, runtime.GOMAXPROCS(0))}
+	own, err := parse(files, false)
+	s.noteBroken(err)
+	s.register(own)
+	if err := s.readConfig(files[configFile]); err != nil {
+		return nil, err
+	}
+	s.engine = sync.OnceValues(func() (engine, error) {
+		modules, err := parse(builtinFiles(), false)
+		if err != nil {
+			return engine{}, err
+		}
+		maps.Copy(modules, own)
+		e, err := s.newEngine()
+		if e.compiler.Compile(modules); e.compiler.Failed() {
+			return e, e.compiler.Errors
+		}
+		return e, err
+	})
+	if len(own) > 0 && s.broken == nil {
+		_, err = s.engine()
+		s.noteBroken(err)
+	}
+	return s, nil
+}
+
+// Broken says why the policies do not compile, or is nil.
+func (s *Set) Broken() []wire.Finding { return s.broken }
+
+// Overriders are the approver groups that may lift a policy's findings.
+func (s *Set) Overriders(name string) []string {
+	if p := s.policies[name]; p != nil && p.overriders != nil {
+		return p.overriders
+	}
+	return []string{fleet.Platform}
+}
+
+// capabilities leaves out what reaches the network or the environment, or differs from run to run. The clock stays.
+func capabilities() *ast.Capabilities {
+	c := ast.CapabilitiesForThisVersion(ast.CapabilitiesRegoVersion(ast.RegoV1))
+	c.AllowNet = []string{}
+	c.Builtins = slices.DeleteFunc(slices.Clone(c.Builtins), func(b *ast.Builtin) bool {
+		// A schema's $ref can name a URL or a file.
+		return b.Nondeterministic && b.Name != ast.NowNanos.Name || b.Name == ast.JSONMatchSchema.Name || b.Name == ast.JSONSchemaVerify.Name
+	})
+	return c
+}
+
+func (s *Set) newEngine() (engine, error) {
+	e := engine{compiler: ast.NewCompiler().WithCapabilities(capabilities())}
+	data, err := s.data()
+	if err == nil {
+		e.store = inmem.NewFromReaderWithOpts(bytes.NewReader(data), inmem.OptReturnASTValuesOnRead(true))
+	}
+	return e, err
+}
+
+// data puts parameters where `opa eval --data policy/` would find them in policy.yaml.
+func (s *Set) data() ([]byte, error) {
+	type entry struct {
+		Params json.RawMessage `json:"params"`
+	}
+	policies := map[string]entry{}
+	for name, p := range s.policies {
+		if p.params != nil {
+			policies[name] = entry{p.params}
+		}
+	}
+	fleetData := &pillar.Node{Kind: pillar.Map}
+	if s.fleet.Data != nil && s.fleet.Data.Kind == pillar.Map {
+		fleetData = s.fleet.Data
+	}
+	return json.MarshalIndent(struct {
+		Fleet    *pillar.Node     `json:"fleet"`
+		Policies map[string]entry `json:"policies"`
+	}{fleetData, policies}, "", "  ")
+}
+
+// Export gives, by path, the files with which stock OPA comes to the same denials.
+func (s *Set) Export() (Files, error) {
+	files := builtinFiles()
+	maps.Copy(files, s.files)
+	delete(files, configFile)
+	data, err := s.data()
+	files["data.json"] = string(data) + "\n"
+	return files, err
+}
+
+func parse(files Files, withTests bool) (map[string]*ast.Module, error) {
+	modules := map[string]*ast.Module{}
+	var faults ast.Errors
+	for _, name := range slices.Sorted(maps.Keys(files)) {
+		if name == configFile || isTest(name) && !withTests {
+			continue
+		}
+		module, err := ast.ParseModuleWithOpts(name, files[name], ast.ParserOptions{RegoVersion: ast.RegoV1})
+		if several, ok := errors.AsType[ast.Errors](err); ok {
+			faults = append(faults, several...)
+		} else if err != nil {
+			faults = append(faults, ast.NewError(ast.ParseErr, &ast.Location{File: name}, "%v", err))
+		} else {
+			modules[name] = module
+		}
+	}
+	if faults != nil {
+		return modules, faults
+	}
+	return modules, nil
+}
+
+func nameOf(module *ast.Module) string {
+	return strings.TrimPrefix(module.Package.Path.String(), "data.")
+}
+
+// register makes a policy of each package that has a deny. Any other is a library.
+func (s *Set) register(modules map[string]*ast.Module) {
+	for _, file := range slices.Sorted(maps.Keys(modules)) {
+		module := modules[file]
+		if root := module.Package.Path[1].Value; slices.ContainsFunc([]ast.String{builtinRoot, "fleet", "policies"}, func(s ast.String) bool { return s == root }) {
+			s.noteBroken(ast.Errors{ast.NewError(ast.CompileErr, module.Package.Location, "the package name %v is reserved; choose another", root)})
+			continue
+		}
+		for _, rule := range module.Rules {
+			switch head := rule.Head.Ref()[0].String(); head {
+			case "deny":
+				s.policies[nameOf(module)] = &policy{level: wire.HardMandatory}
+			case "warn", "violation", "violations", "denied":
+				s.Warnings = append(s.Warnings, &pillar.Error{
+					Position: pillar.Position{File: file, Line: rule.Location.Row},
+					Message:  "only a package's `deny` is read, not its `" + head + "`; policy.yaml sets the level",
+				})
+			}
+		}
+	}
+	s.Warnings = slices.DeleteFunc(s.Warnings, func(w *pillar.Error) bool { return s.policies[nameOf(modules[w.Position.File])] != nil })
+}
+
+func (s *Set) noteBroken(err error) {
+	if err == nil {
+		return
+	}
+	faults, ok := errors.AsType[ast.Errors](err)
+	if !ok {
+		faults = ast.Errors{{Message: err.Error()}}
+	}
+	for _, fault := range faults {
+		at := cmp.Or(fault.Location, &ast.Location{File: folder})
+		message := "the policy does not compile: " + fault.Message
+		if fault.Code == ast.ParseErr && strings.Contains(fault.Message, "keyword is required") {
+			message += "; write Rego v1, as in: deny contains msg if { ... }"
+		}
+		name := strings.TrimSuffix(strings.TrimPrefix(at.File, folder+"/"), ".rego")
+		s.broken = append(s.broken, wire.Finding{Policy: name, Level: wire.HardMandatory, Message: oneLine(message), Place: wire.Place{File: at.File, Line: at.Row}})
+	}
+}

@@ -1,0 +1,67 @@
+package release
+
+import (
+	"crypto/sha256"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/pgpillar/pgpillar/master/internal/compile"
+	"github.com/pgpillar/pgpillar/master/internal/fleet"
+	"github.com/pgpillar/pgpillar/pillar"
+	"github.com/pgpillar/pgpillar/states"
+)
+
+// Candidate is a cluster's valid desired state, with its secrets still references.
+// It does not keep its Revision, which holds the candidates of the whole fleet.
+type Candidate struct {
+	*compile.State
+	Commit, Author string
+	// Listed says that the commit has a fleet.yaml.
+	Listed  bool
+	Cluster fleet.Cluster
+
+	// Digest covers plain-text passwords, so it is stored and shown only under a key.
+	Digest [sha256.Size]byte
+}
+
+func (c *Candidate) users() []string { return slices.Sorted(maps.Keys(c.Passwords)) }
+
+func (c *Candidate) checkSecrets(check func(pillar.Secret) error) error {
+	var faults []error
+	for _, user := range c.users() {
+		if ref := c.Passwords[user]; ref.Kind == pillar.SecretGPG {
+			faults = append(faults, check(ref))
+		}
+	}
+	return errors.Join(faults...)
+}
+
+// Same tells whether other asks for the same as c, but for the values of its secrets.
+func (c *Candidate) Same(other *Candidate) bool { return c.Digest == other.Digest }
+
+// hash must give the same in every version, or an upgrade would ask for approvals of what is in force.
+func (c *Candidate) hash() error {
+	h := sha256.New()
+	fmt.Fprintf(h, "%q %q\n", c.Cluster.Env, c.Cluster.Mode)
+	for _, user := range c.users() {
+		ref := c.Passwords[user]
+		fmt.Fprintf(h, "%q %q %q %q %q\n", user, ref.Kind, ref.Text.Reveal(), ref.Path, ref.Key)
+	}
+	err := json.NewEncoder(h).Encode(c.Desired)
+	h.Sum(c.Digest[:0])
+	return err
+}
+
+// byAddress is safe on nil.
+func (c *Candidate) byAddress() map[states.Address]compile.Resource {
+	resources := map[states.Address]compile.Resource{}
+	if c != nil {
+		for _, resource := range c.Resources {
+			resources[resource.Address] = resource
+		}
+	}
+	return resources
+}

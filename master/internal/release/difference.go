@@ -1,0 +1,87 @@
+package release
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/pgpillar/pgpillar/master/internal/compile"
+	"github.com/pgpillar/pgpillar/states"
+)
+
+// Differences says how the pillar differs from the release in force, a line for each
+// resource, and lists the teams that own those resources or had a hand in them.
+func (d Docket) Differences() (lines, teams []string) {
+	before, after := d.Before.byAddress(), d.byAddress()
+	if b := d.Before; b != nil && (b.Cluster.Env != d.Cluster.Env || b.Cluster.Mode != d.Cluster.Mode) {
+		lines = append(lines, fmt.Sprintf("~ cluster: env %s, mode %s -> env %s, mode %s", b.Cluster.Env, b.Cluster.Mode, d.Cluster.Env, d.Cluster.Mode))
+		teams = append(teams, "")
+	}
+	for _, resource := range d.Resources {
+		old, was := before[resource.Address]
+		if !was {
+			lines = append(lines, fmt.Sprintf("+ %s: %s", resource.Address, resource.After))
+		} else if keys := d.changedKeys(old, resource); keys != "" {
+			lines, teams = append(lines, fmt.Sprintf("~ %s: %s", resource.Address, keys)), append(teams, d.teamsOf(d.Before, old)...)
+		} else {
+			continue
+		}
+		teams = append(teams, d.teamsOf(d.Candidate, resource)...)
+	}
+	if d.Before != nil {
+		for _, old := range d.Before.Resources {
+			if _, stays := after[old.Address]; !stays {
+				lines, teams = append(lines, "- "+old.Address.String()), append(teams, d.teamsOf(d.Before, old)...)
+			}
+		}
+	}
+	slices.Sort(teams)
+	return lines, slices.Compact(teams)
+}
+
+func (d Docket) changedKeys(old, now compile.Resource) string {
+	var changes []string
+	if !bytes.Equal(old.After, now.After) {
+		var from, to map[string]json.RawMessage
+		_, _ = json.Unmarshal(old.After, &from), json.Unmarshal(now.After, &to) // They were encoded from structs.
+		all := maps.Clone(from)
+		maps.Copy(all, to)
+		for _, key := range slices.Sorted(maps.Keys(all)) {
+			if !bytes.Equal(from[key], to[key]) {
+				changes = append(changes, fmt.Sprintf("%s %s -> %s", key, orNone(from[key]), orNone(to[key])))
+			}
+		}
+	}
+	if user := now.Address.Name; now.Address.Type == states.TypeUser && d.Before.Passwords[user].Text.Reveal() != d.Passwords[user].Text.Reveal() {
+		changes = append(changes, "another secret")
+	}
+	return strings.Join(changes, "; ")
+}
+
+func orNone(value json.RawMessage) string {
+	if value == nil {
+		return "none"
+	}
+	return string(value)
+}
+
+// teamsOf has "" for a resource that belongs to no team. Where a rule lets one team's
+// file touch another's resource or join its group, both have a say.
+func (d Docket) teamsOf(c *Candidate, resource compile.Resource) []string {
+	f := d.Rules.Fleet
+	teams := []string{f.Owner(resource.Address, c.Desired)}
+	for _, source := range d.sources(resource) {
+		if source.Team != "" {
+			teams = append(teams, source.Team)
+		}
+	}
+	if kind := resource.Address.Type; kind == states.TypeUser || kind == states.TypeGroup {
+		for group := range c.Desired.Roles[resource.Address.Name].MemberOf {
+			teams = append(teams, f.NameOwner(group))
+		}
+	}
+	return teams
+}

@@ -1,0 +1,202 @@
+package release
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/pgpillar/pgpillar/master/internal/compile"
+	"github.com/pgpillar/pgpillar/pkg/audit"
+	"github.com/pgpillar/pgpillar/pkg/wire"
+	"github.com/pgpillar/pgpillar/states"
+)
+
+// Review is a docket and what the rules make of it. No secret has been read for it.
+type Review struct {
+	Docket
+	// Plan is nil where no server was asked.
+	Plan *states.Plan
+	// Destroy names what the plan drops.
+	Destroy  []states.Object
+	Findings []wire.Finding
+
+	// The caller fills in the rest, and the findings' overrides.
+
+	Approval *wire.Approval
+	// Waits says why approvals stand in the way.
+	Waits []string
+	// BrakeOverride is an operator's reason for lifting the brake.
+	BrakeOverride string
+
+	resources map[string]compile.Resource
+}
+
+// Judge runs the policies. The plan is nil where no server was asked.
+func (d Docket) Judge(ctx context.Context, plan *states.Plan) (*Review, error) {
+	r := &Review{Docket: d, Plan: plan, resources: map[string]compile.Resource{}}
+	if plan != nil {
+		for _, step := range plan.Steps {
+			if step.Destroys != (states.Object{}) && !slices.Contains(r.Destroy, step.Destroys) {
+				r.Destroy = append(r.Destroy, step.Destroys)
+			}
+		}
+	}
+	if !d.Rules.Policies.HoldIn(d.Cluster.Env) {
+		return r, nil
+	}
+	input, err := d.Input(ctx, plan)
+	if err == nil {
+		r.Findings, err = d.Rules.Policies.Judge(ctx, input, time.Now())
+	}
+	if err != nil {
+		return nil, err
+	}
+	for _, resource := range d.Resources {
+		r.resources[resource.Address.String()] = resource
+	}
+	for i, finding := range r.Findings {
+		if resource, found := r.resources[finding.Address]; found {
+			r.Findings[i].Place = wire.Place{File: resource.Position.File, Line: resource.Position.Line}
+		}
+	}
+	return r, nil
+}
+
+// Identify binds an override to one finding on one form of its resource, or of the whole state if it names none.
+func (r *Review) Identify(f wire.Finding) []byte {
+	h := sha256.New()
+	fmt.Fprintf(h, "%q %q %q %q\n", r.Cluster.Env, f.Policy, f.Address, f.Message)
+	resource, found := r.resources[f.Address]
+	if found {
+		h.Write(resource.After)
+	} else {
+		h.Write(r.Digest[:])
+	}
+	for _, object := range r.Destroy {
+		if !found || object.Address == resource.Address {
+			fmt.Fprintln(h, object.OID)
+		}
+	}
+	return h.Sum(nil)
+}
+
+// TeamsOf lists the teams that own the addresses.
+func (r *Review) TeamsOf(addresses ...states.Address) (teams []string) {
+	for _, address := range addresses {
+		teams = append(teams, r.Rules.Fleet.Owner(address, r.Desired))
+	}
+	return teams
+}
+
+// Hard is Blocked by the findings that nobody can override, or nil.
+func (r *Review) Hard() error {
+	return r.denials(func(f wire.Finding) bool { return f.Level == wire.HardMandatory }).orNil()
+}
+
+func (r *Review) denials(keep func(wire.Finding) bool) (blocks Blocked) {
+	for _, finding := range r.Findings {
+		if finding.Blocks() && keep(finding) {
+			blocks = append(blocks, finding.String())
+		}
+	}
+	return blocks
+}
+
+// Denied tells whether a policy stands in the way.
+func (r *Review) Denied() bool { return slices.ContainsFunc(r.Findings, wire.Finding.Blocks) }
+
+// Blocked gives all that stands in the way of a release, or nil.
+func (r *Review) Blocked() error {
+	blocks := r.denials(func(wire.Finding) bool { return true })
+	if r.Plan != nil && blocks != nil && r.Hard() == nil {
+		blocks = append(blocks, "a soft-mandatory policy can be lifted with `override --policy NAME --reason TEXT`, or with --dsn `apply --override REASON`")
+	}
+	if r.Braked() && r.BrakeOverride == "" {
+		blocks = append(blocks, "the brake holds: "+r.Plan.Brake+"; if that is meant, lift it with `override --brake --reason TEXT`, or with --dsn `apply --override REASON`")
+	}
+	if blocks == nil && r.Waits != nil {
+		return Waiting{r.Waits}
+	}
+	return append(blocks, r.Waits...).orNil()
+}
+
+// Braked tells whether the plan takes away too much.
+func (r *Review) Braked() bool {
+	return r.Plan != nil && r.Plan.Brake != "" && r.Cluster.Mode != states.Observe
+}
+
+// Outcome reports the review, and err.
+func (r *Review) Outcome(err error) wire.Outcome {
+	outcome := Outcome(r.Cluster.Name, r.Candidate, err)
+	outcome.Resources, outcome.Findings, outcome.Approval = r.resourceChanges(r.changesOf(r.Plan)), r.Findings, r.Approval
+	warn(&outcome, r.Rules.warnings)
+	for _, f := range r.Findings {
+		if !f.Blocks() {
+			outcome.Warnings = append(outcome.Warnings, f.String())
+		}
+	}
+	return outcome
+}
+
+// Applied reports what came of a release. The result may be nil.
+func (r *Review) Applied(result *states.Result, err error) wire.Outcome {
+	outcome := r.Outcome(err)
+	if outcome.Result = result; result != nil {
+		outcome.Resources = r.resourceChanges(result.Changes)
+	}
+	return outcome
+}
+
+// PolicyInput is what the policies were given.
+func (r *Review) PolicyInput(ctx context.Context) (json.RawMessage, error) {
+	input, err := r.Input(ctx, r.Plan)
+	if err != nil {
+		return nil, err
+	}
+	return json.Marshal(input)
+}
+
+// Events gives one for each finding that blocks or that an exception lets pass, according to kind.
+func (r *Review) Events(source string, kind audit.Type, base audit.Data) (events []audit.Event) {
+	for _, f := range r.Findings {
+		if kind == audit.PolicyDenied && f.Blocks() || kind == audit.ExceptionUsed && f.Exception != nil {
+			events = append(events, FindingEvent(source, kind, f, base))
+		}
+	}
+	return events
+}
+
+// FindingEvent adds a finding to base.
+func FindingEvent(source string, kind audit.Type, f wire.Finding, base audit.Data) audit.Event {
+	base.Policy, base.Level, base.Message = f.Policy, string(f.Level), f.Message
+	if f.Exception != nil {
+		base.Owner, base.Reason, base.Expires = f.Exception.Owner, f.Exception.Reason, f.Exception.Expires
+	}
+	return audit.New(source, kind, f.Address, base)
+}
+
+// Waits says what a change still lacks. The command is the one that approves it.
+func Waits(a *wire.Approval, command string) (lines []string) {
+	for _, commit := range a.Unattributed {
+		lines = append(lines, fmt.Sprintf("the author of commit %.8s cannot be established: %s; a platform approver can vouch for it with `override TARGET --author NAME --reason TEXT`", commit.Commit, commit.Why))
+	}
+	if open := OpenSeats(a); open != "" {
+		lines = append(lines, fmt.Sprintf("waiting for the approval of %s; it is given with `pgpillar %s`", open, command))
+	}
+	return lines
+}
+
+// OpenSeats names the seats that are not filled, and who could fill them.
+func OpenSeats(a *wire.Approval) string {
+	var open []string
+	for _, seat := range a.Seats {
+		if len(seat.FilledBy) == 0 {
+			open = append(open, seat.String())
+		}
+	}
+	return strings.Join(open, ", ")
+}

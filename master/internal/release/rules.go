@@ -1,0 +1,125 @@
+package release
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"maps"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/rogpeppe/go-internal/diff"
+
+	"github.com/pgpillar/pgpillar/master/internal/fleet"
+	"github.com/pgpillar/pgpillar/master/internal/policy"
+	"github.com/pgpillar/pgpillar/pillar"
+)
+
+const maxKeyFile = 1 << 20
+
+// Rulebook is what a revision says about judging changes: fleet.yaml, the policies and the signing keys.
+type Rulebook struct {
+	// Digest covers all of it, and is empty if there is none. PolicyDigest covers the policies alone.
+	Digest, PolicyDigest string
+	// Compile works once.
+	Compile func() (*Rules, error)
+
+	files map[string]string
+}
+
+// Rules is a Rulebook that is ready to judge.
+type Rules struct {
+	*Rulebook
+	Fleet    *fleet.Fleet
+	Policies *policy.Set
+	Signers  *pillar.Signers
+
+	warnings []*pillar.Error
+}
+
+func readRulebook(files fs.FS, f *fleet.Fleet) (*Rulebook, error) {
+	policies, err := policy.Read(files)
+	if err != nil {
+		return nil, err
+	}
+	book := &Rulebook{PolicyDigest: digest(policies), files: maps.Clone(policies)}
+	if f.Listed() {
+		book.files[fleet.FileName] = string(f.Source)
+	}
+	rules := &Rules{Rulebook: book, Fleet: f}
+	keys := map[string][]pillar.KeyFile{}
+	for _, person := range slices.Sorted(maps.Keys(f.People)) {
+		for _, name := range f.People[person].SigningKeys {
+			data, err := readKeyFile(files, name)
+			if errors.Is(err, fs.ErrNotExist) {
+				rules.warnings = append(rules.warnings, &pillar.Error{
+					Position: pillar.Position{File: fleet.FileName}, Message: fmt.Sprintf("person %q: the signing key %s is missing", person, name),
+				})
+				continue
+			} else if err != nil {
+				return nil, pillar.Position{File: name}.Errorf("cannot read the file: %v", err)
+			}
+			book.files[name], keys[person] = string(data), append(keys[person], pillar.KeyFile{Name: name, Data: data})
+		}
+	}
+	book.Digest = digest(book.files)
+	book.Compile = sync.OnceValues(func() (*Rules, error) {
+		var policyErr, keyErr error
+		rules.Policies, policyErr = policy.Compile(policies, f)
+		rules.Signers, keyErr = pillar.ParseSigners(keys)
+		if err := errors.Join(policyErr, keyErr); err != nil {
+			return nil, err
+		}
+		rules.warnings = append(rules.warnings, rules.Policies.Warnings...)
+		return rules, nil
+	})
+	return book, nil
+}
+
+func readKeyFile(files fs.FS, name string) ([]byte, error) {
+	file, err := files.Open(name)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	data, err := io.ReadAll(io.LimitReader(file, maxKeyFile+1))
+	if len(data) > maxKeyFile {
+		return nil, fmt.Errorf("it is larger than the limit of %d MiB", maxKeyFile>>20)
+	}
+	return data, err
+}
+
+func digest(files map[string]string) string {
+	if len(files) == 0 {
+		return ""
+	}
+	h := sha256.New()
+	for _, name := range slices.Sorted(maps.Keys(files)) {
+		fmt.Fprintf(h, "%q %q\n", name, files[name])
+	}
+	return hex.EncodeToString(h.Sum(nil))
+}
+
+// Diff shows how b differs from the accepted rules.
+func (b *Rulebook) Diff(accepted *Rulebook) string {
+	all := maps.Clone(accepted.files)
+	maps.Copy(all, b.files)
+	var text strings.Builder
+	for _, name := range slices.Sorted(maps.Keys(all)) {
+		text.Write(diff.Diff("accepted/"+name, []byte(accepted.files[name]), name, []byte(b.files[name])))
+	}
+	return text.String()
+}
+
+// Broken is Blocked if the policies do not compile, and otherwise nil.
+func (r *Rules) Broken() error {
+	var blocks Blocked
+	for _, finding := range r.Policies.Broken() {
+		blocks = append(blocks, finding.String())
+	}
+	return blocks.orNil()
+}

@@ -1,0 +1,86 @@
+package test
+
+import (
+	"fmt"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/pgpillar/pgpillar/pkg/audit"
+	"github.com/pgpillar/pgpillar/pkg/wire"
+	"github.com/pgpillar/pgpillar/test/internal/cli"
+	"github.com/pgpillar/pgpillar/test/testbed"
+)
+
+const companyFleet = `
+clusters: {dev: {}, prod: {env: prod}}
+teams:
+  billing: {files: "teams/billing/**", names: [billing, "billing_*"], champions: [kim, lee]}
+  hr: {files: "teams/hr/**", names: [hr, "hr_*"], champions: [hal]}
+approvers: {sre: [sam], security: [sol], platform: [pat]}
+people:
+  kim: {github: kim-r, gitlab: kim-r, signing_keys: keys/kim.asc}
+  lee: {github: lee-r, gitlab: lee-r, signing_keys: keys/lee.pub}
+  sam: {github: sam-r, gitlab: sam-r}
+  sol: {github: sol-r, gitlab: sol-r}
+  pat: {github: pat-r, gitlab: pat-r}
+environments:
+  prod: {approvals: [champion, sre, security]}
+`
+
+// company is a fleet whose prod cluster needs three approvals. Its pillar starts out empty.
+type company struct {
+	*fleet
+	kim, lee  testbed.SigningKey
+	operators map[string]string
+}
+
+func newCompany(t *testing.T) *company {
+	t.Helper()
+	kim, lee := testbed.NewGPGKey(t, "cv25519"), testbed.NewSSHKey(t, "ed25519")
+	f := newFleet(t, map[string]string{
+		"fleet.yaml": companyFleet, "keys/kim.asc": kim.PublicArmored, "keys/lee.pub": lee.Public,
+		"top.sls":                "base:\n  dev: ['teams.*.dev']\n  prod: ['teams.*.prod']\n",
+		"teams/billing/dev.sls":  "",
+		"teams/billing/prod.sls": "",
+	})
+	// The tests switch branches.
+	f.configure(`branch: ""`, "branch: main")
+	return &company{f, kim, lee, map[string]string{}}
+}
+
+func (c *company) config(person string) string {
+	if c.operators[person] == "" {
+		c.operators[person] = filepath.Join(c.issue("operator/"+person), "operator.yaml")
+	}
+	return c.operators[person]
+}
+
+func (c *company) as(person string, code int, args ...string) cli.Result {
+	c.t.Helper()
+	return cli.Want(c.t, code, append(args, "--config", c.config(person))...)
+}
+
+func (c *company) approve(people ...string) {
+	c.t.Helper()
+	for _, person := range people {
+		c.as(person, 0, "approve", "prod").Says(c.t, "Your approval for prod is recorded")
+	}
+}
+
+// waits holds that prod waits at the head, and returns its seats.
+func (c *company) waits() string {
+	c.t.Helper()
+	c.want(3, "apply", "prod")
+	return fmt.Sprint(c.await("prod", wire.StateWaiting).Approval.Seats)
+}
+
+// billing is the team's file for prod, with users of the given definitions.
+func billing(users ...string) map[string]string {
+	return map[string]string{"teams/billing/prod.sls": "pgpillar:\n  users:\n    " + strings.Join(users, "\n    ") + "\n"}
+}
+
+func (c *company) lastEvent(kind audit.Type) audit.Data {
+	c.t.Helper()
+	return c.awaitEvent(kind, "").Data
+}
