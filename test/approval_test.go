@@ -75,7 +75,7 @@ func TestAnApplicationGoesFromDevToProd(t *testing.T) {
 	c.approve("sam", "sol", "lee")
 	c.want(3, "apply", "prod").Says(t, "cannot be established: not signed")
 	c.as("lee", 1, "override", "prod", "--author", "kim", "--reason", "trust me").Says(t, "only a platform approver")
-	c.as("pat", 3, "override", "prod", "--author", "Lee", "--reason", "the push came from lee's account").Says(t, "champion of billing (kim)")
+	c.as("pat", 0, "override", "prod", "--author", "Lee", "--reason", "the push came from lee's account").Says(t, "champion of billing (kim)")
 	prod.wantLogins("billing_app")
 	c.approve("kim")
 	prod.wantLogins("billing_app billing_batch")
@@ -152,7 +152,7 @@ func TestAnOverrideAndAnApprovalHoldForOneIncarnation(t *testing.T) {
 	c.repo.CommitSigned(c.kim, billing("billing_old: {ensure: absent}"))
 	c.as("sam", 1, override...).Says(t, "an admin or a member of platform")
 	c.as("pat", 1, "override", "prod", "--policy", "drops", "--reason", "a slip").Says(t, "no policy")
-	c.as("pat", 3, override...).Says(t, "overridden by pat: no longer used", "waiting for the approval")
+	c.as("pat", 0, override...).Says(t, "overridden by pat: no longer used", "waiting for the approval")
 	c.approve("sam", "sol", "lee")
 	prod.wantLogins("")
 

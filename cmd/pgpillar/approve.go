@@ -88,6 +88,7 @@ func (a approver) approveClusters(ctx context.Context, target string) error {
 			answer = []wire.Outcome{{Cluster: plan.Cluster, Errors: []string{err.Error()}}}
 		} else if a.format.name == formatText {
 			fmt.Printf("\nYour approval for %s is recorded.\n", planview.Clean(plan.Cluster))
+			answer[0].Warnings = slices.DeleteFunc(answer[0].Warnings, func(w string) bool { return slices.Contains(plan.Warnings, w) })
 		}
 		outcomes = append(outcomes, answer...)
 	}

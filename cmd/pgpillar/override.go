@@ -2,6 +2,7 @@ package main
 
 import (
 	"errors"
+	"slices"
 
 	"github.com/spf13/cobra"
 
@@ -51,7 +52,21 @@ func overrideCommand() *cobra.Command {
 		if *history {
 			diagnose("note", "the rewritten history is accepted")
 		}
-		return printOutcomes(outcomes, format.name, false)
+		err = printOutcomes(outcomes, format.name, false)
+		if errors.Is(err, exitBlocked) && recorded(request, outcomes) {
+			diagnose("note", "the override is recorded, and holds once the other blocks are lifted")
+			return nil
+		}
+		return err
 	}
 	return cmd
+}
+
+// recorded tells whether an override outlasts the other blocks. The brake's holds only for a release that follows at once.
+func recorded(request wire.OverrideRequest, outcomes []wire.Outcome) bool {
+	refused := func(o wire.Outcome) bool {
+		findings := slices.DeleteFunc(slices.Clone(o.Findings), func(f wire.Finding) bool { return f.Policy != request.Name })
+		return len(findings) == 0 || slices.ContainsFunc(findings, wire.Finding.Blocks)
+	}
+	return request.Block == wire.BlockAuthor || request.Block == wire.BlockPolicy && !slices.ContainsFunc(outcomes, refused)
 }

@@ -123,7 +123,7 @@ func (b Board) seats(change Change, barred []string) (seats []seat) {
 		}
 	}
 	if unchampioned != nil {
-		name := "platform, as champion"
+		name := "platform as champion"
 		if named := slices.DeleteFunc(slices.Clone(unchampioned), func(team string) bool { return team == NoTeam }); len(named) > 0 {
 			name += " of " + strings.Join(named, " and ")
 		}

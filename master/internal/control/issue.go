@@ -26,6 +26,7 @@ func (c *cluster) issue(ctx context.Context, d release.Docket, o order) (*review
 		}
 		return review, err
 	}
+	c.standing = nil
 	nodes := c.probe(ctx, c.name)
 	review, err := c.review(ctx, d, nodes, true)
 	if err != nil {

@@ -88,7 +88,6 @@ func (c *cluster) withOverrides(r *release.Review) *review {
 
 // spendConsent follows a release. Its approvals are used up, and only the overrides that it needed stay.
 func (c *cluster) spendConsent(ctx context.Context, r *review) error {
-	c.standing = nil
 	var kept store.Consent
 	for _, f := range r.Findings {
 		if f.Override != nil {
