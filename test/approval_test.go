@@ -189,6 +189,63 @@ func TestRulesThatWaitOrBreakLeaveTheAcceptedOnesInForce(t *testing.T) {
 	wantIn(t, fmt.Sprint(c.await("prod", wire.StateBlocked).Problems), "closed (policy p")
 }
 
+func TestAMergeOfTheBranchHasOnlyItsOwnAuthors(t *testing.T) {
+	t.Parallel()
+	c := newCompany(t)
+	c.start()
+	c.addNode("prod")
+	c.repo.Git("branch", "local")
+	c.repo.CommitSigned(c.lee, billing("billing_a: {}"))
+	c.approve("sam", "sol", "kim")
+
+	c.repo.Git("switch", "-q", "local")
+	c.repo.CommitSigned(c.kim, map[string]string{"teams/billing/more/prod.sls": users("billing_b")})
+	c.repo.Git("merge", "-q", "--no-edit", "main")
+	c.repo.Git("switch", "-qC", "main")
+	c.waits()
+	if a := c.status("prod").Approval; fmt.Sprint(a.Authors, a.Unattributed) != "[kim] []" {
+		t.Errorf("the approval is %+v", a)
+	}
+}
+
+func TestWhoeverVouchesLeavesTheApprovalToAnother(t *testing.T) {
+	t.Parallel()
+	c := newCompany(t)
+	twoOnPlatform := strings.Replace(companyFleet, "[pat]", "[pat, paz, sam]", 1)
+	c.repo.Commit(map[string]string{"fleet.yaml": twoOnPlatform})
+	c.start()
+	c.addNode("prod")
+	commit := c.repo.Commit(map[string]string{"fleet.yaml": strings.Replace(twoOnPlatform, "[champion, sre, security]", "[]", 1)})
+	c.as("pat", 0, "override", "prod", "--author", "pazz", "--reason", "a guess").Says(t, "lists nobody of that name")
+	c.as("pat", 1, "approve", "--rules").Says(t, "platform (paz or sam)")
+	c.as("pat", 0, "override", "prod", "--author", "paz", "--commit", commit[:8], "--reason", "a slip")
+	c.as("paz", 1, "approve", "--rules").Says(t, "paz is an author")
+	c.as("sam", 0, "approve", "--rules")
+}
+
+func TestAnUnusedOverrideLapsesAndAnExceptionForWhatIsInForceIsRecorded(t *testing.T) {
+	t.Parallel()
+	f := startFleet(t, twoClusters())
+	f.addNode("a")
+	const wish = "pgpillar: {users: {only_a: {superuser: yes, member_of: pg_read_all_data}}}"
+	f.repo.Commit(map[string]string{"a.sls": wish})
+	f.want(0, "override", "a", "--policy", "builtin.role_attributes", "--reason", "tonight only")
+	f.repo.Commit(map[string]string{"a.sls": users("only_a")})
+	f.await("a", wire.StateConverged)
+	f.repo.Commit(map[string]string{"a.sls": wish})
+	f.want(3, "apply", "a").Says(t, "it has superuser (policy builtin.role_attributes, soft-mandatory)")
+
+	const rule = "policies: {builtin.comments: {params: {types: user}}}\n"
+	f.repo.Commit(map[string]string{"a.sls": users("only_a"), "policy/policy.yaml": rule})
+	f.await("a", wire.StateBlocked)
+	f.repo.Commit(map[string]string{"policy/policy.yaml": rule + "exceptions: {policy: builtin.comments, owner: dba, reason: later, expires: 2999-01-01}"})
+	f.await("a", wire.StateConverged)
+	f.want(0, "apply", "a")
+	if used := f.events(func(e audit.Event) bool { return e.Type == audit.ExceptionUsed }); len(used) != 1 || used[0].Subject != "user.only_a" {
+		t.Errorf("the events are %+v", used)
+	}
+}
+
 func TestAPullRequestGetsItsPlanAndWhoMustApprove(t *testing.T) {
 	t.Parallel()
 	c := newCompany(t)
@@ -197,6 +254,7 @@ func TestAPullRequestGetsItsPlanAndWhoMustApprove(t *testing.T) {
 	c.repo.Git("switch", "-qc", "wish")
 	wish := billing("billing_app: {createrole: yes, password: {vault: secret/unreachable}}")
 	wish["policy/policy.yaml"] = "policies: {builtin.role_attributes: {level: advisory}, builtin.team_vault: {level: advisory}}\n"
+	wish["fleet.yaml"] = strings.Replace(companyFleet, "{env: prod}", "{}", 1)
 	c.repo.Commit(wish)
 	c.repo.Git("switch", "-q", "main")
 
@@ -238,6 +296,13 @@ func TestApprovalsComeFromTheMergedRequest(t *testing.T) {
 			wantIn(t, c.waits(), "[sre (approved by sam) security (sol) champion of billing (kim)]")
 			c.approve("sol", "kim")
 			prod.wantLogins("billing_a billing_b")
+
+			t.Log("Spent approvals do not count again for a push that brings their commit back.")
+			spent := c.repo.Git("rev-parse", "HEAD^")
+			c.repo.Git("reset", "-q", "--hard", c.repo.Git("commit-tree", spent+"^{tree}", "-p", spent, "-p", "HEAD", "-m", "Go back"))
+			wantIn(t, c.waits(), "[sre (sam) security (sol) champion of billing (kim or lee)]")
+			c.want(0, "status").Says(t, "cannot be established")
+			c.repo.Commit(billing("billing_a: {}", "billing_b: {}"))
 
 			t.Log("A direct push does not ride on the next request's approvals.")
 			c.repo.CommitSigned(c.kim, billing("billing_a: {}", "billing_b: {}", "billing_c: {}"))

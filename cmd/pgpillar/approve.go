@@ -74,6 +74,15 @@ func (a approver) approveClusters(ctx context.Context, target string) error {
 		return fmt.Errorf("no change to %s waits for approval", target)
 	}
 	if a.format.name == formatText {
+		// The seats say what is waited for, and the answer says what still is.
+		for i := range waiting {
+			waiting[i].Blocks = nil
+			for _, finding := range waiting[i].Findings {
+				if finding.Blocks() {
+					waiting[i].Blocks = append(waiting[i].Blocks, finding.String())
+				}
+			}
+		}
 		if err := printOutcomes(waiting, formatText, a.sql); err != nil && !errors.As(err, new(exitCode)) {
 			return err
 		}

@@ -2,6 +2,7 @@ package approval
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -24,9 +25,8 @@ type Commit struct {
 	URL       string
 	// Teams own what the commit changed. Nil is any.
 	Teams []string
-
-	// suspects could be behind an author's account that fleet.yaml does not list.
-	suspects []string
+	// Suspects could be authors too: who vouched, and who could be behind an account that fleet.yaml does not list.
+	Suspects []string
 }
 
 // Witness establishes authors and approvers, by the rules that are accepted.
@@ -36,24 +36,33 @@ type Witness struct {
 	Signers    *pillar.Signers
 	// Forge may be nil.
 	Forge *forge.Client
-	// Vouched gives the author that a platform approver has named for a commit, or "".
-	Vouched func(commit string) string
+	// Vouched gives the authors that platform approvers have named for a commit, and who did.
+	Vouched func(commit string) (authors, vouchers []string)
 }
 
 // Attest gathers what the forge, signatures and people's word say of a commit on the branch.
 func (w Witness) Attest(ctx context.Context, step Step) Commit {
 	c := Commit{ID: step.ID}
-	err := w.attest(ctx, step.Commit, &c)
-	if step.Unbounded {
-		err = fmt.Errorf("more than %d commits lie between the head and the last release, and those before this one are not searched", maxSteps)
+	var err error
+	switch {
+	case step.Opaque != "":
+		_ = w.addSigner(step.Commit, &c) // A signer is an author, though perhaps not the only one.
+		err = errors.New(step.Opaque)
+	case step.Since != "":
+		var parts []pillar.Commit
+		if parts, err = w.Repository.Beyond(step.ID, step.Since); err == nil {
+			err = w.addSigners(parts, &c)
+		}
+	default:
+		err = w.attest(ctx, step.Commit, &c)
 	}
-	if err == nil {
-		return c
-	}
-	if author := w.Vouched(c.ID); author != "" {
-		c.Authors = append(c.Authors, author)
-	} else {
+	authors, vouchers := w.Vouched(c.ID)
+	if c.Authors = append(c.Authors, authors...); err != nil && authors == nil {
 		c.Unattributed = err.Error()
+	}
+	// Whoever vouches could be naming another for their own commit. A platform of one has to be believed.
+	if slices.ContainsFunc(w.Group(fleet.Platform), func(name string) bool { return !slices.Contains(vouchers, name) }) {
+		c.Suspects = append(c.Suspects, vouchers...)
 	}
 	return c
 }
@@ -63,15 +72,7 @@ func (w Witness) attest(ctx context.Context, commit pillar.Commit, c *Commit) er
 	if err != nil {
 		return err
 	}
-	var unsigned error
-	for _, part := range append(side, commit) {
-		if err := w.addSigner(part, c); err != nil {
-			unsigned = fmt.Errorf("%.8s: %w", part.ID, err)
-			if part.ID == commit.ID {
-				unsigned = err
-			}
-		}
-	}
+	unsigned := w.addSigners(append(side, commit), c)
 	if w.Forge == nil {
 		return unsigned
 	}
@@ -95,6 +96,17 @@ func (w Witness) attest(ctx context.Context, commit pillar.Commit, c *Commit) er
 	return nil
 }
 
+func (w Witness) addSigners(parts []pillar.Commit, c *Commit) (unsigned error) {
+	for _, part := range parts {
+		if err := w.addSigner(part, c); err != nil && part.ID == c.ID {
+			unsigned = err
+		} else if err != nil {
+			unsigned = fmt.Errorf("%.8s: %w", part.ID, err)
+		}
+	}
+	return unsigned
+}
+
 // addSigner passes over a merge that adds nothing of its own: whoever merges is not thereby an author.
 func (w Witness) addSigner(commit pillar.Commit, c *Commit) error {
 	if len(commit.Parents) > 1 {
@@ -116,7 +128,7 @@ func (w Witness) addRequest(request *forge.Request, c *Commit) {
 		person := w.Fleet.PersonAt(kind, login)
 		if person == "" {
 			person = kind + ":" + login
-			c.suspects = slices.DeleteFunc(w.everyone(), func(name string) bool { return w.Fleet.People[name].Logins[kind] != "" })
+			c.Suspects = slices.DeleteFunc(w.everyone(), func(name string) bool { return w.Fleet.People[name].Logins[kind] != "" })
 		}
 		c.Authors = append(c.Authors, person)
 	}

@@ -2,6 +2,7 @@ package approval
 
 import (
 	"context"
+	"fmt"
 	"slices"
 
 	"github.com/pgpillar/pgpillar/pillar"
@@ -10,35 +11,68 @@ import (
 // maxSteps bounds the commits that are rendered to find a change's authors.
 const maxSteps = 1000
 
-// Step is a commit that changed something.
+// Step is a commit that changed something, or may have.
 type Step struct {
 	pillar.Commit
-	// Unbounded says that the search ended here, and so this commit stands for all before it.
-	Unbounded bool
+	// Since, if set, says that the commit merges the branch into another line. It then stands
+	// for all that Since does not reach, and only their signatures count.
+	Since string
+	// Opaque, if set, says why the commit stands for a history that cannot be searched.
+	Opaque string
 }
 
-// Steps lists, oldest first, the commits on head's first-parent line that changed
-// some content since it last was what is in force. It goes by content and not by
-// the commit of the last release, so a revert clears the slate and rewritten history
-// hides nothing. Before the first commit the content is "".
-func Steps(ctx context.Context, repository *pillar.Repository, head pillar.Commit, inForce string, contentAt func(pillar.Commit) string) ([]Step, error) {
-	var steps []Step
-	commit, content := head, contentAt(head)
-	for walked := 1; content != inForce && ctx.Err() == nil; walked++ {
-		if len(commit.Parents) == 0 || walked == maxSteps {
-			steps = append(steps, Step{commit, len(commit.Parents) > 0})
-			break
+// History finds what has changed some content since it was last put in force.
+type History struct {
+	Repository *pillar.Repository
+	// Base is the commit that is in force, and Content what it gave. Both are "" before the first.
+	Base, Content string
+	ContentAt     func(pillar.Commit) string
+}
+
+// Steps follows first parents from head until the content is what is in force, so a revert clears
+// the slate. It never goes behind Base, where the approvals are spent. The oldest step comes first.
+func (h History) Steps(ctx context.Context, head pillar.Commit) (steps []Step, err error) {
+	defer func() { slices.Reverse(steps) }()
+	commit, content := head, h.ContentAt(head)
+	for walked := 1; content != h.Content && ctx.Err() == nil; walked++ {
+		switch {
+		case commit.ID == h.Base || walked == 1 && !h.follows(commit.ID):
+			return append(steps, Step{Commit: commit, Opaque: "it does not follow from the commit that is in force"}), nil
+		case walked == maxSteps:
+			return append(steps, Step{Commit: commit, Opaque: fmt.Sprintf("more than %d commits lie before it, and those are not searched", maxSteps)}), nil
+		case len(commit.Parents) == 0:
+			return append(steps, Step{Commit: commit}), nil
+		case len(commit.Parents) > 1 && !h.follows(commit.Parents[0]):
+			return append(steps, Step{Commit: commit, Since: h.joined(ctx, commit)}), nil
 		}
-		parent, err := repository.Resolve(ctx, commit.Parents[0])
+		parent, err := h.Repository.Resolve(ctx, commit.Parents[0])
 		if err != nil {
 			return nil, err
 		}
-		earlier := contentAt(parent)
-		if earlier != content {
+		// A merge that is not clean can undo its other side, and so change the content without differing from its first parent.
+		_, clean, _ := h.Repository.Merged(commit)
+		earlier := h.ContentAt(parent)
+		if earlier != content || !clean {
 			steps = append(steps, Step{Commit: commit})
 		}
 		commit, content = parent, earlier
 	}
-	slices.Reverse(steps)
 	return steps, ctx.Err()
+}
+
+// follows is false also where git cannot tell.
+func (h History) follows(commit string) bool {
+	if h.Base == "" {
+		return true
+	}
+	descends, _ := h.Repository.Descends(commit, h.Base)
+	return descends
+}
+
+// joined gives the branch's side of the merge if that has the content in force, and otherwise Base.
+func (h History) joined(ctx context.Context, merge pillar.Commit) string {
+	if branch, err := h.Repository.Resolve(ctx, merge.Parents[1]); err == nil && h.follows(branch.ID) && h.ContentAt(branch) == h.Content {
+		return branch.ID
+	}
+	return h.Base
 }

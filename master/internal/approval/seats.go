@@ -51,7 +51,7 @@ func (b Board) Decide(change Change) *wire.Approval {
 	decision := &wire.Approval{Authors: []string{}}
 	var barred []string
 	for _, commit := range change.Commits {
-		decision.Authors, barred = append(decision.Authors, commit.Authors...), append(barred, commit.suspects...)
+		decision.Authors, barred = append(decision.Authors, commit.Authors...), append(barred, commit.Suspects...)
 		if commit.Unattributed != "" {
 			decision.Unattributed = append(decision.Unattributed, wire.Unattributed{Commit: commit.ID, Why: commit.Unattributed})
 		}

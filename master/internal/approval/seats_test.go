@@ -46,7 +46,7 @@ func TestSeatsAreFilled(t *testing.T) {
 			"true [platform as champion (approved by admin)]"},
 		{"an unknown author holds all up", groups, Change{Needs: list("sre"), Commits: []Commit{{Unattributed: "not signed"}}, Approvers: list("sam")},
 			"false [sre (approved by sam)]"},
-		{"who could be behind an unlisted account", groups, Change{Needs: list("sre"), Commits: []Commit{{suspects: list("sam")}}, Approvers: list("sam")},
+		{"who could be behind an unlisted account", groups, Change{Needs: list("sre"), Commits: []Commit{{Suspects: list("sam")}}, Approvers: list("sam")},
 			"false [sre (lee)]"},
 		{"each request has its own team's champion", groups, Change{Needs: list("champion sre"), Teams: list("shop hr"), Commits: []Commit{
 			{Teams: list("shop"), Approvers: list("lee sam")}, {Teams: list("hr"), Approvers: list("kim lee")},

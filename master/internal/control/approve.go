@@ -37,9 +37,9 @@ func (c *Controller) board(rules *release.Rules) approval.Board {
 }
 
 func (c *Controller) witness(rules *release.Rules) approval.Witness {
-	return approval.Witness{Board: c.board(rules), Repository: c.Repository, Signers: rules.Signers, Forge: c.Forge, Vouched: func(commit string) string {
+	return approval.Witness{Board: c.board(rules), Repository: c.Repository, Signers: rules.Signers, Forge: c.Forge, Vouched: func(commit string) (authors, vouchers []string) {
 		vouch, _ := c.Store.Vouches.Get(commit)
-		return vouch.Author
+		return vouch.Authors, vouch.By
 	}}
 }
 
@@ -55,6 +55,13 @@ func (c *Controller) decide(cluster string, rules *release.Rules, change approva
 	d := &decision{c.board(rules).Decide(change), change.Commits}
 	d.Content = content
 	return d
+}
+
+// involves tells whether someone is, or could be, an author. It is safe on nil.
+func (d *decision) involves(name string) bool {
+	return d != nil && slices.ContainsFunc(d.commits, func(c approval.Commit) bool {
+		return slices.Contains(c.Authors, name) || slices.Contains(c.Suspects, name)
+	})
 }
 
 // credit names the authors and approvers in data, and gives an event for each approval
@@ -81,13 +88,24 @@ func (d *decision) credit(data *audit.Data) (events []audit.Event) {
 	return events
 }
 
-// voidApprovals forgets those given to another state, so that they do not revive if it comes back.
-func (c *Controller) voidApprovals(ctx context.Context, cluster, state string) error {
+// consentTo leaves out what was agreed to for another state.
+func (c *Controller) consentTo(cluster, state string) store.Consent {
 	consent, _ := c.Store.Consents.Get(cluster)
-	if consent.State == state || len(consent.Approvals) == 0 {
-		return nil
+	if consent.State != state {
+		consent.Approvals = nil
+		consent.Overrides = slices.DeleteFunc(slices.Clone(consent.Overrides), func(o store.Override) bool { return !o.Released })
 	}
-	return c.Store.Consents.Put(ctx, cluster, store.Consent{Overrides: consent.Overrides})
+	consent.State = state
+	return consent
+}
+
+// voidConsent forgets what was agreed to for another state, so that it does not revive if that comes back.
+func (c *Controller) voidConsent(ctx context.Context, cluster, state string) error {
+	before, _ := c.Store.Consents.Get(cluster)
+	if after := c.consentTo(cluster, state); len(after.Approvals) < len(before.Approvals) || len(after.Overrides) < len(before.Overrides) {
+		return c.Store.Consents.Put(ctx, cluster, after)
+	}
+	return nil
 }
 
 // ballot is one operator's approval on its way in.
@@ -115,13 +133,12 @@ func (c *Controller) Approve(ctx context.Context, operator mtls.Identity, reques
 		if r, err = cluster.reviewHead(ctx, b); err == nil {
 			err = r.Hard()
 		}
-		if err == nil {
-			err = c.take(ctx, vote, cluster.name, b.head.ID, c.stateOf(r.Candidate), r.Approval)
-		}
 		if err != nil {
-			return none
+			err = c.refuse(ctx, vote, b.head.ID, err)
+		} else if err = c.take(ctx, vote, b.head.ID, c.stateOf(r.Candidate), r.Approval); err == nil {
+			return cluster.convergeInTurn(ctx, b, o)
 		}
-		return cluster.convergeInTurn(ctx, b, o)
+		return none
 	})
 	return []wire.Outcome{outcome}, err
 }
@@ -146,31 +163,38 @@ func (c *Controller) approveRules(ctx context.Context, vote ballot) error {
 	if b.rules.pending != nil {
 		wanted = &b.rules.pending.Approval
 	}
-	if err := c.take(ctx, vote, rulesName, b.head.ID, rulesDigestAt(b.head.Commit), wanted); err != nil {
+	if err := c.take(ctx, vote, b.head.ID, rulesDigestAt(b.head.Commit), wanted); err != nil {
 		return err
 	}
 	c.settle(ctx, b.head)
 	return nil
 }
 
-// take puts an approval on the record, whether it is taken or refused.
-func (c *Controller) take(ctx context.Context, vote ballot, cluster, commit, state string, wanted *wire.Approval) error {
-	data := audit.Data{Actor: vote.operator.String(), Trigger: audit.ByOperator, Outcome: audit.Refused, Cluster: cluster, Commit: commit}
+func (b ballot) data(commit string, outcome audit.Outcome) audit.Data {
+	return audit.Data{Actor: b.operator.String(), Trigger: audit.ByOperator, Outcome: outcome, Cluster: b.Cluster, Commit: commit}
+}
+
+// refuse puts a refused approval on the record, and returns why.
+func (c *Controller) refuse(ctx context.Context, vote ballot, commit string, why error) error {
+	data := vote.data(commit, audit.Refused)
+	data.Message = why.Error()
+	c.recordOrLog(ctx, audit.New(audit.MasterSource, audit.Approved, "", data))
+	return why
+}
+
+func (c *Controller) take(ctx context.Context, vote ballot, commit, state string, wanted *wire.Approval) error {
 	if err := c.examine(vote, wanted); err != nil {
-		data.Message = err.Error()
-		c.recordOrLog(ctx, audit.New(audit.MasterSource, audit.Approved, "", data))
-		return err
+		return c.refuse(ctx, vote, commit, err)
 	}
-	data.Outcome, data.Authors = audit.Succeeded, wanted.Authors
-	data.Content, data.Certificate, data.Signature = vote.Content, vote.Certificate, vote.Signature
+	data := vote.data(commit, audit.Succeeded)
+	data.Authors, data.Content, data.Certificate, data.Signature = wanted.Authors, vote.Content, vote.Certificate, vote.Signature
 	if err := c.Trail.Record(ctx, audit.Approved, "", data); err != nil {
 		return err
 	}
-	consent, _ := c.Store.Consents.Get(cluster)
+	consent := c.consentTo(vote.Cluster, state)
 	consent.Approvals = slices.DeleteFunc(slices.Clone(consent.Approvals), func(a store.Approval) bool { return a.Operator == vote.operator.Name || a.Content != vote.Content })
-	consent.State = state
 	consent.Approvals = append(consent.Approvals, store.Approval{Operator: vote.operator.Name, Fingerprint: pki.Fingerprint(vote.Certificate), Content: vote.Content})
-	return c.Store.Consents.Put(ctx, cluster, consent)
+	return c.Store.Consents.Put(ctx, vote.Cluster, consent)
 }
 
 func (c *Controller) examine(vote ballot, wanted *wire.Approval) error {

@@ -60,7 +60,7 @@ type Controller struct {
 	Config
 	metrics metrics
 	poked   daemon.Signal
-	// fetching keeps heads and rules from being accepted out of order.
+	// fetching keeps heads, rules and vouches from being accepted out of order.
 	fetching sync.Mutex
 
 	// spawn starts a worker that lives as long as the controller.

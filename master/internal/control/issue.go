@@ -16,11 +16,14 @@ import (
 // issue makes the docket's candidate the release in force, if its review allows. If that
 // is what it was already, and nobody asked, no agent is troubled. The review may be nil.
 func (c *cluster) issue(ctx context.Context, d release.Docket, o order) (*review, error) {
-	if err := c.voidApprovals(ctx, c.name, c.stateOf(d.Candidate)); err != nil {
+	if err := c.voidConsent(ctx, c.name, c.stateOf(d.Candidate)); err != nil {
 		return nil, err
 	}
 	if o == (order{}) && c.issued != nil && d.Same(d.Before) {
 		review, err := c.reviewStanding(ctx, d)
+		if err == nil {
+			err = c.noteExceptions(ctx, review, false)
+		}
 		if err == nil {
 			err = c.renew(ctx, d.Before)
 		}
@@ -41,11 +44,12 @@ func (c *cluster) issue(ctx context.Context, d release.Docket, o order) (*review
 	if o != (order{}) {
 		next.Actor, next.Trigger = o.actor, audit.ByOperator
 	}
+	before, _ := c.Store.Releases.Get(c.name)
 	if err := c.putInForce(ctx, d.Candidate, next, nodes, review); err != nil {
 		return review, err
 	}
 	c.past.forget()
-	return review, c.spendConsent(ctx, review)
+	return review, errors.Join(c.spendConsent(ctx, review), c.noteExceptions(ctx, review, c.issued.Generation != before.Generation))
 }
 
 // renew makes the release in force again, after a restart or for a secret that has changed.

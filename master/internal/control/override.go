@@ -1,17 +1,13 @@
 package control
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
-	"sync"
 	"time"
 
-	"github.com/pgpillar/pgpillar/master/internal/fleet"
 	"github.com/pgpillar/pgpillar/master/internal/release"
 	"github.com/pgpillar/pgpillar/master/internal/store"
 	"github.com/pgpillar/pgpillar/pkg/audit"
@@ -102,7 +98,7 @@ func (c *cluster) overridePolicy(ctx context.Context, b branch, p plea) (none wi
 		return r.Outcome(err)
 	}
 
-	consent, _ := c.Store.Consents.Get(c.name)
+	consent := c.consentTo(c.name, c.stateOf(r.Candidate))
 	consent.Overrides = slices.Clone(consent.Overrides)
 	var events []audit.Event
 	for _, f := range findings {
@@ -127,85 +123,10 @@ func (c *cluster) mayOverride(r *review, findings []wire.Finding, p plea) error 
 	case !slices.Contains(board.Admins, name) && !slices.ContainsFunc(groups, func(group string) bool { return slices.Contains(board.Group(group), name) }):
 		return fmt.Errorf("policy %s can be overridden by an admin or a member of %s, and %s is neither", p.Name, strings.Join(groups, " or "), name)
 	case r.Approval == nil:
-	case slices.Contains(r.Approval.Authors, name):
-		return fmt.Errorf("%s is an author of this change, and nobody overrides a policy for their own", name)
+	case r.decision.involves(name):
+		return fmt.Errorf("%s is or could be an author of this change, and nobody overrides a policy for their own", name)
 	case len(r.Approval.Unattributed) > 0:
 		return release.Blocked{"an override must come from someone other than the author, and that is not established yet; `pgpillar status` says why"}
 	}
 	return nil
-}
-
-// vouch names the author of the commits that the rules or the chosen clusters wait on.
-func (c *Controller) vouch(ctx context.Context, p plea) ([]wire.Outcome, error) {
-	b := c.fetch(ctx)
-	if err := cmp.Or(b.err, b.rules.err); err != nil {
-		return nil, err
-	}
-	board := c.board(b.rules.accepted)
-	if !slices.Contains(board.Group(fleet.Platform), p.operator.Name) {
-		return nil, c.deny(ctx, p, "", b.head.ID, fmt.Errorf("only a platform approver can vouch for an author, and %s is none", p.operator.Name))
-	}
-	var listed bool
-	if p.Name, listed = board.Spelled(strings.TrimSpace(p.Name)); p.Name == "" {
-		return nil, errors.New("the author's name is empty")
-	}
-	// Nothing is vouched for until all have been asked, or the first would settle what the others wait on.
-	var mu sync.Mutex
-	commits := map[string]bool{}
-	gather := func(a *wire.Approval) {
-		mu.Lock()
-		defer mu.Unlock()
-		for _, commit := range a.Unattributed {
-			if strings.HasPrefix(commit.Commit, strings.ToLower(p.Commit)) {
-				commits[commit.Commit] = true
-			}
-		}
-	}
-	if b.rules.pending != nil {
-		gather(&b.rules.pending.Approval)
-	}
-	if _, err := c.onEach(ctx, p.Target, func(cluster *cluster, b branch) (none wire.Outcome) {
-		if r, err := cluster.reviewHead(ctx, b); err == nil && r.Approval != nil {
-			gather(r.Approval)
-		}
-		return none
-	}); err != nil {
-		return nil, err
-	}
-	if err := c.recordVouches(ctx, p, slices.Sorted(maps.Keys(commits))); err != nil {
-		return nil, err
-	}
-	outcomes, err := c.apply(ctx, p.Target, p.order)
-	for i := range outcomes {
-		outcomes[i].Warnings = append(outcomes[i].Warnings, vouched(p.Name, listed, slices.Sorted(maps.Keys(commits))))
-	}
-	return outcomes, err
-}
-
-func (c *Controller) recordVouches(ctx context.Context, p plea, commits []string) error {
-	if len(commits) == 0 {
-		return errors.New("no such commit waits for its author to be established; `pgpillar status` lists those that do")
-	}
-	for _, commit := range commits {
-		data := p.data("", commit, audit.Succeeded)
-		data.Authors, data.Message = []string{p.Name}, "vouched that the author is "+p.Name
-		if err := c.Trail.Record(ctx, audit.Overridden, string(wire.BlockAuthor), data); err != nil {
-			return err
-		}
-		if err := c.Store.Vouches.Put(ctx, commit, store.Vouch{Author: p.Name, By: p.operator.Name}); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func vouched(author string, listed bool, commits []string) string {
-	for i, commit := range commits {
-		commits[i] = commit[:8]
-	}
-	text := fmt.Sprintf("%s now counts as the author of %s", author, strings.Join(commits, ", "))
-	if !listed {
-		text += "; fleet.yaml lists nobody of that name"
-	}
-	return text
 }

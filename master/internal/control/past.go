@@ -6,6 +6,7 @@ import (
 
 	"github.com/pgpillar/pgpillar/master/internal/approval"
 	"github.com/pgpillar/pgpillar/master/internal/release"
+	"github.com/pgpillar/pgpillar/master/internal/store"
 	"github.com/pgpillar/pgpillar/pillar"
 )
 
@@ -58,10 +59,11 @@ func (c *cluster) versionAt(ctx context.Context, commit pillar.Commit, head *rel
 }
 
 // commitsSince attests each commit that has changed the cluster since it had the state in force.
-func (c *cluster) commitsSince(ctx context.Context, d release.Docket, inForce string) ([]approval.Commit, error) {
-	steps, err := approval.Steps(ctx, c.Repository, d.Revision.Commit, inForce, func(commit pillar.Commit) string {
+func (c *cluster) commitsSince(ctx context.Context, d release.Docket, inForce store.Release) ([]approval.Commit, error) {
+	history := approval.History{Repository: c.Repository, Base: inForce.LastGood, Content: inForce.State, ContentAt: func(commit pillar.Commit) string {
 		return c.versionAt(ctx, commit, d.Revision).state
-	})
+	}}
+	steps, err := history.Steps(ctx, d.Revision.Commit)
 	commits, witness := make([]approval.Commit, len(steps)), c.witness(d.Rules)
 	for i, step := range steps {
 		commits[i] = witness.Attest(ctx, step)

@@ -10,6 +10,7 @@ import (
 	"github.com/pgpillar/pgpillar/master/internal/approval"
 	"github.com/pgpillar/pgpillar/master/internal/release"
 	"github.com/pgpillar/pgpillar/master/internal/store"
+	"github.com/pgpillar/pgpillar/pkg/audit"
 	"github.com/pgpillar/pgpillar/pkg/wire"
 	"github.com/pgpillar/pgpillar/states"
 )
@@ -39,15 +40,15 @@ func (c *cluster) review(ctx context.Context, d release.Docket, nodes []node, is
 	}
 	if errors.Is(err, errNoPrimary) {
 		if offline, _ := d.Judge(ctx, nil); offline != nil && offline.Hard() != nil {
-			return c.withOverrides(offline), offline.Hard()
+			return &review{Review: offline}, offline.Hard()
 		}
 	}
 	if err != nil {
 		return nil, err
 	}
-	r := c.withOverrides(judged)
-	r.primary = primary
-	return r, c.weighApprovals(ctx, r, isHead)
+	r := &review{Review: judged, primary: primary}
+	err = c.weighApprovals(ctx, r, isHead)
+	return c.addOverrides(r), err
 }
 
 // reviewStanding judges the state in force again when the rules or the fleet change, or an exception ends.
@@ -61,7 +62,7 @@ func (c *cluster) reviewStanding(ctx context.Context, d release.Docket) (*review
 	if err != nil {
 		return nil, err
 	}
-	r := c.withOverrides(judged)
+	r := c.addOverrides(&review{Review: judged})
 	if err = r.Blocked(); err == nil {
 		c.standing = r
 	}
@@ -72,32 +73,60 @@ func (c *cluster) findingID(r *release.Review, f wire.Finding) string {
 	return c.mac("finding %x", r.Identify(f))
 }
 
-func (c *cluster) withOverrides(r *release.Review) *review {
-	consent, _ := c.Store.Consents.Get(c.name)
+// addOverrides passes over one that no release has used yet, if whoever gave it has since become an author.
+func (c *cluster) addOverrides(r *review) *review {
 	waivers := map[string]*wire.Waiver{}
-	for _, override := range consent.Overrides {
-		waivers[override.Finding] = &override.Waiver
+	for _, override := range c.consentTo(c.name, c.stateOf(r.Candidate)).Overrides {
+		if override.Released || !r.decision.involves(override.Owner) {
+			waivers[override.Finding] = &override.Waiver
+		}
 	}
 	for i, f := range r.Findings {
 		if f.Level == wire.SoftMandatory {
-			r.Findings[i].Override = waivers[c.findingID(r, f)]
+			r.Findings[i].Override = waivers[c.findingID(r.Review, f)]
 		}
 	}
-	return &review{Review: r}
+	return r
 }
 
 // spendConsent follows a release. Its approvals are used up, and only the overrides that it needed stay.
 func (c *cluster) spendConsent(ctx context.Context, r *review) error {
-	var kept store.Consent
+	before, _ := c.Store.Consents.Get(c.name)
+	kept := store.Consent{State: before.State, Excepted: before.Excepted}
 	for _, f := range r.Findings {
 		if f.Override != nil {
-			kept.Overrides = append(kept.Overrides, store.Override{Finding: c.findingID(r.Review, f), Waiver: *f.Override})
+			kept.Overrides = append(kept.Overrides, store.Override{Finding: c.findingID(r.Review, f), Waiver: *f.Override, Released: true})
 		}
 	}
-	if before, _ := c.Store.Consents.Get(c.name); len(before.Approvals) == 0 && len(before.Overrides) == len(kept.Overrides) {
+	if len(before.Approvals) == 0 && slices.Equal(before.Overrides, kept.Overrides) {
 		return nil
 	}
 	return c.Store.Consents.Put(ctx, c.name, kept)
+}
+
+// noteExceptions records, once, those that the state in force has come to rest on with no new generation to announce them.
+func (c *cluster) noteExceptions(ctx context.Context, r *review, announced bool) error {
+	var used string
+	excepted := slices.DeleteFunc(slices.Clone(r.Findings), func(f wire.Finding) bool { return f.Exception == nil })
+	if len(excepted) > 0 {
+		texts := make([]string, len(excepted))
+		for i, f := range excepted {
+			texts[i] = f.Address + " " + f.Text()
+		}
+		used = c.mac("exceptions %q", texts)
+	}
+	consent, _ := c.Store.Consents.Get(c.name)
+	if consent.Excepted == used {
+		return nil
+	}
+	if !announced {
+		data := audit.Data{Actor: masterActor, Trigger: audit.ByCommit, Outcome: audit.Succeeded, Cluster: c.name, Commit: r.Commit, Author: r.Author}
+		if err := c.Trail.RecordAll(ctx, r.Events(audit.MasterSource, audit.ExceptionUsed, data)); err != nil {
+			return err
+		}
+	}
+	consent.Excepted = used
+	return c.Store.Consents.Put(ctx, c.name, consent)
 }
 
 // weighApprovals asks for none to repair drift or to set a changed secret. For a
@@ -122,7 +151,7 @@ func (c *cluster) weighApprovals(ctx context.Context, r *review, isHead bool) er
 		return nil
 	}
 	var err error
-	if change.Commits, err = c.commitsSince(ctx, r.Docket, inForce.State); err != nil {
+	if change.Commits, err = c.commitsSince(ctx, r.Docket, inForce); err != nil {
 		return err
 	}
 	r.decision = c.decide(c.name, r.Rules, change, c.mac("change %q %s %s %s %q", c.name, inForce.State, state, r.Rules.PolicyDigest, fmt.Sprint(r.Destroy)))

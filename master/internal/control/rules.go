@@ -9,6 +9,7 @@ import (
 	"github.com/pgpillar/pgpillar/master/internal/approval"
 	"github.com/pgpillar/pgpillar/master/internal/fleet"
 	"github.com/pgpillar/pgpillar/master/internal/release"
+	"github.com/pgpillar/pgpillar/master/internal/store"
 	"github.com/pgpillar/pgpillar/pillar"
 	"github.com/pgpillar/pgpillar/pkg/audit"
 	"github.com/pgpillar/pgpillar/pkg/mtls"
@@ -90,12 +91,16 @@ func (c *Controller) judgeRules(ctx context.Context, head *snapshot, accepted *r
 }
 
 func (c *Controller) proposeRules(ctx context.Context, head *snapshot, accepted, proposed *release.Rules) (rules, error) {
-	if err := c.voidApprovals(ctx, rulesName, proposed.Digest); err != nil || proposed == accepted {
-		return rules{accepted: accepted}, err
+	if err := c.voidConsent(ctx, rulesName, proposed.Digest); err != nil {
+		return rules{}, err
+	}
+	if proposed == accepted {
+		return rules{accepted: accepted}, c.Store.SetRules(ctx, head.ID, accepted.Digest)
 	}
 	var verdict *decision
 	if accepted != nil && accepted.Fleet.NeedsApprovals() {
-		steps, err := approval.Steps(ctx, c.Repository, head.Commit, accepted.Digest, rulesDigestAt)
+		history := approval.History{Repository: c.Repository, Base: c.Store.Master().Rules, Content: accepted.Digest, ContentAt: rulesDigestAt}
+		steps, err := history.Steps(ctx, head.Commit)
 		if err != nil {
 			return rules{}, err
 		}
@@ -115,7 +120,7 @@ func (c *Controller) proposeRules(ctx context.Context, head *snapshot, accepted,
 			return rules{}, err
 		}
 	}
-	return rules{accepted: proposed}, errors.Join(c.Store.SetRules(ctx, head.ID, proposed.Digest), c.voidApprovals(ctx, rulesName, ""))
+	return rules{accepted: proposed}, errors.Join(c.Store.SetRules(ctx, head.ID, proposed.Digest), c.Store.Consents.Put(ctx, rulesName, store.Consent{}))
 }
 
 // rulesDigestAt differs for each commit whose rules cannot be read, since there is no telling what that one changed.

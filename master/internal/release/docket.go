@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/pgpillar/pgpillar/master/internal/compile"
+	"github.com/pgpillar/pgpillar/master/internal/fleet"
 	"github.com/pgpillar/pgpillar/master/internal/policy"
 	"github.com/pgpillar/pgpillar/pillar"
 	"github.com/pgpillar/pgpillar/pkg/wire"
@@ -29,13 +30,16 @@ func (r *Revision) Docket(ctx context.Context, cluster string) (Docket, error) {
 	return Docket{Candidate: candidate, Revision: r, Rules: rules}, errors.Join(compileErr, rulesErr)
 }
 
-// Needs lists the seats that the rules ask for.
-func (d Docket) Needs() []string {
+// listing is the cluster as the rules have it, whatever a pull request calls it.
+func (d Docket) listing() fleet.Cluster {
 	if cluster, err := d.Rules.Fleet.Cluster(d.Cluster.Name); err == nil {
-		return cluster.Approvals
+		return cluster
 	}
-	return d.Cluster.Approvals
+	return d.Cluster
 }
+
+// Needs lists the seats that the rules ask for.
+func (d Docket) Needs() []string { return d.listing().Approvals }
 
 // Unchanged is the plan of a server that has the candidate's state already.
 func (d Docket) Unchanged() *states.Plan { return &states.Plan{Changes: d.all(states.NoOp)} }
@@ -91,10 +95,10 @@ func (d Docket) sources(resource compile.Resource) []wire.Source {
 
 // Input is what the policies are given. The plan is nil where no server was asked.
 func (d Docket) Input(ctx context.Context, plan *states.Plan) (policy.Input, error) {
-	changes := d.changesOf(plan)
+	changes, cluster := d.changesOf(plan), d.listing()
 	plan = cmp.Or(plan, &states.Plan{})
 	input := policy.Input{
-		Cluster:         policy.Cluster{Name: d.Cluster.Name, Env: d.Cluster.Env, Mode: d.Cluster.Mode, Grains: cmp.Or(d.Cluster.Grains, &pillar.Node{Kind: pillar.Map})},
+		Cluster:         policy.Cluster{Name: cluster.Name, Env: cluster.Env, Mode: cluster.Mode, Grains: cmp.Or(cluster.Grains, &pillar.Node{Kind: pillar.Map})},
 		ResourceChanges: d.resourceChanges(changes),
 		Statements:      wire.Statements(plan.Steps),
 	}
@@ -122,7 +126,7 @@ func (d Docket) sharing(ctx context.Context, user string) (envs []string, err er
 	}
 	users, err := d.Revision.usersOfSecrets(ctx)
 	for _, name := range users[id] {
-		if other, err := d.Rules.Fleet.Cluster(name); err == nil && other.Env != d.Cluster.Env && !slices.Contains(envs, other.Env) {
+		if other, err := d.Rules.Fleet.Cluster(name); err == nil && other.Env != d.listing().Env && !slices.Contains(envs, other.Env) {
 			envs = append(envs, other.Env)
 		}
 	}

@@ -45,7 +45,7 @@ func (d Docket) Judge(ctx context.Context, plan *states.Plan) (*Review, error) {
 			}
 		}
 	}
-	if !d.Rules.Policies.HoldIn(d.Cluster.Env) {
+	if !d.Rules.Policies.HoldIn(d.listing().Env) {
 		return r, nil
 	}
 	input, err := d.Input(ctx, plan)
@@ -118,6 +118,9 @@ func (r *Review) Blocked() error {
 	if r.Braked() && r.BrakeOverride == "" {
 		blocks = append(blocks, "the brake holds: "+r.Plan.Brake+"; if that is meant, lift it with `override --brake --reason TEXT`, or with --dsn `apply --override REASON`")
 	}
+	if r.Braked() && r.BrakeOverride != "" && len(blocks)+len(r.Waits) > 0 {
+		blocks = append(blocks, "the brake is lifted only for a release that follows at once; override it again when nothing else blocks")
+	}
 	if blocks == nil && r.Waits != nil {
 		return Waiting{r.Waits}
 	}
@@ -186,6 +189,9 @@ func Waits(a *wire.Approval, command string) (lines []string) {
 	}
 	if open := OpenSeats(a); open != "" {
 		lines = append(lines, fmt.Sprintf("waiting for the approval of %s; it is given with `pgpillar %s`", open, command))
+	}
+	if slices.ContainsFunc(a.Seats, func(s wire.Seat) bool { return len(s.Eligible) == 0 }) {
+		lines = append(lines, "where nobody is eligible, revert the change and have someone else commit it, or first add a member to the group in fleet.yaml")
 	}
 	return lines
 }

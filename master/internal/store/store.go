@@ -32,7 +32,7 @@ type Master struct {
 	Epoch  int64 `json:"epoch"`
 	// Head is the last commit that was accepted as the branch's head.
 	Head string `json:"head,omitempty"`
-	// Rules is the commit whose rules were last accepted, and RulesDigest their digest.
+	// Rules is the latest commit that has the accepted rules, and RulesDigest their digest.
 	Rules       string `json:"rules,omitempty"`
 	RulesDigest string `json:"rules_digest,omitempty"`
 }
@@ -70,10 +70,12 @@ type Release struct {
 
 // Consent is what people have agreed to, for a cluster or for the rules.
 type Consent struct {
-	// State is what the approvals were given to. They go when it changes.
+	// State is what was agreed to. When it changes, all goes but the overrides that a release has used.
 	State     string     `json:"state,omitempty"`
 	Approvals []Approval `json:"approvals,omitempty"`
 	Overrides []Override `json:"overrides,omitempty"`
+	// Excepted is a keyed hash of the exceptions whose use was last recorded.
+	Excepted string `json:"excepted,omitempty"`
 }
 
 // Approval counts while its certificate is enrolled. Its signature is in the audit trail.
@@ -88,12 +90,14 @@ type Override struct {
 	// Finding is a keyed hash of the finding and of what it is about.
 	Finding string `json:"finding"`
 	wire.Waiver
+	Released bool `json:"released,omitempty"`
 }
 
-// Vouch names the author of a commit on a platform approver's word.
+// Vouch names the authors of a commit on the word of platform approvers. It is only ever added to.
 type Vouch struct {
-	Author string `json:"author"`
-	By     string `json:"by"`
+	Commit  string   `json:"commit"`
+	Authors []string `json:"authors"`
+	By      []string `json:"by"`
 }
 
 // Store is the open bucket.

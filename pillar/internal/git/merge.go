@@ -24,14 +24,28 @@ func (r *Repository) Merged(commit Commit) (side []Commit, clean bool, err error
 	if err != nil {
 		return nil, false, fmt.Errorf("repository %s: %w", r.url, err)
 	}
-	for _, hash := range found.side {
-		brought, err := r.commit(hash, nil)
-		if err != nil {
-			return nil, false, err
-		}
-		side = append(side, brought)
+	side, err = r.commits(found.side)
+	return side, found.clean, err
+}
+
+// Beyond returns the commits that head reaches and base does not, the nearest first. Both are full hashes.
+func (r *Repository) Beyond(head, base string) ([]Commit, error) {
+	hashes, _, err := r.merges.side(plumbing.NewHash(base), plumbing.NewHash(head))
+	if err != nil {
+		return nil, fmt.Errorf("repository %s: %w", r.url, err)
 	}
-	return side, found.clean, nil
+	return r.commits(hashes)
+}
+
+func (r *Repository) commits(hashes []plumbing.Hash) (all []Commit, _ error) {
+	for _, hash := range hashes {
+		commit, err := r.commit(hash, nil)
+		if err != nil {
+			return nil, err
+		}
+		all = append(all, commit)
+	}
+	return all, nil
 }
 
 type merge struct {
@@ -69,7 +83,7 @@ func (m *merges) of(hash plumbing.Hash) (merge, error) {
 }
 
 func (m *merges) examine(commit *object.Commit) (merge, error) {
-	side, shared, err := m.side(commit)
+	side, shared, err := m.side(commit.ParentHashes[0], commit.ParentHashes[1:]...)
 	if err != nil {
 		return merge{}, err
 	}
@@ -89,21 +103,21 @@ func (m *merges) examine(commit *object.Commit) (merge, error) {
 	return merge{side, clean}, err
 }
 
-// side walks from the other parents until it meets the first parent's history, and also returns where it met it.
+// side walks from heads until it meets base's history, and also returns where it met it.
 // Git cuts such walks short by commit dates, but those are whatever the committer chose.
-func (m *merges) side(commit *object.Commit) (side, shared []plumbing.Hash, err error) {
-	mainline, err := m.reach(commit.ParentHashes[0])
+func (m *merges) side(base plumbing.Hash, heads ...plumbing.Hash) (side, shared []plumbing.Hash, err error) {
+	mainline, err := m.reach(base)
 	if err != nil {
 		return nil, nil, err
 	}
 	seen := map[plumbing.Hash]bool{}
-	for queue := slices.Clone(commit.ParentHashes[1:]); len(queue) > 0; queue = queue[1:] {
+	for queue := slices.Clone(heads); len(queue) > 0; queue = queue[1:] {
 		switch hash := queue[0]; {
 		case seen[hash] || !m.cache.has(hash):
 		case mainline[hash]:
 			shared = append(shared, hash)
 		case len(side) == maxSide:
-			return nil, nil, fmt.Errorf("the merge %s brings in more than %d commits; squash them", commit.Hash, maxSide)
+			return nil, nil, fmt.Errorf("%s brings in more than %d commits; squash them", heads[0], maxSide)
 		default:
 			brought, err := m.cache.commit(hash)
 			if err != nil {
