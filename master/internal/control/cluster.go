@@ -27,6 +27,8 @@ type cluster struct {
 	wake daemon.Signal
 	// behind says that a node may lack the release in force.
 	behind atomic.Bool
+	// pulled says that a node has reported since the last attempt began.
+	pulled atomic.Bool
 
 	// released is the candidate of the release in force, once it is known.
 	released atomic.Pointer[release.Candidate]
@@ -116,6 +118,7 @@ func (c *cluster) converge(ctx context.Context, o order) wire.Outcome {
 
 // convergeInTurn releases the head to the cluster if it can, and otherwise keeps the last good commit in force.
 func (c *cluster) convergeInTurn(ctx context.Context, b branch, o order) wire.Outcome {
+	c.pulled.Store(false)
 	var review *review
 	d, err := c.headDocket(ctx, b)
 	if err == nil {
@@ -125,6 +128,10 @@ func (c *cluster) convergeInTurn(ctx context.Context, b branch, o order) wire.Ou
 		return release.Outcome(c.name, d.Candidate, ctx.Err())
 	}
 	c.note(ctx, b.head, review, err)
+	// An agent that came back between the probe and the note found no reason to wake the worker.
+	if errors.Is(err, errNoPrimary) && c.pulled.Load() {
+		c.wake.Raise()
+	}
 	// What keeps the head's secrets from being read does the same for a last good commit that is like it.
 	alike := d.Candidate != nil && d.Before != nil && d.Same(d.Before) && !release.IsBlocked(err)
 	if err != nil && !errors.Is(err, errNoPrimary) && !alike {

@@ -115,6 +115,7 @@ func (c *Controller) Ready() error {
 // Pulled takes an agent's report, and sends its cluster whatever it lacks.
 func (c *Controller) Pulled(node mtls.Identity, report wire.NodeReport) {
 	cluster := c.cluster(node.Cluster)
+	cluster.pulled.Store(true)
 	inForce, _ := c.Store.Releases.Get(node.Cluster)
 	if report.Held != inForce.Generation || report.Held == (wire.Generation{}) || errors.Is(cluster.lastAttempt().err, errNoPrimary) {
 		cluster.behind.Store(true)
