@@ -59,6 +59,10 @@ func (l *lexer) fail(format string, args ...any) { panic(syntaxError(l.file, l.l
 func isSpace(c rune) bool { return unicode.IsSpace(c) || c >= 0x1c && c <= 0x1f }
 
 func (l *lexer) tokenize(text string) {
+	// Everything after this counts on whole characters.
+	if !utf8.ValidString(text) {
+		l.fail("the template is not UTF-8 text")
+	}
 	for l.rest = strings.TrimSuffix(text, "\n"); l.rest != ""; {
 		l.textAndTag()
 	}
