@@ -40,6 +40,12 @@ const (
 	KeyIssued Type = "pgpillar.key.issued.v1"
 	// KeyDeleted is a certificate that was withdrawn with no successor.
 	KeyDeleted Type = "pgpillar.key.deleted.v1"
+	// MasterActive is a master beginning an epoch, at its start or when it takes over.
+	MasterActive Type = "pgpillar.master.active.v1"
+	// MasterRestored is the first event after the master was restored from a backup.
+	MasterRestored Type = "pgpillar.master.restored.v1"
+	// ClusterRestored is an agent finding that its server was initialised anew, or has gone back in time.
+	ClusterRestored Type = "pgpillar.cluster.restored.v1"
 )
 
 // Outcome says how it ended.
@@ -87,7 +93,8 @@ type Event struct {
 	DataContentType string    `json:"datacontenttype"`
 	// Sender is the identity that the master saw the event come from.
 	Sender string `json:"sender,omitempty"`
-	Data   Data   `json:"data"`
+	Link
+	Data Data `json:"data"`
 }
 
 // Data says who did what where, for which commit, and how it ended.
@@ -114,6 +121,8 @@ type Data struct {
 	Message string `json:"message,omitempty"`
 	// Reason is what was given for an override or an exception.
 	Reason string `json:"reason,omitempty"`
+	// Supersedes is the id under which the statement may have been reported before its apply was cut off.
+	Supersedes string `json:"supersedes,omitempty"`
 
 	Policy string `json:"policy,omitempty"`
 	Level  string `json:"level,omitempty"`
