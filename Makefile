@@ -4,7 +4,7 @@ TEST := $(GO) test -count=1 -timeout=18m $(if $(RACE),-race)
 # The oldest and the newest supported PostgreSQL.
 VERSIONS ?= 14 18
 
-.PHONY: build demo test test-versions lint clean
+.PHONY: build demo test test-versions chaos bench lint clean
 
 build:
 	$(GO) build -o bin/ ./cmd/...
@@ -13,12 +13,20 @@ demo: build
 	@test/with postgresql -- test/demo
 
 test:
-	test/with postgresql gpg ssh-keygen vault jinja2 $(if $(RACE),cc) -- $(TEST) ./...
+	test/with postgresql gpg ssh-keygen vault jinja2 patroni rsyslog $(if $(RACE),cc) -- $(TEST) ./...
 
 test-versions:
 	for version in $(VERSIONS); do \
 		test/with postgresql-$$version -- $(TEST) ./states/... ./agent/internal/... ./master/internal/adopt/... ./test/cases/... || exit; \
 	done
+
+# FAULTS and SEED set how many faults are injected, and which.
+chaos:
+	test/with postgresql patroni -- $(GO) test -count=1 -timeout=60m -v ./test/chaos -faults=$(or $(FAULTS),100) -seed=$(or $(SEED),1)
+
+# BENCH picks benchmarks by name.
+bench:
+	test/with postgresql gpg jinja2 -- $(GO) test -count=1 -timeout=60m -run='^$$' -bench='$(or $(BENCH),.)' -benchtime=1x -p=1 ./test/bench/...
 
 lint:
 	$(GO) vet ./...
