@@ -16,6 +16,7 @@ import (
 const probeTimeout = 5 * time.Second
 
 func (a *Agent) handle() {
+	a.handleReview()
 	wire.PlanBundle.Handle(a.conn, a.planBundle)
 	wire.ApplyBundle.Handle(a.conn, a.applyBundle)
 	wire.Probe.Handle(a.conn, func(ctx context.Context, _ mtls.Identity, _ struct{}) (wire.NodeReport, error) {

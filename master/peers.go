@@ -45,6 +45,7 @@ func (m *Master) servePeers(ctx context.Context) error {
 	allow(m, needs, wire.RoleOperator, wire.Override, m.control.Override)
 	allow(m, needs, wire.RoleAdmin, wire.IssueKey, m.issueKey)
 	allow(m, needs, wire.RoleAdmin, wire.DeleteKey, m.deleteKey)
+	m.serveReview(needs)
 
 	m.conn.Guard = func(ctx context.Context, peer mtls.Identity, verb string) error {
 		if has := m.roleOf(peer); !includes(has, needs[verb]) {

@@ -17,6 +17,7 @@ func auditCommand() *cobra.Command {
 	return parent("audit", "Read the audit trail",
 		trailCommand("list", "Print the audit trail, oldest event first", false),
 		trailCommand("tail", "Print the last events, and new ones until interrupted", true),
+		forwardCommand(),
 	)
 }
 

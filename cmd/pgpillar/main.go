@@ -65,8 +65,9 @@ Exit codes: 0 success, 1 error or failed change, 2 changes pending
 		}
 	}
 	group("Write the pillar", initCommand(), renderCommand(), checkCommand(), policyCommand(), secretCommand(), importCommand())
-	group("Operate clusters", planCommand(), applyCommand(), statusCommand(), pingCommand(), approveCommand(), overrideCommand(), auditCommand())
-	group("Run pgpillar", masterCommand(), keyCommand(), devCommand())
+	group("Operate clusters", planCommand(), applyCommand(), statusCommand(), pingCommand(), historyCommand(), suspendCommand(), resumeCommand(),
+		approveCommand(), overrideCommand(), accessCommand(), auditCommand())
+	group("Run pgpillar", masterCommand(), keyCommand(), doctorCommand(), devCommand())
 	return root
 }
 

@@ -2,7 +2,6 @@ package main
 
 import (
 	"fmt"
-	"os"
 	"path/filepath"
 
 	"github.com/spf13/cobra"
@@ -45,35 +44,5 @@ func masterInitCommand() *cobra.Command {
 	cmd.Flags().StringVar(&options.Address, "address", "", "`NAME` by which they reach this host (default: from --listen)")
 	cmd.Flags().StringVar(&options.HTTPListen, "http-listen", "", "`HOST:PORT` for metrics, probes and the webhook (default 127.0.0.1:9470)")
 	cmd.MarkFlagsOneRequired("pillar")
-	return cmd
-}
-
-func masterRunCommand() *cobra.Command {
-	var file string
-	cmd := &cobra.Command{
-		Use:     "run",
-		Short:   "Run the master until SIGTERM or SIGINT",
-		Example: "  pgpillar master run --config /var/lib/pgpillar/master.yaml",
-		Args:    arguments(0, 0),
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			config, err := master.LoadConfig(file)
-			if err != nil {
-				return err
-			}
-			log, err := config.Log.Logger(os.Stderr)
-			if err != nil {
-				return err
-			}
-			running, err := master.Start(cmd.Context(), config, log)
-			if err != nil {
-				return err
-			}
-			<-cmd.Context().Done()
-			running.Close()
-			log.Info("master stopped")
-			return nil
-		},
-	}
-	cmd.Flags().StringVar(&file, configFlag, defaultMasterConfig, "the master's configuration `FILE`")
 	return cmd
 }
