@@ -1,0 +1,153 @@
+// Package patroni learns from Patroni's configuration who this node is and how
+// to reach it, and asks Patroni whether it leads.
+package patroni
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io/fs"
+	"net"
+	"net/http"
+	"net/url"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+// Settings is the patroni key of agent.yaml. All but ConfigFile override what that file says.
+type Settings struct {
+	ConfigFile string `yaml:"config_file"`
+	URL        string `yaml:"url"`
+	CAFile     string `yaml:"ca_file"`
+	CertFile   string `yaml:"cert_file"`
+	KeyFile    string `yaml:"key_file"`
+}
+
+// Member is the Patroni on this node.
+type Member struct {
+	Scope, Name string
+	// SocketDir is empty if PostgreSQL has no socket that this process can reach.
+	SocketDir string
+	Port      int
+	// Accounts are the roles that Patroni logs in as: superuser, replication and rewind.
+	Accounts []string
+
+	host   string
+	api    *url.URL
+	client *http.Client
+}
+
+// Open reads Patroni's configuration. It uses no network.
+func Open(s Settings) (*Member, error) {
+	c, err := readConfig(s.ConfigFile)
+	if err != nil {
+		return nil, err
+	}
+	m := &Member{Scope: c.get("scope"), Name: cmp.Or(c.get("name"), c.get("postgresql.name")), Accounts: accounts(c)}
+	for _, key := range []struct{ name, value string }{{"scope", m.Scope}, {"name", m.Name}} {
+		if key.value == "" {
+			return nil, c.lacks(key.name)
+		}
+	}
+	if err := m.findServer(c); err != nil {
+		return nil, err
+	}
+	if err := m.findAPI(c, s); err != nil {
+		return nil, err
+	}
+	return m, nil
+}
+
+// DSN reaches the local PostgreSQL. It names no user, and never holds Patroni's password.
+func (m *Member) DSN() string {
+	quote := strings.NewReplacer(`\`, `\\`, `'`, `\'`).Replace
+	return fmt.Sprintf("host='%s' port=%d dbname=postgres", quote(cmp.Or(m.SocketDir, m.host)), m.Port)
+}
+
+func accounts(c *config) (names []string) {
+	// Patroni still reads the layout from before there was an authentication key.
+	for _, name := range []string{
+		cmp.Or(c.get("postgresql.authentication.superuser.username"), c.get("postgresql.superuser.username"), "postgres"),
+		cmp.Or(c.get("postgresql.authentication.replication.username"), c.get("postgresql.replication.username")),
+		cmp.Or(c.get("postgresql.authentication.rewind.username"), c.get("postgresql.pg_rewind.username")),
+	} {
+		if name != "" && !slices.Contains(names, name) {
+			names = append(names, name)
+		}
+	}
+	return names
+}
+
+func (m *Member) findServer(c *config) (err error) {
+	listen := c.get("postgresql.listen")
+	if listen == "" {
+		return c.lacks("postgresql.listen")
+	}
+	if m.host, m.Port, err = localAddress(listen, 5432); err != nil {
+		return fmt.Errorf("%s: postgresql.listen: %w", c.source, err)
+	}
+	m.SocketDir = socketDir(c)
+	return nil
+}
+
+// socketDir ignores use_unix_socket, which says only how Patroni itself connects.
+func socketDir(c *config) string {
+	const key = "postgresql.parameters.unix_socket_directories"
+	data := c.path("postgresql.data_dir")
+	dirs, set := c.lookup(key)
+	if !set {
+		dirs, set = c.dynamic(data, key)
+	}
+	if !set {
+		// What distributions' builds default to, or else PostgreSQL's own default.
+		if _, err := os.Stat("/var/run/postgresql"); err == nil {
+			return "/var/run/postgresql"
+		}
+		return "/tmp"
+	}
+	var relative string
+	for dir := range strings.SplitSeq(dirs, ",") {
+		switch dir = strings.Trim(dir, `" `); {
+		case filepath.IsAbs(dir):
+			return dir
+		case dir != "" && dir[0] != '@' && data != "":
+			relative = cmp.Or(relative, filepath.Join(data, dir))
+		}
+	}
+	// The data directory is closed to all but PostgreSQL's own user.
+	if _, err := os.Stat(relative + "/."); errors.Is(err, fs.ErrPermission) {
+		return ""
+	}
+	return relative
+}
+
+// localAddress picks, from HOST[,HOST...][:PORT], the way to reach the listener from its own machine.
+func localAddress(listen string, port int) (string, int, error) {
+	hosts := listen
+	if colon := strings.LastIndex(listen, ":"); colon >= 0 {
+		hosts = listen[:colon]
+		port, _ = strconv.Atoi(strings.TrimSpace(listen[colon+1:])) // Refused below.
+	}
+	if port < 1 || port > 65535 {
+		return "", 0, errors.New("it must be HOST:PORT")
+	}
+	var first string
+	for host := range strings.SplitSeq(hosts, ",") {
+		host = strings.Trim(host, "[] ")
+		switch ip := net.ParseIP(host); {
+		case host == "" || host == "*" || strings.EqualFold(host, "localhost"):
+			return "localhost", port, nil
+		case ip.IsLoopback():
+			return host, port, nil
+		case ip.Equal(net.IPv4zero):
+			return "127.0.0.1", port, nil
+		case ip.Equal(net.IPv6zero):
+			return "::1", port, nil
+		}
+		first = cmp.Or(first, host)
+	}
+	return first, port, nil
+}
