@@ -1,0 +1,140 @@
+package testbed
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/http"
+	"strings"
+	"testing"
+	"time"
+)
+
+// Patroni is a cluster on loopback that ends with its test.
+type Patroni struct {
+	Members []*PatroniMember
+
+	t           testing.TB
+	scope, etcd string
+}
+
+// NewPatroni starts the etcd of a cluster that has no members yet.
+func NewPatroni(t testing.TB, scope string) *Patroni {
+	t.Helper()
+	return &Patroni{t: t, scope: scope, etcd: startEtcd(t)}
+}
+
+// StartPatroni starts a cluster, and waits until every replica streams. The overlays are as for AddMember.
+func StartPatroni(t testing.TB, scope string, members int, overlays ...string) *Patroni {
+	t.Helper()
+	p := NewPatroni(t, scope)
+	for range members {
+		p.AddMember(overlays...)
+	}
+	p.AwaitHealthy()
+	return p
+}
+
+// StartStandbyCluster starts a cluster of one member that follows the present leader of p.
+func (p *Patroni) StartStandbyCluster(t testing.TB, scope string) *Patroni {
+	t.Helper()
+	host, port, _ := strings.Cut(p.Leader().Addr, ":")
+	return StartPatroni(t, scope, 1,
+		fmt.Sprintf("bootstrap: {dcs: {standby_cluster: {host: %s, port: %s, create_replica_methods: [basebackup]}}}", host, port))
+}
+
+type patroniStatus struct {
+	Role, State string
+	Replication []struct {
+		Name  string `json:"application_name"`
+		State string
+	}
+}
+
+func (p *Patroni) findLeader() (*PatroniMember, patroniStatus, error) {
+	for _, m := range p.Members {
+		var status patroniStatus
+		answer, err := call(http.MethodGet, "http://"+m.API+"/leader", "")
+		if err == nil && json.Unmarshal(answer, &status) == nil && status.State == "running" && status.Role != "replica" {
+			return m, status, nil
+		}
+	}
+	return nil, patroniStatus{}, errors.New("no member leads")
+}
+
+// await is slower than Eventually, as each question costs Patroni milliseconds.
+func (p *Patroni) await(check func(*PatroniMember, patroniStatus) error) *PatroniMember {
+	p.t.Helper()
+	deadline := time.Now().Add(2 * time.Minute)
+	for tick := time.Tick(100 * time.Millisecond); ; <-tick {
+		leader, status, err := p.findLeader()
+		if err == nil {
+			err = check(leader, status)
+		}
+		if err == nil {
+			return leader
+		}
+		if time.Now().After(deadline) {
+			p.t.Fatalf("gave up waiting for Patroni: %v", err)
+		}
+	}
+}
+
+// Leader waits until a member holds the lock and has finished its promotion.
+func (p *Patroni) Leader() *PatroniMember {
+	p.t.Helper()
+	return p.await(func(*PatroniMember, patroniStatus) error { return nil })
+}
+
+// AwaitHealthy waits until every other member is in Patroni's hands and streams from the leader, and returns the leader.
+func (p *Patroni) AwaitHealthy() *PatroniMember {
+	p.t.Helper()
+	return p.await(func(leader *PatroniMember, status patroniStatus) error {
+		streams := map[string]bool{}
+		for _, replica := range status.Replication {
+			streams[replica.Name] = replica.State == "streaming"
+		}
+		for _, m := range p.Others(leader) {
+			if !streams[m.Name] {
+				return fmt.Errorf("%s does not stream from %s", m.Name, leader.Name)
+			}
+			if _, err := call(http.MethodGet, "http://"+m.API+"/replica", ""); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+}
+
+// Others returns the members but one.
+func (p *Patroni) Others(but *PatroniMember) (others []*PatroniMember) {
+	for _, m := range p.Members {
+		if m != but {
+			others = append(others, m)
+		}
+	}
+	return others
+}
+
+// Switchover makes a replica the leader, and returns as soon as it is.
+func (p *Patroni) Switchover(to *PatroniMember) {
+	p.t.Helper()
+	// Patroni answers only a second or two after the fact.
+	answered := make(chan error, 1)
+	answered <- errors.New("not asked yet")
+	var last error
+	p.await(func(leader *PatroniMember, _ patroniStatus) error {
+		if leader == to {
+			return nil
+		}
+		select {
+		case last = <-answered:
+			go func() {
+				_, err := call(http.MethodPost, "http://"+leader.API+"/switchover", fmt.Sprintf(`{"leader": %q, "candidate": %q}`, leader.Name, to.Name))
+				answered <- err
+			}()
+		default:
+		}
+		return errors.Join(fmt.Errorf("%s still leads", leader.Name), last)
+	})
+}
