@@ -59,7 +59,7 @@ func (t trust) config() (*tls.Config, error) {
 	}
 	return &tls.Config{
 		MinVersion:           tls.VersionTLS12,
-		InsecureSkipVerify:   true, //nolint:gosec // VerifyConnection does it.
+		InsecureSkipVerify:   true, // VerifyConnection does it.
 		VerifyConnection:     t.verify,
 		GetClientCertificate: t.clientCertificate,
 	}, nil
@@ -80,7 +80,7 @@ func (t trust) clientCertificate(*tls.CertificateRequestInfo) (*tls.Certificate,
 // roots is nil for the system's authorities.
 func (t trust) roots() (*x509.CertPool, error) {
 	if t.caFile == "" {
-		return nil, nil //nolint:nilnil // That is how x509 is told.
+		return nil, nil
 	}
 	authorities, err := os.ReadFile(t.caFile)
 	if err != nil {
