@@ -1,0 +1,5 @@
+pgpillar:
+  users:
+<<- range .Logins>>
+    <<.Name>>: {password: password-of-<<.Name>>}
+<<- end>>
