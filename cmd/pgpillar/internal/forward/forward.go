@@ -4,11 +4,13 @@ package forward
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
 	"time"
 
 	"github.com/cenkalti/backoff/v5"
+	"github.com/nats-io/nats.go"
 
 	"github.com/pgpillar/pgpillar/pkg/mtls"
 	"github.com/pgpillar/pgpillar/pkg/wire"
@@ -119,7 +121,7 @@ func (f Forwarder) retry(ctx context.Context, doing string, attempt func() error
 				f.Log.Info("recovered", "doing", doing, "failures", failures)
 			}
 			return nil
-		case f.Once:
+		case f.Once || errors.Is(err, nats.ErrConnectionClosed): // The client does not dial a closed one again.
 			return fmt.Errorf("%s: %w", doing, err)
 		case ctx.Err() == nil:
 			f.Log.Warn("failed, and will try again", "doing", doing, "error", err)

@@ -25,7 +25,7 @@ const (
 	// maxRecall bounds one round of recalls. What lies further back returns after the consumer's AckWait.
 	maxRecall = 4096
 	// poll is short, since the request of a process that died can swallow events until it expires.
-	poll = 2 * time.Second
+	poll = 5 * time.Second
 )
 
 // record is one event on its way.
@@ -77,7 +77,7 @@ func (s source) next(ctx context.Context) ([]record, error) {
 
 // consumer asks anew each time, for the state that comes with it.
 func (s source) consumer(ctx context.Context) (jetstream.Consumer, error) {
-	if !s.nc.IsConnected() {
+	if s.nc.IsReconnecting() {
 		return nil, errors.New("there is no connection to the master")
 	}
 	js, err := jetstream.NewWithAPIPrefix(s.nc, apiPrefix)
