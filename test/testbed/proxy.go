@@ -5,6 +5,7 @@ import (
 	"io"
 	"net"
 	"sync"
+	"sync/atomic"
 	"testing"
 )
 
@@ -13,7 +14,8 @@ type Proxy struct {
 	// Addr is where it listens.
 	Addr string
 
-	mu sync.Mutex
+	open atomic.Int32
+	mu   sync.Mutex
 	// line ends when the connections are cut.
 	line context.Context
 	cut  context.CancelFunc
@@ -42,11 +44,12 @@ func StartProxy(t testing.TB, server string) *Proxy {
 	return p
 }
 
-// Cut closes every connection, and each new one until Mend.
-func (p *Proxy) Cut() {
+// Cut closes every connection, and each new one until Mend. It returns how many were open.
+func (p *Proxy) Cut() int {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.cut()
+	defer p.cut()
+	return int(p.open.Load())
 }
 
 // Mend lets connections through again.
@@ -69,6 +72,8 @@ func (p *Proxy) relay(client net.Conn, addr string) {
 		return
 	}
 	defer server.Close()
+	p.open.Add(1)
+	defer p.open.Add(-1)
 	pass := func(to, from net.Conn) {
 		_, _ = io.Copy(to, from) // However one direction ends, so does the other.
 		end()
