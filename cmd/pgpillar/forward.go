@@ -56,7 +56,7 @@ certificates share that place, so run one forwarder for a fleet.`,
 			fmt.Printf("Forwarded %s.\n", count(delivered, "event"))
 		case !*once && cmd.Context().Err() != nil:
 			forwarder.Log.Info("forwarder stopped", "delivered", delivered)
-			return nil
+			return nil //nolint:nilerr // A signal is how it ends.
 		}
 		return err
 	}
