@@ -89,6 +89,8 @@ type databaseRow struct {
 	ConnectionLimit                                          int
 	AllowConnections, IsTemplate, MayCreate                  bool
 	ACL                                                      acl
+	// Busy is true if a relation in it is locked against readers.
+	Busy bool
 }
 
 // open is false also for what an interrupted DROP DATABASE leaves behind.

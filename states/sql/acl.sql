@@ -1,6 +1,4 @@
 -- What ACL(...) stands for in the other queries.
-(SELECT json_agg(json_build_object(
-          'grantor', pg_get_userbyid(grantor),
-          'grantee', CASE grantee WHEN 0 THEN 'public' ELSE pg_get_userbyid(grantee) END,
-          'privilege', privilege_type, 'grantable', is_grantable))
-   FROM aclexplode(ACL))
+ARRAY(SELECT ARRAY[pg_get_userbyid(grantor)::text, CASE grantee WHEN '0' THEN 'public' ELSE pg_get_userbyid(grantee)::text END,
+                   privilege_type, is_grantable::text]
+        FROM aclexplode(ACL))

@@ -1,8 +1,6 @@
 -- Columns that have an ACL or a name in $1. A dropped column can keep its ACL, which nothing can revoke.
-SELECT nspname AS schema, relname AS "table", attname AS name, ACL(nullif(attacl, '{}')) AS acl
-  FROM pg_attribute
-  JOIN pg_class c ON c.oid = attrelid
-  JOIN pg_namespace n ON n.oid = relnamespace
- WHERE (attacl IS NOT NULL OR attname = ANY ($1::name[]))
-   AND NOT attisdropped AND relkind IN ('r', 'p', 'v', 'm', 'f')
+SELECT relnamespace AS namespace, relname AS "table", attname AS name, ACL(nullif(attacl, '{}')) AS acl
+  FROM (SELECT attrelid, attnum, attname, attacl FROM pg_attribute
+         WHERE (attacl IS NOT NULL OR cardinality($1::name[]) > 0 AND attname = ANY ($1)) AND NOT attisdropped OFFSET 0) a,
+       LATERAL (SELECT relnamespace, relname FROM pg_class WHERE oid = attrelid AND relkind = ANY ('{r,p,v,m,f}') OFFSET 0) c
  ORDER BY attrelid, attnum

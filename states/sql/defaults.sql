@@ -1,8 +1,6 @@
 -- A row with no schema is database-wide.
-SELECT pg_get_userbyid(defaclrole) AS creator, nspname AS schema,
+SELECT pg_get_userbyid(defaclrole) AS creator, defaclnamespace AS namespace,
        CASE defaclobjtype WHEN 'r' THEN 'tables' WHEN 'S' THEN 'sequences' WHEN 'f' THEN 'routines'
                           WHEN 'T' THEN 'types' WHEN 'n' THEN 'schema' ELSE 'large objects' END AS class,
        ACL(nullif(defaclacl, '{}')) AS acl
   FROM pg_default_acl
-  LEFT JOIN pg_namespace n ON n.oid = defaclnamespace
- ORDER BY 2, 1, 3

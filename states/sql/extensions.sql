@@ -1,4 +1,4 @@
-SELECT e.oid::int8, extname AS name, extversion AS version, nspname AS schema,
+SELECT e.oid, extname AS name, extversion AS version, nspname AS schema,
        pg_get_userbyid(extowner) AS owner, extrelocatable AS relocatable,
        ARRAY(SELECT r.extname FROM pg_depend d JOIN pg_extension r ON r.oid = d.refobjid
               WHERE d.classid = 'pg_extension'::regclass AND d.objid = e.oid

@@ -1,10 +1,10 @@
 -- The last three columns say what the administrator may do with the role.
-SELECT r.oid::int8, rolname AS name, rolcanlogin AS login, rolsuper AS superuser, rolcreatedb AS createdb,
+SELECT r.oid, rolname AS name, rolcanlogin AS login, rolsuper AS superuser, rolcreatedb AS createdb,
        rolcreaterole AS createrole, rolreplication AS replication, rolbypassrls AS bypassrls,
        rolinherit AS inherit, rolconnlimit AS connectionlimit,
        CASE WHEN rolvaliduntil < 'infinity'
             THEN least(greatest(rolvaliduntil, '0001-01-01Z'), '9999-12-31 23:59:59.999999Z') END AS validuntil,
-       d.description AS comment,
+       coalesce(d.description, '') AS comment,
        r.oid IN (SELECT usesysid FROM pg_stat_activity WHERE datid IS NOT NULL AND usesysid IS NOT NULL
                  UNION SELECT usesysid FROM pg_stat_replication) AS connected,
        pg_has_role(r.oid, 'USAGE') AS inherited,

@@ -1,7 +1,5 @@
-SELECT n.oid::int8, nspname AS name, pg_get_userbyid(nspowner) AS owner,
-       obj_description(n.oid, 'pg_namespace') AS comment,
-       EXISTS (SELECT FROM pg_depend WHERE classid = 'pg_namespace'::regclass AND objid = n.oid AND deptype = 'e') AS hidden,
-       has_schema_privilege(n.oid, 'USAGE') AS mayuse,
+SELECT oid, nspname AS name, pg_get_userbyid(nspowner) AS owner,
+       coalesce((SELECT description FROM pg_description WHERE objoid = n.oid AND classoid = n.tableoid), '') AS comment,
+       coalesce(has_schema_privilege(oid, 'USAGE'), false) AS mayuse,
        ACL(coalesce(nspacl, acldefault('n', nspowner))) AS acl
   FROM pg_namespace n
- WHERE nspname !~ '^pg_(toast|temp_)'

@@ -1,4 +1,4 @@
-SELECT r.rolname AS role, d.datname AS database, s.setconfig AS config
+SELECT coalesce(r.rolname, '') AS role, coalesce(d.datname, '') AS database, s.setconfig AS config
   FROM pg_db_role_setting s
   LEFT JOIN pg_roles r ON r.oid = s.setrole
   LEFT JOIN pg_database d ON d.oid = s.setdatabase

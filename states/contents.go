@@ -1,0 +1,200 @@
+package states
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+	"strings"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
+)
+
+// The OIDs of the catalogs, which are the same in every version.
+const (
+	typeCatalog     = 1247
+	routineCatalog  = 1255
+	relationCatalog = 1259
+	schemaCatalog   = 2615
+)
+
+// interest is what a desired state makes it necessary to read in a database, besides every ACL.
+type interest struct {
+	schemas, columns, patterns []string
+	extensions                 bool
+}
+
+// interestIn takes nil for a description of everything.
+func interestIn(database string, desired *Desired) (in interest) {
+	if desired == nil {
+		return interest{extensions: true}
+	}
+	for _, grant := range desired.Grants {
+		if grant.Database == database {
+			in.schemas, in.columns = append(in.schemas, grant.Schemas...), append(in.columns, grant.Columns...)
+			in.patterns = append(append(in.patterns, grant.Objects...), grant.Except...)
+		}
+	}
+	for name, want := range desired.Databases {
+		in.extensions = in.extensions || len(want.Extensions) > 0 && (name == database || want.Template == database)
+	}
+	return in
+}
+
+// reading holds the rows of one database. Objects that are alike in all but name come as
+// one row, so the size of the answer and the planner's work follow the number of distinct ACLs.
+type reading struct {
+	database databaseRow
+	interest interest
+
+	schemas    []schemaRow
+	extensions []extensionRow
+	members    []struct {
+		Catalog uint32
+		OIDs    []uint32
+	}
+	groups []struct {
+		objectGroup
+		Namespace uint32
+		Names     []string
+	}
+	columns []struct {
+		columnRow
+		Namespace uint32
+	}
+	defaults []struct {
+		defaultRow
+		Namespace uint32
+	}
+	busy []relation
+}
+
+func readContents(ctx context.Context, conn *pgx.Conn, database databaseRow, in interest) (c *contents, err error) {
+	r := &reading{database: database, interest: in}
+	if err := read(ctx, conn, r.queueSchemas, r.queueObjects); err != nil {
+		return nil, err
+	}
+	c = r.contents()
+	c.typeNames, err = resolveTypes(ctx, conn, in.patterns)
+	return c, err
+}
+
+func (r *reading) queueSchemas(batch *pgx.Batch) {
+	queue(batch, &r.schemas, "schemas")
+	queue(batch, &r.members, "members")
+	queue(batch, &r.defaults, "defaults")
+	queue(batch, &r.columns, "columns", r.interest.columns)
+	if r.interest.extensions {
+		queue(batch, &r.extensions, "extensions")
+	}
+	if r.database.Busy {
+		queue(batch, &r.busy, "busy", r.database.OID)
+	}
+}
+
+// queueObjects skims the system schemas that no grant names.
+func (r *reading) queueObjects(batch *pgx.Batch) {
+	skimmed := []uint32{}
+	for _, schema := range r.schemas {
+		if (schema.Name == "pg_catalog" || schema.Name == "information_schema") && !slices.Contains(r.interest.schemas, schema.Name) {
+			skimmed = append(skimmed, schema.OID)
+		}
+	}
+	queue(batch, &r.groups, "relations", r.membersIn(relationCatalog), skimmed)
+	queue(batch, &r.groups, "routines", r.membersIn(routineCatalog), skimmed)
+	queue(batch, &r.groups, "types", r.membersIn(typeCatalog), skimmed)
+}
+
+func (r *reading) membersIn(catalog uint32) []uint32 {
+	for _, row := range r.members {
+		if row.Catalog == catalog {
+			return row.OIDs
+		}
+	}
+	return []uint32{}
+}
+
+// contents leaves out what lies in schemas that are out of reach.
+func (r *reading) contents() *contents {
+	c := &contents{
+		schemas: map[string]schemaRow{}, columns: map[relation][]columnRow{}, busy: map[relation]bool{},
+		extensions: index(r.extensions, func(e extensionRow) string { return e.Name }),
+	}
+	names := map[uint32]string{}
+	for _, schema := range r.schemas {
+		ledger := r.database.Name == LedgerDatabase && schema.Name == LedgerSchema
+		if !ledger && !strings.HasPrefix(schema.Name, "pg_toast") && !strings.HasPrefix(schema.Name, "pg_temp_") {
+			schema.Hidden = slices.Contains(r.membersIn(schemaCatalog), schema.OID)
+			c.schemas[schema.Name], names[schema.OID] = schema, schema.Name
+		}
+	}
+	for _, row := range r.groups {
+		for _, name := range row.Names {
+			row.Objects = append(row.Objects, objectRow{Name: name})
+		}
+		if row.Schema = names[row.Namespace]; row.Schema != "" {
+			c.groups = append(c.groups, row.objectGroup)
+		}
+	}
+	for _, row := range r.columns {
+		row.Schema = names[row.Namespace]
+		table := relation{row.Schema, row.Table}
+		c.columns[table] = append(c.columns[table], row.columnRow)
+	}
+	for _, row := range r.defaults {
+		if row.Schema = names[row.Namespace]; row.Schema != "" || row.Namespace == 0 {
+			c.defaults = append(c.defaults, row.defaultRow)
+		}
+	}
+	for _, table := range r.busy {
+		c.busy[table] = true
+	}
+	c.sort()
+	return c
+}
+
+func (c *contents) sort() {
+	for _, group := range c.groups {
+		slices.SortFunc(group.Objects, compareObjects)
+	}
+	slices.SortFunc(c.groups, func(a, b objectGroup) int {
+		return cmp.Or(cmp.Compare(a.Schema, b.Schema), cmp.Compare(a.Class, b.Class), compareObjects(a.Objects[0], b.Objects[0]))
+	})
+	slices.SortFunc(c.defaults, func(a, b defaultRow) int {
+		return cmp.Or(cmp.Compare(a.Schema, b.Schema), cmp.Compare(a.Creator, b.Creator), cmp.Compare(a.Class, b.Class))
+	})
+}
+
+func compareObjects(a, b objectRow) int {
+	return cmp.Or(cmp.Compare(a.Name, b.Name), cmp.Compare(a.Arguments, b.Arguments))
+}
+
+// resolveTypes asks for one type at a time, because one that does not parse is an error.
+func resolveTypes(ctx context.Context, conn *pgx.Conn, patterns []string) (map[string]string, error) {
+	names := map[string]string{}
+	for _, text := range patterns {
+		for _, argument := range parsePattern(text).arguments {
+			for _, typed := range typeSpellings(argument) {
+				if _, known := names[typed]; known {
+					continue
+				}
+				var name string
+				err := conn.QueryRow(ctx, "SELECT coalesce(to_regtype($1)::text, '')", typed).Scan(&name)
+				if err != nil && !unparsable(err) {
+					return nil, err
+				}
+				if names[typed] = name; name != "" {
+					break
+				}
+			}
+		}
+	}
+	return names, nil
+}
+
+// unparsable tells a fault in the text from one of the session, such as a timeout.
+func unparsable(err error) bool {
+	refusal, ok := errors.AsType[*pgconn.PgError](err)
+	return ok && slices.Contains([]string{"0A", "22", "3F", "42"}, refusal.Code[:2])
+}
