@@ -22,7 +22,9 @@ type State struct {
 	Passwords map[string]pillar.Secret
 	// Resources are sorted by address.
 	Resources []Resource
-	Warnings  []*pillar.Error
+	// Memberships says, by member and group, where each is first declared.
+	Memberships map[[2]string]pillar.Position `json:"-"`
+	Warnings    []*pillar.Error
 }
 
 // Resource is one declared thing, as a policy sees it.

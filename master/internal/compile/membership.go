@@ -76,6 +76,7 @@ func (c *compiler) checkMemberships() {
 			of := groups[mention.member]
 			put(&of, mention.group, mention)
 			groups[mention.member] = of
+			put(&c.Memberships, [2]string{mention.member, mention.group}, mention.at.Position)
 		} else if !reflect.DeepEqual(first.options, mention.options) {
 			mention.at.Errorf("the membership of %q in %q has other options at %s; declare it once, or make them agree", mention.member, mention.group, first.at.Position)
 		}
