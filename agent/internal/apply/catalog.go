@@ -1,0 +1,57 @@
+package apply
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/jackc/pgx/v5"
+
+	"github.com/pgpillar/pgpillar/agent/internal/catalog"
+	"github.com/pgpillar/pgpillar/agent/internal/ledger"
+	"github.com/pgpillar/pgpillar/pkg/wire"
+	"github.com/pgpillar/pgpillar/states"
+)
+
+// Catalog reads what an access review needs. It writes nothing, and works without a ledger and on a standby.
+func (e *Engine) Catalog(ctx context.Context, request wire.CatalogRequest) (wire.Catalog, error) {
+	c, err := e.dial(ctx)
+	if err != nil {
+		return wire.Catalog{}, err
+	}
+	defer c.close()
+	found, err := catalog.Read(ctx, c.visit, request)
+	if err != nil {
+		return found, err
+	}
+	found.Cluster, found.Version = c.head.Cluster, c.version
+	if err := c.visit(ctx, states.LedgerDatabase, func(conn *pgx.Conn) error { return c.annotate(ctx, conn, &found) }); err != nil {
+		return found, fmt.Errorf("reading the ledger: %w", err)
+	}
+	return found, nil
+}
+
+// annotate adds what the ledger knows, and what not every administrator may read.
+func (c *cluster) annotate(ctx context.Context, conn *pgx.Conn, found *wire.Catalog) (err error) {
+	var (
+		passwords map[string]string
+		managed   []states.Managed
+	)
+	if c.readsVerifiers {
+		passwords, err = catalog.Passwords(ctx, conn)
+	}
+	if err == nil && c.head.Usable() {
+		managed, err = ledger.ReadManaged(ctx, conn)
+	}
+	standings := map[string]states.Standing{}
+	for _, m := range managed {
+		if m.Address.Type == states.TypeUser || m.Address.Type == states.TypeGroup {
+			standings[m.Address.Name] = m.Standing
+		}
+	}
+	for name, role := range found.Roles {
+		role.Protected, role.Standing, role.Password = slices.Contains(c.protected, name), standings[name], passwords[name]
+		found.Roles[name] = role
+	}
+	return err
+}

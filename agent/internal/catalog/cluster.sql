@@ -1,0 +1,27 @@
+-- The roles, and the database named $1 or all of them. Before 16, a member inherits
+-- as its own attribute says, and may always SET ROLE.
+WITH membership AS (
+  SELECT member, pg_get_userbyid(roleid) AS "group", bool_or(admin_option) AS admin,
+         bool_or(coalesce((j ->> 'inherit_option')::bool, rolinherit)) AS inherit,
+         bool_or(coalesce((j ->> 'set_option')::bool, true)) AS "set"
+    FROM pg_auth_members m JOIN pg_roles r ON r.oid = member, to_jsonb(m) j
+   GROUP BY member, roleid
+), role AS (
+  SELECT rolname, rolcanlogin AS login, rolsuper AS superuser, rolcreaterole AS createrole, rolcreatedb AS createdb,
+         rolreplication AS replication, rolbypassrls AS bypassrls, rolinherit AS inherit, rolconnlimit = 0 AS no_connections,
+         CASE WHEN rolvaliduntil < 'infinity' THEN least(greatest(rolvaliduntil, '0002-01-01Z'), '9999-12-31Z') END AS valid_until,
+         member_of
+    FROM pg_roles
+    LEFT JOIN (SELECT member, json_agg(m ORDER BY "group") AS member_of FROM membership m GROUP BY member) m ON member = oid
+), database AS (
+  -- An interrupted DROP DATABASE leaves the limit -2.
+  SELECT datname AS name, pg_get_userbyid(datdba) AS owner, NOT datallowconn OR datconnlimit = -2 AS closed,
+         datconnlimit = 0 AS no_connections,
+         ARRAY(SELECT GRANTEE FROM aclexplode(nullif(coalesce(datacl, acldefault('d', datdba)), '{}'))
+                WHERE privilege_type = 'CONNECT') AS connect
+    FROM pg_database
+   WHERE $1::text IN ('', datname::text)
+)
+SELECT json_build_object(
+  'roles', (SELECT json_object_agg(rolname, r) FROM role r),
+  'databases', (SELECT json_agg(d ORDER BY name) FROM database d))

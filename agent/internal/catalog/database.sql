@@ -1,0 +1,65 @@
+-- One database's relations, with those of the system if $1. $2 asks which views can be written.
+WITH member AS MATERIALIZED (
+  SELECT classid, objid FROM pg_depend WHERE refclassid = 'pg_extension'::regclass AND deptype = 'e'
+), schema AS (
+  SELECT oid, nspname,
+         nspname ~ '^pg_' OR nspname = 'information_schema'
+           OR oid IN (SELECT objid FROM member WHERE classid = 'pg_namespace'::regclass) AS hidden,
+         ARRAY(SELECT GRANTEE FROM aclexplode(nullif(coalesce(nspacl, acldefault('n', nspowner)), '{}'))
+                WHERE privilege_type = 'USAGE') AS usage
+    FROM pg_namespace
+   WHERE nspname !~ '^pg_(toast|temp_)' AND ($1::bool OR nspname NOT IN ('pg_catalog', 'information_schema'))
+), class AS MATERIALIZED (
+  SELECT c.*, nspname, coalesce(relacl, acldefault('r', relowner)) AS acl
+    FROM pg_class c JOIN schema s ON s.oid = relnamespace
+   WHERE relkind IN ('r', 'p', 'v', 'm', 'f')
+), attribute AS MATERIALIZED (
+  SELECT attrelid, attname, attacl AS acl FROM pg_attribute WHERE attacl IS NOT NULL AND NOT attisdropped
+), acl AS MATERIALIZED (
+  -- Relations far outnumber their distinct lists.
+  SELECT acl, row_number() OVER () - 1 AS place FROM (SELECT acl FROM class UNION SELECT acl FROM attribute) a
+), used AS MATERIALIZED (
+  SELECT objid AS rule, refobjid AS oid, array_remove(array_agg(DISTINCT attname), NULL) AS columns
+    FROM pg_depend LEFT JOIN pg_attribute ON attrelid = refobjid AND attnum = refobjsubid
+   WHERE classid = 'pg_rewrite'::regclass AND refclassid = 'pg_class'::regclass AND refobjid IN (SELECT oid FROM class)
+   GROUP BY objid, refobjid
+), rule AS (
+  -- A query also depends on a relation that it only names in a regclass constant.
+  SELECT ev_class,
+         json_agg(json_build_object('oid', u.oid::int8, 'columns', columns) ORDER BY u.oid)
+           FILTER (WHERE ev_type = '1' AND strpos(ev_action::text, ':relid ' || u.oid || ' ') > 0) AS reads,
+         array_agg(DISTINCT u.oid::int8) FILTER (WHERE ev_type <> '1') AS rules
+    FROM pg_rewrite r JOIN used u ON u.rule = r.oid AND u.oid <> ev_class
+   GROUP BY ev_class
+), relation AS (
+  SELECT c.oid::int8, nspname AS schema, relname AS name, relkind AS kind, pg_get_userbyid(relowner) AS owner, place AS acl,
+         columns, parents, reads, rules,
+         c.oid IN (SELECT objid FROM member WHERE classid = 'pg_class'::regclass) AS hidden,
+         relrowsecurity AS row_security, relforcerowsecurity AS forced_row_security, NOT relispopulated AS unpopulated,
+         CASE relkind WHEN 'v' THEN (SELECT option_value::bool FROM pg_options_to_table(reloptions)
+                                      WHERE option_name = 'security_invoker') END AS invoker,
+         CASE relkind WHEN 'v' THEN EXISTS (SELECT FROM pg_trigger WHERE tgrelid = c.oid AND tgtype & 64 <> 0) END AS triggers,
+         CASE WHEN relkind = 'v' AND $2::bool THEN
+           ARRAY(SELECT privilege FROM pg_relation_is_updatable(c.oid, false) events,
+                        (VALUES (4, 'UPDATE'), (8, 'INSERT'), (16, 'DELETE')) v (event, privilege)
+                  WHERE events & event <> 0) END AS writable
+    FROM class c
+    JOIN acl USING (acl)
+    LEFT JOIN rule ON ev_class = c.oid
+    LEFT JOIN (SELECT attrelid, json_object_agg(attname, place) AS columns
+                 FROM attribute JOIN acl USING (acl) GROUP BY attrelid) a ON attrelid = c.oid
+    LEFT JOIN (SELECT inhrelid, array_agg(inhparent::int8 ORDER BY inhseqno) AS parents
+                 FROM pg_inherits GROUP BY inhrelid) i ON inhrelid = c.oid
+), definer AS (
+  SELECT oid::regprocedure::text AS signature, pg_get_userbyid(proowner) AS owner,
+         ARRAY(SELECT DISTINCT GRANTEE FROM aclexplode(nullif(coalesce(proacl, acldefault('f', proowner)), '{}')) ORDER BY 1) AS "execute"
+    FROM pg_proc
+   WHERE prosecdef
+)
+SELECT json_build_object(
+  'schemas', (SELECT json_object_agg(nspname, json_build_object('hidden', hidden, 'usage', usage)) FROM schema),
+  'acls', (SELECT json_agg((SELECT json_object_agg(privilege_type, grantees)
+                              FROM (SELECT privilege_type, array_agg(DISTINCT GRANTEE) AS grantees
+                                      FROM aclexplode(nullif(acl, '{}')) GROUP BY privilege_type) p) ORDER BY place) FROM acl),
+  'relations', (SELECT json_agg(r ORDER BY schema, name) FROM relation r),
+  'definers', (SELECT json_agg(d ORDER BY signature COLLATE "C") FROM definer d))
