@@ -1,5 +1,138 @@
 package main
 
-import "github.com/spf13/cobra"
+import (
+	"cmp"
+	"errors"
+	"os"
+	"slices"
+	"strings"
 
-func reviewCommands() []*cobra.Command { return nil }
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/pgpillar/pgpillar/agent"
+	"github.com/pgpillar/pgpillar/cmd/pgpillar/internal/accessview"
+	"github.com/pgpillar/pgpillar/master"
+	"github.com/pgpillar/pgpillar/pkg/wire"
+	"github.com/pgpillar/pgpillar/states"
+)
+
+func reviewCommands() []*cobra.Command {
+	return []*cobra.Command{whoCanCommand(), accessReportCommand()}
+}
+
+// reviewFlags are those of the commands that look at access, with or without a master.
+type reviewFlags struct {
+	serverFlags
+	direct master.Direct
+}
+
+func (f *reviewFlags) add(cmd *cobra.Command) {
+	f.serverFlags.add(cmd, func(own *pflag.FlagSet) {
+		own.StringVar(&f.direct.Dir, "pillar", "", "the pillar's `DIR`, to tell what it declares and where")
+		own.StringVar(&f.direct.FleetFile, "fleet", "", "`FILE` to read in place of the pillar's fleet.yaml")
+	})
+}
+
+// reader is nil if the master is to be asked.
+func (f *reviewFlags) reader(cmd *cobra.Command) (master.CatalogReader, error) {
+	if direct, err := f.isDirect(cmd); !direct {
+		return nil, err
+	}
+	if f.direct.Dir == "" && f.direct.FleetFile != "" {
+		return nil, errors.New("--fleet needs --pillar")
+	}
+	engine, err := agent.NewEngine(f.dsn, "", f.protected...)
+	if err != nil {
+		return nil, err
+	}
+	return engine.Catalog, nil
+}
+
+func whoCanCommand() *cobra.Command {
+	var (
+		flags     reviewFlags
+		privilege string
+		blocked   bool
+	)
+	cmd := &cobra.Command{
+		Use:   "who-can TARGET DATABASE SCHEMA.TABLE",
+		Short: "List who reaches a table, by which path, and who approved that",
+		Example: `  pgpillar access who-can billing-prod billing ledger.entries
+  pgpillar access who-can 'billing-*' billing ledger.entries --privilege delete --format json
+  pgpillar access who-can dev shop 'public."Order Lines"' --dsn "host=/run/postgresql user=postgres"`,
+		Args: arguments(3, 3),
+	}
+	flags.add(cmd)
+	format := formatFlag(cmd, formatText, formatJSON)
+	cmd.Flags().StringVar(&privilege, "privilege", "select", "the table `PRIVILEGE` to ask about")
+	cmd.Flags().BoolVar(&blocked, "blocked", false, "also list the paths that give no access today, and why")
+
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		request := wire.WhoCanRequest{Selection: wire.Selection{Target: args[0]}, Database: args[1], Table: args[2], Privilege: states.Privilege(strings.ToUpper(privilege))}
+		answers, err := flags.whoCan(cmd, request)
+		if err != nil {
+			return err
+		}
+		found := slices.DeleteFunc(slices.Clone(answers), func(a wire.TableAccess) bool { return a.Error != "" })
+		if format.name == formatJSON {
+			err = printPaths(request, found, blocked)
+		} else {
+			err = accessview.Paths(os.Stdout, request, found, blocked)
+		}
+		return cmp.Or(err, diagnoseAccess(answers, len(found) > 0, format.name == formatJSON))
+	}
+	return cmd
+}
+
+func (f *reviewFlags) whoCan(cmd *cobra.Command, request wire.WhoCanRequest) ([]wire.TableAccess, error) {
+	read, err := f.reader(cmd)
+	if err != nil {
+		return nil, err
+	}
+	if read == nil {
+		return ask(cmd, wire.WhoCan, request)
+	}
+	answer, err := f.direct.WhoCan(cmd.Context(), read, request)
+	return []wire.TableAccess{answer}, err
+}
+
+// pathLine is one line of `access who-can` in JSON.
+type pathLine struct {
+	FormatVersion int              `json:"format_version"`
+	Cluster       string           `json:"cluster"`
+	Database      string           `json:"database"`
+	Table         string           `json:"table"`
+	Privilege     states.Privilege `json:"privilege"`
+	wire.Path
+}
+
+func printPaths(request wire.WhoCanRequest, answers []wire.TableAccess, blocked bool) error {
+	var lines []pathLine
+	for _, answer := range answers {
+		for _, path := range answer.Paths {
+			if blocked || path.Blocked == nil {
+				lines = append(lines, pathLine{formatVersion, answer.Cluster, request.Database, answer.Table, request.Privilege, path})
+			}
+		}
+	}
+	return printJSONLines(lines)
+}
+
+// diagnoseAccess lets a cluster lack the table as long as another has it.
+func diagnoseAccess(answers []wire.TableAccess, found, caveats bool) error {
+	outcomes := make([]wire.Outcome, len(answers))
+	for i, answer := range answers {
+		outcomes[i].Cluster = answer.Cluster
+		switch {
+		case answer.Missing && found:
+			outcomes[i].Warnings = []string{answer.Error}
+		case answer.Error != "":
+			outcomes[i].Errors = []string{answer.Error}
+		case caveats:
+			outcomes[i].Warnings = answer.Caveats
+		}
+	}
+	diagnoseAll(outcomes)
+	return verdict(outcomes)
+}

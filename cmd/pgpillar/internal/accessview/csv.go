@@ -1,0 +1,98 @@
+package accessview
+
+import (
+	"cmp"
+	"encoding/csv"
+	"fmt"
+	"io"
+	"strconv"
+	"strings"
+	"time"
+	"unicode"
+
+	"github.com/pgpillar/pgpillar/cmd/pgpillar/internal/planview"
+	"github.com/pgpillar/pgpillar/pkg/wire"
+)
+
+// CSV writes one table, in which the column kind tells the rows apart.
+func CSV(w io.Writer, reviews []wire.AccessReview) error {
+	out := csv.NewWriter(w)
+	write := func(cells ...string) {
+		for i, cell := range cells {
+			cells[i] = inert(cell)
+		}
+		_ = out.Write(cells) // Error has it.
+	}
+	write("cluster", "kind", "role", "standing", "rights", "group", "database", "schema", "tables", "path", "password", "password_set", "password_age_days",
+		"policy", "address", "by", "reason", "since", "expires", "origin", "file", "line", "commit", "authors", "approvers", "time")
+	for _, review := range reviews {
+		// A cluster's own row dates the review, and its errors say what the review lacks.
+		rows := []wire.ReviewRow{{Kind: "cluster", Origin: &wire.Origin{Commit: review.Commit, Time: review.Time}}}
+		for _, err := range review.Errors {
+			rows = append(rows, wire.ReviewRow{Kind: "error", Reason: err})
+		}
+		for _, r := range append(rows, review.Rows...) {
+			o, line := cmp.Or(r.Origin, &wire.Origin{}), ""
+			if o.Line > 0 {
+				line = strconv.Itoa(o.Line)
+			}
+			write(review.Cluster, string(r.Kind), r.Role, r.Standing, strings.Join(r.Rights, " "), r.Group, r.Database, r.Schema, tables(r), path(r),
+				r.Password, instant(r.PasswordSet), passwordAge(r, review.Time), r.Policy, r.Address, r.By, r.Reason, instant(r.Since), instant(r.Expires),
+				string(o.Status), o.File, line, o.Commit, strings.Join(o.Authors, ", "), strings.Join(o.Approvers, ", "), instant(o.Time))
+		}
+	}
+	out.Flush()
+	return out.Error()
+}
+
+// inert keeps a spreadsheet from taking a cell for a formula, also one that splits cells at semicolons.
+func inert(cell string) string {
+	parts := strings.Split(planview.Clean(cell), ";")
+	for i, part := range parts {
+		start := strings.TrimLeftFunc(part, func(r rune) bool { return unicode.IsSpace(r) || r == '"' })
+		if strings.IndexAny(start, "=+-@＝＋－＠") == 0 {
+			parts[i] = "'" + part
+		}
+	}
+	return strings.Join(parts, ";")
+}
+
+func instant(t time.Time) string {
+	if t.IsZero() {
+		return ""
+	}
+	return t.UTC().Format(time.RFC3339)
+}
+
+// passwordAge is in whole days, and empty where there is no password.
+func passwordAge(r wire.ReviewRow, now time.Time) string {
+	switch {
+	case r.Kind != wire.RowRole || r.Password == "none":
+		return ""
+	case r.PasswordSet.IsZero():
+		return "unknown"
+	}
+	return strconv.Itoa(max(0, int(now.Sub(r.PasswordSet)/(24*time.Hour))))
+}
+
+func tables(r wire.ReviewRow) string {
+	switch more := r.TableCount - len(r.Tables); {
+	case r.Kind != wire.RowAccess:
+		return ""
+	case r.TableCount == 0:
+		return "all"
+	case len(r.Tables) == 0:
+		return fmt.Sprint("all ", r.TableCount)
+	case more > 0:
+		return fmt.Sprintf("%s and %d more", strings.Join(r.Tables, ", "), more)
+	}
+	return strings.Join(r.Tables, ", ")
+}
+
+func path(r wire.ReviewRow) string {
+	phrases := make([]string, len(r.Steps))
+	for i, step := range r.Steps {
+		phrases[i] = phrase(step)
+	}
+	return strings.Join(phrases, " > ")
+}

@@ -1,0 +1,176 @@
+// Package accessview shows who reaches what: paths as text, and the access
+// review as CSV and as a page. Names stay text in each.
+package accessview
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+	"text/tabwriter"
+	"time"
+
+	"github.com/pgpillar/pgpillar/cmd/pgpillar/internal/planview"
+	"github.com/pgpillar/pgpillar/pkg/wire"
+)
+
+// Paths lists each cluster's open paths by role. Those that are blocked it lists too, or only sums up.
+func Paths(w io.Writer, request wire.WhoCanRequest, answers []wire.TableAccess, listBlocked bool) error {
+	out := lines{tabwriter.NewWriter(w, 0, 0, 3, ' ', 0)}
+	for i, answer := range answers {
+		if i > 0 {
+			out.add("")
+		}
+		open := slices.DeleteFunc(slices.Clone(answer.Paths), func(p wire.Path) bool { return p.Blocked != nil })
+		able := rolesOf(open)
+		out.add(fmt.Sprintf("%s: %s can %s %s in database %s", answer.Cluster, count(len(able), "login"), request.Privilege, answer.Table, request.Database))
+		out.paths(open)
+		blocked := slices.DeleteFunc(slices.Clone(answer.Paths), func(p wire.Path) bool {
+			_, isAble := slices.BinarySearch(able, p.Role)
+			return p.Blocked == nil || isAble && !listBlocked
+		})
+		if listBlocked && len(blocked) > 0 {
+			out.add("")
+			out.add("Blocked paths, which give no access today:")
+			out.paths(blocked)
+		} else {
+			out.list("No access, as every path is blocked (--blocked lists them):", byReason(blocked))
+		}
+		out.list("Caveats:", answer.Caveats)
+	}
+	return out.Flush()
+}
+
+type lines struct{ *tabwriter.Writer }
+
+func (l lines) add(cells ...string) {
+	for i, cell := range cells {
+		cells[i] = planview.Clean(cell)
+	}
+	fmt.Fprintln(l, strings.TrimRight(strings.Join(cells, "\t"), "\t"))
+}
+
+func (l lines) list(title string, items []string) {
+	if len(items) > 0 {
+		l.add("")
+		l.add(title)
+	}
+	for _, item := range items {
+		l.add("  - " + item)
+	}
+}
+
+func (l lines) paths(paths []wire.Path) {
+	for i, path := range paths {
+		if i == 0 || paths[i-1].Role != path.Role {
+			l.add("")
+			l.add(path.Role)
+		}
+		indent := "  - "
+		for _, step := range path.Steps {
+			l.add(indent+phrase(step), originText(step.Origin))
+			indent = "    "
+		}
+		for _, reason := range path.Blocked {
+			l.add(indent + "blocked: " + reason)
+		}
+		for _, caveat := range path.Caveats {
+			l.add(indent + "caveat: " + caveat)
+		}
+		if path.Truncated && (i == len(paths)-1 || paths[i+1].Role != path.Role) {
+			l.add("  - and more paths")
+		}
+	}
+}
+
+func rolesOf(paths []wire.Path) (roles []string) {
+	for _, path := range paths {
+		roles = append(roles, path.Role)
+	}
+	return slices.Compact(roles)
+}
+
+// byReason goes by the first thing that stops each role.
+func byReason(paths []wire.Path) (items []string) {
+	roles := map[string][]string{}
+	for _, path := range slices.CompactFunc(paths, func(a, b wire.Path) bool { return a.Role == b.Role }) {
+		roles[path.Blocked[0]] = append(roles[path.Blocked[0]], path.Role)
+	}
+	for reason, names := range roles {
+		items = append(items, reason+": "+planview.SomeOf(names))
+	}
+	slices.Sort(items)
+	return items
+}
+
+// phrase continues the one of the step before. A step of a review names no table.
+func phrase(s wire.Step) string {
+	words := map[wire.StepKind][2]string{
+		wire.StepMembership: {"member", " of "}, wire.StepSetRole: {"SET ROLE", " "}, wire.StepGrant: {"grant", " on "}, wire.StepColumnGrant: {"grant", " on "},
+		wire.StepPublic: {"grant to PUBLIC", " on "}, wire.StepOwner: {"owner", " of "}, wire.StepSuperuser: {"superuser", ", on "}, wire.StepPredefined: {"built-in right", " on "},
+		wire.StepView: {"a view", " of "}, wire.StepMaterializedView: {"a stored copy", " of "}, wire.StepParent: {"the parent", " of "}, wire.StepChild: {"a part", " of "},
+	}[s.Kind]
+	text := cmp.Or(words[0], string(s.Kind))
+	if s.To != "" {
+		text += words[1] + s.To
+	}
+	if len(s.Columns) > 0 {
+		text += ", only " + strings.Join(s.Columns, ", ")
+	}
+	return text
+}
+
+// originText is empty for nil.
+func originText(o *wire.Origin) string {
+	if o == nil {
+		return ""
+	}
+	text := string(o.Status)
+	if o.File != "" {
+		text = place(o) + ", " + text
+	}
+	if o.Commit != "" {
+		text += fmt.Sprintf(" in %.8s", o.Commit)
+	}
+	if o.Status == wire.Leased {
+		text += " by " + strings.Join(o.Authors, ", ")
+	}
+	if !o.Time.IsZero() {
+		text += " at " + minute(o.Time)
+	}
+	if len(o.Approvers) > 0 {
+		text += ", approved by " + strings.Join(o.Approvers, ", ")
+	} else if o.Commit != "" {
+		text += ", no approval needed"
+	}
+	if !o.Expires.IsZero() {
+		text += ", until " + minute(o.Expires)
+	}
+	if o.Reason != "" {
+		text += ": " + o.Reason
+	}
+	return text
+}
+
+func place(o *wire.Origin) string {
+	if o.Line == 0 {
+		return o.File
+	}
+	return fmt.Sprintf("%s:%d", o.File, o.Line)
+}
+
+// minute is empty for the zero time.
+func minute(t time.Time) string {
+	if t.IsZero() {
+		return ""
+	}
+	return t.UTC().Format("2006-01-02 15:04Z")
+}
+
+func count(n int, noun string) string {
+	if n != 1 {
+		noun += "s"
+	}
+	return fmt.Sprint(n, " ", noun)
+}

@@ -1,0 +1,57 @@
+package master
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/pgpillar/pgpillar/master/internal/access"
+	"github.com/pgpillar/pgpillar/master/internal/policy"
+	"github.com/pgpillar/pgpillar/master/internal/release"
+	"github.com/pgpillar/pgpillar/pkg/wire"
+)
+
+// CatalogReader reads one server. The Catalog method of *agent.Engine is one.
+type CatalogReader func(context.Context, wire.CatalogRequest) (wire.Catalog, error)
+
+// WhoCan lists the paths to a table. Dir may be empty; if not, it gives the files and lines.
+func (d Direct) WhoCan(ctx context.Context, read CatalogReader, request wire.WhoCanRequest) (wire.TableAccess, error) {
+	cluster, err := d.toReview(ctx, read, request.Target)
+	if err != nil {
+		return wire.TableAccess{}, err
+	}
+	return cluster.WhoCan(ctx, request), nil
+}
+
+// ReviewAccess gives one server's access review. Dir may be empty.
+func (d Direct) ReviewAccess(ctx context.Context, read CatalogReader, target string) (wire.AccessReview, error) {
+	cluster, err := d.toReview(ctx, read, target)
+	if err != nil {
+		return wire.AccessReview{}, err
+	}
+	return cluster.Review(ctx), nil
+}
+
+func (d Direct) toReview(ctx context.Context, read CatalogReader, target string) (access.Cluster, error) {
+	cluster := access.Cluster{Name: target, Read: read, Now: time.Now().UTC().Truncate(time.Second)}
+	if d.Dir == "" {
+		return cluster, nil
+	}
+	err := d.withRevision(ctx, func(revision *release.Revision) error {
+		clusters, err := revision.Fleet.Select(target)
+		if err != nil {
+			return err
+		}
+		if len(clusters) > 1 {
+			return fmt.Errorf("target %q matches %d clusters, and one server can be only one of them", target, len(clusters))
+		}
+		cluster.Name, cluster.Env = clusters[0].Name, clusters[0].Env
+		docket, err := revision.Docket(ctx, cluster.Name)
+		if err == nil {
+			cluster.Pillar = docket.State
+			cluster.Exceptions = docket.Rules.Policies.OpenExceptions(policy.Cluster{Name: cluster.Name, Env: cluster.Env}, cluster.Now)
+		}
+		return err
+	})
+	return cluster, err
+}

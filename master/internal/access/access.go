@@ -1,0 +1,78 @@
+// Package access tells who reaches a table and who agreed to that, as a pure
+// function of a server's catalog, its pillar and the record of its releases.
+package access
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"regexp"
+	"strings"
+	"time"
+
+	"github.com/pgpillar/pgpillar/master/internal/compile"
+	"github.com/pgpillar/pgpillar/pkg/wire"
+)
+
+const (
+	pg16 = 160000
+	pg17 = 170000
+)
+
+// Cluster is what the questions are asked of.
+type Cluster struct {
+	// Name gives way to the ledger's if there is no Pillar.
+	Name, Env, Commit string
+	Read              func(context.Context, wire.CatalogRequest) (wire.Catalog, error)
+	// Pillar is nil if none was read, and then nothing has an origin.
+	Pillar  *compile.State
+	History History
+	// Exceptions are those of the policies that are open for the cluster.
+	Exceptions []wire.Finding
+	Now        time.Time
+}
+
+// server is a Cluster that has been read.
+type server struct {
+	Cluster
+	wire.Catalog
+	*pillar
+}
+
+func (c Cluster) read(ctx context.Context, request wire.CatalogRequest) (*server, error) {
+	catalog, err := c.Read(ctx, request)
+	if err != nil {
+		return nil, err
+	}
+	if c.Pillar == nil {
+		c.Name = cmp.Or(catalog.Cluster, c.Name)
+	} else if catalog.Cluster != "" && catalog.Cluster != c.Name {
+		return nil, fmt.Errorf("this server's ledger belongs to cluster %q, not %q; check the target and the connection", catalog.Cluster, c.Name)
+	}
+	return &server{c, catalog, newPillar(c)}, nil
+}
+
+func predefined(role string) bool { return strings.HasPrefix(role, "pg_") }
+
+var plainName = regexp.MustCompile(`^[a-z_][a-z0-9_$]*$`)
+
+func quote(name string) string { return `"` + strings.ReplaceAll(name, `"`, `""`) + `"` }
+
+// spell quotes a name only where it could be misread.
+func spell(name string) string {
+	if plainName.MatchString(name) {
+		return name
+	}
+	return quote(name)
+}
+
+func nameOf(r *relation) string { return spell(r.Schema) + "." + spell(r.Name) }
+
+// someOf lists a few names and counts the rest.
+func someOf(names []string) string {
+	const shown = 10
+	if len(names) <= shown+1 {
+		return strings.Join(names, ", ")
+	}
+	return fmt.Sprintf("%s and %d more", strings.Join(names[:shown], ", "), len(names)-shown)
+}

@@ -1,0 +1,163 @@
+package access
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/pgpillar/pgpillar/pkg/wire"
+	"github.com/pgpillar/pgpillar/states"
+)
+
+// door is a relation that a statement can name to get at the table's rows.
+type door struct {
+	*relation
+	// next is one step nearer to the table, and nil for the table itself.
+	next   *door
+	link   wire.StepKind
+	rights []right
+}
+
+// question is one privilege on one table.
+type question struct {
+	*site
+	privilege states.Privilege
+	relations map[uint32]*relation
+	// doors start with the table, and those to a part of its rows come last.
+	doors  []*door
+	isDoor map[uint32]bool
+	faults map[visit]string
+	held   map[string][]holding
+}
+
+type visit struct {
+	view  uint32
+	actor string
+}
+
+func (s *site) ask(table *relation, privilege states.Privilege) *question {
+	q := &question{site: s, privilege: privilege, relations: map[uint32]*relation{}, isDoor: map[uint32]bool{}, faults: map[visit]string{}, held: map[string][]holding{}}
+	readers, children := map[uint32][]*relation{}, map[uint32][]*relation{}
+	for i := range s.database.Relations {
+		r := &s.database.Relations[i]
+		q.relations[r.OID] = r
+		for _, read := range r.Reads {
+			readers[read.OID] = append(readers[read.OID], r)
+		}
+		for _, parent := range r.Parents {
+			children[parent] = append(children[parent], r)
+		}
+	}
+	q.add(table, nil, "")
+	if privilege != selects && !writes(privilege) && privilege != "TRUNCATE" {
+		return q
+	}
+	q.climb(0, readers)
+	whole := len(q.doors)
+	for parts := []*door{q.doors[0]}; len(parts) > 0; parts = parts[1:] {
+		for _, child := range children[parts[0].OID] {
+			if q.add(child, parts[0], wire.StepChild) {
+				parts = append(parts, q.doors[len(q.doors)-1])
+			}
+		}
+	}
+	q.climb(whole, readers)
+	return q
+}
+
+func (q *question) add(r *relation, next *door, link wire.StepKind) bool {
+	if q.isDoor[r.OID] {
+		return false
+	}
+	q.isDoor[r.OID], q.doors = true, append(q.doors, &door{r, next, link, q.rights(r, q.privilege)})
+	return true
+}
+
+// climb adds the parents and views above the doors from start on, each by its shortest route.
+func (q *question) climb(start int, readers map[uint32][]*relation) {
+	for i := start; i < len(q.doors); i++ {
+		d := q.doors[i]
+		for _, oid := range d.Parents {
+			// Only partitioning sends a new row on to a child.
+			if parent := q.relations[oid]; parent != nil && (q.privilege != inserts || parent.Kind == partitioned) {
+				q.add(parent, d, wire.StepParent)
+			}
+		}
+		for _, r := range readers[d.OID] {
+			if r.Kind == materialized && q.privilege == selects {
+				q.add(r, d, wire.StepMaterializedView)
+			} else if r.Kind == view && (q.privilege == selects || slices.Contains(r.Writable, q.privilege)) {
+				q.add(r, d, wire.StepView)
+			}
+		}
+	}
+}
+
+// fault says why the statement fails below a relation on which actor has the privilege, or is empty.
+func (q *question) fault(r *relation, actor string) string {
+	switch {
+	case r.Kind == materialized && q.privilege == selects && r.Unpopulated:
+		return nameOf(r) + " is not populated"
+	case r.Kind != view && r.Kind != materialized, q.privilege != selects && !writes(q.privilege):
+		return ""
+	case q.privilege != selects && (r.Triggers || len(r.Rules) > 0), r.Kind == materialized && q.privilege == selects:
+		return ""
+	case q.privilege != selects && !slices.Contains(r.Writable, q.privilege):
+		return nameOf(r) + " cannot be written to"
+	}
+	key := visit{r.OID, actor}
+	if _, known := q.faults[key]; !known {
+		q.faults[key] = nameOf(r) + " is defined by itself" // Only a cycle gets to see this.
+		q.faults[key] = q.viewFault(r, actor)
+	}
+	return q.faults[key]
+}
+
+// viewFault minds that a read needs all of a view's relations, and a write just one. Their schemas need no USAGE.
+func (q *question) viewFault(v *relation, actor string) (fault string) {
+	reads, checked := v.Reads, checkedAs(v, actor)
+	if toTable := slices.DeleteFunc(slices.Clone(reads), func(r wire.CatalogRead) bool { return !q.isDoor[r.OID] }); q.privilege != selects && len(toTable) > 0 {
+		reads = toTable
+	}
+	for _, read := range reads {
+		if base := q.relations[read.OID]; q.holds(checked, base, read.Columns) {
+			fault = q.fault(base, actor)
+		} else {
+			fault = fmt.Sprintf("view %s works as %s, which lacks %s on %s", nameOf(v), checked, q.privilege, nameOf(base))
+		}
+		if (fault != "") == (q.privilege == selects) {
+			break
+		}
+	}
+	return fault
+}
+
+// checkedAs is whose rights a view works with. For security_invoker that is the actor, even below another view.
+func checkedAs(v *relation, actor string) string {
+	if v.Invoker {
+		return actor
+	}
+	return v.Owner
+}
+
+// holds tells whether role may read all of the columns, or write any.
+func (q *question) holds(role string, r *relation, columns []string) bool {
+	var some []string
+	for _, held := range q.rights(r, q.privilege) {
+		if q.has(role, held.holder) {
+			if held.columns == nil {
+				return true
+			}
+			some = append(some, held.columns...)
+		}
+	}
+	lacking := slices.DeleteFunc(slices.Clone(columns), func(column string) bool { return slices.Contains(some, column) })
+	return q.roles[role].Superuser || len(some) > 0 && (len(lacking) == 0 || q.privilege != selects && len(lacking) < len(columns))
+}
+
+// route leads from the door to the table.
+func (d *door) route() (steps []wire.Step) {
+	for ; d.next != nil; d = d.next {
+		steps = append(steps, wire.Step{Kind: d.link, From: nameOf(d.relation), To: nameOf(d.next.relation)})
+	}
+	return steps
+}

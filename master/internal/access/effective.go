@@ -1,0 +1,144 @@
+package access
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/pgpillar/pgpillar/pkg/wire"
+	"github.com/pgpillar/pgpillar/states"
+)
+
+// maxTables is how many tables a row names.
+const maxTables = 100
+
+// share is the tables of one schema on which a holder has the same privileges for the same reason.
+type share struct {
+	right
+	origin     *wire.Origin
+	schema     string
+	privileges []string
+	tables     []string
+}
+
+// effective has a row for each login and share. Superusers notes whose one row for the whole cluster has been given.
+func (s *site) effective(superusers map[string]bool) (rows []wire.ReviewRow) {
+	shares, total := s.shares(), map[string]int{}
+	for _, r := range s.database.Relations {
+		total[r.Schema]++
+	}
+	for _, login := range s.subjects() {
+		if s.shutOut(login) != nil {
+			continue
+		}
+		listed := map[*share]bool{}
+		for _, g := range s.guises(login) {
+			if s.roles[g.actor].Superuser {
+				if !superusers[login] {
+					all := &share{right: right{kind: wire.StepSuperuser, holder: g.actor}, origin: s.ofSuperuser(g.actor), privileges: []string{string(states.All)}}
+					rows, superusers[login] = append(rows, s.row(login, g, all, 0)), true
+				}
+				continue
+			}
+			for _, holder := range append(slices.Sorted(maps.Keys(s.inherited.of(g.actor))), states.Public) {
+				for _, sh := range shares[holder] {
+					if !listed[sh] && (sh.schema == "" || s.uses(g.actor, sh.schema)) {
+						rows, listed[sh] = append(rows, s.row(login, g, sh, total[sh.schema])), true
+					}
+				}
+			}
+		}
+	}
+	return rows
+}
+
+func (s *site) row(login string, g guise, sh *share, total int) wire.ReviewRow {
+	row := wire.ReviewRow{Kind: wire.RowAccess, Role: login, Rights: sh.privileges, Schema: sh.schema, TableCount: len(sh.tables)}
+	if sh.kind != wire.StepSuperuser {
+		row.Database = s.database.Name
+	}
+	if len(sh.tables) < total || sh.columns != nil {
+		row.Tables = sh.tables[:min(len(sh.tables), maxTables)]
+	}
+	for row.Steps = range s.memberships(way{login, g, sh.holder}) {
+		break
+	}
+	row.Steps = append(row.Steps, wire.Step{Kind: sh.kind, From: sh.holder, Columns: sh.columns, Origin: sh.origin})
+	if row.Origin = ofSteps(row.Steps); row.Origin != nil {
+		row.Expires = row.Origin.Expires
+	}
+	return row
+}
+
+// shares are by holder.
+func (s *site) shares() map[string][]*share {
+	byHolder, byKey, alike := map[string][]*share{}, map[string]*share{}, map[string][]*share{}
+	add := func(sh *share) *share {
+		key := fmt.Sprintf("%q %q %q %v", sh.schema, sh.right, sh.privileges, sh.origin)
+		if byKey[key] == nil {
+			byKey[key], byHolder[sh.holder] = sh, append(byHolder[sh.holder], sh)
+		}
+		return byKey[key]
+	}
+	patterns := s.patterns(s.database.Name)
+	for i := range s.database.Relations {
+		// Most tables are like the one before, down to which of the pillar's patterns match them.
+		r := &s.database.Relations[i]
+		key := fmt.Sprintf("%q %q %d %v %t", r.Schema, r.Owner, r.ACL, r.Columns, r.Hidden)
+		for _, glob := range patterns {
+			if states.Matches(glob, r.Name, false) {
+				key += fmt.Sprintf(" %q %t", glob, glob == r.Name)
+			}
+		}
+		if _, known := alike[key]; !known {
+			alike[key] = s.sharesOf(r)
+			for j, sh := range alike[key] {
+				alike[key][j] = add(sh)
+			}
+		}
+		for _, sh := range alike[key] {
+			sh.tables = append(sh.tables, r.Name)
+		}
+	}
+	builtIn := map[string][]string{}
+	for _, privilege := range states.ClassTables.Privileges() {
+		if role, exists := s.builtIn(privilege); exists && len(s.database.Relations) > 0 {
+			builtIn[role] = append(builtIn[role], string(privilege))
+		}
+	}
+	for role, privileges := range builtIn {
+		add(&share{right: right{kind: wire.StepPredefined, holder: role}, privileges: privileges})
+	}
+	return byHolder
+}
+
+// sharesOf gathers the privileges that differ in nothing else. It leaves the tables out.
+func (s *site) sharesOf(r *relation) (shares []*share) {
+	byKey := map[string]*share{}
+	for _, privilege := range states.ClassTables.Privileges() {
+		for _, held := range s.granted(r, privilege) {
+			origin := s.ofRight(r, held, privilege)
+			key := fmt.Sprintf("%q %v", held, origin)
+			if byKey[key] == nil {
+				byKey[key] = &share{right: held, origin: origin, schema: r.Schema}
+				shares = append(shares, byKey[key])
+			}
+			byKey[key].privileges = append(byKey[key].privileges, string(privilege))
+		}
+	}
+	return shares
+}
+
+// patterns lists all that a database's grants have under objects and except.
+func (p *pillar) patterns(database string) (globs []string) {
+	if p == nil {
+		return nil
+	}
+	for _, g := range p.desired.Grants {
+		if g.Database == database {
+			globs = append(append(globs, g.Objects...), g.Except...)
+		}
+	}
+	slices.Sort(globs)
+	return slices.Compact(globs)
+}

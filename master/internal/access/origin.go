@@ -1,0 +1,201 @@
+package access
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/pgpillar/pgpillar/master/internal/compile"
+	"github.com/pgpillar/pgpillar/pkg/wire"
+	"github.com/pgpillar/pgpillar/states"
+)
+
+// pillar finds the origins of what a server has. They are all nil if it is.
+type pillar struct {
+	state     *compile.State
+	desired   states.Desired
+	declared  map[[2]string]states.Membership
+	resources map[states.Address]compile.Resource
+	// grants has the names of those that have not expired, by database and grantee.
+	grants  map[[2]string][]string
+	entries map[fact]*Entry
+	now     time.Time
+}
+
+func newPillar(c Cluster) *pillar {
+	if c.Pillar == nil {
+		return nil
+	}
+	p := &pillar{
+		state: c.Pillar, desired: c.Pillar.Desired, declared: memberships(c.Pillar.Desired), entries: c.History.index(), now: c.Now,
+		resources: map[states.Address]compile.Resource{}, grants: map[[2]string][]string{},
+	}
+	for _, resource := range c.Pillar.Resources {
+		p.resources[resource.Address] = resource
+	}
+	for _, name := range slices.Sorted(maps.Keys(p.desired.Grants)) {
+		grant := p.desired.Grants[name]
+		for _, grantee := range grant.To {
+			if key := [2]string{grant.Database, grantee}; !p.expired(grant.Expires) {
+				p.grants[key] = append(p.grants[key], name)
+			}
+		}
+	}
+	return p
+}
+
+func (p *pillar) expired(at time.Time) bool { return !at.IsZero() && !at.After(p.now) }
+
+func undeclared() *wire.Origin { return &wire.Origin{Status: wire.Undeclared} }
+
+// compareOrigins puts last what has the most to answer for: the newer, and after that what has no record.
+func compareOrigins(a, b *wire.Origin) int {
+	doubt := func(o *wire.Origin) int {
+		return slices.Index([]wire.OriginStatus{wire.Declared, wire.Undeclared}, o.Status)
+	}
+	made := func(o *wire.Origin) int { return slices.Index([]wire.OriginStatus{wire.Released}, o.Status) }
+	return cmp.Or(cmp.Compare(doubt(a), doubt(b)), a.Time.Compare(b.Time), cmp.Compare(made(a), made(b)))
+}
+
+// ofSteps is the origin of the step that completed a path. It expires with the first step that does.
+func ofSteps(steps []wire.Step) *wire.Origin {
+	var origins []*wire.Origin
+	for _, step := range steps {
+		if step.Origin != nil {
+			origins = append(origins, step.Origin)
+		}
+	}
+	if origins == nil {
+		return nil
+	}
+	whole := *slices.MaxFunc(origins, compareOrigins)
+	for _, origin := range origins {
+		if !origin.Expires.IsZero() && (whole.Expires.IsZero() || origin.Expires.Before(whole.Expires)) {
+			whole.Expires = origin.Expires
+		}
+	}
+	return &whole
+}
+
+// at is the origin of what takes all the facts.
+func (p *pillar) at(address states.Address, facts ...fact) *wire.Origin {
+	origins := make([]*wire.Origin, len(facts))
+	for i, f := range facts {
+		origins[i] = p.entries[f].origin()
+	}
+	origin, position := slices.MaxFunc(origins, compareOrigins), p.resources[address].Position
+	origin.Address, origin.Place = address.String(), wire.Place(position)
+	return origin
+}
+
+func (p *pillar) ofRole(name string) *wire.Origin {
+	if p == nil {
+		return nil
+	}
+	role, declared := p.desired.Roles[name]
+	if !declared {
+		return undeclared()
+	}
+	return p.at(roleAddress(p.desired, name), roleFact(name, role))
+}
+
+func (p *pillar) ofSuperuser(name string) *wire.Origin {
+	if p == nil {
+		return nil
+	}
+	if is := p.desired.Roles[name].Superuser; is == nil || !*is {
+		return undeclared()
+	}
+	return p.at(roleAddress(p.desired, name), superuserFact(name))
+}
+
+// ofMembership does not credit the pillar with an option in use that it withholds.
+func (p *pillar) ofMembership(member string, used wire.CatalogMembership) *wire.Origin {
+	if p == nil {
+		return nil
+	}
+	m, declared := p.declared[[2]string{member, used.Group}]
+	withheld := func(option *bool) bool { return option != nil && !*option }
+	if !declared || p.expired(m.Expires) || used.Admin && !m.Admin || used.Set && withheld(m.Set) ||
+		used.Inherit && withheld(cmp.Or(m.Inherit, p.desired.Roles[member].Inherit)) {
+		return undeclared()
+	}
+	return p.ofDeclaredMembership(member, used.Group)
+}
+
+func (p *pillar) ofDeclaredMembership(member, group string) *wire.Origin {
+	m, declaring := p.declared[[2]string{member, group}], group
+	if _, own := p.desired.Roles[member].MemberOf[group]; own {
+		declaring = member
+	}
+	exists, terms := membershipFacts(member, group, m)
+	origin := p.at(roleAddress(p.desired, declaring), exists, terms)
+	origin.Place, origin.Expires = wire.Place(p.state.Memberships[[2]string{member, group}]), m.Expires
+	return origin
+}
+
+func (p *pillar) ofDatabaseOwner(database, owner string) *wire.Origin {
+	if p == nil {
+		return nil
+	}
+	if p.desired.Databases[database].Owner != owner {
+		return undeclared()
+	}
+	return p.at(ownedAddress(database, ""), ownerFact(database, "", owner))
+}
+
+// ofOwner credits the declared owner of the schema or database, since no pillar declares a table.
+func (p *pillar) ofOwner(database string, r *relation) *wire.Origin {
+	if p != nil && p.desired.Databases[database].Schemas[r.Schema].Owner == r.Owner {
+		return p.at(ownedAddress(database, r.Schema), ownerFact(database, r.Schema, r.Owner))
+	}
+	return p.ofDatabaseOwner(database, r.Owner)
+}
+
+// ofGrant credits, for each column, the grant that has given it longest.
+func (p *pillar) ofGrant(database wire.CatalogDatabase, r *relation, held right, privilege states.Privilege) *wire.Origin {
+	if p == nil {
+		return nil
+	}
+	var columns []*wire.Origin
+	for _, column := range orAll(held.columns) {
+		origins := []*wire.Origin{undeclared()}
+		for _, name := range p.grants[[2]string{database.Name, held.holder}] {
+			g := p.desired.Grants[name]
+			if !g.OnTables(privilege) || slices.ContainsFunc(g.Except, func(glob string) bool { return states.Matches(glob, r.Name, false) }) {
+				continue
+			}
+			schema, inSchemas := p.oldest(name, partSchema, g.Schemas, func(glob string) bool { return states.Matches(glob, r.Schema, database.Schemas[r.Schema].Hidden) })
+			object, inObjects := p.oldest(name, partObject, orAll(g.Objects), func(glob string) bool { return states.Matches(cmp.Or(glob, "*"), r.Name, r.Hidden) })
+			named, inColumns := p.oldest(name, partColumn, orAll(g.Columns), func(given string) bool { return given == "" || given == column })
+			if inSchemas && inObjects && inColumns {
+				origin := p.at(states.Address{Type: states.TypeGrant, Name: name}, schema, object, named,
+					grantFact(name, g, partGrantee, held.holder), grantFact(name, g, partPrivilege, string(privilege)), grantFact(name, g, partTerms, grantTerms(g)))
+				origin.Expires, origins = g.Expires, append(origins, origin)
+			}
+		}
+		columns = append(columns, slices.MinFunc(origins, compareGrants))
+	}
+	return slices.MaxFunc(columns, compareOrigins)
+}
+
+// compareGrants minds that of two grants that came together and overlap, the plan names only one.
+func compareGrants(a, b *wire.Origin) int {
+	if !a.Time.IsZero() && a.Time.Equal(b.Time) {
+		return compareOrigins(b, a)
+	}
+	return compareOrigins(a, b)
+}
+
+// oldest picks among the values of a grant's part that match.
+func (p *pillar) oldest(grant, part string, values []string, match func(string) bool) (oldest fact, found bool) {
+	for _, value := range values {
+		if match(value) {
+			if f := grantFact(grant, p.desired.Grants[grant], part, value); !found || compareOrigins(p.entries[f].origin(), p.entries[oldest].origin()) < 0 {
+				oldest, found = f, true
+			}
+		}
+	}
+	return oldest, found
+}

@@ -1,0 +1,272 @@
+package access_test
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"math/rand/v2"
+	"os"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+
+	"github.com/jackc/pgx/v5/pgconn"
+
+	"github.com/pgpillar/pgpillar/pkg/wire"
+	"github.com/pgpillar/pgpillar/states"
+)
+
+// tables makes each row tell which table holds it, and each write which table it reached.
+const tables = `
+CREATE SCHEMA s0; CREATE SCHEMA s1; CREATE SCHEMA s2;
+CREATE FUNCTION s0.tell() RETURNS trigger LANGUAGE plpgsql AS $$BEGIN RAISE NOTICE '%.%', TG_TABLE_SCHEMA, TG_TABLE_NAME; RETURN NULL; END$$;
+CREATE TABLE s0.plain (a text, b text);
+CREATE TABLE s1.mother (a text, b text);
+CREATE TABLE s2.child () INHERITS (s1.mother);
+CREATE TABLE s0.whole (a text, b text, k text DEFAULT current_setting('test.k', true)) PARTITION BY LIST (k);
+CREATE TABLE s1.middle PARTITION OF s0.whole FOR VALUES IN ('1') PARTITION BY LIST (k);
+CREATE TABLE s2.leaf PARTITION OF s1.middle DEFAULT;
+CREATE TABLE s0.rest PARTITION OF s0.whole DEFAULT;
+DO $$DECLARE t text; BEGIN
+  FOREACH t IN ARRAY '{s0.plain,s1.mother,s2.child,s2.leaf,s0.rest}'::text[] LOOP
+    PERFORM set_config('test.k', (t = 's2.leaf')::int::text, false);
+    EXECUTE format('INSERT INTO %1$s (a, b) VALUES (%1$L, %1$L);
+      CREATE TRIGGER w AFTER INSERT OR UPDATE OR DELETE ON %1$s FOR EACH ROW EXECUTE FUNCTION s0.tell();
+      CREATE TRIGGER t AFTER TRUNCATE ON %1$s EXECUTE FUNCTION s0.tell()', t);
+  END LOOP;
+END$$`
+
+// families gives the tables that hold each table's rows.
+func families() map[string][]string {
+	return map[string][]string{
+		"s0.plain": {"s0.plain"}, "s1.mother": {"s1.mother", "s2.child"}, "s2.child": {"s2.child"},
+		"s0.whole": {"s2.leaf", "s0.rest"}, "s1.middle": {"s2.leaf"}, "s2.leaf": {"s2.leaf"}, "s0.rest": {"s0.rest"},
+	}
+}
+
+// statements are all the ways to try a privilege on the relation %s.
+func statements() map[states.Privilege][]string {
+	return map[states.Privilege][]string{
+		"SELECT": {"SELECT a FROM %s", "SELECT b FROM %s"},
+		"UPDATE": {"UPDATE %s SET a = ''", "UPDATE %s SET b = ''"},
+		"INSERT": {
+			"SET test.k = 0; INSERT INTO %s (a) VALUES ('')", "SET test.k = 0; INSERT INTO %s (b) VALUES ('')",
+			"SET test.k = 1; INSERT INTO %s (a) VALUES ('')", "SET test.k = 1; INSERT INTO %s (b) VALUES ('')",
+		},
+		"DELETE":   {"DELETE FROM %s"},
+		"TRUNCATE": {"TRUNCATE %s"},
+	}
+}
+
+// world is a random catalog.
+type world struct {
+	*bed
+	*rand.Rand
+	roles, relations, script []string
+}
+
+// attempt is a statement on a relation by a login that acts as a role.
+type attempt struct {
+	login, actor, relation string
+	privilege              states.Privilege
+}
+
+func pick[T any](w *world, items ...T) T { return items[w.IntN(len(items))] }
+
+func (w *world) rarely(oneIn int, text string) string {
+	if w.IntN(oneIn) == 0 {
+		return text
+	}
+	return ""
+}
+
+func (w *world) say(format string, args ...any) {
+	w.script = append(w.script, fmt.Sprintf(format, args...))
+}
+
+// TestTheAnswersAreThoseOfReallyTrying tries more seeds if $SEEDS says how many.
+func TestTheAnswersAreThoseOfReallyTrying(t *testing.T) {
+	t.Parallel()
+	seeds, err := strconv.Atoi(os.Getenv("SEEDS"))
+	if err != nil {
+		seeds = 8
+	}
+	b, kinds := newBed(t), map[wire.StepKind]bool{}
+	for seed := range uint64(seeds) {
+		w := &world{bed: b, Rand: rand.New(rand.NewPCG(seed, 1)), roles: []string{"r0", "r1", "r2", "r3", "r4", "r5"}, relations: slices.Sorted(maps.Keys(families()))}
+		b.SQL("postgres", "DROP DATABASE IF EXISTS d WITH (FORCE); DROP ROLE IF EXISTS r0, r1, r2, r3, r4, r5; CREATE DATABASE d")
+		w.makeRoles()
+		w.makeViews()
+		w.makeGrants()
+		b.SQL("d", tables+";"+strings.Join(w.script, ";"))
+		if w.compare(w.tryAll(), kinds); t.Failed() {
+			t.Fatalf("seed %d:\n%s", seed, strings.Join(w.script, ";\n"))
+		}
+	}
+	if len(kinds) < 12 {
+		t.Errorf("the open paths have only these kinds of step: %v", kinds)
+	}
+}
+
+func (w *world) makeRoles() {
+	for i, role := range w.roles {
+		w.say("CREATE ROLE %s %s %s %s %s", role, pick(w, "LOGIN", "LOGIN", "LOGIN", ""), w.rarely(3, "NOINHERIT"), w.rarely(20, "SUPERUSER"), w.rarely(20, "CONNECTION LIMIT 0"))
+		for _, group := range append([]string{"pg_read_all_data", "pg_write_all_data"}, w.roles[:i]...) {
+			if w.IntN(3) > 0 || strings.HasPrefix(group, "pg_") && w.IntN(5) > 0 {
+				continue
+			}
+			options := fmt.Sprintf("WITH INHERIT %t, SET %t", w.IntN(3) > 0, w.IntN(3) > 0)
+			if w.version < 160000 {
+				options = ""
+			}
+			w.say("GRANT %s TO %s %s", group, role, options)
+		}
+	}
+	w.say("ALTER DATABASE d OWNER TO %s", pick(w, w.roles...))
+}
+
+func (w *world) makeViews() {
+	for i := range 7 {
+		name, base := fmt.Sprintf("s%d.v%d", w.IntN(3), i), pick(w, w.relations[len(w.relations)-7:]...)
+		query := pick(w, "SELECT a, b FROM "+base, "SELECT a, b FROM "+base, "SELECT DISTINCT a, a AS b FROM "+base+" WHERE 's0.plain'::regclass IS NOT NULL",
+			"SELECT a, b FROM "+base+" UNION ALL SELECT b, b FROM "+pick(w, w.relations...))
+		switch invoker := w.IntN(3) == 0; {
+		case w.IntN(6) == 0:
+			w.say("CREATE MATERIALIZED VIEW %s AS %s", name, query)
+		case invoker && w.version >= 150000:
+			w.say("CREATE VIEW %s WITH (security_invoker = on) AS %s", name, query)
+		default:
+			w.say("CREATE VIEW %s AS %s", name, query)
+		}
+		w.relations = append(w.relations, name)
+	}
+}
+
+func (w *world) makeGrants() {
+	owner := func() string {
+		return pick(w, append([]string{"postgres", "postgres", "pg_database_owner"}, w.roles...)...)
+	}
+	grantee := func() string { return pick(w, append([]string{"PUBLIC", "pg_database_owner"}, w.roles...)...) }
+	if w.IntN(2) == 0 {
+		w.say("REVOKE CONNECT ON DATABASE d FROM PUBLIC; GRANT CONNECT ON DATABASE d TO %s, %s", grantee(), grantee())
+	}
+	for i := range 3 {
+		w.say("ALTER SCHEMA s%d OWNER TO %s; GRANT USAGE ON SCHEMA s%[1]d TO %[3]s, %[4]s", i, owner(), grantee(), grantee())
+	}
+	for _, relation := range w.relations {
+		owner, privileges := owner(), []string{"SELECT", "SELECT", "SELECT (a)", "SELECT (b)", "ALL", "INSERT", "UPDATE, DELETE", "TRUNCATE"}
+		if families()[relation] != nil {
+			privileges = append(privileges, "INSERT (a)", "UPDATE (b)")
+		}
+		w.say("ALTER TABLE %s OWNER TO %s", relation, owner)
+		if w.IntN(6) == 0 {
+			w.say("REVOKE %s ON %s FROM %s", pick(w, "ALL", "SELECT"), relation, owner)
+		}
+		for range w.IntN(4) {
+			w.say("GRANT %s ON %s TO %s", pick(w, privileges...), relation, grantee())
+		}
+	}
+}
+
+// tryAll logs in as each role, and gives the tables that each attempt reached.
+func (w *world) tryAll() map[attempt][]string {
+	reached := map[attempt][]string{}
+	for _, login := range w.roles {
+		var told []string
+		config, _ := pgconn.ParseConfig(w.DSN("d"))
+		config.User, config.OnNotice = login, func(_ *pgconn.PgConn, notice *pgconn.Notice) { told = append(told, notice.Message) }
+		conn, err := pgconn.ConnectConfig(w.t.Context(), config)
+		if err != nil {
+			continue
+		}
+		for _, actor := range append([]string{"pg_database_owner", "pg_read_all_data", "pg_write_all_data"}, w.roles...) {
+			if conn.Exec(w.t.Context(), "SET ROLE "+actor).Close() != nil {
+				continue
+			}
+			for privilege, forms := range statements() {
+				for _, relation := range w.relations {
+					for _, form := range forms {
+						told = nil
+						if read, worked := w.try(conn, fmt.Sprintf(form, relation)); worked {
+							key := attempt{login, actor, relation, privilege}
+							reached[key] = slices.Concat(reached[key], read, told)
+						}
+					}
+				}
+			}
+		}
+		conn.Close(context.Background())
+	}
+	return reached
+}
+
+// try undoes the statement by a division by zero, which only one that worked gets to.
+func (w *world) try(conn *pgconn.PgConn, statement string) (read []string, worked bool) {
+	results, err := conn.Exec(w.t.Context(), statement+"; SELECT 1/0").ReadAll()
+	refusal, refused := errors.AsType[*pgconn.PgError](err)
+	if !refused {
+		w.t.Fatalf("%s: %v", statement, err)
+	}
+	for _, result := range results {
+		for _, row := range result.Rows {
+			read = append(read, string(row[0]))
+		}
+	}
+	return read, refusal.Code == "22012"
+}
+
+func (w *world) compare(reached map[attempt][]string, kinds map[wire.StepKind]bool) {
+	cluster := w.frozen(wire.CatalogRequest{Database: "d", Writes: true})
+	review := cluster.Review(w.t.Context())
+	for table, family := range families() {
+		reaches := func(a attempt) bool {
+			return slices.ContainsFunc(reached[a], func(name string) bool { return slices.Contains(family, name) })
+		}
+		for privilege := range statements() {
+			tried, named, listed := map[string]bool{}, map[string]bool{}, map[string]bool{}
+			for a := range reached {
+				if a.privilege == privilege && reaches(a) {
+					tried[a.login], named[a.login] = true, named[a.login] || a.relation == table
+				}
+			}
+			for _, path := range cluster.WhoCan(w.t.Context(), wire.WhoCanRequest{Database: "d", Table: table, Privilege: privilege}).Paths {
+				if path.Role == "postgres" || path.Blocked != nil {
+					continue
+				}
+				if listed[path.Role] = true; !reaches(attemptOf(path, privilege, kinds)) {
+					w.t.Errorf("%s on %s does not work by %+v", privilege, table, path)
+				}
+			}
+			if !maps.Equal(tried, listed) {
+				w.t.Errorf("%s on %s works for %v, and who-can lists %v", privilege, table, tried, listed)
+			}
+			for _, login := range w.roles {
+				if reported := slices.ContainsFunc(review.Rows, covers(login, table, privilege)); reported != named[login] {
+					w.t.Errorf("%s on %s by %s: the review says %t", privilege, table, login, reported)
+				}
+			}
+		}
+	}
+}
+
+func attemptOf(path wire.Path, privilege states.Privilege, kinds map[wire.StepKind]bool) attempt {
+	a := attempt{login: path.Role, actor: path.Role, privilege: privilege}
+	for _, step := range path.Steps {
+		if kinds[step.Kind] = true; step.Kind == wire.StepSetRole {
+			a.actor = step.To
+		} else if step.Kind != wire.StepMembership && a.relation == "" {
+			a.relation = step.To
+		}
+	}
+	return a
+}
+
+func covers(login, table string, privilege states.Privilege) func(wire.ReviewRow) bool {
+	schema, name, _ := strings.Cut(table, ".")
+	return func(r wire.ReviewRow) bool {
+		return r.Kind == wire.RowAccess && r.Role == login && (r.Schema == "" || r.Schema == schema) && (r.Tables == nil || slices.Contains(r.Tables, name)) &&
+			(slices.Contains(r.Rights, string(privilege)) || slices.Contains(r.Rights, "ALL"))
+	}
+}

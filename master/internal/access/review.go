@@ -1,0 +1,132 @@
+package access
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/pgpillar/pgpillar/pkg/wire"
+	"github.com/pgpillar/pgpillar/states"
+)
+
+// Review lists the roles, what each login reaches, and what is granted or excepted for a time.
+func (c Cluster) Review(ctx context.Context) wire.AccessReview {
+	review := wire.AccessReview{Cluster: c.Name, Env: c.Env, Commit: c.Commit, Time: c.Now, Errors: []string{}, Rows: []wire.ReviewRow{}}
+	s, err := c.read(ctx, wire.CatalogRequest{})
+	if err != nil {
+		review.Errors = append(review.Errors, err.Error())
+		return review
+	}
+	var access []wire.ReviewRow
+	superusers := map[string]bool{}
+	for _, database := range s.Databases {
+		if database.Error != "" {
+			review.Errors = append(review.Errors, fmt.Sprintf("reading database %q: %s", database.Name, database.Error))
+		} else if !database.Closed {
+			access = append(access, s.enter(database).effective(superusers)...)
+		}
+	}
+	slices.SortStableFunc(access, func(a, b wire.ReviewRow) int {
+		return cmp.Or(cmp.Compare(a.Role, b.Role), cmp.Compare(a.Database, b.Database), cmp.Compare(a.Schema, b.Schema))
+	})
+	review.Cluster, review.Rows = s.Name, slices.Concat(s.roleRows(), access, s.exceptionRows(), s.expiryRows())
+	return review
+}
+
+// chosen lists the words that hold, sorted.
+func chosen(words map[string]bool) []string {
+	maps.DeleteFunc(words, func(_ string, holds bool) bool { return !holds })
+	return slices.Sorted(maps.Keys(words))
+}
+
+// roleRows has the predefined roles only as groups, and as members of what is not predefined.
+func (s *server) roleRows() []wire.ReviewRow {
+	var roles, memberships []wire.ReviewRow
+	for _, name := range slices.Sorted(maps.Keys(s.Roles)) {
+		role := s.Roles[name]
+		for _, m := range role.MemberOf {
+			if !predefined(name) || !predefined(m.Group) {
+				memberships = append(memberships, s.membershipRow(name, m))
+			}
+		}
+		if !predefined(name) {
+			roles = append(roles, wire.ReviewRow{
+				Kind: wire.RowRole, Role: name, Standing: s.standing(name), Origin: s.ofRole(name),
+				Password: cmp.Or(role.Password, "unknown"), PasswordSet: role.PasswordSet, Expires: role.ValidUntil,
+				Rights: chosen(map[string]bool{
+					"LOGIN": role.Login, "SUPERUSER": role.Superuser, "CREATEROLE": role.CreateRole, "CREATEDB": role.CreateDB,
+					"REPLICATION": role.Replication, "BYPASSRLS": role.BypassRLS, "NOINHERIT": !role.Inherit,
+				}),
+			})
+		}
+	}
+	return append(roles, memberships...)
+}
+
+func (s *server) membershipRow(member string, m wire.CatalogMembership) wire.ReviewRow {
+	row := wire.ReviewRow{
+		Kind: wire.RowMembership, Role: member, Group: m.Group, Origin: s.ofMembership(member, m),
+		Rights: chosen(map[string]bool{"ADMIN": m.Admin, "INHERIT": m.Inherit, "SET": m.Set}),
+	}
+	if row.Origin != nil {
+		row.Expires = row.Origin.Expires
+	}
+	return row
+}
+
+// standing goes by the pillar and, without one, by what the ledger remembers of it.
+func (s *server) standing(name string) string {
+	role := s.Roles[name]
+	if role.Protected {
+		return "protected"
+	}
+	if s.pillar != nil {
+		if declared, is := s.desired.Roles[name]; is {
+			return cmp.Or(map[states.Ensure]string{states.Present: "managed", states.Disabled: "disabled"}[declared.Ensure], "unmanaged")
+		}
+	}
+	switch {
+	case role.Standing == "retired" && !role.Login:
+		return "retired"
+	case s.pillar == nil && role.Standing == "declared":
+		return "managed"
+	case s.pillar == nil && role.Standing == "disabled":
+		return "disabled"
+	}
+	return "unmanaged"
+}
+
+func (s *server) exceptionRows() (rows []wire.ReviewRow) {
+	for _, f := range s.Exceptions {
+		w := cmp.Or(f.Exception, f.Override)
+		rows = append(rows, wire.ReviewRow{Kind: wire.RowException, Policy: f.Policy, Address: f.Address, By: w.Owner, Reason: w.Reason, Expires: w.Expires})
+	}
+	return rows
+}
+
+// expiryRows lists what the pillar gives for a time that is not over.
+func (s *server) expiryRows() (rows []wire.ReviewRow) {
+	if s.pillar == nil {
+		return nil
+	}
+	for pair, m := range s.declared {
+		if m.Expires.After(s.Now) {
+			rows = append(rows, wire.ReviewRow{Kind: wire.RowExpiry, Role: pair[0], Group: pair[1], Expires: m.Expires, Origin: s.ofDeclaredMembership(pair[0], pair[1])})
+		}
+	}
+	for name, g := range s.desired.Grants {
+		if !g.Expires.After(s.Now) {
+			continue
+		}
+		for _, grantee := range g.To {
+			origin := s.at(states.Address{Type: states.TypeGrant, Name: name}, grantFact(name, g, partGrantee, grantee), grantFact(name, g, partTerms, grantTerms(g)))
+			rows = append(rows, wire.ReviewRow{Kind: wire.RowExpiry, Role: grantee, Database: g.Database, Address: origin.Address, Expires: g.Expires, Origin: origin})
+		}
+	}
+	slices.SortFunc(rows, func(a, b wire.ReviewRow) int {
+		return cmp.Or(a.Expires.Compare(b.Expires), cmp.Compare(a.Role, b.Role), cmp.Compare(a.Group, b.Group), cmp.Compare(a.Address, b.Address))
+	})
+	return rows
+}

@@ -1,0 +1,186 @@
+package access
+
+import (
+	"iter"
+	"maps"
+	"slices"
+
+	"github.com/pgpillar/pgpillar/pkg/wire"
+	"github.com/pgpillar/pgpillar/states"
+)
+
+const (
+	readAll  = "pg_read_all_data"
+	writeAll = "pg_write_all_data"
+
+	selects states.Privilege = "SELECT"
+	inserts states.Privilege = "INSERT"
+
+	partitioned  = "p"
+	view         = "v"
+	materialized = "m"
+)
+
+type relation = wire.CatalogRelation
+
+// site is one database of a server.
+type site struct {
+	*server
+	graph
+	database wire.CatalogDatabase
+}
+
+func (s *server) enter(database wire.CatalogDatabase) *site {
+	return &site{s, newGraph(s.Catalog, database.Owner), database}
+}
+
+// has tells whether actor, as it is, has what grantee was given.
+func (s *site) has(actor, grantee string) bool {
+	return grantee == states.Public || s.inherited.of(actor)[grantee]
+}
+
+func (s *site) allowed(actor string, grantees ...string) bool {
+	return s.roles[actor].Superuser || slices.ContainsFunc(grantees, func(grantee string) bool { return s.has(actor, grantee) })
+}
+
+func (s *site) uses(actor, schema string) bool {
+	return s.allowed(actor, s.database.Schemas[schema].Usage...) || s.allowed(actor, readAll, writeAll)
+}
+
+// shutOut says why a role gets no session on the database. SET ROLE comes too late to help.
+func (s *site) shutOut(login string) []string {
+	switch role := s.roles[login]; {
+	case !role.Login:
+		return []string{"cannot log in"}
+	case !s.allowed(login, s.database.Connect...):
+		return []string{"no CONNECT on database " + spell(s.database.Name)}
+	case !role.Superuser && (role.NoConnections || s.database.NoConnections):
+		return []string{"a connection limit of 0"}
+	}
+	return nil
+}
+
+// right is a reason why the holder, and whoever inherits from it, has a privilege on a relation.
+type right struct {
+	kind    wire.StepKind
+	holder  string
+	columns []string
+}
+
+// writes tells whether a privilege is one that a view can pass on, but for SELECT.
+func writes(privilege states.Privilege) bool {
+	return privilege == inserts || privilege == "UPDATE" || privilege == "DELETE"
+}
+
+// builtIn is the role that has a privilege on every table, if the server has one.
+func (s *site) builtIn(privilege states.Privilege) (role string, exists bool) {
+	switch {
+	case privilege == selects:
+		role = readAll
+	case writes(privilege):
+		role = writeAll
+	case privilege == "MAINTAIN":
+		role = "pg_maintain"
+	}
+	_, exists = s.roles[role]
+	return role, exists
+}
+
+// granted lists the rights in a relation's ACLs.
+func (s *site) granted(r *relation, privilege states.Privilege) (rights []right) {
+	add := func(kind wire.StepKind, grantee string, columns []string) {
+		if grantee == states.Public {
+			kind = wire.StepPublic
+		} else if grantee == r.Owner && columns == nil {
+			kind = wire.StepOwner
+		}
+		rights = append(rights, right{kind, grantee, columns})
+	}
+	for _, grantee := range s.database.ACLs[r.ACL][privilege] {
+		add(wire.StepGrant, grantee, nil)
+	}
+	if len(r.Columns) == 0 {
+		return rights
+	}
+	columns := map[string][]string{}
+	for _, column := range slices.Sorted(maps.Keys(r.Columns)) {
+		for _, grantee := range s.database.ACLs[r.Columns[column]][privilege] {
+			columns[grantee] = append(columns[grantee], column)
+		}
+	}
+	for _, grantee := range slices.Sorted(maps.Keys(columns)) {
+		add(wire.StepColumnGrant, grantee, columns[grantee])
+	}
+	return rights
+}
+
+// rights lists all but those of superusers, who alone change the system's tables.
+func (s *site) rights(r *relation, privilege states.Privilege) []right {
+	if r.Schema == "pg_catalog" && r.Kind != view && (writes(privilege) || privilege == "TRUNCATE") {
+		return nil
+	}
+	rights := s.granted(r, privilege)
+	if role, exists := s.builtIn(privilege); exists {
+		rights = append(rights, right{kind: wire.StepPredefined, holder: role})
+	}
+	return rights
+}
+
+// way is how a login comes to have a right.
+type way struct {
+	login string
+	guise
+	holder string
+}
+
+// memberships yields each series of steps that takes the login to the holder.
+func (s *site) memberships(w way) iter.Seq[[]wire.Step] {
+	if w.holder == states.Public {
+		w.holder = w.actor
+	}
+	return func(yield func([]wire.Step) bool) {
+		by := w.by
+		if by == "" {
+			by = w.login
+		}
+		for set := range s.assumable.chains(w.login, by) {
+			if w.by != "" {
+				set = append(set, w.actor)
+			}
+			for inherit := range s.inherited.chains(w.actor, w.holder) {
+				if !yield(s.steps(w.login, set, inherit)) {
+					return
+				}
+			}
+		}
+	}
+}
+
+func (s *site) steps(member string, set, inherit []string) (steps []wire.Step) {
+	for i, group := range slices.Concat(set, inherit) {
+		step := wire.Step{Kind: wire.StepMembership, From: member, To: group}
+		if i == len(set)-1 {
+			step.Kind = wire.StepSetRole
+		}
+		if group == databaseOwner {
+			step.Origin = s.ofDatabaseOwner(s.database.Name, member)
+		} else {
+			step.Origin = s.ofMembership(member, wire.CatalogMembership{Group: group, Set: i < len(set), Inherit: i >= len(set)})
+		}
+		steps, member = append(steps, step), group
+	}
+	return steps
+}
+
+// ofRight is nil for what PostgreSQL itself decides.
+func (s *site) ofRight(r *relation, held right, privilege states.Privilege) *wire.Origin {
+	switch held.kind {
+	case wire.StepSuperuser:
+		return s.ofSuperuser(held.holder)
+	case wire.StepPredefined:
+		return nil
+	case wire.StepOwner:
+		return s.ofOwner(s.database.Name, r)
+	}
+	return s.ofGrant(s.database, r, held, privilege)
+}

@@ -1,0 +1,12 @@
+package states
+
+import "slices"
+
+// Matches tells whether a grant's name or glob covers a schema or a table. Globs skip what is hidden.
+func Matches(glob, name string, hidden bool) bool { return matchName(glob, name, hidden) }
+
+// OnTables tells whether the grant gives a privilege on the tables that it covers.
+func (g Grant) OnTables(privilege Privilege) bool {
+	named := g.Privileges[ClassTables]
+	return slices.Contains(named, All) || slices.Contains(named, privilege) || slices.Contains(g.Access.privileges()[ClassTables], privilege)
+}
