@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net"
 	"path/filepath"
+	"strings"
 	"time"
 
 	"github.com/pgpillar/pgpillar/master/internal/forge"
@@ -39,6 +40,9 @@ type Config struct {
 	Listen string `yaml:"listen"`
 	// Address is the host name, or HOST:PORT, by which agents and operators reach the broker.
 	Address string `yaml:"address"`
+	// NATS, if it names servers, takes the place of the embedded broker and lets several masters stand by.
+	NATS  NATSConfig  `yaml:"nats"`
+	Audit AuditConfig `yaml:"audit"`
 
 	Pillar pillar.RepositoryConfig `yaml:"pillar"`
 	// Forge, if set, is asked for the authors and approvals of merged requests.
@@ -55,6 +59,9 @@ type Config struct {
 
 	HTTP daemon.HTTPConfig `yaml:"http"`
 	Log  daemon.LogConfig  `yaml:"log"`
+
+	// file is where it was read from.
+	file string
 }
 
 func defaults() Config {
@@ -62,6 +69,8 @@ func defaults() Config {
 		DataDir:        ".",
 		Listen:         "127.0.0.1:4222",
 		Address:        "127.0.0.1",
+		NATS:           NATSConfig{Lease: 15 * time.Second},
+		Audit:          AuditConfig{MaxMegabytes: 20_000, MaxEventsPerSource: 10_000_000},
 		PollInterval:   30 * time.Second,
 		SecretInterval: time.Minute,
 		Brake:          release.DefaultBrake,
@@ -72,6 +81,7 @@ func defaults() Config {
 // LoadConfig reads a configuration file over the defaults.
 func LoadConfig(file string) (Config, error) {
 	c := defaults()
+	c.file = file
 	dir, err := daemon.ReadConfig(file, &c, &c.DataDir, &c.WebhookSecretFile, &c.HTTP.CertFile, &c.HTTP.KeyFile)
 	if err != nil {
 		return c, err
@@ -98,8 +108,12 @@ func (c Config) validate() error {
 		return errors.New("poll_interval and secret_interval must be positive durations, such as 30s")
 	case c.Brake < 0:
 		return errors.New("brake cannot be negative")
+	case c.Audit.MaxMegabytes == 0 || c.Audit.MaxEventsPerSource == 0:
+		return errors.New("audit.max_megabytes and audit.max_events_per_source must be positive")
+	case c.Audit.Retention != 0 && c.Audit.Retention < time.Second:
+		return errors.New("audit.retention must be a duration such as 8760h, or 0s to keep events for ever")
 	}
-	return nil
+	return c.NATS.validate()
 }
 
 func (c Config) path(name string) string { return filepath.Join(c.DataDir, name) }
@@ -112,8 +126,11 @@ func (c Config) address() (host, port string) {
 	return c.Address, ""
 }
 
-// url is how peers reach a broker that listens on boundPort.
+// url is how peers reach the external servers, or else a broker that listens on boundPort.
 func (c Config) url(boundPort string) string {
+	if c.NATS.external() {
+		return strings.Join(c.NATS.urls(), ",")
+	}
 	host, port := c.address()
 	return "tls://" + net.JoinHostPort(host, cmp.Or(port, boundPort))
 }

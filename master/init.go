@@ -9,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"strconv"
+	"strings"
 
 	"github.com/pgpillar/pgpillar/master/internal/pki"
 	"github.com/pgpillar/pgpillar/pillar"
@@ -16,10 +17,7 @@ import (
 
 const configTemplate = `# The pgpillar master. Relative paths start at this file's folder.
 
-# Where the broker listens, and the name by which agents and operators reach it.
-listen: %s
-address: %s
-
+%s
 pillar:
   url: %s
   # Empty is the branch that the repository's HEAD names.
@@ -38,13 +36,31 @@ gpg:
 http:
   listen: %s
 # webhook_secret_file: webhook-secret
+
+# audit:
+#   retention: 8760h
 `
+
+const (
+	embeddedTemplate = `# Where the broker listens, and the name by which agents and operators reach it.
+listen: %s
+address: %s
+`
+	externalTemplate = `# The NATS cluster. Of the masters that share it, one is active.
+nats:
+  servers: [%s]
+  routes: [%s]
+  lease: %s
+`
+)
 
 // InitOptions are the choices in a new master's configuration. Only the pillar's URL has no default.
 type InitOptions struct {
 	PillarURL, Branch string
 	Listen, Address   string
 	HTTPListen        string
+	// Servers and Routes are those of NATSConfig.
+	Servers, Routes []string
 }
 
 // Init makes dir a master's folder: its keys, the public key for the pillar's
@@ -66,15 +82,29 @@ func Init(dir string, options InitOptions) error {
 	if err := createKeys(config); err != nil {
 		return err
 	}
-	quote := strconv.Quote // YAML reads Go's escapes.
-	text := fmt.Sprintf(configTemplate, quote(config.Listen), quote(config.Address), quote(config.Pillar.URL), quote(config.Pillar.Branch),
+	broker := fmt.Sprintf(embeddedTemplate, quote(config.Listen), quote(config.Address))
+	if nats := config.NATS; nats.external() {
+		if err := WriteServers(config); err != nil {
+			return err
+		}
+		broker = fmt.Sprintf(externalTemplate, quote(nats.Servers...), quote(nats.routes()...), nats.Lease)
+	}
+	text := fmt.Sprintf(configTemplate, broker, quote(config.Pillar.URL), quote(config.Pillar.Branch),
 		config.PollInterval, gpgKeyFile, quote(config.HTTP.Listen))
 	return os.WriteFile(config.path(ConfigFile), []byte(text), 0o600)
 }
 
+func quote(texts ...string) string {
+	quoted := make([]string, len(texts))
+	for i, text := range texts {
+		quoted[i] = strconv.Quote(text) // YAML reads Go's escapes.
+	}
+	return strings.Join(quoted, ", ")
+}
+
 func (o InitOptions) config(dir string) (Config, error) {
 	c := defaults()
-	c.DataDir = dir
+	c.DataDir, c.NATS.Servers, c.NATS.Routes = dir, o.Servers, o.Routes
 	c.Listen, c.HTTP.Listen = cmp.Or(o.Listen, c.Listen), cmp.Or(o.HTTPListen, c.HTTP.Listen)
 	c.Pillar = pillar.RepositoryConfig{URL: o.PillarURL, Branch: o.Branch}
 	here, err := os.Getwd()

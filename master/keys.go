@@ -52,7 +52,7 @@ func writeAdmin(config Config, keys *pki.Keys, url string) (string, error) {
 	return pki.Fingerprint(cert), renameio.WriteFile(config.path(OperatorFile), text, 0o600)
 }
 
-func (m *Master) enrolAdmin(ctx context.Context) error {
+func (m *term) enrolAdmin(ctx context.Context) error {
 	fingerprint, err := writeAdmin(m.config, m.keys, m.URL)
 	if known, _ := m.store.Enrolments.Get(admin().String()); err != nil || known.Fingerprint == fingerprint {
 		return err
@@ -60,7 +60,7 @@ func (m *Master) enrolAdmin(ctx context.Context) error {
 	return m.enrol(ctx, string(mtls.Master), store.Enrolment{Identity: admin(), Fingerprint: fingerprint, Role: wire.RoleAdmin})
 }
 
-func (m *Master) enrol(ctx context.Context, actor string, enrolment store.Enrolment) error {
+func (m *term) enrol(ctx context.Context, actor string, enrolment store.Enrolment) error {
 	message := "certificate " + enrolment.Fingerprint
 	if enrolment.Role != "" {
 		message += " with the role " + string(enrolment.Role)
@@ -73,7 +73,7 @@ func (m *Master) enrol(ctx context.Context, actor string, enrolment store.Enrolm
 	return m.store.Enrolments.Put(ctx, id.String(), enrolment)
 }
 
-func (m *Master) issueKey(ctx context.Context, operator mtls.Identity, request wire.KeyRequest) (wire.IssuedKey, error) {
+func (m *term) issueKey(ctx context.Context, operator mtls.Identity, request wire.KeyRequest) (wire.IssuedKey, error) {
 	enrolment, err := m.enrolmentFor(request)
 	if err != nil {
 		return wire.IssuedKey{}, err
@@ -104,7 +104,7 @@ func (m *Master) issueKey(ctx context.Context, operator mtls.Identity, request w
 	return wire.IssuedKey{Master: m.URL, Certificate: cert, Authority: m.keys.Authority.Raw, SigningKey: m.keys.Signing.Public().(ed25519.PublicKey)}, err
 }
 
-func (m *Master) deleteKey(ctx context.Context, operator, id mtls.Identity) (done struct{}, err error) {
+func (m *term) deleteKey(ctx context.Context, operator, id mtls.Identity) (done struct{}, err error) {
 	m.issuing.Lock()
 	defer m.issuing.Unlock()
 	enrolment, known := m.store.Enrolments.Get(id.String())
@@ -124,7 +124,7 @@ func (m *Master) deleteKey(ctx context.Context, operator, id mtls.Identity) (don
 	return done, m.broker.Kick(ctx, id)
 }
 
-func (m *Master) enrolmentFor(request wire.KeyRequest) (store.Enrolment, error) {
+func (m *term) enrolmentFor(request wire.KeyRequest) (store.Enrolment, error) {
 	enrolment := store.Enrolment{Identity: request.Identity}
 	switch kind := request.Identity.Kind; {
 	case request.ValidFor <= 0 || time.Now().Add(request.ValidFor).After(m.keys.Authority.NotAfter):

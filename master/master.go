@@ -6,28 +6,28 @@ package master
 import (
 	"context"
 	"errors"
-	"io"
 	"log/slog"
+	"net/http"
 	"slices"
 	"strconv"
 	"sync"
+	"sync/atomic"
+	"time"
 
-	"github.com/nats-io/nats.go/jetstream"
 	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promauto"
 
 	"github.com/pgpillar/pgpillar/master/internal/broker"
-	"github.com/pgpillar/pgpillar/master/internal/control"
 	"github.com/pgpillar/pgpillar/master/internal/forge"
+	"github.com/pgpillar/pgpillar/master/internal/lease"
 	"github.com/pgpillar/pgpillar/master/internal/pki"
-	"github.com/pgpillar/pgpillar/master/internal/release"
-	"github.com/pgpillar/pgpillar/master/internal/store"
-	"github.com/pgpillar/pgpillar/master/internal/trail"
 	"github.com/pgpillar/pgpillar/pillar"
 	"github.com/pgpillar/pgpillar/pkg/daemon"
-	"github.com/pgpillar/pgpillar/pkg/wire"
 )
 
-// Master is a running master.
+var errStandby = errors.New("this master is standing by")
+
+// Master is a running master, active or standing by.
 type Master struct {
 	// URL is where peers reach the broker, and HTTPAddr where the probes are.
 	URL, HTTPAddr string
@@ -36,28 +36,36 @@ type Master struct {
 	log      *slog.Logger
 	registry *prometheus.Registry
 
-	keys    *pki.Keys
-	broker  *broker.Broker
-	store   *store.Store
-	trail   *trail.Trail
-	conn    *wire.Conn
-	control *control.Controller
+	keys       *pki.Keys
+	broker     *broker.Broker
+	repository *pillar.Repository
+	forge      *forge.Client
+	secrets    *pillar.Secrets
 
-	refusals *refusals
-	relayed  prometheus.Counter
-	// issuing keeps two requests from changing one enrolment.
-	issuing sync.Mutex
-	// closers run last to first.
-	closers []func()
+	// active is nil while the master stands by.
+	active  atomic.Pointer[term]
+	closers closers
 }
 
-// Start returns once the master takes connections.
+// closers run last to first.
+type closers []func()
+
+func (c *closers) add(closer ...func()) { *c = append(*c, closer...) }
+
+func (c *closers) run() {
+	for _, closer := range slices.Backward(*c) {
+		closer()
+	}
+	*c = nil
+}
+
+// Start returns once the master takes connections or, with an external broker, stands by.
 func Start(ctx context.Context, config Config, log *slog.Logger) (*Master, error) {
 	if err := config.validate(); err != nil {
 		return nil, err
 	}
 	m := &Master{config: config, log: log, registry: prometheus.NewRegistry()}
-	for _, step := range []func(context.Context) error{m.openFolder, m.startBroker, m.startControl, m.serveHTTP, m.servePeers} {
+	for _, step := range []func(context.Context) error{m.openFolder, m.openSources, m.startBroker, m.serveHTTP, m.campaign} {
 		if err := step(ctx); err != nil {
 			m.Close()
 			return nil, err
@@ -68,14 +76,7 @@ func Start(ctx context.Context, config Config, log *slog.Logger) (*Master, error
 }
 
 // Close stops the master and waits until its files are closed.
-func (m *Master) Close() {
-	for _, closer := range slices.Backward(m.closers) {
-		closer()
-	}
-	m.closers = nil
-}
-
-func (m *Master) closeLater(c io.Closer) { m.closers = append(m.closers, func() { c.Close() }) }
+func (m *Master) Close() { m.closers.run() }
 
 func (m *Master) openFolder(context.Context) (err error) {
 	if m.keys, err = pki.Load(m.config.path(keysDir)); err != nil {
@@ -83,90 +84,121 @@ func (m *Master) openFolder(context.Context) (err error) {
 	}
 	lock, err := daemon.Lock(m.config.DataDir)
 	if err == nil {
-		m.closeLater(lock)
+		m.closers.add(func() { lock.Close() })
+	}
+	return err
+}
+
+// openSources is done by a standby too, so that a fault in its configuration shows before it is needed.
+func (m *Master) openSources(context.Context) (err error) {
+	if m.repository, err = pillar.OpenRepository(m.config.Pillar, m.config.path(gitDir)); err != nil {
+		return err
+	}
+	if m.config.Forge != (ForgeConfig{}) {
+		if m.forge, err = forge.New(m.config.Forge); err != nil {
+			return err
+		}
+	}
+	if m.secrets, err = pillar.NewSecrets(m.config.Secrets, m.log); err == nil {
+		m.closers.add(m.secrets.Close)
 	}
 	return err
 }
 
 func (m *Master) startBroker(ctx context.Context) (err error) {
-	host, _ := m.config.address()
-	m.broker, err = broker.Start(ctx, broker.Config{
-		Listen: m.config.Listen, Hosts: []string{host}, StoreDir: m.config.path(storeDir), Keys: m.keys, Logger: m.log,
-	})
-	if err != nil {
+	if m.broker, err = broker.Start(ctx, m.config.broker(m.keys, m.log)); err != nil {
 		return err
 	}
-	m.closers = append(m.closers, m.broker.Close)
-	m.URL = m.config.url(strconv.Itoa(m.broker.Port()))
-	m.conn = wire.NewMasterConn(m.broker.Fleet)
-
-	js, err := jetstream.New(m.broker.Store, jetstream.WithPublishAsyncMaxPending(1<<16))
-	if err != nil {
-		return err
+	m.closers.add(m.broker.Close)
+	if m.URL = m.config.url(""); !m.config.NATS.external() {
+		m.URL = m.config.url(strconv.Itoa(m.broker.Port()))
 	}
-	if m.store, err = store.Open(ctx, js); err != nil {
-		return err
-	}
-	m.trail, err = trail.Open(ctx, js)
-	return err
-}
-
-func (m *Master) startControl(ctx context.Context) error {
-	repository, err := pillar.OpenRepository(m.config.Pillar, m.config.path(gitDir))
-	if err != nil {
-		return err
-	}
-	var host *forge.Client
-	if m.config.Forge != (ForgeConfig{}) {
-		if host, err = forge.New(m.config.Forge); err != nil {
-			return err
-		}
-	}
-	secrets, err := pillar.NewSecrets(m.config.Secrets, m.log)
-	if err != nil {
-		return err
-	}
-	m.closers = append(m.closers, secrets.Close)
-	saltKey, saltErr := m.keys.Derive("salts")
-	digestKey, digestErr := m.keys.Derive("digests")
-	if err := errors.Join(saltErr, digestErr); err != nil {
-		return err
-	}
-	generated := func(cluster string) map[string]string {
-		inForce, _ := m.store.Releases.Get(cluster)
-		return inForce.Generated
-	}
-	m.control = control.New(ctx, control.Config{
-		Repository: repository, Forge: host,
-		Releaser: &release.Releaser{Secrets: secrets, SaltKey: saltKey, Brake: m.config.Brake, Generated: generated},
-		Store:    m.store, Trail: m.trail, Conn: m.conn,
-		SigningKey: m.keys.Signing, DigestKey: digestKey,
-		Poll: m.config.PollInterval, SecretInterval: m.config.SecretInterval,
-		Logger: m.log, Registry: m.registry,
-	})
-	m.closers = append(m.closers, m.control.Close)
 	return nil
 }
 
 func (m *Master) serveHTTP(context.Context) error {
+	promauto.With(m.registry).NewGaugeFunc(prometheus.GaugeOpts{Name: "pgpillar_master_active", Help: "1 on the active master, and 0 on one that stands by."},
+		func() float64 {
+			if m.active.Load() == nil {
+				return 0
+			}
+			return 1
+		})
 	mux := daemon.Probes(m.registry, func(context.Context) error {
-		if !m.conn.Connected() {
-			return errors.New("not connected to the broker")
+		if t := m.active.Load(); t != nil {
+			return t.ready()
 		}
-		return m.control.Ready()
+		return errStandby
 	})
 	if m.config.WebhookSecretFile != "" {
-		hook, err := newWebhook(m.config.WebhookSecretFile, m.control.Poke)
+		hook, err := newWebhook(m.config.WebhookSecretFile, func() {
+			if t := m.active.Load(); t != nil {
+				t.control.Poke()
+			}
+		})
 		if err != nil {
 			return err
 		}
-		mux.Handle("POST /webhook", hook)
+		mux.Handle(http.MethodPost+" /webhook", hook)
 	}
 	server, err := m.config.HTTP.Serve(mux, m.log)
 	if err != nil {
 		return err
 	}
-	m.closeLater(server)
+	m.closers.add(func() { server.Close() })
 	m.HTTPAddr = server.Addr
 	return nil
+}
+
+// campaign serves term after term. A lone master's first must begin, or it does not start.
+func (m *Master) campaign(ctx context.Context) (err error) {
+	ctx, stop := context.WithCancel(ctx)
+	var serving sync.WaitGroup
+	m.closers.add(serving.Wait, stop)
+	var first *term
+	if !m.config.NATS.external() {
+		if first, err = m.begin(ctx, alone); err != nil {
+			return err
+		}
+	}
+	serving.Go(func() {
+		for t := first; ; t = nil {
+			err := m.serve(ctx, t)
+			if ctx.Err() != nil {
+				return
+			}
+			m.log.Error("master is not active", "error", err)
+			daemon.NewSignal().Wait(ctx, time.Second)
+		}
+	})
+	return nil
+}
+
+func alone() bool { return true }
+
+// serve returns why the term has ended. It begins one if it is given none.
+func (m *Master) serve(ctx context.Context, t *term) (err error) {
+	holds := alone
+	if m.config.NATS.external() {
+		m.log.Info("master is standing by")
+		claim, err := lease.Await(ctx, m.broker.Store, m.config.NATS.Lease, m.broker.Replicas())
+		if err != nil {
+			return err
+		}
+		var keeping sync.WaitGroup
+		held, lose := context.WithCancelCause(ctx)
+		keeping.Go(func() { lose(claim.Keep(held)) })
+		defer func() {
+			lose(nil)
+			keeping.Wait()
+			claim.Release()
+		}()
+		ctx, holds = held, claim.Held
+	}
+	if t == nil {
+		if t, err = m.begin(ctx, holds); err != nil {
+			return err
+		}
+	}
+	return t.run()
 }

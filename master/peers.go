@@ -9,7 +9,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promauto"
 
-	"github.com/pgpillar/pgpillar/pkg/audit"
+	"github.com/pgpillar/pgpillar/master/internal/broker"
 	"github.com/pgpillar/pgpillar/pkg/mtls"
 	"github.com/pgpillar/pgpillar/pkg/wire"
 )
@@ -20,13 +20,13 @@ const roleAgent wire.Role = "agent"
 // rights says what role each request needs.
 type rights map[string]wire.Role
 
-func allow[Request, Response any](m *Master, needs rights, role wire.Role, verb wire.Verb[Request, Response], answer func(context.Context, mtls.Identity, Request) (Response, error)) {
+func allow[Request, Response any](m *term, needs rights, role wire.Role, verb wire.Verb[Request, Response], answer func(context.Context, mtls.Identity, Request) (Response, error)) {
 	needs[string(verb)] = role
 	verb.Handle(m.conn, answer)
 }
 
 // servePeers answers agents and operators, and only then lets them connect.
-func (m *Master) servePeers(ctx context.Context) error {
+func (m *term) servePeers(ctx context.Context) error {
 	m.refusals = newRefusals(m)
 	m.relayed = promauto.With(m.registry).NewCounter(prometheus.CounterOpts{
 		Name: "pgpillar_master_audit_events_relayed_total", Help: "Events that agents have had stored.",
@@ -38,6 +38,7 @@ func (m *Master) servePeers(ctx context.Context) error {
 	allow(m, needs, wire.RoleViewer, wire.Plan, m.control.Plan)
 	allow(m, needs, wire.RoleViewer, wire.Import, m.control.Import)
 	allow(m, needs, wire.RoleViewer, wire.Audit, m.readTrail)
+	allow(m, needs, wire.RoleViewer, wire.Verify, m.verifyTrail)
 	allow(m, needs, wire.RoleViewer, wire.Rules, m.control.Rules)
 	// It is a seat in fleet.yaml that lets someone approve.
 	allow(m, needs, wire.RoleViewer, wire.Approve, m.control.Approve)
@@ -56,7 +57,6 @@ func (m *Master) servePeers(ctx context.Context) error {
 	m.conn.Misdirected = func(ctx context.Context, peer mtls.Identity) {
 		_ = m.refusals.record(ctx, peer, errors.New("a request named a reply subject outside the sender's own inbox")) // There is nobody to tell.
 	}
-	m.closers = append(m.closers, m.conn.Close)
 	if err := m.conn.Listen(ctx); err != nil {
 		return err
 	}
@@ -64,11 +64,11 @@ func (m *Master) servePeers(ctx context.Context) error {
 		return err
 	}
 	m.control.Start()
-	m.broker.Open(m.admit)
+	m.closers.add(m.broker.Open(m.admit))
 	return nil
 }
 
-func (m *Master) roleOf(peer mtls.Identity) wire.Role {
+func (m *term) roleOf(peer mtls.Identity) wire.Role {
 	if peer.Kind == mtls.Agent {
 		return roleAgent
 	}
@@ -85,26 +85,17 @@ func includes(has, needs wire.Role) bool {
 	return has == needs || rank >= 0 && slices.Index(operatorRoles(), has) > rank
 }
 
-func (m *Master) admit(ctx context.Context, id mtls.Identity, fingerprint string) error {
+func (m *term) admit(ctx context.Context, id mtls.Identity, fingerprint string) error {
+	if !m.holds() {
+		return broker.ErrNotActive
+	}
 	if enrolment, _ := m.store.Enrolments.Get(id.String()); enrolment.Fingerprint != fingerprint {
 		return m.refusals.record(ctx, id, fmt.Errorf("the certificate %.16s is not the one that is enrolled for %s", fingerprint, id))
 	}
 	return nil
 }
 
-func (m *Master) pull(_ context.Context, node mtls.Identity, report wire.NodeReport) (struct{}, error) {
+func (m *term) pull(_ context.Context, node mtls.Identity, report wire.NodeReport) (struct{}, error) {
 	m.control.Pulled(node, report)
 	return struct{}{}, nil
-}
-
-func (m *Master) relay(ctx context.Context, node mtls.Identity, events []audit.Event) (struct{}, error) {
-	err := m.trail.Relay(ctx, node, events)
-	if err == nil {
-		m.relayed.Add(float64(len(events)))
-	}
-	return struct{}{}, err
-}
-
-func (m *Master) readTrail(ctx context.Context, _ mtls.Identity, request wire.AuditRequest) (wire.AuditPage, error) {
-	return m.trail.Read(ctx, request)
 }

@@ -17,7 +17,7 @@ const refusalQuiet = 10 * time.Minute
 
 // refusals records the connections and requests that the master turns away.
 type refusals struct {
-	master *Master
+	master *term
 	count  prometheus.Counter
 	// recent holds each refusal for refusalQuiet.
 	recent sync.Map
@@ -28,7 +28,7 @@ type refusal struct {
 	why  string
 }
 
-func newRefusals(m *Master) *refusals {
+func newRefusals(m *term) *refusals {
 	return &refusals{master: m, count: promauto.With(m.registry).NewCounter(prometheus.CounterOpts{
 		Name: "pgpillar_master_access_refused_total", Help: "Connections and requests that were turned away.",
 	})}

@@ -1,3 +1,3 @@
 package master
 
-func (m *Master) serveReview(rights) {}
+func (m *term) serveReview(rights) {}

@@ -251,13 +251,13 @@ func TestASIEMReadsTheTrailAndNothingElse(t *testing.T) {
 	consumer := must(must(jetstream.NewWithAPIPrefix(siem.Conn, "pgpillar.siem")).Consumer(t.Context(), "AUDIT", "siem"))
 
 	var subjects []string
-	for msg := range must(consumer.Fetch(3)).Messages() {
+	for msg := range must(consumer.Fetch(4)).Messages() {
 		subjects = append(subjects, decodeLines[audit.Event](t, string(msg.Data()))[0].Subject)
 		if err := msg.DoubleAck(t.Context()); err != nil {
 			t.Fatal(err)
 		}
 	}
-	if got := toJSON(subjects); got != `["operator/admin","","siem/main"]` {
+	if got := toJSON(subjects); got != `["","operator/admin","","siem/main"]` {
 		t.Errorf("read %s", got)
 	}
 
@@ -269,7 +269,7 @@ func TestASIEMReadsTheTrailAndNothingElse(t *testing.T) {
 	if info := must(consumer.Info(t.Context())); info.NumPending != 0 || info.NumAckPending != 0 {
 		t.Errorf("the consumer is at %+v", info)
 	}
-	if all := f.events(func(audit.Event) bool { return true }); len(all) != 3 {
+	if all := f.events(func(audit.Event) bool { return true }); len(all) != 4 {
 		t.Errorf("the trail holds %+v", all)
 	}
 }

@@ -17,7 +17,7 @@ func auditCommand() *cobra.Command {
 	return parent("audit", "Read the audit trail",
 		trailCommand("list", "Print the audit trail, oldest event first", false),
 		trailCommand("tail", "Print the last events, and new ones until interrupted", true),
-		forwardCommand(),
+		verifyCommand(), forwardCommand(),
 	)
 }
 
@@ -25,7 +25,7 @@ func trailCommand(name, short string, follow bool) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     name,
 		Short:   short,
-		Example: "  pgpillar audit " + name + " --last 50 --format json",
+		Example: "  pgpillar audit " + name + " --last 50 --format json\n  pgpillar audit " + name + " --since 24h --cluster 'billing-*' --role billing_app --type statement",
 		Args:    arguments(0, 0),
 	}
 	var last uint64
@@ -33,10 +33,17 @@ func trailCommand(name, short string, follow bool) *cobra.Command {
 		last = 10
 	}
 	cmd.Flags().Uint64VarP(&last, "last", "n", last, "start `N` events before the end")
+	var filter wire.AuditFilter
+	cmd.Flags().Var((*instant)(&filter.Since), "since", "only events from this `TIME` on: 2030-01-31, 2030-01-31T18:00:00Z, or a while ago such as 90m or 7d")
+	cmd.Flags().Var((*instant)(&filter.Until), "until", "only events before this `TIME`")
+	cmd.Flags().StringArrayVar(&filter.Clusters, "cluster", nil, "only events of this cluster; in this `NAME` and the next three, * matches anything, and a repeat adds another")
+	cmd.Flags().StringArrayVar(&filter.Roles, "role", nil, "only events about the user or group `NAME`, or whose statement names it")
+	cmd.Flags().StringArrayVar(&filter.Actors, "actor", nil, "only events of the actor `NAME`, such as kim, master or 'agent/*'")
+	cmd.Flags().StringArrayVar(&filter.Types, "type", nil, "only events of the type `NAME`, such as statement or 'release.*'")
 	format := formatFlag(cmd, formatText, formatJSON)
 
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		request := wire.AuditRequest{Wait: follow}
+		request := wire.AuditRequest{Wait: follow, AuditFilter: filter}
 		if follow || cmd.Flags().Changed("last") {
 			request.Last = &last
 		}
@@ -76,7 +83,7 @@ func printEvents(events []audit.Event, format string) error {
 		kind := strings.TrimSuffix(strings.TrimPrefix(string(event.Type), "pgpillar."), ".v1")
 		detail := strings.Fields(strings.Join([]string{event.Subject, d.SQL, d.Message}, " "))
 		for _, note := range [][2]string{
-			{"policy", d.Policy}, {"owner", d.Owner}, {"reason", d.Reason},
+			{"role", d.Role}, {"policy", d.Policy}, {"owner", d.Owner}, {"reason", d.Reason},
 			{"authors", strings.Join(d.Authors, ", ")}, {"approvers", strings.Join(d.Approvers, ", ")}, {"in", d.URL},
 		} {
 			if note[1] != "" {

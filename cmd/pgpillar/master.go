@@ -13,16 +13,17 @@ import (
 const defaultMasterConfig = "/etc/pgpillar/" + master.ConfigFile
 
 func masterCommand() *cobra.Command {
-	return parent("master", "Set up and run the master", masterInitCommand(), masterRunCommand())
+	return parent("master", "Set up and run the master", masterInitCommand(), masterRunCommand(), masterNATSCommand(), backupCommand(), restoreCommand())
 }
 
 func masterInitCommand() *cobra.Command {
 	var options master.InitOptions
 	cmd := &cobra.Command{
-		Use:     "init DIR --pillar URL",
-		Short:   "Write a master's configuration and keys",
-		Example: "  pgpillar master init /var/lib/pgpillar --pillar /srv/pillar --listen 0.0.0.0:4222 --address master.example.com",
-		Args:    arguments(1, 1),
+		Use:   "init DIR --pillar URL",
+		Short: "Write a master's configuration and keys",
+		Example: "  pgpillar master init /var/lib/pgpillar --pillar /srv/pillar --listen 0.0.0.0:4222 --address master.example.com\n" +
+			"  pgpillar master init /var/lib/pgpillar --pillar /srv/pillar --nats n1:4222 --nats n2:4222 --nats n3:4222",
+		Args: arguments(1, 1),
 		RunE: func(_ *cobra.Command, args []string) error {
 			if err := master.Init(args[0], options); err != nil {
 				return err
@@ -35,6 +36,9 @@ func masterInitCommand() *cobra.Command {
   export %s=%s
   pgpillar key issue agent/CLUSTER/NODE --out DIR
 `, path(pillar.PublicKeyFile), path(master.ConfigFile), configVariable, path(master.OperatorFile))
+			if len(options.Servers) > 0 {
+				fmt.Printf("\nBefore that, start the NATS servers. "+serversAdvice+"For each further master, copy all but that folder to its host.\n", path(master.ServersDir))
+			}
 			return nil
 		},
 	}
@@ -43,6 +47,40 @@ func masterInitCommand() *cobra.Command {
 	cmd.Flags().StringVar(&options.Listen, "listen", "", "`HOST:PORT` for agents and operators (default 127.0.0.1:4222)")
 	cmd.Flags().StringVar(&options.Address, "address", "", "`NAME` by which they reach this host (default: from --listen)")
 	cmd.Flags().StringVar(&options.HTTPListen, "http-listen", "", "`HOST:PORT` for metrics, probes and the webhook (default 127.0.0.1:9470)")
+	cmd.Flags().StringSliceVar(&options.Servers, "nats", nil, "`HOST:PORT` of an external NATS server, for several masters; give three or more")
+	cmd.Flags().StringSliceVar(&options.Routes, "nats-route", nil, "`HOST:PORT` at which the other servers reach each of those (default port 6222)")
 	cmd.MarkFlagsOneRequired("pillar")
+	cmd.MarkFlagsMutuallyExclusive("nats", "listen")
+	cmd.MarkFlagsMutuallyExclusive("nats", "address")
 	return cmd
+}
+
+const serversAdvice = "Move each folder in %s to its host, and run in it:\n\n  nats-server -c nats-server.conf\n\n"
+
+// withMasterConfig makes a command that works from master.yaml.
+func withMasterConfig(cmd *cobra.Command, run func(cmd *cobra.Command, config master.Config, args []string) error) *cobra.Command {
+	file := cmd.Flags().String(configFlag, defaultMasterConfig, "the master's configuration `FILE`")
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		config, err := master.LoadConfig(*file)
+		if err != nil {
+			return err
+		}
+		return run(cmd, config, args)
+	}
+	return cmd
+}
+
+func masterNATSCommand() *cobra.Command {
+	return withMasterConfig(&cobra.Command{
+		Use:     "nats",
+		Short:   "Write the external NATS servers' configuration again, from nats.servers",
+		Example: "  pgpillar master nats --config /var/lib/pgpillar/master.yaml",
+		Args:    arguments(0, 0),
+	}, func(_ *cobra.Command, config master.Config, _ []string) error {
+		err := master.WriteServers(config)
+		if err == nil {
+			fmt.Printf(serversAdvice, shellQuote(filepath.Join(config.DataDir, master.ServersDir)))
+		}
+		return err
+	})
 }

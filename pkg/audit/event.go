@@ -4,6 +4,7 @@ package audit
 
 import (
 	"net/url"
+	"strings"
 	"time"
 
 	"github.com/google/uuid"
@@ -40,6 +41,18 @@ const (
 	KeyIssued Type = "pgpillar.key.issued.v1"
 	// KeyDeleted is a certificate that was withdrawn with no successor.
 	KeyDeleted Type = "pgpillar.key.deleted.v1"
+	// Locked is an operator shutting a user out at once, and Unlocked the end of that.
+	Locked   Type = "pgpillar.access.locked.v1"
+	Unlocked Type = "pgpillar.access.unlocked.v1"
+	// Leased is a membership that was granted for a time, outside the pillar.
+	Leased Type = "pgpillar.access.leased.v1"
+	// SessionsEnded is a node ending the sessions of a user whose access is over.
+	SessionsEnded Type = "pgpillar.sessions.ended.v1"
+	// Suspended is an operator freezing a cluster, and Resumed the end of that.
+	Suspended Type = "pgpillar.cluster.suspended.v1"
+	Resumed   Type = "pgpillar.cluster.resumed.v1"
+	// RolloutHalted is a commit that failed in one wave, and is kept from the clusters that it has not reached.
+	RolloutHalted Type = "pgpillar.rollout.halted.v1"
 	// MasterActive is a master beginning an epoch, at its start or when it takes over.
 	MasterActive Type = "pgpillar.master.active.v1"
 	// MasterRestored is the first event after the master was restored from a backup.
@@ -71,6 +84,10 @@ const (
 	BySecret   Trigger = "secret"
 	ByOperator Trigger = "operator"
 	ByDrift    Trigger = "drift"
+	// ByExpiry is the end of a lease, or of what the pillar gave an end.
+	ByExpiry Trigger = "expiry"
+	// ByPromotion is a node that has become the leader.
+	ByPromotion Trigger = "promotion"
 	// ByDirect is an apply that went to the server with no master.
 	ByDirect Trigger = "direct"
 )
@@ -107,6 +124,8 @@ type Data struct {
 	Cluster  string `json:"cluster,omitempty"`
 	Node     string `json:"node,omitempty"`
 	Database string `json:"database,omitempty"`
+	// Role is the group that a lease is for.
+	Role string `json:"role,omitempty"`
 
 	Commit string `json:"commit,omitempty"`
 	// Author is the commit's author field, which git does not verify.
@@ -141,8 +160,18 @@ type Data struct {
 	URL         string `json:"url,omitempty"`
 }
 
+// maxText keeps an event within one message.
+const maxText = 128 << 10
+
 // New returns an event of now with a fresh id.
 func New(source string, kind Type, subject string, data Data) Event {
+	for _, text := range []*string{&data.SQL, &data.Message, &data.Reason} {
+		if len(*text) > maxText {
+			*text = (*text)[:maxText] + " [cut]"
+		}
+		// Otherwise the event would not read back as it was hashed.
+		*text = strings.ToValidUTF8(*text, "\uFFFD")
+	}
 	return Event{
 		SpecVersion:     "1.0",
 		ID:              uuid.NewString(),

@@ -29,7 +29,13 @@ const (
 // NodeReport is what an agent says of itself. It feeds `status` and decides
 // where bundles go, and never what is in them.
 type NodeReport struct {
+	// Primary is true where the agent may write.
 	Primary bool `json:"primary"`
+	// NotPrimary says why it may not, on a server that is not in recovery.
+	NotPrimary string `json:"not_primary,omitempty"`
+	Timeline   int    `json:"timeline,omitempty"`
+	// Position is how far the server has written its WAL or, in recovery, replayed it.
+	Position uint64 `json:"position,omitempty"`
 	// ServerVersion is PostgreSQL's server_version_num.
 	ServerVersion int `json:"server_version,omitempty"`
 	// ServerError says why PostgreSQL could not be reached.
@@ -41,6 +47,12 @@ type NodeReport struct {
 	// Refused says why the node turned down the last bundle that it was sent.
 	Refused string `json:"refused,omitempty"`
 	LastRun Run    `json:"last_run,omitzero"`
+	// Notice says that the server was found restored or initialised anew, since the held release was issued.
+	Notice string `json:"notice,omitempty"`
+
+	// Backlog counts the audit events that wait on the node, and LastEvent is the end of the ledger's chain.
+	Backlog   int        `json:"backlog,omitempty"`
+	LastEvent audit.Link `json:"last_event,omitzero"`
 }
 
 // Run is the outcome of one apply or drift check.
@@ -50,4 +62,6 @@ type Run struct {
 	// Pending counts the statements that were still called for at its end.
 	Pending  int      `json:"pending"`
 	Problems []string `json:"problems,omitempty"`
+	// Position is how far a replica must have replayed to have all that was applied.
+	Position uint64 `json:"position,omitempty"`
 }

@@ -24,8 +24,8 @@ const (
 var (
 	// ErrNoAnswer means that nobody is listening at the other end.
 	ErrNoAnswer = errors.New("not connected")
-
-	errLost = errors.New("the connection was lost before the answer came; the request may or may not have been carried out")
+	// ErrLost means that the other end was there, and is gone or has forgotten the request.
+	ErrLost = errors.New("the connection was lost before the answer came; the request may or may not have been carried out")
 )
 
 // Verb is a kind of request, with the types that go each way.
@@ -102,7 +102,7 @@ func (c *Conn) await(ctx context.Context, peer mtls.Identity, verb, reply string
 		case answer := <-answers:
 			return answer, nil
 		case <-c.closed:
-			return nil, errLost
+			return nil, ErrLost
 		case <-ctx.Done():
 			return nil, fmt.Errorf("no answer to %s: %w", verb, context.Cause(ctx))
 		case <-time.After(patience):
@@ -114,7 +114,7 @@ func (c *Conn) await(ctx context.Context, peer mtls.Identity, verb, reply string
 		serving, _ := stillServing.Call(check, c, peer, reply)
 		cancel()
 		if !serving && len(answers) == 0 && ctx.Err() == nil {
-			return nil, errLost
+			return nil, ErrLost
 		}
 	}
 }

@@ -24,6 +24,13 @@ type Conn struct {
 	// Misdirected, if set before Listen, is told of a request that was dropped for its reply subject.
 	Misdirected func(ctx context.Context, peer mtls.Identity)
 
+	// Fence, if set before Listen, is told the epoch of each message from a master, and may turn it away.
+	Fence func(epoch int64) error
+
+	// epoch and active are the master's. One that is no longer active neither hears nor speaks.
+	epoch  int64
+	active func() bool
+
 	nats       *nats.Conn
 	send, hear direction
 	// self is the identity of a peer's Conn, and zero for the master's.
@@ -48,10 +55,16 @@ type envelope struct {
 	Body   json.RawMessage `json:"body,omitempty"`
 	Error  string          `json:"error,omitempty"`
 	Parcel string          `json:"parcel,omitempty"`
+	// Epoch is set by a master.
+	Epoch int64 `json:"epoch,omitempty"`
 }
 
 // NewMasterConn is the master's end, which talks to every peer. It takes nc over.
-func NewMasterConn(nc *nats.Conn) *Conn { return newConn(nc, down, up, mtls.Identity{}) }
+func NewMasterConn(nc *nats.Conn, epoch int64, active func() bool) *Conn {
+	c := newConn(nc, down, up, mtls.Identity{})
+	c.epoch, c.active = epoch, active
+	return c
+}
 
 func newConn(nc *nats.Conn, send, hear direction, self mtls.Identity) *Conn {
 	c := &Conn{
@@ -59,6 +72,7 @@ func newConn(nc *nats.Conn, send, hear direction, self mtls.Identity) *Conn {
 		handlers: map[string]handler{},
 		closed:   make(chan struct{}),
 		cancel:   func() {},
+		active:   func() bool { return true },
 		waiting:  map[string]chan *nats.Msg{},
 		serving:  map[mtls.Identity][]string{},
 	}
@@ -69,7 +83,10 @@ func newConn(nc *nats.Conn, send, hear direction, self mtls.Identity) *Conn {
 }
 
 func (c *Conn) publish(peer mtls.Identity, subject, reply string, body []byte, failure error) error {
-	var message envelope
+	if !c.active() {
+		return errors.New("this master is no longer the active one")
+	}
+	message := envelope{Epoch: c.epoch}
 	switch {
 	case failure != nil:
 		text := failure.Error()
@@ -88,9 +105,15 @@ func (c *Conn) publish(peer mtls.Identity, subject, reply string, body []byte, f
 
 func (c *Conn) open(ctx context.Context, peer mtls.Identity, msg *nats.Msg) ([]byte, error) {
 	var message envelope
-	switch err := json.Unmarshal(msg.Data, &message); {
-	case err != nil:
+	if err := json.Unmarshal(msg.Data, &message); err != nil {
 		return nil, fmt.Errorf("malformed message: %w", err)
+	}
+	if c.Fence != nil {
+		if err := c.Fence(message.Epoch); err != nil {
+			return nil, err
+		}
+	}
+	switch {
 	case message.Error != "":
 		return nil, errors.New(message.Error)
 	case message.Parcel != "":
@@ -118,7 +141,7 @@ func (c *Conn) receive(ctx context.Context, msg *nats.Msg) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	switch {
-	case !ok || ctx.Err() != nil:
+	case !ok || ctx.Err() != nil || !c.active():
 	case strings.HasPrefix(tail, inbox):
 		select {
 		case c.waiting[msg.Subject] <- msg:

@@ -4,8 +4,6 @@ import (
 	"encoding/json"
 	"time"
 
-	"github.com/pgpillar/pgpillar/pkg/audit"
-	"github.com/pgpillar/pgpillar/pkg/mtls"
 	"github.com/pgpillar/pgpillar/states"
 )
 
@@ -17,11 +15,8 @@ const (
 	Override Verb[OverrideRequest, []Outcome] = "override"
 	Approve  Verb[ApproveRequest, []Outcome]  = "approve"
 	// Rules answers nil if none wait.
-	Rules     Verb[struct{}, *PendingRules] = "rules"
-	Import    Verb[Selection, []byte]       = "import"
-	Audit     Verb[AuditRequest, AuditPage] = "audit"
-	IssueKey  Verb[KeyRequest, IssuedKey]   = "issue-key"
-	DeleteKey Verb[mtls.Identity, struct{}] = "delete-key"
+	Rules  Verb[struct{}, *PendingRules] = "rules"
+	Import Verb[Selection, []byte]       = "import"
 )
 
 // Role says what an operator may ask.
@@ -159,42 +154,4 @@ type NodeStatus struct {
 	Error     string        `json:"error,omitempty"`
 	RoundTrip time.Duration `json:"round_trip_ns,omitempty"`
 	NodeReport
-}
-
-// AuditRequest asks for the events after a position in the trail.
-type AuditRequest struct {
-	After uint64 `json:"after"`
-	// Last, if set, starts that many events before the end instead.
-	Last *uint64 `json:"last,omitempty"`
-	// Wait holds an empty answer back for a while, in case an event comes.
-	Wait bool `json:"wait,omitempty"`
-}
-
-// AuditPage is some events, oldest first. It is empty at the end of the trail.
-type AuditPage struct {
-	Events []audit.Event `json:"events"`
-	// After continues from this page.
-	After uint64 `json:"after"`
-}
-
-// KeyRequest asks for a certificate. The private keys stay with the caller.
-type KeyRequest struct {
-	Identity mtls.Identity `json:"identity"`
-	// PublicKey is PKIX, and SealKey an agent's X25519 key.
-	PublicKey []byte        `json:"public_key"`
-	SealKey   []byte        `json:"seal_key,omitempty"`
-	Role      Role          `json:"role,omitempty"`
-	ValidFor  time.Duration `json:"valid_for_ns"`
-	// Replace withdraws the identity's present certificate.
-	Replace bool `json:"replace,omitempty"`
-}
-
-// IssuedKey is all that a new peer needs from the master.
-type IssuedKey struct {
-	// Master is the URL to connect to.
-	Master string `json:"master"`
-	// Certificate and Authority are DER, and SigningKey is Ed25519.
-	Certificate []byte `json:"certificate"`
-	Authority   []byte `json:"authority"`
-	SigningKey  []byte `json:"signing_key"`
 }

@@ -1,4 +1,5 @@
-// Package broker runs the embedded NATS server and decides who may connect to it.
+// Package broker connects the master to NATS, which it runs itself unless it is
+// given a cluster, and decides who else may connect.
 //
 // NATS does not check reply subjects against permissions, so parties that must
 // not reach each other are kept in separate accounts.
@@ -7,14 +8,11 @@ package broker
 import (
 	"context"
 	"crypto/tls"
-	"errors"
 	"fmt"
 	"log/slog"
-	"net"
-	"slices"
-	"strconv"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/nats-io/nats-server/v2/server"
@@ -23,205 +21,137 @@ import (
 	"github.com/nats-io/nkeys"
 
 	"github.com/pgpillar/pgpillar/master/internal/pki"
-	"github.com/pgpillar/pgpillar/master/internal/trail"
-	"github.com/pgpillar/pgpillar/pkg/mtls"
-)
-
-// The accounts.
-const (
-	authAccount   = "AUTH"
-	systemAccount = "SYS"
-	fleetAccount  = "FLEET"
-	storeAccount  = "STORE"
-	siemAccount   = "SIEM"
 )
 
 const (
 	startTimeout = time.Minute
-	// brokerName is the name under which the master's own connections verify the broker.
+	// brokerName is the name under which the master's own connections verify the embedded server.
 	brokerName = "localhost"
+	// pingInterval notices a server that hangs well within a lease.
+	pingInterval = 2 * time.Second
 )
 
-// serverConfig has no JetStream in FLEET, and lets SIEM reach one consumer in STORE and nothing else.
-const serverConfig = `
-accounts {
-  AUTH { users: [{user: %[1]q}] }
-  SYS {}
-  FLEET {}
-  STORE {
-    jetstream: enabled
-    exports: [
-      {service: %[3]q, response_type: stream, response_threshold: "1h", accounts: [SIEM]}
-      {service: %[4]q, accounts: [SIEM]}
-      {service: %[5]q, accounts: [SIEM]}
-    ]
-  }
-  SIEM {
-    imports: [
-      {service: {account: STORE, subject: %[3]q}, to: %[6]q}
-      {service: {account: STORE, subject: %[4]q}, to: %[7]q}
-      {service: {account: STORE, subject: %[5]q}}
-    ]
-  }
-}
-system_account: SYS
-authorization {
-  timeout: 10
-  auth_callout { issuer: %[2]q, account: AUTH, auth_users: [%[1]q] }
-}
-jetstream { sync_interval: always }
-`
-
-// Config says where the broker listens and keeps its data.
+// Config says where the broker is.
 type Config struct {
+	// Servers are the URLs of an external cluster. The next three are for the embedded server.
+	Servers []string
+
 	Listen string
 	// Hosts are the names under which peers reach it.
 	Hosts    []string
 	StoreDir string
-	Keys     *pki.Keys
-	Logger   *slog.Logger
+
+	Keys   *pki.Keys
+	Logger *slog.Logger
 }
 
-// Broker is a running server, with the master's connections to it.
+// Broker is the master's connections, and the embedded server if there is one.
 type Broker struct {
-	// Fleet reaches agents and operators, and Store reaches JetStream.
-	Fleet, Store *nats.Conn
+	// Store is JetStream.
+	Store jetstream.JetStream
 
-	config       Config
-	server       *server.Server
-	issuer       nkeys.KeyPair
-	auth, system *nats.Conn
+	config Config
+	server *server.Server
+	issuer nkeys.KeyPair
+	system *nats.Conn
+	conns  []*nats.Conn
 
-	// admit is set once open is closed.
-	admit    Admit
-	open     chan struct{}
+	admit    atomic.Pointer[Admit]
 	cancel   context.CancelFunc
 	callouts sync.WaitGroup
 }
 
-// Start runs the server. Only the master can connect until Open is called.
+// Start runs the server, or begins to connect to the cluster. Only masters can connect until Open is called.
 func Start(ctx context.Context, config Config) (_ *Broker, err error) {
-	b := &Broker{config: config, open: make(chan struct{})}
+	b := &Broker{config: config}
 	ctx, b.cancel = context.WithCancel(ctx)
 	defer func() {
 		if err != nil {
 			b.Close()
 		}
 	}()
-	if b.issuer, err = nkeys.CreateAccount(); err != nil {
+	if b.issuer, err = issuerOf(config.Keys); err != nil {
 		return nil, err
 	}
-	if err := b.serve(); err != nil {
-		return nil, fmt.Errorf("starting the broker on %s: %w", config.Listen, err)
+	if !b.external() {
+		if err := b.serve(); err != nil {
+			return nil, fmt.Errorf("starting the broker on %s: %w", config.Listen, err)
+		}
 	}
 	if err := b.answerCallouts(ctx); err != nil {
 		return nil, err
 	}
-	if b.system, err = b.connect(systemAccount); err != nil {
+	if b.system, err = b.keep(systemAccount); err != nil {
 		return nil, err
 	}
-	if b.Store, err = b.connect(storeAccount); err != nil {
+	store, err := b.keep(storeAccount)
+	if err != nil {
 		return nil, err
 	}
-	b.Fleet, err = b.connect(fleetAccount)
+	b.Store, err = jetstream.New(store)
 	return b, err
 }
 
-func (b *Broker) serve() error {
-	options, err := b.options()
+// Visit connects to the store of a broker that is running already, and does nothing else.
+func Visit(config Config) (*Broker, error) {
+	b := &Broker{config: config, cancel: func() {}}
+	store, err := b.connect(storeAccount)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	if b.server, err = server.NewServer(options); err != nil {
-		return err
-	}
-	log := &serverLog{log: b.config.Logger.With("component", "nats")}
-	b.server.SetLogger(log, false, false)
-	b.server.Start()
-	if err := log.fatal.Load(); err != nil {
-		return *err
-	}
-	if !b.server.ReadyForConnections(startTimeout) {
-		return errors.New("it did not become ready")
-	}
-	return nil
+	b.conns = append(b.conns, store)
+	b.Store, err = jetstream.New(store)
+	return b, err
 }
 
-func (b *Broker) options() (*server.Options, error) {
-	issuer, err := b.issuer.PublicKey()
-	if err != nil {
-		return nil, err
-	}
-	options := &server.Options{}
-	text := fmt.Sprintf(serverConfig, own(authAccount).URI(), issuer, trail.NextSubject, trail.InfoSubject, trail.AckSubjects,
-		forSIEM(trail.NextSubject), forSIEM(trail.InfoSubject))
-	if err := options.ProcessConfigString(text); err != nil {
-		return nil, err
-	}
-	host, port, err := net.SplitHostPort(b.config.Listen)
-	if err != nil {
-		return nil, err
-	}
-	if options.Port, err = strconv.Atoi(port); err != nil {
-		return nil, fmt.Errorf("%q is not a port number", port)
-	}
-	if options.Port == 0 {
-		options.Port = server.RANDOM_PORT
-	}
-	cert, err := b.config.Keys.Server(slices.Concat(b.config.Hosts, []string{brokerName})...)
-	if err != nil {
-		return nil, err
-	}
-	options.Host, options.StoreDir, options.ServerName = host, b.config.StoreDir, "pgpillar"
-	options.NoSigs = true
-	// The early first PING breaks handshakes that wait for a busy callout.
-	options.DisableShortFirstPing = true
-	// Without the mapping, any client could claim to be the callout's user by name.
-	options.TLSVerify, options.TLSMap, options.TLSTimeout = true, true, options.AuthTimeout
-	options.TLSConfig = &tls.Config{
-		MinVersion:   tls.VersionTLS13,
-		Certificates: []tls.Certificate{cert},
-		ClientAuth:   tls.RequireAndVerifyClientCert,
-		ClientCAs:    b.config.Keys.Pool(),
-	}
-	return options, nil
+func (b *Broker) external() bool { return len(b.config.Servers) > 0 }
+
+// Replicas is how many copies of a stream to keep.
+func (b *Broker) Replicas() int { return max(1, min(3, len(b.config.Servers))) }
+
+// Fleet opens a connection that reaches agents and operators. It calls returned after each interruption.
+func (b *Broker) Fleet(returned func()) (*nats.Conn, error) {
+	return b.connect(fleetAccount, nats.ReconnectHandler(func(*nats.Conn) { returned() }))
 }
 
-// forSIEM gives a JetStream request the prefix that a SIEM uses. Under the usual
-// one the server would answer too, that the account has no JetStream.
-func forSIEM(subject string) string {
-	return "pgpillar.siem." + strings.TrimPrefix(subject, jetstream.DefaultAPIPrefix)
+// keep opens a connection for the broker's whole life, and does not wait for a cluster that is down.
+func (b *Broker) keep(account string) (*nats.Conn, error) {
+	nc, err := b.connect(account, nats.RetryOnFailedConnect(b.external()))
+	if err == nil {
+		b.conns = append(b.conns, nc)
+	}
+	return nc, err
 }
 
-// own is the identity of the master's connection to an account.
-func own(account string) mtls.Identity { return mtls.Identity{Kind: mtls.Master, Name: account} }
-
-func (b *Broker) connect(account string) (*nats.Conn, error) {
+func (b *Broker) connect(account string, options ...nats.Option) (*nats.Conn, error) {
 	cert, err := b.config.Keys.Client(own(account))
 	if err != nil {
 		return nil, err
 	}
-	config := &tls.Config{Certificates: []tls.Certificate{cert}, RootCAs: b.config.Keys.Pool(), ServerName: brokerName}
-	nc, err := nats.Connect(b.server.ClientURL(), nats.Secure(config), nats.Timeout(startTimeout), nats.MaxReconnects(-1), nats.IgnoreAuthErrorAbort(),
+	url, config := strings.Join(b.config.Servers, ","), &tls.Config{Certificates: []tls.Certificate{cert}, RootCAs: b.config.Keys.Pool()}
+	if !b.external() {
+		url, config.ServerName = "tls://"+b.config.Listen, brokerName
+	}
+	if b.server != nil {
+		url = b.server.ClientURL()
+	} else {
+		options = append(options, nats.PingInterval(pingInterval), nats.ReconnectWait(500*time.Millisecond), nats.ReconnectJitter(0, 100*time.Millisecond))
+	}
+	nc, err := nats.Connect(url, append(options, nats.Secure(config), nats.Timeout(10*time.Second), nats.MaxReconnects(-1), nats.IgnoreAuthErrorAbort(),
 		nats.ErrorHandler(func(_ *nats.Conn, _ *nats.Subscription, err error) {
 			b.config.Logger.Warn("error on a connection to the broker", "account", account, "error", err)
-		}))
+		}))...)
 	if err != nil {
-		return nil, fmt.Errorf("connecting to the broker's %s account: %w", account, err)
+		return nil, fmt.Errorf("connecting to the broker at %s: %w", url, err)
 	}
 	return nc, nil
 }
 
-// Port is the port that the server listens on.
-func (b *Broker) Port() int { return b.server.Addr().(*net.TCPAddr).Port }
-
-// Close stops the server and waits for its files to be closed.
+// Close disconnects, and waits for the embedded server's files to be closed.
 func (b *Broker) Close() {
 	b.cancel()
-	for _, nc := range []*nats.Conn{b.auth, b.Fleet, b.Store, b.system} {
-		if nc != nil {
-			nc.Close()
-		}
+	for _, nc := range b.conns {
+		nc.Close()
 	}
 	b.callouts.Wait()
 	if b.server != nil {

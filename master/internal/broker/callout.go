@@ -3,11 +3,8 @@ package broker
 import (
 	"context"
 	"crypto/x509"
-	"encoding/json"
 	"encoding/pem"
 	"errors"
-	"fmt"
-	"time"
 
 	"github.com/nats-io/jwt/v2"
 	"github.com/nats-io/nats-server/v2/server"
@@ -21,7 +18,6 @@ import (
 
 const (
 	calloutWorkers = 8
-	kickTimeout    = 5 * time.Second
 	// maxSubscriptions is far more than a peer needs, and bounds what one can make the server hold.
 	maxSubscriptions = 256
 )
@@ -29,18 +25,22 @@ const (
 // Admit says whether the certificate with this fingerprint may connect as id.
 type Admit func(ctx context.Context, id mtls.Identity, fingerprint string) error
 
-// Open lets in the peers that admit accepts.
-func (b *Broker) Open(admit Admit) {
-	b.admit = admit
-	close(b.open)
+// ErrNotActive is how an Admit leaves the answer to another master.
+var ErrNotActive = errors.New("the master is starting")
+
+// Open lets in the peers that admit accepts, until shut is called.
+func (b *Broker) Open(admit Admit) (shut func()) {
+	b.admit.Store(&admit)
+	return func() { b.admit.Store(nil) }
 }
 
-func (b *Broker) answerCallouts(ctx context.Context) (err error) {
-	if b.auth, err = b.connect(authAccount); err != nil {
+func (b *Broker) answerCallouts(ctx context.Context) error {
+	auth, err := b.keep(authAccount)
+	if err != nil {
 		return err
 	}
 	requests := make(chan *nats.Msg, nats.DefaultMaxChanLen)
-	if _, err := b.auth.ChanSubscribe(server.AuthCalloutSubject, requests); err != nil {
+	if _, err := auth.ChanSubscribe(server.AuthCalloutSubject, requests); err != nil {
 		return err
 	}
 	for range calloutWorkers {
@@ -57,7 +57,10 @@ func (b *Broker) answerCallouts(ctx context.Context) (err error) {
 			}
 		})
 	}
-	return b.auth.Flush()
+	if b.external() {
+		return nil
+	}
+	return auth.Flush()
 }
 
 func (b *Broker) answer(ctx context.Context, msg *nats.Msg) error {
@@ -67,7 +70,9 @@ func (b *Broker) answer(ctx context.Context, msg *nats.Msg) error {
 	}
 	response := jwt.NewAuthorizationResponseClaims(request.UserNkey)
 	response.Audience = request.Server.ID
-	if response.Jwt, err = b.authorize(ctx, request); err != nil {
+	if response.Jwt, err = b.authorize(ctx, request); errors.Is(err, ErrNotActive) && b.external() {
+		return nil // Every master is asked, and the first answer counts.
+	} else if err != nil {
 		response.Error = err.Error()
 	}
 	token, err := response.Encode(b.issuer)
@@ -79,6 +84,10 @@ func (b *Broker) answer(ctx context.Context, msg *nats.Msg) error {
 
 // authorize gives a client the account and the subjects of its certificate's identity.
 func (b *Broker) authorize(ctx context.Context, request *jwt.AuthorizationRequestClaims) (string, error) {
+	admit := b.admit.Load()
+	if admit == nil {
+		return "", ErrNotActive
+	}
 	cert, err := verifiedCertificate(request.TLS)
 	if err != nil {
 		return "", err
@@ -89,17 +98,7 @@ func (b *Broker) authorize(ctx context.Context, request *jwt.AuthorizationReques
 	}
 	user := jwt.NewUserClaims(request.UserNkey)
 	user.Name, user.Expires = id.String(), cert.NotAfter.Unix()
-	if id.Kind == mtls.Master {
-		user.Audience = id.Name
-		return user.Encode(b.issuer)
-	}
-
-	select {
-	case <-b.open:
-	default:
-		return "", errors.New("the master is starting")
-	}
-	if err := b.admit(ctx, id, pki.Fingerprint(cert.Raw)); err != nil {
+	if err := (*admit)(ctx, id, pki.Fingerprint(cert.Raw)); err != nil {
 		return "", err
 	}
 	// Both lists must be filled: an empty one allows everything.
@@ -124,35 +123,4 @@ func verifiedCertificate(state *jwt.ClientTLS) (*x509.Certificate, error) {
 		}
 	}
 	return nil, errors.New("no verified certificate")
-}
-
-// Kick ends the connections of id. Those that are still admitted come back by themselves.
-func (b *Broker) Kick(ctx context.Context, id mtls.Identity) error {
-	var listing struct {
-		Data server.Connz `json:"data"`
-	}
-	if err := b.askSystem(ctx, "CONNZ", server.ConnzOptions{Username: true, User: id.String()}, &listing); err != nil {
-		return err
-	}
-	for _, conn := range listing.Data.Conns {
-		// The answer can only say that the connection had ended already.
-		if err := b.askSystem(ctx, "KICK", server.KickClientReq{CID: conn.Cid}, &struct{}{}); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func (b *Broker) askSystem(ctx context.Context, operation string, request, response any) error {
-	ctx, cancel := context.WithTimeout(ctx, kickTimeout)
-	defer cancel()
-	body, err := json.Marshal(request)
-	if err != nil {
-		return err
-	}
-	answer, err := b.system.RequestWithContext(ctx, "$SYS.REQ.SERVER."+b.server.ID()+"."+operation, body)
-	if err != nil {
-		return fmt.Errorf("asking the broker for %s: %w", operation, err)
-	}
-	return json.Unmarshal(answer.Data, response)
 }

@@ -27,6 +27,8 @@ type cluster struct {
 	wake daemon.Signal
 	// behind says that a node may lack the release in force.
 	behind atomic.Bool
+	// undelivered says that a message to a node was lost, which that node cannot know.
+	undelivered atomic.Bool
 	// pulled says that a node has reported since the last attempt began.
 	pulled atomic.Bool
 
@@ -78,7 +80,8 @@ func (c *cluster) run(ctx context.Context) {
 			c.converge(ctx, order{})
 		}
 		// An agent that returns says so itself, and a block needs a commit or an operator.
-		if err := c.lastAttempt().err; err == nil || errors.Is(err, errNoPrimary) || release.IsBlocked(err) {
+		err := c.lastAttempt().err
+		if settled := err == nil || errors.Is(err, errNoPrimary) || release.IsBlocked(err); settled && !c.undelivered.Load() {
 			retry.Reset()
 			wait = c.SecretInterval
 		} else {
@@ -119,6 +122,9 @@ func (c *cluster) converge(ctx context.Context, o order) wire.Outcome {
 // convergeInTurn releases the head to the cluster if it can, and otherwise keeps the last good commit in force.
 func (c *cluster) convergeInTurn(ctx context.Context, b branch, o order) wire.Outcome {
 	c.pulled.Store(false)
+	if c.undelivered.Swap(false) {
+		c.behind.Store(true)
+	}
 	var review *review
 	d, err := c.headDocket(ctx, b)
 	if err == nil {

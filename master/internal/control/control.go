@@ -59,6 +59,7 @@ type Config struct {
 type Controller struct {
 	Config
 	metrics metrics
+	origins *store.Table[origin]
 	poked   daemon.Signal
 	// fetching keeps heads, rules and vouches from being accepted out of order.
 	fetching sync.Mutex
@@ -73,8 +74,8 @@ type Controller struct {
 	clusters map[string]*cluster
 }
 
-// New returns a controller whose workers run under ctx.
-func New(ctx context.Context, config Config) *Controller {
+// New returns a controller whose workers run under ctx. It needs closing even with an error.
+func New(ctx context.Context, config Config) (*Controller, error) {
 	c := &Controller{
 		Config:   config,
 		poked:    daemon.NewSignal(),
@@ -87,7 +88,7 @@ func New(ctx context.Context, config Config) *Controller {
 			c.workers.Go(func() { work(ctx) })
 		}
 	}
-	return c
+	return c, c.loadOrigins()
 }
 
 // Start begins to follow the branch. Conn must be listening.
@@ -103,6 +104,15 @@ func (c *Controller) Close() {
 
 // Poke asks for a fetch now.
 func (c *Controller) Poke() { c.poked.Raise() }
+
+// CatchUp sends every cluster whatever it lacks, since reports may have gone unheard.
+func (c *Controller) CatchUp() {
+	for _, known := range c.known(c.currentBranch().fleet) {
+		cluster := c.cluster(known.Name)
+		cluster.behind.Store(true)
+		cluster.wake.Raise()
+	}
+}
 
 // Ready is nil once there is a commit to work from.
 func (c *Controller) Ready() error {

@@ -30,7 +30,7 @@ func (c *cluster) issue(ctx context.Context, d release.Docket, o order) (*review
 		return review, err
 	}
 	c.standing = nil
-	nodes := c.probe(ctx, c.name)
+	nodes := c.reach(ctx)
 	review, err := c.review(ctx, d, nodes, true)
 	if err != nil {
 		return review, err
@@ -61,7 +61,7 @@ func (c *cluster) renew(ctx context.Context, candidate *release.Candidate) error
 		}
 		trigger = audit.BySecret
 	}
-	nodes := c.probe(ctx, c.name)
+	nodes := c.reach(ctx)
 	primary, err := primaryOf(nodes)
 	if err != nil {
 		return err
@@ -98,6 +98,9 @@ func (c *cluster) putInForce(ctx context.Context, candidate *release.Candidate, 
 		if err := c.announce(ctx, next, review); err != nil {
 			return err
 		}
+		if err := c.noteOrigins(ctx, candidate, next, review); err != nil {
+			return err
+		}
 	}
 	if record.Generation != inForce.Generation || record.LastGood != inForce.LastGood {
 		if err := c.Store.Releases.Put(ctx, c.name, record); err != nil {
@@ -114,6 +117,9 @@ func (c *cluster) putInForce(ctx context.Context, candidate *release.Candidate, 
 
 // announce comes before all else, so that no release exists without its events.
 func (c *cluster) announce(ctx context.Context, r wire.Release, review *review) error {
+	if err := c.Trail.Room(ctx, c.name); err != nil {
+		return err
+	}
 	data := audit.Data{
 		Actor: r.Actor, Trigger: r.Trigger, Outcome: audit.Succeeded, Cluster: c.name,
 		Commit: r.Commit, Author: r.Author, Generation: r.Generation.String(), Reason: r.BrakeOverride,
@@ -141,7 +147,7 @@ func (c *cluster) deliver(ctx context.Context, o order) (result *states.Result, 
 	if now {
 		sent.Actor, sent.Trigger = o.actor, audit.ByOperator
 	}
-	nodes := c.probe(ctx, c.name)
+	nodes := c.reach(ctx)
 	primary, err := primaryOf(nodes)
 	var deliveries sync.WaitGroup
 	for _, n := range nodes {
@@ -154,6 +160,9 @@ func (c *cluster) deliver(ctx context.Context, o order) (result *states.Result, 
 			if failure != nil && ctx.Err() == nil {
 				c.Logger.Warn("a node did not take its release", "node", n.id.String(), "error", failure)
 			}
+			if errors.Is(failure, wire.ErrLost) {
+				c.undelivered.Store(true)
+			}
 			if isPrimary {
 				result, err = answer, failure
 			}
@@ -164,4 +173,13 @@ func (c *cluster) deliver(ctx context.Context, o order) (result *states.Result, 
 		err = errors.New("the node stopped being the primary; try again")
 	}
 	return result, err
+}
+
+// reach is a probe that is followed up. A node that is not connected pulls once it is, but one that just did not answer may never notice.
+func (c *cluster) reach(ctx context.Context) []node {
+	nodes := c.probe(ctx, c.name)
+	if slices.ContainsFunc(nodes, func(n node) bool { return n.status.Error != "" && n.status.Error != wire.ErrNoAnswer.Error() }) {
+		c.undelivered.Store(true)
+	}
+	return nodes
 }

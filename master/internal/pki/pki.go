@@ -124,10 +124,16 @@ func (k *Keys) Client(id mtls.Identity) (tls.Certificate, error) {
 
 // Server is a certificate for the broker under the given names and addresses. Its key lives in memory only.
 func (k *Keys) Server(hosts ...string) (tls.Certificate, error) {
-	template := &x509.Certificate{
-		Subject:     pkix.Name{CommonName: "pgpillar broker"},
-		ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth},
-	}
+	return k.server(hosts, x509.ExtKeyUsageServerAuth)
+}
+
+// Route is a certificate for one NATS server's connections to and from the others.
+func (k *Keys) Route(host string) (tls.Certificate, error) {
+	return k.server([]string{host}, x509.ExtKeyUsageServerAuth, x509.ExtKeyUsageClientAuth)
+}
+
+func (k *Keys) server(hosts []string, uses ...x509.ExtKeyUsage) (tls.Certificate, error) {
+	template := &x509.Certificate{Subject: pkix.Name{CommonName: "pgpillar broker"}, ExtKeyUsage: uses}
 	for _, host := range hosts {
 		if ip := net.ParseIP(host); ip != nil {
 			template.IPAddresses = append(template.IPAddresses, ip)

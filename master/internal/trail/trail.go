@@ -1,171 +1,188 @@
-// Package trail is the audit stream in JetStream. Only the master writes to it.
+// Package trail is the audit stream in JetStream. Only the active master writes to it.
 package trail
 
 import (
 	"context"
+	"crypto/hmac"
+	"crypto/sha256"
+	"encoding/base64"
 	"encoding/json"
-	"errors"
 	"fmt"
+	"sync"
 	"time"
 
+	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
+	"github.com/pgpillar/pgpillar/master/internal/journal"
 	"github.com/pgpillar/pgpillar/pkg/audit"
-	"github.com/pgpillar/pgpillar/pkg/mtls"
-	"github.com/pgpillar/pgpillar/pkg/wire"
-)
-
-// The subjects that a SIEM needs to read through its consumer.
-const (
-	NextSubject = "$JS.API.CONSUMER.MSG.NEXT." + streamName + "." + consumerName
-	InfoSubject = "$JS.API.CONSUMER.INFO." + streamName + "." + consumerName
-	AckSubjects = "$JS.ACK." + streamName + "." + consumerName + ".>"
 )
 
 const (
-	streamName   = "AUDIT"
-	consumerName = "siem"
-	subjects     = "pgpillar.audit."
+	// Stream is the trail's name in JetStream.
+	Stream   = "AUDIT"
+	subjects = "pgpillar.audit."
 
-	// maxPerSubject keeps one cluster from using up the room of the others.
-	maxPerSubject = 10_000_000
-	pageSize      = 500
-	writeTimeout  = 30 * time.Second
-	longPoll      = 10 * time.Second
+	masterSubject = subjects + "master"
+	// Others decide how many refusals there are, so those do not share the releases' room.
+	accessSubject = subjects + "access"
+
+	// GapSubject has the empty entries that stand, after a restore, for positions that the backup lacked.
+	GapSubject = subjects + "gap"
+
+	sealHeader = "Pgpillar-Seal"
 )
+
+// Config is the `audit` key of master.yaml.
+type Config struct {
+	// Retention is how long an event is kept. Zero is for ever.
+	Retention time.Duration `yaml:"retention"`
+	// MaxMegabytes bounds the trail, and MaxEventsPerSource each cluster's part of it and the master's.
+	MaxMegabytes       uint64 `yaml:"max_megabytes"`
+	MaxEventsPerSource uint64 `yaml:"max_events_per_source"`
+}
+
+// StreamConfig sets no limit on size. The server would enforce a lowered one by deleting, so the master keeps to it instead.
+func (c Config) StreamConfig(replicas int) jetstream.StreamConfig {
+	return jetstream.StreamConfig{
+		Name: Stream, Subjects: []string{subjects + ">"}, Replicas: replicas,
+		MaxAge: c.Retention, DenyPurge: true, Discard: jetstream.DiscardNew,
+	}
+}
 
 // Trail is the stream.
 type Trail struct {
-	js     jetstream.JetStream
-	stream jetstream.Stream
+	*journal.Journal
+	config Config
+	// sealKey keeps whoever runs the broker from writing, moving or rehashing events unnoticed.
+	sealKey []byte
+	// chains are new with each epoch, for after a restore a SIEM may hold other events under the numbers that are next.
+	chains map[string]string
+	// relays holds a *relay for each cluster's subject.
+	relays sync.Map
+
+	mu sync.Mutex
+	// links are the ends of the master's own chains, by subject.
+	links     map[string]audit.Link
+	usage     usage
+	observers []func(audit.Event)
+	// grown is closed, and replaced, whenever events have been stored.
+	grown chan struct{}
 }
 
-// Open creates the stream and the SIEM's consumer if they are not there.
-func Open(ctx context.Context, js jetstream.JetStream) (*Trail, error) {
-	stream, err := js.CreateOrUpdateStream(ctx, jetstream.StreamConfig{
-		Name:                 streamName,
-		Subjects:             []string{subjects + ">"},
-		Storage:              jetstream.FileStorage,
-		DenyDelete:           true,
-		DenyPurge:            true,
-		MaxMsgsPerSubject:    maxPerSubject,
-		Discard:              jetstream.DiscardNew,
-		DiscardNewPerSubject: true,
-	})
-	if err == nil {
-		_, err = stream.CreateOrUpdateConsumer(ctx, jetstream.ConsumerConfig{Durable: consumerName, AckPolicy: jetstream.AckExplicitPolicy})
-	}
+// Open creates the stream and the SIEM's consumer if they are not there. The trail can be written until ctx ends.
+func Open(ctx context.Context, js jetstream.JetStream, config Config, replicas int, sealKey []byte) (*Trail, error) {
+	j, err := journal.Open(ctx, js, config.StreamConfig(replicas))
 	if err != nil {
-		return nil, fmt.Errorf("opening the audit stream: %w", err)
+		return nil, err
 	}
-	return &Trail{js, stream}, nil
+	t := &Trail{Journal: j, config: config, sealKey: sealKey, chains: map[string]string{}, links: map[string]audit.Link{}, grown: make(chan struct{})}
+	for _, subject := range []string{masterSubject, accessSubject} {
+		last, err := j.Last(ctx, subject)
+		if err != nil {
+			return nil, fmt.Errorf("opening the audit trail: %w", err)
+		}
+		t.chains[subject], t.links[subject] = audit.NewChain(), markOf(last).Link
+	}
+	if err := t.measure(ctx); err != nil {
+		return nil, err
+	}
+	return t, OpenConsumer(ctx, js, 0)
+}
+
+// mark is the little of an event that says where it belongs.
+type mark struct {
+	ID string `json:"id"`
+	audit.Link
+}
+
+// markOf is zero for what is no event, which is for `audit verify` to report.
+func markOf(entry journal.Entry) (m mark) {
+	_ = json.Unmarshal(entry.Data, &m)
+	return m
+}
+
+// Observe has a function told of each event that is stored from now on.
+func (t *Trail) Observe(observer func(audit.Event)) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.observers = append(t.observers, observer)
 }
 
 // Record stores an event of the master's own.
 func (t *Trail) Record(ctx context.Context, kind audit.Type, subject string, data audit.Data) error {
-	topic := "master"
-	if kind == audit.AccessRefused {
-		// Others decide how many of these there are, so they do not share the releases' room.
-		topic = "access"
-	}
-	return t.store(ctx, subjects+topic, []audit.Event{audit.New(audit.MasterSource, kind, subject, data)})
+	return t.RecordAll(ctx, []audit.Event{audit.New(audit.MasterSource, kind, subject, data)})
 }
 
-// RecordAll stores several of the master's own events with one wait for the disk.
+// RecordAll stores several of the master's own events with one wait for the disk. The first one's type decides where, and whether there is room.
 func (t *Trail) RecordAll(ctx context.Context, events []audit.Event) error {
-	return t.store(ctx, subjects+"master", events)
-}
-
-// Relay stores an agent's events as those of its cluster, whatever they claim.
-func (t *Trail) Relay(ctx context.Context, sender mtls.Identity, events []audit.Event) error {
-	for i := range events {
-		events[i].Source = audit.ClusterSource(sender.Cluster)
-		events[i].Sender = sender.String()
-		events[i].Data.Cluster = sender.Cluster
+	if len(events) == 0 {
+		return nil
 	}
-	return t.store(ctx, subjects+"cluster."+wire.Token(sender.Cluster), events)
-}
-
-// store returns once every event is on disk.
-func (t *Trail) store(ctx context.Context, subject string, events []audit.Event) error {
-	ctx, cancel := context.WithTimeout(ctx, writeTimeout)
-	defer cancel()
-	var acks []jetstream.PubAckFuture
-	for _, event := range events {
-		body, err := json.Marshal(event)
-		if err != nil {
-			return err
-		}
-		// With the subject in the id, one cluster cannot make another's event pass for a duplicate.
-		ack, err := t.js.PublishAsync(subject, body, jetstream.WithMsgID(subject+"."+wire.Token(event.ID)))
-		if err != nil {
-			return fmt.Errorf("storing an audit event: %w", err)
-		}
-		acks = append(acks, ack)
+	subject, kind := masterSubject, events[0].Type
+	if kind == audit.AccessRefused {
+		subject = accessSubject
 	}
-	for _, ack := range acks {
-		select {
-		case <-ack.Ok():
-		case err := <-ack.Err():
-			return fmt.Errorf("storing an audit event: %w", err)
-		case <-ctx.Done():
-			return fmt.Errorf("storing an audit event: %w", ctx.Err())
-		}
+	if err := t.room(ctx, subject, shareFor(kind)); err != nil {
+		return err
 	}
-	return nil
-}
-
-// Read returns a page of events.
-func (t *Trail) Read(ctx context.Context, request wire.AuditRequest) (wire.AuditPage, error) {
-	// A handle of its own, because it caches the state that it was opened with.
-	stream, err := t.js.Stream(ctx, streamName)
+	t.mu.Lock()
+	var stored func() error
+	last, err := audit.Extend(t.links[subject], t.chains[subject], events)
+	if err == nil {
+		stored, _, err = t.enqueue(subject, events)
+	}
+	if err == nil {
+		t.links[subject] = last
+	}
+	t.mu.Unlock()
 	if err != nil {
-		return wire.AuditPage{}, err
+		return err
 	}
-	end := stream.CachedInfo().State.LastSeq
-	page := wire.AuditPage{After: request.After}
-	if request.Last != nil {
-		page.After = end - min(end, *request.Last)
-	}
-	if page.After >= end && !request.Wait {
-		return page, nil
-	}
-	// One event when waiting at the end, so that the fetch returns with the first that comes.
-	count := min(max(end, page.After+1)-page.After, pageSize)
-	err = t.fetch(ctx, &page, int(count))
-	return page, err
+	return stored()
 }
 
-func (t *Trail) fetch(ctx context.Context, page *wire.AuditPage, count int) error {
-	consumer, err := t.stream.CreateConsumer(ctx, jetstream.ConsumerConfig{
-		DeliverPolicy:     jetstream.DeliverByStartSequencePolicy,
-		OptStartSeq:       page.After + 1,
-		AckPolicy:         jetstream.AckNonePolicy,
-		MemoryStorage:     true,
-		InactiveThreshold: longPoll,
+// enqueue needs t.mu. stored waits for the disk, and end is the position of the last event.
+func (t *Trail) enqueue(subject string, events []audit.Event) (stored func() error, end uint64, err error) {
+	entries := make([]journal.Entry, len(events))
+	for i, event := range events {
+		entries[i].Subject = subject
+		if entries[i].Data, err = json.Marshal(event); err != nil {
+			return nil, 0, err
+		}
+		if len(entries[i].Data) > journal.MaxSize {
+			return nil, 0, fmt.Errorf("the audit event %q is larger than the limit of 1 MiB", event.ID)
+		}
+	}
+	written := t.Append(entries, func(entry *journal.Entry) {
+		entry.Header, end = nats.Header{sealHeader: {t.seal(*entry)}}, entry.Position
+		t.usage.add(*entry)
 	})
-	if err != nil {
-		return err
-	}
-	// A consumer that is left behind expires by itself.
-	defer func() { _ = t.stream.DeleteConsumer(ctx, consumer.CachedInfo().Name) }()
-
-	poll, cancel := context.WithTimeout(ctx, longPoll)
-	defer cancel()
-	batch, err := consumer.Fetch(count, jetstream.FetchContext(poll))
-	if err != nil {
-		return err
-	}
-	for msg := range batch.Messages() {
-		var event audit.Event
-		meta, err := msg.Metadata()
-		if err = errors.Join(err, json.Unmarshal(msg.Data(), &event)); err != nil {
-			return fmt.Errorf("reading the audit event after position %d: %w", page.After, err)
+	return func() error {
+		err := written()
+		if err == nil {
+			t.announce(events)
 		}
-		page.Events, page.After = append(page.Events, event), meta.Sequence.Stream
-	}
-	if err := batch.Error(); !errors.Is(err, context.DeadlineExceeded) {
 		return err
+	}, end, nil
+}
+
+func (t *Trail) announce(events []audit.Event) {
+	t.mu.Lock()
+	close(t.grown)
+	t.grown = make(chan struct{})
+	observers := t.observers
+	t.mu.Unlock()
+	for _, observer := range observers {
+		for _, event := range events {
+			observer(event)
+		}
 	}
-	return nil
+}
+
+func (t *Trail) seal(entry journal.Entry) string {
+	mac := hmac.New(sha256.New, t.sealKey)
+	fmt.Fprintf(mac, "%d %s\n", entry.Position, entry.Subject)
+	mac.Write(entry.Data)
+	return base64.RawStdEncoding.EncodeToString(mac.Sum(nil)[:18])
 }

@@ -1,0 +1,143 @@
+package master
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"io"
+	"io/fs"
+	"log/slog"
+	"os"
+	"time"
+
+	"github.com/klauspost/compress/zstd"
+
+	"github.com/pgpillar/pgpillar/master/internal/broker"
+	"github.com/pgpillar/pgpillar/master/internal/journal"
+	"github.com/pgpillar/pgpillar/master/internal/pki"
+	"github.com/pgpillar/pgpillar/master/internal/store"
+	"github.com/pgpillar/pgpillar/master/internal/trail"
+	"github.com/pgpillar/pgpillar/pillar"
+)
+
+const backupFormat = 1
+
+// A backup is zstd over JSON values: a manifest, each entry of the store and then of the trail, and a BackupSummary.
+type manifest struct {
+	Format int       `json:"pgpillar_backup"`
+	Time   time.Time `json:"time"`
+	// Files are by their path within the master's folder.
+	Files map[string][]byte `json:"files"`
+	// Acknowledged is how far the SIEM had read.
+	Acknowledged uint64 `json:"acknowledged"`
+}
+
+type backupItem struct {
+	Store *journal.Entry `json:"store,omitempty"`
+	Trail *journal.Entry `json:"trail,omitempty"`
+	End   *BackupSummary `json:"end,omitempty"`
+}
+
+// BackupSummary says what a backup holds.
+type BackupSummary struct {
+	Time    time.Time `json:"time"`
+	Records int       `json:"records"`
+	Events  int       `json:"events"`
+}
+
+// Backup writes the keys, the store and the trail to out, whether or not the master is running.
+func Backup(ctx context.Context, config Config, out io.Writer) (summary BackupSummary, err error) {
+	b, done, err := reachStore(ctx, config)
+	if err != nil {
+		return summary, err
+	}
+	defer done()
+	head := manifest{Format: backupFormat, Time: time.Now().UTC()}
+	if head.Files, err = config.keptFiles(); err != nil {
+		return summary, err
+	}
+	if head.Acknowledged, err = trail.Acknowledged(ctx, b.Store); err != nil {
+		return summary, err
+	}
+	compressed, err := zstd.NewWriter(out)
+	if err != nil {
+		return summary, err
+	}
+	defer compressed.Close()
+	encoder := json.NewEncoder(compressed)
+	summary.Time, err = head.Time, encoder.Encode(head)
+	// The store comes first, so that the copy of the trail explains all that is in it.
+	if err == nil {
+		err = copyStream(ctx, b, store.Stream, func(entry journal.Entry) error {
+			summary.Records++
+			return encoder.Encode(backupItem{Store: &entry})
+		})
+	}
+	if err == nil {
+		err = copyStream(ctx, b, trail.Stream, func(entry journal.Entry) error {
+			summary.Events++
+			return encoder.Encode(backupItem{Trail: &entry})
+		})
+	}
+	if err != nil {
+		return summary, err
+	}
+	return summary, errors.Join(encoder.Encode(backupItem{End: &summary}), compressed.Close())
+}
+
+// copyStream goes on until it has caught up, because a record that is written again moves to the end.
+func copyStream(ctx context.Context, b *broker.Broker, name string, visit func(journal.Entry) error) error {
+	reader, err := journal.Read(ctx, b.Store, name)
+	for after := uint64(0); err == nil; {
+		state, err := reader.State(ctx)
+		if err != nil || state.LastSeq == after || after > 0 && name == trail.Stream {
+			return err
+		}
+		if err := reader.Scan(ctx, ">", after, state.LastSeq, visit); err != nil {
+			return err
+		}
+		after = state.LastSeq
+	}
+	return err
+}
+
+// reachStore visits the broker that is running, or else runs the embedded one for the while, where no peer finds it.
+func reachStore(ctx context.Context, config Config) (_ *broker.Broker, done func(), err error) {
+	m := &Master{config: config, log: slog.New(slog.DiscardHandler)}
+	if m.keys, err = pki.Load(config.path(keysDir)); err != nil {
+		return nil, nil, err
+	}
+	if config.NATS.external() || m.openFolder(ctx) != nil {
+		m.broker, err = broker.Visit(config.broker(m.keys, m.log))
+	} else {
+		config.Listen = "127.0.0.1:0"
+		m.broker, err = broker.Start(ctx, config.broker(m.keys, m.log))
+	}
+	if err != nil {
+		m.Close()
+		return nil, nil, err
+	}
+	m.closers.add(m.broker.Close)
+	return m.broker, m.Close, nil
+}
+
+// keptFiles are the configuration, and what `master init` made that cannot be made again.
+func (c Config) keptFiles() (map[string][]byte, error) {
+	files, folder := map[string][]byte{}, os.DirFS(c.DataDir)
+	var err error
+	if files[ConfigFile], err = os.ReadFile(c.file); err != nil {
+		return nil, err
+	}
+	for _, root := range []string{keysDir, adminDir, pillar.PublicKeyFile} {
+		err := fs.WalkDir(folder, root, func(path string, entry fs.DirEntry, err error) error {
+			if err == nil && !entry.IsDir() {
+				files[path], err = fs.ReadFile(folder, path)
+			}
+			return err
+		})
+		if err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return nil, err
+		}
+	}
+	return files, nil
+}

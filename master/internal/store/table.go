@@ -1,0 +1,86 @@
+package store
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"slices"
+	"sync"
+
+	"github.com/nats-io/nats.go"
+
+	"github.com/pgpillar/pgpillar/master/internal/journal"
+	"github.com/pgpillar/pgpillar/pkg/wire"
+)
+
+// Table is the records of one type, read from memory and written through.
+type Table[Record any] struct {
+	journal *journal.Journal
+	prefix  string
+
+	mu      sync.RWMutex
+	records map[string]Record
+}
+
+// Load takes up a table. It is called once for each, while the master starts.
+func Load[Record any](s *Store, name string) (*Table[Record], error) {
+	t := &Table[Record]{journal: s.Journal, prefix: subjects + name + ".", records: map[string]Record{}}
+	for key, value := range s.unread[name] {
+		var record Record
+		if err := json.Unmarshal(value, &record); err != nil {
+			return nil, fmt.Errorf("reading %s.%s from the master's store: %w", name, key, err)
+		}
+		t.records[key] = record
+	}
+	delete(s.unread, name)
+	return t, nil
+}
+
+// Get returns the record of name.
+func (t *Table[Record]) Get(name string) (Record, bool) {
+	t.mu.RLock()
+	defer t.mu.RUnlock()
+	record, found := t.records[wire.Token(name)]
+	return record, found
+}
+
+// All returns every record, in no order.
+func (t *Table[Record]) All() []Record {
+	t.mu.RLock()
+	defer t.mu.RUnlock()
+	return slices.Collect(maps.Values(t.records))
+}
+
+// Put returns once the record is on disk. Callers do not write one name at once.
+func (t *Table[Record]) Put(ctx context.Context, name string, record Record) error {
+	value, err := json.Marshal(record)
+	if err != nil {
+		return err
+	}
+	key := wire.Token(name)
+	return t.write(ctx, journal.Entry{Subject: t.prefix + key, Data: value}, func() { t.records[key] = record })
+}
+
+// Delete forgets the record of name.
+func (t *Table[Record]) Delete(ctx context.Context, name string) error {
+	key := wire.Token(name)
+	return t.write(ctx, journal.Entry{Subject: t.prefix + key, Header: nats.Header{operationHeader: {deleted}}}, func() { delete(t.records, key) })
+}
+
+// write heeds ctx only before it begins, so that memory never lags the disk.
+func (t *Table[Record]) write(ctx context.Context, entry journal.Entry, remember func()) error {
+	if len(entry.Data) > journal.MaxSize {
+		return fmt.Errorf("the record %s is larger than the store's limit of 1 MiB", entry.Subject)
+	}
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	if err := t.journal.Append([]journal.Entry{entry}, nil)(); err != nil {
+		return err
+	}
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	remember()
+	return nil
+}

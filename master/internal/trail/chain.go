@@ -1,0 +1,152 @@
+package trail
+
+import (
+	"cmp"
+	"fmt"
+	"hash/maphash"
+	"maps"
+	"slices"
+
+	"github.com/pgpillar/pgpillar/pkg/audit"
+	"github.com/pgpillar/pgpillar/pkg/wire"
+)
+
+type chainKey struct{ source, name string }
+
+// chain is what has been seen of one chain, in eight bytes an event.
+type chain struct {
+	chainKey
+	seed maphash.Seed
+	runs []*run
+	last uint64
+	// restores counts the master's restores before the chain's latest event.
+	restores int
+}
+
+// run is events that came in order, each naming the one before.
+type run struct {
+	first    audit.Link
+	position uint64
+	hashes   []uint64
+	// direct says that a direct apply made the first event, and restores how many restores came before it.
+	direct   bool
+	restores int
+}
+
+func (r *run) end() uint64 { return r.first.Number + uint64(len(r.hashes)) - 1 }
+
+// holds tells whether the chain has the event of this number, and whether that has this hash. It is safe on nil.
+func (c *chain) holds(number uint64, hash string) (found, same bool) {
+	if c == nil {
+		return false, false
+	}
+	for _, r := range slices.Backward(c.runs) {
+		if r.first.Number <= number && number <= r.end() {
+			if found = true; r.hashes[number-r.first.Number] == maphash.String(c.seed, hash) {
+				return true, true
+			}
+		}
+	}
+	return found, false
+}
+
+// below is the highest number under limit that the chain has, or 0.
+func (c *chain) below(limit uint64) (highest uint64) {
+	if c == nil {
+		return 0
+	}
+	for _, r := range c.runs {
+		if r.first.Number < limit {
+			highest = max(highest, min(r.end(), limit-1))
+		}
+	}
+	return highest
+}
+
+func (c *chain) finding(kind wire.TrailFault, position uint64) wire.TrailFinding {
+	return wire.TrailFinding{Kind: kind, Position: position, Source: c.source, Chain: c.name}
+}
+
+func (v *verifier) link(position uint64, event audit.Event) {
+	key := chainKey{event.Source, event.Chain}
+	c := v.chains[key]
+	if c == nil {
+		c = &chain{chainKey: key, seed: maphash.MakeSeed()}
+		v.chains[key], v.order = c, append(v.order, c)
+	}
+	switch found, same := c.holds(event.Number, event.Hash); {
+	case same:
+		v.Events-- // Delivered twice.
+		return
+	case found:
+		v.find(c.finding(wire.TrailAltered, position), "two different events have the number %d", event.Number)
+	case event.Number < c.last && event.Number != c.runs[len(c.runs)-1].end()+1:
+		v.find(c.finding(wire.TrailReordered, position), "event %d comes after event %d", event.Number, c.last)
+	}
+	_, follows := c.holds(event.Number-1, event.Previous)
+	if !follows || c.runs[len(c.runs)-1].end()+1 != event.Number {
+		c.runs = append(c.runs, &run{
+			first: event.Link, position: position, direct: event.Data.Trigger == audit.ByDirect, restores: v.restores - c.restores,
+		})
+	}
+	latest := c.runs[len(c.runs)-1]
+	latest.hashes = append(latest.hashes, maphash.String(c.seed, event.Hash))
+	c.last, c.restores = max(c.last, event.Number), v.restores
+}
+
+// conclude joins each run to the event that it says it follows.
+func (v *verifier) conclude() {
+	v.Chains = len(v.order)
+	for _, c := range v.order {
+		for _, r := range c.runs {
+			if r.first.Number > 1 {
+				v.join(c, r)
+			}
+		}
+	}
+}
+
+func (v *verifier) join(c *chain, r *run) {
+	parent, number := v.chains[chainKey{c.source, cmp.Or(r.first.From, c.name)}], r.first.Number-1
+	found, same := parent.holds(number, r.first.Previous)
+	known := parent.below(number)
+	switch gap := span(known+1, number); {
+	case same && parent != c && parent.last > number:
+		v.find(parent.finding(wire.TrailLostTail, r.position), "events %s were recorded, and a failover or a restore then lost what they describe; chain %s goes on from event %d",
+			span(number+1, parent.last), c.name, number)
+	case same:
+	case found:
+		v.find(c.finding(wire.TrailAltered, r.position), "event %d is not the one that event %d follows", number, number+1)
+	case r.restores > 0 && (parent == nil || parent == c || parent.restores < c.restores):
+		v.find(c.finding(wire.TrailNotRestored, r.position), "events %s came after the backup from which the master was restored", gap)
+	case known == 0 && (v.headless || r.direct):
+		v.find(c.finding(wire.TrailExpired, r.position), "the chain is kept from event %d on", number+1)
+	default:
+		v.find(c.finding(wire.TrailMissing, r.position), "events %s are missing", gap)
+	}
+}
+
+// checkEnds finds what no later event could show: that the last ones are gone.
+func (v *verifier) checkEnds(ends map[string]audit.Link) {
+	for _, cluster := range slices.Sorted(maps.Keys(ends)) {
+		end, source := ends[cluster], audit.ClusterSource(cluster)
+		c := v.chains[chainKey{source, end.Chain}]
+		finding := wire.TrailFinding{Kind: wire.TrailMissing, Source: source, Chain: end.Chain}
+		switch found, same := c.holds(end.Number, end.Hash); {
+		case same, c == nil && v.headless:
+			continue
+		case found:
+			finding.Kind = wire.TrailAltered
+		case c == nil && v.restores > 0, c != nil && c.restores < v.restores:
+			finding.Kind = wire.TrailNotRestored
+		}
+		v.find(finding, "the cluster's ledger has handed over event %d, which the trail does not hold", end.Number)
+	}
+}
+
+func span(first, last uint64) string {
+	if first == last {
+		return fmt.Sprint(first)
+	}
+	return fmt.Sprintf("%d to %d", first, last)
+}

@@ -1,0 +1,51 @@
+package trail
+
+import (
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/ryanuber/go-glob"
+
+	"github.com/pgpillar/pgpillar/pkg/audit"
+	"github.com/pgpillar/pgpillar/pkg/wire"
+)
+
+// quoted finds the identifiers and the literals in a statement.
+var quoted = regexp.MustCompile(`"(?:[^"]|"")*"|'(?:[^']|'')*'`)
+
+// beforeRole ends where a statement names a role, and not a table or a schema of that name.
+var beforeRole = regexp.MustCompile(`(?:\b(?:ROLE|TO|FROM|BY|OWNER|AUTHORIZATION|OPTION FOR)|^GRANT|^REVOKE) $`)
+
+func matches(f wire.AuditFilter, event audit.Event) bool {
+	kind := strings.TrimSuffix(strings.TrimPrefix(string(event.Type), "pgpillar."), ".v1")
+	return !event.Time.Before(f.Since) && (f.Until.IsZero() || event.Time.Before(f.Until)) &&
+		admits(f.Clusters, event.Data.Cluster) &&
+		admits(f.Actors, event.Data.Actor, strings.TrimPrefix(event.Data.Actor, "operator/")) &&
+		admits(f.Types, kind, string(event.Type)) &&
+		(len(f.Roles) == 0 || admits(f.Roles, rolesOf(event)...))
+}
+
+func admits(globs []string, names ...string) bool {
+	return len(globs) == 0 || slices.ContainsFunc(globs, func(pattern string) bool {
+		return slices.ContainsFunc(names, func(name string) bool { return name != "" && glob.Glob(pattern, name) })
+	})
+}
+
+func rolesOf(event audit.Event) (roles []string) {
+	if kind, name, _ := strings.Cut(event.Subject, "."); kind == "user" || kind == "group" {
+		roles = append(roles, name)
+	}
+	if event.Data.Role != "" {
+		roles = append(roles, event.Data.Role)
+	}
+	sql, previous, listing := event.Data.SQL, 0, false
+	for _, at := range quoted.FindAllStringIndex(sql, -1) {
+		between := sql[previous:at[0]]
+		if listing = beforeRole.MatchString(between) || listing && between == ", "; listing && sql[at[0]] == '"' {
+			roles = append(roles, strings.ReplaceAll(sql[at[0]+1:at[1]-1], `""`, `"`))
+		}
+		previous = at[1]
+	}
+	return roles
+}

@@ -1,0 +1,98 @@
+package trail
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"time"
+
+	"github.com/pgpillar/pgpillar/master/internal/journal"
+	"github.com/pgpillar/pgpillar/pkg/audit"
+	"github.com/pgpillar/pgpillar/pkg/wire"
+)
+
+const (
+	// ordinaryShare leaves the rest of each limit as a reserve for what takes access away.
+	ordinaryShare = 0.95
+	// entryOverhead is about what the server stores beside an event.
+	entryOverhead = 200
+)
+
+// ErrFull stops changes, so that none is made without its events.
+var ErrFull = errors.New("the audit trail is full")
+
+// usage only grows between measurements, so it errs on the side of being full.
+type usage struct {
+	bytes    uint64
+	events   map[string]uint64
+	measured time.Time
+}
+
+func (u *usage) add(entry journal.Entry) {
+	u.bytes += uint64(len(entry.Data)) + entryOverhead
+	u.events[entry.Subject]++
+}
+
+func shareFor(kind audit.Type) float64 {
+	switch kind {
+	case audit.MasterActive, audit.MasterRestored:
+		return math.Inf(1) // Without a master, nobody could be locked out.
+	case audit.KeyDeleted, audit.Locked:
+		return 1
+	}
+	return ordinaryShare
+}
+
+func (t *Trail) measure(ctx context.Context) error {
+	state, err := t.State(ctx)
+	if err != nil {
+		return fmt.Errorf("measuring the audit trail: %w", err)
+	}
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.usage = (usage{state.Bytes, state.Subjects, time.Now()}); state.Subjects == nil {
+		t.usage.events = map[string]uint64{}
+	}
+	return nil
+}
+
+// Room is ErrFull unless a change to the cluster could be recorded.
+func (t *Trail) Room(ctx context.Context, cluster string) error {
+	if err := t.room(ctx, masterSubject, ordinaryShare); err != nil {
+		return err
+	}
+	return t.room(ctx, clusterSubject(cluster), ordinaryShare)
+}
+
+// Fullness is how much of max_megabytes is used, from 0 to 1.
+func (t *Trail) Fullness() float64 {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return float64(t.usage.bytes) / float64(t.config.MaxMegabytes*1e6)
+}
+
+func (t *Trail) room(ctx context.Context, subject string, share float64) error {
+	t.mu.Lock()
+	age, err := time.Since(t.usage.measured), t.judge(subject, share)
+	t.mu.Unlock()
+	// Events may have expired.
+	if age < time.Second || err == nil && age < time.Hour || t.measure(ctx) != nil {
+		return err
+	}
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.judge(subject, share)
+}
+
+func (t *Trail) judge(subject string, share float64) error {
+	switch c := t.config; {
+	case float64(t.usage.bytes) >= share*float64(c.MaxMegabytes*1e6):
+		return fmt.Errorf("%w: it has reached audit.max_megabytes, %d, but for a reserve; raise that in master.yaml, or shorten audit.retention", ErrFull, c.MaxMegabytes)
+	case float64(t.usage.events[subject]) >= share*float64(c.MaxEventsPerSource):
+		return fmt.Errorf("%w: %s has reached audit.max_events_per_source, %d, but for a reserve; raise that in master.yaml, or shorten audit.retention", ErrFull, subject, c.MaxEventsPerSource)
+	}
+	return nil
+}
+
+func clusterSubject(cluster string) string { return subjects + "cluster." + wire.Token(cluster) }

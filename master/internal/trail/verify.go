@@ -1,0 +1,125 @@
+package trail
+
+import (
+	"bufio"
+	"bytes"
+	"context"
+	"crypto/hmac"
+	"encoding/json"
+	"fmt"
+	"io"
+
+	"github.com/pgpillar/pgpillar/master/internal/journal"
+	"github.com/pgpillar/pgpillar/pkg/audit"
+	"github.com/pgpillar/pgpillar/pkg/wire"
+)
+
+// maxFindings bounds the answer about a trail that is damaged throughout.
+const maxFindings = 1000
+
+// verifier takes a trail's events in their order.
+type verifier struct {
+	wire.Verification
+	chains map[chainKey]*chain
+	order  []*chain
+	// headless is true where the trail's beginning may rightly be gone.
+	headless bool
+	restores int
+}
+
+func newVerifier(headless bool) *verifier {
+	return &verifier{headless: headless, chains: map[chainKey]*chain{}, Verification: wire.Verification{Findings: []wire.TrailFinding{}}}
+}
+
+func (v *verifier) find(finding wire.TrailFinding, format string, args ...any) {
+	if finding.Kind.Damage() {
+		v.Damaged++
+	}
+	if finding.Message = fmt.Sprintf(format, args...); len(v.Findings) < maxFindings {
+		v.Findings = append(v.Findings, finding)
+	}
+}
+
+// Verify checks the whole trail. ends are the last links that clusters' ledgers have handed over, by cluster.
+func (t *Trail) Verify(ctx context.Context, ends map[string]audit.Link) (wire.Verification, error) {
+	v, end := newVerifier(t.config.Retention > 0), t.End()
+	var previous uint64
+	var sealed bool
+	err := t.Scan(ctx, ">", 0, end, func(entry journal.Entry) error {
+		if previous > 0 && entry.Position > previous+1 && v.headless {
+			if state, err := t.State(ctx); err == nil && state.FirstSeq > previous {
+				v, previous = newVerifier(true), 0 // Expiry has overtaken the scan.
+			}
+		}
+		if len(entry.Data) == 0 {
+			return nil
+		}
+		v.skipped(previous, entry.Position)
+		previous = entry.Position
+		seal := entry.Header.Get(sealHeader)
+		// Versions that sealed nothing numbered nothing.
+		sealed = sealed || seal != "" || markOf(entry).Chain != ""
+		v.add(entry.Position, entry.Data, !sealed || hmac.Equal([]byte(seal), []byte(t.seal(entry))))
+		return nil
+	})
+	if err != nil {
+		return wire.Verification{}, err
+	}
+	v.skipped(previous, end+1)
+	v.conclude()
+	v.checkEnds(ends)
+	return v.Verification, nil
+}
+
+func (v *verifier) skipped(previous, position uint64) {
+	finding := wire.TrailFinding{Kind: wire.TrailMissing, Position: previous + 1}
+	switch {
+	case position == previous+1:
+	case previous == 0 && v.headless:
+		finding.Kind = wire.TrailExpired
+		v.find(finding, "the first %d events have passed audit.retention", position-1)
+	default:
+		v.find(finding, "positions %s of the trail are gone", span(previous+1, position-1))
+	}
+}
+
+// VerifyExport checks the chains in a copy of the trail that has one event a line. The copy may begin anywhere, and repeat events.
+func VerifyExport(export io.Reader) (wire.Verification, error) {
+	v := newVerifier(true)
+	lines := bufio.NewScanner(export)
+	lines.Buffer(nil, 2*journal.MaxSize)
+	for number := uint64(1); lines.Scan(); number++ {
+		if line := bytes.TrimSpace(lines.Bytes()); len(line) > 0 {
+			v.add(number, line, true)
+		}
+	}
+	v.conclude()
+	return v.Verification, lines.Err()
+}
+
+func (v *verifier) add(position uint64, text []byte, sealed bool) {
+	v.Events++
+	var event audit.Event
+	hash, err := audit.Hash(text)
+	if err == nil {
+		err = json.Unmarshal(text, &event)
+	}
+	finding := wire.TrailFinding{Kind: wire.TrailAltered, Position: position, Source: event.Source, Chain: event.Chain}
+	switch {
+	case err != nil || event.ID == "":
+		v.find(finding, "this is not an event in JSON")
+		return
+	case event.Chain != "" && hash != event.Hash:
+		v.find(finding, "event %d does not have the hash that it states", event.Number)
+	case !sealed:
+		v.find(finding, "event %d lacks the master's seal for this position: it was changed, moved or put here by someone else", event.Number)
+	}
+	if event.Chain == "" {
+		v.Unchained++
+		return
+	}
+	if event.Type == audit.MasterRestored && event.Source == audit.MasterSource {
+		v.restores++
+	}
+	v.link(position, event)
+}

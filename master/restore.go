@@ -1,0 +1,197 @@
+package master
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"github.com/klauspost/compress/zstd"
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/pgpillar/pgpillar/master/internal/broker"
+	"github.com/pgpillar/pgpillar/master/internal/journal"
+	"github.com/pgpillar/pgpillar/master/internal/pki"
+	"github.com/pgpillar/pgpillar/master/internal/store"
+	"github.com/pgpillar/pgpillar/master/internal/trail"
+	"github.com/pgpillar/pgpillar/pkg/audit"
+)
+
+// Restore makes dir a master's folder again, and fills its store, which must be empty. A
+// master.yaml that is in dir already is kept, so a restore can move to other hosts or to a
+// NATS cluster. With an external cluster that is not up yet, it can be run a second time.
+func Restore(ctx context.Context, backup io.ReadSeeker, dir, actor string) (summary BackupSummary, err error) {
+	// A first reading makes sure that it is whole before anything is written.
+	head, err := readBackup(backup, func(item backupItem) error {
+		if item.End != nil {
+			summary = *item.End
+		}
+		return nil
+	})
+	if err != nil {
+		return summary, err
+	}
+	config, err := restoreFiles(head, dir)
+	if err != nil {
+		return summary, err
+	}
+	b, done, err := reachStore(ctx, config)
+	if err != nil && config.NATS.external() {
+		err = fmt.Errorf("%w\nthe keys are restored; start the NATS servers from the folders in %s, and run this again", err, config.path(ServersDir))
+	}
+	if err != nil {
+		return summary, err
+	}
+	defer done()
+	for _, name := range []string{store.Stream, trail.Stream} {
+		if _, err := b.Store.Stream(ctx, name); !errors.Is(err, jetstream.ErrStreamNotFound) {
+			return summary, errors.Join(err, fmt.Errorf("the broker has a stream %s, which a restore never replaces; stop the masters, and begin with an empty store", name))
+		}
+	}
+	r := &restoration{config: config, broker: b, streams: map[string]*journal.Journal{}}
+	if err = r.fill(ctx, backup, actor); err != nil {
+		for name := range r.streams {
+			_ = b.Store.DeleteStream(context.WithoutCancel(ctx), name) // Otherwise the next attempt says that it is there.
+		}
+	}
+	return summary, err
+}
+
+func readBackup(backup io.ReadSeeker, visit func(backupItem) error) (head manifest, err error) {
+	if _, err := backup.Seek(0, io.SeekStart); err != nil {
+		return head, err
+	}
+	text, err := zstd.NewReader(backup)
+	if err != nil {
+		return head, err
+	}
+	defer text.Close()
+	decoder := json.NewDecoder(text)
+	switch err := decoder.Decode(&head); {
+	case err != nil || head.Format == 0:
+		return head, errors.New("the file is not what `pgpillar master backup` writes, or is damaged")
+	case head.Format > backupFormat:
+		return head, fmt.Errorf("the backup has format %d, and this version reads up to %d; upgrade pgpillar", head.Format, backupFormat)
+	}
+	for ended := false; ; {
+		var item backupItem
+		if err := decoder.Decode(&item); ended && errors.Is(err, io.EOF) {
+			return head, nil
+		} else if err != nil {
+			return head, fmt.Errorf("the backup is cut short or damaged: %w", err)
+		}
+		if err := visit(item); err != nil {
+			return head, err
+		}
+		ended = item.End != nil
+	}
+}
+
+func restoreFiles(head manifest, dir string) (config Config, err error) {
+	file := filepath.Join(dir, ConfigFile)
+	if _, err := os.Stat(file); errors.Is(err, fs.ErrNotExist) {
+		if err := writeNew(file, head.Files[ConfigFile]); err != nil {
+			return config, err
+		}
+	}
+	if config, err = LoadConfig(file); err != nil {
+		return config, err
+	}
+	delete(head.Files, ConfigFile)
+	for name, content := range head.Files {
+		if there, err := os.ReadFile(config.path(name)); !filepath.IsLocal(name) || err == nil && !bytes.Equal(there, content) {
+			return config, fmt.Errorf("%s differs from the backup's, and a master's keys are never replaced; choose an empty folder", config.path(name))
+		}
+	}
+	for name, content := range head.Files {
+		err = errors.Join(err, writeNew(config.path(name), content))
+	}
+	if _, missing := os.Stat(config.path(ServersDir)); err == nil && missing != nil && config.NATS.external() {
+		err = WriteServers(config)
+	}
+	return config, err
+}
+
+func writeNew(path string, content []byte) error {
+	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
+		return err
+	}
+	return os.WriteFile(path, content, 0o600)
+}
+
+type restoration struct {
+	config  Config
+	broker  *broker.Broker
+	streams map[string]*journal.Journal
+	waits   []func() error
+	// position is that of the last event.
+	position uint64
+}
+
+func (r *restoration) fill(ctx context.Context, backup io.ReadSeeker, actor string) error {
+	copying, stop := context.WithCancel(ctx)
+	defer stop()
+	head, err := readBackup(backup, func(item backupItem) error { return r.add(copying, item) })
+	if err == nil {
+		err = r.flush()
+	}
+	if err == nil && r.streams[trail.Stream] != nil {
+		err = trail.OpenConsumer(ctx, r.broker.Store, head.Acknowledged)
+	}
+	keys, keysErr := pki.Load(r.config.path(keysDir))
+	if err := errors.Join(err, keysErr); err != nil {
+		return err
+	}
+	events, err := openTrail(copying, r.config, r.broker, keys)
+	if err != nil {
+		return err
+	}
+	return events.Record(ctx, audit.MasterRestored, "", audit.Data{
+		Actor: actor, Outcome: audit.Succeeded, Message: "from the backup of " + head.Time.Format(time.RFC3339),
+	})
+}
+
+func (r *restoration) add(ctx context.Context, item backupItem) (err error) {
+	entry, config := item.Store, store.StreamConfig(r.broker.Replicas())
+	if item.Trail != nil {
+		// Events keep their positions, which their seals cover.
+		entry, config = item.Trail, r.config.Audit.StreamConfig(r.broker.Replicas())
+		config.FirstSeq = entry.Position
+	}
+	if entry == nil {
+		return nil
+	}
+	if r.streams[config.Name] == nil {
+		if r.streams[config.Name], err = journal.Open(ctx, r.broker.Store, config); err != nil {
+			return err
+		}
+	}
+	var entries []journal.Entry
+	if item.Trail != nil {
+		if r.position > 0 && entry.Position > r.position {
+			entries = slices.Repeat([]journal.Entry{{Subject: trail.GapSubject}}, int(entry.Position-r.position-1))
+		}
+		r.position = entry.Position
+	}
+	if r.waits = append(r.waits, r.streams[config.Name].Append(append(entries, *entry), nil)); len(r.waits) < 10_000 {
+		return nil
+	}
+	return r.flush()
+}
+
+func (r *restoration) flush() error {
+	for _, wait := range r.waits {
+		if err := wait(); err != nil {
+			return err
+		}
+	}
+	r.waits = nil
+	return nil
+}

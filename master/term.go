@@ -1,0 +1,125 @@
+package master
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"sync"
+
+	"github.com/prometheus/client_golang/prometheus"
+
+	"github.com/pgpillar/pgpillar/master/internal/control"
+	"github.com/pgpillar/pgpillar/master/internal/release"
+	"github.com/pgpillar/pgpillar/master/internal/store"
+	"github.com/pgpillar/pgpillar/master/internal/trail"
+	"github.com/pgpillar/pgpillar/pkg/audit"
+	"github.com/pgpillar/pgpillar/pkg/mtls"
+	"github.com/pgpillar/pgpillar/pkg/wire"
+)
+
+// term is the master while it is active, for one epoch. Nothing in it outlives
+// the lease, since another master may change the store after that.
+type term struct {
+	*Master
+	// holds tells whether this is still the active master.
+	holds    func() bool
+	registry *prometheus.Registry
+
+	store   *store.Store
+	trail   *trail.Trail
+	conn    *wire.Conn
+	control *control.Controller
+
+	refusals *refusals
+	relayed  prometheus.Counter
+	// issuing keeps two requests from changing one enrolment.
+	issuing sync.Mutex
+	closers closers
+}
+
+func (m *Master) begin(ctx context.Context, holds func() bool) (*term, error) {
+	t := &term{Master: m, holds: holds, registry: prometheus.NewRegistry()}
+	ctx, stop := context.WithCancel(ctx)
+	t.closers.add(stop)
+	for _, step := range []func(context.Context) error{t.openStore, t.startControl, t.servePeers} {
+		if err := step(ctx); err != nil {
+			t.closers.run()
+			return nil, err
+		}
+	}
+	if err := m.registry.Register(t.registry); err != nil {
+		t.closers.run()
+		return nil, err
+	}
+	m.active.Store(t)
+	t.closers.add(func() { m.registry.Unregister(t.registry) }, func() { m.active.Store(nil) }, stop)
+	m.log.Info("master is active", "epoch", t.store.Master().Epoch)
+	return t, nil
+}
+
+// run returns when the term's context ends, or something can no longer be written.
+func (m *term) run() error {
+	defer m.closers.run()
+	select {
+	case <-m.store.Broken.Done():
+		return context.Cause(m.store.Broken)
+	case <-m.trail.Broken.Done():
+		return context.Cause(m.trail.Broken)
+	}
+}
+
+// openStore writes to both streams, which shuts the master before this one out of them.
+func (m *term) openStore(ctx context.Context) (err error) {
+	if m.store, err = store.Open(ctx, m.broker.Store, m.broker.Replicas()); err != nil {
+		return err
+	}
+	if m.trail, err = openTrail(ctx, m.config, m.broker, m.keys); err != nil {
+		return err
+	}
+	host, _ := os.Hostname() // The epoch tells masters apart too.
+	return m.trail.Record(ctx, audit.MasterActive, "", audit.Data{
+		Actor: string(mtls.Master), Outcome: audit.Succeeded, Node: host, Message: fmt.Sprint("epoch ", m.store.Master().Epoch),
+	})
+}
+
+func (m *term) startControl(ctx context.Context) error {
+	saltKey, saltErr := m.keys.Derive("salts")
+	digestKey, digestErr := m.keys.Derive("digests")
+	if err := errors.Join(saltErr, digestErr); err != nil {
+		return err
+	}
+	generated := func(cluster string) map[string]string {
+		inForce, _ := m.store.Releases.Get(cluster)
+		return inForce.Generated
+	}
+	fleet, err := m.broker.Fleet(func() {
+		if t := m.active.Load(); t != nil {
+			t.control.CatchUp()
+		}
+	})
+	if err != nil {
+		return err
+	}
+	m.conn = wire.NewMasterConn(fleet, m.store.Master().Epoch, m.holds)
+	m.control, err = control.New(ctx, control.Config{
+		Repository: m.repository, Forge: m.forge,
+		Releaser: &release.Releaser{Secrets: m.secrets, SaltKey: saltKey, Brake: m.config.Brake, Generated: generated},
+		Store:    m.store, Trail: m.trail, Conn: m.conn,
+		SigningKey: m.keys.Signing, DigestKey: digestKey,
+		Poll: m.config.PollInterval, SecretInterval: m.config.SecretInterval,
+		Logger: m.log, Registry: m.registry,
+	})
+	m.closers.add(m.control.Close, m.conn.Close)
+	return err
+}
+
+func (m *term) ready() error {
+	switch {
+	case !m.holds():
+		return errStandby
+	case !m.conn.Connected():
+		return errors.New("not connected to the broker")
+	}
+	return m.control.Ready()
+}
