@@ -29,6 +29,7 @@ type rendering struct {
 	// open holds the files whose includes are being followed, outermost first.
 	open   []*source
 	broken map[*file]bool
+	asked  map[question]bool
 	// current is the file to blame for a panic.
 	current Position
 
@@ -45,7 +46,7 @@ type rendering struct {
 func newRendering(ctx context.Context, t *Tree, cluster Cluster) *rendering {
 	return &rendering{
 		ctx: ctx, tree: t, cluster: cluster, merger: merger{appendLists: t.options.MergeLists},
-		optional: map[string]bool{}, loaded: map[use]*source{}, broken: map[*file]bool{},
+		optional: map[string]bool{}, loaded: map[use]*source{}, broken: map[*file]bool{}, asked: map[question]bool{},
 		current: Position{File: topName},
 	}
 }
@@ -163,7 +164,7 @@ func (r *rendering) find(wanted string, at Position) iter.Seq[slsFile] {
 			if r.includes++; !r.spend(size{}, at) {
 				return
 			}
-			f, err := r.tree.sls(name)
+			f, err := r.sls(name)
 			switch {
 			case errors.Is(err, fs.ErrNotExist):
 				r.missing(name, r.optional[wanted], at)
@@ -200,7 +201,7 @@ func (r *rendering) expand(wanted string) ([]string, error) {
 	if err != nil {
 		return nil, err
 	}
-	candidates, err := r.tree.roots.Named(prefix)
+	candidates, err := r.named(prefix)
 	r.merger.work += len(wanted) + len(candidates)
 	var names []string
 	for _, candidate := range candidates {
@@ -214,7 +215,7 @@ func (r *rendering) expand(wanted string) ([]string, error) {
 // missing reports a name that has no file, with the likely cause.
 func (r *rendering) missing(name string, optional bool, at Position) {
 	// An unreadable tree only costs the hint.
-	if near, _ := r.tree.roots.Named(name); len(near) > 0 && near[0].Name == name {
+	if near, _ := r.named(name); len(near) > 0 && near[0].Name == name {
 		message := fmt.Sprintf("SLS %q cannot reach %q: a dot in a name stands for a folder, and a link must lead to a file; rename or mend it", name, near[0].Path)
 		if optional {
 			r.warn(at, message)

@@ -31,8 +31,11 @@ func (r *rendering) evaluate(s *source, sls string, defaults *Node) (sized, erro
 		} else if err != nil {
 			return sized{}, err
 		}
+		for _, name := range output.Missing {
+			r.asked[question{name: name}] = true
+		}
 		for _, name := range output.Loaded {
-			loaded, err := r.tree.file(name)
+			loaded, err := r.file(name)
 			if err != nil {
 				return sized{}, err
 			}

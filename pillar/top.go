@@ -68,7 +68,7 @@ func (r *rendering) chosen() []choice {
 
 // matchingRules returns the cluster's rules from top.sls and from the top files that it includes.
 func (r *rendering) matchingRules() []topRule {
-	f, err := r.tree.file(topName)
+	f, err := r.file(topName)
 	if errors.Is(err, fs.ErrNotExist) {
 		err = errors.New("no pillar root holds this file, which says what each cluster gets; check the folder and pillar_roots")
 	}

@@ -2,6 +2,7 @@ package pillar
 
 import (
 	"context"
+	"crypto/sha256"
 	"errors"
 	"io/fs"
 	"maps"
@@ -32,6 +33,7 @@ type Tree struct {
 	templates  jinja.Environment
 
 	files   memo[string, *file]
+	digests memo[question, [sha256.Size]byte]
 	targets memo[[2]string, Target]
 	imports lastOf[string, string, imported]
 	// documents, credited and tops are kept by the name of their file.
@@ -59,6 +61,8 @@ type Rendered struct {
 	// Warnings name what is allowed but probably not meant, such as a list under
 	// pgpillar: that a later file replaces.
 	Warnings []*Error
+	// Inputs lets Tree.Holds tell whether another version of the files would give the same.
+	Inputs Inputs
 }
 
 // Render returns the pillar of a cluster. Its error is that of ctx, or an *Error
@@ -79,7 +83,7 @@ func (t *Tree) Render(ctx context.Context, cluster Cluster) (rendered *Rendered,
 	if len(r.errors) > 0 {
 		return nil, errors.Join(r.errors...)
 	}
-	return &Rendered{Root: root, Warnings: distinct(append(r.warnings, r.merger.warnings...))}, nil
+	return &Rendered{Root: root, Warnings: distinct(append(r.warnings, r.merger.warnings...)), Inputs: r.inputs()}, nil
 }
 
 func distinct(warnings []*Error) []*Error {
@@ -118,15 +122,15 @@ func (t *Tree) file(name string) (*file, error) {
 }
 
 // sls finds the file of a dotted name.
-func (t *Tree) sls(name string) (*file, error) {
+func (r *rendering) sls(name string) (*file, error) {
 	stem := strings.ReplaceAll(name, ".", "/")
 	stem, folderOnly := strings.CutSuffix(stem, "/") // What "." in an include becomes.
 	if !fs.ValidPath(stem) {
 		return nil, errors.New("that is not an SLS name; write a.b for a/b.sls or a/b/init.sls")
 	}
-	f, err := t.file(stem + ".sls")
+	f, err := r.file(stem + ".sls")
 	if folderOnly || errors.Is(err, fs.ErrNotExist) {
-		return t.file(stem + "/init.sls")
+		return r.file(stem + "/init.sls")
 	}
 	return f, err
 }

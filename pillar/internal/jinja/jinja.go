@@ -55,8 +55,9 @@ type Environment struct {
 // Output is a rendered template.
 type Output struct {
 	Text string
-	// Loaded names the files that Load handed to the render, in any order.
-	Loaded []string
+	// Loaded names the files that Load handed to the render, in any order,
+	// and Missing those that it was asked for in vain.
+	Loaded, Missing []string
 
 	lines []Position
 }

@@ -69,6 +69,8 @@ func render(ctx context.Context, env *Environment, budget *Budget, source Source
 	for name, t := range r.templates {
 		if t != nil {
 			result.Loaded = append(result.Loaded, name)
+		} else {
+			result.Missing = append(result.Missing, name)
 		}
 	}
 	return result, nil
