@@ -14,6 +14,7 @@ import (
 
 	"github.com/open-policy-agent/opa/v1/ast"
 	"github.com/open-policy-agent/opa/v1/rego"
+	"github.com/open-policy-agent/opa/v1/topdown"
 
 	"github.com/pgpillar/pgpillar/pillar"
 	"github.com/pgpillar/pgpillar/pkg/wire"
@@ -38,6 +39,18 @@ type Cluster struct {
 
 // HoldIn tells whether any policy has something to say in an environment.
 func (s *Set) HoldIn(env string) bool { return s.broken != nil || len(s.holding(env)) > 0 }
+
+// ReadClock tells whether the findings in an environment may change with nothing but time, exceptions aside.
+func (s *Set) ReadClock(env string) bool {
+	return s.policies[builtinRoot+".password_lifetime"].holdsIn(env) || s.ownReadClock
+}
+
+// Warm compiles the policies in the background, if an environment has any.
+func (s *Set) Warm(env string) {
+	if s.broken == nil && s.HoldIn(env) {
+		go s.engine() //nolint:errcheck // Judge gets the same result.
+	}
+}
 
 func (s *Set) holding(env string) []string {
 	return slices.DeleteFunc(slices.Sorted(maps.Keys(s.policies)), func(name string) bool { return !s.policies[name].holdsIn(env) })
@@ -64,9 +77,12 @@ func (s *Set) Judge(ctx context.Context, input Input, now time.Time) ([]wire.Fin
 		return nil, err
 	}
 	var findings []wire.Finding
+	// The policies share what their libraries have worked out, unless one of them broke off.
+	shared := topdown.NewVirtualCache()
 	for _, name := range names {
-		denials, err := s.evaluate(ctx, name, value, now)
+		denials, err := s.evaluate(ctx, name, rego.EvalParsedInput(value), rego.EvalTime(now), rego.EvalVirtualCache(shared))
 		if err != nil {
+			shared = topdown.NewVirtualCache()
 			findings = append(findings, wire.Finding{Policy: name, Level: wire.HardMandatory, Message: oneLine("the policy failed, and so denies: " + err.Error())})
 		}
 		for _, d := range denials {
@@ -92,17 +108,18 @@ func (d *denial) UnmarshalJSON(text []byte) error {
 	return json.Unmarshal(text, (*object)(d))
 }
 
-func (s *Set) evaluate(ctx context.Context, name string, input ast.Value, now time.Time) ([]denial, error) {
+func (s *Set) evaluate(ctx context.Context, name string, options ...rego.EvalOption) ([]denial, error) {
 	e, err := s.engine()
+	if err != nil {
+		return nil, err
+	}
+	query, err := e.queries[name]()
 	if err != nil {
 		return nil, err
 	}
 	ctx, cancel := context.WithTimeout(ctx, s.timeout)
 	defer cancel()
-	results, err := rego.New(
-		rego.Compiler(e.compiler), rego.Store(e.store), rego.Query("data."+name+".deny"),
-		rego.ParsedInput(input), rego.Time(now), rego.StrictBuiltinErrors(true),
-	).Eval(ctx)
+	results, err := query.Eval(ctx, options...)
 	if ctx.Err() != nil {
 		return nil, fmt.Errorf("it timed out after %s", s.timeout)
 	}

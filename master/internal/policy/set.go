@@ -5,9 +5,12 @@ package policy
 import (
 	"bytes"
 	"cmp"
+	"context"
 	"encoding/json"
 	"errors"
 	"maps"
+	"path"
+	"regexp"
 	"runtime"
 	"slices"
 	"strings"
@@ -15,6 +18,7 @@ import (
 	"time"
 
 	"github.com/open-policy-agent/opa/v1/ast"
+	"github.com/open-policy-agent/opa/v1/rego"
 	"github.com/open-policy-agent/opa/v1/storage"
 	"github.com/open-policy-agent/opa/v1/storage/inmem"
 
@@ -25,6 +29,9 @@ import (
 
 const defaultTimeout = 10 * time.Second
 
+// clockUse matches more than it must: the clock, the built-in rule that reads it, and what checks a certificate's dates.
+var clockUse = regexp.MustCompile(`now_ns|builtin|x509`)
+
 // Set is the policies of one version of the repository. It is safe for concurrent use.
 type Set struct {
 	Warnings []*pillar.Error
@@ -34,7 +41,8 @@ type Set struct {
 	policies   map[string]*policy
 	exceptions []exception
 	// broken holds a finding for each reason why the files do not compile.
-	broken []wire.Finding
+	broken       []wire.Finding
+	ownReadClock bool
 
 	// engine is made on first use, since a dev cluster often has no policy to meet.
 	engine  func() (engine, error)
@@ -46,6 +54,8 @@ type Set struct {
 type engine struct {
 	compiler *ast.Compiler
 	store    storage.Store
+	// queries ask for each policy's deny.
+	queries map[string]func() (rego.PreparedEvalQuery, error)
 }
 
 // Compile returns an error for a fault in policy.yaml. Rego that does not compile gives a Set that is Broken.
@@ -54,26 +64,42 @@ func Compile(files Files, f *fleet.Fleet) (*Set, error) {
 	own, err := parse(files, false)
 	s.noteBroken(err)
 	s.register(own)
+	s.ownReadClock = slices.ContainsFunc(slices.Collect(maps.Keys(own)), func(file string) bool { return clockUse.MatchString(files[file]) })
 	if err := s.readConfig(files[configFile]); err != nil {
 		return nil, err
 	}
-	s.engine = sync.OnceValues(func() (engine, error) {
-		modules, err := parse(builtinFiles(), false)
-		if err != nil {
-			return engine{}, err
-		}
-		maps.Copy(modules, own)
-		e, err := s.newEngine()
-		if e.compiler.Compile(modules); e.compiler.Failed() {
-			return e, e.compiler.Errors
-		}
-		return e, err
-	})
+	s.engine = sync.OnceValues(func() (engine, error) { return s.compile(own) })
 	if len(own) > 0 && s.broken == nil {
 		_, err = s.engine()
 		s.noteBroken(err)
 	}
 	return s, nil
+}
+
+func (s *Set) compile(own map[string]*ast.Module) (engine, error) {
+	// The repository's rules may build on a built-in one that is off.
+	needed := builtinFiles()
+	maps.DeleteFunc(needed, func(file, _ string) bool {
+		p := s.policies[builtinRoot+"."+strings.TrimSuffix(path.Base(file), ".rego")]
+		return len(own) == 0 && p != nil && p.off
+	})
+	modules, err := parse(needed, false)
+	if err != nil {
+		return engine{}, err
+	}
+	maps.Copy(modules, own)
+	e, err := s.newEngine()
+	if e.compiler.Compile(modules); e.compiler.Failed() {
+		return e, e.compiler.Errors
+	}
+	e.queries = map[string]func() (rego.PreparedEvalQuery, error){}
+	for name := range s.policies {
+		e.queries[name] = sync.OnceValues(func() (rego.PreparedEvalQuery, error) {
+			return rego.New(rego.Compiler(e.compiler), rego.Store(e.store), rego.Query("data."+name+".deny"), rego.StrictBuiltinErrors(true)).
+				PrepareForEval(context.Background())
+		})
+	}
+	return e, err
 }
 
 // Broken says why the policies do not compile, or is nil.
