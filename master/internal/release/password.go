@@ -8,7 +8,11 @@ import (
 	"fmt"
 	"maps"
 	"regexp"
+	"runtime"
+	"slices"
 	"sync"
+
+	"golang.org/x/sync/errgroup"
 
 	"github.com/pgpillar/pgpillar/pillar"
 	"github.com/pgpillar/pgpillar/pkg/secret"
@@ -81,27 +85,43 @@ func (r *Releaser) resolve(ctx context.Context, c *Candidate, storedSalts func(c
 		return desired, err
 	}
 
-	known, used := r.verifiers.of(c.Cluster.Name), verifiers{}
+	users := slices.Sorted(maps.Keys(passwords))
+	computed, err := r.verifiersOf(c, users, passwords, salts)
 	desired.Roles = maps.Clone(desired.Roles)
-	var faults []error
-	for _, user := range c.users() {
-		password, resolved := passwords[user]
-		if !resolved {
-			continue
-		}
-		salt := r.saltFor(c.Cluster.Name, user, salts[user])
-		key := string(r.mac("verifier %q %x %d", password.Reveal(), salt.Bytes, salt.Iterations))
-		if used[key] = known[key]; used[key].IsZero() {
-			if used[key], err = verifierOf(password, salt); err != nil {
-				faults = append(faults, c.Passwords[user].Position.Errorf("user %q: %v", user, err))
-			}
-		}
+	for i, user := range users {
 		role := desired.Roles[user]
-		role.Password = &states.Password{Verifier: used[key]}
+		role.Password = &states.Password{Verifier: computed[i]}
 		desired.Roles[user] = role
 	}
+	return desired, err
+}
+
+// verifiersOf computes on all cores those that the cluster did not need last time.
+func (r *Releaser) verifiersOf(c *Candidate, users []string, passwords map[string]secret.Text, stored map[string]secret.Salt) ([]secret.Verifier, error) {
+	known, keys := r.verifiers.of(c.Cluster.Name), make([]string, len(users))
+	computed, faults := make([]secret.Verifier, len(users)), make([]error, len(users))
+	var group errgroup.Group
+	group.SetLimit(runtime.GOMAXPROCS(0))
+	for i, user := range users {
+		salt := r.saltFor(c.Cluster.Name, user, stored[user])
+		keys[i] = string(r.mac("verifier %q %x %d", passwords[user].Reveal(), salt.Bytes, salt.Iterations))
+		if computed[i] = known[keys[i]]; !computed[i].IsZero() {
+			continue
+		}
+		group.Go(func() error {
+			if computed[i], faults[i] = verifierOf(passwords[user], salt); faults[i] != nil {
+				faults[i] = c.Passwords[user].Position.Errorf("user %q: %v", user, faults[i])
+			}
+			return nil
+		})
+	}
+	_ = group.Wait() // Each fault is kept, in the users' order.
+	used := make(verifiers, len(users))
+	for i, key := range keys {
+		used[key] = computed[i]
+	}
 	r.verifiers.set(c.Cluster.Name, used)
-	return desired, errors.Join(faults...)
+	return computed, errors.Join(faults...)
 }
 
 func verifierOf(password secret.Text, salt secret.Salt) (secret.Verifier, error) {
