@@ -130,6 +130,9 @@ func (c *Controller) accept(ctx context.Context, commit pillar.Commit) error {
 
 func (c *Controller) setHead(ctx context.Context, head *snapshot) {
 	c.Logger.Info("working from a new commit", "commit", head.ID, "author", head.Author)
+	if before := c.currentBranch().head; before != nil && before.err == nil && head.err == nil {
+		head.revision.Follow(before.revision)
+	}
 	c.settle(ctx, head)
 }
 

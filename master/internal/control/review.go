@@ -54,11 +54,15 @@ func (c *cluster) review(ctx context.Context, d release.Docket, nodes []node, is
 // reviewStanding judges the state in force again when the rules or the fleet change, or an exception ends.
 func (c *cluster) reviewStanding(ctx context.Context, d release.Docket) (*review, error) {
 	lapsed := func(f wire.Finding) bool { return f.Exception != nil && !time.Now().Before(f.Exception.Expires) }
-	if s := c.standing; s != nil && s.Revision == d.Revision && s.Rules == d.Rules && !slices.ContainsFunc(s.Findings, lapsed) {
-		return s, nil
+	var last *release.Review
+	if s := c.standing; s != nil && !slices.ContainsFunc(s.Findings, lapsed) {
+		if s.Revision == d.Revision && s.Rules == d.Rules {
+			return s, nil
+		}
+		last = s.Review
 	}
 	c.standing = nil
-	judged, err := d.Judge(ctx, d.Unchanged())
+	judged, err := d.Rejudge(ctx, last)
 	if err != nil {
 		return nil, err
 	}

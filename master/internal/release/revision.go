@@ -3,6 +3,7 @@
 package release
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"crypto/sha256"
@@ -28,10 +29,14 @@ type Revision struct {
 
 	tree       *pillar.Tree
 	publicKeys func() (*pillar.PublicKeys, error)
-	// compiled maps a cluster's name to its *once[*Candidate].
+	// compiled maps a cluster's name to its *once[rendition].
 	compiled sync.Map
 	// compiling lets as many clusters render at once as there are cores.
 	compiling chan struct{}
+	// earlier maps a cluster's name to the last rendition of it, by this revision or one that it follows.
+	earlier *sync.Map
+	// rejudging leaves half of the cores to the clusters that a commit changes.
+	rejudging chan struct{}
 	// users lists, by secret, the clusters that use it.
 	users once[map[secretID][]string]
 }
@@ -53,6 +58,25 @@ func OpenWith(commit pillar.Commit, clusters *fleet.Fleet) *Revision {
 		tree:       pillar.NewTree(commit.Files, clusters.Options()),
 		publicKeys: sync.OnceValues(func() (*pillar.PublicKeys, error) { return pillar.ReadPublicKeys(commit.Files) }),
 		compiling:  make(chan struct{}, runtime.GOMAXPROCS(0)),
+		earlier:    &sync.Map{},
+		rejudging:  make(chan struct{}, max(1, runtime.GOMAXPROCS(0)/2)),
+	}
+}
+
+// rendition is a candidate and the files that it came of.
+type rendition struct {
+	candidate *Candidate
+	inputs    pillar.Inputs
+	secrets   map[string]secretID
+}
+
+// Follow spares r the work on clusters whose files are as they were in before. It comes before any use of r.
+func (r *Revision) Follow(before *Revision) {
+	keys, err := readKeyFile(r.Files, pillar.PublicKeyFile)
+	oldKeys, oldErr := readKeyFile(before.Files, pillar.PublicKeyFile)
+	sameKeys := err == nil && oldErr == nil && bytes.Equal(keys, oldKeys) || errors.Is(err, fs.ErrNotExist) && errors.Is(oldErr, fs.ErrNotExist)
+	if sameKeys && r.Fleet.Listed() == before.Fleet.Listed() && bytes.Equal(r.Fleet.Source, before.Fleet.Source) {
+		r.earlier = before.earlier
 	}
 }
 
@@ -77,19 +101,34 @@ func (r *Revision) Render(ctx context.Context, name string) (fleet.Cluster, *pil
 
 // Compile renders and validates one cluster, once. It needs no private key and no server.
 func (r *Revision) Compile(ctx context.Context, name string) (*Candidate, error) {
-	result, _ := r.compiled.LoadOrStore(name, &once[*Candidate]{})
-	return result.(*once[*Candidate]).get(ctx, func() (*Candidate, error) {
+	done, err := r.rendition(ctx, name)
+	return done.candidate, err
+}
+
+func (r *Revision) rendition(ctx context.Context, name string) (rendition, error) {
+	result, _ := r.compiled.LoadOrStore(name, &once[rendition]{})
+	return result.(*once[rendition]).get(ctx, func() (done rendition, err error) {
 		r.compiling <- struct{}{}
 		defer func() { <-r.compiling }()
-		return r.compile(ctx, name)
+		if known, found := r.earlier.Load(name); found && r.tree.Holds(known.(rendition).inputs) {
+			done = known.(rendition)
+			done.candidate = new(*done.candidate)
+			done.candidate.Commit, done.candidate.Author = r.ID, r.Author
+			return done, nil
+		}
+		cluster, rendered, err := r.Render(ctx, name)
+		if err == nil {
+			done.candidate, err = r.compile(cluster, rendered)
+		}
+		if err == nil {
+			done.inputs, done.secrets = rendered.Inputs, done.candidate.secrets()
+			r.earlier.Store(name, done)
+		}
+		return done, err
 	})
 }
 
-func (r *Revision) compile(ctx context.Context, name string) (*Candidate, error) {
-	cluster, rendered, err := r.Render(ctx, name)
-	if err != nil {
-		return nil, err
-	}
+func (r *Revision) compile(cluster fleet.Cluster, rendered *pillar.Rendered) (*Candidate, error) {
 	state, err := compile.Cluster(rendered.Root)
 	if err != nil {
 		return nil, err
@@ -119,19 +158,28 @@ func (c *Candidate) identify(user string) (id secretID, known bool) {
 	return sha256.Sum256([]byte(text)), text != ""
 }
 
+// secrets is by user.
+func (c *Candidate) secrets() map[string]secretID {
+	ids := map[string]secretID{}
+	for user := range c.Passwords {
+		if id, known := c.identify(user); known {
+			ids[user] = id
+		}
+	}
+	return ids
+}
+
 // usersOfSecrets passes over a cluster that does not compile, which gets no secret either.
 func (r *Revision) usersOfSecrets(ctx context.Context) (map[secretID][]string, error) {
 	return r.users.get(ctx, func() (map[secretID][]string, error) {
 		users := map[secretID][]string{}
-		for _, cluster := range r.Fleet.Clusters() {
-			c, err := r.Compile(ctx, cluster.Name)
-			if err != nil {
-				continue
-			}
-			for user := range c.Passwords {
-				if id, known := c.identify(user); known {
-					users[id] = append(users[id], cluster.Name)
-				}
+		clusters := r.Fleet.Clusters()
+		for i, secrets := range ForEach(clusters, cap(r.compiling), func(cluster fleet.Cluster) map[string]secretID {
+			done, _ := r.rendition(ctx, cluster.Name)
+			return done.secrets
+		}) {
+			for _, id := range secrets {
+				users[id] = append(users[id], clusters[i].Name)
 			}
 		}
 		return users, nil
