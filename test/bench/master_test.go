@@ -1,0 +1,146 @@
+package bench
+
+import (
+	"context"
+	"crypto/ecdh"
+	"crypto/ed25519"
+	"crypto/rand"
+	"crypto/x509"
+	"errors"
+	"fmt"
+	"net/http"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/pgpillar/pgpillar/pkg/daemon"
+	"github.com/pgpillar/pgpillar/pkg/mtls"
+	"github.com/pgpillar/pgpillar/pkg/secret"
+	"github.com/pgpillar/pgpillar/pkg/wire"
+	"github.com/pgpillar/pgpillar/states"
+	"github.com/pgpillar/pgpillar/test/internal/cli"
+	"github.com/pgpillar/pgpillar/test/testbed"
+)
+
+const webhookSecret = "a secret for the benchmark"
+
+// liveMaster is a master's process, which fetches only when its webhook is called.
+type liveMaster struct {
+	b        *testing.B
+	dir      string
+	http     string
+	operator *wire.Conn
+}
+
+func startLiveMaster(b *testing.B, repo *testbed.GitRepo, key *testbed.GPGKey) *liveMaster {
+	m := &liveMaster{b: b, dir: b.TempDir()}
+	config := filepath.Join(m.dir, "master.yaml")
+	cli.Want(b, 0, "master", "init", m.dir, "--pillar", repo.Dir, "--listen", "127.0.0.1:0", "--http-listen", "127.0.0.1:0")
+	cli.WriteTree(b, m.dir, map[string]string{"keys/gpg-key.asc": string(must(os.ReadFile(key.PrivateFile))(b)), "webhook": webhookSecret})
+	replaceIn(b, config, "poll_interval: 30s", "poll_interval: 1h\nwebhook_secret_file: webhook")
+	process := cli.Start(b, "pgpillar", "master", "run", "--config", config)
+	testbed.Eventually(b, func() error {
+		started := regexp.MustCompile(`master started" .*http=(\S+)`).FindStringSubmatch(process.Log())
+		if started == nil {
+			return errors.New("the master has not started")
+		}
+		m.http = "http://" + started[1]
+		return nil
+	})
+	var e wire.Endpoint
+	must(daemon.ReadConfig(filepath.Join(m.dir, "operator.yaml"), &e, &e.TLS.CAFile, &e.TLS.CertFile, &e.TLS.KeyFile))(b)
+	m.operator = must(e.Dial())(b)
+	b.Cleanup(m.operator.Close)
+	if err := m.operator.Listen(b.Context()); err != nil {
+		b.Fatal(err)
+	}
+	return m
+}
+
+func (m *liveMaster) fetch() {
+	request := must(http.NewRequest(http.MethodPost, m.http+"/webhook", strings.NewReader("")))(m.b)
+	request.Header.Set("X-Gitlab-Token", webhookSecret)
+	response := must(http.DefaultClient.Do(request))(m.b) //nolint:bodyclose // It is closed below.
+	if response.Body.Close(); response.StatusCode != http.StatusAccepted {
+		m.b.Fatal(response.Status)
+	}
+}
+
+// startAgent runs a real agent on a server.
+func (m *liveMaster) startAgent(cluster string, pg *testbed.Postgres) {
+	dir := filepath.Join(m.b.TempDir(), "agent")
+	cli.Want(m.b, 0, "key", "issue", "agent/"+cluster+"/pg", "--out", dir, "--dsn", pg.DSN("postgres"), "--config", filepath.Join(m.dir, "operator.yaml"))
+	config := filepath.Join(dir, "agent.yaml")
+	replaceIn(m.b, config, "127.0.0.1:9471", "127.0.0.1:0")
+	cli.Start(m.b, "pgpillar-agent", "run", "--config", config)
+}
+
+// hollowAgent has a real connection and opens real bundles, for a primary that is not there and needs no change.
+type hollowAgent struct {
+	recipient wire.Recipient
+	held      atomic.Pointer[wire.Generation]
+	// requests counts all that the master has asked of it.
+	requests atomic.Int64
+}
+
+func (m *liveMaster) startHollowAgent(cluster string) (*hollowAgent, error) {
+	ctx, a := m.b.Context(), &hollowAgent{}
+	a.held.Store(&wire.Generation{})
+	endpoint, err := m.enrol(&a.recipient, mtls.Identity{Kind: mtls.Agent, Cluster: cluster, Name: "pg"})
+	if err != nil {
+		return nil, err
+	}
+	conn, err := endpoint.Dial()
+	if err != nil {
+		return nil, err
+	}
+	m.b.Cleanup(conn.Close)
+	a.handle(conn)
+	if err := conn.Listen(ctx); err != nil {
+		return nil, err
+	}
+	_, err = wire.Pull.Ask(ctx, conn, a.report())
+	return a, err
+}
+
+func (m *liveMaster) enrol(r *wire.Recipient, id mtls.Identity) (endpoint wire.Endpoint, err error) {
+	key, keyErr := mtls.NewKey()
+	sealKey, sealErr := ecdh.X25519().GenerateKey(rand.Reader)
+	if err := errors.Join(keyErr, sealErr); err != nil {
+		return endpoint, err
+	}
+	request := wire.KeyRequest{Identity: id, ValidFor: time.Hour, SealKey: sealKey.PublicKey().Bytes()}
+	if request.PublicKey, err = x509.MarshalPKIXPublicKey(key.Public()); err != nil {
+		return endpoint, err
+	}
+	issued, err := wire.IssueKey.Ask(m.b.Context(), m.operator, request)
+	if err != nil {
+		return endpoint, fmt.Errorf("enrolling %s: %w", id, err)
+	}
+	*r = wire.Recipient{Node: id, Key: sealKey, Master: ed25519.PublicKey(issued.SigningKey)}
+	endpoint = wire.Endpoint{Master: issued.Master, TLS: mtls.FilesIn(m.b.TempDir())}
+	return endpoint, endpoint.TLS.Write(issued.Authority, issued.Certificate, key)
+}
+
+func (a *hollowAgent) report() wire.NodeReport {
+	return wire.NodeReport{Primary: true, Held: *a.held.Load(), Applied: *a.held.Load()}
+}
+
+func (a *hollowAgent) handle(conn *wire.Conn) {
+	conn.Guard = func(context.Context, mtls.Identity, string) error { a.requests.Add(1); return nil }
+	wire.Probe.Handle(conn, func(context.Context, mtls.Identity, struct{}) (wire.NodeReport, error) { return a.report(), nil })
+	wire.Salts.Handle(conn, func(context.Context, mtls.Identity, struct{}) (map[string]secret.Salt, error) { return nil, nil })
+	wire.PlanBundle.Handle(conn, func(_ context.Context, _ mtls.Identity, sealed wire.Sealed) (states.Plan, error) {
+		_, err := a.recipient.Open(sealed, wire.ToPlan)
+		return states.Plan{}, err
+	})
+	wire.ApplyBundle.Handle(conn, func(_ context.Context, _ mtls.Identity, sealed wire.Sealed) (*states.Result, error) {
+		release, err := a.recipient.Open(sealed, wire.ToApply)
+		a.held.Store(&release.Generation)
+		return &states.Result{}, err
+	})
+}
