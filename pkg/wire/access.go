@@ -39,12 +39,12 @@ type TableAccess struct {
 type Path struct {
 	Role  string `json:"role"`
 	Steps []Step `json:"steps"`
-	// Origin is that of a step that is not in the pillar, or else of the newest step.
+	// Origin is that of a step that is not in the pillar or is leased, or else of the newest step.
 	Origin *Origin `json:"origin,omitempty"`
 	// Blocked says why the path gives no access today.
 	Blocked []string `json:"blocked,omitempty"`
 	Caveats []string `json:"caveats,omitempty"`
-	// Truncated says that the role has more paths than are listed.
+	// Truncated says that the role has more such paths, open or blocked, than are listed.
 	Truncated bool `json:"truncated,omitempty"`
 }
 
@@ -148,7 +148,7 @@ const (
 type ReviewRow struct {
 	Kind RowKind `json:"kind"`
 	Role string  `json:"role,omitempty"`
-	// Standing is managed, unmanaged, protected, disabled or retired.
+	// Standing is that of the role: managed, unmanaged, protected, disabled or retired.
 	Standing string `json:"standing,omitempty"`
 	// Rights are a role's attributes, a membership's options, or privileges.
 	Rights []string `json:"rights,omitempty"`
@@ -157,7 +157,7 @@ type ReviewRow struct {
 	// Database and Schema are empty for access to all of them.
 	Database string `json:"database,omitempty"`
 	Schema   string `json:"schema,omitempty"`
-	// Tables names the first of TableCount, and none if those are all that the schema has.
+	// Tables names the first of TableCount, and none if those are many and all that the schema has.
 	Tables     []string `json:"tables,omitempty"`
 	TableCount int      `json:"table_count,omitempty"`
 	Steps      []Step   `json:"steps,omitempty"`

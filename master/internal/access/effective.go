@@ -9,8 +9,11 @@ import (
 	"github.com/pgpillar/pgpillar/states"
 )
 
-// maxTables is how many tables a row names.
-const maxTables = 100
+// A row names up to maxTables, and a schema's every table only if there are fewTables.
+const (
+	maxTables = 100
+	fewTables = 10
+)
 
 // share is the tables of one schema on which a holder has the same privileges for the same reason.
 type share struct {
@@ -57,7 +60,7 @@ func (s *site) row(login string, g guise, sh *share, total int) wire.ReviewRow {
 	if sh.kind != wire.StepSuperuser {
 		row.Database = s.database.Name
 	}
-	if len(sh.tables) < total || sh.columns != nil {
+	if len(sh.tables) < total || total <= fewTables {
 		row.Tables = sh.tables[:min(len(sh.tables), maxTables)]
 	}
 	for row.Steps = range s.memberships(way{login, g, sh.holder}) {

@@ -49,10 +49,10 @@ func (p *pillar) expired(at time.Time) bool { return !at.IsZero() && !at.After(p
 
 func undeclared() *wire.Origin { return &wire.Origin{Status: wire.Undeclared} }
 
-// compareOrigins puts last what has the most to answer for: the newer, and after that what has no record.
+// compareOrigins puts last what has the most to answer for: the newer, then what has no record, a lease, and the undeclared.
 func compareOrigins(a, b *wire.Origin) int {
 	doubt := func(o *wire.Origin) int {
-		return slices.Index([]wire.OriginStatus{wire.Declared, wire.Undeclared}, o.Status)
+		return slices.Index([]wire.OriginStatus{wire.Declared, wire.Leased, wire.Undeclared}, o.Status)
 	}
 	made := func(o *wire.Origin) int { return slices.Index([]wire.OriginStatus{wire.Released}, o.Status) }
 	return cmp.Or(cmp.Compare(doubt(a), doubt(b)), a.Time.Compare(b.Time), cmp.Compare(made(a), made(b)))

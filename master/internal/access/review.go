@@ -31,7 +31,12 @@ func (c Cluster) Review(ctx context.Context) wire.AccessReview {
 	slices.SortStableFunc(access, func(a, b wire.ReviewRow) int {
 		return cmp.Or(cmp.Compare(a.Role, b.Role), cmp.Compare(a.Database, b.Database), cmp.Compare(a.Schema, b.Schema))
 	})
-	review.Cluster, review.Rows = s.Name, slices.Concat(s.roleRows(), access, s.exceptionRows(), s.expiryRows())
+	review.Cluster, review.Rows = s.Name, slices.Concat(s.roleRows(), access, s.exceptionRows(), s.orderRows(), s.expiryRows())
+	for i, row := range review.Rows {
+		if _, exists := s.Roles[row.Role]; exists {
+			review.Rows[i].Standing = s.standing(row.Role)
+		}
+	}
 	return review
 }
 
@@ -53,7 +58,7 @@ func (s *server) roleRows() []wire.ReviewRow {
 		}
 		if !predefined(name) {
 			roles = append(roles, wire.ReviewRow{
-				Kind: wire.RowRole, Role: name, Standing: s.standing(name), Origin: s.ofRole(name),
+				Kind: wire.RowRole, Role: name, Origin: s.ofRole(name),
 				Password: cmp.Or(role.Password, "unknown"), PasswordSet: role.PasswordSet, Expires: role.ValidUntil,
 				Rights: chosen(map[string]bool{
 					"LOGIN": role.Login, "SUPERUSER": role.Superuser, "CREATEROLE": role.CreateRole, "CREATEDB": role.CreateDB,
@@ -67,7 +72,7 @@ func (s *server) roleRows() []wire.ReviewRow {
 
 func (s *server) membershipRow(member string, m wire.CatalogMembership) wire.ReviewRow {
 	row := wire.ReviewRow{
-		Kind: wire.RowMembership, Role: member, Group: m.Group, Origin: s.ofMembership(member, m),
+		Kind: wire.RowMembership, Role: member, Group: m.Group, Origin: s.ofLink(member, m),
 		Rights: chosen(map[string]bool{"ADMIN": m.Admin, "INHERIT": m.Inherit, "SET": m.Set}),
 	}
 	if row.Origin != nil {
@@ -122,6 +127,7 @@ func (s *server) expiryRows() (rows []wire.ReviewRow) {
 		}
 		for _, grantee := range g.To {
 			origin := s.at(states.Address{Type: states.TypeGrant, Name: name}, grantFact(name, g, partGrantee, grantee), grantFact(name, g, partTerms, grantTerms(g)))
+			origin.Expires = g.Expires
 			rows = append(rows, wire.ReviewRow{Kind: wire.RowExpiry, Role: grantee, Database: g.Database, Address: origin.Address, Expires: g.Expires, Origin: origin})
 		}
 	}

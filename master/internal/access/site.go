@@ -165,7 +165,7 @@ func (s *site) steps(member string, set, inherit []string) (steps []wire.Step) {
 		if group == databaseOwner {
 			step.Origin = s.ofDatabaseOwner(s.database.Name, member)
 		} else {
-			step.Origin = s.ofMembership(member, wire.CatalogMembership{Group: group, Set: i < len(set), Inherit: i >= len(set)})
+			step.Origin = s.ofLink(member, wire.CatalogMembership{Group: group, Set: i < len(set), Inherit: i >= len(set)})
 		}
 		steps, member = append(steps, step), group
 	}

@@ -11,7 +11,7 @@ import (
 	"github.com/pgpillar/pgpillar/states"
 )
 
-// maxPaths is how many paths of one role are listed.
+// maxPaths is how many open paths of one role are listed, and how many blocked ones.
 const maxPaths = 20
 
 var errMissing = errors.New("there is no")
@@ -24,8 +24,9 @@ func (c Cluster) WhoCan(ctx context.Context, request wire.WhoCanRequest) wire.Ta
 	}
 	answer, able := wire.TableAccess{Cluster: q.Name, Table: nameOf(q.doors[0].relation)}, map[string]bool{}
 	for _, role := range q.subjects() {
-		paths := q.paths(role)
-		answer.Paths, able[role] = append(answer.Paths, paths...), len(paths) > 0 && paths[0].Blocked == nil
+		open, blocked := q.leads(role)
+		answer.Paths = append(append(answer.Paths, q.paths(role, open)...), q.paths(role, blocked)...)
+		able[role] = open != nil && q.shutOut(role) == nil
 	}
 	answer.Caveats = q.caveats(able)
 	return answer
@@ -146,21 +147,18 @@ type lead struct {
 	holding
 }
 
-// leads keeps a few more of each sort than can be listed. What PUBLIC has counts once, whoever acts.
+// leads keeps one more of each sort than can be listed. What PUBLIC has counts once, whoever acts.
 func (q *question) leads(login string) (open, blocked []lead) {
-	public := map[*door]string{}
+	public := map[*door]bool{}
 	for _, g := range q.guises(login) {
+		onlySuperuser := g.by != "" && q.roles[g.actor].Superuser
 		for _, h := range q.holdings(g.actor) {
-			switch {
-			case g.by != "" && q.roles[g.actor].Superuser && h.kind != wire.StepSuperuser:
-			case h.kind == wire.StepPublic && g.by != "" && (h.blocked != nil || public[h.door] != ""):
-			case h.blocked == nil:
-				if open = append(open, lead{g, h}); len(open) > maxPaths {
-					return open, blocked
-				} else if h.kind == wire.StepPublic {
-					public[h.door] = g.actor
-				}
-			case len(blocked) <= maxPaths:
+			switch isPublic := h.kind == wire.StepPublic; {
+			case onlySuperuser && h.kind != wire.StepSuperuser:
+			case isPublic && g.by != "" && (h.blocked != nil || public[h.door]):
+			case h.blocked == nil && len(open) <= maxPaths:
+				open, public[h.door] = append(open, lead{g, h}), public[h.door] || isPublic
+			case h.blocked != nil && len(blocked) <= maxPaths:
 				blocked = append(blocked, lead{g, h})
 			}
 		}
@@ -169,26 +167,22 @@ func (q *question) leads(login string) (open, blocked []lead) {
 }
 
 // paths gives each lead one path before any gets a second, so that one dense group does not hide the others.
-func (q *question) paths(login string) (paths []wire.Path) {
-	open, blocked := q.leads(login)
-	for _, leads := range [][]lead{open, blocked} {
-		spare := maxPaths - len(paths) - len(leads)
-		for _, l := range leads {
-			first := true
-			for steps := range q.memberships(way{login, l.guise, l.holder}) {
-				if len(paths) == maxPaths || !first && spare <= 0 {
-					paths[0].Truncated = true
+func (q *question) paths(login string, leads []lead) (paths []wire.Path) {
+	truncated, spare := len(leads) > maxPaths, maxPaths-len(leads)
+	for _, l := range leads[:min(len(leads), maxPaths)] {
+		start := len(paths)
+		for steps := range q.memberships(way{login, l.guise, l.holder}) {
+			if len(paths) > start {
+				if spare--; spare < 0 {
+					truncated = true
 					break
 				}
-				if !first {
-					spare--
-				}
-				paths, first = append(paths, q.path(login, l, steps)), false
 			}
+			paths = append(paths, q.path(login, l, steps))
 		}
 	}
 	for i := range paths {
-		paths[i].Truncated = paths[0].Truncated
+		paths[i].Truncated = truncated
 	}
 	return paths
 }

@@ -80,9 +80,9 @@ func tables(r wire.ReviewRow) string {
 	case r.Kind != wire.RowAccess:
 		return ""
 	case r.TableCount == 0:
-		return "all"
+		return "(all)"
 	case len(r.Tables) == 0:
-		return fmt.Sprint("all ", r.TableCount)
+		return fmt.Sprintf("(all %d)", r.TableCount)
 	case more > 0:
 		return fmt.Sprintf("%s and %d more", strings.Join(r.Tables, ", "), more)
 	}

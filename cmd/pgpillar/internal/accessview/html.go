@@ -134,7 +134,7 @@ func tagsOf(r wire.ReviewRow, now time.Time) map[string]bool {
 	return map[string]bool{
 		"login":      login,
 		"superuser":  r.Kind == wire.RowAccess && r.Database == "",
-		"unmanaged":  r.Standing == "unmanaged",
+		"unmanaged":  r.Kind == wire.RowRole && r.Standing == "unmanaged",
 		"undeclared": r.Kind != wire.RowRole && originCell(r).Warn,
 		"old":        login && isOld(r, now),
 		"unknown":    login && passwordAge(r, now) == "unknown",

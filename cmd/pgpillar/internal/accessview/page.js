@@ -47,7 +47,7 @@ form.addEventListener("reset", () => setTimeout(filter));
 form.addEventListener("submit", event => event.preventDefault());
 tiles.forEach(tile => tile.addEventListener("click", () => { tag.value = tag.value === tile.value ? "" : tile.value; filter(); }));
 sections.forEach(section => section.more?.addEventListener("click", () => { section.limit *= 5; show(false); }));
-addEventListener("beforeprint", () => { show(true); document.querySelectorAll("details").forEach(details => { details.open = true; }); });
+addEventListener("beforeprint", () => show(true));
 addEventListener("afterprint", () => show(false));
 form.hidden = false;
 show(false);

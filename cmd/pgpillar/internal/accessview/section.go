@@ -29,13 +29,15 @@ func sections() []*section {
 		Headings: []string{"Role", "Member of", "Options", "Origin"},
 	}, {
 		ID: "access", Title: "Effective access", Kinds: []wire.RowKind{wire.RowAccess}, cells: accessCells,
-		Note:     "What each login can do to tables and views, given CONNECT and USAGE. For what lies behind a view, use access who-can.",
+		Note:     "What each login can do to tables and views, given CONNECT and USAGE. Not every table is named here: for one table, and the views of it, use access who-can.",
 		Headings: []string{"Login", "Database", "Schema", "Tables", "Privileges", "Path", "Origin"},
 	}}
 }
 
+// originCell does not warn of what no pillar could declare, nor of a retired role's mere existence.
 func originCell(r wire.ReviewRow) cell {
-	return cell{Text: originText(r.Origin), Warn: r.Origin != nil && r.Origin.Status == wire.Undeclared && r.Standing != "protected" && r.Standing != "retired"}
+	expected := r.Standing == "protected" || r.Kind == wire.RowRole && r.Standing == "retired"
+	return cell{Text: originText(r.Origin), Warn: r.Origin != nil && r.Origin.Status == wire.Undeclared && !expected}
 }
 
 func rightsCell(r wire.ReviewRow) cell {

@@ -1,0 +1,98 @@
+package accessview
+
+import (
+	"encoding/csv"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/pgpillar/pgpillar/pkg/wire"
+)
+
+// reviewOf puts name wherever a user's text can stand.
+func reviewOf(name string) []wire.AccessReview {
+	now, names := time.Date(2030, 6, 1, 0, 0, 0, 0, time.UTC), []string{name, name, name, name}
+	review := wire.AccessReview{Cluster: name, Env: name, Time: now, Errors: []string{name}}
+	for _, kind := range []wire.RowKind{wire.RowRole, wire.RowMembership, wire.RowAccess, wire.RowException, wire.RowLease, wire.RowLock, wire.RowExpiry} {
+		review.Rows = append(review.Rows, wire.ReviewRow{
+			Kind: kind, Role: name, Rights: []string{"LOGIN"}, Group: name, Database: name, Schema: name, Tables: names, TableCount: 4, Policy: name, Address: name, By: name, Reason: name,
+			Password: "scram-sha-256", PasswordSet: now.AddDate(0, 0, -100), Steps: []wire.Step{{Kind: wire.StepMembership, To: name, Columns: names}},
+			Origin: &wire.Origin{Status: wire.Released, Place: wire.Place{File: name}, Authors: names, Approvers: names, Reason: name},
+		})
+	}
+	return []wire.AccessReview{review}
+}
+
+func TestNoCellIsAFormula(t *testing.T) {
+	formula := regexp.MustCompile(`(^|;)[\s"]*[-=+@＝]|[\t\r\n]`)
+	for name, want := range map[string]string{
+		"=1+1": "'=1+1", "+1": "'+1", "-1": "'-1", "@a": "'@a", " =1": "' =1", "＝1": "'＝1", "\t=1": `\t=1`, "a\r\n=1": `a\r\n=1`,
+		"a;=1": "a;'=1", `a;"=1`: `a;'"=1`, `a,"b"-é`: `a,"b"-é`,
+	} {
+		var out strings.Builder
+		if err := CSV(&out, reviewOf(name)); err != nil {
+			t.Fatal(err)
+		}
+		rows, err := csv.NewReader(strings.NewReader(out.String())).ReadAll()
+		if err != nil || rows[3][2] != want || rows[3][slices.Index(rows[0], "password_age_days")] != "100" {
+			t.Fatalf("%q gives %v:\n%s", name, err, &out)
+		}
+		if i := slices.IndexFunc(slices.Concat(rows...), formula.MatchString); i >= 0 {
+			t.Errorf("%q gives the cell %q", name, slices.Concat(rows...)[i])
+		}
+	}
+}
+
+func TestThePageKeepsNamesAsTextAndLoadsNothing(t *testing.T) {
+	const name = "\"'></title></script><zz src=//x>\u202e"
+	var out strings.Builder
+	if err := HTML(&out, name, reviewOf(name)); err != nil {
+		t.Fatal(err)
+	}
+	page := out.String()
+	if found := regexp.MustCompile(`<zz|\x{202e}|<link|<img|url\(|https?:`).FindString(page); found != "" {
+		t.Errorf("the page has %q", found)
+	}
+	for _, want := range []string{`&lt;zz src=//x&gt;\u202e`, "This review is incomplete", "<b>1</b> <span>Passwords over 90 days old", "<b>1</b> <span>Locked users"} {
+		if !strings.Contains(page, want) {
+			t.Errorf("the page lacks %q", want)
+		}
+	}
+	// The browser runs them only if they are, to the byte, what the policy names.
+	for _, own := range []string{"<style>" + pageStyle + "</style>", "<script>" + pageScript + "</script>"} {
+		if !strings.Contains(page, own) {
+			t.Errorf("the template changed %.20s", own)
+		}
+	}
+}
+
+func TestBlockedPathsDoNotReadAsAccess(t *testing.T) {
+	grant := wire.Step{Kind: wire.StepGrant, To: "s.t", Origin: &wire.Origin{Status: wire.Undeclared}}
+	member := wire.Step{Kind: wire.StepMembership, To: "g\x1b", Origin: &wire.Origin{
+		Status: wire.Released, Place: wire.Place{File: "a.sls", Line: 3}, Commit: "0123456789", Approvers: []string{"lee", "sam"}, Time: time.Unix(2e9, 0),
+	}}
+	answer := wire.TableAccess{Cluster: "c", Table: "s.t", Caveats: []string{"beware"}, Paths: []wire.Path{
+		{Role: "ann", Steps: []wire.Step{member, grant}, Truncated: true},
+		{Role: "ann", Steps: []wire.Step{grant}, Blocked: []string{"no USAGE"}, Truncated: true},
+		{Role: "bob", Steps: []wire.Step{grant}, Blocked: []string{"no CONNECT"}},
+	}}
+	const want = `c: 1 login can SELECT s.t in database d
+
+ann
+  - member of g\x1b   a.sls:3, released in 01234567 at 2033-05-18 03:33Z, approved by lee, sam
+    grant on s.t      not in the pillar
+  - and more paths
+
+No access, as every path is blocked (--blocked lists them):
+  - no CONNECT: bob
+
+Caveats:
+  - beware
+`
+	var out strings.Builder
+	if err := Paths(&out, wire.WhoCanRequest{Database: "d", Privilege: "SELECT"}, []wire.TableAccess{answer}, false); err != nil || out.String() != want {
+		t.Errorf("%v:\n%s", err, &out)
+	}
+}

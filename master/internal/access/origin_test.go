@@ -1,0 +1,104 @@
+package access_test
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/pgpillar/pgpillar/master/internal/access"
+	"github.com/pgpillar/pgpillar/master/internal/compile"
+	"github.com/pgpillar/pgpillar/pillar"
+	"github.com/pgpillar/pgpillar/pkg/wire"
+)
+
+// story applies one commit after another, and keeps their history as the master does.
+type story struct {
+	*bed
+	access.Cluster
+}
+
+func (s *story) release(commit, sls string) {
+	s.t.Helper()
+	root, err := pillar.ParseYAML("s.sls", []byte("pgpillar:\n"+sls))
+	if err == nil {
+		s.Pillar, err = compile.Cluster(root)
+	}
+	if err != nil {
+		s.t.Fatal(err)
+	}
+	release := wire.Release{Cluster: "c", Desired: s.Pillar.Desired, BrakeLimit: 10}
+	plan, err := s.engine.Plan(s.t.Context(), release)
+	if err != nil {
+		s.t.Fatal(err)
+	}
+	s.Now = s.Now.Add(time.Minute)
+	s.History = s.History.Note(access.Entry{Commit: commit, Time: s.Now}, release.Desired, plan)
+	if result, err := s.engine.Apply(s.t.Context(), release); err != nil || len(result.Problems) > 0 {
+		s.t.Fatal(err, result.Problems)
+	}
+}
+
+// origins has a line for each open path: the origin of each step, then that of the whole.
+func (s *story) origins(table string) (lines []string) {
+	text := func(o *wire.Origin) string { return fmt.Sprintf("%s:%d:%s", o.Status, o.Line, o.Commit) }
+	for _, path := range s.WhoCan(s.t.Context(), wire.WhoCanRequest{Database: "d", Table: table, Privilege: "SELECT"}).Paths {
+		line := path.Role
+		for _, step := range path.Steps {
+			line += ", " + text(step.Origin)
+		}
+		if path.Blocked == nil && path.Role != "postgres" {
+			lines = append(lines, line+" = "+text(path.Origin))
+		}
+	}
+	return lines
+}
+
+func TestEachStepKeepsTheCommitThatBroughtIt(t *testing.T) {
+	t.Parallel()
+	b := newBed(t)
+	b.SQL("postgres", "CREATE DATABASE d; CREATE ROLE old; CREATE ROLE ann LOGIN IN ROLE old; CREATE ROLE stray LOGIN IN ROLE old")
+	b.SQL("d", "CREATE SCHEMA s; CREATE TABLE s.t (a int, b int); CREATE TABLE s.u (); GRANT USAGE ON SCHEMA s TO old; GRANT SELECT ON s.t TO old")
+	s := &story{b, b.cluster()}
+	const sls = `  databases: {d: }
+  groups: {old: , new: }
+  users:
+    ann:
+      member_of:
+        - old
+        - %s
+    bob: %s
+  grants:
+    reads: {to: [%s], database: d, schemas: s, objects: [%s], privileges: {schema: usage, tables: select}}
+    %s
+`
+	s.release("one", fmt.Sprintf(sls, "new", "", "old, new", "t", ""))
+	first := []string{
+		"ann, released:8:one, released:11:one = released:8:one",
+		"ann, adopted:7:one, adopted:11:one = adopted:7:one",
+		"stray, not in the pillar:0:, adopted:11:one = not in the pillar:0:",
+	}
+	wantLines(t, "at first", s.origins("s.t"), first...)
+
+	s.release("two", fmt.Sprintf(sls, "new", "{member_of: new}", "old, new", "t, u", ""))
+	wantLines(t, "with a member more", s.origins("s.t"), slices.Insert(slices.Clone(first), 2, "bob, released:9:two, released:11:one = released:9:two")...)
+	wantLines(t, "the table that was added", s.origins("s.u")[1:2], "ann, adopted:7:one, released:11:two = released:11:two")
+
+	s.release("three", fmt.Sprintf(sls, "new: {expires: 2999-01-01}", "", "old, new", "t", "part: {to: bob, database: d, schemas: s, objects: t, columns: b, access: read}"))
+	wantLines(t, "with other terms", s.origins("s.t")[:3], "ann, released:8:three, released:11:one = released:8:three", first[1], "bob, released:12:three = released:12:three")
+
+	s.release("four", fmt.Sprintf(sls, "new", "{member_of: new}", "old, new", "t", ""))
+	b.SQL("d", "GRANT SELECT ON s.u TO new")
+	wantLines(t, "put back, and granted by hand", s.origins("s.u")[1:], "bob, released:9:four, not in the pillar:0: = not in the pillar:0:")
+
+	read := s.Read
+	s.Read = func(ctx context.Context, request wire.CatalogRequest) (wire.Catalog, error) {
+		catalog, err := read(ctx, request)
+		catalog.Orders = []wire.CatalogOrder{{User: "stray", Group: "old", Since: s.Now, Expires: s.Now.Add(time.Hour)}}
+		return catalog, err
+	}
+	wantLines(t, "under a lease", s.origins("s.t")[3:], "stray, leased:0:, adopted:11:one = leased:0:")
+	s.History = nil
+	wantLines(t, "with no history", s.origins("s.t")[1:2], "ann, declared:7:, declared:11: = declared:7:")
+}
