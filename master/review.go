@@ -1,3 +1,8 @@
 package master
 
-func (m *term) serveReview(rights) {}
+import "github.com/pgpillar/pgpillar/pkg/wire"
+
+func (m *term) serveReview(needs rights) {
+	allow(m, needs, wire.RoleViewer, wire.WhoCan, m.control.WhoCan)
+	allow(m, needs, wire.RoleViewer, wire.ReviewAccess, m.control.ReviewAccess)
+}

@@ -41,7 +41,7 @@ func (c *cluster) toReview(ctx context.Context, listed fleet.Cluster) access.Clu
 	subject := access.Cluster{Name: c.name, Env: listed.Env, Commit: inForce.LastGood, Pillar: &compile.State{}, Now: time.Now().UTC().Truncate(time.Second)}
 	candidate, pillarErr := c.lastGood(ctx)
 	if candidate != nil {
-		subject.Pillar = candidate.State
+		subject.Pillar, subject.History = candidate.State, c.originHistory()
 	}
 	subject.Read = func(ctx context.Context, request wire.CatalogRequest) (wire.Catalog, error) {
 		if pillarErr != nil {

@@ -1,0 +1,108 @@
+package test
+
+import (
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/pgpillar/pgpillar/pkg/wire"
+	"github.com/pgpillar/pgpillar/test/internal/cli"
+	"github.com/pgpillar/pgpillar/test/testbed"
+)
+
+func readers(members ...string) map[string]string {
+	return map[string]string{"teams/billing/prod.sls": `pgpillar:
+  databases: {billing: }
+  groups: {billing_ro: }
+  grants:
+    billing_reads: {to: billing_ro, database: billing, schemas: ledger, access: read}
+  users:
+    ` + strings.Join(members, ": {member_of: billing_ro}\n    ") + ": {member_of: billing_ro}\n"}
+}
+
+const ledgerTable = "CREATE SCHEMA ledger; CREATE TABLE ledger.entries (a int);"
+
+func TestAnAuditorLearnsWhoCanReadATableAndWhoApproved(t *testing.T) {
+	t.Parallel()
+	c := newCompany(t)
+	c.start()
+	prod := c.addNode("prod")
+	prod.SQL("postgres", "CREATE DATABASE billing; CREATE ROLE billing_ro; CREATE ROLE billing_old LOGIN IN ROLE billing_ro; CREATE ROLE stray LOGIN IN ROLE billing_ro")
+	prod.SQL("billing", ledgerTable)
+	c.operators["auditor"] = filepath.Join(c.issue("operator/auditor", "--role", "viewer"), "operator.yaml")
+
+	c.repo.CommitSigned(c.kim, readers("billing_old"))
+	first := c.repo.Git("rev-parse", "HEAD")
+	c.approve("sam", "sol", "lee")
+	c.repo.CommitSigned(c.lee, readers("billing_old", "billing_new"))
+	second := c.repo.Git("rev-parse", "HEAD")
+	c.approve("sam", "sol", "kim")
+
+	t.Log("The credit outlives a restart, and a head that waits takes none.")
+	c.repo.CommitSigned(c.lee, readers("billing_waiting", "billing_old", "billing_new"))
+	c.master.Stop()
+	c.start()
+	c.await("prod", wire.StateWaiting)
+	var got []string
+	for _, path := range decodeLines[wire.Path](t, c.as("auditor", 0, "access", "who-can", "prod", "billing", "ledger.entries", "--format", "json").Stdout) {
+		o := path.Steps[0].Origin
+		got = append(got, fmt.Sprint(path.Role, " ", o.Status, o.Place, o.Commit, o.Authors, o.Approvers, o.Time.IsZero(), " ", path.Origin.Commit))
+	}
+	want := []string{
+		"billing_new released{teams/billing/prod.sls 8}" + second + "[lee] [kim sam sol] false " + second,
+		"billing_old adopted{teams/billing/prod.sls 7}" + first + "[kim] [lee sam sol] false " + first,
+		"postgres not in the pillar{ 0}[] [] true ",
+		"stray not in the pillar{ 0}[] [] true ",
+	}
+	if !slices.Equal(slices.Compact(got), want) {
+		t.Errorf("the paths are\n%s\nwant\n%s", strings.Join(got, "\n"), strings.Join(want, "\n"))
+	}
+
+	t.Log("A cluster that cannot be reached is named, and fails the report.")
+	dir := t.TempDir()
+	c.as("auditor", 1, "access", "report", "*", "--out", dir).Says(t, "for 2 clusters", "the cluster has no agent", "[dev]")
+	wantIn(t, readFile(t, filepath.Join(dir, "access-review.csv")), "dev,error,", "prod,role,stray,unmanaged,LOGIN",
+		"prod,access,billing_new,managed,SELECT,,billing,ledger,entries,member of billing_ro > grant,", second+`,lee,"kim, sam, sol"`)
+	wantIn(t, readFile(t, filepath.Join(dir, "access-review.html")), "This review is incomplete: dev", "approved by kim, sam, sol")
+}
+
+func TestAccessIsReviewedWithNoMaster(t *testing.T) {
+	t.Parallel()
+	pg, dir := testbed.StartPostgres(t), t.TempDir()
+	pg.SQL("postgres", "CREATE DATABASE billing; CREATE ROLE stray LOGIN PASSWORD 'a secret'")
+	pg.SQL("billing", ledgerTable+"GRANT SELECT ON ledger.entries TO stray")
+	run := func(code int, args ...string) cli.Result {
+		return cli.Want(t, code, append(args, "--dsn", pg.DSN("postgres"))...)
+	}
+	whoCan := []string{"access", "who-can", "dev", "billing", "ledger.entries"}
+	if open := run(0, append(whoCan, "--format", "json")...); strings.Contains(open.Stdout, "stray") {
+		t.Errorf("a blocked path is listed:\n%s", open)
+	}
+	run(0, append(whoCan, "--format", "json", "--blocked")...).Says(t, `"blocked":["no USAGE on schema ledger"]`)
+	run(1, append(whoCan, "--privilege", "read")...).Says(t, `"READ" is no privilege on a table`)
+	run(1, "access", "who-can", "dev", "shop", "a.b").Says(t, `there is no database "shop"`)
+	if report := run(0, "access", "report", "dev"); !strings.Contains(report.Stdout, "scram-sha-256,,unknown") || strings.Contains(report.Stdout, "SCRAM-SHA-256$") {
+		t.Errorf("the report is:\n%s", report)
+	}
+	awaitSQL(t, pg, "SELECT to_regnamespace('pgpillar') IS NULL", "t")
+
+	cli.WriteTree(t, dir, readers("billing_app"))
+	cli.WriteTree(t, dir, map[string]string{
+		"top.sls": "base: {'*': [teams.billing.prod]}",
+		"policy/policy.yaml": `exceptions:
+  - {policy: builtin.role_attributes, owner: sol, reason: still open, expires: 2999-01-01}
+  - {policy: builtin.role_attributes, owner: sol, reason: long over, expires: 2001-01-01}
+  - {policy: builtin.role_attributes, owner: sol, reason: elsewhere, expires: 2999-01-01, clusters: other}
+`,
+	})
+	run(0, "apply", "dev", "--pillar", dir)
+	run(0, append(whoCan, "--pillar", dir)...).Says(t, "member of billing_ro      teams/billing/prod.sls:7, declared")
+	run(1, "access", "report", "other", "--pillar", dir).Says(t, `ledger belongs to cluster "dev"`)
+	run(0, "access", "report", "dev").Says(t, "dev,role,billing_app,managed")
+	rows := decodeLines[wire.AccessReview](t, run(0, "access", "report", "dev", "--pillar", dir, "--format", "json").Stdout)[0].Rows
+	if rows = slices.DeleteFunc(rows, func(r wire.ReviewRow) bool { return r.Kind != wire.RowException }); len(rows) != 1 || rows[0].Reason != "still open" {
+		t.Errorf("the exceptions are %+v", rows)
+	}
+}
