@@ -2,6 +2,7 @@ package bench
 
 import (
 	"fmt"
+	"io/fs"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -62,7 +63,7 @@ type server struct {
 
 func startServer(b *testing.B, w workload) *server {
 	b.Helper()
-	s := &server{testbed.StartPostgres(b, "shared_buffers=128MB", "max_wal_size=1GB"), w, b}
+	s := &server{testbed.StartPostgres(b, "shared_buffers=128MB"), w, b}
 	b.Cleanup(func() { s.Stop() })
 	s.SQL("postgres", expand(b, "tables.sql", w))
 	s.Stop()
@@ -74,22 +75,34 @@ func startServer(b *testing.B, w workload) *server {
 func (s *server) start() {
 	syscall.Sync()
 	s.Server = must(localpg.Start(s.b.Context(), s.Dir, "fsync=on", "autovacuum=off", "shared_buffers=128MB", "max_wal_size=1GB"))(s.b)
-	s.acls() // Warms the caches.
+	// The first session in a database rebuilds a cache file, which no side should pay for.
+	query := expand(s.b, "floor_read.sql", nil)
+	s.SQL("postgres", "\\c "+strings.Join(s.Databases, "\n"+query+"\\c ")+"\n"+query)
 }
 
-// save returns a function that brings the server back to its present files.
+// save returns a function that brings the server back to its present files. Most are empty tables, and are left in place.
 func (s *server) save() (restore func()) {
 	data, saved := filepath.Join(s.Dir, "data"), filepath.Join(s.Dir, "saved")
-	restartWith := func(from, to string) {
+	s.Stop()
+	mustRun(s.b, exec.Command("cp", "-Rp", data, saved))
+	s.start()
+	removeChanged := func(path string, entry fs.DirEntry, err error) error {
+		if err != nil || entry.IsDir() {
+			return err
+		}
+		if was, err := os.Stat(saved + strings.TrimPrefix(path, data)); err == nil && was.ModTime().Equal(must(entry.Info())(s.b).ModTime()) {
+			return nil
+		}
+		return os.Remove(path)
+	}
+	return func() {
 		s.Stop()
-		if err := os.RemoveAll(to); err != nil {
+		if err := filepath.WalkDir(data, removeChanged); err != nil {
 			s.b.Fatal(err)
 		}
-		mustRun(s.b, exec.Command("cp", "-Rp", from, to))
+		mustRun(s.b, exec.Command("cp", "-Rpu", saved+"/.", data))
 		s.start()
 	}
-	restartWith(data, saved)
-	return func() { restartWith(saved, data) }
 }
 
 // acls describes every role, membership and ACL, whatever order they were made in.

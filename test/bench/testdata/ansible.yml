@@ -1,3 +1,4 @@
+# For community.postgresql 2, which also grants USAGE on future types unless told not to.
 - hosts: localhost
   gather_facts: false
   vars:
@@ -30,5 +31,5 @@
       loop: "{{ databases | product(levels, schemas) }}"
     - community.postgresql.postgresql_privs:
         {login_db: "{{ item.0 }}", roles: "{{ item.0 }}_{{ item.1.name }}", schema: "{{ item.2 }}", privs: "{{ item.1.privs }}",
-         type: default_privs, objs: TABLES, target_roles: "{{ item.0 }}_owner"}
+         type: default_privs, objs: TABLES, usage_on_types: false, target_roles: "{{ item.0 }}_owner"}
       loop: "{{ databases | product(levels, schemas) }}"
