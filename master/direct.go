@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	"fmt"
 	"os"
+	"runtime"
 
 	"github.com/pgpillar/pgpillar/master/internal/approval"
 	"github.com/pgpillar/pgpillar/master/internal/fleet"
@@ -134,6 +135,8 @@ func lift(review *release.Review, reason, source string, data audit.Data) (event
 }
 
 func (d Direct) onServer(ctx context.Context, target string, work func(*release.Releaser, *release.Review, Engine) wire.Outcome) (outcome wire.Outcome, err error) {
+	// Never touched, so it takes no memory. It puts the first collections off, which in a run this short are a third of the work.
+	defer runtime.KeepAlive(make([]byte, 32<<20))
 	secrets, err := pillar.NewSecrets(d.Secrets, nil)
 	if err != nil {
 		return outcome, err
@@ -148,6 +151,9 @@ func (d Direct) onServer(ctx context.Context, target string, work func(*release.
 			return fmt.Errorf("target %q matches %d clusters, and one server can be only one of them", target, len(clusters))
 		}
 		name := clusters[0].Name
+		if rules, err := revision.Rules(); err == nil {
+			rules.Policies.Warm(clusters[0].Env)
+		}
 		docket, err := revision.Docket(ctx, name)
 		if err != nil {
 			outcome = release.Outcome(name, docket.Candidate, err)

@@ -130,6 +130,7 @@ func (r *reading) contents() *contents {
 		}
 	}
 	for _, row := range r.groups {
+		row.Objects = slices.Grow(row.Objects, len(row.Names))
 		for _, name := range row.Names {
 			row.Objects = append(row.Objects, objectRow{Name: name})
 		}
