@@ -4,27 +4,29 @@ package agent
 
 import (
 	"context"
-	"crypto/ecdh"
-	"crypto/ed25519"
 	"errors"
-	"fmt"
 	"log/slog"
 	"path/filepath"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/pgpillar/pgpillar/agent/internal/apply"
+	"github.com/pgpillar/pgpillar/agent/internal/patroni"
 	"github.com/pgpillar/pgpillar/agent/internal/spool"
+	"github.com/pgpillar/pgpillar/pkg/audit"
 	"github.com/pgpillar/pgpillar/pkg/daemon"
-	"github.com/pgpillar/pgpillar/pkg/mtls"
 	"github.com/pgpillar/pgpillar/pkg/wire"
+	"github.com/pgpillar/pgpillar/states"
 )
 
 // The names in the state folder.
 const (
 	bundleFile = "bundle"
+	ordersFile = "orders"
+	memoryFile = "memory.json"
 	spoolDir   = "events"
 )
 
@@ -36,19 +38,31 @@ type Agent struct {
 	config    Config
 	log       *slog.Logger
 	recipient wire.Recipient
-	engine    *apply.Engine
-	spool     *spool.Spool
-	conn      *wire.Conn
-	metrics   metrics
+	// patroni is nil on a standalone server.
+	patroni *patroni.Member
+	engine  *apply.Engine
+	memory  *memory
+	spool   *spool.Spool
+	conn    *wire.Conn
+	metrics metrics
 
-	// connected and unsent each wake a loop.
-	connected, unsent daemon.Signal
+	// These each wake a loop.
+	unheard, unsent, due, unswept daemon.Signal
+	// leading is true from a promotion being noticed until the node is found not to lead.
+	leading atomic.Bool
+	// backlogged is true while changes wait for the ledger's events to be taken.
+	backlogged atomic.Bool
+	// sweeping is held while sessions are looked at.
+	sweeping sync.Mutex
 	// applying is held while the held release changes or is applied.
 	applying sync.Mutex
 
 	mu sync.Mutex
 	// held is the release to enforce, or nil.
-	held    *wire.Release
+	held   *wire.Release
+	orders states.Orders
+	// cause is why the next run is due, if it is not for drift.
+	cause   audit.Trigger
 	lastRun wire.Run
 	refused string
 
@@ -62,7 +76,7 @@ func Start(ctx context.Context, config Config, log *slog.Logger) (*Agent, error)
 	if err := config.validate(); err != nil {
 		return nil, err
 	}
-	a := &Agent{config: config, log: log, connected: daemon.NewSignal(), unsent: daemon.NewSignal()}
+	a := &Agent{config: config, log: log, unheard: daemon.NewSignal(), unsent: daemon.NewSignal(), due: daemon.NewSignal(), unswept: daemon.NewSignal()}
 	for _, step := range []func(context.Context) error{a.loadKeys, a.openState, a.connect, a.serveHTTP, a.run} {
 		if err := step(ctx); err != nil {
 			a.Close()
@@ -81,44 +95,31 @@ func (a *Agent) Close() {
 	a.closers = nil
 }
 
-func (a *Agent) loadKeys(context.Context) (err error) {
-	r := &a.recipient
-	if r.Node, err = a.config.TLS.Holder(); err != nil {
-		return err
-	}
-	if r.Node.Kind != mtls.Agent {
-		return fmt.Errorf("%s is the certificate of %s, not of an agent", a.config.TLS.CertFile, r.Node)
-	}
-	if r.Key, err = mtls.ReadKey[*ecdh.PrivateKey](a.config.SealKeyFile); err != nil {
-		return err
-	}
-	r.Master, err = mtls.ReadKey[ed25519.PublicKey](a.config.SigningKeyFile)
-	return err
-}
-
 func (a *Agent) openState(context.Context) error {
 	lock, err := daemon.Lock(a.config.StateDir)
 	if err != nil {
 		return err
 	}
 	a.closers = append(a.closers, func() { lock.Close() })
-	node := a.recipient.Node
-	a.engine, err = apply.New(apply.Config{DSN: a.config.DSN, Cluster: node.Cluster, Node: node.Name, ProtectedRoles: a.config.ProtectedRoles, Logger: a.log})
-	if err != nil {
+	if a.patroni, a.engine, err = a.config.openServer(a.recipient.Node, a.log); err != nil {
+		return err
+	}
+	if a.memory, err = openMemory(filepath.Join(a.config.StateDir, memoryFile)); err != nil {
 		return err
 	}
 	if a.spool, err = spool.Open(filepath.Join(a.config.StateDir, spoolDir)); err != nil {
 		return err
 	}
 	a.metrics = newMetrics(prometheus.NewRegistry(), a)
-	return a.loadBundle()
+	return errors.Join(a.loadBundle(), a.loadOrders())
 }
 
 func (a *Agent) connect(ctx context.Context) (err error) {
-	if a.conn, err = a.config.KeepDialing(a.log, a.connected.Raise); err != nil {
+	if a.conn, err = a.config.KeepDialing(a.log, a.unheard.Raise); err != nil {
 		return err
 	}
 	a.closers = append(a.closers, a.conn.Close)
+	a.conn.Fence = a.fence
 	a.handle()
 	return a.conn.Listen(ctx)
 }
@@ -145,9 +146,11 @@ func (a *Agent) ready(ctx context.Context) error {
 func (a *Agent) run(ctx context.Context) error {
 	ctx, stop := context.WithCancel(ctx)
 	var loops sync.WaitGroup
-	loops.Go(func() { a.connected.Every(ctx, a.config.Interval, a.pull) })
-	loops.Go(func() { a.unsent.Every(ctx, a.config.Interval, a.publish) })
+	loops.Go(func() { a.persist(ctx, a.unheard, a.pull) })
+	loops.Go(func() { a.persist(ctx, a.unsent, a.publish) })
+	loops.Go(func() { a.watchLeader(ctx) })
 	loops.Go(func() { a.watchDrift(ctx) })
+	loops.Go(func() { a.watchSessions(ctx) })
 	a.closers = append(a.closers, loops.Wait, stop)
 	return nil
 }

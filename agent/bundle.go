@@ -20,22 +20,26 @@ import (
 func (a *Agent) bundlePath() string { return filepath.Join(a.config.StateDir, bundleFile) }
 
 // loadBundle takes up the kept bundle, which is checked as if it had just arrived.
-func (a *Agent) loadBundle() error {
-	sealed, err := os.ReadFile(a.bundlePath())
+func (a *Agent) loadBundle() (err error) {
+	a.held, err = a.load(a.bundlePath(), wire.ToApply)
+	return err
+}
+
+// load is nil if there is no such file, or none that can be trusted. The master then sends another.
+func (a *Agent) load(path string, purpose wire.Purpose) (*wire.Release, error) {
+	sealed, err := os.ReadFile(path)
 	if errors.Is(err, fs.ErrNotExist) {
-		return nil
+		return nil, nil
 	}
 	if err != nil {
-		return err
+		return nil, err
 	}
-	release, err := a.recipient.Open(sealed, wire.ToApply)
+	release, err := a.recipient.Open(sealed, purpose)
 	if err != nil {
-		// The master sends another.
-		a.refuse(release, fmt.Errorf("%s: %w", a.bundlePath(), err))
-		return nil
+		a.refuse(release, fmt.Errorf("%s: %w", path, err))
+		return nil, nil
 	}
-	a.held = &release
-	return nil
+	return &release, nil
 }
 
 func (a *Agent) heldRelease() *wire.Release {
@@ -50,6 +54,7 @@ func (a *Agent) planBundle(ctx context.Context, _ mtls.Identity, sealed wire.Sea
 		a.refuse(release, err)
 		return states.Plan{}, err
 	}
+	release.Orders = a.heldOrders()
 	return a.engine.Plan(ctx, release)
 }
 
@@ -62,7 +67,12 @@ func (a *Agent) applyBundle(ctx context.Context, _ mtls.Identity, sealed wire.Se
 		a.refuse(release, err)
 		return nil, err
 	}
+	_, _ = a.probe(ctx) // The apply would hide a restore. It also reports a server that is down.
 	result, err := a.apply(ctx, release)
+	if cutOff(result, err) {
+		a.due.Raise()
+	}
+	a.unswept.Raise()
 	if errors.Is(err, apply.ErrNotPrimary) && len(result.Applied) == 0 {
 		return nil, nil
 	}
@@ -89,8 +99,7 @@ func (a *Agent) keep(sealed wire.Sealed) (wire.Release, error) {
 }
 
 // refuse puts a bundle's refusal on the record, once if it is repeated. The
-// release is zero if the bundle could not be opened. The event waits in a file,
-// because a replica cannot write to the ledger.
+// release is zero if the bundle could not be opened.
 func (a *Agent) refuse(release wire.Release, why error) {
 	a.metrics.refused.Inc()
 	a.mu.Lock()
@@ -101,13 +110,17 @@ func (a *Agent) refuse(release wire.Release, why error) {
 		return
 	}
 	a.log.Warn("bundle refused", "error", why)
+	a.record(audit.ReleaseRefused, "", audit.Data{
+		Outcome: audit.Refused, Commit: release.Commit, Author: release.Author, Generation: release.Generation.String(), Message: why.Error(),
+	})
+}
+
+// record keeps an event of the node's own in a file, because a replica cannot write to the ledger.
+func (a *Agent) record(kind audit.Type, subject string, data audit.Data) {
 	node := a.recipient.Node
-	err := a.spool.Add(audit.New(audit.ClusterSource(node.Cluster), audit.ReleaseRefused, "", audit.Data{
-		Actor: node.String(), Outcome: audit.Refused, Cluster: node.Cluster, Node: node.Name,
-		Commit: release.Commit, Author: release.Author, Generation: release.Generation.String(), Message: why.Error(),
-	}))
-	if err != nil {
-		a.log.Error("could not record a refusal", "error", err)
+	data.Actor, data.Cluster, data.Node = node.String(), node.Cluster, node.Name
+	if err := a.spool.Add(audit.New(audit.ClusterSource(node.Cluster), kind, subject, data)); err != nil {
+		a.log.Error("could not record an event", "type", kind, "error", err)
 	}
 	a.unsent.Raise()
 }

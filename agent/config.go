@@ -5,9 +5,14 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/pgpillar/pgpillar/agent/internal/apply"
+	"github.com/pgpillar/pgpillar/agent/internal/patroni"
 	"github.com/pgpillar/pgpillar/pkg/daemon"
 	"github.com/pgpillar/pgpillar/pkg/wire"
 )
+
+// PatroniConfig names patroni.yml, and overrides what that says of the REST API.
+type PatroniConfig = patroni.Settings
 
 // Config is agent.yaml. The node's name and cluster come from its certificate.
 type Config struct {
@@ -16,7 +21,10 @@ type Config struct {
 	SealKeyFile    string `yaml:"seal_key_file"`
 	SigningKeyFile string `yaml:"signing_key_file"`
 
-	// DSN reaches the local PostgreSQL as a superuser.
+	// Patroni says who leads, and where PostgreSQL is. Standalone says that there is no Patroni to ask.
+	Patroni    PatroniConfig `yaml:"patroni"`
+	Standalone bool          `yaml:"standalone"`
+	// DSN reaches the local PostgreSQL as a superuser. With Patroni, it adds to what patroni.yml says.
 	DSN string `yaml:"dsn"`
 	// ProtectedRoles add to the built-in ones. No bundle overrides them.
 	ProtectedRoles []string `yaml:"protected_roles"`
@@ -25,6 +33,8 @@ type Config struct {
 	StateDir string `yaml:"state_dir"`
 	// Interval is the time between drift checks, and between pulls.
 	Interval time.Duration `yaml:"interval"`
+	// AuditBacklog is how many events may wait for a master before changes stop.
+	AuditBacklog int `yaml:"audit_backlog"`
 
 	HTTP daemon.HTTPConfig `yaml:"http"`
 	Log  daemon.LogConfig  `yaml:"log"`
@@ -32,9 +42,10 @@ type Config struct {
 
 // LoadConfig reads a configuration file over the defaults.
 func LoadConfig(file string) (Config, error) {
-	c := Config{DSN: "dbname=postgres", StateDir: "state", Interval: time.Minute, HTTP: daemon.HTTPConfig{Listen: "127.0.0.1:9471"}}
+	c := Config{DSN: "dbname=postgres", StateDir: "state", Interval: time.Minute, AuditBacklog: apply.DefaultBacklog, HTTP: daemon.HTTPConfig{Listen: "127.0.0.1:9471"}}
 	_, err := daemon.ReadConfig(file, &c,
-		&c.TLS.CAFile, &c.TLS.CertFile, &c.TLS.KeyFile, &c.SealKeyFile, &c.SigningKeyFile, &c.StateDir, &c.HTTP.CertFile, &c.HTTP.KeyFile)
+		&c.TLS.CAFile, &c.TLS.CertFile, &c.TLS.KeyFile, &c.SealKeyFile, &c.SigningKeyFile, &c.StateDir, &c.HTTP.CertFile, &c.HTTP.KeyFile,
+		&c.Patroni.ConfigFile, &c.Patroni.CAFile, &c.Patroni.CertFile, &c.Patroni.KeyFile)
 	if err != nil {
 		return c, err
 	}
@@ -48,6 +59,10 @@ func (c Config) validate() error {
 	switch {
 	case c.SealKeyFile == "" || c.SigningKeyFile == "":
 		return errors.New("seal_key_file and signing_key_file are needed; `pgpillar key issue agent/CLUSTER/NODE` writes them")
+	case c.Standalone == (c.Patroni != PatroniConfig{}):
+		return errors.New("give either patroni.config_file, or `standalone: true` for a PostgreSQL that no Patroni manages")
+	case c.AuditBacklog <= 0:
+		return errors.New("audit_backlog must be a positive number of events")
 	case c.StateDir == "":
 		return errors.New("state_dir cannot be empty")
 	case c.Interval <= 0:

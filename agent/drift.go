@@ -1,6 +1,7 @@
 package agent
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -12,55 +13,109 @@ import (
 	"github.com/pgpillar/pgpillar/states"
 )
 
-// maxRest is the most intervals that pass between attempts at a release that
-// keeps failing, each of which adds to the audit trail.
-const maxRest = 16
+const (
+	// maxRest is the most intervals that pass between attempts at a release that
+	// keeps failing, each of which adds to the audit trail.
+	maxRest = 16
+	// firstRetry follows a failure that may be over at once, such as a lost session.
+	firstRetry = 500 * time.Millisecond
+)
 
 func (a *Agent) watchDrift(ctx context.Context) {
-	for rest := 1; ; {
-		if a.repairDrift(ctx) {
-			rest = 1
-		} else {
-			rest = min(2*rest, maxRest)
-		}
-		held := a.heldRelease()
-		for tick := 0; tick < rest && held == a.heldRelease(); tick++ {
+	var wait time.Duration
+	for rest, retry, held := 1, firstRetry, a.heldRelease(); ; held = a.heldRelease() {
+		// The rest is cut short by a new release, which may fare better.
+		for left := rest; left > 0 && held == a.heldRelease(); left-- {
 			select {
 			case <-ctx.Done():
 				return
-			case <-time.After(a.config.Interval):
+			case <-a.due:
+				left = 0
+			case <-time.After(cmp.Or(wait, a.config.Interval)):
 			}
+		}
+		switch result, err := a.repairDrift(ctx); {
+		case errors.As(err, new(*apply.Refusal)), err == nil && len(result.Problems) > 0 && len(result.Applied) == 0:
+			rest, wait = min(2*rest, maxRest), 0
+		case cutOff(result, err):
+			rest, wait, retry = 1, min(retry, a.config.Interval), min(2*retry, a.config.Interval)
+		default:
+			rest, wait, retry = 1, 0, firstRetry
 		}
 	}
 }
 
-// repairDrift applies the held release again. It is false if that only failed again, on the record.
-func (a *Agent) repairDrift(ctx context.Context) bool {
+// cutOff tells a run that ended early from one that failed, or had no business running.
+func cutOff(result states.Result, err error) bool {
+	return len(result.Unconfirmed) > 0 ||
+		err != nil && !errors.Is(err, apply.ErrNotPrimary) && !errors.Is(err, apply.ErrBacklog) && !errors.As(err, new(*apply.Refusal))
+}
+
+// runSoon has the held release applied again now.
+func (a *Agent) runSoon(cause audit.Trigger) {
+	a.mu.Lock()
+	a.cause = cause
+	a.mu.Unlock()
+	a.due.Raise()
+}
+
+// repairDrift applies the held release again, with a new plan.
+func (a *Agent) repairDrift(ctx context.Context) (states.Result, error) {
 	a.applying.Lock()
 	defer a.applying.Unlock()
-	held := a.heldRelease()
-	if held == nil {
-		return true
+	a.mu.Lock()
+	cause := cmp.Or(a.cause, audit.ByDrift)
+	a.cause = ""
+	a.mu.Unlock()
+	release := a.current()
+	if release.Generation == (wire.Generation{}) && release.Orders.Latest().IsZero() {
+		return states.Result{}, nil
 	}
-	release := *held
 	// A release that the ledger has not seen, as after a promotion, keeps its own cause.
-	if server, err := a.engine.Probe(ctx); err != nil || server.Generation == release.Generation {
-		release.Actor, release.Trigger = a.recipient.Node.String(), audit.ByDrift
+	if server, err := a.probe(ctx); err != nil || server.Generation.Compare(release.Generation) >= 0 {
+		release.Actor, release.Trigger = a.recipient.Node.String(), cause
 	}
-	result, err := a.apply(ctx, release)
-	var refusal *apply.Refusal
-	return !errors.As(err, &refusal) && (len(result.Problems) == 0 || len(result.Applied) > 0)
+	return a.apply(ctx, release)
+}
+
+// current is the held release with the held orders. It has no generation if none is held.
+func (a *Agent) current() wire.Release {
+	release := wire.Release{Cluster: a.recipient.Node.Cluster}
+	if held := a.heldRelease(); held != nil {
+		release = *held
+	}
+	release.Orders = a.heldOrders()
+	return release
+}
+
+// converge ends access that is over even where nothing else may be done.
+func (a *Agent) converge(ctx context.Context, release wire.Release) (states.Result, error) {
+	if release.Generation == (wire.Generation{}) {
+		return a.engine.Curb(ctx, release)
+	}
+	result, err := a.engine.Apply(ctx, release)
+	if errors.As(err, new(*apply.Refusal)) && release.Mode != states.Observe {
+		if _, err := a.engine.Curb(ctx, release); err != nil {
+			a.log.Error("could not carry out expiry and locks", "error", err)
+		}
+	}
+	return result, err
 }
 
 // apply runs the engine and notes the outcome. The caller holds a.applying.
 func (a *Agent) apply(ctx context.Context, release wire.Release) (states.Result, error) {
-	result, err := a.engine.Apply(ctx, release)
+	release.Orders = a.heldOrders()
+	result, err := a.converge(ctx, release)
 	if ctx.Err() != nil {
 		return result, err
 	}
+	a.backlogged.Store(errors.Is(err, apply.ErrBacklog))
 	var run wire.Run
-	if !errors.Is(err, apply.ErrNotPrimary) {
+	if errors.Is(err, apply.ErrNotPrimary) {
+		a.leading.Store(false)
+	} else {
 		run = wire.Run{Time: time.Now(), Generation: release.Generation, Pending: len(result.Pending), Problems: problems(result, err)}
+		run.Position = a.reached(ctx, release, result)
 		a.metrics.ran(result, run)
 		a.unsent.Raise()
 	}
@@ -89,4 +144,16 @@ func problems(result states.Result, err error) (lines []string) {
 		lines = append(lines, line)
 	}
 	return lines
+}
+
+// reached is the position in the WAL at which the release was last changed or first found in force.
+func (a *Agent) reached(ctx context.Context, release wire.Release, result states.Result) uint64 {
+	a.mu.Lock()
+	before := a.lastRun
+	a.mu.Unlock()
+	if before.Position > 0 && before.Generation == release.Generation && len(result.Applied) == 0 {
+		return before.Position
+	}
+	server, _ := a.probe(ctx) // Without an answer, nothing is said of the replicas.
+	return server.Position
 }

@@ -3,9 +3,11 @@ package agent
 import (
 	"context"
 	"errors"
+	"fmt"
 	"time"
 
 	"github.com/pgpillar/pgpillar/pkg/audit"
+	"github.com/pgpillar/pgpillar/pkg/daemon"
 	"github.com/pgpillar/pgpillar/pkg/mtls"
 	"github.com/pgpillar/pgpillar/pkg/secret"
 	"github.com/pgpillar/pgpillar/pkg/wire"
@@ -19,6 +21,7 @@ func (a *Agent) handle() {
 	a.handleReview()
 	wire.PlanBundle.Handle(a.conn, a.planBundle)
 	wire.ApplyBundle.Handle(a.conn, a.applyBundle)
+	wire.Obey.Handle(a.conn, a.obey)
 	wire.Probe.Handle(a.conn, func(ctx context.Context, _ mtls.Identity, _ struct{}) (wire.NodeReport, error) {
 		return a.report(ctx), nil
 	})
@@ -33,43 +36,92 @@ func (a *Agent) handle() {
 func (a *Agent) report(ctx context.Context) (report wire.NodeReport) {
 	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
 	defer cancel()
-	if server, err := a.engine.Probe(ctx); err != nil {
+	if server, err := a.probe(ctx); err != nil {
 		report.ServerError = err.Error()
 	} else {
-		report.Primary, report.ServerVersion, report.Applied = server.Primary, server.Version, server.Generation
+		report = wire.NodeReport{
+			Primary: server.Primary, NotPrimary: server.NotPrimary, ServerVersion: server.Version, Timeline: server.Timeline, Position: server.Position,
+			Applied: server.Generation,
+		}
+		if server.Primary {
+			report.Orders, report.Backlog, report.LastEvent = server.Orders, server.Backlog, server.LastEvent
+		}
 	}
+	report.Backlog += a.spool.Len()
 	a.metrics.setPrimary(report.Primary)
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	if a.held != nil {
 		report.Held = a.held.Generation
 	}
-	report.LastRun, report.Refused = a.lastRun, a.refused
+	if seen := a.memory.get(); seen.NoticeFor == report.Held {
+		report.Notice = seen.Notice
+	}
+	report.LastRun, report.Refused, report.Obeyed = a.lastRun, a.refused, a.orders.Latest()
 	return report
 }
 
+// fence turns away a master that has been replaced, however sure of itself it is.
+func (a *Agent) fence(epoch int64) error {
+	var highest int64
+	err := a.memory.update(func(seen *seen) {
+		highest, seen.Epoch = seen.Epoch, max(seen.Epoch, epoch)
+	})
+	if epoch < highest {
+		return fmt.Errorf("this node has heard from a master of epoch %d, and yours is %d; another has taken over, or this one's clock is behind", highest, epoch)
+	}
+	if epoch > highest {
+		a.unheard.Raise()
+	}
+	if err != nil {
+		a.log.Error("could not remember the master's epoch", "error", err)
+	}
+	return nil
+}
+
+// persist runs work on its signal and on the timer, and soon again after a failure.
+func (a *Agent) persist(ctx context.Context, signal daemon.Signal, work func(context.Context) error) {
+	var logged string
+	for wait, retry := a.config.Interval, firstRetry; signal.Wait(ctx, wait); {
+		var err error
+		// A lost connection is logged when it happens, and its return wakes the loops.
+		if a.conn.Connected() {
+			err = work(ctx)
+		}
+		if err == nil || ctx.Err() != nil {
+			wait, retry, logged = a.config.Interval, firstRetry, ""
+			continue
+		}
+		wait, retry = min(retry, a.config.Interval), min(2*retry, a.config.Interval)
+		if !errors.Is(err, wire.ErrNoAnswer) && err.Error() != logged {
+			a.log.Warn("will try again", "error", err)
+		}
+		logged = err.Error()
+	}
+}
+
 // pull tells the master what this node holds, which makes it send what is missing.
-func (a *Agent) pull(ctx context.Context) {
-	_, err := wire.Pull.Ask(ctx, a.conn, a.report(ctx))
-	a.logUnlessAway(ctx, "could not report to the master", err)
-	a.unsent.Raise()
+func (a *Agent) pull(ctx context.Context) error {
+	defer a.unsent.Raise()
+	if _, err := wire.Pull.Ask(ctx, a.conn, a.report(ctx)); err != nil {
+		return fmt.Errorf("reporting to the master: %w", err)
+	}
+	return nil
 }
 
 // publish hands the waiting events to the master. They stay here until it has stored them.
-func (a *Agent) publish(ctx context.Context) {
-	if !a.conn.Connected() {
-		return
-	}
+func (a *Agent) publish(ctx context.Context) error {
+	sent := false
 	send := func(ctx context.Context, events []audit.Event) error {
 		_, err := wire.Publish.Ask(ctx, a.conn, events)
+		sent = sent || err == nil
 		return err
 	}
-	a.logUnlessAway(ctx, "audit events are waiting", errors.Join(a.spool.Drain(ctx, send), a.engine.Drain(ctx, send)))
-}
-
-// logUnlessAway is quiet about a lost connection, which is logged when it happens.
-func (a *Agent) logUnlessAway(ctx context.Context, message string, err error) {
-	if err != nil && ctx.Err() == nil && !errors.Is(err, wire.ErrNoAnswer) {
-		a.log.Warn(message, "error", err)
+	if err := errors.Join(a.spool.Drain(ctx, send), a.engine.Drain(ctx, send)); err != nil {
+		return fmt.Errorf("audit events are waiting: %w", err)
 	}
+	if sent && a.backlogged.Swap(false) {
+		a.due.Raise()
+	}
+	return nil
 }

@@ -43,7 +43,7 @@ func (p *planner) needsDatabase(address Address, name string) bool {
 func (p *planner) planDatabaseDrops() {
 	for _, name := range sortedKeys(p.desired.Databases) {
 		have, exists := p.databases[name]
-		object := Object{databaseAddress(name), have.OID}
+		object := Object{Address: databaseAddress(name), OID: have.OID}
 		if !exists || p.desired.Databases[name].Ensure != Absent || !p.mayActAs(object.Address, have.Owner) || !p.mayDestroy(object) {
 			continue
 		}

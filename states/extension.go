@@ -24,7 +24,7 @@ func (p *planner) planExtensions(s *site, declared map[string]Extension) {
 	}
 	for _, name := range slices.Backward(order) {
 		if have, exists := s.extensions[name]; exists && declared[name].Ensure == Absent {
-			p.dropExtension(Object{Address{TypeExtension, s.Name, name}, have.OID}, have)
+			p.dropExtension(Object{Address: Address{TypeExtension, s.Name, name}, OID: have.OID}, have)
 		}
 	}
 }

@@ -127,6 +127,9 @@ func (p *planner) ties() map[edge]*tie {
 			}
 		}
 	}
+	for _, lease := range p.leases() {
+		declare(p.roleAddress(lease.User), edge{lease.Role, lease.User}, Membership{Expires: lease.Expires})
+	}
 	return ties
 }
 

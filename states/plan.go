@@ -86,6 +86,8 @@ type Step struct {
 type Object struct {
 	Address Address `json:"address"`
 	OID     uint32  `json:"oid"`
+	// System is the identifier of the cluster in which the OID was seen.
+	System string `json:"system,omitempty"`
 }
 
 // Problem says why a resource did not, or will not, reach its desired state.

@@ -55,6 +55,9 @@ type planner struct {
 	retired  map[string]Address
 	heirs    map[string]string
 	departed map[edge]bool
+	shutting map[string]bool
+	// locked are the users that orders keep from logging in, and shut is Script.Shut.
+	locked, shut []string
 
 	stages   map[stage][]Batch
 	warnings map[string]bool
@@ -70,6 +73,7 @@ func newPlanner(desired Desired, snapshot *Snapshot, options Options) *planner {
 		Snapshot: snapshot, Options: options, desired: desired, groupsOf: groupsOf,
 		created: map[Address]bool{}, copied: map[Address]bool{}, dropped: map[Address]bool{},
 		retired: map[string]Address{}, heirs: map[string]string{}, departed: map[edge]bool{},
+		shutting: map[string]bool{}, locked: options.Orders.Locked(),
 		stages: map[stage][]Batch{}, warnings: map[string]bool{}, problems: map[Problem]bool{},
 	}
 }

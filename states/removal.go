@@ -19,6 +19,10 @@ func (p *planner) planRetirements() {
 
 func (p *planner) shutOut(address Address) {
 	have := p.roles[address.Name]
+	if p.shutting[have.Name] {
+		return
+	}
+	p.shutting[have.Name] = true
 	if have.Login && p.mayAlterRole(address) {
 		p.add(alteringRoles, newStep(address, Alters, "NOLOGIN", "ALTER ROLE "+quote(have.Name)+" NOLOGIN", LosesAccess))
 	}
@@ -46,7 +50,7 @@ func (p *planner) planRoleDrops() {
 	for _, name := range sortedKeys(p.desired.Roles) {
 		want := p.desired.Roles[name]
 		if have, exists := p.roles[name]; exists && want.Ensure == Absent {
-			p.dropRole(Object{want.address(name), have.OID}, want.ReassignTo)
+			p.dropRole(Object{Address: want.address(name), OID: have.OID}, want.ReassignTo)
 		}
 	}
 }

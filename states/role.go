@@ -92,7 +92,7 @@ func (p *planner) planRoles() {
 		if want.Comment != nil && *want.Comment != have.Comment && p.mayAlterRole(address) {
 			p.planComment(alteringRoles, address, LedgerDatabase, "ROLE "+quote(name), have.Comment, want.Comment)
 		}
-		if want.Ensure == Disabled && p.Mode != Additive {
+		if want.Ensure == Disabled && p.Mode != Additive && !p.shutting[name] {
 			p.endSessions(address, have)
 		}
 	}
@@ -107,14 +107,14 @@ type attribute struct {
 	flag   flag
 }
 
-// attributeChanges lists the attributes that differ.
-func attributeChanges(want Role, have roleRow) []attribute {
+// attributeChanges lists the attributes that differ. A locked user's LOGIN is the lock's business.
+func (p *planner) attributeChanges(address Address, want Role, have roleRow) []attribute {
 	exact := want.Ensure != Unmanaged
 	var changes []attribute
 	for _, f := range flags() {
 		declared := f.declared(want)
 		switch on := orDefault(declared, f.standard); {
-		case declared == nil && !exact, on == f.of(have):
+		case declared == nil && !exact, on == f.of(have), f.keyword == "LOGIN" && slices.Contains(p.locked, address.Name):
 		case on:
 			changes = append(changes, attribute{clause: f.keyword, hazard: GainsPrivilege, flag: f})
 		default:
@@ -165,7 +165,7 @@ func (p *planner) attributeClauses(address Address, changes []attribute) (clause
 }
 
 func (p *planner) createRole(address Address, want Role) bool {
-	changes := attributeChanges(want, roleRow{Inherit: true, ConnectionLimit: -1})
+	changes := p.attributeChanges(address, want, roleRow{Inherit: true, ConnectionLimit: -1})
 	clauses, hazards, allowed := p.attributeClauses(address, changes)
 	if !p.may(address, p.admin().CreateRole, "CREATEROLE") || !allowed || p.Failed[address] {
 		return false
@@ -181,7 +181,7 @@ func (p *planner) createRole(address Address, want Role) bool {
 }
 
 func (p *planner) alterRole(address Address, want Role, have roleRow) {
-	changes := slices.DeleteFunc(attributeChanges(want, have), func(change attribute) bool {
+	changes := slices.DeleteFunc(p.attributeChanges(address, want, have), func(change attribute) bool {
 		return change.hazard == LosesAccess && !change.expiry && !p.mayTake(address, "set "+change.clause)
 	})
 	if len(changes) == 0 {

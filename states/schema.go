@@ -52,7 +52,7 @@ func (p *planner) createSchema(address Address, want Schema, s *site) bool {
 // dropSchema never cascades, so the server refuses it while the schema holds anything.
 func (p *planner) dropSchema(address Address, s *site) {
 	have := s.schemas[address.Name]
-	object := Object{address, have.OID}
+	object := Object{Address: address, OID: have.OID}
 	for _, group := range s.groups {
 		if group.Schema == have.Name && !group.Hidden {
 			p.problem(address, "it still holds objects, such as %q, and nothing is dropped by cascade", group.Objects[0].Name)

@@ -17,6 +17,11 @@ type Options struct {
 	// Managed is what the last apply recorded.
 	Managed    []Managed
 	BrakeLimit int
+	Orders     Orders
+	// Shut is what the last apply recorded.
+	Shut []string
+	// Curb plans nothing but expiry and locks.
+	Curb bool
 
 	// DryRun plans every drop, and passwords that are not resolved. Without it
 	// only the objects in Destroy are dropped.
@@ -36,8 +41,10 @@ type Script struct {
 	// Stages run in order. Within one, each database's batches run in order, and
 	// different databases are independent.
 	Stages [][]Batch
-	// Managed is what the next plan must be given.
+	// Managed and Shut are what the next plan must be given. Shut are the roles
+	// outside the pillar's control that could log in but for a lock.
 	Managed []Managed
+	Shut    []string
 }
 
 // Batch is statements that take effect together or not at all.
@@ -75,11 +82,15 @@ func Prepare(desired Desired, snapshot *Snapshot, options Options) (Script, erro
 	if err := desired.Check(snapshot.protected); err != nil {
 		return Script{}, err
 	}
+	if options.Curb {
+		options.Mode = Additive
+	}
 	p := newPlanner(desired, snapshot, options)
 	for _, plan := range []func(){
 		p.planDatabaseDrops,
 		p.planRoleDrops,
 		p.planRetirements,
+		p.planLocks,
 		p.planRoles,
 		p.planMemberships,
 		p.planDatabases,
@@ -88,11 +99,14 @@ func Prepare(desired Desired, snapshot *Snapshot, options Options) (Script, erro
 	} {
 		plan()
 	}
+	if options.Curb {
+		p.curb()
+	}
 	return p.script(), nil
 }
 
 func (p *planner) script() Script {
-	script := Script{Managed: p.managed(), Plan: Plan{Steps: []Step{}}}
+	script := Script{Managed: p.managed(), Shut: p.shut, Plan: Plan{Steps: []Step{}}}
 	byOrder := func(a, b stage) int { return cmp.Or(cmp.Compare(a.phase, b.phase), cmp.Compare(a.turn, b.turn)) }
 	for _, stage := range slices.SortedFunc(maps.Keys(p.stages), byOrder) {
 		script.Stages = append(script.Stages, p.stages[stage])

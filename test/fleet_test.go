@@ -140,7 +140,7 @@ type node struct {
 // enrol prepares an agent whose timer is too slow to matter. It does not start it.
 func (f *fleet) enrol(cluster, name string, pg *testbed.Postgres) *node {
 	f.t.Helper()
-	n := &node{Postgres: pg, t: f.t, dir: f.issue("agent/"+cluster+"/"+name, "--dsn", pg.DSN("postgres"))}
+	n := &node{Postgres: pg, t: f.t, dir: f.issue("agent/"+cluster+"/"+name, "--standalone", "--dsn", pg.DSN("postgres"))}
 	n.configure("127.0.0.1:9471", "127.0.0.1:0\nlog: {level: debug}")
 	n.configure("interval: 1m", "interval: 1h")
 	return n

@@ -56,6 +56,9 @@ The private keys are made here and never sent. The folder can be moved to anothe
 	cmd.Flags().StringVar(&request.Dir, "out", "", "`DIR` to write (default: named after the identity)")
 	cmd.Flags().StringVar((*string)(&request.Role), "role", string(wire.RoleOperator), "an operator's `ROLE`: viewer, operator or admin")
 	cmd.Flags().StringVar(&request.DSN, "dsn", "dbname=postgres", "`DSN` by which an agent reaches its PostgreSQL")
+	cmd.Flags().StringVar(&request.Patroni, "patroni", "/etc/patroni/config.yml", "Patroni's configuration `FILE` on an agent's node")
+	standalone := cmd.Flags().Bool("standalone", false, "an agent's PostgreSQL has no Patroni")
+	cmd.MarkFlagsMutuallyExclusive("patroni", "standalone")
 	cmd.Flags().DurationVar(&request.ValidFor, "valid-for", enrol.DefaultLife, "the certificate's lifetime")
 	cmd.Flags().BoolVar(&request.Replace, "replace", false, "withdraw the identity's present certificate, and disconnect it")
 
@@ -65,6 +68,9 @@ The private keys are made here and never sent. The folder can be moved to anothe
 		}
 		if kind := request.Identity.Kind; cmd.Flags().Changed("role") && kind != mtls.Operator || cmd.Flags().Changed("dsn") && kind != mtls.Agent {
 			return errors.New("--role is for operators only, and --dsn for agents")
+		}
+		if *standalone {
+			request.Patroni = ""
 		}
 		request.Dir = cmp.Or(request.Dir, strings.ReplaceAll(args[0], "/", "-"))
 		conn, err := dial(cmd)

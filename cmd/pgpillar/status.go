@@ -42,19 +42,23 @@ func statusCommand() *cobra.Command {
 
 func printStatus(status wire.FleetStatus) error {
 	fmt.Printf("Pillar at commit %s\n\n", short(status.Commit))
-	table := newTable("CLUSTER", "ENV", "MODE", "STATE", "COMMIT", "PRIMARY", "NODES")
+	table := newTable("CLUSTER", "ENV", "MODE", "STATE", "COMMIT", "LEADER", "TIMELINE", "REPLICATED", "NODES")
 	for _, cluster := range status.Clusters {
 		var up int
-		var primary string
+		var timeline, replicated string
+		if cluster.Leader != "" {
+			timeline = fmt.Sprint(cluster.Timeline)
+		}
+		if cluster.Leader != "" && len(cluster.Nodes) > 1 {
+			replicated = fmt.Sprintf("%d/%d", cluster.Replicated, len(cluster.Nodes)-1)
+		}
 		for _, node := range cluster.Nodes {
 			if node.Error == "" {
 				up++
 			}
-			if node.Primary {
-				primary = node.Name
-			}
 		}
-		row(table, cluster.Cluster, cluster.Env, string(cluster.Mode), string(cluster.State), short(cluster.Commit), primary, fmt.Sprintf("%d/%d", up, len(cluster.Nodes)))
+		row(table, cluster.Cluster, cluster.Env, string(cluster.Mode), string(cluster.State), short(cluster.Commit),
+			cluster.Leader, timeline, replicated, fmt.Sprintf("%d/%d", up, len(cluster.Nodes)))
 	}
 	if err := table.Flush(); err != nil {
 		return err
@@ -73,7 +77,7 @@ func printStatus(status wire.FleetStatus) error {
 				}
 			}
 		}
-		printProblems(heading, problems)
+		printProblems(heading, append(problems, cluster.Notices...))
 	}
 	return nil
 }
@@ -141,7 +145,7 @@ func printPongs(pongs []pong, format string) error {
 		if p.Error == "" {
 			elapsed = p.RoundTrip.Round(100 * time.Microsecond).String()
 		}
-		row(table, p.Cluster, p.Name, elapsed, cmp.Or(p.Error, p.ServerError, fmt.Sprintf("%s, PostgreSQL %d.%d", role, p.ServerVersion/10000, p.ServerVersion%10000)))
+		row(table, p.Cluster, p.Name, elapsed, cmp.Or(p.Error, p.ServerError, p.NotPrimary, fmt.Sprintf("%s, PostgreSQL %d.%d", role, p.ServerVersion/10000, p.ServerVersion%10000)))
 	}
 	return table.Flush()
 }

@@ -24,6 +24,8 @@ const (
 	PlanBundle Verb[Sealed, states.Plan]              = "plan"
 	// ApplyBundle makes the node keep the bundle, and a primary apply it. A replica answers nil.
 	ApplyBundle Verb[Sealed, *states.Result] = "apply"
+	// Obey makes the node keep the orders and act on them. It fails unless they have taken effect there.
+	Obey Verb[Sealed, struct{}] = "obey"
 )
 
 // NodeReport is what an agent says of itself. It feeds `status` and decides
@@ -44,6 +46,9 @@ type NodeReport struct {
 	// Held is the generation of the node's bundle, and Applied that of the ledger.
 	Held    Generation `json:"held,omitzero"`
 	Applied Generation `json:"applied,omitzero"`
+	// Obeyed is when the last order that the node holds was given, and Orders are those in the ledger.
+	Obeyed time.Time     `json:"obeyed,omitzero"`
+	Orders states.Orders `json:"orders,omitzero"`
 	// Refused says why the node turned down the last bundle that it was sent.
 	Refused string `json:"refused,omitempty"`
 	LastRun Run    `json:"last_run,omitzero"`

@@ -25,6 +25,8 @@ type Purpose string
 const (
 	ToPlan  Purpose = "plan"
 	ToApply Purpose = "apply"
+	// ToObey has a release with no generation and no desired state, only orders.
+	ToObey Purpose = "obey"
 )
 
 // Bundle is a release as one node gets it.

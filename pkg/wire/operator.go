@@ -142,6 +142,13 @@ type ClusterStatus struct {
 	Generation Generation `json:"generation,omitzero"`
 	Attempted  string     `json:"attempted"`
 	Problems   []string   `json:"problems,omitempty"`
+	// Leader is the node that may write, on its Timeline.
+	Leader   string `json:"leader,omitempty"`
+	Timeline int    `json:"timeline,omitempty"`
+	// Replicated counts those of the other nodes that have replayed all that the leader has applied.
+	Replicated int `json:"replicated"`
+	// Notices are worth knowing, and stand in nothing's way.
+	Notices []string `json:"notices,omitempty"`
 	// Approval is what the head needs, while it has not been released.
 	Approval *Approval    `json:"approval,omitempty"`
 	Nodes    []NodeStatus `json:"nodes"`

@@ -51,4 +51,7 @@ type Release struct {
 	BrakeLimit int `json:"brake_limit"`
 	// BrakeOverride is an operator's reason for lifting the brake, or empty.
 	BrakeOverride string `json:"brake_override,omitempty"`
+
+	// Orders travel in a bundle of their own, which needs no commit and no secret.
+	Orders states.Orders `json:"orders,omitzero"`
 }

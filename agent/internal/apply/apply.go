@@ -28,6 +28,7 @@ type run struct {
 	// whole run. journal writes to the ledger, and is opened only if there is something to write.
 	ledgerMutex   sync.Mutex
 	lock, journal *pgx.Conn
+	outbox        ledger.Outbox
 
 	progress
 }
@@ -36,6 +37,15 @@ type run struct {
 // the result's problems. An error is a *Refusal, ErrNotPrimary, or something
 // that ended the whole run, in which case the result says what had been applied.
 func (e *Engine) Apply(ctx context.Context, release wire.Release) (states.Result, error) {
+	return e.run(ctx, release, (*run).apply)
+}
+
+// Curb carries out only expiry and locks. It is for when there is no release, or one that Apply has refused.
+func (e *Engine) Curb(ctx context.Context, release wire.Release) (states.Result, error) {
+	return e.run(ctx, release, (*run).curb)
+}
+
+func (e *Engine) run(ctx context.Context, release wire.Release, work func(*run, context.Context) error) (states.Result, error) {
 	c, err := e.dial(ctx)
 	if err != nil {
 		return states.Result{}, err
@@ -45,12 +55,12 @@ func (e *Engine) Apply(ctx context.Context, release wire.Release) (states.Result
 		plan, err := c.dryRun(ctx, release)
 		return states.Result{Changes: plan.Changes, Applied: []states.Step{}, Pending: plan.Steps, Problems: plan.Problems, Warnings: plan.Warnings}, err
 	}
-	if c.standby {
-		return states.Result{}, ErrNotPrimary
+	if err := c.mayWrite(ctx); err != nil {
+		return states.Result{}, err
 	}
 	r := &run{cluster: c, release: release, progress: newProgress()}
 	defer r.end()
-	err = r.apply(ctx)
+	err = work(r, ctx)
 	return r.result, err
 }
 
@@ -89,6 +99,13 @@ func (r *run) apply(ctx context.Context) error {
 	if r.options, err = r.cluster.options(ctx, r.lock, r.release); err != nil {
 		return err
 	}
+	switch suspension := r.options.Orders.Suspension; {
+	case r.full():
+		return errors.Join(r.endAccess(ctx), fmt.Errorf("%w: %d wait in the ledger for a master, and the limit is %d; only expiry and locks are carried out",
+			ErrBacklog, r.head.Backlog, r.config.MaxBacklog))
+	case suspension.Active && r.release.Trigger != audit.ByDirect:
+		return r.endAccess(ctx)
+	}
 	script, err := r.plan(ctx)
 	if err != nil {
 		return err
@@ -97,6 +114,9 @@ func (r *run) apply(ctx context.Context) error {
 		return err
 	}
 	r.result.Changes = script.Plan.Changes
+	if err := r.recordOrders(ctx, script); err != nil {
+		return err
+	}
 
 	// Recorded before anything runs, so that a role made by a run that dies is still retired when it leaves.
 	renewed := r.release.Generation != wire.Generation{} && r.release.Generation != r.head.Generation
@@ -139,6 +159,12 @@ func (r *run) takeTurn(ctx context.Context) (err error) {
 	if r.head, err = ledger.ReadHead(ctx, r.lock); err != nil || !r.head.Usable() {
 		return err
 	}
+	if !r.head.Current() {
+		if err := r.write(ctx, ledger.Upgrade); err != nil {
+			return err
+		}
+	}
+	r.outbox = ledger.Outbox{Chain: r.chain(), Last: r.head.LastEvent}
 	if r.head.Exposed {
 		if err := r.write(ctx, ledger.Close); err != nil {
 			return err
@@ -175,7 +201,7 @@ func (r *run) checkBrake(ctx context.Context, brake string) error {
 }
 
 func (r *run) refuse(ctx context.Context, refusal *Refusal) error {
-	if r.head.Usable() {
+	if r.head.Usable() && !r.full() {
 		if err := r.emit(ctx, r.event(audit.ReleaseRefused, "", audit.Data{Outcome: audit.Refused, Message: refusal.Reason})); err != nil {
 			return errors.Join(refusal, err)
 		}
@@ -189,6 +215,9 @@ func (r *run) write(ctx context.Context, use func(context.Context, *pgx.Conn) er
 	defer cancel()
 	r.ledgerMutex.Lock()
 	defer r.ledgerMutex.Unlock()
+	if err := r.mayWrite(ctx); err != nil {
+		return err
+	}
 	if r.journal == nil {
 		if r.journal, err = r.connect(ctx, states.LedgerDatabase); err == nil {
 			err = commitLocally(ctx, r.journal)
@@ -216,12 +245,12 @@ func (r *run) intend(ctx context.Context, intent ledger.Intent) (id int64, err e
 }
 
 func (r *run) settle(ctx context.Context, id int64, events []audit.Event) error {
-	return r.write(ctx, func(ctx context.Context, conn *pgx.Conn) error { return ledger.Settle(ctx, conn, id, events) })
+	return r.write(ctx, func(ctx context.Context, conn *pgx.Conn) error { return r.outbox.Settle(ctx, conn, id, events) })
 }
 
 func (r *run) emit(ctx context.Context, events ...audit.Event) error {
 	return r.write(ctx, func(ctx context.Context, conn *pgx.Conn) error {
-		err := ledger.Append(ctx, conn, events...)
+		err := r.outbox.Append(ctx, conn, events...)
 		if err == nil && r.head.Generation == (wire.Generation{}) {
 			return ledger.Trim(ctx, conn, keptEvents)
 		}

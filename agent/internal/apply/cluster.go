@@ -43,6 +43,10 @@ type cluster struct {
 	admin                   string
 	protected               []string
 	head                    ledger.Head
+
+	system, started string
+	timeline        int
+	position        uint64
 }
 
 func (e *Engine) dial(ctx context.Context) (_ *cluster, err error) {
@@ -61,8 +65,11 @@ func (e *Engine) dial(ctx context.Context) (_ *cluster, err error) {
 	// No version was known when this session began, so it is rid of transaction_timeout only now.
 	err = c.home.QueryRow(ctx, `SELECT current_setting('server_version_num')::int, pg_is_in_recovery(), session_user, pg_get_userbyid(10),
 		current_setting('is_superuser') = 'on', has_table_privilege('pg_authid', 'SELECT'),
+		(SELECT system_identifier::text FROM pg_control_system()), pg_postmaster_start_time()::text,
+		CASE WHEN pg_is_in_recovery() THEN 0 ELSE ('x' || left(pg_walfile_name(pg_current_wal_lsn()), 8))::bit(32)::int END,
+		coalesce(CASE WHEN pg_is_in_recovery() THEN pg_last_wal_replay_lsn() ELSE pg_current_wal_lsn() END - '0/0', 0)::bigint,
 		CASE WHEN current_setting('transaction_timeout', true) <> '0' THEN set_config('transaction_timeout', '0', false) END`).
-		Scan(&c.version, &c.standby, &c.admin, &bootstrap, &c.superuser, &c.readsVerifiers, nil)
+		Scan(&c.version, &c.standby, &c.admin, &bootstrap, &c.superuser, &c.readsVerifiers, &c.system, &c.started, &c.timeline, &c.position, nil)
 	if err != nil {
 		return nil, fmt.Errorf("asking the server about itself: %w", err)
 	}
@@ -189,7 +196,14 @@ func (c *cluster) inspect(ctx context.Context, desired *states.Desired) (*states
 
 // options gathers what the planner needs from the release and the ledger.
 func (c *cluster) options(ctx context.Context, conn *pgx.Conn, release wire.Release) (options states.Options, err error) {
-	options = states.Options{Mode: release.Mode, Now: time.Now(), BrakeLimit: release.BrakeLimit, Destroy: release.Destroy}
+	options = states.Options{Mode: release.Mode, Now: time.Now(), BrakeLimit: release.BrakeLimit, Shut: c.head.Shut}
+	options.Orders = c.head.Orders.Merge(release.Orders, options.Now)
+	for _, object := range release.Destroy {
+		// A cluster that was initialised anew hands out the same OIDs again.
+		if object.System == "" || object.System == c.system {
+			options.Destroy = append(options.Destroy, states.Object{Address: object.Address, OID: object.OID})
+		}
+	}
 	if !c.head.Usable() {
 		return options, nil
 	}

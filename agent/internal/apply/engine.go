@@ -20,6 +20,9 @@ import (
 	"github.com/pgpillar/pgpillar/states"
 )
 
+// DefaultBacklog is the default of Config.MaxBacklog.
+const DefaultBacklog = 100_000
+
 // Config says which server to manage. A zero timeout is its default.
 type Config struct {
 	// DSN may name any database; the engine picks its own.
@@ -29,6 +32,10 @@ type Config struct {
 	// session's own role, and Patroni's usual replicator and rewind_user.
 	ProtectedRoles []string
 	Logger         *slog.Logger
+	// Leads, if set, says why this node must not write now, or is nil.
+	Leads func(context.Context) error
+	// MaxBacklog is how many events may wait in the ledger before changes stop: DefaultBacklog.
+	MaxBacklog int
 
 	// LockTimeout bounds a statement's wait for a lock: 250 ms. Keep it below
 	// deadlock_timeout, so that in a deadlock it is the apply that gives way.
@@ -47,7 +54,7 @@ type Engine struct {
 	template *pgx.ConnConfig
 }
 
-// ErrNotPrimary is returned by Apply on a server that is in recovery.
+// ErrNotPrimary is returned by Apply on a server that is in recovery, or that Config.Leads speaks against.
 var ErrNotPrimary = errors.New("the server is a standby; changes are made on the primary")
 
 // Refusal is a release that was not acted on.
@@ -68,31 +75,15 @@ func New(config Config) (*Engine, error) {
 			`write it as "host=HOST user=USER" or postgres://USER@HOST`)
 	}
 	config.Logger = cmp.Or(config.Logger, slog.New(slog.DiscardHandler))
+	if config.Leads == nil {
+		config.Leads = func(context.Context) error { return nil }
+	}
+	config.MaxBacklog = cmp.Or(config.MaxBacklog, DefaultBacklog)
 	config.LockTimeout = cmp.Or(config.LockTimeout, 250*time.Millisecond)
 	config.StatementTimeout = cmp.Or(config.StatementTimeout, 5*time.Minute)
 	config.CommitTimeout = cmp.Or(config.CommitTimeout, 10*time.Second)
 	config.TurnTimeout = cmp.Or(config.TurnTimeout, 30*time.Second)
 	return &Engine{config, template}, nil
-}
-
-// Server is what a probe finds.
-type Server struct {
-	Primary bool
-	// Version is server_version_num, such as 150004.
-	Version int
-	// Generation and Commit are the ledger's.
-	Generation wire.Generation
-	Commit     string
-}
-
-// Probe is cheap, and writes nothing.
-func (e *Engine) Probe(ctx context.Context) (Server, error) {
-	c, err := e.dial(ctx)
-	if err != nil {
-		return Server{}, err
-	}
-	defer c.close()
-	return Server{Primary: !c.standby, Version: c.version, Generation: c.head.Generation, Commit: c.head.Commit}, nil
 }
 
 // Salts gives the salt of each role's SCRAM verifier. An administrator that
@@ -159,11 +150,16 @@ func (c *cluster) dryRun(ctx context.Context, release wire.Release) (states.Plan
 		script.Plan.Problems = append(script.Plan.Problems,
 			states.Problem{Address: states.Address{Type: states.TypeDatabase, Name: states.LedgerDatabase}, Message: c.lack()})
 	}
+	for i := range script.Plan.Steps {
+		if object := &script.Plan.Steps[i].Destroys; object.OID != 0 {
+			object.System = c.system
+		}
+	}
 	return script.Plan, err
 }
 
 // Drain hands the ledger's events to send, oldest first and in bounded batches,
-// and deletes each batch that send accepts. It does nothing on a standby.
+// and deletes each batch that send accepts. It does nothing where it may not write.
 func (e *Engine) Drain(ctx context.Context, send func(context.Context, []audit.Event) error) error {
 	c, err := e.dial(ctx)
 	if err != nil {
@@ -176,7 +172,10 @@ func (e *Engine) Drain(ctx context.Context, send func(context.Context, []audit.E
 	if err := commitLocally(ctx, c.home); err != nil {
 		return err
 	}
-	return ledger.Drain(ctx, c.home, send)
+	if err := ledger.Drain(ctx, c.home, c.mayWrite, send); !errors.Is(err, ErrNotPrimary) {
+		return err
+	}
+	return nil
 }
 
 // judge gives the reason, if there is one, why the release is not for this cluster as it stands.

@@ -3,6 +3,8 @@ package apply
 import (
 	"context"
 	"fmt"
+	"maps"
+	"slices"
 
 	"github.com/jackc/pgx/v5"
 
@@ -38,7 +40,7 @@ func (c *cluster) visitSilently(ctx context.Context, database string, use func(*
 }
 
 func (t *transaction) stampPasswords(ctx context.Context) error {
-	if t.readsVerifiers || t.batches[0].Kind != states.Confidential {
+	if t.batches[0].Kind != states.Confidential {
 		return nil
 	}
 	passwords := map[string]states.Password{}
@@ -46,5 +48,11 @@ func (t *transaction) stampPasswords(ctx context.Context) error {
 		role := statement.Step.Address.Name
 		passwords[role] = *t.release.Desired.Roles[role].Password
 	}
-	return t.write(ctx, func(ctx context.Context, conn *pgx.Conn) error { return ledger.Stamp(ctx, conn, passwords) })
+	return t.write(ctx, func(ctx context.Context, conn *pgx.Conn) error {
+		err := ledger.TimePasswords(ctx, conn, slices.Collect(maps.Keys(passwords)))
+		if err != nil || t.readsVerifiers {
+			return err
+		}
+		return ledger.Stamp(ctx, conn, passwords)
+	})
 }

@@ -58,10 +58,16 @@ func (r *run) runTransaction(ctx context.Context, conn *pgx.Conn, batches []stat
 		return 0, nil
 	}
 	if t.intent, err = r.intend(ctx, intent); err != nil {
+		hangUp(conn)
 		return noCulprit, err
 	}
 	if at, err := t.send(ctx); err != nil {
 		return t.fail(ctx, at, err)
+	}
+	// The statements may have taken long. Whoever leads next finds the intent, and that it came to nothing.
+	if err := r.mayWrite(ctx); err != nil {
+		hangUp(conn)
+		return noCulprit, err
 	}
 	return t.commit(ctx)
 }

@@ -3,6 +3,7 @@ package ledger
 import (
 	"context"
 
+	"github.com/google/uuid"
 	"github.com/jackc/pgx/v5"
 
 	"github.com/pgpillar/pgpillar/pkg/audit"
@@ -40,12 +41,11 @@ func Intend(ctx context.Context, conn *pgx.Conn, intent Intent) (id int64, err e
 }
 
 // Settle replaces an intent with the events that say what came of it.
-func Settle(ctx context.Context, conn *pgx.Conn, id int64, events []audit.Event) error {
+func (o *Outbox) Settle(ctx context.Context, conn *pgx.Conn, id int64, events []audit.Event) error {
 	batch := &pgx.Batch{}
 	batch.Queue(noWaitSQL)
 	batch.Queue("DELETE FROM pgpillar.intent WHERE id = $1", id)
-	batch.Queue(appendSQL, encode(events))
-	return conn.SendBatch(ctx, batch).Close()
+	return o.commit(ctx, conn, batch, events)
 }
 
 // Ended is an intent whose apply died, and whose statements are no longer running.
@@ -71,8 +71,11 @@ func ReadEnded(ctx context.Context, conn *pgx.Conn) ([]Ended, error) {
 		var status string
 		err = row.Scan(&ended.ID, &ended.Events, &status)
 		for i := range ended.Events {
-			ended.Events[i].Data.Outcome = outcomes[status]
-			ended.Events[i].Data.Message = "the apply was cut off; the outcome was read from the server afterwards"
+			// A leader that has since been lost may have reported it, with another outcome.
+			event := &ended.Events[i]
+			event.Data.Supersedes, event.ID = event.ID, uuid.NewString()
+			event.Data.Outcome = outcomes[status]
+			event.Data.Message = "the apply was cut off; the outcome was read from the server afterwards"
 		}
 		return ended, err
 	})

@@ -15,18 +15,21 @@ import (
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
 
+	"github.com/pgpillar/pgpillar/pkg/audit"
 	"github.com/pgpillar/pgpillar/pkg/wire"
 	"github.com/pgpillar/pgpillar/states"
 )
 
-// Format is the version of the ledger's tables that this program reads and writes.
-const Format = 1
+// Format is the version of the ledger's tables that this program writes. It reads the older ones too.
+const Format = 2
 
 var (
 	//go:embed find.sql
 	findSQL string
 	//go:embed create.sql
 	createSQL string
+	//go:embed upgrade-2.sql
+	upgradeSQL string
 	//go:embed close.sql
 	closeSQL string
 )
@@ -48,11 +51,20 @@ type Head struct {
 	Generation wire.Generation
 	Commit     string
 
+	// These came with format 2. Backlog counts the events in the outbox.
+	LastEvent audit.Link
+	Backlog   int
+	Orders    states.Orders
+	Shut      []string
+
 	hasSchema bool
 }
 
-// Usable tells whether the ledger is there, and can be read and written.
-func (h Head) Usable() bool { return h.Exists && h.Lacks == "" && h.Format == Format }
+// Usable tells whether the ledger is there and can be read.
+func (h Head) Usable() bool { return h.Exists && h.Lacks == "" && h.Format <= Format }
+
+// Current tells whether it can be written too, with no Upgrade.
+func (h Head) Current() bool { return h.Usable() && h.Format == Format }
 
 // ReadHead fails if the schema belongs to a role that is not to be trusted with it.
 func ReadHead(ctx context.Context, conn *pgx.Conn) (Head, error) {
@@ -82,7 +94,13 @@ func ReadHead(ctx context.Context, conn *pgx.Conn) (Head, error) {
 
 func (h *Head) readState(ctx context.Context, conn *pgx.Conn) error {
 	err := conn.QueryRow(ctx, "SELECT format FROM pgpillar.state").Scan(&h.Format)
-	if err == nil && h.Format == Format {
+	switch {
+	case err != nil:
+	case h.Format == Format:
+		err = conn.QueryRow(ctx, `SELECT cluster, epoch, counter, commit, name, number, hash, orders, shut, (SELECT count(*) FROM pgpillar.outbox)
+			FROM pgpillar.state, pgpillar.chain, pgpillar.orders`).Scan(&h.Cluster, &h.Generation.Epoch, &h.Generation.Counter, &h.Commit,
+			&h.LastEvent.Chain, &h.LastEvent.Number, &h.LastEvent.Hash, &h.Orders, &h.Shut, &h.Backlog)
+	case h.Format < Format:
 		err = conn.QueryRow(ctx, "SELECT cluster, epoch, counter, commit FROM pgpillar.state").
 			Scan(&h.Cluster, &h.Generation.Epoch, &h.Generation.Counter, &h.Commit)
 	}
@@ -100,7 +118,7 @@ func Create(ctx context.Context, conn *pgx.Conn, head Head, cluster string) erro
 		if !head.hasSchema {
 			script += "CREATE SCHEMA pgpillar;\n"
 		}
-		if _, err := tx.Exec(ctx, script+createSQL+closeSQL); err != nil {
+		if _, err := tx.Exec(ctx, script+createSQL+upgradeSQL+closeSQL); err != nil {
 			return err
 		}
 		_, err := tx.Exec(ctx, "INSERT INTO pgpillar.state (format, cluster) VALUES ($1, $2)", Format, cluster)
@@ -113,6 +131,13 @@ func Create(ctx context.Context, conn *pgx.Conn, head Head, cluster string) erro
 		return readErr
 	}
 	return fmt.Errorf("creating the ledger: %w", err)
+}
+
+// Upgrade brings an older ledger to Format, in one transaction. It needs the lock.
+func Upgrade(ctx context.Context, conn *pgx.Conn) error {
+	const asOwner = "SELECT set_config('role', pg_get_userbyid(relowner), true) FROM pg_class WHERE oid = 'pgpillar.state'::regclass;\n"
+	_, err := conn.Exec(ctx, asOwner+upgradeSQL+closeSQL)
+	return err
 }
 
 // Close revokes whatever other roles hold on the ledger.

@@ -1,8 +1,10 @@
 package ledger
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
+	"fmt"
 
 	"github.com/jackc/pgx/v5"
 
@@ -13,10 +15,14 @@ const (
 	// A batch fits in one message to the master.
 	maxBatchEvents = 200
 	maxBatchBytes  = 512 << 10
-
-	appendSQL = `INSERT INTO pgpillar.outbox (event)
-		SELECT event FROM json_array_elements($1::text::json) WITH ORDINALITY e (event, position) ORDER BY position`
 )
+
+// Outbox adds events to the ledger's chain. Its user holds the lock.
+type Outbox struct {
+	// Chain is the name to write under, and Last the ledger's last link.
+	Chain string
+	Last  audit.Link
+}
 
 func encode(events []audit.Event) string {
 	text, _ := json.Marshal(append([]audit.Event{}, events...)) // An event is strings and a time of now.
@@ -24,9 +30,25 @@ func encode(events []audit.Event) string {
 }
 
 // Append puts events in the outbox.
-func Append(ctx context.Context, conn *pgx.Conn, events ...audit.Event) error {
-	_, err := conn.Exec(ctx, appendSQL, encode(events))
-	return err
+func (o *Outbox) Append(ctx context.Context, conn *pgx.Conn, events ...audit.Event) error {
+	return o.commit(ctx, conn, &pgx.Batch{}, events)
+}
+
+// commit runs batch, and adds the events in the same transaction.
+func (o *Outbox) commit(ctx context.Context, conn *pgx.Conn, batch *pgx.Batch, events []audit.Event) error {
+	last, err := audit.Extend(o.Last, o.Chain, events)
+	if err != nil {
+		return err
+	}
+	// If the chain has moved on without us, the null undoes the whole transaction.
+	batch.Queue("UPDATE pgpillar.chain SET name = $1, number = $2, hash = CASE hash WHEN $3 THEN $4 END", last.Chain, int64(last.Number), o.Last.Hash, last.Hash)
+	batch.Queue(`INSERT INTO pgpillar.outbox (event)
+		SELECT event FROM json_array_elements($1::text::json) WITH ORDINALITY e (event, position) ORDER BY position`, encode(events))
+	if err := conn.SendBatch(ctx, batch).Close(); err != nil {
+		return err
+	}
+	o.Last = last
+	return nil
 }
 
 // Trim keeps only the newest events, unless an agent has ever applied a release and so will come for them.
@@ -37,31 +59,52 @@ func Trim(ctx context.Context, conn *pgx.Conn, keep int) error {
 	return err
 }
 
-// Drain hands the outbox to send, oldest first, and deletes each batch that send accepts.
-func Drain(ctx context.Context, conn *pgx.Conn, send func(context.Context, []audit.Event) error) error {
+// Drain hands the outbox to send, oldest first, and deletes each batch that send accepts. It asks mayWrite before each write.
+func Drain(ctx context.Context, conn *pgx.Conn, mayWrite func(context.Context) error, send func(context.Context, []audit.Event) error) error {
+	write := func(sql string, ids []int64) error {
+		err := mayWrite(ctx)
+		if err == nil {
+			_, err = conn.Exec(ctx, sql, ids)
+		}
+		return err
+	}
 	for {
-		var (
-			ids    []int64
-			events []audit.Event
-			id     int64
-			event  audit.Event
-		)
-		rows, _ := conn.Query(ctx, `SELECT id, event FROM (
-				SELECT id, event, sum(octet_length(event::text)) OVER w AS bytes, row_number() OVER w AS position
-				  FROM (SELECT * FROM pgpillar.outbox ORDER BY id LIMIT $1) oldest WINDOW w AS (ORDER BY id)
-			) sized WHERE bytes <= $2 OR position = 1 ORDER BY id`, maxBatchEvents, maxBatchBytes) // ForEachRow has the error.
-		_, err := pgx.ForEachRow(rows, []any{&id, &event}, func() error {
-			ids, events, event = append(ids, id), append(events, event), audit.Event{}
-			return nil
-		})
+		ids, events, err := readOldest(ctx, conn)
 		if err != nil || len(events) == 0 {
+			return err
+		}
+		// Events are added without a wait for the disk. This commit waits, so that no crash can take back what has been sent.
+		if err := write("UPDATE pgpillar.outbox SET event = event WHERE id = ANY ($1)", ids[:1]); err != nil {
 			return err
 		}
 		if err := send(ctx, events); err != nil {
 			return err
 		}
-		if _, err := conn.Exec(ctx, "DELETE FROM pgpillar.outbox WHERE id = ANY ($1)", ids); err != nil {
+		if err := write("DELETE FROM pgpillar.outbox WHERE id = ANY ($1)", ids); err != nil {
 			return err
 		}
 	}
+}
+
+func readOldest(ctx context.Context, conn *pgx.Conn) (ids []int64, events []audit.Event, err error) {
+	var (
+		id   int64
+		text []byte
+	)
+	rows, _ := conn.Query(ctx, `SELECT id, event::text FROM (
+			SELECT id, event, sum(octet_length(event::text)) OVER w AS bytes, row_number() OVER w AS position
+			  FROM (SELECT * FROM pgpillar.outbox ORDER BY id LIMIT $1) oldest WINDOW w AS (ORDER BY id)
+		) sized WHERE bytes <= $2 OR position = 1 ORDER BY id`, maxBatchEvents, maxBatchBytes) // ForEachRow has the error.
+	_, err = pgx.ForEachRow(rows, []any{&id, &text}, func() error {
+		var event audit.Event
+		decoder := json.NewDecoder(bytes.NewReader(text))
+		// To drop a field would break the event's hash.
+		decoder.DisallowUnknownFields()
+		if err := decoder.Decode(&event); err != nil {
+			return fmt.Errorf("row %d of pgpillar.outbox was altered, or written by a later version, which needs an upgrade of the agent: %w", id, err)
+		}
+		ids, events = append(ids, id), append(events, event)
+		return nil
+	})
+	return ids, events, err
 }

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"crypto/sha256"
+	"time"
 
 	"github.com/jackc/pgx/v5"
 
@@ -70,4 +71,28 @@ func (s Stamps) Salts() map[string]secret.Salt {
 		}
 	}
 	return salts
+}
+
+// TimePasswords notes that the roles' passwords have just been set.
+func TimePasswords(ctx context.Context, conn *pgx.Conn, roles []string) error {
+	batch := &pgx.Batch{}
+	batch.Queue(noWaitSQL)
+	batch.Queue(`INSERT INTO pgpillar.password_time SELECT oid, rolname, now() FROM pg_roles WHERE rolname = ANY ($1::text[])
+		ON CONFLICT (role_oid) DO UPDATE SET role = excluded.role, set_at = excluded.set_at`, roles)
+	return conn.SendBatch(ctx, batch).Close()
+}
+
+// ReadPasswordTimes leaves out roles that have been dropped or made anew.
+func ReadPasswordTimes(ctx context.Context, conn *pgx.Conn) (map[string]time.Time, error) {
+	var (
+		times = map[string]time.Time{}
+		role  string
+		at    time.Time
+	)
+	rows, _ := conn.Query(ctx, "SELECT role, set_at FROM pgpillar.password_time JOIN pg_roles r ON r.oid = role_oid AND rolname = role") // ForEachRow has the error.
+	_, err := pgx.ForEachRow(rows, []any{&role, &at}, func() error {
+		times[role] = at.UTC()
+		return nil
+	})
+	return times, err
 }

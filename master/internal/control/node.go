@@ -77,7 +77,7 @@ func primaryOf(nodes []node) (node, error) {
 	}
 	var reasons []string
 	for _, n := range nodes {
-		reasons = append(reasons, n.id.Name+": "+cmp.Or(n.status.Error, n.status.ServerError, "a replica"))
+		reasons = append(reasons, n.id.Name+": "+cmp.Or(n.status.Error, n.status.ServerError, n.status.NotPrimary, "a replica"))
 	}
 	return node{}, fmt.Errorf("%w: %s", errNoPrimary, strings.Join(reasons, "; "))
 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/pgpillar/pgpillar/master/internal/fleet"
 	"github.com/pgpillar/pgpillar/master/internal/release"
+	"github.com/pgpillar/pgpillar/master/internal/trail"
 	"github.com/pgpillar/pgpillar/pkg/mtls"
 	"github.com/pgpillar/pgpillar/pkg/wire"
 	"github.com/pgpillar/pgpillar/states"
@@ -59,6 +60,19 @@ func (c *Controller) clusterStatus(ctx context.Context, cluster fleet.Cluster, b
 	primary, primaryErr := primaryOf(nodes)
 	run := primary.status.LastRun
 	status.Problems = append(append(status.Problems, release.Lines(primaryErr)...), run.Problems...)
+	status.Leader, status.Timeline = primary.id.Name, primary.status.Timeline
+	for _, n := range nodes {
+		replica := !n.status.Primary && n.status.NotPrimary == "" && n.status.Applied == primary.status.Applied
+		if replica && run.Position > 0 && n.status.Position >= run.Position {
+			status.Replicated++
+		}
+		if n.status.Notice != "" {
+			status.Notices = append(status.Notices, n.id.Name+": "+n.status.Notice)
+		}
+	}
+	if err := c.Trail.Room(ctx, cluster.Name); err != nil && !errors.Is(headErr, trail.ErrFull) {
+		status.Problems = append(status.Problems, err.Error())
+	}
 
 	switch {
 	case release.IsWaiting(headErr) && b.rewritten == nil:

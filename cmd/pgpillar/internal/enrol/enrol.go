@@ -32,7 +32,8 @@ const (
 	agentKeys = `seal_key_file: %s
 signing_key_file: %s
 
-# The local PostgreSQL, as a superuser.
+%s
+# The local PostgreSQL, as a superuser. With Patroni, this adds to what patroni.yml says.
 dsn: %q
 # Roles that no release may change, besides the built-in ones.
 protected_roles: []
@@ -91,9 +92,9 @@ type Request struct {
 	ValidFor time.Duration
 	// Replace withdraws the identity's certificate, and writes over its keys in Dir.
 	Replace bool
-	// Role is for an operator, and DSN for an agent.
-	Role wire.Role
-	DSN  string
+	// Role is for an operator, and the rest for an agent. With no Patroni file, the server is standalone.
+	Role         wire.Role
+	DSN, Patroni string
 }
 
 // ConfigFile is where Issue puts the configuration.
@@ -166,7 +167,11 @@ func (r Request) writeConfig(url string) error {
 	}
 	text = fmt.Appendf(nil, "# %s. Relative paths start at this file's folder.\n%s", r.Identity, text)
 	if r.Identity.Kind == mtls.Agent {
-		text = fmt.Appendf(text, agentKeys, sealKeyFile, signingKeyFile, r.DSN)
+		leader := "# No Patroni manages this server, so the agent writes whenever it is not in recovery.\nstandalone: true"
+		if r.Patroni != "" {
+			leader = fmt.Sprintf("# The agent writes only while this Patroni calls its node the leader.\npatroni:\n  config_file: %q", r.Patroni)
+		}
+		text = fmt.Appendf(text, agentKeys, sealKeyFile, signingKeyFile, leader, r.DSN)
 	}
 	return os.WriteFile(r.ConfigFile(), text, 0o600)
 }

@@ -1,0 +1,65 @@
+package apply
+
+import (
+	"context"
+	"errors"
+	"reflect"
+	"slices"
+
+	"github.com/jackc/pgx/v5"
+
+	"github.com/pgpillar/pgpillar/agent/internal/ledger"
+	"github.com/pgpillar/pgpillar/pkg/wire"
+	"github.com/pgpillar/pgpillar/states"
+)
+
+// ErrBacklog stops changes, so that the ledger does not grow without bound and no event has to be dropped.
+var ErrBacklog = errors.New("too many audit events")
+
+// full is never true of a ledger that no agent has written, which keeps only its newest events.
+func (r *run) full() bool {
+	return r.head.Backlog >= r.config.MaxBacklog && r.head.Generation != wire.Generation{}
+}
+
+func (r *run) curb(ctx context.Context) (err error) {
+	r.release.Generation = wire.Generation{}
+	if r.release.Desired.Check(r.protected) != nil {
+		r.release.Desired = states.Desired{}
+	}
+	if err := r.takeTurn(ctx); err != nil {
+		return err
+	}
+	if refusal := r.judge(r.release); refusal != nil {
+		return refusal
+	}
+	if r.options, err = r.cluster.options(ctx, r.lock, r.release); err != nil {
+		return err
+	}
+	return r.endAccess(ctx)
+}
+
+// endAccess leaves the ledger's generation and its managed resources as they are.
+func (r *run) endAccess(ctx context.Context) error {
+	r.options.Curb = true
+	script, err := r.plan(ctx)
+	if err == nil {
+		err = r.recordOrders(ctx, script)
+	}
+	if err != nil {
+		return err
+	}
+	if err = r.converge(ctx, script); r.ran {
+		err = errors.Join(err, r.emit(ctx, r.summary(err)))
+	}
+	return err
+}
+
+// recordOrders comes before their statements, so that whoever leads next, and a direct apply, keep to them.
+func (r *run) recordOrders(ctx context.Context, script states.Script) error {
+	if reflect.DeepEqual(r.options.Orders, r.head.Orders.Merge(states.Orders{}, r.options.Now)) && slices.Equal(script.Shut, r.head.Shut) {
+		return nil
+	}
+	return r.write(ctx, func(ctx context.Context, conn *pgx.Conn) error {
+		return ledger.RecordOrders(ctx, conn, r.options.Orders, script.Shut)
+	})
+}

@@ -1,0 +1,95 @@
+package apply
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/base32"
+	"fmt"
+	"time"
+
+	"github.com/pgpillar/pgpillar/agent/internal/ledger"
+	"github.com/pgpillar/pgpillar/pkg/audit"
+	"github.com/pgpillar/pgpillar/pkg/wire"
+	"github.com/pgpillar/pgpillar/states"
+)
+
+// Server is what a probe finds.
+type Server struct {
+	// Primary is true where the engine may write. NotPrimary says why it may not, on a server that is not in recovery.
+	Primary    bool
+	NotPrimary string
+	// Version is server_version_num, such as 150004.
+	Version int
+	// System is the identifier that initdb gave the cluster. Timeline is 0 in recovery.
+	System   string
+	Timeline int
+	// Position is how far WAL has been written or, in recovery, replayed.
+	Position uint64
+
+	// The rest is the ledger's.
+	Generation wire.Generation
+	Commit     string
+	Orders     states.Orders
+	Backlog    int
+	LastEvent  audit.Link
+}
+
+// Probe is cheap, and writes nothing.
+func (e *Engine) Probe(ctx context.Context) (Server, error) {
+	c, err := e.dial(ctx)
+	if err != nil {
+		return Server{}, err
+	}
+	defer c.close()
+	server := Server{
+		Primary: !c.standby, Version: c.version, System: c.system, Timeline: c.timeline, Position: c.position,
+		Generation: c.head.Generation, Commit: c.head.Commit, Orders: c.head.Orders, Backlog: c.head.Backlog, LastEvent: c.head.LastEvent,
+	}
+	if !c.standby {
+		if err := e.config.Leads(ctx); err != nil {
+			server.Primary, server.NotPrimary = false, err.Error()
+		}
+	}
+	return server, nil
+}
+
+// Orders gives the leases and locks that the ledger holds.
+func (e *Engine) Orders(ctx context.Context) (states.Orders, error) {
+	server, err := e.Probe(ctx)
+	return server.Orders, err
+}
+
+// PasswordTimes says when pgpillar last set each role's password.
+func (e *Engine) PasswordTimes(ctx context.Context) (map[string]time.Time, error) {
+	c, err := e.dial(ctx)
+	if err != nil {
+		return nil, err
+	}
+	defer c.close()
+	if !c.head.Current() {
+		return nil, nil
+	}
+	return ledger.ReadPasswordTimes(ctx, c.home)
+}
+
+// mayWrite is asked again before each transaction, because a primary that has been replaced still takes writes.
+func (c *cluster) mayWrite(ctx context.Context) error {
+	if c.standby {
+		return ErrNotPrimary
+	}
+	if err := c.config.Leads(ctx); err != nil {
+		return deposed{err}
+	}
+	return nil
+}
+
+// deposed is ErrNotPrimary with a cause of its own.
+type deposed struct{ error }
+
+func (deposed) Is(target error) bool { return target == ErrNotPrimary }
+
+// chain names the events of one life of the server. History can fork only between two such lives: at a promotion, or when a copy is started.
+func (c *cluster) chain() string {
+	sum := sha256.Sum256(fmt.Appendf(nil, "%s %d %s", c.system, c.timeline, c.started))
+	return base32.StdEncoding.EncodeToString(sum[:10])
+}

@@ -1,0 +1,129 @@
+package apply
+
+import (
+	"context"
+	_ "embed" // For the SQL file.
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+
+	"github.com/pgpillar/pgpillar/pkg/wire"
+	"github.com/pgpillar/pgpillar/states"
+)
+
+// replayGrace is how long after an expiry its revoke is waited for. Sessions that ended sooner could just come back.
+const replayGrace = 2 * time.Second
+
+var (
+	//go:embed sweep.sql
+	sweepSQL string
+	//go:embed unswept.sql
+	unsweptSQL string
+)
+
+// Sweep is the outcome of one look at this node's sessions.
+type Sweep struct {
+	// Ended counts the sessions that were ended, by user.
+	Ended map[string]int
+	// Armed is for the next sweep: the expiries whose access this node has seen in force.
+	Armed []states.Expiry
+	// Overdue says that access which should have ended has not, as this node sees it. Lagging says that the release has not reached it.
+	Overdue, Lagging bool
+	// Next is when the next expiry comes, or zero.
+	Next time.Time
+}
+
+// Sweep ends the sessions on this node, leader or not, of users who are locked,
+// retired or disabled, or whose access has expired. A session that has run SET
+// ROLE outlives a revoke, and the leader cannot reach a replica's. It writes nothing.
+func (e *Engine) Sweep(ctx context.Context, release wire.Release, armed []states.Expiry) (sweep Sweep, err error) {
+	c, err := e.dial(ctx)
+	if err != nil {
+		return sweep, err
+	}
+	defer c.close()
+	ctx, cancel := c.bounded(ctx)
+	defer cancel()
+	now := time.Now()
+	orders := c.head.Orders.Merge(release.Orders, now)
+	sweep.Lagging = c.head.Generation.Compare(release.Generation) < 0 && !orders.Suspension.Active
+	var doomed targets
+	for _, expiry := range states.Expiries(release.Desired, orders) {
+		if expiry.At.After(now) {
+			if sweep.Armed = append(sweep.Armed, expiry); sweep.Next.IsZero() {
+				sweep.Next = expiry.At
+			}
+		} else {
+			doomed.past = append(doomed.past, expiry)
+		}
+	}
+	if err := c.weigh(ctx, &doomed, &sweep, orders.Locked(), armed, now); err != nil {
+		return sweep, fmt.Errorf("looking for access that has ended: %w", err)
+	}
+	drops := false
+	for _, role := range release.Desired.Roles {
+		drops = drops || role.Ensure == states.Absent && release.Mode != states.Additive
+	}
+	sweep.Ended = map[string]int{}
+	var user string
+	rows, _ := c.home.Query(ctx, sweepSQL, doomed.roles, doomed.nested, doomed.before, c.protected, drops) // ForEachRow has the error.
+	_, err = pgx.ForEachRow(rows, []any{&user}, func() error {
+		sweep.Ended[user]++
+		return nil
+	})
+	return sweep, err
+}
+
+// targets are the sessions to end: those of each role, and of its members if nested, that began before an instant.
+type targets struct {
+	past []states.Expiry
+
+	roles  []string
+	nested []bool
+	before []time.Time
+}
+
+func (t *targets) add(role string, nested bool, before time.Time) {
+	t.roles, t.nested, t.before = append(t.roles, role), append(t.nested, nested), append(t.before, before)
+}
+
+func (c *cluster) weigh(ctx context.Context, doomed *targets, sweep *Sweep, locked []string, armed []states.Expiry, now time.Time) error {
+	var members, groups, shutOut, canLogIn []string
+	var held []int
+	for _, expiry := range doomed.past {
+		members, groups = append(members, expiry.Member), append(groups, expiry.Group)
+	}
+	if c.head.Usable() {
+		err := c.home.QueryRow(ctx, "SELECT array(SELECT name FROM pgpillar.managed WHERE standing IN ('retired', 'disabled'))").Scan(&shutOut)
+		if err != nil {
+			return err
+		}
+	}
+	if err := c.home.QueryRow(ctx, unsweptSQL, members, groups, slices.Concat(locked, shutOut), c.protected).Scan(&held, &canLogIn); err != nil {
+		return err
+	}
+	// The server's clock says when a session began, so "all" is an instant that it has not reached.
+	all := now.Add(24 * time.Hour)
+	sweep.Overdue = len(canLogIn) > 0
+	for _, user := range slices.Concat(locked, shutOut) {
+		if slices.Contains(locked, user) || !slices.Contains(canLogIn, user) {
+			doomed.add(user, false, all)
+		}
+	}
+	for i, expiry := range doomed.past {
+		wasArmed, fresh := slices.Contains(armed, expiry), now.Sub(expiry.At) < replayGrace
+		switch {
+		case slices.Contains(held, i+1), expiry.Group == "" && fresh:
+			if sweep.Armed, sweep.Overdue = append(sweep.Armed, expiry), true; !fresh {
+				doomed.add(expiry.Member, true, all)
+			}
+		case wasArmed && expiry.Group != "":
+			doomed.add(expiry.Member, true, all)
+		default:
+			doomed.add(expiry.Member, expiry.Group != "", expiry.At)
+		}
+	}
+	return nil
+}

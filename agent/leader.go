@@ -1,0 +1,127 @@
+package agent
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/pgpillar/pgpillar/agent/internal/apply"
+	"github.com/pgpillar/pgpillar/agent/internal/patroni"
+	"github.com/pgpillar/pgpillar/pkg/audit"
+	"github.com/pgpillar/pgpillar/pkg/mtls"
+	"github.com/pgpillar/pgpillar/pkg/wire"
+)
+
+// leaderPoll bounds how long a promotion goes unnoticed.
+const leaderPoll = time.Second
+
+// openServer reads patroni.yml, and connects to nothing. The member is nil on a standalone server.
+func (c Config) openServer(node mtls.Identity, log *slog.Logger) (member *patroni.Member, engine *apply.Engine, err error) {
+	config := apply.Config{DSN: c.DSN, Cluster: node.Cluster, Node: node.Name, ProtectedRoles: c.ProtectedRoles, MaxBacklog: c.AuditBacklog, Logger: log}
+	if !c.Standalone {
+		if member, err = patroni.Open(c.Patroni); err != nil {
+			return nil, nil, err
+		}
+		if member.Scope != node.Cluster {
+			return nil, nil, fmt.Errorf("this node's Patroni scope is %q, and its certificate is for the cluster %q; enrol it under its scope", member.Scope, node.Cluster)
+		}
+		if !strings.Contains(c.DSN, "://") {
+			config.DSN = member.DSN() + " " + c.DSN // Of two equal keywords the later counts.
+		}
+		config.ProtectedRoles = slices.Concat(c.ProtectedRoles, member.Accounts)
+		config.Leads = func(ctx context.Context) error { return leads(ctx, member) }
+	}
+	engine, err = apply.New(config)
+	return member, engine, err
+}
+
+func leads(ctx context.Context, member *patroni.Member) error {
+	state, err := member.Ask(ctx)
+	if err == nil && !state.Leads {
+		err = errors.New(state.Why)
+	}
+	return err
+}
+
+// watchLeader converges as soon as this node leads, since a failover may have lost the last changes.
+func (a *Agent) watchLeader(ctx context.Context) {
+	cause := audit.ByDrift // It may have led all along.
+	for tick := time.Tick(leaderPoll); ; cause = audit.ByPromotion {
+		if a.patroni != nil && leads(ctx, a.patroni) != nil {
+			a.stepDown()
+		} else if !a.leading.Load() {
+			if server, _ := a.probe(ctx); server.Primary { // Reports say why there is no answer.
+				a.log.Info("this node leads", "timeline", server.Timeline)
+				a.leading.Store(true)
+				a.runSoon(cause)
+				a.unheard.Raise()
+			}
+		}
+		select {
+		case <-ctx.Done():
+			return
+		case <-tick:
+		}
+	}
+}
+
+func (a *Agent) stepDown() {
+	if a.leading.Swap(false) {
+		a.log.Info("this node no longer leads")
+		a.mu.Lock()
+		defer a.mu.Unlock()
+		a.lastRun = wire.Run{}
+	}
+}
+
+// probe also notices a server that is not the one it was.
+func (a *Agent) probe(ctx context.Context) (apply.Server, error) {
+	// What is learnt while the server is being asked must not be held against its answer.
+	before := a.memory.get()
+	server, err := a.engine.Probe(ctx)
+	if err != nil {
+		a.stepDown()
+		return server, err
+	}
+	var notice string
+	held := a.current().Generation
+	err = a.memory.update(func(seen *seen) {
+		switch {
+		case seen.System != before.System || seen.Generation != before.Generation:
+			return
+		case seen.System != "" && seen.System != server.System:
+			notice = fmt.Sprintf("the cluster was initialised anew: its system identifier was %s, and is %s", seen.System, server.System)
+		case server.Generation.Compare(seen.Generation) >= 0:
+		case server.Primary:
+			notice = fmt.Sprintf("the cluster has gone back in time, by a restore or a failover that lost changes: its ledger had generation %s, and has %s",
+				seen.Generation, nameOf(server.Generation))
+		default:
+			return // A replica that is catching up.
+		}
+		if seen.System, seen.Generation = server.System, server.Generation; !server.Primary {
+			notice = "" // The leader reports it, once.
+		} else if notice != "" {
+			seen.Notice, seen.NoticeFor = notice, held
+		}
+	})
+	if notice != "" {
+		a.log.Warn("the server is not as it was", "notice", notice)
+		a.record(audit.ClusterRestored, "", audit.Data{Outcome: audit.Succeeded, Generation: held.String(), Message: notice})
+		a.due.Raise()
+	}
+	if err != nil {
+		a.log.Error("could not remember the server", "error", err)
+	}
+	return server, nil
+}
+
+func nameOf(g wire.Generation) string {
+	if g == (wire.Generation{}) {
+		return "none"
+	}
+	return g.String()
+}

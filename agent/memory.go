@@ -1,0 +1,78 @@
+package agent
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"reflect"
+	"sync"
+
+	"github.com/google/renameio/v2"
+
+	"github.com/pgpillar/pgpillar/pkg/wire"
+	"github.com/pgpillar/pgpillar/states"
+)
+
+const memoryFormat = 1
+
+// seen is what this node has witnessed. It is kept outside PostgreSQL, so that it outlasts a restore.
+type seen struct {
+	Format int `json:"format"`
+	// Epoch is the highest of any master.
+	Epoch int64 `json:"epoch"`
+	// System and Generation are the server's and its ledger's.
+	System     string          `json:"system"`
+	Generation wire.Generation `json:"generation"`
+	// Notice is shown for as long as the release NoticeFor is held.
+	Notice    string          `json:"notice,omitempty"`
+	NoticeFor wire.Generation `json:"notice_for,omitzero"`
+	// Armed is apply.Sweep.Armed.
+	Armed []states.Expiry `json:"armed,omitempty"`
+}
+
+type memory struct {
+	path string
+	mu   sync.Mutex
+	seen seen
+}
+
+func openMemory(path string) (*memory, error) {
+	m := &memory{path: path, seen: seen{Format: memoryFormat}}
+	text, err := os.ReadFile(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return m, nil
+	}
+	if err != nil {
+		return nil, err
+	}
+	if err := json.Unmarshal(text, &m.seen); err != nil {
+		return nil, fmt.Errorf("%s is damaged (%w); delete it, and the agent starts afresh", path, err)
+	}
+	if m.seen.Format > memoryFormat {
+		return nil, fmt.Errorf("%s has format %d, and this version reads up to %d; upgrade the agent", path, m.seen.Format, memoryFormat)
+	}
+	return m, nil
+}
+
+func (m *memory) get() seen {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.seen
+}
+
+// update writes the file only if change has changed something.
+func (m *memory) update(change func(*seen)) error {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	before := m.seen
+	if change(&m.seen); reflect.DeepEqual(before, m.seen) {
+		return nil
+	}
+	text, err := json.Marshal(m.seen)
+	if err != nil {
+		return err
+	}
+	return renameio.WriteFile(m.path, text, 0o600)
+}

@@ -1,0 +1,96 @@
+package agent
+
+import (
+	"context"
+	"errors"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/google/renameio/v2"
+
+	"github.com/pgpillar/pgpillar/agent/internal/apply"
+	"github.com/pgpillar/pgpillar/pkg/audit"
+	"github.com/pgpillar/pgpillar/pkg/mtls"
+	"github.com/pgpillar/pgpillar/pkg/wire"
+	"github.com/pgpillar/pgpillar/states"
+)
+
+// replayWait is how long a replica waits for a lock to reach it before it answers that it has not.
+const replayWait = 5 * time.Second
+
+func (a *Agent) ordersPath() string { return filepath.Join(a.config.StateDir, ordersFile) }
+
+func (a *Agent) loadOrders() error {
+	kept, err := a.load(a.ordersPath(), wire.ToObey)
+	if kept != nil {
+		a.orders = kept.Orders
+	}
+	return err
+}
+
+func (a *Agent) heldOrders() states.Orders {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	return a.orders
+}
+
+func (a *Agent) obey(ctx context.Context, _ mtls.Identity, sealed wire.Sealed) (done struct{}, err error) {
+	given, err := a.recipient.Open(sealed, wire.ToObey)
+	if err != nil {
+		a.refuse(given, err)
+		return done, err
+	}
+	a.mu.Lock()
+	if !given.Orders.Latest().Before(a.orders.Latest()) {
+		err = renameio.WriteFile(a.ordersPath(), sealed, 0o600)
+	}
+	// Even with a full disk, a lock holds for as long as the process does.
+	a.orders = a.orders.Merge(given.Orders, time.Now())
+	a.mu.Unlock()
+	// The first sweep does not wait for an apply that is under way.
+	a.unswept.Raise()
+	return done, errors.Join(err, a.carryOut(ctx, given.Actor), a.awaitSwept(ctx))
+}
+
+// carryOut fails for the latest lease, and not for the troubles that the release has anyway.
+func (a *Agent) carryOut(ctx context.Context, actor string) error {
+	a.applying.Lock()
+	defer a.applying.Unlock()
+	release := a.current()
+	release.Actor, release.Trigger = actor, audit.ByOperator
+	if release.Mode == states.Observe {
+		return nil
+	}
+	result, err := a.apply(ctx, release)
+	if errors.Is(err, apply.ErrNotPrimary) || errors.Is(err, apply.ErrBacklog) {
+		return nil
+	}
+	if cutOff(result, err) {
+		a.due.Raise()
+	}
+	var failures []string
+	for _, problem := range result.Problems {
+		for _, lease := range release.Orders.Leases {
+			if lease.User == problem.Address.Name && lease.Since.Equal(release.Orders.Latest()) {
+				failures = append(failures, problem.Message)
+			}
+		}
+	}
+	if failures != nil {
+		return errors.New(strings.Join(failures, "; "))
+	}
+	return err
+}
+
+func (a *Agent) awaitSwept(ctx context.Context) error {
+	deadline := time.Now().Add(replayWait)
+	for tick := time.Tick(100 * time.Millisecond); ; <-tick {
+		switch sweep, err := a.sweep(ctx); {
+		case err != nil || !sweep.Overdue:
+			return err
+		case time.Now().After(deadline):
+			return errors.New("the change has not reached this server yet; until it does, the user's sessions are ended each second")
+		}
+	}
+}

@@ -1,0 +1,50 @@
+package states
+
+import (
+	"cmp"
+	"slices"
+	"time"
+)
+
+// Expiry is an instant at which a role's access ends, and its sessions with it.
+type Expiry struct {
+	At     time.Time `json:"at"`
+	Member string    `json:"member"`
+	// Group is what Member leaves. It is empty where a grant ends.
+	Group string `json:"group,omitempty"`
+}
+
+// Expiries lists the ends of the memberships, grants and leases, past ones too, earliest first.
+// A membership that is given twice ends with the later.
+func Expiries(desired Desired, orders Orders) (expiries []Expiry) {
+	ends := map[edge]time.Time{}
+	note := func(e edge, at time.Time) {
+		if before, known := ends[e]; !known || !before.IsZero() && (at.IsZero() || at.After(before)) {
+			ends[e] = at
+		}
+	}
+	for name, role := range desired.Roles {
+		for group, m := range role.MemberOf {
+			note(edge{group, name}, m.Expires)
+		}
+		for member, m := range role.Members {
+			note(edge{name, member}, m.Expires)
+		}
+	}
+	for _, lease := range orders.Leases {
+		note(edge{lease.Role, lease.User}, lease.Expires)
+	}
+	for e, at := range ends {
+		expiries = append(expiries, Expiry{at.UTC(), e.member, e.group})
+	}
+	for _, grant := range desired.Grants {
+		for _, role := range grant.To {
+			expiries = append(expiries, Expiry{At: grant.Expires.UTC(), Member: role})
+		}
+	}
+	expiries = slices.DeleteFunc(expiries, func(e Expiry) bool { return e.At.IsZero() })
+	slices.SortFunc(expiries, func(a, b Expiry) int {
+		return cmp.Or(a.At.Compare(b.At), cmp.Compare(a.Member, b.Member), cmp.Compare(a.Group, b.Group))
+	})
+	return slices.Compact(expiries)
+}
