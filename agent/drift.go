@@ -120,6 +120,10 @@ func (a *Agent) apply(ctx context.Context, release wire.Release) (states.Result,
 		a.unsent.Raise()
 	}
 	a.mu.Lock()
+	// A rollout waits to hear that a release which failed at first has been applied after all.
+	if len(a.lastRun.Problems) > 0 && len(run.Problems) == 0 {
+		a.unheard.Raise()
+	}
 	a.lastRun = run
 	a.mu.Unlock()
 

@@ -35,7 +35,7 @@ func (a *Agent) heldOrders() states.Orders {
 	return a.orders
 }
 
-func (a *Agent) obey(ctx context.Context, _ mtls.Identity, sealed wire.Sealed) (done struct{}, err error) {
+func (a *Agent) obey(ctx context.Context, _ mtls.Identity, sealed wire.Sealed) (done wire.Obedience, err error) {
 	given, err := a.recipient.Open(sealed, wire.ToObey)
 	if err != nil {
 		a.refuse(given, err)
@@ -50,7 +50,9 @@ func (a *Agent) obey(ctx context.Context, _ mtls.Identity, sealed wire.Sealed) (
 	a.mu.Unlock()
 	// The first sweep does not wait for an apply that is under way.
 	a.unswept.Raise()
-	return done, errors.Join(err, a.carryOut(ctx, given.Actor), a.awaitSwept(ctx))
+	err = errors.Join(err, a.carryOut(ctx, given.Actor))
+	sweep, sweepErr := a.awaitSwept(ctx)
+	return sweep.Obedience, errors.Join(err, sweepErr)
 }
 
 // carryOut fails for the latest lease, and not for the troubles that the release has anyway.
@@ -83,14 +85,14 @@ func (a *Agent) carryOut(ctx context.Context, actor string) error {
 	return err
 }
 
-func (a *Agent) awaitSwept(ctx context.Context) error {
+func (a *Agent) awaitSwept(ctx context.Context) (apply.Sweep, error) {
 	deadline := time.Now().Add(replayWait)
 	for tick := time.Tick(100 * time.Millisecond); ; <-tick {
 		switch sweep, err := a.sweep(ctx); {
 		case err != nil || !sweep.Overdue:
-			return err
+			return sweep, err
 		case time.Now().After(deadline):
-			return errors.New("the change has not reached this server yet; until it does, the user's sessions are ended each second")
+			return sweep, errors.New("the change has not reached this server yet; until it does, the user's sessions are ended each second")
 		}
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"crypto/tls"
 	"crypto/x509"
 	"errors"
+	"fmt"
 	"net/url"
 	"strings"
 	"sync"
@@ -31,6 +32,8 @@ type client struct {
 	t *testing.T
 	// up and down are the prefixes of its identity's subjects.
 	up, down string
+	// epoch is that of the master for which it speaks, if any.
+	epoch int64
 
 	mu       sync.Mutex
 	messages []*nats.Msg
@@ -140,7 +143,7 @@ func (c *client) send(msg *nats.Msg) {
 func (c *client) request(subject, inbox, body string) string {
 	c.t.Helper()
 	reply := inbox + "inbox." + rand.Text()
-	c.send(&nats.Msg{Subject: subject, Reply: reply, Data: []byte(`{"body":` + body + `}`)})
+	c.send(&nats.Msg{Subject: subject, Reply: reply, Data: fmt.Appendf(nil, `{"body": %s, "epoch": %d}`, body, c.epoch)})
 	return string(c.awaitMessage(reply).Data)
 }
 

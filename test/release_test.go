@@ -31,7 +31,7 @@ func TestACommitBecomesDDLAndEvents(t *testing.T) {
 	event := f.awaitEvent(audit.StatementExecuted, "added")
 	want := audit.Event{
 		SpecVersion: "1.0", ID: event.ID, Source: "/pgpillar/clusters/a", Type: "pgpillar.statement.v1", Subject: "user.added",
-		Time: event.Time, DataContentType: "application/json", Sender: "agent/a/pg.1",
+		Time: event.Time, DataContentType: "application/json", Sender: "agent/a/pg.1", Link: event.Link,
 		Data: audit.Data{
 			Actor: "master", Trigger: audit.ByCommit, Outcome: audit.Succeeded, Cluster: "a", Node: "pg.1", Database: "postgres",
 			Commit: commit, Author: "Test <test@example.com>", Generation: status.Generation.String(),

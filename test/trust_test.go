@@ -205,6 +205,9 @@ func TestAlteredForgedAndOlderBundlesAreRefused(t *testing.T) {
 
 	tap := f.tap()
 	up, down := subjectsOf("agent/a/pg.1")
+	tap.epoch = next.Generation.Epoch - 1
+	wantIn(t, tap.request(down+"apply", up, toJSON(seal(master, "agent/a/pg.1", wire.ToApply))), "another has taken over")
+	tap.epoch++
 	for cause, sealed := range map[string]wire.Sealed{
 		"was altered":            altered,
 		"is older than":          older,

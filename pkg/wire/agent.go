@@ -25,7 +25,7 @@ const (
 	// ApplyBundle makes the node keep the bundle, and a primary apply it. A replica answers nil.
 	ApplyBundle Verb[Sealed, *states.Result] = "apply"
 	// Obey makes the node keep the orders and act on them. It fails unless they have taken effect there.
-	Obey Verb[Sealed, struct{}] = "obey"
+	Obey Verb[Sealed, Obedience] = "obey"
 )
 
 // NodeReport is what an agent says of itself. It feeds `status` and decides
@@ -58,6 +58,12 @@ type NodeReport struct {
 	// Backlog counts the audit events that wait on the node, and LastEvent is the end of the ledger's chain.
 	Backlog   int        `json:"backlog,omitempty"`
 	LastEvent audit.Link `json:"last_event,omitzero"`
+}
+
+// Obedience names the locked users that a lock can do nothing about on a node.
+type Obedience struct {
+	Missing   []string `json:"missing,omitempty"`
+	Protected []string `json:"protected,omitempty"`
 }
 
 // Run is the outcome of one apply or drift check.

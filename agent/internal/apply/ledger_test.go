@@ -88,8 +88,8 @@ func TestReleasesForAnotherTimeOrPlaceAreRefused(t *testing.T) {
 	if events := b.drain(); len(events) != 2 || len(only(events, audit.ReleaseRefused)) != 2 {
 		t.Errorf("two refusals gave %+v", events)
 	}
-	b.SQL("postgres", "UPDATE pgpillar.state SET format = 2; ALTER TABLE pgpillar.state DROP cluster")
-	b.refused(release(t, reads), "format 2.*upgrade")
+	b.SQL("postgres", "UPDATE pgpillar.state SET format = 3; ALTER TABLE pgpillar.state DROP cluster")
+	b.refused(release(t, reads), "format 3.*upgrade")
 	b.holds("NOT has_table_privilege('ro', 's.t', 'select')")
 }
 

@@ -25,6 +25,7 @@ var (
 
 // Sweep is the outcome of one look at this node's sessions.
 type Sweep struct {
+	wire.Obedience
 	// Ended counts the sessions that were ended, by user.
 	Ended map[string]int
 	// Armed is for the next sweep: the expiries whose access this node has seen in force.
@@ -101,11 +102,12 @@ func (c *cluster) weigh(ctx context.Context, doomed *targets, sweep *Sweep, lock
 			return err
 		}
 	}
-	if err := c.home.QueryRow(ctx, unsweptSQL, members, groups, slices.Concat(locked, shutOut), c.protected).Scan(&held, &canLogIn); err != nil {
+	if err := c.home.QueryRow(ctx, unsweptSQL, members, groups, slices.Concat(locked, shutOut), c.protected, locked).Scan(&held, &canLogIn, &sweep.Missing); err != nil {
 		return err
 	}
 	// The server's clock says when a session began, so "all" is an instant that it has not reached.
 	all := now.Add(24 * time.Hour)
+	sweep.Protected = slices.DeleteFunc(slices.Clone(locked), func(user string) bool { return !slices.Contains(c.protected, user) })
 	sweep.Overdue = len(canLogIn) > 0
 	for _, user := range slices.Concat(locked, shutOut) {
 		if slices.Contains(locked, user) || !slices.Contains(canLogIn, user) {
