@@ -47,6 +47,9 @@ func (m *term) servePeers(ctx context.Context) error {
 	allow(m, needs, wire.RoleAdmin, wire.IssueKey, m.issueKey)
 	allow(m, needs, wire.RoleAdmin, wire.DeleteKey, m.deleteKey)
 	m.serveReview(needs)
+	m.serveOrders(needs)
+	m.serveDiagnosis(needs)
+	m.serveRotation(needs)
 
 	m.conn.Guard = func(ctx context.Context, peer mtls.Identity, verb string) error {
 		if has := m.roleOf(peer); !includes(has, needs[verb]) {

@@ -106,7 +106,7 @@ func (m *term) startControl(ctx context.Context) error {
 		Repository: m.repository, Forge: m.forge,
 		Releaser: &release.Releaser{Secrets: m.secrets, SaltKey: saltKey, Brake: m.config.Brake, Generated: generated},
 		Store:    m.store, Trail: m.trail, Conn: m.conn,
-		SigningKey: m.keys.Signing, DigestKey: digestKey,
+		SigningKey: m.keys.SigningKey, DigestKey: digestKey,
 		Poll: m.config.PollInterval, SecretInterval: m.config.SecretInterval,
 		Logger: m.log, Registry: m.registry,
 	})

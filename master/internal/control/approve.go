@@ -12,7 +12,6 @@ import (
 
 	"github.com/pgpillar/pgpillar/master/internal/approval"
 	"github.com/pgpillar/pgpillar/master/internal/fleet"
-	"github.com/pgpillar/pgpillar/master/internal/pki"
 	"github.com/pgpillar/pgpillar/master/internal/release"
 	"github.com/pgpillar/pgpillar/master/internal/store"
 	"github.com/pgpillar/pgpillar/pkg/audit"
@@ -135,7 +134,7 @@ func (c *Controller) Approve(ctx context.Context, operator mtls.Identity, reques
 		}
 		if err != nil {
 			err = c.refuse(ctx, vote, b.head.ID, err)
-		} else if err = c.take(ctx, vote, b.head.ID, c.stateOf(r.Candidate), r.Approval); err == nil {
+		} else if err = c.take(ctx, vote, vote.Cluster, b.head.ID, c.stateOf(r.Candidate), r.Approval); err == nil {
 			return cluster.convergeInTurn(ctx, b, o)
 		}
 		return none
@@ -163,7 +162,7 @@ func (c *Controller) approveRules(ctx context.Context, vote ballot) error {
 	if b.rules.pending != nil {
 		wanted = &b.rules.pending.Approval
 	}
-	if err := c.take(ctx, vote, b.head.ID, rulesDigestAt(b.head.Commit), wanted); err != nil {
+	if err := c.take(ctx, vote, vote.Cluster, b.head.ID, rulesDigestAt(b.head.Commit), wanted); err != nil {
 		return err
 	}
 	c.settle(ctx, b.head)
@@ -182,8 +181,10 @@ func (c *Controller) refuse(ctx context.Context, vote ballot, commit string, why
 	return why
 }
 
-func (c *Controller) take(ctx context.Context, vote ballot, commit, state string, wanted *wire.Approval) error {
-	if err := c.examine(vote, wanted); err != nil {
+// take adds an approval to the consent that is kept under key.
+func (c *Controller) take(ctx context.Context, vote ballot, key, commit, state string, wanted *wire.Approval) error {
+	enrolment, _ := c.Store.Enrolments.Get(vote.operator.String())
+	if err := examine(vote, enrolment, wanted); err != nil {
 		return c.refuse(ctx, vote, commit, err)
 	}
 	data := vote.data(commit, audit.Succeeded)
@@ -191,17 +192,16 @@ func (c *Controller) take(ctx context.Context, vote ballot, commit, state string
 	if err := c.Trail.Record(ctx, audit.Approved, "", data); err != nil {
 		return err
 	}
-	consent := c.consentTo(vote.Cluster, state)
+	consent := c.consentTo(key, state)
 	consent.Approvals = slices.DeleteFunc(slices.Clone(consent.Approvals), func(a store.Approval) bool { return a.Operator == vote.operator.Name || a.Content != vote.Content })
-	consent.Approvals = append(consent.Approvals, store.Approval{Operator: vote.operator.Name, Fingerprint: pki.Fingerprint(vote.Certificate), Content: vote.Content})
-	return c.Store.Consents.Put(ctx, vote.Cluster, consent)
+	consent.Approvals = append(consent.Approvals, store.Approval{Operator: vote.operator.Name, Fingerprint: enrolment.Fingerprint, Content: vote.Content})
+	return c.Store.Consents.Put(ctx, key, consent)
 }
 
-func (c *Controller) examine(vote ballot, wanted *wire.Approval) error {
+func examine(vote ballot, enrolment store.Enrolment, wanted *wire.Approval) error {
 	name := vote.operator.Name
-	enrolment, _ := c.Store.Enrolments.Get(vote.operator.String())
 	switch {
-	case enrolment.Fingerprint != pki.Fingerprint(vote.Certificate) || !vote.signed():
+	case !enrolment.Holds(vote.Certificate) || !vote.signed():
 		return fmt.Errorf("the approval is not signed with the certificate that is enrolled for %s", vote.operator)
 	case wanted == nil:
 		return errors.New("nothing waits for approval")

@@ -44,7 +44,8 @@ type Config struct {
 	Trail    *trail.Trail
 	Conn     *wire.Conn
 
-	SigningKey ed25519.PrivateKey
+	// SigningKey changes with a rollover.
+	SigningKey func() ed25519.PrivateKey
 	// DigestKey keeps the digests that are stored and shown from being a test for guessed passwords.
 	DigestKey []byte
 

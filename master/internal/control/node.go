@@ -97,7 +97,7 @@ func askSealed[Response any](ctx context.Context, n node, verb wire.Verb[wire.Se
 	if err != nil {
 		return response, err
 	}
-	sealed, err := wire.Bundle{Node: n.id, Purpose: purpose, Release: release}.Seal(n.controller.SigningKey, key)
+	sealed, err := wire.Bundle{Node: n.id, Purpose: purpose, Release: release}.Seal(n.controller.SigningKey(), key)
 	if err != nil {
 		return response, err
 	}

@@ -159,3 +159,6 @@ func (k *Keys) sign(template *x509.Certificate, key crypto.PublicKey) ([]byte, e
 	template.KeyUsage = x509.KeyUsageDigitalSignature
 	return x509.CreateCertificate(rand.Reader, template, k.Authority, key, k.authorityKey)
 }
+
+// SigningKey signs bundles.
+func (k *Keys) SigningKey() ed25519.PrivateKey { return k.Signing }

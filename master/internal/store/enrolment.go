@@ -1,15 +1,46 @@
 package store
 
 import (
+	"bytes"
+	"crypto/x509"
+	"time"
+
 	"github.com/pgpillar/pgpillar/pkg/mtls"
 	"github.com/pgpillar/pgpillar/pkg/wire"
 )
 
-// Enrolment is the one certificate that may connect as an identity.
+// Enrolment is the one key that may connect as an identity.
 type Enrolment struct {
-	Identity    mtls.Identity `json:"identity"`
-	Fingerprint string        `json:"fingerprint"`
+	Identity mtls.Identity `json:"identity"`
+	// Fingerprint stays the same through every renewal. A record that has no
+	// PublicKey yet is from when one certificate was enrolled, and this names it.
+	Fingerprint string `json:"fingerprint"`
+	PublicKey   []byte `json:"public_key,omitempty"`
 	// SealKey is an agent's X25519 key, and Role an operator's.
 	SealKey []byte    `json:"seal_key,omitempty"`
 	Role    wire.Role `json:"role,omitempty"`
+	// Until, if set, is an end that no renewal passes.
+	Until time.Time `json:"until,omitzero"`
+
+	// Certificate is the latest that was issued, which is handed out until RenewAt.
+	Certificate []byte    `json:"certificate,omitempty"`
+	RenewAt     time.Time `json:"renew_at,omitzero"`
+	Held        Held      `json:"held,omitzero"`
+}
+
+// Held is what a peer last said that it has on its disk.
+type Held struct {
+	Expires time.Time `json:"expires"`
+	// Authority is the fingerprint of the certificate's issuer, and Trust the digest of whom the peer believes.
+	Authority string `json:"authority,omitempty"`
+	Trust     string `json:"trust,omitempty"`
+}
+
+// Holds tells whether a certificate, given as DER, is for the enrolled key.
+func (e Enrolment) Holds(der []byte) bool {
+	if e.PublicKey == nil {
+		return e.Fingerprint == mtls.Fingerprint(der)
+	}
+	cert, err := x509.ParseCertificate(der)
+	return err == nil && bytes.Equal(cert.RawSubjectPublicKeyInfo, e.PublicKey)
 }
