@@ -148,7 +148,7 @@ const (
 type ReviewRow struct {
 	Kind RowKind `json:"kind"`
 	Role string  `json:"role,omitempty"`
-	// Standing is that of the role: managed, unmanaged, protected, disabled or retired.
+	// Standing is that of the role: managed, unmanaged, protected, disabled, retired or unknown.
 	Standing string `json:"standing,omitempty"`
 	// Rights are a role's attributes, a membership's options, or privileges.
 	Rights []string `json:"rights,omitempty"`

@@ -23,6 +23,8 @@ type CatalogRequest struct {
 type Catalog struct {
 	// Cluster is the name in the ledger, if there is one.
 	Cluster string `json:"cluster,omitempty"`
+	// LedgerError says why the ledger could not be read, though there is one.
+	LedgerError string `json:"ledger_error,omitempty"`
 	// Version is server_version_num.
 	Version   int                    `json:"version"`
 	Roles     map[string]CatalogRole `json:"roles"`

@@ -43,6 +43,9 @@ func (q *question) filtered(d *door, actor string) *relation {
 // caveats are about code that cannot be seen into, and about logins that are not able and could change that.
 func (q *question) caveats(able map[string]bool) []string {
 	var caveats []string
+	if q.LedgerError != "" {
+		caveats = append(caveats, q.LedgerError)
+	}
 	if q.doors[0].Schema == "pg_catalog" {
 		caveats = append(caveats, "PostgreSQL does not record which views read its own tables, so those are not listed")
 	}

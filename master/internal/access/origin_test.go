@@ -4,9 +4,11 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
+	"github.com/pgpillar/pgpillar/agent"
 	"github.com/pgpillar/pgpillar/master/internal/access"
 	"github.com/pgpillar/pgpillar/master/internal/compile"
 	"github.com/pgpillar/pgpillar/pillar"
@@ -101,4 +103,23 @@ func TestEachStepKeepsTheCommitThatBroughtIt(t *testing.T) {
 	wantLines(t, "under a lease", s.origins("s.t")[3:], "stray, leased:0:, adopted:11:one = leased:0:")
 	s.History = nil
 	wantLines(t, "with no history", s.origins("s.t")[1:2], "ann, declared:7:, declared:11: = declared:7:")
+}
+
+func TestAReviewByALesserRoleSaysWhatItCannotKnow(t *testing.T) {
+	t.Parallel()
+	b := newBed(t)
+	(&story{b, b.cluster()}).release("one", "  users: {ann: }")
+	b.SQL("postgres", "CREATE DATABASE closed; REVOKE CONNECT ON DATABASE closed FROM PUBLIC")
+	engine, err := agent.NewEngine(b.DSN("postgres")+" user=ann", "c")
+	if err != nil {
+		t.Fatal(err)
+	}
+	b.SQL("postgres", "CREATE ROLE aaron")
+	review := access.Cluster{Read: engine.Catalog}.Review(t.Context())
+	if len(review.Errors) != 2 || !strings.Contains(review.Errors[0], "the ledger is not read") || !strings.Contains(review.Errors[1], `reading database "closed"`) {
+		t.Errorf("the errors are %q", review.Errors)
+	}
+	if row := review.Rows[0]; row.Role != "aaron" || row.Standing != "unknown" || row.Password != "unknown" {
+		t.Errorf("the first row is %+v", row)
+	}
 }

@@ -19,6 +19,9 @@ func (c Cluster) Review(ctx context.Context) wire.AccessReview {
 		review.Errors = append(review.Errors, err.Error())
 		return review
 	}
+	if s.LedgerError != "" {
+		review.Errors = append(review.Errors, s.LedgerError)
+	}
 	var access []wire.ReviewRow
 	superusers := map[string]bool{}
 	for _, database := range s.Databases {
@@ -93,6 +96,8 @@ func (s *server) standing(name string) string {
 		}
 	}
 	switch {
+	case s.pillar == nil && s.LedgerError != "":
+		return "unknown"
 	case role.Standing == "retired" && !role.Login:
 		return "retired"
 	case s.pillar == nil && role.Standing == "declared":
