@@ -106,3 +106,22 @@ func TestAccessIsReviewedWithNoMaster(t *testing.T) {
 		t.Errorf("the exceptions are %+v", rows)
 	}
 }
+
+func TestTheReportCoversEveryClusterAndItsOverrides(t *testing.T) {
+	t.Parallel()
+	files := twoClusters()
+	for i := range 9 {
+		files["fleet.yaml"] += fmt.Sprintf("  c%d: {}\n", i)
+	}
+	f := startFleet(t, files)
+	f.addNode("a")
+	f.repo.Commit(map[string]string{"a.sls": "pgpillar: {users: {only_a: {createrole: yes, password: false}}}"})
+	f.want(0, "override", "a", "--policy", "builtin.role_attributes", "--reason", "for the migration")
+	reviews := decodeLines[wire.AccessReview](t, f.want(1, "access", "report", "*", "--format", "json").Stdout)
+	if len(reviews) != 11 || reviews[10].Cluster != "c8" || len(reviews[10].Errors) != 1 || len(reviews[0].Errors) != 0 {
+		t.Fatalf("the reviews are %+v", reviews)
+	}
+	if !slices.ContainsFunc(reviews[0].Rows, func(r wire.ReviewRow) bool { return r.Kind == wire.RowException && r.Reason == "for the migration" }) {
+		t.Errorf("no override in %+v", reviews[0].Rows)
+	}
+}
