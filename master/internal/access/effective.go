@@ -36,23 +36,29 @@ func (s *site) effective(superusers map[string]bool) (rows []wire.ReviewRow) {
 		}
 		listed := map[*share]bool{}
 		for _, g := range s.guises(login) {
-			if s.roles[g.actor].Superuser {
-				if !superusers[login] {
-					all := &share{right: right{kind: wire.StepSuperuser, holder: g.actor}, origin: s.ofSuperuser(g.actor), privileges: []string{string(states.All)}}
-					rows, superusers[login] = append(rows, s.row(login, g, all, 0)), true
-				}
-				continue
+			if s.roles[g.actor].Superuser && !superusers[login] {
+				all := &share{right: right{kind: wire.StepSuperuser, holder: g.actor}, origin: s.ofSuperuser(g.actor), privileges: []string{string(states.All)}}
+				rows, superusers[login] = append(rows, s.row(login, g, all, 0)), true
 			}
-			for _, holder := range append(slices.Sorted(maps.Keys(s.inherited.of(g.actor))), states.Public) {
-				for _, sh := range shares[holder] {
-					if !listed[sh] && (sh.schema == "" || s.uses(g.actor, sh.schema)) {
-						rows, listed[sh] = append(rows, s.row(login, g, sh, total[sh.schema])), true
-					}
+			for _, sh := range s.usable(g.actor, shares) {
+				if !listed[sh] {
+					rows, listed[sh] = append(rows, s.row(login, g, sh, total[sh.schema])), true
 				}
 			}
 		}
 	}
 	return rows
+}
+
+// usable gives a superuser none, since one row says it all.
+func (s *site) usable(actor string, byHolder map[string][]*share) (shares []*share) {
+	if s.roles[actor].Superuser {
+		return nil
+	}
+	for _, holder := range append(slices.Sorted(maps.Keys(s.inherited.of(actor))), states.Public) {
+		shares = append(shares, byHolder[holder]...)
+	}
+	return slices.DeleteFunc(shares, func(sh *share) bool { return !s.uses(actor, sh.schema) })
 }
 
 func (s *site) row(login string, g guise, sh *share, total int) wire.ReviewRow {

@@ -187,13 +187,7 @@ func (w *world) tryAll() map[attempt][]string {
 			}
 			for privilege, forms := range statements() {
 				for _, relation := range w.relations {
-					for _, form := range forms {
-						told = nil
-						if read, worked := w.try(conn, fmt.Sprintf(form, relation)); worked {
-							key := attempt{login, actor, relation, privilege}
-							reached[key] = slices.Concat(reached[key], read, told)
-						}
-					}
+					reached[attempt{login, actor, relation, privilege}] = w.try(conn, &told, forms, relation)
 				}
 			}
 		}
@@ -202,52 +196,61 @@ func (w *world) tryAll() map[attempt][]string {
 	return reached
 }
 
-// try undoes the statement by a division by zero, which only one that worked gets to.
-func (w *world) try(conn *pgconn.PgConn, statement string) (read []string, worked bool) {
-	results, err := conn.Exec(w.t.Context(), statement+"; SELECT 1/0").ReadAll()
-	refusal, refused := errors.AsType[*pgconn.PgError](err)
-	if !refused {
-		w.t.Fatalf("%s: %v", statement, err)
-	}
-	for _, result := range results {
-		for _, row := range result.Rows {
-			read = append(read, string(row[0]))
+// try undoes each statement by a division by zero, which only one that worked gets to.
+func (w *world) try(conn *pgconn.PgConn, told *[]string, forms []string, relation string) (reached []string) {
+	for _, form := range forms {
+		*told = nil
+		results, err := conn.Exec(w.t.Context(), fmt.Sprintf(form, relation)+"; SELECT 1/0").ReadAll()
+		if refusal, refused := errors.AsType[*pgconn.PgError](err); !refused {
+			w.t.Fatalf("%s on %s: %v", form, relation, err)
+		} else if refusal.Code != "22012" {
+			continue
+		}
+		reached = append(reached, *told...)
+		for _, row := range results[0].Rows {
+			reached = append(reached, string(row[0]))
 		}
 	}
-	return read, refusal.Code == "22012"
+	return reached
 }
 
 func (w *world) compare(reached map[attempt][]string, kinds map[wire.StepKind]bool) {
 	cluster := w.frozen(wire.CatalogRequest{Database: "d", Writes: true})
 	review := cluster.Review(w.t.Context())
 	for table, family := range families() {
-		reaches := func(a attempt) bool {
-			return slices.ContainsFunc(reached[a], func(name string) bool { return slices.Contains(family, name) })
-		}
 		for privilege := range statements() {
-			tried, named, listed := map[string]bool{}, map[string]bool{}, map[string]bool{}
-			for a := range reached {
-				if a.privilege == privilege && reaches(a) {
-					tried[a.login], named[a.login] = true, named[a.login] || a.relation == table
+			worked := map[attempt]bool{}
+			for a, tables := range reached {
+				if a.privilege == privilege && slices.ContainsFunc(tables, func(name string) bool { return slices.Contains(family, name) }) {
+					worked[a] = true
 				}
 			}
-			for _, path := range cluster.WhoCan(w.t.Context(), wire.WhoCanRequest{Database: "d", Table: table, Privilege: privilege}).Paths {
-				if path.Role == "postgres" || path.Blocked != nil {
-					continue
-				}
-				if listed[path.Role] = true; !reaches(attemptOf(path, privilege, kinds)) {
-					w.t.Errorf("%s on %s does not work by %+v", privilege, table, path)
-				}
-			}
-			if !maps.Equal(tried, listed) {
-				w.t.Errorf("%s on %s works for %v, and who-can lists %v", privilege, table, tried, listed)
-			}
+			w.comparePaths(cluster.WhoCan(w.t.Context(), wire.WhoCanRequest{Database: "d", Table: table, Privilege: privilege}), privilege, worked, kinds)
 			for _, login := range w.roles {
-				if reported := slices.ContainsFunc(review.Rows, covers(login, table, privilege)); reported != named[login] {
-					w.t.Errorf("%s on %s by %s: the review says %t", privilege, table, login, reported)
+				named := slices.ContainsFunc(slices.Collect(maps.Keys(worked)), func(a attempt) bool { return a.login == login && a.relation == table })
+				if slices.ContainsFunc(review.Rows, covers(login, table, privilege)) != named {
+					w.t.Errorf("%s on %s by %s: the review says %t", privilege, table, login, !named)
 				}
 			}
 		}
+	}
+}
+
+func (w *world) comparePaths(answer wire.TableAccess, privilege states.Privilege, worked map[attempt]bool, kinds map[wire.StepKind]bool) {
+	able, listed := map[string]bool{}, map[string]bool{}
+	for a := range worked {
+		able[a.login] = true
+	}
+	for _, path := range answer.Paths {
+		if path.Role == "postgres" || path.Blocked != nil {
+			continue
+		}
+		if listed[path.Role] = true; !worked[attemptOf(path, privilege, kinds)] {
+			w.t.Errorf("%s on %s does not work by %+v", privilege, answer.Table, path)
+		}
+	}
+	if !maps.Equal(able, listed) {
+		w.t.Errorf("%s on %s works for %v, and who-can lists %v", privilege, answer.Table, able, listed)
 	}
 }
 

@@ -9,11 +9,10 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/pgpillar/pgpillar/pkg/wire"
-	"github.com/pgpillar/pgpillar/states"
 )
 
-func (b *bed) whoCan(table string, privilege states.Privilege) wire.TableAccess {
-	return b.cluster().WhoCan(b.t.Context(), wire.WhoCanRequest{Database: "postgres", Table: table, Privilege: privilege})
+func (b *bed) whoCan(table string) wire.TableAccess {
+	return b.cluster().WhoCan(b.t.Context(), wire.WhoCanRequest{Database: "postgres", Table: table, Privilege: "SELECT"})
 }
 
 // outline has a line for each path of a role.
@@ -49,7 +48,7 @@ func TestWhoCan(t *testing.T) {
 			REVOKE SELECT ON s.t FROM keeper; GRANT USAGE ON SCHEMA s TO readers; GRANT SELECT ON s.t TO readers; GRANT SELECT (b) ON s.t TO outsider;
 			CREATE VIEW public.v AS TABLE s.t; CREATE MATERIALIZED VIEW public.m AS TABLE public.v WITH NO DATA;
 			CREATE VIEW public.broken AS TABLE s.t; ALTER VIEW public.broken OWNER TO keeper; GRANT SELECT ON public.v, public.m, public.broken TO viewer`)
-		answer := b.whoCan("s.t", "SELECT")
+		answer := b.whoCan("s.t")
 		const limited = " ! row security on s.t limits the rows"
 		for role, want := range map[string][]string{
 			"twice":    {"membership blue > membership readers > grant s.t" + limited, "membership red > membership readers > grant s.t" + limited},
@@ -83,7 +82,7 @@ func TestWhoCan(t *testing.T) {
 			power = "maker can grant c_readers to anyone, by ADMIN"
 			b.SQL("postgres", "GRANT c_readers TO maker WITH ADMIN true, INHERIT false, SET false")
 		}
-		got := b.whoCan("public.c", "SELECT").Caveats
+		got := b.whoCan("public.c").Caveats
 		want := []string{
 			power, "copier can copy all data, by REPLICATION", "shell can get at the server's files, by pg_execute_server_program",
 			"a rule on public.inbox touches public.c with the rights of postgres",
@@ -101,7 +100,7 @@ func TestWhoCan(t *testing.T) {
 			`a."MIXED"`: `there is no table or view a."MIXED" in database "postgres"; did you mean a."Mixed"?`,
 			`mixed`:     `name a database, and the table with its schema, as in public.mixed`, "pg_catalog.pg_authid": "pg_catalog.pg_authid",
 		} {
-			if answer := b.whoCan(typed, "SELECT"); answer.Table+answer.Error != want {
+			if answer := b.whoCan(typed); answer.Table+answer.Error != want {
 				t.Errorf("%s gives %s%s, want %s", typed, answer.Table, answer.Error, want)
 			}
 		}
@@ -109,7 +108,7 @@ func TestWhoCan(t *testing.T) {
 
 	t.Run("views that read each other end in an answer", func(t *testing.T) {
 		b.SQL("postgres", "CREATE VIEW public.hen AS SELECT 1 AS a; CREATE VIEW public.egg AS TABLE public.hen; CREATE OR REPLACE VIEW public.hen AS TABLE public.egg")
-		wantLines(t, "postgres", outline(b.whoCan("public.hen", "SELECT"), "postgres")[:1], "superuser public.hen ! public.hen is defined by itself")
+		wantLines(t, "postgres", outline(b.whoCan("public.hen"), "postgres")[:1], "superuser public.hen ! public.hen is defined by itself")
 	})
 
 	t.Run("a dense graph gives a bounded list that hides no grant", func(t *testing.T) {
@@ -119,7 +118,7 @@ func TestWhoCan(t *testing.T) {
 			groups += fmt.Sprint(", g", i)
 		}
 		b.SQL("postgres", script)
-		answer := b.whoCan("public.d", "SELECT")
+		answer := b.whoCan("public.d")
 		lines := outline(answer, "zealot")
 		if len(lines) != 20 || lines[0] != "membership g0 > grant public.d" || lines[19] != "grant public.d" || !answer.Paths[len(answer.Paths)-1].Truncated {
 			t.Errorf("of 2^59 paths, these are listed: %q", lines)

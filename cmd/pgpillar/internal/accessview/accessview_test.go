@@ -28,7 +28,7 @@ func reviewOf(name string) []wire.AccessReview {
 func TestNoCellIsAFormula(t *testing.T) {
 	formula := regexp.MustCompile(`(^|;)[\s"]*[-=+@＝]|[\t\r\n]`)
 	for name, want := range map[string]string{
-		"=1+1": "'=1+1", "+1": "'+1", "-1": "'-1", "@a": "'@a", " =1": "' =1", "＝1": "'＝1", "\t=1": `\t=1`, "a\r\n=1": `a\r\n=1`,
+		"=1+1": "'=1+1", "+1": "'+1", "-1": "'-1", "@a": "'@a", "  =1": "'  =1", "＝1": "'＝1", "\t=1": `\t=1`, "a\r\n=1": `a\r\n=1`,
 		"a;=1": "a;'=1", `a;"=1`: `a;'"=1`, `a,"b"-é`: `a,"b"-é`,
 	} {
 		var out strings.Builder
