@@ -3,6 +3,7 @@ package test
 import (
 	"fmt"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -90,7 +91,8 @@ func TestAccessIsReviewedWithNoMaster(t *testing.T) {
 
 	cli.WriteTree(t, dir, readers("billing_app"))
 	cli.WriteTree(t, dir, map[string]string{
-		"top.sls": "base: {'*': [teams.billing.prod]}",
+		"top.sls":    "base: {'*': [teams.billing.prod, secret]}",
+		"secret.sls": "pgpillar: {users: {billing_app: {password: another secret}}}",
 		"policy/policy.yaml": `exceptions:
   - {policy: builtin.role_attributes, owner: sol, reason: still open, expires: 2999-01-01}
   - {policy: builtin.role_attributes, owner: sol, reason: long over, expires: 2001-01-01}
@@ -100,7 +102,9 @@ func TestAccessIsReviewedWithNoMaster(t *testing.T) {
 	run(0, "apply", "dev", "--pillar", dir)
 	run(0, append(whoCan, "--pillar", dir)...).Says(t, "member of billing_ro      teams/billing/prod.sls:7, declared")
 	run(1, "access", "report", "other", "--pillar", dir).Says(t, `ledger belongs to cluster "dev"`)
-	run(0, "access", "report", "dev").Says(t, "dev,role,billing_app,managed")
+	if report := run(0, "access", "report", "dev").Stdout; !regexp.MustCompile(`dev,role,billing_app,managed,.*,scram-sha-256,2\S+Z,0,`).MatchString(report) {
+		t.Errorf("no managed role with a fresh password in:\n%s", report)
+	}
 	rows := decodeLines[wire.AccessReview](t, run(0, "access", "report", "dev", "--pillar", dir, "--format", "json").Stdout)[0].Rows
 	if rows = slices.DeleteFunc(rows, func(r wire.ReviewRow) bool { return r.Kind != wire.RowException }); len(rows) != 1 || rows[0].Reason != "still open" {
 		t.Errorf("the exceptions are %+v", rows)

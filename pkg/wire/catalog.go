@@ -29,17 +29,7 @@ type Catalog struct {
 	Version   int                    `json:"version"`
 	Roles     map[string]CatalogRole `json:"roles"`
 	Databases []CatalogDatabase      `json:"databases"`
-	Orders    []CatalogOrder         `json:"orders,omitempty"`
-}
-
-// CatalogOrder is a lease of Group or, without one, a lock that has not been lifted.
-type CatalogOrder struct {
-	User    string    `json:"user"`
-	Group   string    `json:"group,omitempty"`
-	By      string    `json:"by"`
-	Reason  string    `json:"reason"`
-	Since   time.Time `json:"since"`
-	Expires time.Time `json:"expires,omitzero"`
+	Orders    states.Orders          `json:"orders,omitzero"`
 }
 
 // CatalogRole is a role as the server and the ledger have it.

@@ -24,7 +24,7 @@ func (e *Engine) Catalog(ctx context.Context, request wire.CatalogRequest) (wire
 	if err != nil {
 		return found, err
 	}
-	found.Cluster, found.Version = c.head.Cluster, c.version
+	found.Cluster, found.Version, found.Orders = c.head.Cluster, c.version, c.head.Orders
 	if c.head.Exists && !c.head.Usable() {
 		found.LedgerError = "the ledger is not read, so leases, locks and the ages of passwords are not known: "
 		if c.head.Lacks != "" {
@@ -40,12 +40,13 @@ func (e *Engine) Catalog(ctx context.Context, request wire.CatalogRequest) (wire
 }
 
 // annotate adds what the ledger knows, and what not every administrator may read.
-func (c *cluster) annotate(ctx context.Context, conn *pgx.Conn, found *wire.Catalog) (err error) {
+func (c *cluster) annotate(ctx context.Context, conn *pgx.Conn, found *wire.Catalog) error {
 	var (
 		passwords map[string]string
 		managed   []states.Managed
 	)
-	if c.readsVerifiers {
+	times, err := c.PasswordTimes(ctx)
+	if err == nil && c.readsVerifiers {
 		passwords, err = catalog.Passwords(ctx, conn)
 	}
 	if err == nil && c.head.Usable() {
@@ -59,6 +60,9 @@ func (c *cluster) annotate(ctx context.Context, conn *pgx.Conn, found *wire.Cata
 	}
 	for name, role := range found.Roles {
 		role.Protected, role.Standing, role.Password = slices.Contains(c.protected, name), standings[name], passwords[name]
+		if role.Password != "none" {
+			role.PasswordSet = times[name]
+		}
 		found.Roles[name] = role
 	}
 	return err

@@ -1,9 +1,12 @@
 package access
 
-import "github.com/pgpillar/pgpillar/pkg/wire"
+import (
+	"github.com/pgpillar/pgpillar/pkg/wire"
+	"github.com/pgpillar/pgpillar/states"
+)
 
-func ofLease(lease wire.CatalogOrder) *wire.Origin {
-	return &wire.Origin{Status: wire.Leased, Authors: []string{lease.By}, Time: lease.Since, Expires: lease.Expires, Reason: lease.Reason}
+func ofLease(lease states.Lease) *wire.Origin {
+	return &wire.Origin{Status: wire.Leased, Authors: []string{lease.By}, Approvers: lease.Approvers, Time: lease.Since, Expires: lease.Expires, Reason: lease.Reason}
 }
 
 // ofLink credits a lease with a membership that the pillar does not account for. No lease gives ADMIN.
@@ -12,22 +15,23 @@ func (s *server) ofLink(member string, used wire.CatalogMembership) *wire.Origin
 	if origin != nil && origin.Status != wire.Undeclared || used.Admin {
 		return origin
 	}
-	for _, order := range s.Orders {
-		if order.User == member && order.Group == used.Group && order.Expires.After(s.Now) {
-			return ofLease(order)
+	for _, lease := range s.Orders.Leases {
+		if lease.User == member && lease.Role == used.Group && lease.Expires.After(s.Now) {
+			return ofLease(lease)
 		}
 	}
 	return origin
 }
 
 func (s *server) orderRows() (rows []wire.ReviewRow) {
-	for _, order := range s.Orders {
-		row := wire.ReviewRow{Kind: wire.RowLock, Role: order.User, Group: order.Group, By: order.By, Reason: order.Reason, Since: order.Since, Expires: order.Expires}
-		if order.Group != "" {
-			row.Kind, row.Origin = wire.RowLease, ofLease(order)
+	for _, lock := range s.Orders.Locks {
+		if !lock.Lifted {
+			rows = append(rows, wire.ReviewRow{Kind: wire.RowLock, Role: lock.User, By: lock.By, Reason: lock.Reason, Since: lock.Since})
 		}
-		if row.Kind == wire.RowLock || order.Expires.After(s.Now) {
-			rows = append(rows, row)
+	}
+	for _, l := range s.Orders.Leases {
+		if l.Expires.After(s.Now) {
+			rows = append(rows, wire.ReviewRow{Kind: wire.RowLease, Role: l.User, Group: l.Role, By: l.By, Reason: l.Reason, Since: l.Since, Expires: l.Expires, Origin: ofLease(l)})
 		}
 	}
 	return rows

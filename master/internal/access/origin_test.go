@@ -1,7 +1,7 @@
 package access_test
 
 import (
-	"context"
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -13,12 +13,14 @@ import (
 	"github.com/pgpillar/pgpillar/master/internal/compile"
 	"github.com/pgpillar/pgpillar/pillar"
 	"github.com/pgpillar/pgpillar/pkg/wire"
+	"github.com/pgpillar/pgpillar/states"
 )
 
 // story applies one commit after another, and keeps their history as the master does.
 type story struct {
 	*bed
 	access.Cluster
+	orders states.Orders
 }
 
 func (s *story) release(commit, sls string) {
@@ -30,7 +32,7 @@ func (s *story) release(commit, sls string) {
 	if err != nil {
 		s.t.Fatal(err)
 	}
-	release := wire.Release{Cluster: "c", Desired: s.Pillar.Desired, BrakeLimit: 10}
+	release := wire.Release{Cluster: "c", Desired: s.Pillar.Desired, BrakeLimit: 10, Orders: s.orders}
 	plan, err := s.engine.Plan(s.t.Context(), release)
 	if err != nil {
 		s.t.Fatal(err)
@@ -62,7 +64,7 @@ func TestEachStepKeepsTheCommitThatBroughtIt(t *testing.T) {
 	b := newBed(t)
 	b.SQL("postgres", "CREATE DATABASE d; CREATE ROLE old; CREATE ROLE ann LOGIN IN ROLE old; CREATE ROLE stray LOGIN IN ROLE old")
 	b.SQL("d", "CREATE SCHEMA s; CREATE TABLE s.t (a int, b int); CREATE TABLE s.u (); GRANT USAGE ON SCHEMA s TO old; GRANT SELECT ON s.t TO old")
-	s := &story{b, b.cluster()}
+	s := &story{bed: b, Cluster: b.cluster()}
 	const sls = `  databases: {d: }
   groups: {old: , new: }
   users:
@@ -94,13 +96,6 @@ func TestEachStepKeepsTheCommitThatBroughtIt(t *testing.T) {
 	b.SQL("d", "GRANT SELECT ON s.u TO new")
 	wantLines(t, "put back, and granted by hand", s.origins("s.u")[1:], "bob, released:9:four, not in the pillar:0: = not in the pillar:0:")
 
-	read := s.Read
-	s.Read = func(ctx context.Context, request wire.CatalogRequest) (wire.Catalog, error) {
-		catalog, err := read(ctx, request)
-		catalog.Orders = []wire.CatalogOrder{{User: "stray", Group: "old", Since: s.Now, Expires: s.Now.Add(time.Hour)}}
-		return catalog, err
-	}
-	wantLines(t, "under a lease", s.origins("s.t")[3:], "stray, leased:0:, adopted:11:one = leased:0:")
 	s.History = nil
 	wantLines(t, "with no history", s.origins("s.t")[1:2], "ann, declared:7:, declared:11: = declared:7:")
 }
@@ -108,7 +103,7 @@ func TestEachStepKeepsTheCommitThatBroughtIt(t *testing.T) {
 func TestAReviewByALesserRoleSaysWhatItCannotKnow(t *testing.T) {
 	t.Parallel()
 	b := newBed(t)
-	(&story{b, b.cluster()}).release("one", "  users: {ann: }")
+	(&story{bed: b, Cluster: b.cluster()}).release("one", "  users: {ann: }")
 	b.SQL("postgres", "CREATE DATABASE closed; REVOKE CONNECT ON DATABASE closed FROM PUBLIC")
 	engine, err := agent.NewEngine(b.DSN("postgres")+" user=ann", "c")
 	if err != nil {
@@ -122,4 +117,31 @@ func TestAReviewByALesserRoleSaysWhatItCannotKnow(t *testing.T) {
 	if row := review.Rows[0]; row.Role != "aaron" || row.Standing != "unknown" || row.Password != "unknown" {
 		t.Errorf("the first row is %+v", row)
 	}
+}
+
+func TestLeasesAndLocksComeFromTheLedger(t *testing.T) {
+	t.Parallel()
+	b := newBed(t)
+	b.SQL("postgres", "CREATE DATABASE d")
+	b.SQL("d", "CREATE TABLE public.t ()")
+	s := &story{bed: b, Cluster: b.cluster()}
+	s.orders = states.Orders{
+		Leases: []states.Lease{
+			{User: "ann", Role: "readers", By: "kim", Approvers: []string{"sam"}, Since: s.Now, Expires: s.Now.Add(time.Hour)},
+			{User: "cat", Role: "readers", By: "kim", Since: s.Now.Add(-time.Hour), Expires: s.Now.Add(-time.Minute)},
+		},
+		Locks: []states.Lock{{User: "bob", By: "sol", Since: s.Now}, {User: "cat", By: "sol", Since: s.Now, Lifted: true}},
+	}
+	s.release("one", `  databases: {d: }
+  groups: {readers: }
+  users: {ann: , bob: {member_of: {readers: {expires: 2999-01-01}}}, cat: }
+  grants: {reads: {to: readers, database: d, schemas: public, access: read}}`)
+	wantLines(t, "the paths", s.origins("public.t"), "ann, leased:0:, released:5:one = leased:0:")
+	var got []string
+	for _, r := range s.Review(t.Context()).Rows {
+		if r.Kind == wire.RowLock || !r.Expires.IsZero() {
+			got = append(got, fmt.Sprint(r.Kind, " ", r.Role, " ", r.By, cmp.Or(r.Origin, &wire.Origin{}).Approvers))
+		}
+	}
+	wantLines(t, "the rows", got, "membership ann [sam]", "membership bob []", "access ann [sam]", "lock bob sol[]", "lease ann kim[sam]", "expiry bob []")
 }

@@ -55,7 +55,7 @@ func timedCells(r wire.ReviewRow, _ time.Time) []cell {
 	what, origin := cell{Text: "member of " + r.Group}, originCell(r)
 	switch {
 	case r.Kind == wire.RowLock:
-		what, origin.Text = cell{Text: "locked", Warn: true}, "locked by "+r.By+" at "+minute(r.Since)+": "+r.Reason
+		what, origin.Text = cell{Text: "locked", Warn: true}, strings.TrimSuffix("locked by "+r.By+" at "+minute(r.Since)+": "+r.Reason, ": ")
 	case r.Address != "":
 		what.Text = r.Address + " in " + r.Database
 	}
