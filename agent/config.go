@@ -40,10 +40,10 @@ type Config struct {
 	Log  daemon.LogConfig  `yaml:"log"`
 }
 
-// LoadConfig reads a configuration file over the defaults.
-func LoadConfig(file string) (Config, error) {
+// LoadConfig reads a configuration file over the defaults, and settings over that.
+func LoadConfig(file string, settings ...daemon.Setting) (Config, error) {
 	c := Config{DSN: "dbname=postgres", StateDir: "state", Interval: time.Minute, AuditBacklog: apply.DefaultBacklog, HTTP: daemon.HTTPConfig{Listen: "127.0.0.1:9471"}}
-	_, err := daemon.ReadConfig(file, &c,
+	_, err := daemon.ReadConfigWith(file, settings, &c,
 		&c.TLS.CAFile, &c.TLS.CertFile, &c.TLS.KeyFile, &c.SealKeyFile, &c.SigningKeyFile, &c.StateDir, &c.HTTP.CertFile, &c.HTTP.KeyFile,
 		&c.Patroni.ConfigFile, &c.Patroni.CAFile, &c.Patroni.CertFile, &c.Patroni.KeyFile)
 	if err != nil {

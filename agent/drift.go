@@ -105,6 +105,7 @@ func (a *Agent) converge(ctx context.Context, release wire.Release) (states.Resu
 // apply runs the engine and notes the outcome. The caller holds a.applying.
 func (a *Agent) apply(ctx context.Context, release wire.Release) (states.Result, error) {
 	release.Orders = a.heldOrders()
+	started := time.Now()
 	result, err := a.converge(ctx, release)
 	if ctx.Err() != nil {
 		return result, err
@@ -116,7 +117,7 @@ func (a *Agent) apply(ctx context.Context, release wire.Release) (states.Result,
 	} else {
 		run = wire.Run{Time: time.Now(), Generation: release.Generation, Pending: len(result.Pending), Problems: problems(result, err)}
 		run.Position = a.reached(ctx, release, result)
-		a.metrics.ran(result, run)
+		a.metrics.ran(release, result, run, started)
 		a.unsent.Raise()
 	}
 	a.mu.Lock()

@@ -48,7 +48,7 @@ func (a *Agent) report(ctx context.Context) (report wire.NodeReport) {
 		}
 	}
 	report.Backlog += a.spool.Len()
-	a.metrics.setPrimary(report.Primary)
+	a.metrics.reported(report)
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	if a.held != nil {

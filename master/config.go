@@ -78,11 +78,11 @@ func defaults() Config {
 	}
 }
 
-// LoadConfig reads a configuration file over the defaults.
-func LoadConfig(file string) (Config, error) {
+// LoadConfig reads a configuration file over the defaults, and settings over that.
+func LoadConfig(file string, settings ...daemon.Setting) (Config, error) {
 	c := defaults()
 	c.file = file
-	dir, err := daemon.ReadConfig(file, &c, &c.DataDir, &c.WebhookSecretFile, &c.HTTP.CertFile, &c.HTTP.KeyFile)
+	dir, err := daemon.ReadConfigWith(file, settings, &c, &c.DataDir, &c.WebhookSecretFile, &c.HTTP.CertFile, &c.HTTP.KeyFile)
 	if err != nil {
 		return c, err
 	}

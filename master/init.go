@@ -59,6 +59,8 @@ type InitOptions struct {
 	PillarURL, Branch string
 	Listen, Address   string
 	HTTPListen        string
+	// ConfigFile is where the configuration goes, if not into the folder.
+	ConfigFile string
 	// Servers and Routes are those of NATSConfig.
 	Servers, Routes []string
 }
@@ -79,6 +81,13 @@ func Init(dir string, options InitOptions) error {
 			return cmp.Or(err, fmt.Errorf("%s exists, and a master's keys are never replaced; choose another folder", config.path(name)))
 		}
 	}
+	file, keyFile, dataDir := config.path(ConfigFile), gpgKeyFile, ""
+	if options.ConfigFile != "" {
+		file, keyFile, dataDir = options.ConfigFile, quote(config.path(gpgKeyFile)), "# Keys, store, audit trail and git cache.\ndata_dir: "+quote(dir)+"\n\n"
+		if err := checkBlank(file); err != nil {
+			return err
+		}
+	}
 	if err := createKeys(config); err != nil {
 		return err
 	}
@@ -89,9 +98,9 @@ func Init(dir string, options InitOptions) error {
 		}
 		broker = fmt.Sprintf(externalTemplate, quote(nats.Servers...), quote(nats.routes()...), nats.Lease)
 	}
-	text := fmt.Sprintf(configTemplate, broker, quote(config.Pillar.URL), quote(config.Pillar.Branch),
-		config.PollInterval, gpgKeyFile, quote(config.HTTP.Listen))
-	return os.WriteFile(config.path(ConfigFile), []byte(text), 0o600)
+	text := fmt.Sprintf(configTemplate, dataDir+broker, quote(config.Pillar.URL), quote(config.Pillar.Branch),
+		config.PollInterval, keyFile, quote(config.HTTP.Listen))
+	return errors.Join(os.WriteFile(file, []byte(text), 0o600), handOver(dir))
 }
 
 func quote(texts ...string) string {

@@ -42,7 +42,7 @@ func (m *Master) begin(ctx context.Context, holds func() bool) (*term, error) {
 	t := &term{Master: m, holds: holds, registry: prometheus.NewRegistry()}
 	ctx, stop := context.WithCancel(ctx)
 	t.closers.add(stop)
-	for _, step := range []func(context.Context) error{t.openStore, t.startControl, t.servePeers} {
+	for _, step := range []func(context.Context) error{t.openStore, t.startControl, t.exposeMetrics, t.servePeers} {
 		if err := step(ctx); err != nil {
 			t.closers.run()
 			return nil, err

@@ -7,59 +7,42 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
+	"strings"
 	"syscall"
 
 	"github.com/spf13/cobra"
 
 	"github.com/pgpillar/pgpillar/agent"
+	"github.com/pgpillar/pgpillar/cmd/internal/program"
+	"github.com/pgpillar/pgpillar/pkg/daemon"
 )
 
 func main() {
-	root := &cobra.Command{
-		Use:           "pgpillar-agent",
-		Short:         "Apply pgpillar's releases to the local PostgreSQL",
-		SilenceUsage:  true,
-		SilenceErrors: true,
-	}
-	root.AddCommand(joinCommand(), runCommand(), statusCommand())
-	if err := root.Execute(); err != nil {
-		fmt.Fprintln(os.Stderr, "error:", err)
+	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM, os.Interrupt)
+	context.AfterFunc(ctx, stop) // A second signal ends the process at once.
+	if err := rootCommand().ExecuteContext(ctx); err != nil {
+		for line := range strings.SplitSeq(strings.TrimSpace(err.Error()), "\n") {
+			fmt.Fprintln(os.Stderr, "error:", line)
+		}
 		os.Exit(1)
 	}
 }
 
-func runCommand() *cobra.Command {
-	var file string
-	cmd := &cobra.Command{
-		Use:     "run",
-		Short:   "Run the agent until SIGTERM or SIGINT",
-		Long:    "Run the agent until SIGTERM or SIGINT.\n\n`pgpillar key issue agent/CLUSTER/NODE` writes its configuration and keys.",
-		Example: "  pgpillar-agent run --config /etc/pgpillar/agent.yaml",
-		Args:    cobra.NoArgs,
-		RunE:    func(cmd *cobra.Command, _ []string) error { return run(cmd.Context(), file) },
+func rootCommand() *cobra.Command {
+	root := &cobra.Command{
+		Use:           "pgpillar-agent",
+		Short:         "Apply pgpillar's releases to the local PostgreSQL",
+		Example:       "  pgpillar-agent run --config /etc/pgpillar/agent.yaml",
+		SilenceUsage:  true,
+		SilenceErrors: true,
 	}
-	cmd.Flags().StringVar(&file, "config", "/etc/pgpillar/agent.yaml", "the agent's configuration `FILE`")
-	return cmd
+	root.AddCommand(joinCommand(), runCommand(), statusCommand())
+	return program.Complete(root)
 }
 
-func run(ctx context.Context, file string) error {
-	config, err := agent.LoadConfig(file)
-	if err != nil {
-		return err
-	}
-	log, err := config.Log.Logger(os.Stderr)
-	if err != nil {
-		return err
-	}
-	ctx, stop := signal.NotifyContext(ctx, syscall.SIGTERM, os.Interrupt)
-	defer stop()
-	running, err := agent.Start(ctx, config, log)
-	if err != nil {
-		return err
-	}
-	<-ctx.Done()
-	stop() // A second signal ends the process at once.
-	running.Close()
-	log.Info("agent stopped")
-	return nil
+func runCommand() *cobra.Command {
+	return program.Daemon[agent.Config, *agent.Agent]{
+		Name: "agent", Load: agent.LoadConfig, Start: agent.Start,
+		Log: func(c agent.Config) daemon.LogConfig { return c.Log },
+	}.Command("pgpillar-agent run")
 }

@@ -10,6 +10,8 @@ import (
 	"syscall"
 
 	"github.com/spf13/cobra"
+
+	"github.com/pgpillar/pgpillar/cmd/internal/program"
 )
 
 // exitCode is the error of a command that has already said what happened.
@@ -68,7 +70,7 @@ Exit codes: 0 success, 1 error or failed change, 2 changes pending
 	group("Operate clusters", planCommand(), applyCommand(), statusCommand(), pingCommand(), historyCommand(), suspendCommand(), resumeCommand(),
 		approveCommand(), overrideCommand(), accessCommand(), auditCommand())
 	group("Run pgpillar", masterCommand(), keyCommand(), doctorCommand(), devCommand())
-	return root
+	return program.Complete(root)
 }
 
 func withUsage(cmd *cobra.Command, err error) error {

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
 	"path/filepath"
 
@@ -35,13 +36,14 @@ func masterInitCommand() *cobra.Command {
   pgpillar master run --config %s
   export %s=%s
   pgpillar key issue agent/CLUSTER/NODE --out DIR
-`, path(pillar.PublicKeyFile), path(master.ConfigFile), configVariable, path(master.OperatorFile))
+`, path(pillar.PublicKeyFile), shellQuote(cmp.Or(options.ConfigFile, filepath.Join(args[0], master.ConfigFile))), configVariable, path(master.OperatorFile))
 			if len(options.Servers) > 0 {
 				fmt.Printf("\nBefore that, start the NATS servers. "+serversAdvice+"For each further master, copy all but that folder to its host.\n", path(master.ServersDir))
 			}
 			return nil
 		},
 	}
+	cmd.Flags().StringVar(&options.ConfigFile, configFlag, "", "`FILE` to write the configuration to (default DIR/"+master.ConfigFile+")")
 	cmd.Flags().StringVar(&options.PillarURL, "pillar", "", "path or `URL` of the pillar's git repository")
 	cmd.Flags().StringVar(&options.Branch, "branch", "", "`BRANCH` to follow (default: the repository's own)")
 	cmd.Flags().StringVar(&options.Listen, "listen", "", "`HOST:PORT` for agents and operators (default 127.0.0.1:4222)")

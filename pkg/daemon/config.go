@@ -8,28 +8,33 @@ import (
 	"io"
 	"os"
 	"path/filepath"
-	"regexp"
+	"reflect"
 	"strings"
 
-	"github.com/gofrs/flock"
 	"gopkg.in/yaml.v3"
 )
-
-var unknownField = regexp.MustCompile(`field (.*) not found in type .*`)
 
 // ReadConfig fills config from a YAML file, in which an unknown key is an
 // error. Each of paths points into config, and is then made absolute, starting
 // from the file's folder, which is returned.
 func ReadConfig[C any](file string, config *C, paths ...*string) (dir string, err error) {
-	in, err := os.Open(file)
+	return ReadConfigWith(file, nil, config, paths...)
+}
+
+// ReadConfigWith is ReadConfig with settings laid over the file, in order.
+func ReadConfigWith[C any](file string, settings []Setting, config *C, paths ...*string) (dir string, err error) {
+	top, err := parse(file)
 	if err != nil {
 		return "", err
 	}
-	defer in.Close()
-	decoder := yaml.NewDecoder(in)
-	decoder.KnownFields(true)
-	if err := decoder.Decode(config); err != nil && !errors.Is(err, io.EOF) {
-		return "", describe(file, err)
+	r := reader{config: reflect.ValueOf(config), keys: keysOf[C](), seen: map[string]bool{}}
+	r.origin = func(node *yaml.Node) string { return fmt.Sprintf("%s:%d", file, node.Line) }
+	r.section("", top)
+	for _, setting := range settings {
+		r.set(setting)
+	}
+	if len(r.faults) > 0 {
+		return "", errors.Join(r.faults...)
 	}
 	if dir, err = filepath.Abs(filepath.Dir(file)); err != nil {
 		return "", err
@@ -42,32 +47,89 @@ func ReadConfig[C any](file string, config *C, paths ...*string) (dir string, er
 	return dir, nil
 }
 
-// describe gives each fault as FILE:LINE, and speaks of keys and not of Go's types.
-func describe(file string, err error) error {
-	wrong, several := errors.AsType[*yaml.TypeError](err)
-	if !several {
-		return fmt.Errorf("%s: %w", file, err)
-	}
-	var faults []error
-	for _, fault := range wrong.Errors {
-		fault = unknownField.ReplaceAllString(fault, `unknown key "$1"`)
-		faults = append(faults, fmt.Errorf("%s:%s", file, strings.TrimPrefix(fault, "line ")))
-	}
-	return errors.Join(faults...)
-}
-
-// Lock creates dir if need be, and keeps other processes from using it until the result is closed.
-func Lock(dir string) (io.Closer, error) {
-	if err := os.MkdirAll(dir, 0o700); err != nil {
-		return nil, err
-	}
-	lock := flock.New(filepath.Join(dir, "lock"))
-	locked, err := lock.TryLock()
+// parse returns the file's one mapping, which may be empty.
+func parse(file string) (*yaml.Node, error) {
+	in, err := os.Open(file)
 	if err != nil {
 		return nil, err
 	}
-	if !locked {
-		return nil, fmt.Errorf("%s is in use by another process; stop that one first", dir)
+	defer in.Close()
+	top := &yaml.Node{}
+	for decoder := yaml.NewDecoder(in); ; {
+		var document yaml.Node
+		switch err := decoder.Decode(&document); {
+		case errors.Is(err, io.EOF):
+			return top, nil
+		case err != nil:
+			return nil, fmt.Errorf("%s: %w", file, err)
+		case isNull(document.Content[0]):
+		case top.Kind != 0:
+			return nil, fmt.Errorf("%s:%d: a second YAML document; remove the --- between them", file, document.Line)
+		case document.Content[0].Kind != yaml.MappingNode:
+			return nil, fmt.Errorf("%s:%d: each line must be KEY: VALUE, with a space after the colon", file, document.Line)
+		default:
+			top = document.Content[0]
+		}
 	}
-	return lock, nil
+}
+
+func isNull(node *yaml.Node) bool { return node.ShortTag() == "!!null" }
+
+// reader fills a configuration key by key, so that each fault names its key and one run shows them all.
+type reader struct {
+	config reflect.Value
+	keys   keys
+	origin func(*yaml.Node) string
+	seen   map[string]bool
+	faults []error
+}
+
+func (r *reader) section(prefix string, mapping *yaml.Node) {
+	for i := 0; i < len(mapping.Content); i += 2 {
+		r.assign(prefix+mapping.Content[i].Value, mapping.Content[i], mapping.Content[i+1])
+	}
+}
+
+func (r *reader) assign(name string, key, value *yaml.Node) {
+	var err error
+	switch field, known := r.keys[name]; {
+	case !known:
+		err = unknown("key", name, r.keys.names())
+	case r.seen[name]:
+		err = fmt.Errorf("%s is set twice; keep one", name)
+	case isNull(value): // The default stays.
+	case isSection(field.Type) && value.Kind == yaml.MappingNode:
+		r.field(field.Index)
+		r.section(name+".", value)
+	default:
+		err = decode(name, value, r.field(field.Index))
+	}
+	r.seen[name] = true
+	if err != nil {
+		r.faults = append(r.faults, fmt.Errorf("%s: %w", r.origin(key), err))
+	}
+}
+
+// field makes what the pointers on the way to it lack.
+func (r *reader) field(index []int) reflect.Value {
+	value := r.config
+	for _, i := range index {
+		if value = reflect.Indirect(value).Field(i); value.Kind() == reflect.Pointer && value.IsNil() {
+			value.Set(reflect.New(value.Type().Elem()))
+		}
+	}
+	return reflect.Indirect(value)
+}
+
+func decode(name string, node *yaml.Node, into reflect.Value) error {
+	err := node.Decode(into.Addr().Interface())
+	// The library would cut a fraction off, and read a section without looking for unknown keys.
+	if err == nil && !isSection(into.Type()) && (!into.CanInt() || node.ShortTag() != "!!float") {
+		return nil
+	}
+	// A type that reads itself has its own words, after a line that the origin repeats.
+	if place, own, found := strings.Cut(fmt.Sprint(err), ": "); found && strings.HasPrefix(place, "line ") {
+		return errors.New(own)
+	}
+	return fmt.Errorf("%s takes %s", name, expected(into.Type()))
 }

@@ -42,22 +42,39 @@ func Probes(registry *prometheus.Registry, ready func(context.Context) error) *h
 	return mux
 }
 
+// Check finds what would keep Serve from starting, but for an address that is taken.
+func (c HTTPConfig) Check() error {
+	_, err := c.load()
+	return err
+}
+
+// load returns no certificate where TLS is off.
+func (c HTTPConfig) load() ([]tls.Certificate, error) {
+	if _, _, err := net.SplitHostPort(c.Listen); err != nil {
+		return nil, fmt.Errorf("http.listen is %q; give HOST:PORT", c.Listen)
+	}
+	if c.CertFile == "" && c.KeyFile == "" {
+		return nil, nil
+	}
+	pair, err := tls.LoadX509KeyPair(c.CertFile, c.KeyFile)
+	if err != nil {
+		return nil, fmt.Errorf("http.cert_file and http.key_file: %w", err)
+	}
+	return []tls.Certificate{pair}, nil
+}
+
 // Serve serves handler in the background until the result is closed. Its Addr is the address that was bound.
 func (c HTTPConfig) Serve(handler http.Handler, log *slog.Logger) (*http.Server, error) {
-	if c.Listen == "" {
-		return nil, errors.New("http.listen is empty; give HOST:PORT")
+	certificates, err := c.load()
+	if err != nil {
+		return nil, err
 	}
 	listener, err := net.Listen("tcp", c.Listen)
 	if err != nil {
 		return nil, fmt.Errorf("http.listen: %w", err)
 	}
-	if c.CertFile != "" || c.KeyFile != "" {
-		pair, err := tls.LoadX509KeyPair(c.CertFile, c.KeyFile)
-		if err != nil {
-			listener.Close()
-			return nil, fmt.Errorf("http.cert_file and http.key_file: %w", err)
-		}
-		listener = tls.NewListener(listener, &tls.Config{Certificates: []tls.Certificate{pair}})
+	if certificates != nil {
+		listener = tls.NewListener(listener, &tls.Config{Certificates: certificates})
 	}
 	server := &http.Server{
 		Addr:         listener.Addr().String(),

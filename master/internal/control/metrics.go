@@ -2,71 +2,99 @@ package control
 
 import (
 	"errors"
-	"maps"
-	"slices"
+	"sync/atomic"
+	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promauto"
 
 	"github.com/pgpillar/pgpillar/master/internal/release"
+	"github.com/pgpillar/pgpillar/pillar"
 	"github.com/pgpillar/pgpillar/pkg/audit"
+	"github.com/pgpillar/pgpillar/pkg/wire"
+	"github.com/pgpillar/pgpillar/states"
 )
 
+const metricPrefix = "pgpillar_master_"
+
 type metrics struct {
-	fetches     *prometheus.CounterVec
-	lastFetch   prometheus.Gauge
-	releases    *prometheus.CounterVec
-	vaultErrors prometheus.Counter
-	denials     prometheus.Counter
+	fetches, releases    *prometheus.CounterVec
+	vaultErrors, denials prometheus.Counter
+	lastFetch            prometheus.Gauge
+	// tried is when a fetch last ended, well or not.
+	tried *atomic.Pointer[time.Time]
 }
 
 func newMetrics(c *Controller) metrics {
 	auto := promauto.With(c.Registry)
-	auto.NewGaugeFunc(prometheus.GaugeOpts{
-		Name: "pgpillar_master_clusters_refused", Help: "Clusters whose latest commit is refused or blocked.",
-	}, func() float64 {
-		return c.count(func(err error) bool { return err != nil && !errors.Is(err, errNoPrimary) && !release.IsWaiting(err) })
-	})
-	auto.NewGaugeFunc(prometheus.GaugeOpts{
-		Name: "pgpillar_master_clusters_waiting", Help: "Clusters whose latest commit lacks only approvals.",
-	}, func() float64 { return c.count(release.IsWaiting) })
-	return metrics{
-		fetches: auto.NewCounterVec(prometheus.CounterOpts{
-			Name: "pgpillar_master_git_fetches_total", Help: "Fetches of the pillar's branch.",
-		}, []string{"outcome"}),
-		lastFetch: auto.NewGauge(prometheus.GaugeOpts{
-			Name: "pgpillar_master_git_last_success_timestamp_seconds", Help: "When a fetch last succeeded.",
-		}),
-		releases: auto.NewCounterVec(prometheus.CounterOpts{
-			Name: "pgpillar_master_releases_total", Help: "Releases that were issued, refused or made to wait.",
-		}, []string{"outcome"}),
-		denials: auto.NewCounter(prometheus.CounterOpts{
-			Name: "pgpillar_master_policy_denials_total", Help: "Findings that blocked a commit.",
-		}),
-		vaultErrors: auto.NewCounter(prometheus.CounterOpts{
-			Name: "pgpillar_master_vault_errors_total", Help: "Times that a cluster's secrets could not be had from Vault.",
-		}),
+	// Each outcome starts at zero, or Prometheus would miss its first increase.
+	byOutcome := func(name, help string, outcomes ...string) *prometheus.CounterVec {
+		counters := auto.NewCounterVec(prometheus.CounterOpts{Name: metricPrefix + name, Help: help}, []string{"outcome"})
+		for _, outcome := range outcomes {
+			counters.WithLabelValues(outcome)
+		}
+		return counters
+	}
+	m := metrics{
+		fetches:     byOutcome("git_fetches_total", "Fetches of the pillar's branch.", string(audit.Succeeded), string(audit.Failed)),
+		releases:    byOutcome("releases_total", "Releases that were issued, refused or made to wait.", "issued", string(audit.Refused), string(wire.StateWaiting)),
+		denials:     auto.NewCounter(prometheus.CounterOpts{Name: metricPrefix + "policy_denials_total", Help: "Findings that blocked a commit."}),
+		vaultErrors: auto.NewCounter(prometheus.CounterOpts{Name: metricPrefix + "vault_errors_total", Help: "Times that a cluster's secrets could not be had from Vault."}),
+		lastFetch:   auto.NewGauge(prometheus.GaugeOpts{Name: metricPrefix + "git_last_success_timestamp_seconds", Help: "When a fetch last succeeded."}),
+		tried:       new(atomic.Pointer[time.Time]),
+	}
+	m.tried.Store(new(time.Now()))
+	c.exposeClusters()
+	return m
+}
+
+// exposeClusters adds what is summed over the clusters at each scrape.
+func (c *Controller) exposeClusters() {
+	sum := func(name, help string, labels prometheus.Labels, of func(*cluster) int) {
+		promauto.With(c.Registry).NewGaugeFunc(prometheus.GaugeOpts{Name: metricPrefix + name, Help: help, ConstLabels: labels},
+			func() float64 { return c.sum(of) })
+	}
+	sum("clusters", "Clusters that are listed or have an agent.", nil, headIs(func(error) bool { return true }))
+	sum("clusters_refused", "Clusters whose latest commit is refused or blocked.", nil, headIs(isRefusal))
+	sum("clusters_waiting", "Clusters whose latest commit lacks only approvals.", nil, headIs(release.IsWaiting))
+	sum("clusters_vault_failing", "Clusters whose secrets could not be had from Vault.", nil, headIs(func(err error) bool { return errors.Is(err, pillar.ErrVault) }))
+	for _, kind := range states.Types() {
+		sum("resources", "Resources in the releases in force.", prometheus.Labels{"kind": string(kind)}, func(c *cluster) int {
+			if released := c.released.Load(); released != nil {
+				return released.Desired.Count(kind)
+			}
+			return 0
+		})
 	}
 }
 
+func isRefusal(err error) bool {
+	return err != nil && !errors.Is(err, errNoPrimary) && !release.IsWaiting(err)
+}
+
+// headIs counts a cluster by how the head fared there.
+func headIs(is func(error) bool) func(*cluster) int {
+	return func(c *cluster) int {
+		if is(c.lastAttempt().err) {
+			return 1
+		}
+		return 0
+	}
+}
+
+func (c *Controller) sum(of func(*cluster) int) (sum float64) {
+	for _, cluster := range c.known(c.currentBranch().fleet) {
+		sum += float64(of(c.peek(cluster.Name)))
+	}
+	return sum
+}
+
 func (m metrics) fetched(err error) {
+	m.tried.Store(new(time.Now()))
 	if err != nil {
 		m.fetches.WithLabelValues(string(audit.Failed)).Inc()
 		return
 	}
 	m.fetches.WithLabelValues(string(audit.Succeeded)).Inc()
 	m.lastFetch.SetToCurrentTime()
-}
-
-// count says of how many clusters the head's error is of a kind.
-func (c *Controller) count(is func(error) bool) (count float64) {
-	c.mu.Lock()
-	clusters := slices.Collect(maps.Values(c.clusters))
-	c.mu.Unlock()
-	for _, cluster := range clusters {
-		if is(cluster.lastAttempt().err) {
-			count++
-		}
-	}
-	return count
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/cenkalti/backoff/v5"
 	"github.com/nats-io/nats.go"
 
+	"github.com/pgpillar/pgpillar/cmd/internal/program"
 	"github.com/pgpillar/pgpillar/pkg/mtls"
 	"github.com/pgpillar/pgpillar/pkg/wire"
 )
@@ -48,6 +49,7 @@ func (f Forwarder) Run(ctx context.Context) (delivered int, err error) {
 		return 0, err
 	}
 	defer conn.Close()
+	program.Ready("Forwarding")
 	from := source{nc: conn.NATS(), wait: !f.Once}
 	for {
 		var records []record
@@ -114,6 +116,7 @@ func (f Forwarder) retry(ctx context.Context, doing string, attempt func() error
 	waits := backoff.NewExponentialBackOff()
 	waits.InitialInterval, waits.MaxInterval = 200*time.Millisecond, maxRetryWait
 	for failures := 0; ctx.Err() == nil; failures++ {
+		program.Feed()
 		err := attempt()
 		switch {
 		case err == nil:

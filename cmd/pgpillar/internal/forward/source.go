@@ -13,6 +13,7 @@ import (
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
+	"github.com/pgpillar/pgpillar/cmd/internal/program"
 	"github.com/pgpillar/pgpillar/pkg/audit"
 )
 
@@ -58,6 +59,7 @@ type source struct {
 func (s source) next(ctx context.Context) ([]record, error) {
 	held := map[uint64]record{}
 	for {
+		program.Feed()
 		consumer, err := s.consumer(ctx)
 		if err != nil {
 			return nil, err

@@ -16,6 +16,7 @@ import (
 
 	"github.com/google/uuid"
 
+	"github.com/pgpillar/pgpillar/cmd/internal/program"
 	"github.com/pgpillar/pgpillar/pkg/mtls"
 )
 
@@ -123,6 +124,7 @@ func envelopes(records []record) []byte {
 func (s *splunk) awaitIndexed(ctx context.Context, id uint64) error {
 	deadline := time.Now().Add(indexTimeout)
 	for wait := 100 * time.Millisecond; time.Now().Before(deadline); wait = min(2*wait, maxAckWait) {
+		program.Feed()
 		pause(ctx, wait)
 		answer, err := s.post(ctx, "/ack", fmt.Appendf(nil, `{"acks":[%d]}`, id))
 		if err != nil || answer.Acks[id] {

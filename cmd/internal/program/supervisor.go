@@ -1,0 +1,144 @@
+package program
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"os"
+	"os/signal"
+	"strings"
+	"syscall"
+	"time"
+
+	systemd "github.com/coreos/go-systemd/v22/daemon"
+
+	"github.com/pgpillar/pgpillar/pkg/daemon"
+)
+
+// supervisor keeps one daemon running through reloads, and tells systemd how it is.
+type supervisor[C Config, R Running] struct {
+	Daemon[C, R]
+	file     string
+	settings []daemon.Setting
+
+	inForce setup[C]
+	// running is nil between a stop and a start.
+	running Running
+}
+
+// setup is a configuration that has been checked, and the logger that it asks for.
+type setup[C Config] struct {
+	config C
+	log    *slog.Logger
+}
+
+func (s *supervisor[C, R]) load() (next setup[C], err error) {
+	if next.config, err = s.Load(s.file, s.settings...); err != nil {
+		return next, err
+	}
+	if next.log, err = s.Log(next.config).Logger(os.Stderr); err == nil {
+		err = next.config.Check()
+	}
+	if err != nil {
+		err = fmt.Errorf("%s: %w", s.file, err)
+	}
+	return next, err
+}
+
+func (s *supervisor[C, R]) run(ctx context.Context) error {
+	// Before the start, during which a hangup would otherwise end the process.
+	hangups := make(chan os.Signal, 1)
+	signal.Notify(hangups, syscall.SIGHUP)
+	first, err := s.load()
+	if err == nil {
+		err = s.start(ctx, first)
+	}
+	if err != nil {
+		return err
+	}
+	Ready("Running")
+	for due := watchdog(); err == nil; {
+		select {
+		case <-hangups:
+			err = s.reload(ctx)
+		case <-due:
+			s.feed()
+		case <-ctx.Done():
+			notify(systemd.SdNotifyStopping, "Stopping")
+			s.stop()
+			s.inForce.log.Info(s.Name + " stopped")
+			return nil
+		}
+	}
+	return err
+}
+
+func (s *supervisor[C, R]) start(ctx context.Context, next setup[C]) error {
+	running, err := s.Start(ctx, next.config, next.log)
+	if err == nil {
+		s.inForce, s.running = next, running
+	}
+	return err
+}
+
+func (s *supervisor[C, R]) stop() {
+	if s.running != nil {
+		s.running.Close()
+	}
+	s.running = nil
+}
+
+// reload fails only if neither the new configuration nor the old one starts.
+func (s *supervisor[C, R]) reload(ctx context.Context) error {
+	notify(systemd.SdNotifyReloading, "Reloading")
+	next, refusal := s.load()
+	if refusal == nil {
+		s.stop()
+		refusal = s.start(ctx, next)
+	}
+	if refusal == nil {
+		s.inForce.log.Info("configuration reloaded", "file", s.file)
+		Ready("Running")
+		return nil
+	}
+	s.inForce.log.Error("configuration not reloaded; the last good one stays in force", "error", refusal)
+	if s.running == nil {
+		if err := s.start(ctx, s.inForce); err != nil && ctx.Err() == nil {
+			return fmt.Errorf("the last good configuration no longer starts either: %w", err)
+		}
+	}
+	Ready("Running on the last good configuration: " + refusal.Error())
+	return nil
+}
+
+func (s *supervisor[C, R]) feed() {
+	if s.running == nil {
+		return
+	}
+	if err := s.running.Alive(); err != nil {
+		s.inForce.log.Error("stuck; leaving it to systemd's watchdog", "error", err)
+		return
+	}
+	Feed()
+}
+
+// Ready tells systemd, if it listens, that the service is up.
+func Ready(status string) { notify(systemd.SdNotifyReady, status) }
+
+// watchdog ticks whenever Feed is due, and never if systemd has no watchdog on this process.
+func watchdog() <-chan time.Time {
+	limit, _ := systemd.SdWatchdogEnabled(false) // A limit that cannot be read is none.
+	return time.Tick(limit / 4)
+}
+
+// Feed puts systemd's watchdog off.
+func Feed() { send(systemd.SdNotifyWatchdog) }
+
+// notify keeps status on one line, because each line is an order to systemd.
+func notify(state, status string) {
+	send(state + "\nSTATUS=" + strings.Join(strings.Fields(status), " "))
+}
+
+func send(message string) {
+	_, _ = systemd.SdNotify(false, message) // systemd acts on what it misses, and says so.
+}

@@ -1,0 +1,80 @@
+package program
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"runtime"
+	"runtime/debug"
+	"strings"
+
+	"github.com/spf13/cobra"
+)
+
+// release is set by the linker, for packages. Other builds go by what the go command records.
+var release string
+
+type build struct {
+	FormatVersion int    `json:"format_version"`
+	Version       string `json:"version"`
+	// Commit and Modified are known of a build in a checkout.
+	Commit   string `json:"commit,omitempty"`
+	Modified bool   `json:"modified,omitempty"`
+	Go       string `json:"go"`
+	Platform string `json:"platform"`
+}
+
+func thisBuild() build {
+	b := build{FormatVersion: 1, Version: release, Go: runtime.Version(), Platform: runtime.GOOS + "/" + runtime.GOARCH}
+	if info, known := debug.ReadBuildInfo(); known {
+		b.Version = cmp.Or(release, info.Main.Version)
+		for _, setting := range info.Settings {
+			switch setting.Key {
+			case "vcs.revision":
+				b.Commit = setting.Value
+			case "vcs.modified":
+				b.Modified = setting.Value == "true"
+			}
+		}
+	}
+	return b
+}
+
+func (b build) String() string {
+	details := []string{b.Version, b.Go, b.Platform}
+	if b.Commit != "" {
+		details = append(details, "commit "+b.Commit)
+	}
+	if b.Modified {
+		details = append(details, "modified")
+	}
+	return strings.Join(details, ", ")
+}
+
+// Complete gives root what both programs have: version, --version and, in a build for packages, manual.
+func Complete(root *cobra.Command) *cobra.Command {
+	root.Version = thisBuild().String()
+	root.SetVersionTemplate("{{.Name}} {{.Version}}\n")
+	// Declared here, since cobra's own would take -v for good.
+	root.Flags().Bool("version", false, "say what was built")
+	root.AddCommand(versionCommand(root))
+	addManual(root)
+	return root
+}
+
+func versionCommand(root *cobra.Command) *cobra.Command {
+	cmd := &cobra.Command{Use: "version", Short: "Say what was built", Example: "  " + root.Name() + " version --format json", Args: cobra.NoArgs}
+	format := cmd.Flags().String("format", "text", "how to print the result: `text|json`")
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		switch strings.ToLower(*format) {
+		case "text":
+			_, err := fmt.Fprintln(cmd.OutOrStdout(), root.Name(), root.Version)
+			return err
+		case "json":
+			return json.NewEncoder(cmd.OutOrStdout()).Encode(thisBuild())
+		}
+		return errors.New("--format: choose text or json")
+	}
+	return cmd
+}

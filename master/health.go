@@ -1,0 +1,50 @@
+package master
+
+import (
+	"errors"
+	"os"
+
+	"github.com/pgpillar/pgpillar/master/internal/forge"
+	"github.com/pgpillar/pgpillar/master/internal/pki"
+	"github.com/pgpillar/pgpillar/pillar"
+)
+
+// Check reads the keys and certificates that c names. It contacts nothing, and leaves the data folder alone.
+func (c Config) Check() error {
+	if err := c.validate(); err != nil {
+		return err
+	}
+	_, keysErr := pki.Load(c.path(keysDir))
+	secrets, secretsErr := pillar.NewSecrets(c.Secrets, nil)
+	if secretsErr == nil {
+		secrets.Close()
+	}
+	var forgeErr, webhookErr error
+	if c.Forge != (ForgeConfig{}) {
+		_, forgeErr = forge.New(c.Forge)
+	}
+	if c.WebhookSecretFile != "" {
+		_, webhookErr = newWebhook(c.WebhookSecretFile, nil)
+	}
+	return errors.Join(keysErr, c.checkRepository(), forgeErr, secretsErr, webhookErr, c.HTTP.Check())
+}
+
+// checkRepository uses an empty cache, because the real one may belong to a running master.
+func (c Config) checkRepository() error {
+	cache, err := os.MkdirTemp("", "pgpillar")
+	if err != nil {
+		return err
+	}
+	defer os.RemoveAll(cache)
+	_, err = pillar.OpenRepository(c.Pillar, cache)
+	return err
+}
+
+// Alive fails if the master has stopped following its branch. An absent repository,
+// Vault or agent is no failure, because a restart would not help.
+func (m *Master) Alive() error {
+	if t := m.active.Load(); t != nil {
+		return t.control.Alive()
+	}
+	return nil
+}
