@@ -4,7 +4,7 @@ TEST := $(GO) test -count=1 -timeout=18m $(if $(RACE),-race)
 # The oldest and the newest supported PostgreSQL.
 VERSIONS ?= 14 18
 
-.PHONY: build demo test test-versions chaos bench lint clean
+.PHONY: build demo test test-versions chaos bench lint golden package clean
 
 build:
 	$(GO) build -o bin/ ./cmd/...
@@ -13,11 +13,11 @@ demo: build
 	@test/with postgresql -- test/demo
 
 test:
-	test/with postgresql gpg ssh-keygen vault jinja2 patroni rsyslog $(if $(RACE),cc) -- $(TEST) ./...
+	test/with postgresql gpg ssh-keygen vault jinja2 patroni rsyslog prometheus nfpm systemd $(if $(RACE),cc) -- $(TEST) ./...
 
 test-versions:
 	for version in $(VERSIONS); do \
-		test/with postgresql-$$version -- $(TEST) ./states/... ./agent/internal/... ./master/internal/adopt/... ./test/cases/... || exit; \
+		test/with postgresql-$$version -- $(TEST) ./states/... ./agent/internal/... ./master/internal/access/... ./master/internal/adopt/... ./test/cases/... || exit; \
 	done
 
 # FAULTS and SEED set how many faults are injected, and which.
@@ -32,5 +32,14 @@ lint:
 	$(GO) vet ./...
 	test/with golangci-lint -- golangci-lint run ./...
 
+# Rewrites the lists of the exported Go API and of the commands and flags.
+golden:
+	$(GO) test -count=1 -run='^TestPromised' ./test/api ./cmd/pgpillar ./cmd/pgpillar-agent -update
+
+# ARCHS, FORMATS and VERSION are described in the script.
+package:
+	rm -rf dist
+	test/with nfpm -- cmd/packaging/build dist
+
 clean:
-	rm -rf bin
+	rm -rf bin dist
