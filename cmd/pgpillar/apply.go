@@ -25,6 +25,7 @@ func applyCommand() *cobra.Command {
 		Short: "Converge now, and wait for the result",
 		Long:  "Converge now, and wait for the result. On a terminal it shows the plan and asks first.",
 		Example: `  pgpillar apply billing-prod
+  pgpillar apply -L billing-test,shop-test --yes
   pgpillar apply dev --pillar . --dsn "host=/run/postgresql user=postgres" --gpg-key key.asc`,
 		Args: arguments(1, 1),
 	}
@@ -32,6 +33,7 @@ func applyCommand() *cobra.Command {
 		own.StringVar(&override, "override", "", "lift the brake, soft-mandatory policies and the need for approvals, and record this `REASON`")
 		own.StringVar(&flags.direct.Rev, "rev", "", "apply this git `REV` of the pillar, and record its commit")
 	})
+	target := targetFlags(cmd)
 	format := formatFlag(cmd, formatText, formatJSON)
 	cmd.Flags().BoolVar(&sql, "sql", false, "show the statements")
 	cmd.Flags().BoolVarP(&yes, "yes", "y", false, "do not ask")
@@ -39,11 +41,11 @@ func applyCommand() *cobra.Command {
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		override = strings.TrimSpace(override)
 		if !yes && isTerminal(os.Stdin) && format.name == formatText {
-			if err := flags.confirm(cmd, args[0], sql, override != ""); err != nil {
+			if err := flags.confirm(cmd, target(args[0]), sql, override != ""); err != nil {
 				return err
 			}
 		}
-		outcomes, err := flags.apply(cmd, args[0], override)
+		outcomes, err := flags.apply(cmd, target(args[0]), override)
 		if err != nil {
 			return err
 		}

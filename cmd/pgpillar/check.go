@@ -24,10 +24,11 @@ func checkCommand() *cobra.Command {
 	}
 	pillarFlags(cmd.Flags(), &direct)
 	cmd.Flags().BoolVar(&direct.AllowSoft, "allow-soft", false, "only warn of what an override could lift")
+	target := targetFlags(cmd)
 	format := formatFlag(cmd, formatText, formatJSON, formatGitHub, formatGitLab)
 
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		outcomes, err := direct.Check(cmd.Context(), optional(args, ""))
+		outcomes, err := direct.Check(cmd.Context(), target(optional(args, "")))
 		if err != nil {
 			return err
 		}

@@ -31,6 +31,7 @@ func importCommand() *cobra.Command {
 		own.String("pillar", "", "accepted as for plan and apply; no `DIR` is read")
 	})
 	cmd.Flags().StringVar(&from, "from", "", "convert the files of `TOOL`: k8s-operator or postgres-formula")
+	target := targetFlags(cmd)
 	cmd.MarkFlagsMutuallyExclusive("dsn", "from")
 
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
@@ -43,7 +44,7 @@ func importCommand() *cobra.Command {
 		case direct && len(args) <= 1:
 			sls, err = importServer(cmd, flags, optional(args, ""))
 		case from == "" && len(args) == 1:
-			sls, err = ask(cmd, wire.Import, wire.Selection{Target: args[0]})
+			sls, err = ask(cmd, wire.Import, wire.Selection{Target: target(args[0])})
 		default:
 			err = withUsage(cmd, errors.New("name one cluster, a server, or a tool and its files"))
 		}

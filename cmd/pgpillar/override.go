@@ -30,10 +30,11 @@ func overrideCommand() *cobra.Command {
 	cmd.MarkFlagsOneRequired("policy", "brake", "history", "author")
 	cmd.MarkFlagsMutuallyExclusive("policy", "brake", "history", "author")
 	cmd.MarkFlagsOneRequired("reason")
+	target := targetFlags(cmd)
 	format := formatFlag(cmd, formatText, formatJSON)
 
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		switch request.Target = args[0]; {
+		switch request.Target = target(args[0]); {
 		case flags.Changed("author"):
 			request.Block = wire.BlockAuthor
 		case flags.Changed("commit"):

@@ -18,11 +18,13 @@ func planCommand() *cobra.Command {
 		Use:   "plan TARGET",
 		Short: "Show what would change, and write nothing",
 		Example: `  pgpillar plan 'billing-*'
+  pgpillar plan -G env:prod
   pgpillar plan '*' --rev my-branch --format markdown
   pgpillar plan dev --pillar . --dsn "host=/run/postgresql user=postgres" --sql`,
 		Args: arguments(1, 1),
 	}
 	flags.add(cmd, func(*pflag.FlagSet) {})
+	target := targetFlags(cmd)
 	format := formatFlag(cmd, formatText, formatJSON, formatMarkdown, formatPolicyInput)
 	cmd.Flags().StringVar(&flags.direct.Rev, "rev", "", "plan this git `REV` instead; no secret is read for it")
 	cmd.Flags().BoolVar(&sql, "sql", false, "show the statements")
@@ -30,7 +32,7 @@ func planCommand() *cobra.Command {
 
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		flags.direct.PolicyInput = format.name == formatPolicyInput
-		outcomes, err := flags.plan(cmd, args[0])
+		outcomes, err := flags.plan(cmd, target(args[0]))
 		if err == nil {
 			err = printOutcomes(outcomes, format.name, sql)
 		}

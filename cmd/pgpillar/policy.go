@@ -72,23 +72,24 @@ func policyInputCommand() *cobra.Command {
 		Long:    "Print the input that `check` gives the policies, one cluster a line. For that of a live plan, use `plan --format policy-input`.",
 		Example: "  pgpillar policy input billing-prod > input.json",
 		Args:    arguments(1, 1),
-		RunE: func(cmd *cobra.Command, args []string) error {
-			outcomes, err := direct.Check(cmd.Context(), args[0])
-			if err != nil {
-				return err
-			}
-			for _, outcome := range outcomes {
-				if err := printPolicyInput(outcome); err != nil {
-					return err
-				}
-			}
-			// The verdict is for check to give.
-			failed := slices.DeleteFunc(outcomes, func(o wire.Outcome) bool { return o.PolicyInput != nil })
-			diagnoseAll(failed)
-			return verdict(failed)
-		},
 	}
 	pillarFlags(cmd.Flags(), &direct)
+	target := targetFlags(cmd)
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		outcomes, err := direct.Check(cmd.Context(), target(args[0]))
+		if err != nil {
+			return err
+		}
+		for _, outcome := range outcomes {
+			if err := printPolicyInput(outcome); err != nil {
+				return err
+			}
+		}
+		// The verdict is for check to give.
+		failed := slices.DeleteFunc(outcomes, func(o wire.Outcome) bool { return o.PolicyInput != nil })
+		diagnoseAll(failed)
+		return verdict(failed)
+	}
 	return cmd
 }
 

@@ -23,9 +23,10 @@ func statusCommand() *cobra.Command {
 		Example: "  pgpillar status\n  pgpillar status 'G@env:prod' --format json",
 		Args:    arguments(0, 1),
 	}
+	target := targetFlags(cmd)
 	format := formatFlag(cmd, formatText, formatJSON)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		status, err := ask(cmd, wire.Status, wire.Selection{Target: optional(args, "*")})
+		status, err := ask(cmd, wire.Status, wire.Selection{Target: target(optional(args, "*"))})
 		if err != nil {
 			return err
 		}
@@ -105,9 +106,10 @@ func pingCommand() *cobra.Command {
 		Example: "  pgpillar ping 'billing-*'",
 		Args:    arguments(0, 1),
 	}
+	target := targetFlags(cmd)
 	format := formatFlag(cmd, formatText, formatJSON)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		status, err := ask(cmd, wire.Status, wire.Selection{Target: optional(args, "*")})
+		status, err := ask(cmd, wire.Status, wire.Selection{Target: target(optional(args, "*"))})
 		if err != nil {
 			return err
 		}
