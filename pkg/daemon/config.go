@@ -61,7 +61,7 @@ func parse(file string) (*yaml.Node, error) {
 		case errors.Is(err, io.EOF):
 			return top, nil
 		case err != nil:
-			return nil, fmt.Errorf("%s: %w", file, err)
+			return nil, syntaxError(file, err)
 		case isNull(document.Content[0]):
 		case top.Kind != 0:
 			return nil, fmt.Errorf("%s:%d: a second YAML document; remove the --- between them", file, document.Line)
@@ -71,6 +71,15 @@ func parse(file string) (*yaml.Node, error) {
 			top = document.Content[0]
 		}
 	}
+}
+
+func syntaxError(file string, err error) error {
+	fault := strings.TrimPrefix(err.Error(), "yaml: ")
+	place, numbered := strings.CutPrefix(fault, "line ")
+	if !numbered {
+		place = " " + fault
+	}
+	return fmt.Errorf("%s:%s; use plain spaces, not tabs, and quote a value that holds punctuation", file, place)
 }
 
 func isNull(node *yaml.Node) bool { return node.ShortTag() == "!!null" }

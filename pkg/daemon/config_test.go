@@ -68,6 +68,7 @@ func TestAFaultSaysWhereWhatAndWhatNext(t *testing.T) {
 		"log: {level: loud}":               "a.yaml:1: log.level takes debug, info, warn or error",
 		"brake: 1\nbrake: 2":               "a.yaml:2: brake is set twice; keep one",
 		"brake: 1\n---\nbrake: 2":          "a.yaml:2: a second YAML document; remove the --- between them",
+		"http:\n\tlisten: x":               "a.yaml:2: found character that cannot start any token; use plain spaces, not tabs, and quote a value that holds punctuation",
 		"brake=1":                          "a.yaml:1: each line must be KEY: VALUE, with a space after the colon",
 		"P_HTTP_LISTN=x":                   `unknown variable "P_HTTP_LISTN"; did you mean "P_HTTP_LISTEN"?`,
 		"P_BRAKE=":                         "P_BRAKE: brake takes a whole number",
