@@ -1,7 +1,115 @@
 package main
 
-import "github.com/spf13/cobra"
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/pgpillar/pgpillar/cmd/pgpillar/internal/planview"
+	"github.com/pgpillar/pgpillar/pkg/wire"
+)
 
 func accessCommand() *cobra.Command {
-	return parent("access", "See who can reach what, and grant or end access", reviewCommands()...)
+	return parent("access", "See who can reach what, and grant or end access",
+		append(reviewCommands(), grantCommand(), revokeCommand(), lockCommand(), unlockCommand())...)
+}
+
+func grantCommand() *cobra.Command {
+	var request wire.OrderRequest
+	cmd := orderCommand(&cobra.Command{
+		Use:   "grant TARGET USER --role GROUP --for TIME --reason TEXT",
+		Short: "Make a user a member of a group for a time",
+		Long: `Make a user a member of a group for a time.
+
+The lease needs the policies' consent and the approvals that a commit would. When it
+ends, the membership is revoked and the user's sessions are ended on every node.`,
+		Example: `  pgpillar access grant billing-prod kim --role billing_rw --for 8h --reason "INC-4211"`,
+	}, wire.GrantLease, &request)
+	cmd.Flags().StringVar(&request.Role, "role", "", "the `GROUP` to join")
+	cmd.Flags().Var((*span)(&request.For), "for", "how long, such as 30m, 8h or 7d; the `TIME` runs from the last approval")
+	for _, name := range []string{"role", "for", "reason"} {
+		cmd.MarkFlagsOneRequired(name)
+	}
+	return cmd
+}
+
+func revokeCommand() *cobra.Command {
+	var request wire.OrderRequest
+	cmd := orderCommand(&cobra.Command{
+		Use:     "revoke TARGET USER --role GROUP",
+		Short:   "End a lease early, or withdraw the request for one",
+		Example: "  pgpillar access revoke billing-prod kim --role billing_rw",
+	}, wire.RevokeLease, &request)
+	cmd.Flags().StringVar(&request.Role, "role", "", "the lease's `GROUP`")
+	cmd.MarkFlagsOneRequired("role")
+	return cmd
+}
+
+func lockCommand() *cobra.Command {
+	return orderCommand(&cobra.Command{
+		Use:   "lock TARGET USER",
+		Short: "Shut a user out now: NOLOGIN, and its sessions ended on every node",
+		Long: `Shut a user out now: NOLOGIN, and its sessions ended on every node.
+
+It needs no commit and no approval, and only unlock undoes it. A node that cannot be
+reached is locked when it returns.`,
+		Example: `  pgpillar access lock '*' kim --reason "stolen laptop"`,
+	}, wire.Lock, &wire.OrderRequest{})
+}
+
+func unlockCommand() *cobra.Command {
+	return orderCommand(&cobra.Command{
+		Use:     "unlock TARGET USER",
+		Short:   "Lift a lock",
+		Example: `  pgpillar access unlock '*' kim --reason "the password has been changed"`,
+	}, wire.Unlock, &wire.OrderRequest{})
+}
+
+// approveLeases shows the leases that wait for a user, and signs them.
+func (a approver) approveLeases(ctx context.Context, target, user string) error {
+	status, err := wire.Status.Ask(ctx, a.conn, wire.Selection{Target: target})
+	if err != nil {
+		return err
+	}
+	var waiting []wire.OrderOutcome
+	for _, cluster := range status.Clusters {
+		for _, r := range cluster.Requests {
+			if r.User != user {
+				continue
+			}
+			if waiting = append(waiting, wire.OrderOutcome{Cluster: cluster.Cluster, Request: &r}); a.format.name == formatText {
+				fmt.Println(planview.Clean(fmt.Sprintf("%s: %s asks that %s be a member of %s for %s: %s", cluster.Cluster, r.By, r.User, r.Role, r.For.Round(time.Second), r.Reason)))
+				if err := planview.Approval(os.Stdout, *r.Approval); err != nil {
+					return err
+				}
+				fmt.Println()
+			}
+		}
+	}
+	if len(waiting) == 0 {
+		return fmt.Errorf("no lease for %q waits for approval on %s", user, target)
+	}
+	if err := a.confirm(ctx); err != nil {
+		return err
+	}
+	for i, w := range waiting {
+		request, err := a.sign(w.Cluster, w.Request.Approval.Content)
+		if err == nil {
+			waiting[i], err = wire.ApproveLease.Ask(ctx, a.conn, request)
+		}
+		if err != nil {
+			waiting[i] = wire.OrderOutcome{Cluster: w.Cluster, State: wire.OrderRefused, Details: []string{err.Error()}}
+		}
+	}
+	// That others must still approve is no failure of this command.
+	err = printOrders(waiting, a.format.name)
+	if errors.Is(err, exitBlocked) && !slices.ContainsFunc(waiting, func(o wire.OrderOutcome) bool { return o.State == wire.OrderBlocked }) {
+		return nil
+	}
+	return err
 }

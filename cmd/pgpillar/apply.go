@@ -16,9 +16,9 @@ import (
 
 func applyCommand() *cobra.Command {
 	var (
-		flags    directFlags
-		override string
-		sql, yes bool
+		flags           directFlags
+		override, batch string
+		sql, yes        bool
 	)
 	cmd := &cobra.Command{
 		Use:   "apply TARGET",
@@ -26,6 +26,7 @@ func applyCommand() *cobra.Command {
 		Long:  "Converge now, and wait for the result. On a terminal it shows the plan and asks first.",
 		Example: `  pgpillar apply billing-prod
   pgpillar apply -L billing-test,shop-test --yes
+  pgpillar apply 'G@env:prod' --batch 10%
   pgpillar apply dev --pillar . --dsn "host=/run/postgresql user=postgres" --gpg-key key.asc`,
 		Args: arguments(1, 1),
 	}
@@ -34,6 +35,8 @@ func applyCommand() *cobra.Command {
 		own.StringVar(&flags.direct.Rev, "rev", "", "apply this git `REV` of the pillar, and record its commit")
 	})
 	target := targetFlags(cmd)
+	cmd.Flags().StringVar(&batch, "batch", "", "take `N` clusters at a time, or a share such as 10%, and stop after a batch that does not converge")
+	cmd.MarkFlagsMutuallyExclusive("batch", "dsn")
 	format := formatFlag(cmd, formatText, formatJSON)
 	cmd.Flags().BoolVar(&sql, "sql", false, "show the statements")
 	cmd.Flags().BoolVarP(&yes, "yes", "y", false, "do not ask")
@@ -45,7 +48,7 @@ func applyCommand() *cobra.Command {
 				return err
 			}
 		}
-		outcomes, err := flags.apply(cmd, target(args[0]), override)
+		outcomes, err := flags.apply(cmd, target(args[0]), override, batch)
 		if err != nil {
 			return err
 		}
@@ -54,13 +57,13 @@ func applyCommand() *cobra.Command {
 	return cmd
 }
 
-func (f *directFlags) apply(cmd *cobra.Command, target, override string) ([]wire.Outcome, error) {
+func (f *directFlags) apply(cmd *cobra.Command, target, override, batch string) ([]wire.Outcome, error) {
 	direct, err := f.isDirect(cmd)
 	if err != nil {
 		return nil, err
 	}
 	if !direct {
-		return ask(cmd, wire.Apply, wire.Selection{Target: target})
+		return ask(cmd, wire.Apply, wire.ApplyRequest{Selection: wire.Selection{Target: target}, Batch: batch})
 	}
 	outcome, err := f.master().Apply(cmd.Context(), target, override)
 	return []wire.Outcome{outcome}, err

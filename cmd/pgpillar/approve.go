@@ -29,19 +29,23 @@ func approveCommand() *cobra.Command {
 	var (
 		a     approver
 		rules bool
+		lease string
 	)
 	cmd := &cobra.Command{
-		Use:   "approve (TARGET | --rules)",
+		Use:   "approve (TARGET [--lease USER] | --rules)",
 		Short: "Show what waits for approval, and sign it",
 		Long: `Show what waits for approval, and sign it with your certificate. On a terminal it asks first.
 
 The approval holds for exactly what was shown. The last one that is needed applies it.`,
 		Example: `  pgpillar approve billing-prod
   pgpillar approve billing-prod --content 5d41402a --yes
+  pgpillar approve billing-prod --lease kim
   pgpillar approve --rules`,
 		Args: arguments(0, 1),
 	}
 	cmd.Flags().BoolVar(&rules, "rules", false, "approve the change to fleet.yaml, the policies and the signing keys")
+	cmd.Flags().StringVar(&lease, "lease", "", "approve the leases that wait for `USER`, and not the commit")
+	cmd.MarkFlagsMutuallyExclusive("rules", "lease")
 	cmd.Flags().StringVar(&a.content, "content", "", "approve only if the content is the `ID` that a plan showed")
 	cmd.Flags().BoolVar(&a.sql, "sql", false, "show the statements")
 	cmd.Flags().BoolVarP(&a.yes, "yes", "y", false, "do not ask")
@@ -57,6 +61,9 @@ The approval holds for exactly what was shown. The last one that is needed appli
 		defer a.conn.Close()
 		if a.file = operatorFile(cmd); rules {
 			return a.approveRules(cmd.Context())
+		}
+		if lease != "" {
+			return a.approveLeases(cmd.Context(), args[0], lease)
 		}
 		return a.approveClusters(cmd.Context(), args[0])
 	}
@@ -153,11 +160,15 @@ func (a approver) confirm(ctx context.Context) error {
 	return nil
 }
 
-func (a approver) send(ctx context.Context, cluster, content string) ([]wire.Outcome, error) {
+func (a approver) sign(cluster, content string) (wire.ApproveRequest, error) {
 	if !strings.HasPrefix(content, strings.ToLower(a.content)) {
-		return nil, fmt.Errorf("the approval is stale: the content is now %s", content)
+		return wire.ApproveRequest{}, fmt.Errorf("the approval is stale: the content is now %s", content)
 	}
-	request, err := enrol.Sign(a.file, cluster, content)
+	return enrol.Sign(a.file, cluster, content)
+}
+
+func (a approver) send(ctx context.Context, cluster, content string) ([]wire.Outcome, error) {
+	request, err := a.sign(cluster, content)
 	if err != nil {
 		return nil, err
 	}

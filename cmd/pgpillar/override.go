@@ -12,7 +12,7 @@ import (
 func overrideCommand() *cobra.Command {
 	var request wire.OverrideRequest
 	cmd := &cobra.Command{
-		Use:   "override TARGET (--policy NAME | --brake | --history | --author NAME) --reason TEXT",
+		Use:   "override TARGET (--policy NAME | --brake | --rollout | --history | --author NAME) --reason TEXT",
 		Short: "Lift one block, on the record, and apply",
 		Example: `  pgpillar override billing-prod --policy builtin.drops --reason "the archive is on tape"
   pgpillar override billing-prod --brake --reason "the reporting team has left"
@@ -23,12 +23,13 @@ func overrideCommand() *cobra.Command {
 	flags := cmd.Flags()
 	flags.StringVar(&request.Name, "policy", "", "lift the present findings of the soft-mandatory policy `NAME`")
 	brake := flags.Bool("brake", false, "let the present release take away more than the brake allows")
+	rollout := flags.Bool("rollout", false, "release the head now, though an earlier wave has failed or is not done")
 	history := flags.Bool("history", false, "accept the branch's rewritten history, for all clusters")
 	flags.StringVar(&request.Name, "author", "", "vouch that `NAME` wrote the commits whose author is not established")
 	flags.StringVar(&request.Commit, "commit", "", "with --author: vouch only for the commit `HASH`")
 	flags.StringVar(&request.Reason, "reason", "", "`TEXT` for the audit trail")
-	cmd.MarkFlagsOneRequired("policy", "brake", "history", "author")
-	cmd.MarkFlagsMutuallyExclusive("policy", "brake", "history", "author")
+	cmd.MarkFlagsOneRequired("policy", "brake", "rollout", "history", "author")
+	cmd.MarkFlagsMutuallyExclusive("policy", "brake", "rollout", "history", "author")
 	cmd.MarkFlagsOneRequired("reason")
 	target := targetFlags(cmd)
 	format := formatFlag(cmd, formatText, formatJSON)
@@ -41,6 +42,8 @@ func overrideCommand() *cobra.Command {
 			return errors.New("--commit goes with --author")
 		case *brake:
 			request.Block = wire.BlockBrake
+		case *rollout:
+			request.Block = wire.BlockRollout
 		case *history:
 			request.Block = wire.BlockHistory
 		default:

@@ -1,7 +1,26 @@
 package main
 
-import "github.com/spf13/cobra"
+import (
+	"github.com/spf13/cobra"
 
-func suspendCommand() *cobra.Command { return &cobra.Command{Use: "suspend", Hidden: true} }
+	"github.com/pgpillar/pgpillar/pkg/wire"
+)
 
-func resumeCommand() *cobra.Command { return &cobra.Command{Use: "resume", Hidden: true} }
+func suspendCommand() *cobra.Command {
+	return orderCommand(&cobra.Command{
+		Use:   "suspend TARGET",
+		Short: "Freeze clusters: no release and no repair of drift until resume",
+		Long: `Freeze clusters: no release and no repair of drift until resume.
+
+Expiry and the emergency lock still take effect. A later wave waits for a suspended cluster that a commit changes.`,
+		Example: `  pgpillar suspend billing-prod --reason "upgrade to PostgreSQL 18"`,
+	}, wire.Suspend, &wire.OrderRequest{})
+}
+
+func resumeCommand() *cobra.Command {
+	return orderCommand(&cobra.Command{
+		Use:     "resume TARGET",
+		Short:   "Let suspended clusters go on",
+		Example: "  pgpillar resume billing-prod",
+	}, wire.Resume, &wire.OrderRequest{})
+}

@@ -46,6 +46,8 @@ const (
 	Unlocked Type = "pgpillar.access.unlocked.v1"
 	// Leased is a membership that was granted for a time, outside the pillar.
 	Leased Type = "pgpillar.access.leased.v1"
+	// LeaseRevoked is an operator ending one early.
+	LeaseRevoked Type = "pgpillar.access.revoked.v1"
 	// SessionsEnded is a node ending the sessions of a user whose access is over.
 	SessionsEnded Type = "pgpillar.sessions.ended.v1"
 	// Suspended is an operator freezing a cluster, and Resumed the end of that.

@@ -11,7 +11,7 @@ import (
 const (
 	Status   Verb[Selection, FleetStatus]     = "status"
 	Plan     Verb[PlanRequest, []Outcome]     = "plan"
-	Apply    Verb[Selection, []Outcome]       = "apply"
+	Apply    Verb[ApplyRequest, []Outcome]    = "apply"
 	Override Verb[OverrideRequest, []Outcome] = "override"
 	Approve  Verb[ApproveRequest, []Outcome]  = "approve"
 	// Rules answers nil if none wait.
@@ -34,6 +34,13 @@ type Selection struct {
 	Target string `json:"target"`
 }
 
+// ApplyRequest asks for the chosen clusters to converge, wave by wave.
+type ApplyRequest struct {
+	Selection
+	// Batch, if set, is how many to take at a time, or a share such as 10%. A batch that does not converge is the last.
+	Batch string `json:"batch,omitempty"`
+}
+
 // PlanRequest asks for the plans of the branch's head, or of Rev.
 type PlanRequest struct {
 	Selection
@@ -49,6 +56,8 @@ type Block string
 const (
 	BlockBrake   Block = "brake"
 	BlockHistory Block = "history"
+	// BlockRollout is the wait for earlier waves, and a halt.
+	BlockRollout Block = "rollout"
 	// BlockPolicy is the findings of one soft-mandatory policy.
 	BlockPolicy Block = "policy"
 	// BlockAuthor is commits whose author could not be established.
@@ -127,6 +136,12 @@ const (
 	StateBlocked State = "blocked"
 	// StateWaiting has a head that lacks only approvals.
 	StateWaiting State = "waiting"
+	// StateQueued has a head that waits only for its turn in the rollout.
+	StateQueued State = "queued"
+	// StateHalted has a head that failed on a cluster ahead in the rollout.
+	StateHalted State = "halted"
+	// StateSuspended has been frozen by an operator.
+	StateSuspended State = "suspended"
 	// StateUnreachable has no agent that answers from a primary.
 	StateUnreachable State = "unreachable"
 )
@@ -147,6 +162,10 @@ type ClusterStatus struct {
 	Timeline int    `json:"timeline,omitempty"`
 	// Replicated counts those of the other nodes that have replayed all that the leader has applied.
 	Replicated int `json:"replicated"`
+	Wave       int `json:"wave"`
+	// Orders are the leases, locks and suspension in force, and Requests the leases that wait for approval.
+	Orders   states.Orders  `json:"orders,omitzero"`
+	Requests []LeaseRequest `json:"requests,omitempty"`
 	// Notices are worth knowing, and stand in nothing's way.
 	Notices []string `json:"notices,omitempty"`
 	// Approval is what the head needs, while it has not been released.

@@ -115,7 +115,9 @@ func (c *cluster) weigh(ctx context.Context, doomed *targets, sweep *Sweep, lock
 		}
 	}
 	for i, expiry := range doomed.past {
-		wasArmed, fresh := slices.Contains(armed, expiry), now.Sub(expiry.At) < replayGrace
+		// An end that has been brought forward is armed as the later one was.
+		wasArmed := slices.ContainsFunc(armed, func(e states.Expiry) bool { return e.Member == expiry.Member && e.Group == expiry.Group })
+		fresh := now.Sub(expiry.At) < replayGrace
 		switch {
 		case slices.Contains(held, i+1), expiry.Group == "" && fresh:
 			if sweep.Armed, sweep.Overdue = append(sweep.Armed, expiry), true; !fresh {

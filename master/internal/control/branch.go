@@ -44,6 +44,8 @@ type branch struct {
 	err error
 
 	rules rules
+	// number is the rollout's for this head under these rules.
+	number int
 }
 
 func (c *Controller) currentBranch() branch {
@@ -141,14 +143,18 @@ func (c *Controller) settle(ctx context.Context, head *snapshot) {
 	before := c.currentBranch()
 	rules := c.judgeRules(ctx, head, before.rules.accepted)
 	c.noteRules(ctx, head, before.rules, rules)
+	number := before.number
+	if head != before.head || rules.accepted != before.rules.accepted {
+		number = c.rollout.begin(rules.accepted)
+	}
 	c.mu.Lock()
-	c.branch.head, c.branch.rules = head, rules
+	c.branch.head, c.branch.rules, c.branch.number = head, rules, number
 	if head.err == nil {
 		c.branch.fleet = head.revision.Fleet
 	}
 	listed := c.branch.fleet
 	c.mu.Unlock()
-	if head != before.head || rules.accepted != before.rules.accepted {
+	if number != before.number {
 		for _, cluster := range c.known(listed) {
 			c.cluster(cluster.Name).wake.Raise()
 		}
@@ -178,6 +184,9 @@ func (c *Controller) recordRefusal(ctx context.Context, cluster string, commit p
 	kind, outcome, data := audit.ReleaseRefused, string(audit.Refused), refusal(cluster, commit)
 	if release.IsWaiting(why) {
 		kind, outcome = audit.ReleaseWaiting, string(wire.StateWaiting)
+	}
+	if isHalted(why) {
+		kind = audit.RolloutHalted
 	}
 	c.metrics.releases.WithLabelValues(outcome).Inc()
 	data.Message = why.Error()

@@ -45,6 +45,9 @@ type cluster struct {
 	// routine is the primary's last answer to a delivery that no operator had asked for.
 	routine delivery
 
+	// ordering is held while the cluster's orders change.
+	ordering sync.Mutex
+
 	attemptMu sync.Mutex
 	attempt   attempt
 }
@@ -60,9 +63,12 @@ type attempt struct {
 
 // order is an operator's request to converge now. The zero order is the master's own routine.
 type order struct {
-	actor         string
-	brakeOverride string
-	given         time.Time
+	actor string
+	// The overrides are reasons.
+	brakeOverride, rolloutOverride string
+	given                          time.Time
+	// haste skips the rollout's pause and limit, and not its order.
+	haste bool
 }
 
 type delivery struct {
@@ -127,8 +133,13 @@ func (c *cluster) convergeInTurn(ctx context.Context, b branch, o order) wire.Ou
 	}
 	var review *review
 	d, err := c.headDocket(ctx, b)
+	c.look(b, d.Candidate, err)
+	defer c.rollout.leave(c.name)
 	if err == nil {
 		review, err = c.issue(ctx, d, o)
+	}
+	if err == nil {
+		c.look(b, d.Candidate, nil)
 	}
 	if ctx.Err() != nil {
 		return release.Outcome(c.name, d.Candidate, ctx.Err())
@@ -248,7 +259,7 @@ func (c *cluster) note(ctx context.Context, head *snapshot, review *review, err 
 		c.metrics.vaultErrors.Inc()
 	}
 	repeated := err != nil && before.commit == head.ID && before.err != nil && before.err.Error() == err.Error()
-	if err == nil || repeated || errors.Is(err, errNoPrimary) {
+	if err == nil || repeated || errors.Is(err, errNoPrimary) || isQueued(err) {
 		return
 	}
 	c.Logger.Warn("commit not released", "cluster", c.name, "commit", head.ID, "error", err)

@@ -97,8 +97,9 @@ func (c *cluster) plan(ctx context.Context, b branch, from *snapshot, withInput 
 }
 
 // Apply fetches, converges the chosen clusters and waits for their results.
-func (c *Controller) Apply(ctx context.Context, operator mtls.Identity, request wire.Selection) ([]wire.Outcome, error) {
-	return c.apply(ctx, request.Target, order{actor: operator.String(), given: time.Now()})
+func (c *Controller) Apply(ctx context.Context, operator mtls.Identity, request wire.ApplyRequest) ([]wire.Outcome, error) {
+	o := order{actor: operator.String(), given: time.Now(), haste: true}
+	return c.inWaves(ctx, request, func(cluster *cluster, b branch) wire.Outcome { return cluster.convergeInTurn(ctx, b, o) })
 }
 
 func (c *Controller) apply(ctx context.Context, target string, o order) ([]wire.Outcome, error) {
@@ -107,15 +108,24 @@ func (c *Controller) apply(ctx context.Context, target string, o order) ([]wire.
 
 // onEach fetches, and runs work in the turn of each chosen cluster.
 func (c *Controller) onEach(ctx context.Context, target string, work func(*cluster, branch) wire.Outcome) ([]wire.Outcome, error) {
+	return c.inWaves(ctx, wire.ApplyRequest{Selection: wire.Selection{Target: target}}, work)
+}
+
+func (c *Controller) inWaves(ctx context.Context, request wire.ApplyRequest, work func(*cluster, branch) wire.Outcome) ([]wire.Outcome, error) {
 	b := c.fetch(ctx)
 	if b.err != nil && b.rewritten == nil {
 		return nil, b.err
 	}
-	clusters, err := c.choose(b.fleet, target)
+	clusters, err := c.choose(b.fleet, request.Target)
 	if err != nil {
 		return nil, err
 	}
-	return release.ForEach(clusters, atOnce, func(chosen fleet.Cluster) wire.Outcome {
+	size, err := batchSize(request.Batch, len(clusters))
+	if err != nil {
+		return nil, err
+	}
+	c.rollout.awaitLooks(ctx, clusters)
+	return inBatches(clusters, size, func(chosen fleet.Cluster) wire.Outcome {
 		if b.err != nil {
 			return release.Outcome(chosen.Name, nil, b.err)
 		}

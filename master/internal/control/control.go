@@ -60,6 +60,8 @@ type Config struct {
 type Controller struct {
 	Config
 	metrics metrics
+	orders  *store.Table[ordersRecord]
+	rollout *rollout
 	origins *store.Table[origin]
 	poked   daemon.Signal
 	// fetching keeps heads, rules and vouches from being accepted out of order.
@@ -79,6 +81,7 @@ type Controller struct {
 func New(ctx context.Context, config Config) (*Controller, error) {
 	c := &Controller{
 		Config:   config,
+		rollout:  newRollout(),
 		poked:    daemon.NewSignal(),
 		clusters: map[string]*cluster{},
 	}
@@ -89,11 +92,16 @@ func New(ctx context.Context, config Config) (*Controller, error) {
 			c.workers.Go(func() { work(ctx) })
 		}
 	}
-	return c, c.loadOrigins()
+	var err error
+	c.orders, err = store.Load[ordersRecord](c.Store, "orders")
+	return c, errors.Join(err, c.loadOrigins())
 }
 
 // Start begins to follow the branch. Conn must be listening.
-func (c *Controller) Start() { c.spawn(c.follow) }
+func (c *Controller) Start() {
+	c.spawn(c.rollout.run)
+	c.spawn(c.follow)
+}
 
 // Close stops the workers and waits for them.
 func (c *Controller) Close() {
@@ -127,6 +135,8 @@ func (c *Controller) Ready() error {
 func (c *Controller) Pulled(node mtls.Identity, report wire.NodeReport) {
 	cluster := c.cluster(node.Cluster)
 	cluster.pulled.Store(true)
+	cluster.remind(node, report)
+	cluster.hear(report)
 	inForce, _ := c.Store.Releases.Get(node.Cluster)
 	if report.Held != inForce.Generation || report.Held == (wire.Generation{}) || errors.Is(cluster.lastAttempt().err, errNoPrimary) {
 		cluster.behind.Store(true)

@@ -35,7 +35,11 @@ func (c *cluster) issue(ctx context.Context, d release.Docket, o order) (*review
 	if err != nil {
 		return review, err
 	}
-	review.BrakeOverride = o.brakeOverride
+	if review.BrakeOverride = o.brakeOverride; review.Blocked() == nil {
+		if err := c.takeTurn(ctx, review, o); err != nil {
+			return review, err
+		}
+	}
 	next, err := c.Releaser.Prepare(ctx, review.Review, review.primary)
 	if err != nil {
 		return review, err
@@ -107,6 +111,9 @@ func (c *cluster) putInForce(ctx context.Context, candidate *release.Candidate, 
 			return err
 		}
 	}
+	if record.State != inForce.State {
+		c.rollout.update(c.name, func(m *member) { m.verdict = unknown })
+	}
 	next.Generation, next.Commit, next.Author = record.Generation, record.Commit, record.Author
 	next.Actor, next.Trigger = record.Actor, record.Trigger
 	c.issued = &next
@@ -149,6 +156,7 @@ func (c *cluster) deliver(ctx context.Context, o order) (result *states.Result, 
 	}
 	nodes := c.reach(ctx)
 	primary, err := primaryOf(nodes)
+	c.hear(primary.status.NodeReport)
 	var deliveries sync.WaitGroup
 	for _, n := range nodes {
 		isPrimary := n.id == primary.id
@@ -165,6 +173,7 @@ func (c *cluster) deliver(ctx context.Context, o order) (result *states.Result, 
 			}
 			if isPrimary {
 				result, err = answer, failure
+				c.hearResult(sent.Mode, result, err)
 			}
 		})
 	}

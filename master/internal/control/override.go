@@ -31,10 +31,13 @@ func (c *Controller) Override(ctx context.Context, operator mtls.Identity, reque
 	if request.Reason = strings.TrimSpace(request.Reason); request.Reason == "" {
 		return nil, errors.New("an override needs a reason")
 	}
-	p := plea{request, operator, order{actor: operator.String(), given: time.Now()}}
+	p := plea{request, operator, order{actor: operator.String(), given: time.Now(), haste: true}}
 	switch request.Block {
 	case wire.BlockBrake:
 		p.order.brakeOverride = request.Reason
+		return c.apply(ctx, request.Target, p.order)
+	case wire.BlockRollout:
+		p.order.rolloutOverride = request.Reason
 		return c.apply(ctx, request.Target, p.order)
 	case wire.BlockHistory:
 		return c.overrideHistory(ctx, p)

@@ -36,13 +36,16 @@ func (c *Controller) clusterStatus(ctx context.Context, cluster fleet.Cluster, b
 	attempt := c.cluster(cluster.Name).lastAttempt()
 	inForce, _ := c.Store.Releases.Get(cluster.Name)
 	status := wire.ClusterStatus{
-		Cluster: cluster.Name, Env: cluster.Env, Mode: cluster.Mode,
+		Cluster: cluster.Name, Env: cluster.Env, Mode: cluster.Mode, Wave: cluster.Wave,
 		Commit: inForce.Commit, Generation: inForce.Generation, Attempted: attempt.commit,
 		Nodes: []wire.NodeStatus{},
 	}
 	headErr := attempt.err
 	if errors.Is(headErr, errNoPrimary) {
 		headErr = nil // The probe below is more recent.
+	}
+	if isQueued(headErr) {
+		headErr = cmp.Or(c.rollout.reason(cluster.Name), headErr)
 	}
 	status.Problems = release.Lines(headErr)
 	if attempt.approval != nil {
@@ -52,6 +55,7 @@ func (c *Controller) clusterStatus(ctx context.Context, cluster fleet.Cluster, b
 
 	nodes := c.probe(ctx, cluster.Name)
 	for _, n := range nodes {
+		n.status.Orders = states.Orders{} // The cluster's are shown once.
 		status.Nodes = append(status.Nodes, n.status)
 		if n.status.Refused != "" && n.status.Held != inForce.Generation {
 			status.Problems = append(status.Problems, n.id.Name+" refused its release: "+n.status.Refused)
@@ -74,7 +78,15 @@ func (c *Controller) clusterStatus(ctx context.Context, cluster fleet.Cluster, b
 		status.Problems = append(status.Problems, err.Error())
 	}
 
+	status.Orders, status.Requests = inForceNow(c.cluster(cluster.Name).ordersAt(nodes)), c.cluster(cluster.Name).requests()
+
 	switch {
+	case status.Orders.Suspension.Active:
+		status.State = wire.StateSuspended
+	case isQueued(headErr):
+		status.State = wire.StateQueued
+	case isHalted(headErr):
+		status.State = wire.StateHalted
 	case release.IsWaiting(headErr) && b.rewritten == nil:
 		status.State = wire.StateWaiting
 	case release.IsBlocked(headErr) || b.rewritten != nil:

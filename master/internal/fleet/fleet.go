@@ -10,6 +10,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"time"
 	"unicode"
 	"unicode/utf8"
 
@@ -35,6 +36,7 @@ type Fleet struct {
 	Teams     map[string]Team
 	Approvers map[string][]string
 	People    map[string]Person
+	Rollout   Rollout
 	// Source is the file as it was read, and Data what it holds. Both are nil if there is none.
 	Source []byte
 	Data   *pillar.Node
@@ -45,6 +47,13 @@ type Fleet struct {
 	options  pillar.Options
 
 	needsApprovals bool
+}
+
+// Rollout is the pace at which a commit goes through the waves.
+type Rollout struct {
+	// Limit is how many clusters take it at a time. Zero is all of a wave.
+	Limit int
+	Pause time.Duration
 }
 
 // Cluster is one entry of the fleet.

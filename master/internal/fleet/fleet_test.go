@@ -107,7 +107,7 @@ func TestOnlyWithoutTheFileIsAnyNameADevCluster(t *testing.T) {
 }
 
 func TestWhatIsNotEnforcedIsSaid(t *testing.T) {
-	want := []string{"fleet.yaml:3: cluster \"shop-prod\": wave: waves are not enforced", `fleet.yaml:18: environment "prdo": no cluster has this env`}
+	want := []string{`fleet.yaml:18: environment "prdo": no cluster has this env`}
 	warnings := load(t, withFleet(example)).Warnings
 	if len(warnings) != len(want) {
 		t.Fatal(warnings)

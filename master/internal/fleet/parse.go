@@ -28,6 +28,7 @@ func Parse(name string, data []byte) (*Fleet, error) {
 	root.Read(form.Fields{
 		"clusters":     form.Each("cluster", f.cluster),
 		"nodegroups":   f.nodegroups,
+		"rollout":      f.rollout,
 		"salt":         f.salt,
 		"teams":        form.Each("team", f.team),
 		"approvers":    form.Each("approver group", f.approverGroup),
@@ -37,7 +38,6 @@ func Parse(name string, data []byte) (*Fleet, error) {
 	for _, v := range environments {
 		f.environment(v)
 	}
-	f.warnOfIdleKeys(root)
 	if err := report.Err(); err != nil {
 		return nil, err
 	}
@@ -125,12 +125,9 @@ func pillarRoot(v form.Value) string {
 
 func words(v form.Value) []string { return form.List(form.Value.Word)(v) }
 
-// warnOfIdleKeys keeps anyone from relying on a rule that is read and not enforced.
-func (f *Fleet) warnOfIdleKeys(root form.Value) {
-	for _, cluster := range f.Clusters() {
-		if cluster.Wave != 1 {
-			root.At("clusters").At(cluster.Name).As("cluster").At("wave").Warnf("waves are not enforced in this version: a commit is released to all clusters at once")
-			return
-		}
-	}
+func (f *Fleet) rollout(v form.Value) {
+	v.Read(form.Fields{
+		"limit": form.Into(&f.Rollout.Limit, form.Int(0, math.MaxInt32)),
+		"pause": form.Into(&f.Rollout.Pause, form.Value.Duration),
+	})
 }

@@ -1,0 +1,89 @@
+package main
+
+import (
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/pgpillar/pgpillar/pkg/wire"
+)
+
+// orderCommand sends an order about TARGET and, where its usage has one, USER. It adds --reason to the request.
+func orderCommand(cmd *cobra.Command, verb wire.Verb[wire.OrderRequest, []wire.OrderOutcome], request *wire.OrderRequest) *cobra.Command {
+	cmd.Args = arguments(1, 1)
+	if strings.Contains(cmd.Use, " USER") {
+		cmd.Args = arguments(2, 2)
+	}
+	cmd.Flags().StringVar(&request.Reason, "reason", "", "`TEXT` for the audit trail")
+	format := formatFlag(cmd, formatText, formatJSON)
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		request.Target, request.User = args[0], optional(args[1:], "")
+		outcomes, err := ask(cmd, verb, *request)
+		if err != nil {
+			return err
+		}
+		return printOrders(outcomes, format.name)
+	}
+	return cmd
+}
+
+func printOrders(outcomes []wire.OrderOutcome, format string) error {
+	count := map[wire.OrderState]int{}
+	for _, outcome := range outcomes {
+		count[outcome.State]++
+	}
+	var err error
+	if format == formatJSON {
+		type line struct {
+			FormatVersion int `json:"format_version"`
+			wire.OrderOutcome
+		}
+		for _, outcome := range outcomes {
+			if err = printJSON(line{formatVersion, outcome}); err != nil {
+				break
+			}
+		}
+	} else {
+		err = printOrderTable(outcomes, count)
+	}
+	switch {
+	case err != nil:
+		return err
+	case count[wire.OrderUnreachable]+count[wire.OrderFailed]+count[wire.OrderRefused] > 0, count[wire.OrderIdle] == len(outcomes):
+		return exitFailed
+	case count[wire.OrderWaiting]+count[wire.OrderBlocked] > 0:
+		return exitBlocked
+	}
+	return nil
+}
+
+func printOrderTable(outcomes []wire.OrderOutcome, count map[wire.OrderState]int) error {
+	table := newTable("CLUSTER", "STATE", "DETAIL")
+	for _, outcome := range outcomes {
+		details := outcome.Details
+		if lease := outcome.Lease; lease != nil {
+			details = slices.Insert(details, 0, fmt.Sprintf("%s is a member of %s until %s", lease.User, lease.Role, lease.Expires.Format(time.RFC3339)))
+		}
+		row(table, outcome.Cluster, string(outcome.State), strings.Join(details, "; "))
+	}
+	var totals []string
+	for _, state := range []wire.OrderState{wire.OrderDone, wire.OrderUnreachable, wire.OrderFailed, wire.OrderIdle, wire.OrderWaiting, wire.OrderBlocked, wire.OrderRefused} {
+		if state == wire.OrderIdle && count[state] > 0 {
+			totals = append(totals, fmt.Sprint(count[state], " with ", state))
+		} else if count[state] > 0 {
+			totals = append(totals, fmt.Sprint(count[state], " ", state))
+		}
+	}
+	if err := table.Flush(); err != nil {
+		return err
+	}
+	_, err := fmt.Fprintf(os.Stdout, "\n%s\n", strings.Join(totals, ", "))
+	if count[wire.OrderUnreachable] > 0 {
+		diagnose("note", "the order is recorded, and each node carries it out when it returns")
+	}
+	return err
+}

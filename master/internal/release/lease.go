@@ -1,0 +1,36 @@
+package release
+
+import (
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/pgpillar/pgpillar/pkg/wire"
+	"github.com/pgpillar/pgpillar/states"
+)
+
+// Leasing gives the candidate with one more membership, for judging only.
+func (c *Candidate) Leasing(user, group string, expires time.Time) (_ *Candidate, err error) {
+	next := *c
+	if next.State, err = c.State.Leasing(user, group, expires); err != nil {
+		return nil, err
+	}
+	return &next, next.hash()
+}
+
+// Beyond leaves only the findings that the standing review lacks, and says what that and the plan's new problems stand in the way of.
+func (r *Review) Beyond(standing *Review) error {
+	r.Findings = slices.DeleteFunc(r.Findings, func(f wire.Finding) bool {
+		// No file gives a lease, so none is at fault across teams. Both teams' champions have a seat instead.
+		return f.Policy == "builtin.team_access" || slices.ContainsFunc(standing.Findings, func(old wire.Finding) bool {
+			return old.Policy == f.Policy && old.Address == f.Address && old.Message == f.Message
+		})
+	})
+	if err := r.denials(func(wire.Finding) bool { return true }).orNil(); err != nil {
+		return err
+	}
+	if i := slices.IndexFunc(r.Plan.Problems, func(p states.Problem) bool { return !slices.Contains(standing.Plan.Problems, p) }); i >= 0 {
+		return errors.New(r.Plan.Problems[i].Message)
+	}
+	return nil
+}

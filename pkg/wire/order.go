@@ -1,0 +1,66 @@
+package wire
+
+import (
+	"time"
+
+	"github.com/pgpillar/pgpillar/states"
+)
+
+// What an operator orders outside the pillar.
+const (
+	Lock    Verb[OrderRequest, []OrderOutcome] = "lock"
+	Unlock  Verb[OrderRequest, []OrderOutcome] = "unlock"
+	Suspend Verb[OrderRequest, []OrderOutcome] = "suspend"
+	Resume  Verb[OrderRequest, []OrderOutcome] = "resume"
+	// GrantLease grants at once where no approval is needed, and otherwise files a request.
+	GrantLease   Verb[OrderRequest, []OrderOutcome] = "grant-lease"
+	RevokeLease  Verb[OrderRequest, []OrderOutcome] = "revoke-lease"
+	ApproveLease Verb[ApproveRequest, OrderOutcome] = "approve-lease"
+)
+
+// OrderRequest has those fields set that its verb needs.
+type OrderRequest struct {
+	Selection
+	User   string        `json:"user,omitempty"`
+	Role   string        `json:"role,omitempty"`
+	For    time.Duration `json:"for_ns,omitempty"`
+	Reason string        `json:"reason,omitempty"`
+}
+
+// OrderState says how far an order has come on one cluster.
+type OrderState string
+
+// The states of an order. The first three are recorded, and the master sees them through by itself.
+const (
+	OrderDone        OrderState = "done"
+	OrderUnreachable OrderState = "unreachable"
+	OrderFailed      OrderState = "failed"
+	// OrderIdle had nothing to act on, such as no user of that name.
+	OrderIdle OrderState = "nothing to do"
+	// OrderWaiting lacks approvals, and OrderBlocked breaks a policy.
+	OrderWaiting OrderState = "waiting"
+	OrderBlocked OrderState = "blocked"
+	OrderRefused OrderState = "refused"
+)
+
+// OrderOutcome is what an order came to on one cluster.
+type OrderOutcome struct {
+	Cluster string     `json:"cluster"`
+	State   OrderState `json:"state"`
+	Details []string   `json:"details,omitempty"`
+	// Lease is the one that was granted, and Request the one that waits.
+	Lease   *states.Lease `json:"lease,omitempty"`
+	Request *LeaseRequest `json:"request,omitempty"`
+}
+
+// LeaseRequest is a lease that waits for approvals. Its time runs from the last of them.
+type LeaseRequest struct {
+	User   string        `json:"user"`
+	Role   string        `json:"role"`
+	For    time.Duration `json:"for_ns"`
+	Reason string        `json:"reason"`
+	By     string        `json:"by"`
+	Since  time.Time     `json:"since"`
+
+	Approval *Approval `json:"approval,omitempty"`
+}
