@@ -1,0 +1,179 @@
+package chaos
+
+import (
+	"errors"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+)
+
+// Each fault ends when the leader has converged again. What it killed may still be on its way back during the next.
+
+// choose logs what the seed picks.
+func (w *world) choose(options ...string) string {
+	choice := options[w.random.IntN(len(options))]
+	w.t.Logf("    %s", choice)
+	return choice
+}
+
+// sometimesInMidApply does something to the installation, half of the times while an apply is under way.
+func (w *world) sometimesInMidApply(do func()) {
+	if w.choose("at any moment", "in mid-apply") == "in mid-apply" {
+		defer w.trapApply().open()
+	}
+	do()
+}
+
+func (w *world) killLeader() {
+	w.patroni.AwaitHealthy()
+	moment := w.choose("in a transaction", "between a commit and its event", "with a release that no replica has")
+	if moment == "with a release that no replica has" {
+		w.stopReplication()
+		w.pillar.commit()
+		w.converge()
+	}
+	trap := w.trapApply()
+	if moment == "between a commit and its event" {
+		trap.letCommit()
+	}
+	whole := w.choose("PostgreSQL and Patroni", "the whole node") == "the whole node"
+	if whole {
+		trap.agent.Kill()
+	}
+	trap.Kill()
+	trap.kills = append(trap.kills, time.Now())
+	trap.open()
+	w.convergeAfterPromotion(trap.node)
+	trap.Start()
+	if whole {
+		trap.agent.start()
+	}
+}
+
+// stopReplication freezes the leader's WAL senders, so that a failover loses what comes after.
+func (w *world) stopReplication() {
+	senders, err := rows(w, w.leader(), pgx.RowTo[int], "SELECT pid FROM pg_stat_replication")
+	w.must(err)
+	for _, pid := range senders {
+		w.must(syscall.Kill(pid, syscall.SIGSTOP))
+	}
+}
+
+func (w *world) switchOver() {
+	old := w.patroni.AwaitHealthy()
+	to := w.patroni.Others(old)[w.random.IntN(2)]
+	w.sometimesInMidApply(func() { w.patroni.Switchover(to) })
+	w.convergeAfterPromotion(w.nodeOf(old))
+}
+
+// killPatroni leaves two servers that take writes, and an agent with a transaction still to run on the wrong one.
+func (w *world) killPatroni() {
+	w.patroni.AwaitHealthy()
+	trap := w.trapApply()
+	trap.KillPatroni()
+	trap.kills = append(trap.kills, time.Now())
+	trap.open()
+	w.convergeAfterPromotion(trap.node)
+	trap.Start()
+}
+
+func (w *world) killAgent() {
+	trap := w.trapApply()
+	if w.choose("in a transaction", "between a commit and its event") != "in a transaction" {
+		trap.letCommit()
+	}
+	trap.agent.Kill()
+	trap.open()
+	trap.agent.start()
+	w.converge()
+}
+
+func (w *world) killMaster() {
+	old := w.deposeMaster(func(master *process) { master.Kill() })
+	old.start()
+	w.converge()
+}
+
+// pauseMaster wakes a master that believes itself active, and knows only older commits.
+func (w *world) pauseMaster() {
+	var before int
+	old := w.deposeMaster(func(master *process) {
+		master.Pause()
+		before = strings.Count(master.Log(), standingBy)
+	})
+	w.converge()
+	old.Resume()
+	w.await(poll, func() error {
+		if strings.Count(old.Log(), standingBy) == before {
+			return errors.New("the master that was paused does not stand by")
+		}
+		return nil
+	})
+	w.pillar.commit()
+	w.converge()
+}
+
+const standingBy = "master is standing by"
+
+// deposeMaster returns the master that was active, once the other has taken over.
+func (w *world) deposeMaster(stop func(*process)) (old *process) {
+	var stopped time.Time
+	w.sometimesInMidApply(func() {
+		old = w.activeMaster()
+		stop(old)
+		stopped = time.Now()
+	})
+	for _, master := range w.masters {
+		if master != old {
+			w.await(poll, master.ready)
+		}
+	}
+	w.note("master takeover", time.Since(stopped))
+	return old
+}
+
+// killBroker waits until all three are whole, as JetStream survives the loss of one.
+func (w *world) killBroker() {
+	for _, broker := range w.brokers {
+		w.await(poll, broker.ready)
+	}
+	victim := w.brokers[w.random.IntN(len(w.brokers))]
+	w.sometimesInMidApply(func() { victim.Kill() })
+	w.pillar.commit()
+	w.converge()
+	victim.start()
+}
+
+func (w *world) cutConnection() {
+	trap := w.trapApply()
+	switch w.choose("agent to broker", "master to broker", "agent to PostgreSQL") {
+	case "agent to broker":
+		w.cutOff(trap.agent, trap)
+	case "master to broker":
+		w.cutOff(w.activeMaster(), trap)
+	default:
+		_, err := rows(w, trap.node, pgx.RowTo[bool], "SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE usename = 'agent'")
+		w.must(err)
+		trap.open()
+	}
+	w.converge()
+}
+
+// cutOff loses the apply's answer and its events, and keeps the lines down for up to two seconds.
+func (w *world) cutOff(peer *process, trap *trap) {
+	cut := 0
+	for _, line := range peer.lines {
+		cut += line.Cut()
+	}
+	if cut == 0 {
+		w.t.Errorf("%s had no connection to cut", peer.command[0])
+	}
+	trap.open()
+	w.pillar.commit()
+	time.Sleep(time.Duration(w.random.Int64N(int64(2 * time.Second))))
+	for _, line := range peer.lines {
+		line.Mend()
+	}
+}
