@@ -39,10 +39,10 @@ func (e *Engine) Apply(ctx context.Context, release wire.Release) (states.Result
 	return e.engine.Apply(ctx, release)
 }
 
-// Record leaves events in the ledger for an agent to publish. Refusals alone are no
-// reason to make a ledger, so on a server that has none they are dropped.
-func (e *Engine) Record(ctx context.Context, events []audit.Event) error {
-	return e.engine.Record(ctx, events)
+// ApplyReviewed shows review the plan of a draft, leaves the events that it returns in the ledger for an
+// agent to publish, and applies the release that it returns, if any: the draft with its passwords resolved.
+func (e *Engine) ApplyReviewed(ctx context.Context, draft wire.Release, review func(states.Plan) (*wire.Release, []audit.Event)) (states.Result, error) {
+	return e.engine.ApplyReviewed(ctx, draft, review)
 }
 
 // Describe returns the desired state that the server already meets.

@@ -1,6 +1,7 @@
 package master
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"fmt"
@@ -24,8 +25,7 @@ const DefaultBrake = release.DefaultBrake
 type Engine interface {
 	Salts(ctx context.Context) (map[string]secret.Salt, error)
 	Plan(ctx context.Context, release wire.Release) (states.Plan, error)
-	Apply(ctx context.Context, release wire.Release) (states.Result, error)
-	Record(ctx context.Context, events []audit.Event) error
+	ApplyReviewed(ctx context.Context, draft wire.Release, review func(states.Plan) (*wire.Release, []audit.Event)) (states.Result, error)
 }
 
 // Direct does a master's work once, from a folder, in this process.
@@ -59,7 +59,11 @@ func (d Direct) Render(ctx context.Context, cluster string) (rendered *pillar.Re
 
 // Plan shows what Apply would do. With Rev it reads no secret.
 func (d Direct) Plan(ctx context.Context, target string) (wire.Outcome, error) {
-	return d.onServer(ctx, target, func(releaser *release.Releaser, review *release.Review, engine Engine) wire.Outcome {
+	return d.onServer(ctx, target, func(releaser *release.Releaser, docket release.Docket, engine Engine) wire.Outcome {
+		review, err := releaser.Review(ctx, docket, engine)
+		if err != nil {
+			return release.Outcome(docket.Cluster.Name, docket.Candidate, err)
+		}
 		if len(review.Plan.Steps) > 0 {
 			askApprovals(review, d.Rev == "")
 		}
@@ -69,32 +73,49 @@ func (d Direct) Plan(ctx context.Context, target string) (wire.Outcome, error) {
 
 // Apply converges the server. A reason lifts the brake, soft-mandatory policies and the need for approvals.
 func (d Direct) Apply(ctx context.Context, target, override string) (wire.Outcome, error) {
-	return d.onServer(ctx, target, func(releaser *release.Releaser, review *release.Review, engine Engine) wire.Outcome {
-		askApprovals(review, true)
-		source := audit.ClusterSource(review.Cluster.Name)
-		data := audit.Data{Actor: d.Actor, Trigger: audit.ByDirect, Outcome: audit.Succeeded, Cluster: review.Cluster.Name, Commit: review.Commit, Author: review.Author}
-		waivers := append(lift(review, override, source, data), review.Events(source, audit.ExceptionUsed, data)...)
-		next, err := releaser.Prepare(ctx, review, engine)
-		if release.IsBlocked(err) {
-			data.Outcome, data.Message = audit.Refused, err.Error()
-			refusals := append(review.Events(source, audit.PolicyDenied, data), audit.New(source, audit.ReleaseRefused, "", data))
-			outcome := review.Outcome(err)
-			outcome.Errors = release.Lines(engine.Record(ctx, refusals))
+	return d.onServer(ctx, target, func(releaser *release.Releaser, docket release.Docket, engine Engine) wire.Outcome {
+		var (
+			review  *release.Review
+			stopped error
+		)
+		result, err := engine.ApplyReviewed(ctx, releaser.Draft(docket.Candidate), func(plan states.Plan) (next *wire.Release, events []audit.Event) {
+			if review, stopped = docket.Judge(ctx, &plan); stopped == nil {
+				next, events, stopped = d.decide(ctx, releaser, review, engine, override)
+			}
+			return next, events
+		})
+		switch {
+		case review == nil:
+			return release.Outcome(docket.Cluster.Name, docket.Candidate, cmp.Or(stopped, err))
+		case stopped != nil:
+			outcome := review.Outcome(stopped)
+			outcome.Errors = append(outcome.Errors, release.Lines(err)...)
 			return outcome
-		}
-		if err == nil && next.Mode != states.Observe {
-			err = engine.Record(ctx, waivers)
-		}
-		if err != nil {
-			return review.Outcome(err)
-		}
-		next.Actor, next.Trigger = d.Actor, audit.ByDirect
-		result, err := engine.Apply(ctx, next)
-		if err != nil && len(result.Applied)+len(result.Unconfirmed) == 0 {
+		case err != nil && len(result.Applied)+len(result.Unconfirmed) == 0:
 			return review.Outcome(err)
 		}
 		return review.Applied(&result, err)
 	})
+}
+
+// decide gives the release, or why there is none, and what to record either way.
+func (d Direct) decide(ctx context.Context, releaser *release.Releaser, review *release.Review, engine Engine, override string) (*wire.Release, []audit.Event, error) {
+	askApprovals(review, true)
+	source := audit.ClusterSource(review.Cluster.Name)
+	data := audit.Data{Actor: d.Actor, Trigger: audit.ByDirect, Outcome: audit.Succeeded, Cluster: review.Cluster.Name, Commit: review.Commit, Author: review.Author}
+	waivers := append(lift(review, override, source, data), review.Events(source, audit.ExceptionUsed, data)...)
+	next, err := releaser.Prepare(ctx, review, engine)
+	switch {
+	case release.IsBlocked(err):
+		data.Outcome, data.Message = audit.Refused, err.Error()
+		return nil, append(review.Events(source, audit.PolicyDenied, data), audit.New(source, audit.ReleaseRefused, "", data)), err
+	case err != nil:
+		return nil, nil, err
+	case next.Mode == states.Observe:
+		waivers = nil
+	}
+	next.Actor, next.Trigger = d.Actor, audit.ByDirect
+	return &next, waivers, nil
 }
 
 // askApprovals says which the plan's changes would need. Only a master can collect them.
@@ -134,7 +155,7 @@ func lift(review *release.Review, reason, source string, data audit.Data) (event
 	return events
 }
 
-func (d Direct) onServer(ctx context.Context, target string, work func(*release.Releaser, *release.Review, Engine) wire.Outcome) (outcome wire.Outcome, err error) {
+func (d Direct) onServer(ctx context.Context, target string, work func(*release.Releaser, release.Docket, Engine) wire.Outcome) (outcome wire.Outcome, err error) {
 	// Never touched, so it takes no memory. It puts the first collections off, which in a run this short are a third of the work.
 	defer runtime.KeepAlive(make([]byte, 32<<20))
 	secrets, err := pillar.NewSecrets(d.Secrets, nil)
@@ -163,12 +184,7 @@ func (d Direct) onServer(ctx context.Context, target string, work func(*release.
 		if err != nil {
 			return err
 		}
-		releaser := &release.Releaser{Secrets: secrets, SaltKey: []byte(rand.Text()), Brake: d.Brake}
-		if review, err := releaser.Review(ctx, docket, engine); err != nil {
-			outcome = release.Outcome(name, docket.Candidate, err)
-		} else {
-			outcome = work(releaser, review, engine)
-		}
+		outcome = work(&release.Releaser{Secrets: secrets, SaltKey: []byte(rand.Text()), Brake: d.Brake}, docket, engine)
 		return nil
 	})
 	return outcome, err

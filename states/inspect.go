@@ -52,9 +52,21 @@ func Inspect(ctx context.Context, visit Visit, desired *Desired, protected []str
 	return s, ctx.Err()
 }
 
-// Reinspect reads the insides of some databases anew, and takes all else from s, which must
-// be of the same desired state. That is enough after statements that ran only in those databases,
-// unless one is the ledger's or a statement changed the cluster's shared objects.
+// Within lists the databases that the script works in, if it does nothing but change privileges inside them. Otherwise it is nil.
+func (s Script) Within() (databases []string) {
+	for _, step := range s.Plan.Steps {
+		verb, _, _ := strings.Cut(step.SQL, " ")
+		privileges := verb == "GRANT" || verb == "REVOKE" || strings.HasPrefix(step.SQL, "ALTER DEFAULT PRIVILEGES ")
+		if !privileges || step.Database == LedgerDatabase {
+			return nil
+		}
+		databases = append(databases, step.Database)
+	}
+	slices.Sort(databases)
+	return slices.Compact(databases)
+}
+
+// Reinspect reads the insides of some databases anew, and takes all else from s, which must be of the same desired state.
 func (s *Snapshot) Reinspect(ctx context.Context, visit Visit, desired *Desired, databases []string) (*Snapshot, error) {
 	next := *s
 	next.contents, next.unreadable = maps.Clone(s.contents), maps.Clone(s.unreadable)

@@ -25,6 +25,10 @@ func (p *planner) diff(s *site, class Class, owner string, list acl, w wishes) [
 		}
 		return address, exact
 	}
+	// As on most of the system's own objects.
+	if len(w.wanted) == 0 && !slices.ContainsFunc(list, func(e aclEntry) bool { _, removable := d.blame(e.right()); return removable }) {
+		return nil
+	}
 	changes := clauses(class, d.run())
 	allowed := true
 	for _, c := range changes {

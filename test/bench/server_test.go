@@ -23,10 +23,10 @@ func BenchmarkServer(b *testing.B) {
 		tools = append(tools, s.ldap2pg())
 	}
 
-	first := c.measure(5, c.restore, tool{"psql", write}, tools...)
+	first := c.measure(3, c.restore, tool{"psql", write}, tools...)
 	tools = append(tools, s.driftCheck())
-	noOp := c.measure(15, nil, tool{"psql", read}, tools...)
-	repair := c.measure(9, s.drift, tool{"psql", read}, tools...)
+	noOp := c.measure(11, nil, tool{"psql", read}, tools...)
+	repair := c.measure(7, s.drift, tool{"psql", read}, tools...)
 	rows := [][]string{{"time (over the floor)", "first run", "no-op", "one grant repaired"}}
 	for _, t := range append([]tool{{name: "psql"}}, tools...) {
 		rows = append(rows, []string{t.name, first[t.name], noOp[t.name], repair[t.name]})

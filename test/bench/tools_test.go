@@ -1,12 +1,14 @@
 package bench
 
 import (
+	"cmp"
 	"context"
 	"os"
 	"os/exec"
 
 	"github.com/pgpillar/pgpillar/agent"
 	"github.com/pgpillar/pgpillar/master"
+	"github.com/pgpillar/pgpillar/pkg/audit"
 	"github.com/pgpillar/pgpillar/pkg/wire"
 	"github.com/pgpillar/pgpillar/states"
 	"github.com/pgpillar/pgpillar/test/internal/cli"
@@ -88,9 +90,12 @@ type keeper struct {
 	held wire.Release
 }
 
-func (k *keeper) Apply(ctx context.Context, release wire.Release) (states.Result, error) {
-	k.held = release
-	return k.Engine.Apply(ctx, release)
+func (k *keeper) ApplyReviewed(ctx context.Context, draft wire.Release, review func(states.Plan) (*wire.Release, []audit.Event)) (states.Result, error) {
+	return k.Engine.ApplyReviewed(ctx, draft, func(plan states.Plan) (*wire.Release, []audit.Event) {
+		release, events := review(plan)
+		k.held = *cmp.Or(release, &wire.Release{})
+		return release, events
+	})
 }
 
 // driftCheck sets the passwords, and returns what an agent then does on its timer. That runs in
@@ -102,7 +107,7 @@ func (s *server) driftCheck() tool {
 		s.b.Fatalf("not applied: %+v", outcome)
 	}
 	return tool{"the agent's drift check, with 500 passwords", func() {
-		if result := must(k.Engine.Apply(s.b.Context(), k.held))(s.b); len(result.Pending)+len(result.Problems) > 0 {
+		if result := must(k.Apply(s.b.Context(), k.held))(s.b); len(result.Pending)+len(result.Problems) > 0 {
 			s.b.Fatalf("not converged: %+v", result)
 		}
 	}}

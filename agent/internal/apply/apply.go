@@ -1,6 +1,7 @@
 package apply
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -8,6 +9,7 @@ import (
 	"sync"
 
 	"github.com/jackc/pgx/v5"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/pgpillar/pgpillar/agent/internal/ledger"
 	"github.com/pgpillar/pgpillar/pkg/audit"
@@ -23,6 +25,8 @@ type run struct {
 	*cluster
 	release wire.Release
 	options states.Options
+	// reviewed, if set, is the first script.
+	reviewed *states.Script
 
 	// ledgerMutex guards the two sessions. lock holds the ledger's lock for the
 	// whole run. journal writes to the ledger, and is opened only if there is something to write.
@@ -51,41 +55,22 @@ func (e *Engine) run(ctx context.Context, release wire.Release, work func(*run, 
 		return states.Result{}, err
 	}
 	defer c.close()
-	if release.Mode == states.Observe {
-		plan, err := c.dryRun(ctx, release)
-		return states.Result{Changes: plan.Changes, Applied: []states.Step{}, Pending: plan.Steps, Problems: plan.Problems, Warnings: plan.Warnings}, err
-	}
-	if err := c.mayWrite(ctx); err != nil {
-		return states.Result{}, err
-	}
 	r := &run{cluster: c, release: release, progress: newProgress()}
 	defer r.end()
-	err = work(r, ctx)
-	return r.result, err
+	return r.carryOut(ctx, work)
 }
 
-// Record puts events in the outbox. Unless they are all refusals, it makes the ledger if need be.
-func (e *Engine) Record(ctx context.Context, events []audit.Event) error {
-	if len(events) == 0 {
-		return nil
+func (r *run) carryOut(ctx context.Context, work func(*run, context.Context) error) (states.Result, error) {
+	if r.release.Mode == states.Observe {
+		script, _, err := r.dryRun(ctx, r.release)
+		plan := script.Plan
+		return states.Result{Changes: plan.Changes, Applied: []states.Step{}, Pending: plan.Steps, Problems: plan.Problems, Warnings: plan.Warnings}, err
 	}
-	c, err := e.dial(ctx)
-	if err != nil {
-		return err
+	if err := r.mayWrite(ctx); err != nil {
+		return states.Result{}, err
 	}
-	defer c.close()
-	if c.standby || !c.head.Usable() && !slices.ContainsFunc(events, func(e audit.Event) bool { return e.Data.Outcome != audit.Refused }) {
-		return nil
-	}
-	r := &run{cluster: c, release: wire.Release{Cluster: e.config.Cluster}}
-	defer r.end()
-	if err := r.takeTurn(ctx); err != nil {
-		return err
-	}
-	if refusal := r.judge(r.release); refusal != nil {
-		return refusal
-	}
-	return r.emit(ctx, events...)
+	err := work(r, ctx)
+	return r.result, err
 }
 
 func (r *run) apply(ctx context.Context) error {
@@ -106,7 +91,7 @@ func (r *run) apply(ctx context.Context) error {
 	case suspension.Active && r.release.Trigger != audit.ByDirect:
 		return r.endAccess(ctx)
 	}
-	script, err := r.plan(ctx)
+	script, err := r.firstPlan(ctx)
 	if err != nil {
 		return err
 	}
@@ -135,7 +120,10 @@ func (r *run) apply(ctx context.Context) error {
 }
 
 // takeTurn makes the ledger if need be, waits for its lock, and clears up after an apply that died.
-func (r *run) takeTurn(ctx context.Context) (err error) {
+func (r *run) takeTurn(ctx context.Context) error {
+	if r.lock != nil {
+		return nil
+	}
 	if r.head.Lacks != "" {
 		return errors.New(r.lack())
 	}
@@ -150,9 +138,19 @@ func (r *run) takeTurn(ctx context.Context) (err error) {
 			return err
 		}
 	}
-	if r.lock, err = r.connect(ctx, states.LedgerDatabase); err != nil {
+	// The session that has read the ledger reads it faster again, while another opens to take its place.
+	if err := r.visit(ctx, states.LedgerDatabase, func(conn *pgx.Conn) error { r.lock = conn; return nil }); err != nil {
 		return err
 	}
+	var opening errgroup.Group
+	opening.Go(func() (err error) {
+		r.home, err = r.connect(ctx, states.LedgerDatabase)
+		return err
+	})
+	return cmp.Or(r.lockLedger(ctx), opening.Wait())
+}
+
+func (r *run) lockLedger(ctx context.Context) (err error) {
 	if err := ledger.Lock(ctx, r.lock, r.config.TurnTimeout); err != nil {
 		return err
 	}

@@ -182,16 +182,17 @@ func (c *cluster) visitOnce(ctx context.Context, database string, use func(*pgx.
 }
 
 func (c *cluster) inspect(ctx context.Context, desired *states.Desired) (*states.Snapshot, error) {
-	visit := func(ctx context.Context, database string, use func(*pgx.Conn) error) error {
-		err := c.visit(ctx, database, use)
-		if attemptsFor(sqlState(err)) > 1 {
-			return c.visit(ctx, database, use) // Something was dropped while it was being read.
-		}
-		return err
-	}
 	ctx, cancel := c.bounded(ctx)
 	defer cancel()
-	return states.Inspect(ctx, visit, desired, c.protected)
+	return states.Inspect(ctx, c.visitToRead, desired, c.protected)
+}
+
+func (c *cluster) visitToRead(ctx context.Context, database string, use func(*pgx.Conn) error) error {
+	err := c.visit(ctx, database, use)
+	if attemptsFor(sqlState(err)) > 1 {
+		return c.visit(ctx, database, use) // Something was dropped while it was being read.
+	}
+	return err
 }
 
 // options gathers what the planner needs from the release and the ledger.

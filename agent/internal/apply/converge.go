@@ -25,10 +25,12 @@ const (
 	firstPause          = 25 * time.Millisecond
 )
 
-// plan inspects the cluster anew. A plan is never resumed.
+// plan inspects the cluster, unless what was seen under the lock is still good. A plan is never resumed.
 func (r *run) plan(ctx context.Context) (_ states.Script, err error) {
-	if r.snapshot, err = r.inspect(ctx, &r.release.Desired); err != nil {
-		return states.Script{}, err
+	if r.snapshot == nil {
+		if r.snapshot, err = r.inspect(ctx, &r.release.Desired); err != nil {
+			return states.Script{}, err
+		}
 	}
 	r.options.Now, r.options.Failed = time.Now(), r.failed
 	if !r.readsVerifiers {
@@ -39,6 +41,21 @@ func (r *run) plan(ctx context.Context) (_ states.Script, err error) {
 		r.options.LastSet = stamps.Match
 	}
 	return states.Prepare(r.release.Desired, r.snapshot, r.options)
+}
+
+// replan follows a round. If that only changed the insides of some databases, it inspects no others.
+func (r *run) replan(ctx context.Context, ran states.Script) (_ states.Script, err error) {
+	databases := ran.Within()
+	if databases == nil || len(r.setbacks) > 0 {
+		r.snapshot = nil
+		return r.plan(ctx)
+	}
+	bounded, cancel := r.bounded(ctx)
+	defer cancel()
+	if r.snapshot, err = r.snapshot.Reinspect(bounded, r.visitToRead, &r.release.Desired, databases); err != nil {
+		return states.Script{}, err
+	}
+	return r.plan(ctx)
 }
 
 func (r *run) converge(ctx context.Context, script states.Script) (err error) {
@@ -55,7 +72,7 @@ func (r *run) converge(ctx context.Context, script states.Script) (err error) {
 		} else if err := r.pause(ctx); err != nil {
 			return err
 		}
-		if script, err = r.plan(ctx); err != nil {
+		if script, err = r.replan(ctx, script); err != nil {
 			return err
 		}
 	}

@@ -129,20 +129,21 @@ func (e *Engine) Plan(ctx context.Context, release wire.Release) (states.Plan, e
 	}
 	defer c.close()
 	release.Generation = wire.Generation{} // An older revision may be looked at.
-	return c.dryRun(ctx, release)
+	script, _, err := c.dryRun(ctx, release)
+	return script.Plan, err
 }
 
-func (c *cluster) dryRun(ctx context.Context, release wire.Release) (states.Plan, error) {
+func (c *cluster) dryRun(ctx context.Context, release wire.Release) (states.Script, *states.Snapshot, error) {
 	if refusal := c.judge(release); refusal != nil {
-		return states.Plan{}, refusal
+		return states.Script{}, nil, refusal
 	}
 	options, err := c.options(ctx, c.home, release)
 	if err != nil {
-		return states.Plan{}, err
+		return states.Script{}, nil, err
 	}
 	snapshot, err := c.inspect(ctx, &release.Desired)
 	if err != nil {
-		return states.Plan{}, err
+		return states.Script{}, nil, err
 	}
 	options.DryRun = true
 	script, err := states.Prepare(release.Desired, snapshot, options)
@@ -155,7 +156,7 @@ func (c *cluster) dryRun(ctx context.Context, release wire.Release) (states.Plan
 			object.System = c.system
 		}
 	}
-	return script.Plan, err
+	return script, snapshot, err
 }
 
 // Drain hands the ledger's events to send, oldest first and in bounded batches,

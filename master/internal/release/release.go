@@ -33,14 +33,14 @@ type Releaser struct {
 // Decrypts checks that the candidate's PGP blocks can be read, which needs no engine.
 func (r *Releaser) Decrypts(c *Candidate) error { return c.checkSecrets(r.Secrets.Check) }
 
-// draft is the release with no secret resolved.
-func (r *Releaser) draft(c *Candidate) wire.Release {
+// Draft is the release with no secret resolved.
+func (r *Releaser) Draft(c *Candidate) wire.Release {
 	return wire.Release{Cluster: c.Cluster.Name, Commit: c.Commit, Author: c.Author, Mode: c.Cluster.Mode, Desired: c.Desired, BrakeLimit: r.Brake}
 }
 
 // Review judges the engine's plan, and writes nothing anywhere.
 func (r *Releaser) Review(ctx context.Context, d Docket, engine Engine) (*Review, error) {
-	plan, err := engine.Plan(ctx, r.draft(d.Candidate))
+	plan, err := engine.Plan(ctx, r.Draft(d.Candidate))
 	if err != nil {
 		return nil, err
 	}
@@ -54,7 +54,7 @@ func (r *Releaser) Show(ctx context.Context, review *Review, engine Engine, with
 	withSecrets = withSecrets && !review.Denied()
 	if withSecrets && len(review.Passwords) > 0 {
 		var err error
-		release := r.draft(review.Candidate)
+		release := r.Draft(review.Candidate)
 		if release.Desired, err = r.resolve(ctx, review.Candidate, engine.Salts, false); err != nil {
 			return review.Outcome(err)
 		}
@@ -87,7 +87,7 @@ func (r *Releaser) Prepare(ctx context.Context, review *Review, engine Engine) (
 
 // Renew returns the release of a candidate that has passed its review, with its secrets as they are now.
 func (r *Releaser) Renew(ctx context.Context, c *Candidate, destroy []states.Object, engine Engine) (release wire.Release, err error) {
-	release = r.draft(c)
+	release = r.Draft(c)
 	release.Destroy = destroy
 	release.Desired, err = r.resolve(ctx, c, engine.Salts, c.Cluster.Mode != states.Observe)
 	return release, err

@@ -1,0 +1,78 @@
+package apply
+
+import (
+	"context"
+	"slices"
+
+	"github.com/pgpillar/pgpillar/pkg/audit"
+	"github.com/pgpillar/pgpillar/pkg/wire"
+	"github.com/pgpillar/pgpillar/states"
+)
+
+// ApplyReviewed shows review the plan of a draft, records the events that it returns, and then applies
+// the release that it returns, if that is not nil. The release must be the draft with its passwords resolved.
+//
+// Where there is a ledger all this happens under its lock, so that one inspection serves both plans.
+// Where there is none, refusals are no reason to make one, and are dropped.
+func (e *Engine) ApplyReviewed(ctx context.Context, draft wire.Release, review func(states.Plan) (*wire.Release, []audit.Event)) (states.Result, error) {
+	c, err := e.dial(ctx)
+	if err != nil {
+		return states.Result{}, err
+	}
+	defer c.close()
+	r := &run{cluster: c, release: draft, progress: newProgress()}
+	defer r.end()
+	locked := draft.Mode != states.Observe && !c.standby && c.head.Usable() && c.judge(draft) == nil
+	if locked {
+		if err := r.takeTurn(ctx); err != nil {
+			return states.Result{}, err
+		}
+	}
+	script, snapshot, err := c.dryRun(ctx, draft)
+	if err != nil {
+		return states.Result{}, err
+	}
+	release, events := review(script.Plan)
+	if err := r.record(ctx, events); err != nil || release == nil {
+		return states.Result{}, err
+	}
+	// The review may have taken a while, and a drop must be sure of its object.
+	drops := slices.ContainsFunc(script.Plan.Steps, func(step states.Step) bool { return step.Destroys != states.Object{} })
+	if r.release = *release; locked && !drops {
+		if r.snapshot = snapshot; !hasPasswords(draft.Desired) {
+			r.reviewed = &script
+		}
+	}
+	return r.carryOut(ctx, (*run).apply)
+}
+
+func hasPasswords(desired states.Desired) bool {
+	for _, role := range desired.Roles {
+		if role.Password != nil {
+			return true
+		}
+	}
+	return false
+}
+
+// firstPlan takes a reviewed dry run as it is, since only drops and passwords set that apart from a real one.
+func (r *run) firstPlan(ctx context.Context) (states.Script, error) {
+	if r.reviewed != nil {
+		return *r.reviewed, nil
+	}
+	return r.plan(ctx)
+}
+
+func (r *run) record(ctx context.Context, events []audit.Event) error {
+	onlyRefusals := !slices.ContainsFunc(events, func(e audit.Event) bool { return e.Data.Outcome != audit.Refused })
+	if len(events) == 0 || r.standby || !r.head.Usable() && onlyRefusals {
+		return nil
+	}
+	if err := r.takeTurn(ctx); err != nil {
+		return err
+	}
+	if refusal := r.judge(r.release); refusal != nil {
+		return refusal
+	}
+	return r.emit(ctx, events...)
+}
