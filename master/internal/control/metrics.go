@@ -54,10 +54,21 @@ func (c *Controller) exposeClusters() {
 		promauto.With(c.Registry).NewGaugeFunc(prometheus.GaugeOpts{Name: metricPrefix + name, Help: help, ConstLabels: labels},
 			func() float64 { return c.sum(of) })
 	}
-	sum("clusters", "Clusters that are listed or have an agent.", nil, headIs(func(error) bool { return true }))
-	sum("clusters_refused", "Clusters whose latest commit is refused or blocked.", nil, headIs(isRefusal))
-	sum("clusters_waiting", "Clusters whose latest commit lacks only approvals.", nil, headIs(release.IsWaiting))
-	sum("clusters_vault_failing", "Clusters whose secrets could not be had from Vault.", nil, headIs(func(err error) bool { return errors.Is(err, pillar.ErrVault) }))
+	count := func(name, help string, is func(*cluster) bool) {
+		sum(name, help, nil, func(c *cluster) int {
+			if is(c) {
+				return 1
+			}
+			return 0
+		})
+	}
+	count("clusters", "Clusters that are listed or have an agent.", func(*cluster) bool { return true })
+	count("clusters_refused", "Clusters whose latest commit is refused or blocked.", (*cluster).isRefused)
+	count("clusters_suspended", "Clusters that an operator has frozen.", (*cluster).isSuspended)
+	count("clusters_waiting", "Clusters whose latest commit lacks only approvals.", headIs(release.IsWaiting))
+	count("clusters_queued", "Clusters that wait their turn in a rollout.", headIs(isQueued))
+	count("clusters_halted", "Clusters that a halted rollout has not reached.", headIs(isHalted))
+	count("clusters_vault_failing", "Clusters whose secrets could not be had from Vault.", headIs(func(err error) bool { return errors.Is(err, pillar.ErrVault) }))
 	for _, kind := range states.Types() {
 		sum("resources", "Resources in the releases in force.", prometheus.Labels{"kind": string(kind)}, func(c *cluster) int {
 			if released := c.released.Load(); released != nil {
@@ -68,18 +79,16 @@ func (c *Controller) exposeClusters() {
 	}
 }
 
-func isRefusal(err error) bool {
-	return err != nil && !errors.Is(err, errNoPrimary) && !release.IsWaiting(err)
+func (c *cluster) isSuspended() bool { return c.ordersOf(c.name).Suspension.Active }
+
+// isRefused leaves out what another gauge counts as a wait.
+func (c *cluster) isRefused() bool {
+	err := c.lastAttempt().err
+	return err != nil && !errors.Is(err, errNoPrimary) && !release.IsWaiting(err) && !isQueued(err) && !isHalted(err) && !c.isSuspended()
 }
 
-// headIs counts a cluster by how the head fared there.
-func headIs(is func(error) bool) func(*cluster) int {
-	return func(c *cluster) int {
-		if is(c.lastAttempt().err) {
-			return 1
-		}
-		return 0
-	}
+func headIs(is func(error) bool) func(*cluster) bool {
+	return func(c *cluster) bool { return is(c.lastAttempt().err) }
 }
 
 func (c *Controller) sum(of func(*cluster) int) (sum float64) {
