@@ -16,10 +16,10 @@ import (
 // BenchmarkCommit adds a user to one cluster of the large pillar, which has a real agent
 // and a real server. It holds that the hollow agents of all the others hear nothing.
 func BenchmarkCommit(b *testing.B) {
-	p, repo, pg := newLargePillar(b), testbed.NewGitRepo(b), testbed.StartPostgres(b)
+	p, repo, pg := newLargePillar(b, renderedClusters), testbed.NewGitRepo(b), testbed.StartPostgres(b)
 	repo.Commit(p.files)
 	m, touched := startLiveMaster(b, repo, p.key), p.clusters[len(p.clusters)/2]
-	m.startAgent(touched, pg)
+	m.startAgent(touched, pg, "--standalone")
 	others := m.startHollowAgents(slices.DeleteFunc(slices.Clone(p.clusters), func(name string) bool { return name == touched }))
 	awaitRole(b, pg, "user0")
 	before, requests := m.awaitRest(), requestsOf(others)

@@ -33,18 +33,25 @@ type liveMaster struct {
 	b        *testing.B
 	dir      string
 	http     string
+	process  *cli.Daemon
 	operator *wire.Conn
 }
 
 func startLiveMaster(b *testing.B, repo *testbed.GitRepo, key *testbed.GPGKey) *liveMaster {
 	m := &liveMaster{b: b, dir: b.TempDir()}
 	config := filepath.Join(m.dir, "master.yaml")
-	cli.Want(b, 0, "master", "init", m.dir, "--pillar", repo.Dir, "--listen", "127.0.0.1:0", "--http-listen", "127.0.0.1:0")
+	cli.Want(b, 0, "master", "init", m.dir, "--pillar", repo.Dir, "--listen", testbed.ReserveAddr(b), "--http-listen", "127.0.0.1:0")
 	cli.WriteTree(b, m.dir, map[string]string{"keys/gpg-key.asc": string(must(os.ReadFile(key.PrivateFile))(b)), "webhook": webhookSecret})
 	replaceIn(b, config, "poll_interval: 30s", "poll_interval: 1h\nwebhook_secret_file: webhook")
-	process := cli.Start(b, "pgpillar", "master", "run", "--config", config)
+	m.start()
+	return m
+}
+
+func (m *liveMaster) start() {
+	b := m.b
+	m.process = cli.Start(b, "pgpillar", "master", "run", "--config", filepath.Join(m.dir, "master.yaml"))
 	testbed.Eventually(b, func() error {
-		started := regexp.MustCompile(`master started" .*http=(\S+)`).FindStringSubmatch(process.Log())
+		started := regexp.MustCompile(`master started" .*http=(\S+)`).FindStringSubmatch(m.process.Log())
 		if started == nil {
 			return errors.New("the master has not started")
 		}
@@ -58,7 +65,6 @@ func startLiveMaster(b *testing.B, repo *testbed.GitRepo, key *testbed.GPGKey) *
 	if err := m.operator.Listen(b.Context()); err != nil {
 		b.Fatal(err)
 	}
-	return m
 }
 
 func (m *liveMaster) fetch() {
@@ -70,13 +76,13 @@ func (m *liveMaster) fetch() {
 	}
 }
 
-// startAgent runs a real agent on a server.
-func (m *liveMaster) startAgent(cluster string, pg *testbed.Postgres) {
+// startAgent runs a real agent on a server. The flags are those of `key issue`.
+func (m *liveMaster) startAgent(cluster string, pg *testbed.Postgres, flags ...string) *cli.Daemon {
 	dir := filepath.Join(m.b.TempDir(), "agent")
-	cli.Want(m.b, 0, "key", "issue", "agent/"+cluster+"/pg", "--out", dir, "--dsn", pg.DSN("postgres"), "--config", filepath.Join(m.dir, "operator.yaml"))
+	cli.Want(m.b, 0, append([]string{"key", "issue", "agent/" + cluster + "/pg", "--out", dir, "--dsn", pg.DSN("postgres"), "--config", filepath.Join(m.dir, "operator.yaml")}, flags...)...)
 	config := filepath.Join(dir, "agent.yaml")
 	replaceIn(m.b, config, "127.0.0.1:9471", "127.0.0.1:0")
-	cli.Start(m.b, "pgpillar-agent", "run", "--config", config)
+	return cli.Start(m.b, "pgpillar-agent", "run", "--config", config)
 }
 
 // hollowAgent has a real connection and opens real bundles, for a primary that is not there and needs no change.

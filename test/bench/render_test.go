@@ -41,7 +41,7 @@ type largePillar struct {
 
 func ownFile(cluster string) string { return "clusters/" + cluster + ".sls" }
 
-func newLargePillar(b *testing.B) largePillar {
+func newLargePillar(b *testing.B, clusters int) largePillar {
 	p := largePillar{key: testbed.NewGPGKey(b, "cv25519"), files: map[string]string{}}
 	keys := must(pillar.ParsePublicKeys("key", []byte(p.key.PublicArmored)))(b)
 	top, fleet := "base:\n  '*':\n", "clusters:\n"
@@ -49,8 +49,8 @@ func newLargePillar(b *testing.B) largePillar {
 		p.files[fmt.Sprintf("shared/app%d.sls", i)] = expand(b, "shared.sls", i)
 		top += fmt.Sprintf("    - shared.app%d\n", i)
 	}
-	own := make([]string, renderedClusters)
-	onAllCores(b, renderedClusters, func(i int) error {
+	own := make([]string, clusters)
+	onAllCores(b, clusters, func(i int) error {
 		own[i] = "#!yaml|gpg\npgpillar:\n  users:\n"
 		for user := range secretsEach {
 			block, err := keys.Encrypt(secret.NewText(fmt.Sprintf("password %d of cluster %d", user, i)))
@@ -85,7 +85,7 @@ func onAllCores(b *testing.B, n int, work func(i int) error) {
 
 // BenchmarkRender renders and decrypts with nothing cached, and holds that Salt's method gives the same pillars.
 func BenchmarkRender(b *testing.B) {
-	p, dir := newLargePillar(b), b.TempDir()
+	p, dir := newLargePillar(b, renderedClusters), b.TempDir()
 	cli.WriteTree(b, dir, p.files)
 	var ours, salts []any
 	medians := interleave(3,
