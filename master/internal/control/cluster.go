@@ -47,6 +47,8 @@ type cluster struct {
 
 	// ordering is held while the cluster's orders change.
 	ordering sync.Mutex
+	// rotating says, by user, what each unfinished rotation waits for.
+	rotating atomic.Pointer[map[string]string]
 
 	attemptMu sync.Mutex
 	attempt   attempt
@@ -93,6 +95,7 @@ func (c *cluster) run(ctx context.Context) {
 		} else {
 			wait = retry.NextBackOff()
 		}
+		wait = min(wait, c.rotateDue(ctx))
 	}
 }
 
