@@ -36,11 +36,11 @@ func StartPatroni(t testing.TB, scope string, members int, overlays ...string) *
 }
 
 // StartStandbyCluster starts a cluster of one member that follows the present leader of p.
-func (p *Patroni) StartStandbyCluster(t testing.TB, scope string) *Patroni {
+func (p *Patroni) StartStandbyCluster(t testing.TB, scope string, overlays ...string) *Patroni {
 	t.Helper()
 	host, port, _ := strings.Cut(p.Leader().Addr, ":")
-	return StartPatroni(t, scope, 1,
-		fmt.Sprintf("bootstrap: {dcs: {standby_cluster: {host: %s, port: %s, create_replica_methods: [basebackup]}}}", host, port))
+	follow := fmt.Sprintf("bootstrap: {dcs: {standby_cluster: {host: %s, port: %s, create_replica_methods: [basebackup]}}}", host, port)
+	return StartPatroni(t, scope, 1, append([]string{follow}, overlays...)...)
 }
 
 type patroniStatus struct {

@@ -1,0 +1,213 @@
+package test
+
+import (
+	"fmt"
+	"os/exec"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"syscall"
+	"testing"
+
+	"github.com/pgpillar/pgpillar/pkg/audit"
+	"github.com/pgpillar/pgpillar/pkg/wire"
+	"github.com/pgpillar/pgpillar/test/testbed"
+)
+
+const (
+	// logAgent shows each session of the agent's, and each write that it tries, also where the server refuses it.
+	logAgent = "postgresql: {parameters: {log_line_prefix: '%u ', log_statement: mod, log_connections: 'on'}}"
+
+	appLogsIn = "SELECT rolcanlogin FROM pg_roles WHERE rolname = 'app'"
+)
+
+// patroniFleet is the cluster a on Patroni, with an agent for each member.
+type patroniFleet struct {
+	*fleet
+	patroni *testbed.Patroni
+	nodes   map[*testbed.PatroniMember]*node
+}
+
+// The steps share one cluster, which takes seconds to start.
+func TestAPatroniCluster(t *testing.T) {
+	t.Parallel()
+	files := twoClusters()
+	files["fleet.yaml"], files["a.sls"] = "clusters:\n  a: {env: dev}\n  b.eu: {}\n", users("app")
+	f := &patroniFleet{startFleet(t, files), testbed.StartPatroni(t, "a", 3, logAgent), map[*testbed.PatroniMember]*node{}}
+	f.patroni.Leader().SQL("postgres", "CREATE ROLE agent LOGIN SUPERUSER")
+	for _, member := range f.patroni.Members {
+		f.join(member.Name, member)
+	}
+	f.everyMemberHoldsTheStateAndOnlyTheLeaderWrites()
+	f.anotherScopeIsRefused()
+	f.patronisAccountsAreLeftAlone()
+	f.nothingIsWrittenWhilePatroniIsSilent()
+	f.aStandbyClusterNeverWrites()
+	f.aPromotedAgentConvergesWithNoMaster()
+}
+
+func (f *patroniFleet) join(name string, member *testbed.PatroniMember) {
+	n := &node{Postgres: member.Postgres, t: f.t, dir: f.issue("agent/a/"+name, "--patroni", member.Config, "--dsn", "user=agent")}
+	n.configure("127.0.0.1:9471", "127.0.0.1:0")
+	n.configure("interval: 1m", "interval: 1h")
+	n.start()
+	f.nodes[member] = n
+}
+
+func agentWrites(member *testbed.PatroniMember) int {
+	log := member.Log()
+	return strings.Count(log, "agent LOG:  statement:") + strings.Count(log, "agent LOG:  execute")
+}
+
+// awaitEverywhere waits until every node holds the head, and every replica has replayed it.
+func (f *patroniFleet) awaitEverywhere() (status wire.ClusterStatus) {
+	f.t.Helper()
+	testbed.Eventually(f.t, func() error {
+		status = f.await("a", wire.StateConverged)
+		for _, n := range status.Nodes {
+			if n.Held != status.Generation || status.Replicated != len(f.nodes)-1 {
+				return fmt.Errorf("not everywhere: %+v", status)
+			}
+		}
+		return nil
+	})
+	return status
+}
+
+func (f *patroniFleet) everyMemberHoldsTheStateAndOnlyTheLeaderWrites() {
+	leader := f.patroni.Leader()
+	if status := f.awaitEverywhere(); status.Leader != leader.Name || status.Timeline != 1 {
+		f.t.Errorf("%s leads on timeline 1, and the status is %+v", leader.Name, status)
+	}
+	wantIn(f.t, strings.Join(strings.Fields(f.want(0, "status", "a").Stdout), " "), "LEADER TIMELINE REPLICATED NODES", leader.Name+" 1 2/2 3/3")
+
+	// Patroni would undo pg_wal_replay_pause.
+	receiver, err := strconv.Atoi(f.patroni.Others(leader)[0].SQL("postgres", "SELECT pid FROM pg_stat_wal_receiver"))
+	if err != nil || syscall.Kill(receiver, syscall.SIGSTOP) != nil {
+		f.t.Fatalf("could not pause the WAL receiver %d: %v", receiver, err)
+	}
+	f.repo.Commit(map[string]string{"a.sls": users("app", "second")})
+	if status := f.await("a", wire.StateConverged); status.Replicated > 1 {
+		f.t.Errorf("one replica replays nothing, and the status is %+v", status)
+	}
+	_ = syscall.Kill(receiver, syscall.SIGCONT) // The wait that follows shows whether it did.
+	f.awaitEverywhere()
+
+	for member, n := range f.nodes {
+		n.wantLogins("agent app rewinder second streamer")
+		if writes := agentWrites(member); (writes > 0) != (member == leader) {
+			f.t.Errorf("%s leads, and the agent on %s sent %d writes", leader.Name, member.Name, writes)
+		}
+	}
+}
+
+func (f *patroniFleet) anotherScopeIsRefused() {
+	dir := f.issue("agent/b.eu/pg1", "--patroni", f.patroni.Leader().Config)
+	agent := exec.CommandContext(f.t.Context(), "pgpillar-agent", "run", "--config", filepath.Join(dir, "agent.yaml"))
+	out, err := agent.CombinedOutput()
+	if err == nil {
+		f.t.Error("the agent exited with 0")
+	}
+	wantIn(f.t, string(out), `scope is "a"`, `for the cluster "b.eu"`)
+}
+
+func (f *patroniFleet) patronisAccountsAreLeftAlone() {
+	const accounts = `SELECT a::text FROM pg_authid a WHERE rolname IN ('postgres', 'streamer', 'rewinder') ORDER BY oid;
+		SELECT oid::regprocedure FROM pg_proc WHERE proacl::text LIKE '%rewinder=X%' ORDER BY oid`
+	leader := f.patroni.Leader()
+	before := leader.SQL("postgres", accounts)
+	wantIn(f.t, before, "streamer", "pg_ls_dir", "pg_stat_file", "pg_read_binary_file(text)", "pg_read_binary_file(text,bigint")
+
+	for account, state := range map[string]string{"streamer": "{ensure: disabled}", "rewinder": "{ensure: absent}"} {
+		f.repo.Commit(map[string]string{"a.sls": users("app", "second") + "    " + account + ": " + state + "\n"})
+		wantIn(f.t, strings.Join(f.await("a", wire.StateRefused).Problems, "\n"), account, "protected")
+	}
+	// The pillar takes charge of a function that the rewind account needs, and then lets go of it.
+	managed := users("app", "second") + "  databases: {postgres: {ensure: present}}\n  grants:\n" +
+		"    closed: {to: public, database: postgres, privileges: {database: []}}\n"
+	for _, grant := range []string{"    lists: {to: app, database: postgres, schemas: pg_catalog, objects: pg_ls_dir, privileges: {routines: execute}}\n", ""} {
+		f.repo.Commit(map[string]string{"a.sls": managed + grant})
+		f.await("a", wire.StateConverged)
+		awaitSQL(f.t, leader.Postgres, "SELECT has_function_privilege('app', 'pg_ls_dir(text, boolean, boolean)', 'execute')", fmt.Sprint(grant != "")[:1])
+	}
+	if after := leader.SQL("postgres", accounts); after != before {
+		f.t.Errorf("Patroni's accounts were\n%s\nand are\n%s", before, after)
+	}
+	awaitSQL(f.t, leader.Postgres, "SELECT has_database_privilege('rewinder', 'postgres', 'connect')", "t")
+}
+
+// keepsTrying gives an agent a quick timer, and fails the test if it writes while it makes many rounds.
+func (f *patroniFleet) keepsTrying(member *testbed.PatroniMember) {
+	f.t.Helper()
+	sessions := func() int { return strings.Count(member.Log(), "connection authorized: user=agent") }
+	writes, enough := agentWrites(member), sessions()+20
+	f.nodes[member].restartEager()
+	testbed.Eventually(f.t, func() error {
+		if sessions() < enough {
+			return fmt.Errorf("the agent on %s does not look at its server", member.Name)
+		}
+		return nil
+	})
+	if agentWrites(member) != writes {
+		f.t.Errorf("the agent on %s wrote", member.Name)
+	}
+}
+
+func (f *patroniFleet) nothingIsWrittenWhilePatroniIsSilent() {
+	leader := f.patroni.Leader()
+	f.awaitEverywhere()
+	f.nodes[leader].agent.Stop()
+	leader.KillPatroni()
+	leader.SQL("postgres", "ALTER ROLE app NOLOGIN")
+	f.keepsTrying(leader)
+	wantIn(f.t, strings.Join(f.await("a", wire.StateUnreachable).Problems, "\n"), "no answer from Patroni")
+	f.want(1, "apply", "a")
+	if leader.SQL("postgres", appLogsIn) != "f" {
+		f.t.Error("the drift was repaired")
+	}
+	leader.Start()
+	awaitSQL(f.t, leader.Postgres, appLogsIn, "t")
+	f.nodes[leader].agent.Stop()
+	f.nodes[leader].configure("interval: 200ms", "interval: 1h")
+	f.nodes[leader].start()
+}
+
+func (f *patroniFleet) aStandbyClusterNeverWrites() {
+	standby := f.patroni.StartStandbyCluster(f.t, "a", logAgent).Leader()
+	f.join("elsewhere", standby)
+	f.repo.Commit(map[string]string{"a.sls": users("app", "second", "third")})
+	if status := f.awaitEverywhere(); status.Leader != f.patroni.Leader().Name {
+		f.t.Errorf("the status is %+v", status)
+	}
+	f.keepsTrying(standby)
+	f.nodes[standby].wantLogins("agent app rewinder second streamer third")
+	if writes := agentWrites(standby); writes > 0 {
+		f.t.Errorf("the agent on the standby cluster sent %d writes", writes)
+	}
+	f.nodes[standby].agent.Stop()
+	standby.Kill()
+}
+
+func (f *patroniFleet) aPromotedAgentConvergesWithNoMaster() {
+	old := f.patroni.AwaitHealthy()
+	next := f.patroni.Others(old)[0]
+	f.master.Stop()
+	f.nodes[old].agent.Stop()
+	// After a restart, the agent has nothing but its sealed copy.
+	f.nodes[next].agent.Stop()
+	f.nodes[next].start()
+	old.SQL("postgres", "ALTER ROLE third SUPERUSER")
+	awaitSQL(f.t, next.Postgres, "SELECT rolsuper FROM pg_roles WHERE rolname = 'third'", "t")
+
+	f.patroni.Switchover(next)
+	awaitSQL(f.t, next.Postgres, "SELECT rolsuper FROM pg_roles WHERE rolname = 'third'", "f")
+
+	f.start()
+	if repair := f.awaitEvent(audit.StatementExecuted, `ALTER ROLE "third"`).Data; repair.Node != next.Name || repair.Trigger != audit.ByPromotion {
+		f.t.Errorf("%s was promoted, and the repair is on record as %+v", next.Name, repair)
+	}
+	if status := f.await("a", wire.StateConverged); status.Leader != next.Name || status.Timeline != 2 {
+		f.t.Errorf("%s leads on timeline 2, and the status is %+v", next.Name, status)
+	}
+	f.want(0, "audit", "verify")
+}
