@@ -35,10 +35,10 @@ func deal(random *rand.Rand, count int) (dealt []fault) {
 		{"switchover", 3, (*world).switchOver},
 		{"Patroni alone killed", 2, (*world).killPatroni},
 		{"agent killed", 6, (*world).killAgent},
-		{"active master killed", 2, (*world).killMaster},
+		{"active master killed", 1, (*world).killMaster},
 		{"master paused past its lease", 1, (*world).pauseMaster},
 		{"broker killed", 2, (*world).killBroker},
-		{"connection cut", 5, (*world).cutConnection},
+		{"connection cut", 6, (*world).cutConnection},
 	} {
 		if count == 0 {
 			f.share = 1

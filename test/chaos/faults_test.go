@@ -11,6 +11,13 @@ import (
 
 // Each fault ends when the leader has converged again. What it killed may still be on its way back during the next.
 
+// The moments in an apply at which something is killed.
+const (
+	inTransaction    = "in a transaction"
+	unrecordedCommit = "between a commit and its event"
+	unreplicated     = "in a transaction, after a release that no replica has"
+)
+
 // choose logs what the seed picks.
 func (w *world) choose(options ...string) string {
 	choice := options[w.random.IntN(len(options))]
@@ -28,14 +35,14 @@ func (w *world) sometimesInMidApply(do func()) {
 
 func (w *world) killLeader() {
 	w.patroni.AwaitHealthy()
-	moment := w.choose("in a transaction", "between a commit and its event", "with a release that no replica has")
-	if moment == "with a release that no replica has" {
+	moment := w.choose(unreplicated, unrecordedCommit, inTransaction)
+	if moment == unreplicated {
 		w.stopReplication()
 		w.pillar.commit()
 		w.converge()
 	}
 	trap := w.trapApply()
-	if moment == "between a commit and its event" {
+	if moment == unrecordedCommit {
 		trap.letCommit()
 	}
 	whole := w.choose("PostgreSQL and Patroni", "the whole node") == "the whole node"
@@ -81,7 +88,7 @@ func (w *world) killPatroni() {
 
 func (w *world) killAgent() {
 	trap := w.trapApply()
-	if w.choose("in a transaction", "between a commit and its event") != "in a transaction" {
+	if w.choose(unrecordedCommit, inTransaction) == unrecordedCommit {
 		trap.letCommit()
 	}
 	trap.agent.Kill()
