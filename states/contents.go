@@ -57,7 +57,8 @@ type reading struct {
 	groups []struct {
 		objectGroup
 		Namespace uint32
-		Names     []string
+		// Names are set apart by zero bytes, which is much quicker to read than an array. Routines come as Objects.
+		Names []byte
 	}
 	columns []struct {
 		columnRow
@@ -130,9 +131,8 @@ func (r *reading) contents() *contents {
 		}
 	}
 	for _, row := range r.groups {
-		row.Objects = slices.Grow(row.Objects, len(row.Names))
-		for _, name := range row.Names {
-			row.Objects = append(row.Objects, objectRow{Name: name})
+		if row.Names != nil {
+			row.Objects = objectsNamed(string(row.Names))
 		}
 		if row.Schema = names[row.Namespace]; row.Schema != "" {
 			c.groups = append(c.groups, row.objectGroup)
@@ -153,6 +153,16 @@ func (r *reading) contents() *contents {
 	}
 	c.sort()
 	return c
+}
+
+func objectsNamed(list string) []objectRow {
+	names := strings.Split(list, "\x00")
+	slices.Sort(names) // Quicker than sorting the rows.
+	objects := make([]objectRow, len(names))
+	for i, name := range names {
+		objects[i].Name = name
+	}
+	return objects
 }
 
 func (c *contents) sort() {

@@ -22,7 +22,7 @@ func (e *Engine) ApplyReviewed(ctx context.Context, draft wire.Release, review f
 	defer c.close()
 	r := &run{cluster: c, release: draft, progress: newProgress()}
 	defer r.end()
-	locked := draft.Mode != states.Observe && !c.standby && c.head.Usable() && c.judge(draft) == nil
+	locked := draft.Mode != states.Observe && !c.standby && c.head.Usable() && c.judge(wire.Release{Cluster: draft.Cluster}) == nil
 	if locked {
 		if err := r.takeTurn(ctx); err != nil {
 			return states.Result{}, err
