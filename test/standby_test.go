@@ -1,0 +1,95 @@
+package test
+
+import (
+	"errors"
+	"fmt"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/pgpillar/pgpillar/pkg/wire"
+	"github.com/pgpillar/pgpillar/test/internal/cli"
+	"github.com/pgpillar/pgpillar/test/testbed"
+)
+
+func startServers(t *testing.T, masterDir string) (servers []*cli.Daemon) {
+	t.Helper()
+	program := strings.TrimSpace(string(must(exec.Command("go", "tool", "-n", "nats-server").Output())))
+	for i := range 3 {
+		server := cli.Start(t, "env", "--chdir="+filepath.Join(masterDir, "nats", fmt.Sprint(i+1)), program, "-c", "nats-server.conf")
+		t.Cleanup(server.Kill)
+		servers = append(servers, server)
+	}
+	for _, server := range servers {
+		awaitLog(t, server, "JetStream cluster new metadata leader|Self is new JetStream cluster metadata leader")
+	}
+	return servers
+}
+
+// runMaster starts a master that may have to stand by, and returns where its probes are.
+func runMaster(t *testing.T, dir string) (*cli.Daemon, string) {
+	t.Helper()
+	master := cli.Start(t, "pgpillar", "master", "run", "--config", filepath.Join(dir, "master.yaml"))
+	return master, "http://" + awaitLog(t, master, `master started" url=\S+ http=(\S+)`)[1]
+}
+
+func TestALoneMasterMovesToAClusterWithAStandby(t *testing.T) {
+	t.Parallel()
+	f := startFleet(t, twoClusters())
+	a := f.addNode("a")
+	f.master.Stop()
+	backup := filepath.Join(t.TempDir(), "backup")
+	cli.Want(t, 0, "master", "backup", backup, "--config", f.path("master.yaml"))
+
+	var addrs [6]string
+	for i := range addrs {
+		addrs[i] = testbed.ReserveAddr(t)
+	}
+	config := readFile(t, f.path("master.yaml")) + fmt.Sprintf("nats: {servers: %s, routes: %s}\n", toJSON(addrs[:3]), toJSON(addrs[3:]))
+	f.dir = t.TempDir()
+	testbed.WriteFile(t, f.path("master.yaml"), config)
+	cli.Want(t, 1, "master", "restore", backup, f.dir).Says(t, "start the NATS servers")
+	second := filepath.Join(t.TempDir(), "second")
+	must(exec.Command("cp", "-a", f.dir, second).Output())
+	servers := startServers(t, f.dir)
+	cli.Want(t, 0, "master", "restore", backup, f.dir)
+
+	f.master, f.http = runMaster(t, f.dir)
+	testbed.Eventually(t, func() error { return ready(f.http) })
+	standby, standbyHTTP := runMaster(t, second)
+	awaitLog(t, standby, "standing by")
+	wantIn(t, ready(standbyHTTP).Error(), "standing by")
+	wantIn(t, mustGet(t, standbyHTTP+"/metrics"), "pgpillar_master_active 0")
+	a.agent.Stop()
+	a.configure(`(?m)^master: .*`, "master: tls://"+strings.Join(addrs[:3], ",tls://"))
+	a.start()
+	f.grow("moved")
+
+	t.Log("A withdrawn certificate is disconnected from whichever server it is on.")
+	viewer := f.issue("operator/kim")
+	tail := cli.Start(t, "pgpillar", "audit", "tail", "--config", filepath.Join(viewer, "operator.yaml"))
+	t.Cleanup(tail.Kill)
+	awaitLog(t, tail, "operator/kim")
+	f.want(0, "key", "delete", "operator/kim")
+	awaitLog(t, tail, "error: ")
+
+	t.Log("A master that is stopped hands over, and the other has its enrolments.")
+	f.master.Stop()
+	testbed.Eventually(t, func() error { return ready(standbyHTTP) })
+	f.await("a", wire.StateConverged)
+	f.grow("moved", "handed_over")
+
+	t.Log("The loss of one server loses nothing.")
+	servers[0].Kill()
+	f.repo.Commit(map[string]string{"a.sls": users("only_a", "last")})
+	awaitSQL(t, a.Postgres, loginsQuery, "last only_a")
+	awaitSQL(t, a.Postgres, backlogQuery, "0")
+	testbed.Eventually(t, func() error {
+		if result := cli.Run(t, "audit", "verify", "--config", f.path("operator.yaml")); result.Code != 0 {
+			return errors.New(result.String())
+		}
+		return nil
+	})
+	f.wantEachEventOnce()
+}
