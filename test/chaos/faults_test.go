@@ -75,13 +75,16 @@ func (w *world) switchOver() {
 	w.convergeAfterPromotion(w.nodeOf(old))
 }
 
-// killPatroni leaves two servers that take writes, and an agent with a transaction still to run on the wrong one.
+// killPatroni leaves two servers that take writes, and an agent in mid-apply on the wrong one.
 func (w *world) killPatroni() {
 	w.patroni.AwaitHealthy()
 	trap := w.trapApply()
 	trap.KillPatroni()
 	trap.kills = append(trap.kills, time.Now())
 	trap.open()
+	if trap.outcome() == "committed" {
+		w.t.Errorf("the agent on %s committed after its Patroni had died", trap.Name)
+	}
 	w.convergeAfterPromotion(trap.node)
 	trap.Start()
 }
@@ -92,6 +95,8 @@ func (w *world) killAgent() {
 		trap.letCommit()
 	}
 	trap.agent.Kill()
+	// The server would otherwise go on to write the event that it has been sent.
+	trap.endSessions("postgres")
 	trap.open()
 	trap.agent.start()
 	w.converge()
@@ -161,8 +166,7 @@ func (w *world) cutConnection() {
 	case "master to broker":
 		w.cutOff(w.activeMaster(), trap)
 	default:
-		_, err := rows(w, trap.node, pgx.RowTo[bool], "SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE usename = 'agent'")
-		w.must(err)
+		trap.endSessions("postgres", "shop")
 		trap.open()
 	}
 	w.converge()

@@ -74,13 +74,26 @@ func (t *trap) letCommit() {
 		return
 	}
 	t.sessions[0].Close(t.w.t.Context())
-	t.w.await(poll, func() error {
-		status, err := rows(t.w, t.node, pgx.RowTo[string], "SELECT pg_xact_status($1::text::xid8)", t.xid)
+	t.outcome()
+}
+
+// outcome waits for the end of the transaction that was held.
+func (t *trap) outcome() string {
+	var status []string
+	t.w.await(poll, func() (err error) {
+		status, err = rows(t.w, t.node, pgx.RowTo[string], "SELECT pg_xact_status($1::text::xid8)", t.xid)
 		if err == nil && status[0] == "in progress" {
 			return errors.New("the transaction does not end")
 		}
 		return err
 	})
+	return status[0]
+}
+
+// endSessions ends the agent's sessions in some databases.
+func (t *trap) endSessions(databases ...string) {
+	_, err := rows(t.w, t.node, pgx.RowTo[bool], "SELECT pg_terminate_backend(pid, 5000) FROM pg_stat_activity WHERE usename = 'agent' AND datname = ANY ($1)", databases)
+	t.w.must(err)
 }
 
 func (t *trap) open() {
