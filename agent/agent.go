@@ -37,7 +37,8 @@ type Agent struct {
 
 	config    Config
 	log       *slog.Logger
-	recipient wire.Recipient
+	recipient recipient
+	renewer   *wire.Renewer
 	// patroni is nil on a standalone server.
 	patroni *patroni.Member
 	engine  *apply.Engine
@@ -115,7 +116,7 @@ func (a *Agent) openState(context.Context) error {
 }
 
 func (a *Agent) connect(ctx context.Context) (err error) {
-	if a.conn, err = a.config.KeepDialing(a.log, a.unheard.Raise); err != nil {
+	if a.conn, a.renewer, err = a.config.KeepEnrolled(a.log, a.unheard.Raise); err != nil {
 		return err
 	}
 	a.closers = append(a.closers, a.conn.Close)
@@ -151,6 +152,7 @@ func (a *Agent) run(ctx context.Context) error {
 	loops.Go(func() { a.watchLeader(ctx) })
 	loops.Go(func() { a.watchDrift(ctx) })
 	loops.Go(func() { a.watchSessions(ctx) })
+	loops.Go(func() { a.renewer.Run(ctx) })
 	a.closers = append(a.closers, loops.Wait, stop)
 	return nil
 }

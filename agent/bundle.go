@@ -34,7 +34,7 @@ func (a *Agent) load(path string, purpose wire.Purpose) (*wire.Release, error) {
 	if err != nil {
 		return nil, err
 	}
-	release, err := a.recipient.Open(sealed, purpose)
+	release, err := a.recipient.open(sealed, purpose, true)
 	if err != nil {
 		a.refuse(release, fmt.Errorf("%s: %w", path, err))
 		return nil, nil

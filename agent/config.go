@@ -17,9 +17,8 @@ type PatroniConfig = patroni.Settings
 // Config is agent.yaml. The node's name and cluster come from its certificate.
 type Config struct {
 	wire.Endpoint `yaml:",inline"`
-	// SealKeyFile opens this node's bundles, and SigningKeyFile is the public key that must have signed them.
-	SealKeyFile    string `yaml:"seal_key_file"`
-	SigningKeyFile string `yaml:"signing_key_file"`
+	// SealKeyFile opens this node's bundles.
+	SealKeyFile string `yaml:"seal_key_file"`
 
 	// Patroni says who leads, and where PostgreSQL is. Standalone says that there is no Patroni to ask.
 	Patroni    PatroniConfig `yaml:"patroni"`
@@ -58,7 +57,7 @@ func LoadConfig(file string, settings ...daemon.Setting) (Config, error) {
 func (c Config) validate() error {
 	switch {
 	case c.SealKeyFile == "" || c.SigningKeyFile == "":
-		return errors.New("seal_key_file and signing_key_file are needed; `pgpillar key issue agent/CLUSTER/NODE` writes them")
+		return errors.New("seal_key_file and signing_key_file are needed; `pgpillar-agent join` writes them")
 	case c.Standalone == (c.Patroni != PatroniConfig{}):
 		return errors.New("give either patroni.config_file, or `standalone: true` for a PostgreSQL that no Patroni manages")
 	case c.AuditBacklog <= 0:

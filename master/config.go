@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/pgpillar/pgpillar/master/internal/forge"
+	"github.com/pgpillar/pgpillar/master/internal/pki"
 	"github.com/pgpillar/pgpillar/master/internal/release"
 	"github.com/pgpillar/pgpillar/pillar"
 	"github.com/pgpillar/pgpillar/pkg/daemon"
@@ -19,15 +20,19 @@ import (
 const (
 	// ConfigFile is the master's configuration.
 	ConfigFile = "master.yaml"
-	// OperatorFile is the configuration of the operator admin, which each start renews.
+	// OperatorFile is the configuration of the operator admin, which the master keeps renewed.
 	OperatorFile = "operator.yaml"
 
 	keysDir    = "keys"
 	gpgKeyFile = keysDir + "/gpg-key.asc"
 	adminDir   = "admin"
+	brokerFile = "broker.pem"
 	storeDir   = "store"
 	gitDir     = "git"
 )
+
+// CertificatesConfig says how long certificates last, and which authority a rollover takes up.
+type CertificatesConfig = pki.Config
 
 // ForgeConfig names the project on GitHub or GitLab that holds the pillar.
 type ForgeConfig = forge.Config
@@ -43,6 +48,8 @@ type Config struct {
 	// NATS, if it names servers, takes the place of the embedded broker and lets several masters stand by.
 	NATS  NATSConfig  `yaml:"nats"`
 	Audit AuditConfig `yaml:"audit"`
+
+	Certificates CertificatesConfig `yaml:"certificates"`
 
 	Pillar pillar.RepositoryConfig `yaml:"pillar"`
 	// Forge, if set, is asked for the authors and approvals of merged requests.
@@ -71,6 +78,7 @@ func defaults() Config {
 		Address:        "127.0.0.1",
 		NATS:           NATSConfig{Lease: 15 * time.Second},
 		Audit:          AuditConfig{MaxMegabytes: 20_000, MaxEventsPerSource: 10_000_000},
+		Certificates:   CertificatesConfig{Lifetime: 30 * 24 * time.Hour},
 		PollInterval:   30 * time.Second,
 		SecretInterval: time.Minute,
 		Brake:          release.DefaultBrake,
@@ -82,7 +90,8 @@ func defaults() Config {
 func LoadConfig(file string, settings ...daemon.Setting) (Config, error) {
 	c := defaults()
 	c.file = file
-	dir, err := daemon.ReadConfigWith(file, settings, &c, &c.DataDir, &c.WebhookSecretFile, &c.HTTP.CertFile, &c.HTTP.KeyFile)
+	dir, err := daemon.ReadConfigWith(file, settings, &c, &c.DataDir, &c.WebhookSecretFile, &c.HTTP.CertFile, &c.HTTP.KeyFile,
+		&c.Certificates.CACertFile, &c.Certificates.CAKeyFile)
 	if err != nil {
 		return c, err
 	}
@@ -113,7 +122,7 @@ func (c Config) validate() error {
 	case c.Audit.Retention != 0 && c.Audit.Retention < time.Second:
 		return errors.New("audit.retention must be a duration such as 8760h, or 0s to keep events for ever")
 	}
-	return c.NATS.validate()
+	return cmp.Or(c.NATS.validate(), c.Certificates.Validate())
 }
 
 func (c Config) path(name string) string { return filepath.Join(c.DataDir, name) }
@@ -124,6 +133,14 @@ func (c Config) address() (host, port string) {
 		return host, port
 	}
 	return c.Address, ""
+}
+
+// brokerHost is the name in the certificate of the embedded broker, or of the first external one.
+func (c Config) brokerHost() (host string) {
+	if host, _ = c.address(); c.NATS.external() {
+		host, _, _ = net.SplitHostPort(c.NATS.Servers[0]) // It has been validated.
+	}
+	return host
 }
 
 // url is how peers reach the external servers, or else a broker that listens on boundPort.

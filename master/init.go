@@ -2,6 +2,7 @@ package master
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -93,7 +94,7 @@ func Init(dir string, options InitOptions) error {
 	}
 	broker := fmt.Sprintf(embeddedTemplate, quote(config.Listen), quote(config.Address))
 	if nats := config.NATS; nats.external() {
-		if err := WriteServers(config); err != nil {
+		if err := WriteServers(context.Background(), config); err != nil {
 			return err
 		}
 		broker = fmt.Sprintf(externalTemplate, quote(nats.Servers...), quote(nats.routes()...), nats.Lease)
@@ -144,8 +145,7 @@ func createKeys(config Config) error {
 		return err
 	}
 	_, port, _ := net.SplitHostPort(config.Listen) // It has been validated.
-	_, err = writeAdmin(config, keys, config.url(port))
-	return errors.Join(err,
+	return errors.Join(renewAdmin(context.Background(), config, keys), config.writeOperatorFile(config.url(port)),
 		os.WriteFile(config.path(gpgKeyFile), []byte(private.Reveal()), 0o600),
 		os.WriteFile(config.path(pillar.PublicKeyFile), []byte(public), 0o644),
 	)

@@ -42,6 +42,9 @@ type Master struct {
 	forge      *forge.Client
 	secrets    *pillar.Secrets
 
+	// rolling is held while the keys change, and renewing while the master's own certificates do.
+	rolling, renewing sync.Mutex
+
 	// active is nil while the master stands by.
 	active  atomic.Pointer[term]
 	closers closers
@@ -65,7 +68,7 @@ func Start(ctx context.Context, config Config, log *slog.Logger) (*Master, error
 		return nil, err
 	}
 	m := &Master{config: config, log: log, registry: prometheus.NewRegistry()}
-	for _, step := range []func(context.Context) error{m.openFolder, m.openSources, m.startBroker, m.serveHTTP, m.campaign} {
+	for _, step := range []func(context.Context) error{m.openFolder, m.openSources, m.startBroker, m.keepKeys, m.serveHTTP, m.campaign} {
 		if err := step(ctx); err != nil {
 			m.Close()
 			return nil, err

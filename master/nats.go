@@ -1,6 +1,7 @@
 package master
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -12,6 +13,7 @@ import (
 
 	"github.com/pgpillar/pgpillar/master/internal/broker"
 	"github.com/pgpillar/pgpillar/master/internal/pki"
+	"github.com/pgpillar/pgpillar/pillar"
 )
 
 const (
@@ -71,12 +73,11 @@ func (c NATSConfig) validate() error {
 }
 
 func (c Config) broker(keys *pki.Keys, log *slog.Logger) broker.Config {
-	host, _ := c.address()
-	return broker.Config{Servers: c.NATS.urls(), Listen: c.Listen, Hosts: []string{host}, StoreDir: c.path(storeDir), Keys: keys, Logger: log}
+	return broker.Config{Servers: c.NATS.urls(), Listen: c.Listen, StoreDir: c.path(storeDir), Keys: keys, Logger: log}
 }
 
 // WriteServers writes the configuration and certificates of each external NATS server, over any that are there.
-func WriteServers(config Config) error {
+func WriteServers(ctx context.Context, config Config) error {
 	if !config.NATS.external() {
 		return errors.New("nats.servers is empty, so the master runs its own broker")
 	}
@@ -90,5 +91,10 @@ func WriteServers(config Config) error {
 	if err := errors.Join(keysErr, routeErr); err != nil {
 		return err
 	}
-	return broker.WriteServers(config.path(ServersDir), config.NATS.Servers, config.NATS.routes(), keys, routeKeys)
+	var err error
+	if keys.Vault, err = pillar.NewSecrets(pillar.SecretsConfig{Vault: config.Secrets.Vault}, nil); err != nil {
+		return err
+	}
+	defer keys.Vault.Close()
+	return broker.WriteServers(ctx, config.path(ServersDir), config.NATS.Servers, config.NATS.routes(), keys, routeKeys)
 }

@@ -2,20 +2,28 @@ package master
 
 import (
 	"context"
+	"crypto/x509"
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promauto"
 
 	"github.com/pgpillar/pgpillar/master/internal/broker"
+	"github.com/pgpillar/pgpillar/master/internal/store"
 	"github.com/pgpillar/pgpillar/pkg/mtls"
 	"github.com/pgpillar/pgpillar/pkg/wire"
 )
 
-// roleAgent is what the agents' requests need, which no operator has.
-const roleAgent wire.Role = "agent"
+// The roles that are no operator's.
+const (
+	roleAgent = wire.Role(mtls.Agent)
+	roleJoin  = wire.Role(mtls.Join)
+	// roleEnrolled is included in every role but a token's.
+	roleEnrolled wire.Role = "enrolled"
+)
 
 // rights says what role each request needs.
 type rights map[string]wire.Role
@@ -44,8 +52,7 @@ func (m *term) servePeers(ctx context.Context) error {
 	allow(m, needs, wire.RoleViewer, wire.Approve, m.control.Approve)
 	allow(m, needs, wire.RoleOperator, wire.Apply, m.control.Apply)
 	allow(m, needs, wire.RoleOperator, wire.Override, m.control.Override)
-	allow(m, needs, wire.RoleAdmin, wire.IssueKey, m.issueKey)
-	allow(m, needs, wire.RoleAdmin, wire.DeleteKey, m.deleteKey)
+	m.serveKeys(needs)
 	m.serveReview(needs)
 	m.serveOrders(needs)
 	m.serveDiagnosis(needs)
@@ -63,7 +70,7 @@ func (m *term) servePeers(ctx context.Context) error {
 	if err := m.conn.Listen(ctx); err != nil {
 		return err
 	}
-	if err := m.enrolAdmin(ctx); err != nil {
+	if err := errors.Join(m.config.writeOperatorFile(m.URL), m.enrolAdmin(ctx)); err != nil {
 		return err
 	}
 	m.control.Start()
@@ -72,8 +79,8 @@ func (m *term) servePeers(ctx context.Context) error {
 }
 
 func (m *term) roleOf(peer mtls.Identity) wire.Role {
-	if peer.Kind == mtls.Agent {
-		return roleAgent
+	if peer.Kind != mtls.Operator {
+		return wire.Role(peer.Kind)
 	}
 	enrolment, _ := m.store.Enrolments.Get(peer.String())
 	return enrolment.Role
@@ -85,17 +92,26 @@ func operatorRoles() []wire.Role {
 
 func includes(has, needs wire.Role) bool {
 	rank := slices.Index(operatorRoles(), needs)
-	return has == needs || rank >= 0 && slices.Index(operatorRoles(), has) > rank
+	return has == needs || needs == roleEnrolled && has != roleJoin || rank >= 0 && slices.Index(operatorRoles(), has) > rank
 }
 
-func (m *term) admit(ctx context.Context, id mtls.Identity, fingerprint string) error {
+func (m *term) admit(ctx context.Context, id mtls.Identity, cert *x509.Certificate) error {
 	if !m.holds() {
 		return broker.ErrNotActive
 	}
-	if enrolment, _ := m.store.Enrolments.Get(id.String()); enrolment.Fingerprint != fingerprint {
-		return m.refusals.record(ctx, id, fmt.Errorf("the certificate %.16s is not the one that is enrolled for %s", fingerprint, id))
+	enrolment, _ := m.store.Enrolments.Get(id.String())
+	token, _ := m.tokens.Get(id.String())
+	switch {
+	case token.Fingerprint == mtls.Fingerprint(cert.Raw):
+		return nil
+	case enrolment.Holds(cert.Raw) && (enrolment.Until.IsZero() || time.Now().Before(enrolment.Until)):
+		return nil
+	case slices.ContainsFunc(m.requests.All(), func(r store.Request) bool {
+		return r.State == wire.KeyPending && r.Enrolment.Identity == id && r.Enrolment.Holds(cert.Raw)
+	}):
+		return errors.New("the key waits for `pgpillar key accept`")
 	}
-	return nil
+	return m.refusals.record(ctx, id, fmt.Errorf("the certificate %.16s is not for the key that is enrolled for %s", mtls.Fingerprint(cert.Raw), id))
 }
 
 func (m *term) pull(_ context.Context, node mtls.Identity, report wire.NodeReport) (struct{}, error) {

@@ -38,7 +38,7 @@ func Restore(ctx context.Context, backup io.ReadSeeker, dir, actor string) (summ
 	if err != nil {
 		return summary, err
 	}
-	config, err := restoreFiles(head, dir)
+	config, err := restoreFiles(ctx, head, dir)
 	if err != nil {
 		return summary, err
 	}
@@ -94,7 +94,7 @@ func readBackup(backup io.ReadSeeker, visit func(backupItem) error) (head manife
 	}
 }
 
-func restoreFiles(head manifest, dir string) (config Config, err error) {
+func restoreFiles(ctx context.Context, head manifest, dir string) (config Config, err error) {
 	file := filepath.Join(dir, ConfigFile)
 	if _, err := os.Stat(file); errors.Is(err, fs.ErrNotExist) {
 		if err := writeNew(file, head.Files[ConfigFile]); err != nil {
@@ -114,7 +114,7 @@ func restoreFiles(head manifest, dir string) (config Config, err error) {
 		err = errors.Join(err, writeNew(config.path(name), content))
 	}
 	if _, missing := os.Stat(config.path(ServersDir)); err == nil && missing != nil && config.NATS.external() {
-		err = WriteServers(config)
+		err = WriteServers(ctx, config)
 	}
 	return config, err
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/pgpillar/pgpillar/master/internal/control"
+	"github.com/pgpillar/pgpillar/master/internal/pki"
 	"github.com/pgpillar/pgpillar/master/internal/release"
 	"github.com/pgpillar/pgpillar/master/internal/store"
 	"github.com/pgpillar/pgpillar/master/internal/trail"
@@ -30,6 +31,10 @@ type term struct {
 	trail   *trail.Trail
 	conn    *wire.Conn
 	control *control.Controller
+
+	tokens   *store.Table[store.Token]
+	requests *store.Table[store.Request]
+	rollover *store.Table[pki.State]
 
 	refusals *refusals
 	relayed  prometheus.Counter
@@ -72,6 +77,9 @@ func (m *term) run() error {
 // openStore writes to both streams, which shuts the master before this one out of them.
 func (m *term) openStore(ctx context.Context) (err error) {
 	if m.store, err = store.Open(ctx, m.broker.Store, m.broker.Replicas()); err != nil {
+		return err
+	}
+	if err := m.openKeys(); err != nil {
 		return err
 	}
 	if m.trail, err = openTrail(ctx, m.config, m.broker, m.keys); err != nil {

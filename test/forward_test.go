@@ -150,7 +150,7 @@ func TestAKilledForwardersEventsComeFirst(t *testing.T) {
 	s.feed(20, "later")
 
 	// Only a recall brings them back now: their time does not run out.
-	store := must(jetstream.New(must(s.dial(s.certificate("master/STORE"))).Conn))
+	store := must(jetstream.New(s.dialAsMaster("STORE").Conn))
 	info := must(store.Consumer(t.Context(), "AUDIT", "siem")).CachedInfo()
 	if info.NumAckPending < 20 || info.NumPending < 20 {
 		t.Fatalf("%d events are out and %d are new, want 20 or more of each", info.NumAckPending, info.NumPending)

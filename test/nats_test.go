@@ -1,7 +1,10 @@
 package test
 
 import (
+	"crypto/ed25519"
+	"crypto/hkdf"
 	"crypto/rand"
+	"crypto/sha256"
 	"crypto/tls"
 	"crypto/x509"
 	"errors"
@@ -13,6 +16,7 @@ import (
 	"time"
 
 	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nkeys"
 
 	"github.com/pgpillar/pgpillar/pkg/mtls"
 	"github.com/pgpillar/pgpillar/pkg/wire"
@@ -92,9 +96,16 @@ func (f *fleet) certificate(identity string) []tls.Certificate {
 	return []tls.Certificate{{Certificate: [][]byte{der}, PrivateKey: key}}
 }
 
+// dialAsMaster connects as the masters' own user in an account, with the root key in the master's folder.
+func (f *fleet) dialAsMaster(account string) *client {
+	root := must(mtls.ReadKey[ed25519.PrivateKey](f.path("keys/root-key.pem")))
+	user := must(nkeys.FromRawSeed(nkeys.PrefixByteUser, must(hkdf.Key(sha256.New, root.Seed(), nil, "user "+account, sha256.Size))))
+	return must(f.dial(f.certificate("master/"+account), nats.Nkey(must(user.PublicKey()), user.Sign)))
+}
+
 // tap hears all that passes between the master and its peers, and may send anything, as the broker itself could.
 func (f *fleet) tap() *client {
-	c := must(f.dial(f.certificate("master/FLEET")))
+	c := f.dialAsMaster("FLEET")
 	c.listen(">")
 	return c
 }
@@ -158,4 +169,8 @@ func (c *client) awaitDenial(action, subject string) {
 		}
 		return nil
 	})
+}
+
+func tokenCertificate(token wire.JoinToken) []tls.Certificate {
+	return []tls.Certificate{{Certificate: [][]byte{token.Certificate}, PrivateKey: ed25519.NewKeyFromSeed(token.Seed)}}
 }

@@ -128,6 +128,7 @@ func TestOnlyAnEnrolledCertificateConnects(t *testing.T) {
 		"no certificate":              nil,
 		"a foreign authority":         foreign.certificate("agent/a/pg.1"),
 		"a foreign master":            foreign.certificate("master/FLEET"),
+		"a master's name":             f.certificate("master/AUTH"),
 		"a name that is not enrolled": f.certificate("agent/a/pg.2"),
 		"a second key for a name":     f.certificate("agent/a/pg.1"),
 	} {
@@ -164,8 +165,8 @@ func TestADeletedKeyIsGoneForGood(t *testing.T) {
 
 	f.want(1, "key", "delete", "operator/admin").Says(t, "cannot be deleted")
 	f.want(0, "key", "delete", "agent/typo/pg")
-	f.want(1, "key", "delete", "agent/typo/pg").Says(t, "has no certificate")
-	if subject := f.awaitEvent(audit.KeyDeleted, "certificate").Subject; subject != "agent/typo/pg" {
+	f.want(1, "key", "delete", "agent/typo/pg").Says(t, "has no key")
+	if subject := f.awaitEvent(audit.KeyDeleted, "key").Subject; subject != "agent/typo/pg" {
 		t.Errorf("the event is about %q", subject)
 	}
 	awaitClosed(t, connected)

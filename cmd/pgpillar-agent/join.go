@@ -1,5 +1,77 @@
 package main
 
-import "github.com/spf13/cobra"
+import (
+	"encoding/json"
+	"fmt"
+	"io"
+	"os"
 
-func joinCommand() *cobra.Command { return &cobra.Command{Use: "join", Hidden: true} }
+	"github.com/spf13/cobra"
+
+	"github.com/pgpillar/pgpillar/agent"
+	"github.com/pgpillar/pgpillar/pkg/wire"
+)
+
+const maxTokenSize = 16 << 10
+
+func joinCommand() *cobra.Command {
+	var options agent.JoinOptions
+	cmd := &cobra.Command{
+		Use:   "join [TOKEN]",
+		Short: "Make this node's keys, ask the master to enrol them, and write the configuration",
+		Long: `Make this node's keys, ask the master to enrol them, and write the configuration.
+
+TOKEN comes from ` + "`pgpillar key token CLUSTER`" + `. Without it, or with -, it is read from standard
+input, which keeps it out of ps. Running this again keeps the keys and the configuration.`,
+		Example: `  pgpillar-agent join pgpillar1_MIIB... --patroni /etc/patroni/config.yml
+  pgpillar-agent join --standalone --name reports < token`,
+		Args: cobra.MaximumNArgs(1),
+	}
+	flags := cmd.Flags()
+	flags.StringVar(&options.ConfigFile, "config", "/etc/pgpillar/agent.yaml", "the configuration `FILE` to write")
+	flags.StringVar(&options.StateDir, "state-dir", "", "`DIR` for the keys and the state (default /var/lib/pgpillar-agent)")
+	flags.StringVar(&options.Patroni, "patroni", "", "Patroni's configuration `FILE` (default /etc/patroni/config.yml)")
+	flags.BoolVar(&options.Standalone, "standalone", false, "this PostgreSQL has no Patroni")
+	flags.StringVar(&options.DSN, "dsn", "", "`DSN` by which the agent reaches PostgreSQL (default dbname=postgres)")
+	flags.StringVar(&options.Name, "name", "", "the `NODE`'s name (default: Patroni's name, or the host's)")
+	format := flags.String("format", "text", "how to print the result: `text|json`")
+	cmd.MarkFlagsMutuallyExclusive("patroni", "standalone")
+
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		if *format != "text" && *format != "json" {
+			return fmt.Errorf("there is no format %q; choose text or json", *format)
+		}
+		token, err := readToken(args)
+		if err != nil {
+			return err
+		}
+		joined, err := agent.Join(cmd.Context(), token, options)
+		if err != nil {
+			return err
+		}
+		if *format == "json" {
+			return json.NewEncoder(os.Stdout).Encode(struct {
+				FormatVersion int `json:"format_version"`
+				agent.Joined
+			}{1, joined})
+		}
+		fmt.Printf("%s is %s, with the fingerprint\n\n  %s\n\n", joined.Node, joined.State, joined.Fingerprint)
+		if joined.State == wire.KeyPending {
+			fmt.Printf("Have an admin run:\n\n  pgpillar key accept %q --fingerprint %.32s\n\n", joined.Node.String(), joined.Fingerprint)
+		}
+		fmt.Printf("Start the agent now, with `systemctl enable --now pgpillar-agent` or `pgpillar-agent run --config %s`.\n", options.ConfigFile)
+		return nil
+	}
+	return cmd
+}
+
+func readToken(args []string) (string, error) {
+	if len(args) == 1 && args[0] != "-" {
+		return args[0], nil
+	}
+	if input, err := os.Stdin.Stat(); err == nil && input.Mode()&os.ModeCharDevice != 0 {
+		fmt.Fprintln(os.Stderr, "Paste the token, then press Enter and Ctrl-D.")
+	}
+	token, err := io.ReadAll(io.LimitReader(os.Stdin, maxTokenSize))
+	return string(token), err
+}

@@ -71,7 +71,7 @@ func readForwarder(file string) (forwarder forward.Forwarder, err error) {
 		wire.Endpoint `yaml:",inline"`
 		Log           daemon.LogConfig `yaml:"log"`
 	}
-	if _, err := daemon.ReadConfig(file, &config, &config.TLS.CAFile, &config.TLS.CertFile, &config.TLS.KeyFile); err != nil {
+	if _, err := daemon.ReadConfig(file, &config, &config.TLS.CAFile, &config.TLS.CertFile, &config.TLS.KeyFile, &config.SigningKeyFile); err != nil {
 		return forwarder, err
 	}
 	forwarder.Endpoint = config.Endpoint

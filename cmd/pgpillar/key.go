@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -14,30 +15,50 @@ import (
 )
 
 func keyCommand() *cobra.Command {
-	return parent("key", "Give agents, operators and SIEMs their certificates", issueCommand(), deleteCommand())
+	accept := keyDecider{to: wire.KeyAccepted, from: []wire.KeyState{wire.KeyPending}}
+	reject := keyDecider{to: wire.KeyRejected, from: []wire.KeyState{wire.KeyPending, wire.KeyDenied}}
+	remove := keyDecider{to: wire.KeyDeleted}
+	return parent("key", "Enrol agents, operators and SIEMs", tokenCommand(), keyListCommand(),
+		accept.command("accept", "Let pending nodes in",
+			"  pgpillar key accept 'agent/billing-prod/*'\n  pgpillar key accept agent/billing-prod/pg1 --fingerprint 4f0c9a7e51d2b386"),
+		reject.command("reject", "Turn down keys that are pending, or flagged as a second one", "  pgpillar key reject agent/billing-prod/unknown"),
+		remove.command("delete", "Withdraw keys or join tokens, and disconnect their holders",
+			"  pgpillar key delete agent/billing-prod/pg1\n  pgpillar key delete 'join/*' --yes"),
+		issueCommand(), rolloverCommand())
 }
 
-func deleteCommand() *cobra.Command {
-	return &cobra.Command{
-		Use:     "delete IDENTITY",
-		Short:   "Withdraw a certificate, and disconnect its holder",
-		Example: "  pgpillar key delete agent/billing-prod/pg1",
+func tokenCommand() *cobra.Command {
+	var request wire.TokenRequest
+	cmd := &cobra.Command{
+		Use:   "token CLUSTER",
+		Short: "Print a token with which the nodes of one cluster ask to join",
+		Long: `Print a token with which the nodes of one cluster ask to join.
+
+It names the master and pins its authority. The nodes' keys are pending until they are accepted.`,
+		Example: "  pgpillar key token billing-prod\n  pgpillar key token billing-prod --accept --nodes 3 --valid-for 15m",
 		Args:    arguments(1, 1),
-		RunE: func(cmd *cobra.Command, args []string) error {
-			id, err := mtls.ParseIdentity(args[0])
-			if err != nil {
-				return err
-			}
-			if _, err := ask(cmd, wire.DeleteKey, id); err != nil {
-				return err
-			}
-			fmt.Printf("Deleted %s.\n", id)
-			if id.Kind == mtls.Agent {
-				diagnose("note", "the agent enforces its last release for as long as it runs; stop it")
-			}
-			return nil
-		},
 	}
+	cmd.Flags().DurationVar(&request.ValidFor, "valid-for", time.Hour, "the token's life")
+	cmd.Flags().IntVar(&request.Nodes, "nodes", 5, "how many keys may be presented with it")
+	cmd.Flags().BoolVar(&request.Accept, "accept", false, "accept them at once, so that whoever has the token gets the cluster's state")
+	format := formatFlag(cmd, formatText, formatJSON)
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		request.Cluster = args[0]
+		token, err := ask(cmd, wire.IssueToken, request)
+		if err != nil {
+			return err
+		}
+		if format.name == formatJSON {
+			return printJSON(struct {
+				FormatVersion int    `json:"format_version"`
+				Token         string `json:"token"`
+			}{formatVersion, token})
+		}
+		fmt.Println(token)
+		diagnose("note", fmt.Sprintf("within %s, on up to %s, run `pgpillar-agent join TOKEN`", request.ValidFor, count(request.Nodes, "node")))
+		return nil
+	}
+	return cmd
 }
 
 func issueCommand() *cobra.Command {
@@ -49,7 +70,7 @@ func issueCommand() *cobra.Command {
 
 The private keys are made here and never sent. The folder can be moved to another host.`,
 		Example: `  pgpillar key issue agent/billing-prod/pg1 --out pg1 --dsn "user=postgres dbname=postgres"
-  pgpillar key issue operator/ci --role viewer --out ci
+  pgpillar key issue operator/ci --role viewer --valid-for 2160h --out ci
   pgpillar key issue siem/splunk`,
 		Args: arguments(1, 1),
 	}
@@ -59,7 +80,8 @@ The private keys are made here and never sent. The folder can be moved to anothe
 	cmd.Flags().StringVar(&request.Patroni, "patroni", "/etc/patroni/config.yml", "Patroni's configuration `FILE` on an agent's node")
 	standalone := cmd.Flags().Bool("standalone", false, "an agent's PostgreSQL has no Patroni")
 	cmd.MarkFlagsMutuallyExclusive("patroni", "standalone")
-	cmd.Flags().DurationVar(&request.ValidFor, "valid-for", enrol.DefaultLife, "the certificate's lifetime")
+	cmd.Flags().DurationVar(&request.ValidFor, "valid-for", 0, "a fixed life, for a holder that cannot or must not renew (default: short, and renewed)")
+	format := formatFlag(cmd, formatText, formatJSON)
 	cmd.Flags().BoolVar(&request.Replace, "replace", false, "withdraw the identity's present certificate, and disconnect it")
 
 	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
@@ -82,10 +104,17 @@ The private keys are made here and never sent. The folder can be moved to anothe
 		if err != nil {
 			return err
 		}
+		if format.name == formatJSON {
+			return printJSON(struct {
+				FormatVersion int           `json:"format_version"`
+				Identity      mtls.Identity `json:"identity"`
+				Config        string        `json:"config"`
+			}{formatVersion, request.Identity, file})
+		}
 		next := map[mtls.Kind]string{
 			mtls.Agent:    "Move the folder to the node, and run there:\n\n  pgpillar-agent run --config %s",
 			mtls.Operator: "Use it with:\n\n  export " + configVariable + "=%s",
-			mtls.SIEM:     "%s names the server and the files for any NATS client.",
+			mtls.SIEM:     "Use it with:\n\n  pgpillar audit forward --config %s",
 		}
 		fmt.Printf("Issued %s. "+next[request.Identity.Kind]+"\n", request.Identity, shellQuote(file))
 		return nil

@@ -35,7 +35,7 @@ func masterInitCommand() *cobra.Command {
   Commit %s to the top of the pillar; secrets are encrypted to it.
   pgpillar master run --config %s
   export %s=%s
-  pgpillar key issue agent/CLUSTER/NODE --out DIR
+  pgpillar key token CLUSTER
 `, path(pillar.PublicKeyFile), shellQuote(cmp.Or(options.ConfigFile, filepath.Join(args[0], master.ConfigFile))), configVariable, path(master.OperatorFile))
 			if len(options.Servers) > 0 {
 				fmt.Printf("\nBefore that, start the NATS servers. "+serversAdvice+"For each further master, copy all but that folder to its host.\n", path(master.ServersDir))
@@ -78,8 +78,8 @@ func masterNATSCommand() *cobra.Command {
 		Short:   "Write the external NATS servers' configuration again, from nats.servers",
 		Example: "  pgpillar master nats --config /var/lib/pgpillar/master.yaml",
 		Args:    arguments(0, 0),
-	}, func(_ *cobra.Command, config master.Config, _ []string) error {
-		err := master.WriteServers(config)
+	}, func(cmd *cobra.Command, config master.Config, _ []string) error {
+		err := master.WriteServers(cmd.Context(), config)
 		if err == nil {
 			fmt.Printf(serversAdvice, shellQuote(filepath.Join(config.DataDir, master.ServersDir)))
 		}

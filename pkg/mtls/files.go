@@ -1,6 +1,7 @@
 package mtls
 
 import (
+	"bytes"
 	"crypto"
 	"crypto/ecdsa"
 	"crypto/elliptic"
@@ -10,8 +11,11 @@ import (
 	"encoding/pem"
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
+	"syscall"
 	"time"
 
 	"github.com/google/renameio/v2"
@@ -31,13 +35,23 @@ func FilesIn(dir string) Files {
 
 // Holder says whose the certificate is, even if it has expired.
 func (f Files) Holder() (Identity, error) {
-	_, id, err := f.loadPair()
+	_, id, err := f.Pair()
 	return id, err
 }
 
-func (f Files) loadPair() (pair tls.Certificate, id Identity, err error) {
+// Expiry is when the certificate that is on disk now ends.
+func (f Files) Expiry() (time.Time, error) {
+	pair, _, err := f.Pair()
+	if err != nil {
+		return time.Time{}, err
+	}
+	return pair.Leaf.NotAfter, nil
+}
+
+// Pair reads the certificate and its key, even if it has expired.
+func (f Files) Pair() (pair tls.Certificate, id Identity, err error) {
 	if f.CAFile == "" || f.CertFile == "" || f.KeyFile == "" {
-		return pair, id, errors.New("tls needs ca_file, cert_file and key_file; `pgpillar key issue` writes them")
+		return pair, id, errors.New("tls needs ca_file, cert_file and key_file; `pgpillar-agent join` or `pgpillar key issue` writes them")
 	}
 	if pair, err = tls.LoadX509KeyPair(f.CertFile, f.KeyFile); err == nil {
 		id, err = IdentityOf(pair.Leaf)
@@ -50,12 +64,16 @@ func (f Files) loadPair() (pair tls.Certificate, id Identity, err error) {
 
 // Load returns a client's TLS configuration, and who it is.
 func (f Files) Load() (*tls.Config, Identity, error) {
-	pair, id, err := f.loadPair()
+	pair, id, err := f.Pair()
 	if err != nil {
 		return nil, Identity{}, err
 	}
 	if time.Now().After(pair.Leaf.NotAfter) {
-		return nil, Identity{}, fmt.Errorf("%s expired on %s; get another with `pgpillar key issue --replace`", f.CertFile, pair.Leaf.NotAfter.Format(time.DateOnly))
+		next := "get another with `pgpillar key issue --replace`"
+		if id.Kind == Agent {
+			next = "run `pgpillar-agent join` again with a new token"
+		}
+		return nil, Identity{}, fmt.Errorf("%s expired on %s; %s", f.CertFile, pair.Leaf.NotAfter.Format(time.DateOnly), next)
 	}
 	authority, err := os.ReadFile(f.CAFile)
 	if err != nil {
@@ -68,17 +86,46 @@ func (f Files) Load() (*tls.Config, Identity, error) {
 	return &tls.Config{MinVersion: tls.VersionTLS13, Certificates: []tls.Certificate{pair}, RootCAs: roots}, id, nil
 }
 
-// Write stores the authority's and the client's certificates, given as DER, and the client's key.
-func (f Files) Write(authority, cert []byte, key crypto.PrivateKey) error {
-	return errors.Join(WriteCertificate(f.CAFile, authority), WriteCertificate(f.CertFile, cert), WritePrivateKey(f.KeyFile, key))
+// Write stores the authorities and the client's chain, each given as DER end to end, and the client's key.
+func (f Files) Write(authorities, chain []byte, key crypto.PrivateKey) error {
+	return errors.Join(WriteCertificate(f.CAFile, authorities), WriteCertificate(f.CertFile, chain), WritePrivateKey(f.KeyFile, key))
 }
 
 // NewKey makes a key for a certificate.
 func NewKey() (*ecdsa.PrivateKey, error) { return ecdsa.GenerateKey(elliptic.P256(), rand.Reader) }
 
-// WriteCertificate stores a DER certificate as PEM.
+// Request is a certificate request that proves key and claims nothing: the master chooses the names.
+func Request(key crypto.PrivateKey) ([]byte, error) {
+	return x509.CreateCertificateRequest(rand.Reader, &x509.CertificateRequest{}, key)
+}
+
+// WriteCertificate stores certificates, given as DER end to end, as PEM.
 func WriteCertificate(path string, der []byte) error {
-	return writePEM(path, "CERTIFICATE", der, 0o644)
+	certs, err := x509.ParseCertificates(der)
+	if err != nil || len(certs) == 0 {
+		return errors.Join(fmt.Errorf("there is no certificate to write to %s", path), err)
+	}
+	var text []byte
+	for _, cert := range certs {
+		text = append(text, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: cert.Raw})...)
+	}
+	return WriteFile(path, text, 0o644)
+}
+
+// ReadCertificate returns what WriteCertificate was given.
+func ReadCertificate(path string) ([]byte, error) {
+	text, err := os.ReadFile(path)
+	return slices.Concat(Blocks(text, "CERTIFICATE")...), err
+}
+
+// Blocks returns the contents of the PEM blocks of one kind.
+func Blocks(text []byte, kind string) (contents [][]byte) {
+	for block, rest := pem.Decode(text); block != nil; block, rest = pem.Decode(rest) {
+		if block.Type == kind {
+			contents = append(contents, block.Bytes)
+		}
+	}
+	return contents
 }
 
 // WritePrivateKey stores key as PKCS #8, for its owner alone.
@@ -87,26 +134,53 @@ func WritePrivateKey(path string, key crypto.PrivateKey) error {
 	if err != nil {
 		return err
 	}
-	return writePEM(path, "PRIVATE KEY", der, 0o600)
+	return WriteFile(path, pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: der}), 0o600)
 }
 
-// WritePublicKey stores key as PKIX.
-func WritePublicKey(path string, key crypto.PublicKey) error {
-	der, err := x509.MarshalPKIXPublicKey(key)
+// WriteFile replaces a file at once, unless it holds content already. What root
+// writes goes to the folder's owner, whose daemon must read and renew it.
+func WriteFile(path string, content []byte, mode os.FileMode) error {
+	if present, err := os.ReadFile(path); err == nil && bytes.Equal(present, content) {
+		return nil
+	}
+	dir := filepath.Dir(path)
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return err
+	}
+	folder, err := os.Stat(dir)
 	if err != nil {
 		return err
 	}
-	return writePEM(path, "PUBLIC KEY", der, 0o644)
-}
-
-func writePEM(path, kind string, der []byte, mode os.FileMode) error {
-	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
+	file, err := renameio.NewPendingFile(path, renameio.WithTempDir(dir), renameio.WithStaticPermissions(mode))
+	if err != nil {
 		return err
 	}
-	return renameio.WriteFile(path, pem.EncodeToMemory(&pem.Block{Type: kind, Bytes: der}), mode)
+	defer file.Cleanup() //nolint:errcheck // The error that matters is returned.
+	if owner, known := folder.Sys().(*syscall.Stat_t); known && os.Geteuid() == 0 && owner.Uid != 0 {
+		err = file.Chown(int(owner.Uid), int(owner.Gid))
+	}
+	if err == nil {
+		_, err = file.Write(content)
+	}
+	if err != nil {
+		return err
+	}
+	return file.CloseAtomicallyReplace()
 }
 
-// ReadKey reads a PEM key of type K: what WritePrivateKey or WritePublicKey stored.
+// KeepKey reads the private key at path, or makes and stores one if there is none.
+func KeepKey[K any](path string, generate func() (K, error)) (K, error) {
+	key, err := ReadKey[K](path)
+	if !errors.Is(err, fs.ErrNotExist) {
+		return key, err
+	}
+	if key, err = generate(); err != nil {
+		return key, err
+	}
+	return key, WritePrivateKey(path, key)
+}
+
+// ReadKey reads a PEM key of type K: a private key as PKCS #8, or a public one as PKIX.
 func ReadKey[K any](path string) (key K, err error) {
 	data, err := os.ReadFile(path)
 	if err != nil {

@@ -22,6 +22,8 @@ const (
 	Agent    Kind = "agent"
 	Operator Kind = "operator"
 	SIEM     Kind = "siem"
+	// Join is whoever holds a join token.
+	Join Kind = "join"
 )
 
 const (
@@ -32,12 +34,12 @@ const (
 // Identity is the holder of a certificate.
 type Identity struct {
 	Kind Kind
-	// Cluster is set for agents only.
+	// Cluster is set for agents and join tokens only.
 	Cluster string
 	Name    string
 }
 
-// ParseIdentity reads agent/CLUSTER/NODE, operator/NAME, siem/NAME or master/NAME.
+// ParseIdentity reads agent/CLUSTER/NODE, join/CLUSTER/TOKEN, operator/NAME, siem/NAME or master/NAME.
 func ParseIdentity(text string) (Identity, error) {
 	parts := strings.Split(text, "/")
 	for _, part := range parts {
@@ -46,7 +48,7 @@ func ParseIdentity(text string) (Identity, error) {
 		}
 	}
 	switch kind := Kind(parts[0]); {
-	case kind == Agent && len(parts) == 3:
+	case (kind == Agent || kind == Join) && len(parts) == 3:
 		return Identity{kind, parts[1], parts[2]}, nil
 	case (kind == Operator || kind == SIEM || kind == Master) && len(parts) == 2:
 		return Identity{Kind: kind, Name: parts[1]}, nil
@@ -61,7 +63,7 @@ func validName(name string) bool {
 
 // String is the form that ParseIdentity reads.
 func (id Identity) String() string {
-	if id.Kind == Agent {
+	if id.Kind == Agent || id.Kind == Join {
 		return string(id.Kind) + "/" + id.Cluster + "/" + id.Name
 	}
 	return string(id.Kind) + "/" + id.Name

@@ -18,6 +18,9 @@ const (
 	bundleContext = "pgpillar bundle 1"
 )
 
+// ErrUnsigned is a bundle that the recipient's Master did not sign.
+var ErrUnsigned = errors.New("the bundle does not carry the master's signature")
+
 // Purpose keeps a bundle that was sent for a plan from being applied.
 type Purpose string
 
@@ -105,7 +108,7 @@ func (r Recipient) verify(sealed Sealed) ([]byte, error) {
 	}
 	signature, body := signed[:ed25519.SignatureSize], signed[ed25519.SignatureSize:]
 	if ed25519.VerifyWithOptions(r.Master, body, signature, &ed25519.Options{Context: bundleContext}) != nil {
-		return nil, errors.New("the bundle does not carry the master's signature")
+		return nil, ErrUnsigned
 	}
 	return decompress(body)
 }

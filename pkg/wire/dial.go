@@ -1,10 +1,13 @@
 package wire
 
 import (
+	"crypto/tls"
+	"crypto/x509"
 	"errors"
 	"fmt"
 	"log/slog"
 	"math/rand/v2"
+	"path/filepath"
 	"time"
 
 	"github.com/nats-io/nats.go"
@@ -24,24 +27,52 @@ type Endpoint struct {
 	// Master is a NATS URL, such as tls://master.example:4222.
 	Master string     `yaml:"master"`
 	TLS    mtls.Files `yaml:"tls"`
+	// SigningKeyFile holds the master's public keys, which sign bundles and renewals, and vouch for the broker.
+	SigningKeyFile string `yaml:"signing_key_file,omitempty"`
+
+	forKeys bool
+}
+
+// KeysConnection is the name of a connection that a SIEM makes to renew its certificate.
+const KeysConnection = "pgpillar keys"
+
+// EndpointIn gives the files their usual names within dir.
+func EndpointIn(url, dir string) Endpoint {
+	return Endpoint{Master: url, TLS: mtls.FilesIn(dir), SigningKeyFile: filepath.Join(dir, "signing.pem")}
+}
+
+// ForKeys is for a SIEM, whose usual connection reaches the trail and not the master.
+func (e Endpoint) ForKeys() Endpoint {
+	e.forKeys = true
+	return e
 }
 
 // Dial connects once, as a command does.
-func (e Endpoint) Dial() (*Conn, error) { return e.dial(nats.NoReconnect()) }
+func (e Endpoint) Dial() (*Conn, error) {
+	if _, _, err := e.TLS.Load(); err != nil {
+		return nil, err
+	}
+	return e.dial(func(error) {}, nats.NoReconnect())
+}
 
 // KeepDialing connects in the background, and again whenever the connection is
-// lost, as a daemon does. It calls connected each time.
+// lost, as a daemon does. It calls connected each time. An expired certificate
+// does not stop it, since the files can be mended while it runs.
 func (e Endpoint) KeepDialing(log *slog.Logger, connected func()) (*Conn, error) {
 	onConnect := func(*nats.Conn) {
 		log.Info("connected to the master", "url", e.Master)
 		connected()
 	}
 	onError := func(_ *nats.Conn, err error) {
+		if errors.Is(err, nats.ErrAuthorization) {
+			err = fmt.Errorf("%w; `pgpillar key list` shows whether this key is accepted", err)
+		}
 		if err != nil {
 			log.Warn("no connection to the master", "url", e.Master, "error", err)
 		}
 	}
 	return e.dial(
+		func(err error) { onError(nil, err) },
 		nats.RetryOnFailedConnect(true),
 		nats.MaxReconnects(-1),
 		// Otherwise two refusals in a row, as from a master that is starting, end the attempts for good.
@@ -62,20 +93,57 @@ func redialWait(attempt int) time.Duration {
 	return limit/2 + rand.N(limit/2)
 }
 
-func (e Endpoint) dial(options ...nats.Option) (*Conn, error) {
+// dial reads the files at each handshake, so that renewed ones need no restart.
+func (e Endpoint) dial(untrusted func(error), options ...nats.Option) (*Conn, error) {
 	if e.Master == "" {
-		return nil, errors.New("the configuration names no master; `pgpillar key issue` writes one that does")
+		return nil, errors.New("the configuration names no master; `pgpillar-agent join` or `pgpillar key issue` writes one that does")
 	}
-	config, self, err := e.TLS.Load()
+	self, err := e.TLS.Holder()
 	if err != nil {
 		return nil, err
 	}
-	nc, err := nats.Connect(e.Master, append(options, nats.Secure(config), nats.Timeout(dialTimeout))...)
+	if _, err := e.Trust(); err != nil {
+		return nil, err
+	}
+	if e.forKeys {
+		options = append(options, nats.Name(KeysConnection))
+	}
+	verify := func(state tls.ConnectionState) error {
+		trust, err := e.Trust()
+		if err == nil && e.SigningKeyFile != "" {
+			err = trust.CheckBroker(state)
+		}
+		if err != nil {
+			untrusted(err)
+		}
+		return err
+	}
+	nc, err := connect(e.Master, &tls.Config{MinVersion: tls.VersionTLS13, VerifyConnection: verify}, append(options, e.reload)...)
 	if errors.Is(err, nats.ErrAuthorization) {
-		return nil, fmt.Errorf("the master at %s does not accept this certificate for %s; it may have been replaced", e.Master, self)
+		return nil, fmt.Errorf("the master at %s does not accept this certificate for %s; its key may be pending, replaced or deleted", e.Master, self)
 	}
 	if err != nil {
-		return nil, fmt.Errorf("cannot reach the master at %s: %w", e.Master, err)
+		return nil, err
 	}
 	return newConn(nc, up, down, self), nil
+}
+
+func (e Endpoint) reload(options *nats.Options) error {
+	options.TLSCertCB = func() (tls.Certificate, error) {
+		pair, _, err := e.TLS.Pair()
+		return pair, err
+	}
+	options.RootCAsCB = func() (*x509.CertPool, error) {
+		trust, err := e.Trust()
+		return trust.Pool(), err
+	}
+	return nil
+}
+
+func connect(url string, config *tls.Config, options ...nats.Option) (*nats.Conn, error) {
+	nc, err := nats.Connect(url, append(options, nats.Secure(config), nats.Timeout(dialTimeout))...)
+	if err != nil {
+		return nil, fmt.Errorf("cannot reach the master at %s: %w", url, err)
+	}
+	return nc, nil
 }

@@ -9,7 +9,6 @@ import (
 
 	"github.com/pgpillar/pgpillar/master/internal/pki"
 	"github.com/pgpillar/pgpillar/master/internal/trail"
-	"github.com/pgpillar/pgpillar/pkg/mtls"
 )
 
 // The accounts.
@@ -24,11 +23,11 @@ const (
 // accountsTemplate has no JetStream in FLEET, and lets SIEM reach one consumer in STORE and nothing else.
 // The masters' own users pass the callout by, or the first of them could never connect.
 const accountsTemplate = `accounts {
-  AUTH { users: [{user: %[1]q}] }
-  SYS { users: [{user: %[2]q}] }
-  FLEET { users: [{user: %[3]q}] }
+  AUTH { users: [{nkey: %[1]q}] }
+  SYS { users: [{nkey: %[2]q}] }
+  FLEET { users: [{nkey: %[3]q}] }
   STORE {
-    users: [{user: %[4]q}]
+    users: [{nkey: %[4]q}]
     jetstream: enabled
     exports: [
       {service: %[6]q, response_type: stream, response_threshold: "1h", accounts: [SIEM]}
@@ -56,22 +55,39 @@ authorization {
 `
 
 func accountsConfig(keys *pki.Keys) (string, error) {
-	pair, err := issuerOf(keys)
-	if err != nil {
-		return "", err
+	var users []string
+	for _, account := range []string{authAccount, systemAccount, fleetAccount, storeAccount} {
+		_, user, err := userOf(keys, account)
+		if err != nil {
+			return "", err
+		}
+		users = append(users, user)
 	}
-	issuer, err := pair.PublicKey()
-	return fmt.Sprintf(accountsTemplate, own(authAccount).URI(), own(systemAccount).URI(), own(fleetAccount).URI(), own(storeAccount).URI(),
+	_, issuer, err := issuerOf(keys)
+	return fmt.Sprintf(accountsTemplate, users[0], users[1], users[2], users[3],
 		issuer, trail.NextSubject, trail.InfoSubject, trail.AckSubjects, forSIEM(trail.NextSubject), forSIEM(trail.InfoSubject)), err
 }
 
 // issuerOf gives the key that signs answers to the callout, the same on every master.
-func issuerOf(keys *pki.Keys) (nkeys.KeyPair, error) {
-	seed, err := keys.Derive("callout")
-	if err != nil {
-		return nil, err
+func issuerOf(keys *pki.Keys) (nkeys.KeyPair, string, error) {
+	return derive(keys, nkeys.PrefixByteAccount, "callout")
+}
+
+// userOf gives the masters' user in an account. It is a key and not a name in a
+// certificate, which anyone who shares the authority could have.
+func userOf(keys *pki.Keys, account string) (nkeys.KeyPair, string, error) {
+	return derive(keys, nkeys.PrefixByteUser, "user "+account)
+}
+
+func derive(keys *pki.Keys, kind nkeys.PrefixByte, purpose string) (pair nkeys.KeyPair, public string, err error) {
+	seed, err := keys.Derive(purpose)
+	if err == nil {
+		pair, err = nkeys.FromRawSeed(kind, seed)
 	}
-	return nkeys.FromRawSeed(nkeys.PrefixByteAccount, seed)
+	if err == nil {
+		public, err = pair.PublicKey()
+	}
+	return pair, public, err
 }
 
 // forSIEM gives a JetStream request the prefix that a SIEM uses. Under the usual
@@ -79,6 +95,3 @@ func issuerOf(keys *pki.Keys) (nkeys.KeyPair, error) {
 func forSIEM(subject string) string {
 	return "pgpillar.siem." + strings.TrimPrefix(subject, jetstream.DefaultAPIPrefix)
 }
-
-// own is the identity of the master's connection to an account.
-func own(account string) mtls.Identity { return mtls.Identity{Kind: mtls.Master, Name: account} }

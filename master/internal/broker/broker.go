@@ -6,8 +6,10 @@
 package broker
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
+	"crypto/x509"
 	"fmt"
 	"log/slog"
 	"strings"
@@ -25,20 +27,16 @@ import (
 
 const (
 	startTimeout = time.Minute
-	// brokerName is the name under which the master's own connections verify the embedded server.
-	brokerName = "localhost"
 	// pingInterval notices a server that hangs well within a lease.
 	pingInterval = 2 * time.Second
 )
 
 // Config says where the broker is.
 type Config struct {
-	// Servers are the URLs of an external cluster. The next three are for the embedded server.
+	// Servers are the URLs of an external cluster. The next two are for the embedded server.
 	Servers []string
 
-	Listen string
-	// Hosts are the names under which peers reach it.
-	Hosts    []string
+	Listen   string
 	StoreDir string
 
 	Keys   *pki.Keys
@@ -56,6 +54,7 @@ type Broker struct {
 	system *nats.Conn
 	conns  []*nats.Conn
 
+	serving  atomic.Pointer[tls.Certificate]
 	admit    atomic.Pointer[Admit]
 	cancel   context.CancelFunc
 	callouts sync.WaitGroup
@@ -70,7 +69,7 @@ func Start(ctx context.Context, config Config) (_ *Broker, err error) {
 			b.Close()
 		}
 	}()
-	if b.issuer, err = issuerOf(config.Keys); err != nil {
+	if b.issuer, _, err = issuerOf(config.Keys); err != nil {
 		return nil, err
 	}
 	if !b.external() {
@@ -88,8 +87,10 @@ func Start(ctx context.Context, config Config) (_ *Broker, err error) {
 	if err != nil {
 		return nil, err
 	}
-	b.Store, err = jetstream.New(store)
-	return b, err
+	if b.Store, err = jetstream.New(store); err != nil {
+		return nil, err
+	}
+	return b, b.answerRollCalls()
 }
 
 // Visit connects to the store of a broker that is running already, and does nothing else.
@@ -124,23 +125,37 @@ func (b *Broker) keep(account string) (*nats.Conn, error) {
 }
 
 func (b *Broker) connect(account string, options ...nats.Option) (*nats.Conn, error) {
-	cert, err := b.config.Keys.Client(own(account))
-	if err != nil {
-		return nil, err
-	}
-	url, config := strings.Join(b.config.Servers, ","), &tls.Config{Certificates: []tls.Certificate{cert}, RootCAs: b.config.Keys.Pool()}
-	if !b.external() {
-		url, config.ServerName = "tls://"+b.config.Listen, brokerName
-	}
+	url := cmp.Or(strings.Join(b.config.Servers, ","), "tls://"+b.config.Listen)
 	if b.server != nil {
 		url = b.server.ClientURL()
 	} else {
 		options = append(options, nats.PingInterval(pingInterval), nats.ReconnectWait(500*time.Millisecond), nats.ReconnectJitter(0, 100*time.Millisecond))
 	}
-	nc, err := nats.Connect(url, append(options, nats.Secure(config), nats.Timeout(10*time.Second), nats.MaxReconnects(-1), nats.IgnoreAuthErrorAbort(),
+	return b.connectTo(url, account, options...)
+}
+
+// secure asks the keys at each handshake, since a rollover changes them.
+func (b *Broker) secure(options *nats.Options) error {
+	keys, config := b.config.Keys, &tls.Config{MinVersion: tls.VersionTLS13}
+	trust := keys.Trust
+	if b.external() {
+		config.VerifyConnection = func(state tls.ConnectionState) error { return trust().CheckBroker(state) }
+	} else {
+		trust, config.ServerName = keys.Door, pki.DoorName
+	}
+	options.TLSCertCB, options.RootCAsCB = keys.Own, func() (*x509.CertPool, error) { return trust().Pool(), nil }
+	return nats.Secure(config)(options)
+}
+
+func (b *Broker) connectTo(url, account string, options ...nats.Option) (*nats.Conn, error) {
+	user, name, err := userOf(b.config.Keys, account)
+	if err != nil {
+		return nil, err
+	}
+	nc, err := nats.Connect(url, append([]nats.Option{b.secure, nats.Nkey(name, user.Sign), nats.Timeout(10 * time.Second), nats.MaxReconnects(-1), nats.IgnoreAuthErrorAbort(),
 		nats.ErrorHandler(func(_ *nats.Conn, _ *nats.Subscription, err error) {
 			b.config.Logger.Warn("error on a connection to the broker", "account", account, "error", err)
-		}))...)
+		})}, options...)...)
 	if err != nil {
 		return nil, fmt.Errorf("connecting to the broker at %s: %w", url, err)
 	}

@@ -5,12 +5,12 @@ import (
 	"crypto/x509"
 	"encoding/pem"
 	"errors"
+	"strings"
 
 	"github.com/nats-io/jwt/v2"
 	"github.com/nats-io/nats-server/v2/server"
 	"github.com/nats-io/nats.go"
 
-	"github.com/pgpillar/pgpillar/master/internal/pki"
 	"github.com/pgpillar/pgpillar/master/internal/trail"
 	"github.com/pgpillar/pgpillar/pkg/mtls"
 	"github.com/pgpillar/pgpillar/pkg/wire"
@@ -20,10 +20,12 @@ const (
 	calloutWorkers = 8
 	// maxSubscriptions is far more than a peer needs, and bounds what one can make the server hold.
 	maxSubscriptions = 256
+	// maxJoinSize is several times an application.
+	maxJoinSize = 4 << 10
 )
 
-// Admit says whether the certificate with this fingerprint may connect as id.
-type Admit func(ctx context.Context, id mtls.Identity, fingerprint string) error
+// Admit says whether cert may connect as id.
+type Admit func(ctx context.Context, id mtls.Identity, cert *x509.Certificate) error
 
 // ErrNotActive is how an Admit leaves the answer to another master.
 var ErrNotActive = errors.New("the master is starting")
@@ -98,19 +100,27 @@ func (b *Broker) authorize(ctx context.Context, request *jwt.AuthorizationReques
 	}
 	user := jwt.NewUserClaims(request.UserNkey)
 	user.Name, user.Expires = id.String(), cert.NotAfter.Unix()
-	if err := (*admit)(ctx, id, pki.Fingerprint(cert.Raw)); err != nil {
+	if err := (*admit)(ctx, id, cert); err != nil {
 		return "", err
 	}
 	// Both lists must be filled: an empty one allows everything.
 	user.Subs = maxSubscriptions
-	if id.Kind == mtls.SIEM {
+	if id.Kind == mtls.Join {
+		user.Limits.Payload = maxJoinSize
+	}
+	if id.Kind == mtls.SIEM && request.ConnectOptions.Name != wire.KeysConnection {
 		user.Audience = siemAccount
 		user.Pub.Allow.Add(forSIEM(trail.NextSubject), forSIEM(trail.InfoSubject), trail.AckSubjects)
 		user.Sub.Allow.Add(nats.InboxPrefix + ">")
 	} else {
 		publish, subscribe := wire.Permissions(id)
 		user.Audience = fleetAccount
-		user.Pub.Allow.Add(publish)
+		if prefix := strings.TrimSuffix(publish, ">"); id.Kind == mtls.Join {
+			// With no way to answer the master, it cannot send a large body in parts either.
+			user.Pub.Allow.Add(prefix+string(wire.Join), prefix+"serving")
+		} else {
+			user.Pub.Allow.Add(publish)
+		}
 		user.Sub.Allow.Add(subscribe)
 	}
 	return user.Encode(b.issuer)

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"net"
-	"slices"
 	"strconv"
 
 	"github.com/nats-io/nats-server/v2/server"
@@ -50,22 +49,13 @@ func (b *Broker) options() (*server.Options, error) {
 	if options.Port == 0 {
 		options.Port = server.RANDOM_PORT
 	}
-	cert, err := b.config.Keys.Server(slices.Concat(b.config.Hosts, []string{brokerName})...)
-	if err != nil {
-		return nil, err
-	}
 	options.Host, options.StoreDir, options.ServerName = host, b.config.StoreDir, "pgpillar"
 	options.NoSigs = true
 	// The early first PING breaks handshakes that wait for a busy callout.
 	options.DisableShortFirstPing = true
 	// Without the mapping, any client could claim to be the callout's user by name.
 	options.TLSVerify, options.TLSMap, options.TLSTimeout = true, true, options.AuthTimeout
-	options.TLSConfig = &tls.Config{
-		MinVersion:   tls.VersionTLS13,
-		Certificates: []tls.Certificate{cert},
-		ClientAuth:   tls.RequireAndVerifyClientCert,
-		ClientCAs:    b.config.Keys.Pool(),
-	}
+	options.TLSConfig = &tls.Config{MinVersion: tls.VersionTLS13, ClientAuth: tls.RequireAndVerifyClientCert, GetConfigForClient: b.tlsFor}
 	return options, nil
 }
 

@@ -1,17 +1,20 @@
 package broker
 
 import (
+	"context"
 	"crypto/tls"
 	"errors"
 	"fmt"
 	"net"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/pgpillar/pgpillar/master/internal/pki"
 	"github.com/pgpillar/pgpillar/pkg/mtls"
+	"github.com/pgpillar/pgpillar/pkg/wire"
 )
 
 const serverTemplate = `# Written by pgpillar for nats-server 2.15 or later. Run it in this folder: nats-server -c nats-server.conf
@@ -54,7 +57,7 @@ ping_interval: 10s
 %s`
 
 // WriteServers writes a folder for each server of a cluster, named 1, 2 and so on. clients and routes are the servers' HOST:PORT.
-func WriteServers(dir string, clients, routes []string, keys, routeKeys *pki.Keys) error {
+func WriteServers(ctx context.Context, dir string, clients, routes []string, keys, routeKeys *pki.Keys) error {
 	accounts, err := accountsConfig(keys)
 	if err != nil {
 		return err
@@ -67,13 +70,13 @@ func WriteServers(dir string, clients, routes []string, keys, routeKeys *pki.Key
 		folder := filepath.Join(dir, strconv.Itoa(i+1))
 		clientHost, clientListen := listenFor(clients[i])
 		routeHost, routeListen := listenFor(routes[i])
-		cert, certErr := keys.Server(clientHost)
-		routeCert, routeErr := routeKeys.Route(routeHost)
+		cert, certErr := keys.Server(ctx, clientHost, keys.Authority().NotAfter) // A stock server cannot renew its own.
+		routeCert, routeErr := routeKeys.Route(ctx, routeHost)
 		if err := errors.Join(certErr, routeErr); err != nil {
 			return err
 		}
 		text := fmt.Appendf(nil, serverTemplate, i+1, clientListen, routeListen, strings.Join(urls, ", "), accounts)
-		err := errors.Join(writeCert(folder, "", keys, cert), writeCert(folder, "route-", routeKeys, routeCert))
+		err := errors.Join(writeCert(folder, "", keys.Clients(), cert), writeCert(folder, "route-", routeKeys.Trust(), routeCert))
 		if err = errors.Join(err, os.WriteFile(filepath.Join(folder, "nats-server.conf"), text, 0o644)); err != nil {
 			return err
 		}
@@ -90,7 +93,7 @@ func listenFor(address string) (host, listen string) {
 	return host, net.JoinHostPort("0.0.0.0", port)
 }
 
-func writeCert(dir, prefix string, keys *pki.Keys, cert tls.Certificate) error {
+func writeCert(dir, prefix string, trust wire.Trust, cert tls.Certificate) error {
 	path := func(name string) string { return filepath.Join(dir, prefix+name) }
-	return mtls.Files{CAFile: path("ca.pem"), CertFile: path("cert.pem"), KeyFile: path("key.pem")}.Write(keys.Authority.Raw, cert.Certificate[0], cert.PrivateKey)
+	return mtls.Files{CAFile: path("ca.pem"), CertFile: path("cert.pem"), KeyFile: path("key.pem")}.Write(trust.Authority, slices.Concat(cert.Certificate...), cert.PrivateKey)
 }

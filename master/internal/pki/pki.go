@@ -1,164 +1,172 @@
-// Package pki holds the master's own keys: the certificate authority, and the
-// key that signs bundles.
+// Package pki holds the master's own keys: a root key that never changes, and
+// the certificate authority and the signing key, which are rolled over together.
+//
+// A certificate opens a connection and grants nothing, since others may get
+// one from the same authority. Peers are known by their enrolled keys, the
+// broker by the signing key's endorsement, and masters by keys derived from the root.
 package pki
 
 import (
-	"crypto"
 	"crypto/ed25519"
 	"crypto/hkdf"
-	"crypto/rand"
 	"crypto/sha256"
-	"crypto/tls"
 	"crypto/x509"
-	"crypto/x509/pkix"
-	"encoding/hex"
+	"encoding/json"
 	"errors"
 	"fmt"
-	"net"
-	"net/url"
+	"io/fs"
+	"os"
 	"path/filepath"
-	"time"
+	"slices"
+	"sync/atomic"
 
+	"github.com/pgpillar/pgpillar/pillar"
 	"github.com/pgpillar/pgpillar/pkg/mtls"
+	"github.com/pgpillar/pgpillar/pkg/wire"
 )
 
 const (
-	authorityLife = 10 * 365 * 24 * time.Hour
-	// clockSkew lets a host whose clock is behind accept a fresh certificate.
-	clockSkew = time.Hour
-
-	certFile    = "ca.pem"
-	keyFile     = "ca-key.pem"
-	signingFile = "signing-key.pem"
+	rootFile  = "root-key.pem"
+	stateFile = "state.json"
+	// first is the generation that lies in the folder itself. Later ones have a folder each.
+	first = "."
 )
 
 // Keys command the fleet.
 type Keys struct {
-	Authority *x509.Certificate
-	Signing   ed25519.PrivateKey
+	// Vault must be set before an authority that is in Vault is used.
+	Vault *pillar.Secrets
 
-	authorityKey crypto.PrivateKey
+	dir  string
+	root ed25519.PrivateKey
+	door *generation
+	ring atomic.Pointer[ring]
+}
+
+// State names the generation that is used and, during a rollover, the other one that is trusted.
+type State struct {
+	Current string `json:"current"`
+	Other   string `json:"other,omitempty"`
+	// Switched is set once Other is the older.
+	Switched bool `json:"switched,omitempty"`
+}
+
+type ring struct {
+	State
+	current *generation
+	// trusted has the older first, so that Trust is the same before and after the switch.
+	trusted []*generation
 }
 
 // Create writes new keys into dir.
 func Create(dir string) error {
-	key, err := mtls.NewKey()
+	g, err := builtIn()
 	if err != nil {
 		return err
 	}
-	template := &x509.Certificate{
-		// The random part lets TLS tell one master's authority from another's by name.
-		Subject:               pkix.Name{CommonName: "pgpillar CA " + rand.Text()[:8]},
-		NotBefore:             time.Now().Add(-clockSkew),
-		NotAfter:              time.Now().Add(authorityLife),
-		KeyUsage:              x509.KeyUsageCertSign,
-		BasicConstraintsValid: true,
-		IsCA:                  true,
-		MaxPathLenZero:        true,
-	}
-	cert, err := x509.CreateCertificate(rand.Reader, template, template, key.Public(), key)
-	if err != nil {
+	k := &Keys{dir: dir}
+	if _, k.root, err = ed25519.GenerateKey(nil); err != nil {
 		return err
 	}
-	_, signing, err := ed25519.GenerateKey(nil)
-	if err != nil {
-		return err
-	}
-	return errors.Join(
-		mtls.WritePrivateKey(filepath.Join(dir, keyFile), key),
-		mtls.WritePrivateKey(filepath.Join(dir, signingFile), signing),
-		mtls.WriteCertificate(filepath.Join(dir, certFile), cert),
-	)
+	return errors.Join(g.write(dir), k.writeState(State{Current: first}))
 }
 
-// Load reads what Create wrote.
-func Load(dir string) (*Keys, error) {
-	pair, err := tls.LoadX509KeyPair(filepath.Join(dir, certFile), filepath.Join(dir, keyFile))
-	if err != nil {
+// Load reads what Create wrote, as rollovers have left it.
+func Load(dir string) (k *Keys, err error) {
+	k = &Keys{dir: dir}
+	root := rootFile
+	if _, err := os.Stat(filepath.Join(dir, stateFile)); errors.Is(err, fs.ErrNotExist) {
+		root = signingFile // A folder from before there were rollovers.
+	}
+	if k.root, err = mtls.ReadKey[ed25519.PrivateKey](filepath.Join(dir, root)); err != nil {
 		return nil, fmt.Errorf("loading the master's keys, which `pgpillar master init` makes: %w", err)
 	}
-	signing, err := mtls.ReadKey[ed25519.PrivateKey](filepath.Join(dir, signingFile))
-	if err != nil {
+	if k.door, err = k.deriveDoor(); err != nil {
 		return nil, err
 	}
-	return &Keys{Authority: pair.Leaf, Signing: signing, authorityKey: pair.PrivateKey}, nil
+	return k, k.Reload()
 }
 
-// Fingerprint names a certificate, given as DER.
-func Fingerprint(cert []byte) string {
-	sum := sha256.Sum256(cert)
-	return hex.EncodeToString(sum[:])
-}
-
-// Derive gives a secret key for one purpose, the same at every start.
-func (k *Keys) Derive(purpose string) ([]byte, error) {
-	return hkdf.Key(sha256.New, k.Signing.Seed(), nil, purpose, sha256.Size)
-}
-
-// Pool trusts the authority alone.
-func (k *Keys) Pool() *x509.CertPool {
-	pool := x509.NewCertPool()
-	pool.AddCert(k.Authority)
-	return pool
-}
-
-// Issue returns a client certificate as DER. It cannot serve as a server's.
-func (k *Keys) Issue(id mtls.Identity, key crypto.PublicKey, validFor time.Duration) ([]byte, error) {
-	template := clientTemplate(id)
-	template.NotAfter = time.Now().Add(validFor)
-	return k.sign(template, key)
-}
-
-func clientTemplate(id mtls.Identity) *x509.Certificate {
-	return &x509.Certificate{
-		Subject:     pkix.Name{CommonName: "pgpillar " + string(id.Kind)},
-		URIs:        []*url.URL{id.URI()},
-		ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageClientAuth},
+// Reload takes up a folder that was copied from another master.
+func (k *Keys) Reload() error {
+	state := State{Current: first}
+	text, err := os.ReadFile(filepath.Join(k.dir, stateFile))
+	if err == nil {
+		err = json.Unmarshal(text, &state)
 	}
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return fmt.Errorf("reading %s: %w", filepath.Join(k.dir, stateFile), err)
+	}
+	if r := k.ring.Load(); r != nil && r.State == state {
+		return nil
+	}
+	r, err := k.readRing(state)
+	if err == nil {
+		k.ring.Store(r)
+	}
+	return err
 }
 
-// Client is a certificate for one of the master's own connections. Its key lives in memory only.
-func (k *Keys) Client(id mtls.Identity) (tls.Certificate, error) {
-	return k.ephemeral(clientTemplate(id))
-}
-
-// Server is a certificate for the broker under the given names and addresses. Its key lives in memory only.
-func (k *Keys) Server(hosts ...string) (tls.Certificate, error) {
-	return k.server(hosts, x509.ExtKeyUsageServerAuth)
-}
-
-// Route is a certificate for one NATS server's connections to and from the others.
-func (k *Keys) Route(host string) (tls.Certificate, error) {
-	return k.server([]string{host}, x509.ExtKeyUsageServerAuth, x509.ExtKeyUsageClientAuth)
-}
-
-func (k *Keys) server(hosts []string, uses ...x509.ExtKeyUsage) (tls.Certificate, error) {
-	template := &x509.Certificate{Subject: pkix.Name{CommonName: "pgpillar broker"}, ExtKeyUsage: uses}
-	for _, host := range hosts {
-		if ip := net.ParseIP(host); ip != nil {
-			template.IPAddresses = append(template.IPAddresses, ip)
-		} else {
-			template.DNSNames = append(template.DNSNames, host)
+func (k *Keys) readRing(state State) (*ring, error) {
+	r := &ring{State: state}
+	for _, name := range []string{state.Current, state.Other} {
+		if name != "" {
+			g, err := k.read(name)
+			if err != nil {
+				return nil, err
+			}
+			r.trusted = append(r.trusted, g)
 		}
 	}
-	return k.ephemeral(template)
-}
-
-func (k *Keys) ephemeral(template *x509.Certificate) (tls.Certificate, error) {
-	key, err := mtls.NewKey()
-	if err != nil {
-		return tls.Certificate{}, err
+	if state.Current == "" {
+		return nil, fmt.Errorf("%s names no keys", filepath.Join(k.dir, stateFile))
 	}
-	template.NotAfter = k.Authority.NotAfter
-	cert, err := k.sign(template, key.Public())
-	return tls.Certificate{Certificate: [][]byte{cert}, PrivateKey: key}, err
+	if r.current = r.trusted[0]; state.Switched {
+		slices.Reverse(r.trusted)
+	}
+	return r, nil
 }
 
-func (k *Keys) sign(template *x509.Certificate, key crypto.PublicKey) ([]byte, error) {
-	template.NotBefore = time.Now().Add(-clockSkew)
-	template.KeyUsage = x509.KeyUsageDigitalSignature
-	return x509.CreateCertificate(rand.Reader, template, k.Authority, key, k.authorityKey)
+func (k *Keys) writeState(state State) error {
+	text, err := json.Marshal(state)
+	if err == nil {
+		err = mtls.WritePrivateKey(filepath.Join(k.dir, rootFile), k.root)
+	}
+	if err != nil {
+		return err
+	}
+	return mtls.WriteFile(filepath.Join(k.dir, stateFile), text, 0o600)
 }
+
+// Derive gives a secret key for one purpose, the same for ever.
+func (k *Keys) Derive(purpose string) ([]byte, error) {
+	return hkdf.Key(sha256.New, k.root.Seed(), nil, purpose, sha256.Size)
+}
+
+// Authority is the one that issues now.
+func (k *Keys) Authority() *x509.Certificate { return k.ring.Load().current.chain[0] }
 
 // SigningKey signs bundles.
-func (k *Keys) SigningKey() ed25519.PrivateKey { return k.Signing }
+func (k *Keys) SigningKey() ed25519.PrivateKey { return k.ring.Load().current.signing }
+
+// Trust is whom peers are to believe.
+func (k *Keys) Trust() wire.Trust { return k.ring.Load().trust() }
+
+func (r *ring) trust() (trust wire.Trust) {
+	for _, g := range r.trusted {
+		trust.Authority = append(trust.Authority, g.chain[0].Raw...)
+		trust.SigningKey = append(trust.SigningKey, g.signing.Public().(ed25519.PublicKey)...)
+	}
+	return trust
+}
+
+// Sign gives a grant the present Trust, and signs it with each of that one's keys.
+func (k *Keys) Sign(grant wire.Grant) (wire.SignedGrant, error) {
+	r := k.ring.Load()
+	var keys []ed25519.PrivateKey
+	for _, g := range r.trusted {
+		keys = append(keys, g.signing)
+	}
+	grant.Trust = r.trust()
+	return grant.Sign(keys...)
+}

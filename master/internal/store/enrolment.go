@@ -22,10 +22,9 @@ type Enrolment struct {
 	// Until, if set, is an end that no renewal passes.
 	Until time.Time `json:"until,omitzero"`
 
-	// Certificate is the latest that was issued, which is handed out until RenewAt.
-	Certificate []byte    `json:"certificate,omitempty"`
-	RenewAt     time.Time `json:"renew_at,omitzero"`
-	Held        Held      `json:"held,omitzero"`
+	// Certificate is the latest that was issued, with its issuers.
+	Certificate []byte `json:"certificate,omitempty"`
+	Held        Held   `json:"held,omitzero"`
 }
 
 // Held is what a peer last said that it has on its disk.

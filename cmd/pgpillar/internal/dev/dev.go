@@ -172,7 +172,7 @@ func (p *playground) initMaster() error {
 func (p *playground) startAgent(ctx context.Context) error {
 	request := enrol.Request{
 		Identity: mtls.Identity{Kind: mtls.Agent, Cluster: cluster, Name: "local"},
-		Dir:      p.path("agent"), ValidFor: enrol.DefaultLife, Replace: true,
+		Dir:      p.path("agent"), Replace: true,
 	}
 	if _, _, err := mtls.FilesIn(request.Dir).Load(); err != nil {
 		if _, err := enrol.Issue(ctx, p.operator, request); err != nil {

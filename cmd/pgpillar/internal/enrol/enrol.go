@@ -6,7 +6,6 @@ import (
 	"context"
 	"crypto"
 	"crypto/ecdh"
-	"crypto/ed25519"
 	"crypto/rand"
 	"crypto/x509"
 	"errors"
@@ -22,15 +21,10 @@ import (
 	"github.com/pgpillar/pgpillar/pkg/wire"
 )
 
-// DefaultLife is how long a certificate lasts unless asked otherwise.
-const DefaultLife = 365 * 24 * time.Hour
-
 const (
-	sealKeyFile    = "seal-key.pem"
-	signingKeyFile = "signing.pem"
+	sealKeyFile = "seal-key.pem"
 
 	agentKeys = `seal_key_file: %s
-signing_key_file: %s
 
 %s
 # The local PostgreSQL, as a superuser. With Patroni, this adds to what patroni.yml says.
@@ -47,7 +41,7 @@ http:
 )
 
 func readEndpoint(file string) (endpoint wire.Endpoint, err error) {
-	_, err = daemon.ReadConfig(file, &endpoint, &endpoint.TLS.CAFile, &endpoint.TLS.CertFile, &endpoint.TLS.KeyFile)
+	_, err = daemon.ReadConfig(file, &endpoint, &endpoint.TLS.CAFile, &endpoint.TLS.CertFile, &endpoint.TLS.KeyFile, &endpoint.SigningKeyFile)
 	return endpoint, err
 }
 
@@ -68,7 +62,7 @@ func Sign(file, cluster, content string) (wire.ApproveRequest, error) {
 	return request, err
 }
 
-// Dial connects to the master with an operator's configuration file.
+// Dial connects to the master with an operator's configuration file, and renews its certificate if that is due.
 func Dial(ctx context.Context, file string) (*wire.Conn, error) {
 	endpoint, err := readEndpoint(file)
 	if err != nil {
@@ -82,6 +76,9 @@ func Dial(ctx context.Context, file string) (*wire.Conn, error) {
 		conn.Close()
 		return nil, err
 	}
+	if _, err := endpoint.Renew(ctx, conn); err != nil && !errors.Is(err, wire.ErrNoAnswer) && ctx.Err() == nil {
+		fmt.Fprintf(os.Stderr, "warning: %s could not be renewed: %q\n", endpoint.TLS.CertFile, err.Error())
+	}
 	return conn, nil
 }
 
@@ -89,6 +86,7 @@ func Dial(ctx context.Context, file string) (*wire.Conn, error) {
 type Request struct {
 	Identity mtls.Identity
 	Dir      string
+	// ValidFor, if set, is a fixed life.
 	ValidFor time.Duration
 	// Replace withdraws the identity's certificate, and writes over its keys in Dir.
 	Replace bool
@@ -114,6 +112,9 @@ func Issue(ctx context.Context, conn *wire.Conn, r Request) (string, error) {
 	if request.PublicKey, err = x509.MarshalPKIXPublicKey(key.Public()); err != nil {
 		return "", err
 	}
+	if request.CSR, err = mtls.Request(key); err != nil {
+		return "", err
+	}
 	sealKey, err := ecdh.X25519().GenerateKey(rand.Reader)
 	if err != nil {
 		return "", err
@@ -125,12 +126,9 @@ func Issue(ctx context.Context, conn *wire.Conn, r Request) (string, error) {
 		_ = os.Remove(r.Dir) // Only an empty folder goes.
 		return "", err
 	}
-	err = errors.Join(mtls.FilesIn(r.Dir).Write(issued.Authority, issued.Certificate, key), r.writeConfig(issued.Master))
+	err = errors.Join(wire.EndpointIn(issued.Master, r.Dir).Keep(issued), mtls.WritePrivateKey(mtls.FilesIn(r.Dir).KeyFile, key), r.writeConfig(issued.Master))
 	if r.Identity.Kind == mtls.Agent {
-		err = errors.Join(err,
-			mtls.WritePrivateKey(filepath.Join(r.Dir, sealKeyFile), sealKey),
-			mtls.WritePublicKey(filepath.Join(r.Dir, signingKeyFile), ed25519.PublicKey(issued.SigningKey)),
-		)
+		err = errors.Join(err, mtls.WritePrivateKey(filepath.Join(r.Dir, sealKeyFile), sealKey))
 	}
 	return r.ConfigFile(), err
 }
@@ -161,7 +159,7 @@ func (r Request) writeConfig(url string) error {
 	if _, err := os.Stat(r.ConfigFile()); err == nil {
 		return nil
 	}
-	text, err := yaml.Marshal(wire.Endpoint{Master: url, TLS: mtls.FilesIn("")})
+	text, err := yaml.Marshal(wire.EndpointIn(url, ""))
 	if err != nil {
 		return err
 	}
@@ -171,7 +169,7 @@ func (r Request) writeConfig(url string) error {
 		if r.Patroni != "" {
 			leader = fmt.Sprintf("# The agent writes only while this Patroni calls its node the leader.\npatroni:\n  config_file: %q", r.Patroni)
 		}
-		text = fmt.Appendf(text, agentKeys, sealKeyFile, signingKeyFile, leader, r.DSN)
+		text = fmt.Appendf(text, agentKeys, sealKeyFile, leader, r.DSN)
 	}
 	return os.WriteFile(r.ConfigFile(), text, 0o600)
 }

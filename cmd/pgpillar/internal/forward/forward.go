@@ -49,6 +49,11 @@ func (f Forwarder) Run(ctx context.Context) (delivered int, err error) {
 		return 0, err
 	}
 	defer conn.Close()
+	stop, err := f.keepCertificate(ctx)
+	if err != nil {
+		return 0, err
+	}
+	defer stop()
 	program.Ready("Forwarding")
 	from := source{nc: conn.NATS(), wait: !f.Once}
 	for {

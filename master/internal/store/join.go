@@ -1,0 +1,30 @@
+package store
+
+import (
+	"time"
+
+	"github.com/pgpillar/pgpillar/pkg/mtls"
+	"github.com/pgpillar/pgpillar/pkg/wire"
+)
+
+// Token is a join token. Its key is not kept.
+type Token struct {
+	Identity mtls.Identity `json:"identity"`
+	// Fingerprint is that of its certificate.
+	Fingerprint string    `json:"fingerprint"`
+	Expires     time.Time `json:"expires"`
+	By          string    `json:"by"`
+	// Left is how many more keys may be presented with it.
+	Left   int  `json:"left"`
+	Accept bool `json:"accept,omitempty"`
+}
+
+// Request is a node's key that is pending, rejected or denied.
+type Request struct {
+	Enrolment Enrolment     `json:"enrolment"`
+	State     wire.KeyState `json:"state"`
+	Expires   time.Time     `json:"expires"`
+}
+
+// Name is what it is kept by.
+func (r Request) Name() string { return r.Enrolment.Identity.String() + " " + r.Enrolment.Fingerprint }

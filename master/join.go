@@ -1,0 +1,174 @@
+package master
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/pgpillar/pgpillar/master/internal/pki"
+	"github.com/pgpillar/pgpillar/master/internal/store"
+	"github.com/pgpillar/pgpillar/pkg/audit"
+	"github.com/pgpillar/pgpillar/pkg/mtls"
+	"github.com/pgpillar/pgpillar/pkg/wire"
+)
+
+const (
+	// requestLife is how long a key may wait for acceptance, and the longest life of a token.
+	requestLife = 7 * 24 * time.Hour
+	// A token's holder can fill no more than its own cluster's share of the list.
+	maxTokenNodes, maxClusterRequests = 100, 100
+)
+
+func (m *term) issueToken(ctx context.Context, operator mtls.Identity, request wire.TokenRequest) (string, error) {
+	id, err := mtls.ParseIdentity(string(mtls.Join) + "/" + request.Cluster + "/" + strings.ToLower(rand.Text()[:8]))
+	switch {
+	case err != nil || strings.ContainsAny(request.Cluster, "*?"):
+		return "", fmt.Errorf("%q is not the name of one cluster", request.Cluster)
+	case request.ValidFor <= 0 || request.ValidFor > requestLife:
+		return "", fmt.Errorf("a token's life must be positive and at most %.0fh", requestLife.Hours())
+	case request.Nodes < 1 || request.Nodes > maxTokenNodes:
+		return "", fmt.Errorf("a token admits 1 to %d nodes", maxTokenNodes)
+	}
+	record := store.Token{Identity: id, Expires: time.Now().Add(request.ValidFor).Truncate(time.Second), By: operator.String(), Left: request.Nodes, Accept: request.Accept}
+	token, err := m.keys.Token(m.URL, id, record.Expires)
+	if err != nil {
+		return "", err
+	}
+	record.Fingerprint = mtls.Fingerprint(token.Certificate)
+	if err := m.recordKey(ctx, audit.TokenIssued, record.By, id, describeToken(record)+", until "+record.Expires.UTC().Format(time.RFC3339)); err != nil {
+		return "", err
+	}
+	if err := m.tokens.Put(ctx, id.String(), record); err != nil {
+		return "", err
+	}
+	return token.Reveal()
+}
+
+func describeToken(token store.Token) string {
+	if token.Accept {
+		return fmt.Sprintf("accepts %d more", token.Left)
+	}
+	return fmt.Sprintf("lets %d more ask", token.Left)
+}
+
+// join answers with a provisional certificate, which the agent trades for the authority's once it is let in.
+func (m *term) join(ctx context.Context, bearer mtls.Identity, application wire.Application) (signed wire.SignedGrant, err error) {
+	id, idErr := mtls.ParseIdentity(string(mtls.Agent) + "/" + bearer.Cluster + "/" + application.Node)
+	holder, keyErr := pki.ParseHolder(application.CSR, nil)
+	if err := errors.Join(idErr, keyErr, checkSealKey(application.SealKey)); err != nil {
+		return signed, err
+	}
+	request := store.Request{Expires: time.Now().Add(requestLife).Truncate(time.Second)}
+	request.Enrolment = store.Enrolment{
+		Identity: id, Fingerprint: mtls.Fingerprint(holder.PKIX, application.SealKey), PublicKey: holder.PKIX, SealKey: application.SealKey,
+		Held: store.Held{Expires: request.Expires, Trust: m.keys.Trust().Digest()},
+	}
+	state, err := m.consider(ctx, bearer, request)
+	switch {
+	case err != nil:
+		return signed, err
+	case state == wire.KeyRejected:
+		return signed, fmt.Errorf("this key for %s was rejected; an admin can still accept it with `pgpillar key accept --fingerprint`", id)
+	case state == wire.KeyDenied:
+		return signed, fmt.Errorf("%s has another key, so this one is refused and flagged; if the node was rebuilt, run `pgpillar key delete %[1]s` and join again", id)
+	}
+	grant := wire.Grant{Nonce: application.Nonce, Pending: state == wire.KeyPending}
+	if grant.Certificate, err = m.keys.Provisional(id, holder.Key, request.Expires); err != nil {
+		return signed, err
+	}
+	return m.keys.Sign(grant)
+}
+
+// consider costs the token nothing for a key that is known, so that a node may ask again.
+func (m *term) consider(ctx context.Context, bearer mtls.Identity, request store.Request) (wire.KeyState, error) {
+	m.issuing.Lock()
+	defer m.issuing.Unlock()
+	token, valid := m.tokens.Get(bearer.String())
+	if !valid || time.Now().After(token.Expires) {
+		return "", errors.New("the token has expired or was deleted")
+	}
+	enrolled, _ := m.store.Enrolments.Get(request.Enrolment.Identity.String())
+	if enrolled.Fingerprint == request.Enrolment.Fingerprint || slices.Equal(enrolled.PublicKey, request.Enrolment.PublicKey) {
+		return wire.KeyAccepted, nil
+	}
+	switch request.State = wire.KeyPending; {
+	case m.taken(request.Enrolment):
+		request.State = wire.KeyDenied
+	case token.Accept:
+		request.State = wire.KeyAccepted
+	}
+	earlier, known := m.requests.Get(request.Name())
+	if known && (earlier.State == request.State || earlier.State == wire.KeyRejected) {
+		return earlier.State, nil
+	}
+	if !known || token.Accept {
+		if err := m.spend(ctx, token); err != nil {
+			return "", m.refusals.record(ctx, bearer, err)
+		}
+	}
+	return request.State, m.file(ctx, token, request)
+}
+
+// taken tells whether another key is enrolled or pending under the same name.
+func (m *term) taken(e store.Enrolment) bool {
+	_, enrolled := m.store.Enrolments.Get(e.Identity.String())
+	return enrolled || slices.ContainsFunc(m.requests.All(), func(r store.Request) bool {
+		return r.Enrolment.Identity == e.Identity && r.Enrolment.Fingerprint != e.Fingerprint && r.State == wire.KeyPending
+	})
+}
+
+func (m *term) spend(ctx context.Context, token store.Token) error {
+	waiting := slices.DeleteFunc(m.requests.All(), func(r store.Request) bool { return r.Enrolment.Identity.Cluster != token.Identity.Cluster })
+	switch {
+	case token.Left == 0:
+		return errors.New("the token is used up; make another with `pgpillar key token`")
+	case len(waiting) >= maxClusterRequests:
+		return fmt.Errorf("the cluster has %d keys that are not accepted; see `pgpillar key list`, and delete some", maxClusterRequests)
+	}
+	token.Left--
+	return m.tokens.Put(ctx, token.Identity.String(), token)
+}
+
+func (m *term) file(ctx context.Context, token store.Token, request store.Request) error {
+	id := request.Enrolment.Identity
+	data := audit.Data{Actor: token.Identity.String(), Outcome: audit.Succeeded, Cluster: id.Cluster, Node: id.Name, Message: "key " + request.Enrolment.Fingerprint}
+	if request.State == wire.KeyDenied {
+		data.Outcome, data.Message = audit.Refused, data.Message+" is a second key for this name"
+		m.log.Warn("a second key for a known name was refused", "peer", id.String(), "token", data.Actor)
+	}
+	if err := m.trail.Record(ctx, audit.KeyRequested, id.String(), data); err != nil {
+		return err
+	}
+	if request.State == wire.KeyAccepted {
+		return m.accept(ctx, token.By, request)
+	}
+	return m.requests.Put(ctx, request.Name(), request)
+}
+
+func (m *term) accept(ctx context.Context, actor string, request store.Request) error {
+	if err := m.enrol(ctx, actor, request.Enrolment); err != nil {
+		return err
+	}
+	return m.requests.Delete(ctx, request.Name())
+}
+
+// forgetExpired drops the tokens and the requests whose time is up.
+func (m *term) forgetExpired(ctx context.Context) (err error) {
+	m.issuing.Lock()
+	defer m.issuing.Unlock()
+	for _, token := range m.tokens.All() {
+		if time.Now().After(token.Expires) {
+			err = errors.Join(err, m.tokens.Delete(ctx, token.Identity.String()))
+		}
+	}
+	for _, request := range m.requests.All() {
+		if time.Now().After(request.Expires) {
+			err = errors.Join(err, m.requests.Delete(ctx, request.Name()))
+		}
+	}
+	return err
+}

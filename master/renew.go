@@ -1,0 +1,104 @@
+package master
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"crypto/x509"
+	"fmt"
+	"reflect"
+	"time"
+
+	"github.com/pgpillar/pgpillar/master/internal/pki"
+	"github.com/pgpillar/pgpillar/master/internal/store"
+	"github.com/pgpillar/pgpillar/pkg/audit"
+	"github.com/pgpillar/pgpillar/pkg/mtls"
+	"github.com/pgpillar/pgpillar/pkg/wire"
+)
+
+// oldDefaultLife tells a certificate from before renewals from one that was meant to end.
+const oldDefaultLife = 365 * 24 * time.Hour
+
+// renew hands out the same certificate for as long as that is good, so a lost answer costs nothing.
+func (m *term) renew(ctx context.Context, peer mtls.Identity, renewal wire.Renewal) (signed wire.SignedGrant, err error) {
+	before, _ := m.store.Enrolments.Get(peer.String())
+	cert, certErr := x509.ParseCertificate(renewal.Certificate)
+	holder, keyErr := pki.ParseHolder(renewal.CSR, nil)
+	if certErr != nil || keyErr != nil || !before.Holds(cert.Raw) || !bytes.Equal(holder.PKIX, cert.RawSubjectPublicKeyInfo) {
+		return signed, m.refusals.record(ctx, peer, fmt.Errorf("a renewal must be for the key that is enrolled for %s", peer))
+	}
+	after := before
+	after.PublicKey, after.Held = holder.PKIX, m.held(cert, fmt.Sprintf("%.64s", renewal.Trust))
+	if before.PublicKey == nil && cert.NotAfter.Sub(cert.NotBefore) < oldDefaultLife {
+		after.Until = cert.NotAfter
+	}
+	grant := wire.Grant{Nonce: renewal.Nonce, Fixed: !after.Until.IsZero()}
+	if m.good(after) <= 0 {
+		if chain, _, err := m.certify(ctx, after, holder); err != nil {
+			m.log.Error("could not renew a certificate", "peer", peer.String(), "error", err)
+			grant.Problem = "the master could not issue a certificate: " + err.Error()
+		} else {
+			after.Certificate = chain
+		}
+	}
+	if err := m.noteRenewal(ctx, before, after); err != nil {
+		return signed, err
+	}
+	if grant.Problem == "" {
+		grant.Certificate, grant.Wait = after.Certificate, m.good(after)
+	}
+	return m.keys.Sign(grant)
+}
+
+// noteRenewal takes the lock only now, so that a slow Vault never delays `key delete`.
+func (m *term) noteRenewal(ctx context.Context, before, after store.Enrolment) error {
+	if reflect.DeepEqual(before, after) {
+		return nil
+	}
+	m.issuing.Lock()
+	defer m.issuing.Unlock()
+	id := after.Identity
+	if now, _ := m.store.Enrolments.Get(id.String()); now.Fingerprint != before.Fingerprint || now.Role != before.Role {
+		return fmt.Errorf("the key of %s has been withdrawn", id)
+	}
+	if cert := leaf(after.Certificate); !bytes.Equal(before.Certificate, after.Certificate) {
+		message := fmt.Sprintf("key %s, certificate %x until %s", after.Fingerprint, cert.SerialNumber, cert.NotAfter.Format(time.RFC3339))
+		if err := m.recordKey(ctx, audit.KeyRenewed, id.String(), id, message); err != nil {
+			return err
+		}
+	}
+	return m.store.Enrolments.Put(ctx, id.String(), after)
+}
+
+// leaf is nil for no chain.
+func leaf(chain []byte) *x509.Certificate {
+	if certs, err := x509.ParseCertificates(chain); err == nil && len(certs) > 0 {
+		return certs[0]
+	}
+	return nil
+}
+
+// good is how long the latest certificate will do.
+func (m *term) good(e store.Enrolment) time.Duration {
+	switch cert := leaf(e.Certificate); {
+	case cert == nil || !m.keys.Issued(cert):
+		return 0
+	case !e.Until.IsZero():
+		return time.Until(cert.NotAfter)
+	default:
+		return m.keys.Good(cert, m.config.Certificates.Lifetime)
+	}
+}
+
+func (m *term) certify(ctx context.Context, e store.Enrolment, holder pki.Holder) ([]byte, *x509.Certificate, error) {
+	chain, err := m.keys.Issue(ctx, e.Identity, holder, cmp.Or(e.Until, time.Now().Add(m.config.Certificates.Lifetime)))
+	return chain, leaf(chain), err
+}
+
+func (m *term) held(cert *x509.Certificate, trust string) store.Held {
+	held := store.Held{Expires: cert.NotAfter, Trust: trust}
+	if m.keys.Issued(cert) {
+		held.Authority = mtls.Fingerprint(m.keys.Authority().Raw)
+	}
+	return held
+}

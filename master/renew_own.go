@@ -1,0 +1,66 @@
+package master
+
+import (
+	"context"
+	"errors"
+	"sync"
+	"time"
+
+	"github.com/pgpillar/pgpillar/pkg/daemon"
+)
+
+// renewOwn does not fail a start, since the master must come up while Vault is down.
+func (m *Master) renewOwn(ctx context.Context) {
+	m.renewing.Lock()
+	defer m.renewing.Unlock()
+	err := errors.Join(m.broker.Renew(ctx, m.config.path(brokerFile), m.config.brokerHost(), m.config.Certificates.Lifetime), renewAdmin(ctx, m.config, m.keys))
+	if err != nil && ctx.Err() == nil {
+		m.log.Error("could not renew the master's own certificates", "error", err)
+	}
+}
+
+// keepKeys renews the broker's and the admin's certificates, now and for as long as the master runs.
+func (m *Master) keepKeys(ctx context.Context) error {
+	if m.keys.Vault = m.secrets; !m.keys.Follows(m.config.Certificates) {
+		m.log.Warn("the authority that master.yaml names is not the one in use; `pgpillar key rollover start` takes it up")
+	}
+	m.renewOwn(ctx)
+	ctx, stop := context.WithCancel(ctx)
+	var keeping sync.WaitGroup
+	m.closers.add(keeping.Wait, stop)
+	keeping.Go(func() {
+		daemon.NewSignal().Every(ctx, min(m.config.Certificates.Lifetime/20, 15*time.Second), func(ctx context.Context) {
+			if err := m.tendKeys(ctx); err != nil && ctx.Err() == nil {
+				m.log.Error("could not look after the keys", "error", err)
+			}
+		})
+	})
+	return nil
+}
+
+func (m *Master) tendKeys(ctx context.Context) error {
+	m.renewOwn(ctx)
+	if t := m.active.Load(); t != nil {
+		return errors.Join(t.enrolAdmin(ctx), t.forgetExpired(ctx))
+	}
+	m.rolling.Lock()
+	defer m.rolling.Unlock()
+	return m.keys.Reload()
+}
+
+// expiries gives the earliest end among the certificates of each kind. Those that were meant to end and have are left out.
+func (m *term) expiries() map[string]time.Time {
+	ends := map[string]time.Time{"authority": m.keys.Authority().NotAfter}
+	note := func(kind string, end time.Time) {
+		if earliest, known := ends[kind]; !end.IsZero() && (!known || end.Before(earliest)) {
+			ends[kind] = end
+		}
+	}
+	note("broker", m.broker.Expiry())
+	for _, e := range m.store.Enrolments.All() {
+		if e.Certificate != nil && (e.Until.IsZero() || !lapsed(e)) {
+			note(string(e.Identity.Kind), e.Held.Expires)
+		}
+	}
+	return ends
+}
