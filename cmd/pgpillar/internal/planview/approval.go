@@ -1,10 +1,10 @@
 package planview
 
 import (
-	"fmt"
 	"io"
 	"strings"
 
+	"github.com/pgpillar/pgpillar/cmd/internal/screen"
 	"github.com/pgpillar/pgpillar/pkg/wire"
 )
 
@@ -37,11 +37,5 @@ func cleaned(lines []string) []string {
 	return clean
 }
 
-// SomeOf lists a few names, and counts the rest.
-func SomeOf(names []string) string {
-	const shown = 3
-	if len(names) <= shown+1 {
-		return strings.Join(names, ", ")
-	}
-	return fmt.Sprintf("%s and %d more", strings.Join(names[:shown], ", "), len(names)-shown)
-}
+// SomeOf is screen.SomeOf.
+func SomeOf(names []string) string { return screen.SomeOf(names) }

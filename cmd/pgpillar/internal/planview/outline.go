@@ -6,14 +6,12 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
-	"strconv"
 	"strings"
-	"unicode"
-	"unicode/utf8"
 
 	"golang.org/x/text/language"
 	"golang.org/x/text/message"
 
+	"github.com/pgpillar/pgpillar/cmd/internal/screen"
 	"github.com/pgpillar/pgpillar/states"
 )
 
@@ -25,21 +23,8 @@ type Options struct {
 	Color bool
 }
 
-// Clean makes text safe for a terminal. Control characters, line breaks, and
-// characters that are invisible or reorder their neighbours become escapes such as \u202e.
-func Clean(text string) string {
-	var out strings.Builder
-	for len(text) > 0 {
-		r, size := utf8.DecodeRuneInString(text)
-		if unicode.In(r, unicode.Cc, unicode.Cf, unicode.Zl, unicode.Zp) || r == utf8.RuneError && size == 1 {
-			out.WriteString(strings.Trim(strconv.QuoteToASCII(text[:size]), `"`))
-		} else {
-			out.WriteRune(r)
-		}
-		text = text[size:]
-	}
-	return out.String()
-}
+// Clean is screen.Clean.
+func Clean(text string) string { return screen.Clean(text) }
 
 // group is a resource and what happens to it.
 type group struct {

@@ -6,21 +6,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/pgpillar/pgpillar/cmd/internal/screen"
 	"github.com/pgpillar/pgpillar/states"
-)
-
-// A style is the parameter of an ANSI code.
-type style string
-
-const (
-	bold   style = "1"
-	faint  style = "2"
-	red    style = "31"
-	green  style = "32"
-	yellow style = "33"
-	alarm  style = "1;31"
-	notice style = "1;33"
-	banner style = "1;37;41"
 )
 
 type page struct {
@@ -33,22 +20,22 @@ func Text(w io.Writer, cluster string, plan states.Plan, options Options) error 
 	p := &page{Options: options}
 	groups := planOutline(plan)
 	if len(groups) == 0 && len(plan.Problems) == 0 && plan.Brake == "" {
-		p.printf("%s: %s", p.paint(bold, Clean(cluster)), p.paint(green, "No changes. The server matches the pillar."))
+		p.printf("%s: %s", p.paint(screen.Bold, Clean(cluster)), p.paint(screen.Green, "No changes. The server matches the pillar."))
 		return p.flush(w)
 	}
-	p.printf("%s\n", p.paint(bold, "Cluster "+Clean(cluster)))
+	p.printf("%s\n", p.paint(screen.Bold, "Cluster "+Clean(cluster)))
 	p.groups(groups)
 	p.script(plan.Steps)
 	p.problems("Cannot be done:", plan.Problems)
 	if len(groups) > 0 {
-		p.printf("%s", p.paint(bold, planSummary(groups, plan)))
+		p.printf("%s", p.paint(screen.Bold, planSummary(groups, plan)))
 		p.hazards(groups)
 	}
 	if len(plan.Problems) > 0 {
-		p.printf("%s", p.paint(alarm, fmt.Sprintf("The plan is incomplete: %s.", plural(len(plan.Problems), "problem"))))
+		p.printf("%s", p.paint(screen.Alarm, fmt.Sprintf("The plan is incomplete: %s.", plural(len(plan.Problems), "problem"))))
 	}
 	if plan.Brake != "" {
-		p.printf("%s %s", p.paint(alarm, "Blocked by the brake:"), Clean(plan.Brake))
+		p.printf("%s %s", p.paint(screen.Alarm, "Blocked by the brake:"), Clean(plan.Brake))
 	}
 	return p.flush(w)
 }
@@ -59,17 +46,17 @@ func Result(w io.Writer, cluster string, result states.Result, options Options) 
 	if len(result.Applied)+len(result.Unconfirmed)+len(result.Pending)+len(result.Problems) == 0 {
 		return Text(w, cluster, states.Plan{}, options)
 	}
-	p.printf("%s\n", p.paint(bold, "Cluster "+Clean(cluster)))
+	p.printf("%s\n", p.paint(screen.Bold, "Cluster "+Clean(cluster)))
 	applied := outline(result.Changes, result.Applied)
-	p.section(bold, "Applied:", applied)
+	p.section(screen.Bold, "Applied:", applied)
 	p.script(result.Applied)
-	p.section(notice, "Unconfirmed (these may or may not have taken effect; plan again to see):", outline(result.Changes, result.Unconfirmed))
+	p.section(screen.Notice, "Unconfirmed (these may or may not have taken effect; plan again to see):", outline(result.Changes, result.Unconfirmed))
 	p.problems("Failed:", result.Problems)
-	p.section(notice, "Still to do:", outline(result.Changes, result.Pending))
+	p.section(screen.Notice, "Still to do:", outline(result.Changes, result.Pending))
 
 	if len(result.Unconfirmed)+len(result.Pending)+len(result.Problems) == 0 {
 		done := tally(applied, func(count string, action states.Action) string { return count + " " + string(action) + "d" })
-		p.printf("%s", p.paint(green, fmt.Sprintf("Apply complete: %s, in %s.", done, plural(len(result.Applied), "statement"))))
+		p.printf("%s", p.paint(screen.Green, fmt.Sprintf("Apply complete: %s, in %s.", done, plural(len(result.Applied), "statement"))))
 		return p.flush(w)
 	}
 	parts := []string{
@@ -79,11 +66,11 @@ func Result(w io.Writer, cluster string, result states.Result, options Options) 
 		plural(len(result.Problems), "problem"),
 	}
 	parts = append(parts[:1], slices.DeleteFunc(parts[1:], func(part string) bool { return strings.HasPrefix(part, "0 ") })...)
-	p.printf("%s", p.paint(alarm, "Apply incomplete: "+strings.Join(parts, ", ")+"."))
+	p.printf("%s", p.paint(screen.Alarm, "Apply incomplete: "+strings.Join(parts, ", ")+"."))
 	return p.flush(w)
 }
 
-func (p *page) section(s style, title string, groups []*group) {
+func (p *page) section(s screen.Style, title string, groups []*group) {
 	if len(groups) > 0 {
 		p.printf("%s", p.paint(s, title))
 		p.groups(groups)
@@ -92,7 +79,7 @@ func (p *page) section(s style, title string, groups []*group) {
 
 func (p *page) groups(groups []*group) {
 	for _, g := range groups {
-		p.printf("  %s %s %s", p.sign(g.effect()), p.paint(bold, Clean(g.Address.String())), p.paint(faint, "("+Clean(string(g.Action))+")"))
+		p.printf("  %s %s %s", p.sign(g.effect()), p.paint(screen.Bold, Clean(g.Address.String())), p.paint(screen.Faint, "("+Clean(string(g.Action))+")"))
 		for _, l := range g.lines {
 			text := "      " + p.sign(l.effect) + " " + Clean(l.summary)
 			for _, hazard := range l.hazards {
@@ -117,7 +104,7 @@ func (p *page) hazards(groups []*group) {
 
 func (p *page) script(steps []states.Step) {
 	if p.SQL && len(steps) > 0 {
-		p.printf("%s\n  %s\n", p.paint(bold, "SQL:"), strings.Join(script(steps), "\n  "))
+		p.printf("%s\n  %s\n", p.paint(screen.Bold, "SQL:"), strings.Join(script(steps), "\n  "))
 	}
 }
 
@@ -125,11 +112,11 @@ func (p *page) problems(title string, problems []states.Problem) {
 	if len(problems) == 0 {
 		return
 	}
-	p.printf("%s", p.paint(alarm, title))
+	p.printf("%s", p.paint(screen.Alarm, title))
 	for _, problem := range problems {
-		p.printf("  %s %s", p.paint(alarm, "!"), problemText(problem))
+		p.printf("  %s %s", p.paint(screen.Alarm, "!"), problemText(problem))
 		if problem.SQL != "" {
-			p.printf("      %s", p.paint(faint, p.excerpt(Clean(problem.SQL))))
+			p.printf("      %s", p.paint(screen.Faint, p.excerpt(Clean(problem.SQL))))
 		}
 	}
 	p.printf("")
@@ -147,30 +134,27 @@ func (p *page) excerpt(sql string) string {
 func (p *page) sign(effect states.Effect) string {
 	switch effect {
 	case states.Adds:
-		return p.paint(green, "+")
+		return p.paint(screen.Green, "+")
 	case states.Removes:
-		return p.paint(red, "-")
+		return p.paint(screen.Red, "-")
 	default:
-		return p.paint(yellow, "~")
+		return p.paint(screen.Yellow, "~")
 	}
 }
 
-func hazardStyle(hazard states.Hazard) style {
+func hazardStyle(hazard states.Hazard) screen.Style {
 	switch hazard {
 	case states.DestroysData:
-		return banner
+		return screen.Banner
 	case states.LosesAccess:
-		return alarm
+		return screen.Alarm
 	default:
-		return notice
+		return screen.Notice
 	}
 }
 
-func (p *page) paint(s style, text string) string {
-	if !p.Color {
-		return text
-	}
-	return "\x1b[" + string(s) + "m" + text + "\x1b[0m"
+func (p *page) paint(s screen.Style, text string) string {
+	return screen.Screen{Color: p.Color}.Paint(s, text)
 }
 
 func (p *page) printf(format string, args ...any) { fmt.Fprintf(p, format+"\n", args...) }
