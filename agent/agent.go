@@ -78,7 +78,7 @@ func Start(ctx context.Context, config Config, log *slog.Logger) (*Agent, error)
 		return nil, err
 	}
 	a := &Agent{config: config, log: log, unheard: daemon.NewSignal(), unsent: daemon.NewSignal(), due: daemon.NewSignal(), unswept: daemon.NewSignal()}
-	for _, step := range []func(context.Context) error{a.loadKeys, a.openState, a.connect, a.serveHTTP, a.run} {
+	for _, step := range []func(context.Context) error{a.loadKeys, a.openState, a.connect, a.serveHTTP, a.serveStatus, a.run} {
 		if err := step(ctx); err != nil {
 			a.Close()
 			return nil, err

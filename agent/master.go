@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/pgpillar/pgpillar/pkg/audit"
+	"github.com/pgpillar/pgpillar/pkg/checkup"
 	"github.com/pgpillar/pgpillar/pkg/daemon"
 	"github.com/pgpillar/pgpillar/pkg/mtls"
 	"github.com/pgpillar/pgpillar/pkg/secret"
@@ -25,6 +26,9 @@ func (a *Agent) handle() {
 	wire.Probe.Handle(a.conn, func(ctx context.Context, _ mtls.Identity, _ struct{}) (wire.NodeReport, error) {
 		return a.report(ctx), nil
 	})
+	wire.DiagnoseNode.Handle(a.conn, func(ctx context.Context, _ mtls.Identity, _ struct{}) (checkup.Report, error) {
+		return checkup.Make(func() checkup.List { return a.examine(ctx) }), nil
+	})
 	wire.Salts.Handle(a.conn, func(ctx context.Context, _ mtls.Identity, _ struct{}) (map[string]secret.Salt, error) {
 		return a.engine.Salts(ctx)
 	})
@@ -41,7 +45,7 @@ func (a *Agent) report(ctx context.Context) (report wire.NodeReport) {
 	} else {
 		report = wire.NodeReport{
 			Primary: server.Primary, NotPrimary: server.NotPrimary, ServerVersion: server.Version, Timeline: server.Timeline, Position: server.Position,
-			Applied: server.Generation,
+			Applied: server.Generation, Commit: server.Commit,
 		}
 		if server.Primary {
 			report.Orders, report.Backlog, report.LastEvent = server.Orders, server.Backlog, server.LastEvent

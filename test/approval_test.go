@@ -88,7 +88,7 @@ func TestAnApplicationGoesFromDevToProd(t *testing.T) {
 	c.repo.CommitSigned(c.lee, gap)
 	c.approve("sam", "sol", "kim")
 	c.want(3, "apply", "prod").Says(t, "it has superuser")
-	c.want(0, "status").Says(t, "waiting for the approval of platform (pat)")
+	c.glance().Says(t, "waiting for the approval of platform (pat)")
 	c.as("sam", 1, "approve", "--rules").Says(t, "+policies: {builtin.role_attributes: {level: disabled}}", "sam can fill none")
 
 	t.Log("Nor does an exception help once it has expired.")
@@ -301,7 +301,7 @@ func TestApprovalsComeFromTheMergedRequest(t *testing.T) {
 			spent := c.repo.Git("rev-parse", "HEAD^")
 			c.repo.Git("reset", "-q", "--hard", c.repo.Git("commit-tree", spent+"^{tree}", "-p", spent, "-p", "HEAD", "-m", "Go back"))
 			wantIn(t, c.waits(), "[sre (sam) security (sol) champion of billing (kim or lee)]")
-			c.want(0, "status").Says(t, "cannot be established")
+			c.glance().Says(t, "cannot be established")
 			c.repo.Commit(billing("billing_a: {}", "billing_b: {}"))
 
 			t.Log("A direct push does not ride on the next request's approvals.")

@@ -92,7 +92,17 @@ func (f *fleet) issue(identity string, flags ...string) string {
 
 func (f *fleet) status(cluster string) wire.ClusterStatus {
 	f.t.Helper()
-	return decodeLines[wire.FleetStatus](f.t, f.want(0, "status", cluster, "--format", "json").Stdout)[0].Clusters[0]
+	return decodeLines[wire.FleetStatus](f.t, f.glance(cluster, "--format", "json").Stdout)[0].Clusters[0]
+}
+
+// glance runs status, which exits with 1 if a cluster has no leader, and for nothing else.
+func (f *fleet) glance(args ...string) cli.Result {
+	f.t.Helper()
+	result := cli.Run(f.t, append([]string{"status", "--config", f.path("operator.yaml")}, args...)...)
+	if result.Code != 0 && !strings.HasPrefix(result.Stderr, "error: no leader answers for ") {
+		f.t.Fatalf("pgpillar status: exit %d:\n%s", result.Code, result)
+	}
+	return result
 }
 
 // await waits until the cluster has come to state over the branch's head.

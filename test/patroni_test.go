@@ -79,7 +79,7 @@ func (f *patroniFleet) everyMemberHoldsTheStateAndOnlyTheLeaderWrites() {
 	if status := f.awaitEverywhere(); status.Leader != leader.Name || status.Timeline != 1 {
 		f.t.Errorf("%s leads on timeline 1, and the status is %+v", leader.Name, status)
 	}
-	wantIn(f.t, strings.Join(strings.Fields(f.want(0, "status", "a").Stdout), " "), "LEADER TIMELINE REPLICATED NODES", leader.Name+" 1 2/2 3/3")
+	wantIn(f.t, strings.Join(strings.Fields(f.want(0, "status", "a").Stdout), " "), "LEADER TL REPLICATED AGENTS", leader.Name+" 1 2/2 3/3")
 
 	// Patroni would undo pg_wal_replay_pause.
 	receiver, err := strconv.Atoi(f.patroni.Others(leader)[0].SQL("postgres", "SELECT pid FROM pg_stat_wal_receiver"))

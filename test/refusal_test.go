@@ -42,7 +42,7 @@ func TestABadCommitChangesNothingAndHoldsUpNobodyElse(t *testing.T) {
 		if status := f.await("a", bad.state); status.Commit != good {
 			t.Errorf("the commit in force is %s, want %s", status.Commit, good)
 		}
-		f.want(0, "status").Says(t, bad.says...)
+		f.glance().Says(t, bad.says...)
 		f.want(map[wire.State]int{wire.StateRefused: 1, wire.StateBlocked: 3}[bad.state], "apply", "a").Says(t, bad.says...)
 		f.await("b.eu", wire.StateConverged)
 		a.wantLogins("only_a")
@@ -61,7 +61,7 @@ func TestTheLastGoodStateOutlivesARestartAndReachesANewNode(t *testing.T) {
 	a := f.addNode("a")
 	f.repo.Commit(map[string]string{"fleet.yaml": "clusters: [\n", "a.sls": users("never")})
 	f.await("a", wire.StateRefused)
-	f.want(0, "status").Says(t, "fleet.yaml:")
+	f.glance().Says(t, "fleet.yaml:")
 	f.master.Stop()
 	a.agent.Stop()
 	a.SQL("postgres", "DROP ROLE only_a")
@@ -89,7 +89,7 @@ func TestRewrittenHistoryWaitsForAnOverride(t *testing.T) {
 	f.master.Stop()
 	f.start()
 	testbed.Eventually(t, func() error { return errors.Join(ready(a.http), ready(b.http)) })
-	f.want(0, "status").Says(t, "blocked", "override '*' --history")
+	f.glance().Says(t, "blocked", "override '*' --history")
 	f.want(3, "apply", "a")
 	f.want(3, "plan", "a").Says(t, "user.rewritten")
 	f.want(1, "override", "a", "--history", "--reason", "one of two").Says(t, "all or none")

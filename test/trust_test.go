@@ -238,7 +238,7 @@ func TestEachOperatorIsHeldToARole(t *testing.T) {
 	viewer := filepath.Join(f.issue("operator/ci", "--role", "viewer"), "operator.yaml")
 	operator := filepath.Join(f.issue("operator/oncall"), "operator.yaml")
 
-	cli.Want(t, 0, "status", "--config", viewer)
+	cli.Want(t, 1, "status", "--config", viewer).Says(t, "2 unreachable")
 	cli.Want(t, 1, "apply", "a", "--config", viewer).Says(t, "needs the role operator")
 	cli.Want(t, 1, "apply", "a", "--config", operator).Says(t, "has no agent")
 	cli.Want(t, 1, "key", "issue", "agent/a/x", "--out", t.TempDir(), "--config", operator).Says(t, "needs the role admin")

@@ -32,21 +32,22 @@ func accessReportCommand() *cobra.Command {
 		Args: arguments(1, 1),
 	}
 	flags.add(cmd)
+	target := targetFlags(cmd)
 	format := formatFlag(cmd, formatCSV, formatHTML, formatJSON)
 	cmd.Flags().StringVar(&dir, "out", "", "write access-review.csv and access-review.html to `DIR`, from one reading")
 	cmd.MarkFlagsMutuallyExclusive("format", "out")
 
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		reviews, err := flags.review(cmd, args[0])
+		reviews, err := flags.review(cmd, target(args[0]))
 		switch {
 		case err != nil:
 			return err
 		case dir != "":
-			err = saveReviews(dir, args[0], reviews)
+			err = saveReviews(dir, target(args[0]), reviews)
 		case format.name == formatCSV:
 			err = accessview.CSV(os.Stdout, reviews)
 		case format.name == formatHTML:
-			err = accessview.HTML(os.Stdout, args[0], reviews)
+			err = accessview.HTML(os.Stdout, target(args[0]), reviews)
 		default:
 			err = printReviews(reviews)
 		}
@@ -65,6 +66,7 @@ func (f *reviewFlags) review(cmd *cobra.Command, target string) (reviews []wire.
 	if err != nil {
 		return nil, err
 	}
+	defer working(cmd)()
 	if read != nil {
 		review, err := f.direct.ReviewAccess(cmd.Context(), read, target)
 		return []wire.AccessReview{review}, err

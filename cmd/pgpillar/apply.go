@@ -65,6 +65,7 @@ func (f *directFlags) apply(cmd *cobra.Command, target, override, batch string) 
 	if !direct {
 		return ask(cmd, wire.Apply, wire.ApplyRequest{Selection: wire.Selection{Target: target}, Batch: batch})
 	}
+	defer working(cmd)()
 	outcome, err := f.master().Apply(cmd.Context(), target, override)
 	return []wire.Outcome{outcome}, err
 }

@@ -49,6 +49,7 @@ The approval holds for exactly what was shown. The last one that is needed appli
 	cmd.Flags().StringVar(&a.content, "content", "", "approve only if the content is the `ID` that a plan showed")
 	cmd.Flags().BoolVar(&a.sql, "sql", false, "show the statements")
 	cmd.Flags().BoolVarP(&a.yes, "yes", "y", false, "do not ask")
+	target := targetFlags(cmd)
 	a.format = formatFlag(cmd, formatText, formatJSON)
 
 	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
@@ -63,15 +64,16 @@ The approval holds for exactly what was shown. The last one that is needed appli
 			return a.approveRules(cmd.Context())
 		}
 		if lease != "" {
-			return a.approveLeases(cmd.Context(), args[0], lease)
+			return a.approveLeases(cmd.Context(), target(args[0]), lease)
 		}
-		return a.approveClusters(cmd.Context(), args[0])
+		return a.approveClusters(cmd, target(args[0]))
 	}
 	return cmd
 }
 
-func (a approver) approveClusters(ctx context.Context, target string) error {
-	plans, err := wire.Plan.Ask(ctx, a.conn, wire.PlanRequest{Selection: wire.Selection{Target: target}})
+func (a approver) approveClusters(cmd *cobra.Command, target string) error {
+	ctx := cmd.Context()
+	plans, err := askPatiently(cmd, a.conn, wire.Plan, wire.PlanRequest{Selection: wire.Selection{Target: target}})
 	if err != nil {
 		return err
 	}
@@ -99,7 +101,9 @@ func (a approver) approveClusters(ctx context.Context, target string) error {
 	}
 	var outcomes []wire.Outcome
 	for _, plan := range waiting {
+		stop := working(cmd)
 		answer, err := a.send(ctx, plan.Cluster, plan.Approval.Content)
+		stop()
 		if err != nil {
 			answer = []wire.Outcome{{Cluster: plan.Cluster, Errors: []string{err.Error()}}}
 		} else if a.format.name == formatText {

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"fmt"
 	"os"
 	"path/filepath"
 	"time"
@@ -13,7 +12,7 @@ import (
 )
 
 func backupCommand() *cobra.Command {
-	return withMasterConfig(&cobra.Command{
+	cmd := &cobra.Command{
 		Use:   "backup FILE",
 		Short: "Write the keys, enrolments, approvals and audit trail to one file",
 		Long: `Write the keys, enrolments, approvals and audit trail to one file.
@@ -22,25 +21,30 @@ Run it on a master's host, whether or not the master is running. The file is not
 encrypted, and whoever has it commands the fleet.`,
 		Example: "  pgpillar master backup /mnt/safe/pgpillar.backup --config /var/lib/pgpillar/master.yaml",
 		Args:    arguments(1, 1),
-	}, func(cmd *cobra.Command, config master.Config, args []string) error {
+	}
+	format := formatFlag(cmd, formatText, formatJSON)
+	return withMasterConfig(cmd, func(cmd *cobra.Command, config master.Config, args []string) error {
 		out, err := renameio.NewPendingFile(args[0], renameio.WithStaticPermissions(0o600), renameio.WithTempDir(filepath.Dir(args[0])))
 		if err != nil {
 			return err
 		}
 		defer out.Cleanup() //nolint:errcheck // It only removes a file that was not finished.
+		stop := working(cmd)
 		summary, err := master.Backup(cmd.Context(), config, out)
+		stop()
 		if err == nil {
 			err = out.CloseAtomicallyReplace()
 		}
 		if err == nil {
-			fmt.Printf("Wrote the keys, %d records and %d events to %s. Keep it as safe as the keys.\n", summary.Records, summary.Events, shellQuote(args[0]))
+			err = format.print(result{"file": args[0], "records": summary.Records, "events": summary.Events},
+				"Wrote the keys, %d records and %d events to %s. Keep it as safe as the keys.\n", summary.Records, summary.Events, shellQuote(args[0]))
 		}
 		return err
 	})
 }
 
 func restoreCommand() *cobra.Command {
-	return &cobra.Command{
+	cmd := &cobra.Command{
 		Use:   "restore FILE DIR",
 		Short: "Make a master's folder and store from a backup",
 		Long: `Make a master's folder and store from a backup.
@@ -49,22 +53,26 @@ It replaces no key and no store. A master.yaml that is in DIR already is used in
 place of the backup's.`,
 		Example: "  pgpillar master restore /mnt/safe/pgpillar.backup /var/lib/pgpillar",
 		Args:    arguments(2, 2),
-		RunE: func(cmd *cobra.Command, args []string) error {
-			in, err := os.Open(args[0])
-			if err != nil {
-				return err
-			}
-			defer in.Close()
-			summary, err := master.Restore(cmd.Context(), in, args[1], localActor())
-			if err != nil {
-				return err
-			}
-			fmt.Printf(`Restored the keys, %d records and %d events as of %s. Certificates that were issued
+	}
+	format := formatFlag(cmd, formatText, formatJSON)
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		in, err := os.Open(args[0])
+		if err != nil {
+			return err
+		}
+		defer in.Close()
+		stop := working(cmd)
+		summary, err := master.Restore(cmd.Context(), in, args[1], localActor())
+		stop()
+		if err != nil {
+			return err
+		}
+		config := filepath.Join(args[1], master.ConfigFile)
+		return format.print(result{"config": config, "records": summary.Records, "events": summary.Events, "time": summary.Time}, `Restored the keys, %d records and %d events as of %s. Certificates that were issued
 or deleted since then must be issued or deleted again. Next:
 
   pgpillar master run --config %s
-`, summary.Records, summary.Events, summary.Time.Format(time.RFC3339), shellQuote(filepath.Join(args[1], master.ConfigFile)))
-			return nil
-		},
+`, summary.Records, summary.Events, summary.Time.Format(time.RFC3339), shellQuote(config))
 	}
+	return cmd
 }

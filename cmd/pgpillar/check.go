@@ -28,7 +28,9 @@ func checkCommand() *cobra.Command {
 	format := formatFlag(cmd, formatText, formatJSON, formatGitHub, formatGitLab)
 
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		stop := working(cmd)
 		outcomes, err := direct.Check(cmd.Context(), target(optional(args, "")))
+		stop()
 		if err != nil {
 			return err
 		}

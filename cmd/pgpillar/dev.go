@@ -24,10 +24,11 @@ It follows the branch that the pillar has checked out, keeps its files in DIR, a
 carries on from them at the next start. DIR/operator.yaml appears once it is ready.`,
 		Example: "  pgpillar dev --dir try\n  pgpillar dev --dir try --pillar ~/pillar --gpg-key key.asc",
 		Args:    arguments(0, 0),
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			options.Secrets, options.Logger = secrets.config(), slog.New(slog.NewTextHandler(os.Stderr, nil))
-			return dev.Run(cmd.Context(), options, printReady)
-		},
+	}
+	format := formatFlag(cmd, formatText, formatJSON)
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		options.Secrets, options.Logger = secrets.config(), slog.New(slog.NewTextHandler(os.Stderr, nil))
+		return dev.Run(cmd.Context(), options, func(ready dev.Ready) { printReady(ready, format) })
 	}
 	cmd.Flags().StringVar(&options.Dir, "dir", "", "`DIR` for all files")
 	cmd.Flags().StringVar(&options.Pillar, "pillar", "", "the pillar's git `REPO` (default: a starter in DIR/pillar)")
@@ -37,7 +38,14 @@ carries on from them at the next start. DIR/operator.yaml appears once it is rea
 	return cmd
 }
 
-func printReady(ready dev.Ready) {
+func printReady(ready dev.Ready, format *format) {
+	if format.name == formatJSON {
+		_ = format.print(result{ // The servers are worth running unannounced.
+			"pillar": ready.Pillar, "config": ready.OperatorFile, "public_key": ready.PublicKeyFile,
+			"socket_dir": ready.SocketDir, "master_http": ready.MasterHTTP, "agent_http": ready.AgentHTTP,
+		}, "")
+		return
+	}
 	fmt.Printf(`
 Ready. Each commit to %s is applied within seconds. In another terminal:
 

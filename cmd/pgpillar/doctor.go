@@ -1,5 +1,64 @@
 package main
 
-import "github.com/spf13/cobra"
+import (
+	"context"
+	"time"
 
-func doctorCommand() *cobra.Command { return &cobra.Command{Use: "doctor", Hidden: true} }
+	"github.com/spf13/cobra"
+
+	"github.com/pgpillar/pgpillar/cmd/internal/program"
+	"github.com/pgpillar/pgpillar/cmd/pgpillar/internal/enrol"
+	"github.com/pgpillar/pgpillar/pkg/checkup"
+	"github.com/pgpillar/pgpillar/pkg/wire"
+)
+
+func doctorCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "doctor [TARGET]",
+		Short: "Check the whole installation, and say how to fix what is wrong",
+		Long: `Check the whole installation, and say how to fix what is wrong.
+
+It goes from this host's files over the network to the master, its git, keys, Vault,
+NATS and audit trail, and on to each agent, its Patroni and its PostgreSQL. It changes
+nothing, and exits with 1 if a check fails.`,
+		Example: "  pgpillar doctor\n  pgpillar doctor billing-prod --format json",
+		Args:    arguments(0, 1),
+	}
+	target := targetFlags(cmd)
+	format := formatFlag(cmd, formatText, formatJSON)
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		stop := working(cmd)
+		checks := examine(cmd.Context(), operatorFile(cmd), target(optional(args, "*")))
+		stop()
+		if err := context.Cause(cmd.Context()); err != nil {
+			return err
+		}
+		return program.PrintChecks(checks, format.name == formatJSON)
+	}
+	return cmd
+}
+
+func examine(ctx context.Context, file, target string) (checks checkup.List) {
+	endpoint, err := enrol.ReadEndpoint(file)
+	if err != nil {
+		checks.Fail("file", err.Error(), "name an operator's configuration with --config or "+configVariable+"; the master's folder has the admin's, and `pgpillar key issue operator/NAME` writes others")
+		return checks
+	}
+	checks.Pass("file", file)
+	conn, steps := endpoint.Reach(ctx)
+	if checks = append(append(checks, endpoint.CheckFiles()...), steps...); conn == nil {
+		return checks
+	}
+	defer conn.Close()
+	var report checkup.Report
+	asked := time.Now()
+	if err = conn.Listen(ctx); err == nil {
+		report, err = wire.Diagnose.Ask(ctx, conn, wire.Selection{Target: target})
+	}
+	if err != nil {
+		checks.Fail("master", err.Error(), "")
+		return checks
+	}
+	checks.Compare("the master", "this host", report, asked, time.Now())
+	return append(checks, report.Checks...)
+}

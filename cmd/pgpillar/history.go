@@ -1,5 +1,76 @@
 package main
 
-import "github.com/spf13/cobra"
+import (
+	"fmt"
+	"os"
 
-func historyCommand() *cobra.Command { return &cobra.Command{Use: "history", Hidden: true} }
+	"github.com/spf13/cobra"
+
+	"github.com/pgpillar/pgpillar/cmd/internal/screen"
+	"github.com/pgpillar/pgpillar/cmd/pgpillar/internal/fleetview"
+	"github.com/pgpillar/pgpillar/pkg/wire"
+)
+
+// manyReleases is the default of --last where something else narrows the list.
+const manyReleases = 10_000
+
+func historyCommand() *cobra.Command {
+	var request wire.HistoryRequest
+	cmd := &cobra.Command{
+		Use:   "history [TARGET [RELEASE]]",
+		Short: "List past releases, or show one with its statements and approvers",
+		Long: `List past releases, oldest first, or show one with its statements and approvers.
+
+RELEASE is a number from the column GEN, a whole generation, or six or more digits of a commit.`,
+		Example: `  pgpillar history
+  pgpillar history -G env:prod --since 7d
+  pgpillar history billing-prod 12
+  pgpillar history '*' 4f2a9c1e --format json`,
+		Args: arguments(0, 2),
+	}
+	cmd.Flags().Uint64VarP(&request.Last, "last", "n", 20, "at most the last `N` releases; with --since or RELEASE, 10000 unless given")
+	cmd.Flags().Var((*instant)(&request.Since), "since", "only releases from this `TIME` on: 2030-01-31, 2030-01-31T18:00:00Z, or a while ago such as 90m or 7d")
+	target := targetFlags(cmd)
+	format := formatFlag(cmd, formatText, formatJSON)
+
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		if request.Target = target(optional(args, "*")); len(args) == 2 {
+			request.Release = args[1]
+		}
+		if !cmd.Flags().Changed("last") && (request.Release != "" || !request.Since.IsZero()) {
+			request.Last = manyReleases
+		}
+		releases, err := ask(cmd, wire.History, request)
+		switch {
+		case err != nil:
+			return err
+		case len(releases) == 0 && request.Release != "":
+			return fmt.Errorf("the audit trail holds no release %q of %s; `pgpillar history` lists them", request.Release, request.Target)
+		case len(releases) == 0:
+			diagnose("note", "the audit trail holds no such release")
+			return nil
+		case !cmd.Flags().Changed("last") && uint64(len(releases)) >= request.Last:
+			defer diagnose("note", fmt.Sprintf("these are the last %d; --last asks for more", len(releases)))
+		}
+		return printHistory(releases, request.Release != "", format.name)
+	}
+	return cmd
+}
+
+func printHistory(releases []wire.PastRelease, inFull bool, format string) error {
+	type line struct {
+		FormatVersion int `json:"format_version"`
+		wire.PastRelease
+	}
+	switch {
+	case format == formatJSON:
+		lines := make([]line, len(releases))
+		for i, release := range releases {
+			lines[i] = line{formatVersion, release}
+		}
+		return printJSONLines(lines)
+	case inFull:
+		return fleetview.Releases(os.Stdout, releases, screen.Of(os.Stdout))
+	}
+	return fleetview.History(os.Stdout, releases, screen.Of(os.Stdout))
+}

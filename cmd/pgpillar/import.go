@@ -3,7 +3,6 @@ package main
 import (
 	"errors"
 	"math"
-	"os"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
@@ -32,6 +31,7 @@ func importCommand() *cobra.Command {
 	})
 	cmd.Flags().StringVar(&from, "from", "", "convert the files of `TOOL`: k8s-operator or postgres-formula")
 	target := targetFlags(cmd)
+	format := formatFlag(cmd, formatYAML, formatJSON)
 	cmd.MarkFlagsMutuallyExclusive("dsn", "from")
 
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
@@ -49,7 +49,7 @@ func importCommand() *cobra.Command {
 			err = withUsage(cmd, errors.New("name one cluster, a server, or a tool and its files"))
 		}
 		if err == nil {
-			_, err = os.Stdout.Write(sls)
+			err = format.print(result{"sls": string(sls)}, "%s", sls)
 		}
 		return err
 	}
@@ -61,6 +61,7 @@ func importServer(cmd *cobra.Command, flags serverFlags, cluster string) ([]byte
 	if err != nil {
 		return nil, err
 	}
+	defer working(cmd)()
 	description, err := engine.Describe(cmd.Context())
 	if err != nil {
 		return nil, err

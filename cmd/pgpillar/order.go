@@ -19,9 +19,10 @@ func orderCommand(cmd *cobra.Command, verb wire.Verb[wire.OrderRequest, []wire.O
 		cmd.Args = arguments(2, 2)
 	}
 	cmd.Flags().StringVar(&request.Reason, "reason", "", "`TEXT` for the audit trail")
+	target := targetFlags(cmd)
 	format := formatFlag(cmd, formatText, formatJSON)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		request.Target, request.User = args[0], optional(args[1:], "")
+		request.Target, request.User = target(args[0]), optional(args[1:], "")
 		outcomes, err := ask(cmd, verb, *request)
 		if err != nil {
 			return err

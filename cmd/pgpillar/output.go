@@ -10,7 +10,7 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
-	"github.com/pgpillar/pgpillar/cmd/pgpillar/internal/planview"
+	"github.com/pgpillar/pgpillar/cmd/internal/screen"
 	"github.com/pgpillar/pgpillar/pkg/wire"
 )
 
@@ -56,16 +56,24 @@ func printJSON[T any](value T) error {
 	return encoder.Encode(value)
 }
 
-func isTerminal(file *os.File) bool { return term.IsTerminal(int(file.Fd())) }
+// result is what a command that does one thing prints in JSON: a few values by name.
+type result map[string]any
 
-func useColor() bool {
-	return isTerminal(os.Stdout) && os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb"
+// print prints the result, or else the text for people.
+func (f *format) print(r result, text string, args ...any) error {
+	if r["format_version"] = formatVersion; f.name == formatJSON {
+		return printJSON(r)
+	}
+	_, err := fmt.Printf(text, args...)
+	return err
 }
+
+func isTerminal(file *os.File) bool { return term.IsTerminal(int(file.Fd())) }
 
 // diagnose writes each line of text to standard error.
 func diagnose(label, text string) {
 	for line := range strings.Lines(text) {
-		fmt.Fprintf(os.Stderr, "%s: %s\n", label, planview.Clean(strings.TrimRight(line, "\n")))
+		fmt.Fprintf(os.Stderr, "%s: %s\n", label, screen.Clean(strings.TrimRight(line, "\n")))
 	}
 }
 
@@ -84,7 +92,7 @@ func warningsOf(outcome wire.Outcome) []string {
 func diagnoseAll(outcomes []wire.Outcome) {
 	type finding struct{ label, text string }
 	var order []finding
-	clusters := map[finding][]string{}
+	clusters, inFiles := map[finding][]string{}, map[string]bool{}
 	add := func(label string, of func(wire.Outcome) []string) {
 		for _, outcome := range outcomes {
 			for _, text := range of(outcome) {
@@ -96,12 +104,21 @@ func diagnoseAll(outcomes []wire.Outcome) {
 			}
 		}
 	}
+	for _, outcome := range outcomes {
+		for _, text := range outcome.Errors {
+			inFiles[text] = slices.ContainsFunc(outcome.Faults, func(fault wire.Fault) bool { return strings.Contains(text, fault.Message) })
+		}
+	}
 	add("warning", warningsOf)
 	add("blocked", func(o wire.Outcome) []string { return o.Blocks })
 	add("error", func(o wire.Outcome) []string { return o.Errors })
 	for _, f := range order {
-		if len(outcomes) > 1 {
-			f.text += " [" + planview.SomeOf(clusters[f]) + "]"
+		switch {
+		case len(outcomes) == 1:
+		case f.label == "error" && !inFiles[f.text]: // Each cluster that does not answer is named.
+			f.text += " [" + strings.Join(clusters[f], ", ") + "]"
+		default:
+			f.text += " [" + screen.SomeOf(clusters[f]) + "]"
 		}
 		diagnose(f.label, f.text)
 	}
@@ -130,12 +147,7 @@ func printJSONLines[T any](values []T) error {
 	return nil
 }
 
-func count(n int, noun string) string {
-	if n != 1 {
-		noun += "s"
-	}
-	return fmt.Sprint(n, " ", noun)
-}
+func count(n int, noun string) string { return screen.Count(n, noun) }
 
 // shellQuote makes a path fit for a command that the reader will paste.
 func shellQuote(text string) string {

@@ -16,25 +16,26 @@ import (
 )
 
 func initCommand() *cobra.Command {
-	return &cobra.Command{
+	cmd := &cobra.Command{
 		Use:     "init DIR",
 		Short:   "Write a starter pillar repository",
 		Example: "  pgpillar init pillar",
 		Args:    arguments(1, 1),
-		RunE: func(_ *cobra.Command, args []string) error {
-			if err := starter.Write(args[0]); err != nil {
-				return err
-			}
-			dir := shellQuote(filepath.Clean(args[0]))
-			fmt.Printf(`Wrote a starter pillar to %[1]s. Next:
+	}
+	format := formatFlag(cmd, formatText, formatJSON)
+	cmd.RunE = func(_ *cobra.Command, args []string) error {
+		if err := starter.Write(args[0]); err != nil {
+			return err
+		}
+		dir := filepath.Clean(args[0])
+		return format.print(result{"dir": dir}, `Wrote a starter pillar to %[1]s. Next:
 
   pgpillar check --pillar %[1]s
   git -C %[1]s add -A && git -C %[1]s commit -m "Start the pillar"
   pgpillar dev --dir try --pillar %[1]s
-`, dir)
-			return nil
-		},
+`, shellQuote(dir))
 	}
+	return cmd
 }
 
 func renderCommand() *cobra.Command {

@@ -52,6 +52,7 @@ func (f *directFlags) plan(cmd *cobra.Command, target string) ([]wire.Outcome, e
 	if !direct {
 		return ask(cmd, wire.Plan, wire.PlanRequest{Selection: wire.Selection{Target: target}, Rev: f.direct.Rev, PolicyInput: f.direct.PolicyInput})
 	}
+	defer working(cmd)()
 	outcome, err := f.master().Plan(cmd.Context(), target)
 	return []wire.Outcome{outcome}, err
 }

@@ -75,6 +75,7 @@ func policyInputCommand() *cobra.Command {
 	}
 	pillarFlags(cmd.Flags(), &direct)
 	target := targetFlags(cmd)
+	formatFlag(cmd, formatJSON)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		outcomes, err := direct.Check(cmd.Context(), target(args[0]))
 		if err != nil {
@@ -108,26 +109,26 @@ func policyExportCommand() *cobra.Command {
 		Example: `  pgpillar policy export bundle
   opa eval --strict-builtin-errors --bundle bundle --input input.json data.builtin.drops.deny`,
 		Args: arguments(1, 1),
-		RunE: func(cmd *cobra.Command, args []string) error {
-			files, err := direct.ExportPolicies(cmd.Context())
-			if err != nil {
+	}
+	format := formatFlag(cmd, formatText, formatJSON)
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		files, err := direct.ExportPolicies(cmd.Context())
+		if err != nil {
+			return err
+		}
+		if entries, _ := os.ReadDir(args[0]); len(entries) > 0 {
+			return fmt.Errorf("%s is not empty, so nothing was written; choose another folder", args[0])
+		}
+		for _, name := range slices.Sorted(maps.Keys(files)) {
+			file := filepath.Join(args[0], name)
+			if err := os.MkdirAll(filepath.Dir(file), 0o755); err != nil {
 				return err
 			}
-			if entries, _ := os.ReadDir(args[0]); len(entries) > 0 {
-				return fmt.Errorf("%s is not empty, so nothing was written; choose another folder", args[0])
+			if err := os.WriteFile(file, []byte(files[name]), 0o644); err != nil {
+				return err
 			}
-			for _, name := range slices.Sorted(maps.Keys(files)) {
-				file := filepath.Join(args[0], name)
-				if err := os.MkdirAll(filepath.Dir(file), 0o755); err != nil {
-					return err
-				}
-				if err := os.WriteFile(file, []byte(files[name]), 0o644); err != nil {
-					return err
-				}
-			}
-			fmt.Printf("Wrote %s to %s.\n", count(len(files), "file"), shellQuote(args[0]))
-			return nil
-		},
+		}
+		return format.print(result{"dir": args[0], "files": slices.Sorted(maps.Keys(files))}, "Wrote %s to %s.\n", count(len(files), "file"), shellQuote(args[0]))
 	}
 	pillarFlags(cmd.Flags(), &direct)
 	return cmd

@@ -5,6 +5,7 @@ import (
 	"os"
 	"slices"
 
+	"github.com/pgpillar/pgpillar/cmd/internal/screen"
 	"github.com/pgpillar/pgpillar/cmd/pgpillar/internal/planview"
 	"github.com/pgpillar/pgpillar/pkg/wire"
 	"github.com/pgpillar/pgpillar/states"
@@ -57,7 +58,7 @@ func newReport(o wire.Outcome) report {
 
 // printOutcomes prints plans or results, and returns their verdict.
 func printOutcomes(outcomes []wire.Outcome, format string, sql bool) error {
-	options := planview.Options{SQL: sql, Color: useColor()}
+	options := planview.Options{SQL: sql, Color: screen.Of(os.Stdout).Color}
 	// As text, a cluster with neither has only its diagnostics.
 	shown := slices.DeleteFunc(slices.Clone(outcomes), func(o wire.Outcome) bool { return format == formatText && o.Plan == nil && o.Result == nil })
 	for i, outcome := range shown {

@@ -12,7 +12,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/pgpillar/pgpillar/cmd/pgpillar/internal/planview"
+	"github.com/pgpillar/pgpillar/cmd/internal/screen"
+	"github.com/pgpillar/pgpillar/cmd/pgpillar/internal/fleetview"
 	"github.com/pgpillar/pgpillar/pkg/wire"
 )
 
@@ -20,7 +21,8 @@ func statusCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "status [TARGET]",
 		Short:   "Show each cluster's state, and what stands in its way",
-		Example: "  pgpillar status\n  pgpillar status 'G@env:prod' --format json",
+		Long:    "Show each cluster's state, and what stands in its way. It exits with 1 if the leader of one does not answer.",
+		Example: "  pgpillar status\n  pgpillar status -G env:prod --format json",
 		Args:    arguments(0, 1),
 	}
 	target := targetFlags(cmd)
@@ -31,65 +33,30 @@ func statusCommand() *cobra.Command {
 			return err
 		}
 		if format.name == formatJSON {
-			return printJSON(struct {
+			err = printJSON(struct {
 				FormatVersion int `json:"format_version"`
 				wire.FleetStatus
 			}{formatVersion, status})
+		} else {
+			err = fleetview.Status(os.Stdout, status, screen.Of(os.Stdout))
 		}
-		return printStatus(status)
+		return cmp.Or(err, unanswered(status.Clusters))
 	}
 	return cmd
 }
 
-func printStatus(status wire.FleetStatus) error {
-	fmt.Printf("Pillar at commit %s\n\n", short(status.Commit))
-	table := newTable("CLUSTER", "ENV", "MODE", "STATE", "COMMIT", "LEADER", "TIMELINE", "REPLICATED", "NODES")
-	for _, cluster := range status.Clusters {
-		var up int
-		var timeline, replicated string
-		if cluster.Leader != "" {
-			timeline = fmt.Sprint(cluster.Timeline)
+// unanswered names each cluster that has no leader to ask, whatever else its state says.
+func unanswered(clusters []wire.ClusterStatus) error {
+	var names []string
+	for _, cluster := range clusters {
+		if cluster.Leader == "" {
+			names = append(names, cluster.Cluster)
 		}
-		if cluster.Leader != "" && len(cluster.Nodes) > 1 {
-			replicated = fmt.Sprintf("%d/%d", cluster.Replicated, len(cluster.Nodes)-1)
-		}
-		for _, node := range cluster.Nodes {
-			if node.Error == "" {
-				up++
-			}
-		}
-		row(table, cluster.Cluster, cluster.Env, string(cluster.Mode), string(cluster.State), short(cluster.Commit),
-			cluster.Leader, timeline, replicated, fmt.Sprintf("%d/%d", up, len(cluster.Nodes)))
 	}
-	if err := table.Flush(); err != nil {
-		return err
+	if len(names) == 0 {
+		return nil
 	}
-	printProblems("the repository", status.Problems)
-	for _, cluster := range status.Clusters {
-		heading := cluster.Cluster
-		if cluster.State == wire.StateRefused || cluster.State == wire.StateBlocked || cluster.State == wire.StateWaiting {
-			heading += fmt.Sprintf(", %s at commit %s", cluster.State, short(cluster.Attempted))
-		}
-		problems := slices.DeleteFunc(cluster.Problems, func(problem string) bool { return slices.Contains(status.Problems, problem) })
-		if cluster.Approval != nil {
-			for _, seat := range cluster.Approval.Seats {
-				if len(seat.FilledBy) > 0 {
-					problems = append(problems, seat.String())
-				}
-			}
-		}
-		printProblems(heading, append(problems, cluster.Notices...))
-	}
-	return nil
-}
-
-func printProblems(heading string, problems []string) {
-	if len(problems) > 0 {
-		fmt.Printf("\n%s:\n", planview.Clean(heading))
-	}
-	for _, problem := range problems {
-		fmt.Printf("  %s\n", planview.Clean(problem))
-	}
+	return fmt.Errorf("no leader answers for %s; `pgpillar doctor` looks into it", strings.Join(names, ", "))
 }
 
 // pong is one line of `ping`.
@@ -160,9 +127,9 @@ func newTable(headings ...string) *tabwriter.Writer {
 
 func row(table io.Writer, cells ...string) {
 	for i, cell := range cells {
-		cells[i] = planview.Clean(cmp.Or(cell, "-"))
+		cells[i] = screen.Clean(cmp.Or(cell, "-"))
 	}
 	fmt.Fprintln(table, strings.Join(cells, "\t"))
 }
 
-func short(commit string) string { return fmt.Sprintf("%.8s", cmp.Or(commit, "-")) }
+func short(commit string) string { return screen.Short(commit) }

@@ -64,12 +64,13 @@ func whoCanCommand() *cobra.Command {
 		Args: arguments(3, 3),
 	}
 	flags.add(cmd)
+	target := targetFlags(cmd)
 	format := formatFlag(cmd, formatText, formatJSON)
 	cmd.Flags().StringVar(&privilege, "privilege", "select", "the table `PRIVILEGE` to ask about")
 	cmd.Flags().BoolVar(&blocked, "blocked", false, "also list the paths that give no access today, and why")
 
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		request := wire.WhoCanRequest{Selection: wire.Selection{Target: args[0]}, Database: args[1], Table: args[2], Privilege: states.Privilege(strings.ToUpper(privilege))}
+		request := wire.WhoCanRequest{Selection: wire.Selection{Target: target(args[0])}, Database: args[1], Table: args[2], Privilege: states.Privilege(strings.ToUpper(privilege))}
 		answers, err := flags.whoCan(cmd, request)
 		if err != nil {
 			return err
@@ -93,6 +94,7 @@ func (f *reviewFlags) whoCan(cmd *cobra.Command, request wire.WhoCanRequest) ([]
 	if read == nil {
 		return ask(cmd, wire.WhoCan, request)
 	}
+	defer working(cmd)()
 	answer, err := f.direct.WhoCan(cmd.Context(), read, request)
 	return []wire.TableAccess{answer}, err
 }

@@ -46,6 +46,8 @@ type NodeReport struct {
 	// Held is the generation of the node's bundle, and Applied that of the ledger.
 	Held    Generation `json:"held,omitzero"`
 	Applied Generation `json:"applied,omitzero"`
+	// Commit is the one that the ledger names.
+	Commit string `json:"commit,omitempty"`
 	// Obeyed is when the last order that the node holds was given, and Orders are those in the ledger.
 	Obeyed time.Time     `json:"obeyed,omitzero"`
 	Orders states.Orders `json:"orders,omitzero"`

@@ -14,6 +14,8 @@ const (
 	Apply    Verb[ApplyRequest, []Outcome]    = "apply"
 	Override Verb[OverrideRequest, []Outcome] = "override"
 	Approve  Verb[ApproveRequest, []Outcome]  = "approve"
+	// Progress is that of the plan or apply that runs for a target.
+	Progress Verb[Selection, Tally] = "progress"
 	// Rules answers nil if none wait.
 	Rules  Verb[struct{}, *PendingRules] = "rules"
 	Import Verb[Selection, []byte]       = "import"
@@ -32,6 +34,15 @@ const (
 // Selection picks clusters by a Salt target expression.
 type Selection struct {
 	Target string `json:"target"`
+}
+
+// Selected gives the selection of any request that has one.
+func (s Selection) Selected() Selection { return s }
+
+// Tally counts clusters.
+type Tally struct {
+	Done  int `json:"done"`
+	Total int `json:"total"`
 }
 
 // ApplyRequest asks for the chosen clusters to converge, wave by wave.
@@ -157,6 +168,11 @@ type ClusterStatus struct {
 	Generation Generation `json:"generation,omitzero"`
 	Attempted  string     `json:"attempted"`
 	Problems   []string   `json:"problems,omitempty"`
+	// Applied is the commit that the leader's ledger names.
+	Applied string `json:"applied,omitempty"`
+	// Drift counts the statements that were still called for when the leader last Checked.
+	Drift   int       `json:"drift"`
+	Checked time.Time `json:"checked,omitzero"`
 	// Leader is the node that may write, on its Timeline.
 	Leader   string `json:"leader,omitempty"`
 	Timeline int    `json:"timeline,omitempty"`

@@ -30,13 +30,15 @@ func (c *Controller) Plan(ctx context.Context, _ mtls.Identity, request wire.Pla
 	if err != nil {
 		return nil, err
 	}
-	return release.ForEach(clusters, atOnce, func(cluster fleet.Cluster) wire.Outcome {
+	plan, end := c.tallies.count(request.Target, len(clusters), func(cluster fleet.Cluster) wire.Outcome {
 		outcome := c.peek(cluster.Name).plan(ctx, b, from, request.PolicyInput)
 		if request.Rev == "" {
 			outcome.Blocks = append(outcome.Blocks, release.Lines(b.err)...)
 		}
 		return outcome
-	}), nil
+	})
+	defer end()
+	return release.ForEach(clusters, atOnce, plan), nil
 }
 
 // toPlan picks the commit for a plan. A rewritten head can be planned, so that it can be judged.
@@ -125,13 +127,15 @@ func (c *Controller) inWaves(ctx context.Context, request wire.ApplyRequest, wor
 		return nil, err
 	}
 	c.rollout.awaitLooks(ctx, clusters)
-	return inBatches(clusters, size, func(chosen fleet.Cluster) wire.Outcome {
+	inTurn, end := c.tallies.count(request.Target, len(clusters), func(chosen fleet.Cluster) wire.Outcome {
 		if b.err != nil {
 			return release.Outcome(chosen.Name, nil, b.err)
 		}
 		cluster := c.cluster(chosen.Name)
 		return cluster.inTurn(ctx, func(b branch) wire.Outcome { return work(cluster, b) })
-	}), nil
+	})
+	defer end()
+	return inBatches(clusters, size, inTurn), nil
 }
 
 // Import describes one cluster as an SLS.

@@ -64,6 +64,7 @@ type Controller struct {
 	rollout *rollout
 	origins *store.Table[origin]
 	poked   daemon.Signal
+	tallies tallies
 	// fetching keeps heads, rules and vouches from being accepted out of order.
 	fetching sync.Mutex
 

@@ -64,7 +64,10 @@ func (c *Controller) clusterStatus(ctx context.Context, cluster fleet.Cluster, b
 	primary, primaryErr := primaryOf(nodes)
 	run := primary.status.LastRun
 	status.Problems = append(append(status.Problems, release.Lines(primaryErr)...), run.Problems...)
-	status.Leader, status.Timeline = primary.id.Name, primary.status.Timeline
+	status.Leader, status.Timeline, status.Applied = primary.id.Name, primary.status.Timeline, primary.status.Commit
+	if !c.cluster(cluster.Name).ordersAt(nodes).Suspension.Active { // A suspended cluster's runs do not look for drift.
+		status.Drift, status.Checked = run.Pending, run.Time
+	}
 	for _, n := range nodes {
 		replica := !n.status.Primary && n.status.NotPrimary == "" && n.status.Applied == primary.status.Applied
 		if replica && run.Position > 0 && n.status.Position >= run.Position {

@@ -51,14 +51,20 @@ func (r Result) String() string { return r.Stdout + r.Stderr }
 // Run runs pgpillar with no input.
 func Run(t testing.TB, args ...string) Result {
 	t.Helper()
+	return RunProgram(t, "pgpillar", args...)
+}
+
+// RunProgram runs one of the binaries with no input.
+func RunProgram(t testing.TB, program string, args ...string) Result {
+	t.Helper()
 	var stdout, stderr bytes.Buffer
-	cmd := exec.CommandContext(t.Context(), "pgpillar", args...)
+	cmd := exec.CommandContext(t.Context(), program, args...)
 	cmd.Stdout, cmd.Stderr = &stdout, &stderr
 	if err := cmd.Run(); err != nil && !errors.As(err, new(*exec.ExitError)) {
 		t.Fatal(err)
 	}
 	if strings.Contains(stderr.String(), "goroutine ") {
-		t.Fatalf("pgpillar %s crashed:\n%s", args[0], &stderr)
+		t.Fatalf("%s %s crashed:\n%s", program, args[0], &stderr)
 	}
 	return Result{stdout.String(), stderr.String(), cmd.ProcessState.ExitCode()}
 }

@@ -1,0 +1,146 @@
+package agent
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"net"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/pgpillar/pgpillar/agent/internal/apply"
+	"github.com/pgpillar/pgpillar/agent/internal/patroni"
+	"github.com/pgpillar/pgpillar/pkg/checkup"
+	"github.com/pgpillar/pgpillar/pkg/wire"
+)
+
+// examineTimeout is well below the master's patience, so that a stuck server is reported as such.
+const examineTimeout = 15 * time.Second
+
+// examine is what the running agent finds on its node.
+func (a *Agent) examine(ctx context.Context) checkup.List {
+	checks := append(a.config.CheckFiles(a.config.SealKeyFile), examineServer(ctx, a.patroni, a.engine)...)
+	held := a.heldRelease()
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	switch {
+	case a.refused != "":
+		checks.Warn("release", "the last bundle was refused: "+a.refused, "if the master was initialised anew, enrol this node again")
+	case held == nil:
+		checks.Warn("release", "none has come yet", "`pgpillar status` says what holds it up")
+	case len(a.lastRun.Problems) > 0:
+		checks.Fail("release", fmt.Sprintf("commit %.8s is not fully applied: %s", held.Commit, strings.Join(a.lastRun.Problems, "; ")),
+			"mend the cause on the server or in the pillar; it is tried again, or now with `pgpillar apply`")
+	default:
+		checks.Pass("release", fmt.Sprintf("commit %.8s, generation %s", held.Commit, held.Generation))
+	}
+	return checks
+}
+
+func examineServer(ctx context.Context, member *patroni.Member, engine *apply.Engine) (checks checkup.List) {
+	ctx, cancel := context.WithTimeout(ctx, examineTimeout)
+	defer cancel()
+	if member != nil {
+		switch state, err := member.Ask(ctx); {
+		case err != nil:
+			checks.Fail("patroni", err.Error(), "start Patroni, or set patroni.url; while it is silent, the agent writes nothing")
+		case state.Leads:
+			checks.Pass("patroni", "this node leads")
+		case strings.HasSuffix(state.Why, "is a replica"):
+			checks.Pass("patroni", state.Why)
+		default:
+			checks.Warn("patroni", state.Why, "see `patronictl list`, and check that patroni.config_file is this node's")
+		}
+	}
+	return append(checks, engine.Examine(ctx)...)
+}
+
+// examineMaster is the running agent's side of its connection.
+func (a *Agent) examineMaster(ctx context.Context) (checks checkup.List) {
+	if !a.conn.Connected() {
+		if checks = a.config.tryMaster(ctx); !checks.Failed() {
+			checks.Fail("master", "the agent is not connected", "if no other check fails, it connects within seconds")
+		}
+		return checks
+	}
+	ctx, cancel := context.WithTimeout(ctx, examineTimeout)
+	defer cancel()
+	asked := time.Now()
+	report, err := wire.Greet.Ask(ctx, a.conn, struct{}{})
+	if err != nil {
+		checks.Fail("master", err.Error(), "start a master; if one runs, its log says why it stands by")
+		return checks
+	}
+	checks.Pass("master", "connected to "+a.config.Master)
+	checks.Compare("the master", "this node", report, asked, time.Now())
+	return checks
+}
+
+// tryMaster does not listen, since it would then hear requests that are meant for the agent.
+func (c Config) tryMaster(ctx context.Context) checkup.List {
+	conn, checks := c.Reach(ctx)
+	if conn != nil {
+		conn.Close()
+	}
+	return checks
+}
+
+// Diagnose asks the running agent how it is or, if none runs, finds what would keep one from working.
+// In that case it reads patroni.yml, as systemd may for the agent, and then calls become to take on the agent's user.
+func (c Config) Diagnose(ctx context.Context, become func() error) (checks checkup.List) {
+	checks, err := askRunning(ctx, c.StateDir)
+	switch {
+	case err == nil:
+		return checks
+	case errors.Is(err, fs.ErrPermission):
+		checks.Fail("agent", "this user may not enter "+c.StateDir, "run this as root, or as the agent's user")
+		return checks
+	case errors.Is(err, fs.ErrNotExist), errors.Is(err, syscall.ECONNREFUSED):
+		checks.Fail("agent", "it is not running", "mend what else fails here, then `systemctl start pgpillar-agent`; `journalctl -u pgpillar-agent` has its last words")
+	default:
+		checks.Fail("agent", "it cannot be asked: "+err.Error(), "see its log, and restart it")
+	}
+	return append(checks, c.examineIdle(ctx, become)...)
+}
+
+func (c Config) examineIdle(ctx context.Context, become func() error) (checks checkup.List) {
+	node, nodeErr := c.TLS.Holder()
+	member, engine, serverErr := c.openServer(node, nil)
+	if err := become(); err != nil {
+		checks.Warn("agent", "the checks are not made as its user: "+err.Error(), "run this as that user")
+	}
+	checks = slices.Concat(checks, c.CheckFiles(c.SealKeyFile), c.examineStart(ctx, nodeErr == nil), c.tryMaster(ctx))
+	switch {
+	case nodeErr != nil: // Without it, the cluster's name is not known.
+	case serverErr != nil:
+		checks.Fail("file", serverErr.Error(), "correct `patroni` or `dsn` in the configuration")
+	default:
+		checks = append(checks, examineServer(ctx, member, engine)...)
+	}
+	return checks
+}
+
+// examineStart tries what Start would, and changes nothing.
+func (c Config) examineStart(ctx context.Context, hasCertificate bool) (checks checkup.List) {
+	const mayWrite = 2
+	if err := (&Agent{config: c}).loadKeys(ctx); err != nil && hasCertificate {
+		checks.Fail("keys", err.Error(), "the agent's user must be able to read them; `pgpillar-agent join` makes new ones")
+	}
+	if err := syscall.Access(c.StateDir, mayWrite); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		checks.Fail("state", c.StateDir+": "+err.Error(), "give the folder to the agent's user")
+	} else if _, err := openMemory(filepath.Join(c.StateDir, memoryFile)); err != nil {
+		checks.Fail("state", err.Error(), "")
+	}
+	if err := c.HTTP.Check(); err != nil {
+		checks.Fail("http", err.Error(), "")
+	} else if listener, err := net.Listen("tcp", c.HTTP.Listen); err != nil {
+		checks.Fail("http", err.Error(), "give http.listen an address that is free")
+	} else {
+		listener.Close()
+	}
+	return checks
+}

@@ -1,0 +1,145 @@
+package fleetview
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/pgpillar/pgpillar/cmd/internal/screen"
+	"github.com/pgpillar/pgpillar/pkg/wire"
+)
+
+// note is what is true of each of some clusters.
+type note struct {
+	clusters []string
+	// condition is empty for what holds up nothing.
+	condition string
+	lines     []string
+}
+
+func (n *note) heading() string {
+	return cmp.Or(screen.SomeOf(n.clusters), "the repository") + when(n.condition != "", ", "+n.condition)
+}
+
+// notes says each thing once, however many clusters it is true of.
+func notes(status wire.FleetStatus) []*note {
+	var merged []*note
+	if len(status.Problems) > 0 {
+		merged = append(merged, &note{lines: status.Problems})
+	}
+	byClusters := map[string]*note{}
+	for _, n := range reasons(status) {
+		key := fmt.Sprintf("%q %q", n.clusters, n.condition)
+		if same := byClusters[key]; same != nil {
+			same.lines = append(same.lines, n.lines...)
+		} else {
+			byClusters[key], merged = n, append(merged, n)
+		}
+	}
+	return merged
+}
+
+// reasons has a note of one line for each reason. Lines that differ only in their cluster's and nodes' names are one.
+func reasons(status wire.FleetStatus) (found []*note) {
+	type reason struct{ condition, line string }
+	own, shared := make([][]reason, len(status.Clusters)), map[reason]int{}
+	for i, c := range status.Clusters {
+		for _, line := range slices.Concat(c.Problems, filledSeats(c.Approval)) {
+			if !slices.Contains(status.Problems, line) {
+				own[i] = append(own[i], reason{condition(c), line})
+			}
+		}
+		for _, line := range remarks(c) {
+			own[i] = append(own[i], reason{"", line})
+		}
+		for _, r := range own[i] {
+			shared[r]++
+		}
+	}
+	byReason := map[reason]*note{}
+	for i, c := range status.Clusters {
+		for _, r := range own[i] {
+			general := r
+			if shared[r] == 1 {
+				general.line = anonymous(c, r.line)
+			}
+			switch n := byReason[general]; {
+			case n != nil && n.clusters[len(n.clusters)-1] != c.Cluster:
+				n.clusters, n.lines[0] = append(n.clusters, c.Cluster), general.line
+			case n == nil || shared[r] == 1:
+				byReason[general] = &note{[]string{c.Cluster}, r.condition, []string{r.line}}
+				found = append(found, byReason[general])
+			}
+		}
+	}
+	return found
+}
+
+func anonymous(c cluster, line string) string {
+	var pairs []string
+	for _, node := range slices.Backward(c.Nodes) { // So that pg10 is tried before pg1.
+		pairs = append(pairs, node.Name+":", "NODE:")
+	}
+	return strings.NewReplacer(append(pairs, c.Cluster, "CLUSTER")...).Replace(line)
+}
+
+func condition(c cluster) string {
+	ofHead := []wire.State{wire.StateRefused, wire.StateBlocked, wire.StateWaiting, wire.StateQueued, wire.StateHalted}
+	return string(c.State) + when(slices.Contains(ofHead, c.State) && c.Attempted != "", " at commit "+screen.Short(c.Attempted))
+}
+
+func filledSeats(approval *wire.Approval) (lines []string) {
+	if approval == nil {
+		return nil
+	}
+	for _, seat := range approval.Seats {
+		if len(seat.FilledBy) > 0 {
+			lines = append(lines, seat.String())
+		}
+	}
+	return lines
+}
+
+// remarks are the orders, the leases that wait, and what is amiss beside a leader that is well.
+func remarks(c cluster) []string {
+	lines := slices.Clone(c.Notices)
+	add := func(reason, format string, args ...any) {
+		lines = append(lines, fmt.Sprintf(format, args...)+when(reason != "", ": "+reason))
+	}
+	if s := c.Orders.Suspension; s.Active {
+		add(s.Reason, "suspended by %s since %s", s.By, minute(s.Since))
+	}
+	for _, lock := range c.Orders.Locks {
+		add(lock.Reason, "%s is locked by %s since %s", lock.User, lock.By, minute(lock.Since))
+	}
+	for _, lease := range c.Orders.Leases {
+		add(lease.Reason, "%s is a member of %s until %s", lease.User, lease.Role, minute(lease.Expires))
+	}
+	for _, r := range c.Requests {
+		add("", "%s asks that %s be a member of %s for %s (%s); it waits for %s, by `pgpillar approve %s --lease %[2]s`",
+			r.By, r.User, r.Role, r.For, r.Reason, openSeats(r.Approval), c.Cluster)
+	}
+	if c.State == wire.StateDrifted {
+		add("", "the server differs from the pillar, and its mode is observe; `pgpillar plan %s` shows how", c.Cluster)
+	}
+	for _, node := range c.Nodes {
+		if trouble := cmp.Or(node.Error, node.ServerError, node.NotPrimary); trouble != "" && c.Leader != "" {
+			add(trouble, "%s", node.Name)
+		}
+	}
+	return lines
+}
+
+func openSeats(approval *wire.Approval) string {
+	var open []string
+	for _, seat := range cmp.Or(approval, &wire.Approval{}).Seats {
+		if len(seat.FilledBy) == 0 {
+			open = append(open, seat.String())
+		}
+	}
+	return cmp.Or(strings.Join(open, ", "), "approval")
+}
+
+func minute(t time.Time) string { return t.UTC().Format("2006-01-02T15:04Z") }

@@ -1,0 +1,141 @@
+package wire
+
+import (
+	"bufio"
+	"bytes"
+	"cmp"
+	"context"
+	"crypto/tls"
+	"crypto/x509"
+	"errors"
+	"fmt"
+	"net"
+	"net/url"
+	"strings"
+	"time"
+
+	"github.com/pgpillar/pgpillar/pkg/checkup"
+	"github.com/pgpillar/pgpillar/pkg/mtls"
+)
+
+// The requests of a diagnosis.
+const (
+	// Diagnose has the master check itself and the chosen clusters' agents.
+	Diagnose Verb[Selection, checkup.Report] = "diagnose"
+	// DiagnoseNode is the master asking an agent for its checks.
+	DiagnoseNode Verb[struct{}, checkup.Report] = "diagnose-node"
+	// Greet is an agent asking for the master's clock and version.
+	Greet Verb[struct{}, checkup.Report] = "greet"
+)
+
+// CheckFiles judges the certificate, its authority, and the modes of its key and of the holder's other keys.
+func (e Endpoint) CheckFiles(otherKeys ...string) (checks checkup.List) {
+	const issue = "have an admin run `pgpillar key issue --replace`; an agent can run `pgpillar-agent join` again"
+	config, self, err := e.TLS.Load()
+	if err != nil {
+		checks.Fail("certificate", err.Error(), "check the files under `tls` in the configuration, and that this user may read them")
+		return checks
+	}
+	leaf := config.Certificates[0].Leaf
+	checks.Certificate("certificate", self.String(), leaf, "it has not renewed itself, as it does while the master can be reached; otherwise "+issue)
+	chains, err := leaf.Verify(x509.VerifyOptions{Roots: config.RootCAs, CurrentTime: leaf.NotBefore.Add(leaf.NotAfter.Sub(leaf.NotBefore) / 2), KeyUsages: []x509.ExtKeyUsage{x509.ExtKeyUsageAny}})
+	if err != nil {
+		checks.Fail("authority", fmt.Sprintf("%s does not vouch for %s: %v", e.TLS.CAFile, e.TLS.CertFile, err), issue)
+	} else {
+		checks.Certificate("authority", "the authority", chains[0][len(chains[0])-1], "roll the authority over on the master")
+	}
+	checks.Private(append(otherKeys, e.TLS.KeyFile)...)
+	return checks
+}
+
+// Reach goes to the master step by step, and says which fails. Then there is no Conn. One that it returns is not listening yet.
+func (e Endpoint) Reach(ctx context.Context) (_ *Conn, checks checkup.List) {
+	config, self, err := e.TLS.Load()
+	if err != nil {
+		return nil, nil // CheckFiles says why.
+	}
+	reached := false
+	for address := range strings.SplitSeq(e.Master, ",") {
+		steps := reachServer(ctx, strings.TrimSpace(address), config)
+		checks, reached = append(checks, steps...), reached || !steps.Failed()
+	}
+	if !reached {
+		return nil, checks
+	}
+	for i := range checks {
+		if checks[i].Level == checkup.Failed {
+			checks[i].Level = checkup.Warning // Another server will do.
+		}
+	}
+	conn := e.logIn(self, &checks)
+	return conn, checks
+}
+
+func (e Endpoint) logIn(self mtls.Identity, checks *checkup.List) *Conn {
+	started := time.Now()
+	conn, err := e.Dial()
+	switch {
+	case err == nil:
+		checks.Pass("enrolment", "the master accepts "+self.String())
+	case time.Since(started) >= dialTimeout-time.Second:
+		// A master that refuses says so at once. The broker alone waits for one until its time is up.
+		checks.Fail("master", "NATS answers, but no master is active", "start a master; if one runs, its log says why it stands by")
+	default:
+		checks.Fail("enrolment", err.Error(), "an admin sees in `pgpillar key list` whether this key is pending, replaced or deleted")
+	}
+	return conn
+}
+
+func reachServer(ctx context.Context, address string, config *tls.Config) (checks checkup.List) {
+	if !strings.Contains(address, "://") {
+		address = "tls://" + address
+	}
+	server, err := url.Parse(address)
+	if err != nil || server.Hostname() == "" {
+		checks.Fail("file", "`master` is no address", "write it as tls://HOST:PORT")
+		return checks
+	}
+	ctx, cancel := context.WithTimeout(ctx, dialTimeout)
+	defer cancel()
+	host, hostPort := server.Hostname(), net.JoinHostPort(server.Hostname(), cmp.Or(server.Port(), "4222"))
+	if net.ParseIP(host) == nil {
+		found, err := net.DefaultResolver.LookupHost(ctx, host)
+		if err != nil {
+			checks.Fail("dns", err.Error(), "correct `master` in the configuration, or add the name to DNS")
+			return checks
+		}
+		checks.Pass("dns", host+" is "+strings.Join(found, ", "))
+	}
+	conn, err := new(net.Dialer).DialContext(ctx, "tcp", hostPort)
+	if err != nil {
+		checks.Fail("tcp", err.Error(), "start the master (`journalctl -u pgpillar-master` says why it stopped); if it runs, check its `listen`, and any firewall between")
+		return checks
+	}
+	defer conn.Close()
+	context.AfterFunc(ctx, func() { conn.Close() })
+	if line, _ := bufio.NewReaderSize(conn, 1<<16).ReadSlice('\n'); !bytes.HasPrefix(line, []byte("INFO ")) {
+		checks.Fail("tcp", "what listens at "+hostPort+" does not greet as NATS does", "check the port; a proxy in between must pass plain TCP, and not end TLS")
+		return checks
+	}
+	checks.Pass("tcp", "NATS answers at "+hostPort)
+	config = config.Clone()
+	config.ServerName = host
+	if err := tls.Client(conn, config).HandshakeContext(ctx); err != nil {
+		checks.Fail("tls", hostPort+": "+err.Error(), fixTLS(err))
+	} else {
+		checks.Pass("tls", "the certificate of "+hostPort+" is trusted")
+	}
+	return checks
+}
+
+func fixTLS(err error) string {
+	switch {
+	case errors.As(err, new(x509.HostnameError)):
+		return "use a name that the certificate has, or set `address` in master.yaml to this one"
+	case errors.As(err, new(x509.UnknownAuthorityError)):
+		return "this is another fleet's master, or it was initialised anew; check the address, or enrol again"
+	case errors.As(err, new(x509.CertificateInvalidError)):
+		return "compare this host's clock with the server's; if they agree, the server's certificate must be renewed"
+	}
+	return "check that this is the master's NATS, and that nothing in between ends TLS"
+}
