@@ -61,8 +61,14 @@ type process struct {
 }
 
 func (p *process) start() {
-	p.Daemon = cli.Start(p.t, p.command[0], p.command[1:]...)
-	p.t.Cleanup(p.Daemon.Kill)
+	daemon := cli.Start(p.t, p.command[0], p.command[1:]...)
+	p.Daemon = daemon
+	p.t.Cleanup(func() {
+		// A process that is killed has no exit code to tell of these.
+		if daemon.Kill(); strings.Contains(daemon.Log(), "goroutine ") {
+			p.t.Errorf("%s has panicked, or met a data race", p.command[0])
+		}
+	})
 }
 
 func (p *process) ready() error {
