@@ -55,7 +55,8 @@ func describeToken(token store.Token) string {
 	return fmt.Sprintf("lets %d more ask", token.Left)
 }
 
-// join answers with a provisional certificate, which the agent trades for the authority's once it is let in.
+// join never waits for the authority. It answers with the certificate that is good, or with a
+// provisional one, which the agent trades in once it is let in.
 func (m *term) join(ctx context.Context, bearer mtls.Identity, application wire.Application) (signed wire.SignedGrant, err error) {
 	id, idErr := mtls.ParseIdentity(string(mtls.Agent) + "/" + bearer.Cluster + "/" + application.Node)
 	holder, keyErr := pki.ParseHolder(application.CSR, nil)
@@ -77,7 +78,9 @@ func (m *term) join(ctx context.Context, bearer mtls.Identity, application wire.
 		return signed, fmt.Errorf("%s has another key, so this one is refused and flagged; if the node was rebuilt, run `pgpillar key delete %[1]s` and join again", id)
 	}
 	grant := wire.Grant{Nonce: application.Nonce, Pending: state == wire.KeyPending}
-	if grant.Certificate, err = m.keys.Provisional(id, holder.Key, request.Expires); err != nil {
+	if enrolled, _ := m.store.Enrolments.Get(id.String()); !grant.Pending && m.good(enrolled) > 0 {
+		grant.Certificate = enrolled.Certificate
+	} else if grant.Certificate, err = m.keys.Provisional(id, holder.Key, request.Expires); err != nil {
 		return signed, err
 	}
 	return m.keys.Sign(grant)
@@ -92,7 +95,10 @@ func (m *term) consider(ctx context.Context, bearer mtls.Identity, request store
 		return "", errors.New("the token has expired or was deleted")
 	}
 	enrolled, _ := m.store.Enrolments.Get(request.Enrolment.Identity.String())
-	if enrolled.Fingerprint == request.Enrolment.Fingerprint || slices.Equal(enrolled.PublicKey, request.Enrolment.PublicKey) {
+	if mtls.Fingerprint(enrolled.PublicKey, enrolled.SealKey) == request.Enrolment.Fingerprint {
+		if !enrolled.Until.IsZero() && time.Now().After(enrolled.Until) {
+			return "", fmt.Errorf("this key was issued for a time that is over; run `pgpillar key delete %s` and join again", enrolled.Identity)
+		}
 		return wire.KeyAccepted, nil
 	}
 	switch request.State = wire.KeyPending; {

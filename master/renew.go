@@ -27,6 +27,9 @@ func (m *term) renew(ctx context.Context, peer mtls.Identity, renewal wire.Renew
 	if certErr != nil || keyErr != nil || !before.Holds(cert.Raw) || !bytes.Equal(holder.PKIX, cert.RawSubjectPublicKeyInfo) {
 		return signed, m.refusals.record(ctx, peer, fmt.Errorf("a renewal must be for the key that is enrolled for %s", peer))
 	}
+	if trust := m.keys.Trust(); renewal.Trust == (wire.Trust{Authority: trust.Authority}).Digest() {
+		renewal.Trust = trust.Digest() // Its configuration names no signing key.
+	}
 	after := before
 	after.PublicKey, after.Held = holder.PKIX, m.held(cert, fmt.Sprintf("%.64s", renewal.Trust))
 	if before.PublicKey == nil && cert.NotAfter.Sub(cert.NotBefore) < oldDefaultLife {

@@ -20,7 +20,7 @@ import (
 const nudgeTimeout, nudgesAtOnce = 30 * time.Second, 32
 
 // openKeys takes up the stage that the store says. The keys themselves are only ever in the folder.
-func (m *term) openKeys() (err error) {
+func (m *term) openKeys(ctx context.Context) (err error) {
 	if m.tokens, err = store.Load[store.Token](m.store, "token"); err != nil {
 		return err
 	}
@@ -32,13 +32,18 @@ func (m *term) openKeys() (err error) {
 	}
 	m.rolling.Lock()
 	defer m.rolling.Unlock()
-	return m.adoptKeys()
+	return m.adoptKeys(ctx)
 }
 
-func (m *term) adoptKeys() error {
-	if state, rolled := m.rollover.Get(""); rolled {
-		return m.keys.Adopt(state)
+func (m *term) adoptKeys(ctx context.Context) error {
+	state, rolled := m.rollover.Get("")
+	if !rolled || state == m.keys.State() {
+		return nil
 	}
+	if err := m.keys.Adopt(state); err != nil {
+		return err
+	}
+	m.renewOwn(ctx) // If that fails, the broker is listed as lagging.
 	return nil
 }
 
@@ -84,10 +89,9 @@ func (m *term) advance(ctx context.Context, operator mtls.Identity, state pki.St
 	if err := m.rollover.Put(ctx, "", state); err != nil {
 		return err
 	}
-	if err := m.adoptKeys(); err != nil {
+	if err := m.adoptKeys(ctx); err != nil {
 		return err
 	}
-	m.renewOwn(ctx) // If that failed, the broker is listed as lagging.
 	return m.enrolAdmin(ctx)
 }
 

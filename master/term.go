@@ -79,7 +79,7 @@ func (m *term) openStore(ctx context.Context) (err error) {
 	if m.store, err = store.Open(ctx, m.broker.Store, m.broker.Replicas()); err != nil {
 		return err
 	}
-	if err := m.openKeys(); err != nil {
+	if err := m.openKeys(ctx); err != nil {
 		return err
 	}
 	if m.trail, err = openTrail(ctx, m.config, m.broker, m.keys); err != nil {

@@ -110,6 +110,9 @@ func (e Endpoint) renewOnce(ctx context.Context, conn *Conn) (grant Grant, chang
 	if err != nil {
 		return grant, false, err
 	}
+	if e.SigningKeyFile == "" {
+		grant.SigningKey = nil
+	}
 	if grant.Problem != "" {
 		err = errors.New(grant.Problem)
 	}

@@ -101,9 +101,6 @@ func (k *Keys) Trial(ctx context.Context) (tls.Certificate, error) {
 
 // Adopt brings the folder to state. A master that lacks only the other generation serves without it.
 func (k *Keys) Adopt(state State) error {
-	if state == k.State() {
-		return nil
-	}
 	r, err := k.readRing(state)
 	if err != nil {
 		if r, err = k.readRing(State{Current: state.Current}); err != nil {
