@@ -55,7 +55,7 @@ func (f *fleet) url() string { return awaitLog(f.t, f.master, `master started" u
 func (f *fleet) dial(certificates []tls.Certificate, options ...nats.Option) (*client, error) {
 	c := &client{t: f.t}
 	roots := x509.NewCertPool()
-	roots.AppendCertsFromPEM([]byte(readFile(f.t, f.path("keys/ca.pem"))))
+	roots.AppendCertsFromPEM([]byte(readFile(f.t, f.path("admin/ca.pem"))))
 	config := &tls.Config{RootCAs: roots}
 	if len(certificates) > 0 {
 		// Sent even if the server asks for another authority's.
@@ -86,13 +86,12 @@ func (f *fleet) dialAs(dir string, options ...nats.Option) (*client, error) {
 
 // certificate is signed with the authority's key in the master's folder.
 func (f *fleet) certificate(identity string) []tls.Certificate {
-	authority := must(tls.LoadX509KeyPair(f.path("keys/ca.pem"), f.path("keys/ca-key.pem")))
 	key := must(mtls.NewKey())
 	template := &x509.Certificate{
 		URIs:     []*url.URL{must(mtls.ParseIdentity(identity)).URI()},
 		NotAfter: time.Now().Add(time.Hour), ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageClientAuth},
 	}
-	der := must(x509.CreateCertificate(rand.Reader, template, authority.Leaf, key.Public(), authority.PrivateKey))
+	der := f.sign(template, key.Public())
 	return []tls.Certificate{{Certificate: [][]byte{der}, PrivateKey: key}}
 }
 
@@ -100,7 +99,7 @@ func (f *fleet) certificate(identity string) []tls.Certificate {
 func (f *fleet) dialAsMaster(account string) *client {
 	root := must(mtls.ReadKey[ed25519.PrivateKey](f.path("keys/root-key.pem")))
 	user := must(nkeys.FromRawSeed(nkeys.PrefixByteUser, must(hkdf.Key(sha256.New, root.Seed(), nil, "user "+account, sha256.Size))))
-	return must(f.dial(f.certificate("master/"+account), nats.Nkey(must(user.PublicKey()), user.Sign)))
+	return must(f.dial([]tls.Certificate{pairIn(f.path("admin"))}, nats.Nkey(must(user.PublicKey()), user.Sign)))
 }
 
 // tap hears all that passes between the master and its peers, and may send anything, as the broker itself could.
