@@ -87,7 +87,9 @@ func Cluster(root *pillar.Node) (*State, error) {
 	slices.SortFunc(c.Resources, func(a, b Resource) int {
 		return cmp.Or(cmp.Compare(a.Address.String(), b.Address.String()), cmp.Compare(a.Address.Database, b.Address.Database))
 	})
-	return &c.State, nil
+	// The state is kept for as long as its release. A pointer into c would keep the whole pillar with it.
+	c.Resources = slices.Clone(c.Resources)
+	return new(c.State), nil
 }
 
 // section reads a map of resources by name.

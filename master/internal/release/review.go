@@ -32,6 +32,7 @@ type Review struct {
 	// BrakeOverride is an operator's reason for lifting the brake.
 	BrakeOverride string
 
+	// resources is empty where there is no finding.
 	resources map[string]compile.Resource
 }
 
@@ -54,6 +55,9 @@ func (d Docket) Judge(ctx context.Context, plan *states.Plan) (*Review, error) {
 	}
 	if err != nil {
 		return nil, err
+	}
+	if len(r.Findings) == 0 {
+		return r, nil
 	}
 	for _, resource := range d.Resources {
 		r.resources[resource.Address.String()] = resource
