@@ -1,7 +1,6 @@
 package policy
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"encoding/json"
@@ -12,7 +11,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/open-policy-agent/opa/v1/ast"
 	"github.com/open-policy-agent/opa/v1/rego"
 	"github.com/open-policy-agent/opa/v1/topdown"
 
@@ -68,11 +66,7 @@ func (s *Set) Judge(ctx context.Context, input Input, now time.Time) ([]wire.Fin
 	case <-ctx.Done():
 		return nil, ctx.Err()
 	}
-	text, err := json.Marshal(input)
-	if err != nil {
-		return nil, err
-	}
-	value, err := ast.ValueFromReader(bytes.NewReader(text))
+	value, err := valueOf(input)
 	if err != nil {
 		return nil, err
 	}

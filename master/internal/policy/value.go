@@ -1,0 +1,82 @@
+package policy
+
+import (
+	"bytes"
+	"encoding/json"
+	"slices"
+	"strings"
+
+	"github.com/go-json-experiment/json/jsontext"
+	"github.com/open-policy-agent/opa/v1/ast"
+)
+
+// valueOf gives what ast.ValueFromReader would of the input's JSON. That goes by
+// way of Go's maps, and costs more than all the built-in rules.
+func valueOf(input any) (ast.Value, error) {
+	text, err := json.Marshal(input)
+	if err != nil {
+		return nil, err
+	}
+	r := termReader{jsontext.NewDecoder(bytes.NewBuffer(text)), string(text), make(map[string]*ast.Term, len(text)/48)}
+	term, err := r.term()
+	if err != nil {
+		return ast.ValueFromReader(bytes.NewReader(text)) // It also takes a key that is there twice.
+	}
+	return term.Value, nil
+}
+
+type termReader struct {
+	*jsontext.Decoder
+	text string
+	// made is by JSON. Most values occur more than once, such as a resource before and after.
+	made map[string]*ast.Term
+}
+
+func (r termReader) term() (*ast.Term, error) {
+	start := r.InputOffset()
+	parts, err := r.read(make([]*ast.Term, 0, 16))
+	if err != nil {
+		return nil, err
+	}
+	text := strings.TrimLeft(r.text[start:r.InputOffset()], ",:")
+	term := r.made[text]
+	if term == nil {
+		term, err = makeTerm(text, parts)
+		r.made[text] = term
+	}
+	return term, err
+}
+
+// read passes one value, and appends an array's elements or an object's keys and values in turn.
+func (r termReader) read(parts []*ast.Term) ([]*ast.Term, error) {
+	token, err := r.ReadToken()
+	if err != nil || token.Kind() != '{' && token.Kind() != '[' {
+		return nil, err
+	}
+	for r.PeekKind() != '}' && r.PeekKind() != ']' {
+		part, err := r.term()
+		if err != nil {
+			return nil, err
+		}
+		parts = append(parts, part)
+	}
+	_, err = r.ReadToken()
+	return parts, err
+}
+
+func makeTerm(text string, parts []*ast.Term) (*ast.Term, error) {
+	switch {
+	case text[0] == '[':
+		return ast.ArrayTerm(append([]*ast.Term{}, parts...)...), nil
+	case text[0] == '{':
+		items := make([][2]*ast.Term, 0, 8)
+		for pair := range slices.Chunk(parts, 2) {
+			items = append(items, ast.Item(pair[0], pair[1]))
+		}
+		return ast.ObjectTerm(items...), nil
+	case text[0] == '"' && !strings.Contains(text, `\`):
+		return ast.StringTerm(text[1 : len(text)-1]), nil
+	}
+	value, err := ast.ValueFromReader(strings.NewReader(text))
+	return ast.NewTerm(value), err
+}
