@@ -95,7 +95,14 @@ func (c *Conn) fetchParcel(ctx context.Context, peer mtls.Identity, id string) (
 	return nil, errTooLarge
 }
 
-func compress(data []byte) []byte { return zstd.EncodeTo(nil, data) }
+// encoder is kept, because one takes longer to make than to use on a bundle.
+var encoder = sync.OnceValue(func() *zstd.Encoder {
+	// It fails only for options that are out of range.
+	e, _ := zstd.NewWriter(nil, zstd.WithEncoderLevel(zstd.SpeedFastest), zstd.WithWindowSize(1<<20), zstd.WithLowerEncoderMem(true))
+	return e
+})
+
+func compress(data []byte) []byte { return encoder().EncodeAll(data, nil) }
 
 func decompress(data []byte) ([]byte, error) {
 	decoder, err := zstd.NewReader(nil, zstd.WithDecoderMaxMemory(maxBodySize), zstd.WithDecoderConcurrency(1))
