@@ -27,7 +27,7 @@ type decision struct {
 
 func (c *Controller) board(rules *release.Rules) approval.Board {
 	board := approval.Board{Fleet: rules.Fleet}
-	for _, enrolment := range c.Store.Enrolments.All() {
+	for _, enrolment := range c.enrolled.Get("") {
 		if enrolment.Role == wire.RoleAdmin {
 			board.Admins = append(board.Admins, enrolment.Identity.Name)
 		}

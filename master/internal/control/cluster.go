@@ -138,6 +138,12 @@ func (c *cluster) convergeInTurn(ctx context.Context, b branch, o order) wire.Ou
 	d, err := c.headDocket(ctx, b)
 	c.look(b, d.Candidate, err)
 	defer c.rollout.leave(c.name)
+	// Neither an operator nor a cluster with nothing new stands in line.
+	if err == nil && o == (order{}) && (c.issued == nil || !d.Same(d.Before)) {
+		var leave func()
+		ctx, leave = c.throttle.enter(ctx)
+		defer leave()
+	}
 	if err == nil {
 		review, err = c.issue(ctx, d, o)
 	}
@@ -167,7 +173,8 @@ func (c *cluster) convergeInTurn(ctx context.Context, b branch, o order) wire.Ou
 			c.routine = delivery{time.Now(), *result}
 		}
 	}
-	if review == nil {
+	// Nobody reads the routine's outcome, and a review's lists every resource.
+	if review == nil || o == (order{}) {
 		return release.Outcome(c.name, d.Candidate, err)
 	}
 	return review.Outcome(err)

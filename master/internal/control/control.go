@@ -60,11 +60,14 @@ type Config struct {
 type Controller struct {
 	Config
 	metrics metrics
-	orders  *store.Table[ordersRecord]
-	rollout *rollout
-	origins *store.Table[origin]
-	poked   daemon.Signal
-	tallies tallies
+	// enrolled is by cluster. Those who are no agents have the cluster "".
+	enrolled *store.Groups[store.Enrolment]
+	orders   *store.Table[ordersRecord]
+	rollout  *rollout
+	throttle *throttle
+	origins  *store.Table[origin]
+	poked    daemon.Signal
+	tallies  tallies
 	// fetching keeps heads, rules and vouches from being accepted out of order.
 	fetching sync.Mutex
 
@@ -82,7 +85,9 @@ type Controller struct {
 func New(ctx context.Context, config Config) (*Controller, error) {
 	c := &Controller{
 		Config:   config,
+		enrolled: config.Store.Enrolments.GroupBy(func(e store.Enrolment) string { return e.Identity.Cluster }),
 		rollout:  newRollout(),
+		throttle: newThrottle(),
 		poked:    daemon.NewSignal(),
 		clusters: map[string]*cluster{},
 	}
@@ -173,8 +178,8 @@ func (c *Controller) mac(format string, parts ...any) string {
 // known returns the clusters that listed has, and those that only have an agent.
 func (c *Controller) known(listed *fleet.Fleet) []fleet.Cluster {
 	byName := map[string]fleet.Cluster{}
-	for _, enrolment := range c.Store.Enrolments.All() {
-		if name := enrolment.Identity.Cluster; name != "" {
+	for _, name := range c.enrolled.Names() {
+		if name != "" {
 			byName[name] = fleet.Cluster{Cluster: pillar.Cluster{Name: name}}
 			if listed != nil && !listed.Listed() {
 				byName[name], _ = listed.Cluster(name)

@@ -35,10 +35,8 @@ type node struct {
 
 // nodes lists a cluster's enrolled agents by name.
 func (c *Controller) nodes(cluster string) (nodes []node) {
-	for _, enrolment := range c.Store.Enrolments.All() {
-		if enrolment.Identity.Cluster == cluster {
-			nodes = append(nodes, node{controller: c, id: enrolment.Identity, sealKey: enrolment.SealKey})
-		}
+	for _, enrolment := range c.enrolled.Get(cluster) {
+		nodes = append(nodes, node{controller: c, id: enrolment.Identity, sealKey: enrolment.SealKey})
 	}
 	slices.SortFunc(nodes, func(a, b node) int { return cmp.Compare(a.id.Name, b.id.Name) })
 	return nodes
@@ -49,6 +47,7 @@ func (c *Controller) probe(ctx context.Context, cluster string) []node {
 	nodes := c.nodes(cluster)
 	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
 	defer cancel()
+	defer standAside(ctx)()
 	var probes sync.WaitGroup
 	for i := range nodes {
 		probes.Go(func() {
@@ -85,6 +84,7 @@ func primaryOf(nodes []node) (node, error) {
 func ask[Request, Response any](ctx context.Context, n node, verb wire.Verb[Request, Response], request Request) (Response, error) {
 	ctx, cancel := context.WithTimeout(ctx, workTimeout)
 	defer cancel()
+	defer standAside(ctx)()
 	response, err := verb.Call(ctx, n.controller.Conn, n.id, request)
 	if errors.Is(err, wire.ErrNoAnswer) {
 		return response, fmt.Errorf("%w: %s: %w", errNoPrimary, n.id.Name, err)

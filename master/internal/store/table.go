@@ -21,6 +21,7 @@ type Table[Record any] struct {
 
 	mu      sync.RWMutex
 	records map[string]Record
+	groups  []*Groups[Record]
 }
 
 // Load takes up a table. It is called once for each, while the master starts.
@@ -59,17 +60,17 @@ func (t *Table[Record]) Put(ctx context.Context, name string, record Record) err
 		return err
 	}
 	key := wire.Token(name)
-	return t.write(ctx, journal.Entry{Subject: t.prefix + key, Data: value}, func() { t.records[key] = record })
+	return t.write(ctx, journal.Entry{Subject: t.prefix + key, Data: value}, key, &record)
 }
 
 // Delete forgets the record of name.
 func (t *Table[Record]) Delete(ctx context.Context, name string) error {
 	key := wire.Token(name)
-	return t.write(ctx, journal.Entry{Subject: t.prefix + key, Header: nats.Header{operationHeader: {deleted}}}, func() { delete(t.records, key) })
+	return t.write(ctx, journal.Entry{Subject: t.prefix + key, Header: nats.Header{operationHeader: {deleted}}}, key, nil)
 }
 
 // write heeds ctx only before it begins, so that memory never lags the disk.
-func (t *Table[Record]) write(ctx context.Context, entry journal.Entry, remember func()) error {
+func (t *Table[Record]) write(ctx context.Context, entry journal.Entry, key string, record *Record) error {
 	if len(entry.Data) > journal.MaxSize {
 		return fmt.Errorf("the record %s is larger than the store's limit of 1 MiB", entry.Subject)
 	}
@@ -79,8 +80,24 @@ func (t *Table[Record]) write(ctx context.Context, entry journal.Entry, remember
 	if err := t.journal.Append([]journal.Entry{entry}, nil)(); err != nil {
 		return err
 	}
+	t.remember(key, record)
+	return nil
+}
+
+// remember takes nil for a record that is deleted.
+func (t *Table[Record]) remember(key string, record *Record) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	remember()
-	return nil
+	if old, found := t.records[key]; found {
+		delete(t.records, key)
+		for _, g := range t.groups {
+			g.remove(key, old)
+		}
+	}
+	if record != nil {
+		t.records[key] = *record
+		for _, g := range t.groups {
+			g.add(key, *record)
+		}
+	}
 }

@@ -1,0 +1,58 @@
+package store
+
+import (
+	"maps"
+	"slices"
+)
+
+// Groups finds a table's records by a part of them, with no look at the rest.
+type Groups[Record any] struct {
+	table   *Table[Record]
+	groupOf func(Record) string
+	// keys holds the keys of each group that has any, and is guarded by the table's lock.
+	keys map[string]map[string]bool
+}
+
+// GroupBy returns groups that follow every later write.
+func (t *Table[Record]) GroupBy(groupOf func(Record) string) *Groups[Record] {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	g := &Groups[Record]{t, groupOf, map[string]map[string]bool{}}
+	for key, record := range t.records {
+		g.add(key, record)
+	}
+	t.groups = append(t.groups, g)
+	return g
+}
+
+// Get returns a group's records, in no order.
+func (g *Groups[Record]) Get(group string) (records []Record) {
+	g.table.mu.RLock()
+	defer g.table.mu.RUnlock()
+	for key := range g.keys[group] {
+		records = append(records, g.table.records[key])
+	}
+	return records
+}
+
+// Names lists the groups that have a record, in no order.
+func (g *Groups[Record]) Names() []string {
+	g.table.mu.RLock()
+	defer g.table.mu.RUnlock()
+	return slices.Collect(maps.Keys(g.keys))
+}
+
+func (g *Groups[Record]) add(key string, record Record) {
+	group := g.groupOf(record)
+	if g.keys[group] == nil {
+		g.keys[group] = map[string]bool{}
+	}
+	g.keys[group][key] = true
+}
+
+func (g *Groups[Record]) remove(key string, record Record) {
+	group := g.groupOf(record)
+	if delete(g.keys[group], key); len(g.keys[group]) == 0 {
+		delete(g.keys, group)
+	}
+}
