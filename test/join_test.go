@@ -144,6 +144,10 @@ func TestATokenOnlyAsksToJoinItsCluster(t *testing.T) {
 	bearer.listen(toNode + ">")
 	bearer.awaitDenial("Subscription", toNode+">")
 
+	if limit := bearer.MaxPayload(); limit != 4<<10 {
+		t.Errorf("the broker takes %d bytes from a token's holder", limit)
+	}
+
 	parsed.Master = foreign.url()
 	f.join(1, t.TempDir(), must(parsed.Reveal()), "--standalone").Says(t, "that the token pins")
 	f.want(0, "key", "delete", "join/*", "--yes")

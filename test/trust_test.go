@@ -251,7 +251,8 @@ func TestEachOperatorIsHeldToARole(t *testing.T) {
 func TestASIEMReadsTheTrailAndNothingElse(t *testing.T) {
 	t.Parallel()
 	f := startFleet(t, twoClusters())
-	siem := must(f.dialAs(f.issue("siem/main")))
+	home := f.issue("siem/main")
+	siem := must(f.dialAs(home))
 	consumer := must(must(jetstream.NewWithAPIPrefix(siem.Conn, "pgpillar.siem")).Consumer(t.Context(), "AUDIT", "siem"))
 
 	var subjects []string
@@ -275,5 +276,11 @@ func TestASIEMReadsTheTrailAndNothingElse(t *testing.T) {
 	}
 	if all := f.events(func(audit.Event) bool { return true }); len(all) != 4 {
 		t.Errorf("the trail holds %+v", all)
+	}
+
+	renewing := must(f.dialAs(home, nats.Name(wire.KeysConnection)))
+	renewing.listen(renewing.down + ">")
+	for _, verb := range []string{"status", "pull", "join"} {
+		wantIn(t, renewing.request(renewing.up+verb, renewing.down, "{}"), "has the role siem")
 	}
 }
