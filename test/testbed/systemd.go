@@ -13,36 +13,42 @@ type NotifySocket struct {
 	// Path is for $NOTIFY_SOCKET.
 	Path string
 
-	t    testing.TB
-	conn net.PacketConn
+	t        testing.TB
+	messages chan string
 }
 
-// NewNotifySocket listens until the test ends.
+// NewNotifySocket reads until the test ends, as systemd would, for a sender blocks once a few messages are unread.
 func NewNotifySocket(t testing.TB) *NotifySocket {
 	t.Helper()
-	path := filepath.Join(ShortDir(t), "notify")
-	conn, err := net.ListenPacket("unixgram", path)
+	s := &NotifySocket{filepath.Join(ShortDir(t), "notify"), t, make(chan string, 1<<16)}
+	conn, err := net.ListenPacket("unixgram", s.Path)
 	if err != nil {
 		t.Fatal(err)
 	}
 	t.Cleanup(func() { conn.Close() })
-	return &NotifySocket{path, t, conn}
+	go func() {
+		for buffer := make([]byte, 4096); ; {
+			length, _, err := conn.ReadFrom(buffer)
+			if err != nil {
+				return
+			}
+			s.messages <- string(buffer[:length])
+		}
+	}()
+	return s
 }
 
-// Await reads on to the next message that begins with start, and returns it.
+// Await goes on to the next message that begins with start, and returns it.
 func (s *NotifySocket) Await(start string) string {
 	s.t.Helper()
-	buffer := make([]byte, 4096)
-	for err := s.conn.SetDeadline(time.Now().Add(time.Minute)); ; {
-		var length int
-		if err == nil {
-			length, _, err = s.conn.ReadFrom(buffer)
-		}
-		if err != nil {
-			s.t.Fatalf("waiting for %s: %v", start, err)
-		}
-		if message := string(buffer[:length]); strings.HasPrefix(message, start) {
-			return message
+	for limit := time.After(time.Minute); ; {
+		select {
+		case message := <-s.messages:
+			if strings.HasPrefix(message, start) {
+				return message
+			}
+		case <-limit:
+			s.t.Fatalf("gave up waiting for %s", start)
 		}
 	}
 }
