@@ -25,23 +25,28 @@ func masterInitCommand() *cobra.Command {
 		Example: "  pgpillar master init /var/lib/pgpillar --pillar /srv/pillar --listen 0.0.0.0:4222 --address master.example.com\n" +
 			"  pgpillar master init /var/lib/pgpillar --pillar /srv/pillar --nats n1:4222 --nats n2:4222 --nats n3:4222",
 		Args: arguments(1, 1),
-		RunE: func(_ *cobra.Command, args []string) error {
-			if err := master.Init(args[0], options); err != nil {
-				return err
-			}
-			path := func(name string) string { return shellQuote(filepath.Join(args[0], name)) }
-			fmt.Printf(`Wrote the master's configuration and keys. Back them up: they command the fleet. Next:
+	}
+	format := formatFlag(cmd, formatText, formatJSON)
+	cmd.RunE = func(_ *cobra.Command, args []string) error {
+		if err := master.Init(args[0], options); err != nil {
+			return err
+		}
+		config := cmp.Or(options.ConfigFile, filepath.Join(args[0], master.ConfigFile))
+		if format.name == formatJSON {
+			return format.print(result{"config": config, "operator_config": filepath.Join(args[0], master.OperatorFile), "public_key": filepath.Join(args[0], pillar.PublicKeyFile)}, "")
+		}
+		path := func(name string) string { return shellQuote(filepath.Join(args[0], name)) }
+		fmt.Printf(`Wrote the master's configuration and keys. Back them up: they command the fleet. Next:
 
   Commit %s to the top of the pillar; secrets are encrypted to it.
   pgpillar master run --config %s
   export %s=%s
   pgpillar key token CLUSTER
-`, path(pillar.PublicKeyFile), shellQuote(cmp.Or(options.ConfigFile, filepath.Join(args[0], master.ConfigFile))), configVariable, path(master.OperatorFile))
-			if len(options.Servers) > 0 {
-				fmt.Printf("\nBefore that, start the NATS servers. "+serversAdvice+"For each further master, copy all but that folder to its host.\n", path(master.ServersDir))
-			}
-			return nil
-		},
+`, path(pillar.PublicKeyFile), shellQuote(config), configVariable, path(master.OperatorFile))
+		if len(options.Servers) > 0 {
+			fmt.Printf("\nBefore that, start the NATS servers. "+serversAdvice+"For each further master, copy all but that folder to its host.\n", path(master.ServersDir))
+		}
+		return nil
 	}
 	cmd.Flags().StringVar(&options.ConfigFile, configFlag, "", "`FILE` to write the configuration to (default DIR/"+master.ConfigFile+")")
 	cmd.Flags().StringVar(&options.PillarURL, "pillar", "", "path or `URL` of the pillar's git repository")
@@ -73,15 +78,18 @@ func withMasterConfig(cmd *cobra.Command, run func(cmd *cobra.Command, config ma
 }
 
 func masterNATSCommand() *cobra.Command {
-	return withMasterConfig(&cobra.Command{
+	cmd := &cobra.Command{
 		Use:     "nats",
 		Short:   "Write the external NATS servers' configuration again, from nats.servers",
 		Example: "  pgpillar master nats --config /var/lib/pgpillar/master.yaml",
 		Args:    arguments(0, 0),
-	}, func(cmd *cobra.Command, config master.Config, _ []string) error {
+	}
+	format := formatFlag(cmd, formatText, formatJSON)
+	return withMasterConfig(cmd, func(cmd *cobra.Command, config master.Config, _ []string) error {
 		err := master.WriteServers(cmd.Context(), config)
 		if err == nil {
-			fmt.Printf(serversAdvice, shellQuote(filepath.Join(config.DataDir, master.ServersDir)))
+			dir := filepath.Join(config.DataDir, master.ServersDir)
+			err = format.print(result{"dir": dir}, serversAdvice, shellQuote(dir))
 		}
 		return err
 	})

@@ -61,24 +61,28 @@ Paste the block below "password: |", in a file whose first line is #!yaml|gpg or
 			}
 			return nil
 		},
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			keys, err := to.keys()
-			if err != nil {
-				return err
-			}
-			password, err := readPassword(cmd.Context())
-			if err != nil {
-				return err
-			}
-			block, err := keys.Encrypt(password)
-			for line := range strings.Lines(block) {
-				if line != "\n" {
-					line = strings.Repeat(" ", int(indent)) + line
-				}
-				fmt.Print(line)
-			}
+	}
+	format := formatFlag(cmd, formatText, formatJSON)
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		keys, err := to.keys()
+		if err != nil {
 			return err
-		},
+		}
+		password, err := readPassword(cmd.Context())
+		if err != nil {
+			return err
+		}
+		block, err := keys.Encrypt(password)
+		if err == nil && format.name == formatJSON {
+			return format.print(result{"block": block}, "")
+		}
+		for line := range strings.Lines(block) {
+			if line != "\n" {
+				line = strings.Repeat(" ", int(indent)) + line
+			}
+			fmt.Print(line)
+		}
+		return err
 	}
 	to.add(cmd)
 	cmd.Flags().Uint8Var(&indent, "indent", 0, "indent the block by `N` spaces")
@@ -117,25 +121,29 @@ func rekeyCommand() *cobra.Command {
 		Short:   "Encrypt every secret in the pillar to a new key, and change nothing else",
 		Example: "  pgpillar secret rekey --pillar . --gpg-key old-private.asc --key new-public.asc",
 		Args:    arguments(0, 0),
-		RunE: func(*cobra.Command, []string) error {
-			keys, err := to.keys()
-			if err != nil {
-				return err
-			}
-			secrets, err := pillar.NewSecrets(from.config(), nil)
-			if err != nil {
-				return err
-			}
-			defer secrets.Close()
-			changed, err := secrets.Rekey(to.dir, keys)
-			for _, file := range changed {
-				fmt.Println(planview.Clean(file))
-			}
-			if err == nil {
-				diagnose("note", count(len(changed), "file")+" changed")
-			}
+	}
+	format := formatFlag(cmd, formatText, formatJSON)
+	cmd.RunE = func(*cobra.Command, []string) error {
+		keys, err := to.keys()
+		if err != nil {
 			return err
-		},
+		}
+		secrets, err := pillar.NewSecrets(from.config(), nil)
+		if err != nil {
+			return err
+		}
+		defer secrets.Close()
+		changed, err := secrets.Rekey(to.dir, keys)
+		if format.name == formatJSON {
+			return errors.Join(err, format.print(result{"changed": list(changed)}, ""))
+		}
+		for _, file := range changed {
+			fmt.Println(planview.Clean(file))
+		}
+		if err == nil {
+			diagnose("note", count(len(changed), "file")+" changed")
+		}
+		return err
 	}
 	to.add(cmd)
 	from.addGPG(cmd.Flags())
