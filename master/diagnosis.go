@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/pgpillar/pgpillar/master/internal/trail"
@@ -33,7 +34,7 @@ func (m *term) diagnose(ctx context.Context, _ mtls.Identity, request wire.Selec
 	report = checkup.Make(func() (checks checkup.List) {
 		var clusters checkup.List
 		if clusters, err = m.control.ExamineClusters(ctx, request.Target); err == nil {
-			checks.Add(string(mtls.Master), slices.Concat(m.control.ExaminePillar(ctx), m.examineKeys(), m.examineVault(ctx), m.examineBroker(ctx), m.examineTrail(ctx)))
+			checks.Add(string(mtls.Master), slices.Concat(m.control.ExaminePillar(ctx), m.examineKeys(), m.examineEnrolments(), m.examineVault(ctx), m.examineBroker(ctx), m.examineTrail(ctx)))
 		}
 		return append(checks, clusters...)
 	})
@@ -51,6 +52,28 @@ func (m *term) examineKeys() (checks checkup.List) {
 		return nil
 	})
 	checks.Private(files...)
+	return checks
+}
+
+// examineEnrolments leaves the agents' certificates to the agents.
+func (m *term) examineEnrolments() (checks checkup.List) {
+	var ending []string
+	for _, e := range m.store.Enrolments.All() {
+		if end := e.Held.Expires; e.Identity.Kind != mtls.Agent && !end.IsZero() && time.Until(end) < m.config.Certificates.Lifetime/6 {
+			ending = append(ending, e.Identity.String())
+		}
+	}
+	if slices.Sort(ending); len(ending) > 0 {
+		checks.Warn("keys", "ended, or about to: the certificates of "+strings.Join(ending, ", "),
+			"any command renews an operator's in time; otherwise use `pgpillar key issue --replace`, or `pgpillar key delete`")
+	}
+	waiting := map[wire.KeyState]int{}
+	for _, request := range m.requests.All() {
+		waiting[request.State]++
+	}
+	if pending, flagged := waiting[wire.KeyPending], waiting[wire.KeyDenied]; pending+flagged > 0 {
+		checks.Warn("keys", fmt.Sprintf("%d pending, and %d flagged as a second key for a name", pending, flagged), "see `pgpillar key list`, then accept or reject them")
+	}
 	return checks
 }
 

@@ -92,6 +92,10 @@ func TestDoctorChecksTheMastersSources(t *testing.T) {
 	f.repo.Commit(map[string]string{"pgpillar.asc": readFile(t, f.path("pgpillar.asc"))})
 	wantFindings(t, doctor(t, config))
 
+	f.issue("operator/ci", "--valid-for", "1h")
+	wantFindings(t, doctor(t, config), "warning master keys: operator/ci")
+	f.want(0, "key", "delete", "operator/ci")
+
 	testbed.WriteFile(t, token, vault.Write("auth/token/create", map[string]any{"ttl": "1h", "renewable": false}).Auth.ClientToken)
 	wantFindings(t, doctor(t, config), "warning master vault: cannot be renewed")
 	vault.Seal()

@@ -80,6 +80,7 @@ func (f *patroniFleet) everyMemberHoldsTheStateAndOnlyTheLeaderWrites() {
 		f.t.Errorf("%s leads on timeline 1, and the status is %+v", leader.Name, status)
 	}
 	wantIn(f.t, strings.Join(strings.Fields(f.want(0, "status", "a").Stdout), " "), "LEADER TL REPLICATED AGENTS", leader.Name+" 1 2/2 3/3")
+	wantFindings(f.t, doctor(f.t, f.path("operator.yaml"), "a"), "warning master gpg: commit")
 
 	// Patroni would undo pg_wal_replay_pause.
 	receiver, err := strconv.Atoi(f.patroni.Others(leader)[0].SQL("postgres", "SELECT pid FROM pg_stat_wal_receiver"))
@@ -161,6 +162,7 @@ func (f *patroniFleet) nothingIsWrittenWhilePatroniIsSilent() {
 	leader.SQL("postgres", "ALTER ROLE app NOLOGIN")
 	f.keepsTrying(leader)
 	wantIn(f.t, strings.Join(f.await("a", wire.StateUnreachable).Problems, "\n"), "no answer from Patroni")
+	f.want(1, "doctor", "a").Says(f.t, "Fix: start Patroni")
 	f.want(1, "apply", "a")
 	if leader.SQL("postgres", appLogsIn) != "f" {
 		f.t.Error("the drift was repaired")

@@ -65,6 +65,7 @@ func TestALoneMasterMovesToAClusterWithAStandby(t *testing.T) {
 	a.configure(`(?m)^master: .*`, "master: tls://"+strings.Join(addrs[:3], ",tls://"))
 	a.start()
 	f.grow("moved")
+	doctor(t, f.path("operator.yaml"), "a").Says(t, "of the trail")
 
 	t.Log("A withdrawn certificate is disconnected from whichever server it is on.")
 	viewer := f.issue("operator/kim")

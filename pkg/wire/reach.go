@@ -8,9 +8,9 @@ import (
 	"crypto/tls"
 	"crypto/x509"
 	"errors"
-	"fmt"
 	"net"
 	"net/url"
+	"slices"
 	"strings"
 	"time"
 
@@ -30,19 +30,18 @@ const (
 
 // CheckFiles judges the certificate, its authority, and the modes of its key and of the holder's other keys.
 func (e Endpoint) CheckFiles(otherKeys ...string) (checks checkup.List) {
-	const issue = "have an admin run `pgpillar key issue --replace`; an agent can run `pgpillar-agent join` again"
 	config, self, err := e.TLS.Load()
 	if err != nil {
 		checks.Fail("certificate", err.Error(), "check the files under `tls` in the configuration, and that this user may read them")
 		return checks
 	}
-	leaf := config.Certificates[0].Leaf
-	checks.Certificate("certificate", self.String(), leaf, "it has not renewed itself, as it does while the master can be reached; otherwise "+issue)
-	chains, err := leaf.Verify(x509.VerifyOptions{Roots: config.RootCAs, CurrentTime: leaf.NotBefore.Add(leaf.NotAfter.Sub(leaf.NotBefore) / 2), KeyUsages: []x509.ExtKeyUsage{x509.ExtKeyUsageAny}})
-	if err != nil {
-		checks.Fail("authority", fmt.Sprintf("%s does not vouch for %s: %v", e.TLS.CAFile, e.TLS.CertFile, err), issue)
-	} else {
-		checks.Certificate("authority", "the authority", chains[0][len(chains[0])-1], "roll the authority over on the master")
+	checks.Certificate("certificate", self.String(), config.Certificates[0].Leaf,
+		"it renews itself while the master can be reached and this folder written; one of a fixed life needs `pgpillar key issue --replace`")
+	if trust, err := e.Trust(); err != nil {
+		checks.Fail("authority", err.Error(), "an agent can run `pgpillar-agent join` again, and others need `pgpillar key issue --replace`")
+	} else if authorities, _ := x509.ParseCertificates(trust.Authority); len(authorities) > 0 { // Load has read them.
+		last := slices.MaxFunc(authorities, func(a, b *x509.Certificate) int { return a.NotAfter.Compare(b.NotAfter) })
+		checks.Certificate("authority", "the authority", last, "replace it, beginning with `pgpillar key rollover start`")
 	}
 	checks.Private(append(otherKeys, e.TLS.KeyFile)...)
 	return checks
@@ -54,19 +53,22 @@ func (e Endpoint) Reach(ctx context.Context) (_ *Conn, checks checkup.List) {
 	if err != nil {
 		return nil, nil // CheckFiles says why.
 	}
-	reached := false
+	var reached string
 	for address := range strings.SplitSeq(e.Master, ",") {
 		steps := reachServer(ctx, strings.TrimSpace(address), config)
-		checks, reached = append(checks, steps...), reached || !steps.Failed()
+		if checks = append(checks, steps...); !steps.Failed() {
+			reached = address
+		}
 	}
-	if !reached {
+	if reached == "" {
 		return nil, checks
 	}
 	for i := range checks {
 		if checks[i].Level == checkup.Failed {
-			checks[i].Level = checkup.Warning // Another server will do.
+			checks[i].Level, checks[i].Fix = checkup.Warning, "another NATS server will do meanwhile; start this one, or read its log"
 		}
 	}
+	e.Master = reached // Given several, the client reports only the last one's error.
 	conn := e.logIn(self, &checks)
 	return conn, checks
 }
@@ -77,11 +79,11 @@ func (e Endpoint) logIn(self mtls.Identity, checks *checkup.List) *Conn {
 	switch {
 	case err == nil:
 		checks.Pass("enrolment", "the master accepts "+self.String())
-	case time.Since(started) >= dialTimeout-time.Second:
-		// A master that refuses says so at once. The broker alone waits for one until its time is up.
+	case time.Since(started) >= dialTimeout-time.Second, strings.Contains(err.Error(), "got 'PING'"):
+		// A master that refuses says so at once. The broker alone keeps waiting for one, and meanwhile begins to ping.
 		checks.Fail("master", "NATS answers, but no master is active", "start a master; if one runs, its log says why it stands by")
 	default:
-		checks.Fail("enrolment", err.Error(), "an admin sees in `pgpillar key list` whether this key is pending, replaced or deleted")
+		checks.Fail("enrolment", err.Error(), "have an admin look in `pgpillar key list`, and accept or issue the key")
 	}
 	return conn
 }
@@ -120,10 +122,12 @@ func reachServer(ctx context.Context, address string, config *tls.Config) (check
 	checks.Pass("tcp", "NATS answers at "+hostPort)
 	config = config.Clone()
 	config.ServerName = host
-	if err := tls.Client(conn, config).HandshakeContext(ctx); err != nil {
+	secured := tls.Client(conn, config)
+	if err := secured.HandshakeContext(ctx); err != nil {
 		checks.Fail("tls", hostPort+": "+err.Error(), fixTLS(err))
 	} else {
-		checks.Pass("tls", "the certificate of "+hostPort+" is trusted")
+		checks.Certificate("tls", "the certificate of "+hostPort, secured.ConnectionState().PeerCertificates[0],
+			"the master's log says why it is not renewed; an external server gets a new one from `pgpillar master nats`")
 	}
 	return checks
 }

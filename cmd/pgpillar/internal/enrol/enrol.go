@@ -40,7 +40,8 @@ http:
 `
 )
 
-func readEndpoint(file string) (endpoint wire.Endpoint, err error) {
+// ReadEndpoint reads an operator's configuration file, and connects to nothing.
+func ReadEndpoint(file string) (endpoint wire.Endpoint, err error) {
 	_, err = daemon.ReadConfig(file, &endpoint, &endpoint.TLS.CAFile, &endpoint.TLS.CertFile, &endpoint.TLS.KeyFile, &endpoint.SigningKeyFile)
 	return endpoint, err
 }
@@ -48,7 +49,7 @@ func readEndpoint(file string) (endpoint wire.Endpoint, err error) {
 // Sign approves content with the certificate of an operator's configuration file.
 func Sign(file, cluster, content string) (wire.ApproveRequest, error) {
 	request := wire.ApproveRequest{Cluster: cluster, Content: content}
-	endpoint, err := readEndpoint(file)
+	endpoint, err := ReadEndpoint(file)
 	if err != nil {
 		return request, err
 	}
@@ -64,7 +65,7 @@ func Sign(file, cluster, content string) (wire.ApproveRequest, error) {
 
 // Dial connects to the master with an operator's configuration file, and renews its certificate if that is due.
 func Dial(ctx context.Context, file string) (*wire.Conn, error) {
-	endpoint, err := readEndpoint(file)
+	endpoint, err := ReadEndpoint(file)
 	if err != nil {
 		return nil, err
 	}
