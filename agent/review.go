@@ -13,6 +13,7 @@ func (e *Engine) Catalog(ctx context.Context, request wire.CatalogRequest) (wire
 }
 
 func (a *Agent) handleReview() {
+	a.handleRotation()
 	wire.ReadCatalog.Handle(a.conn, func(ctx context.Context, _ mtls.Identity, request wire.CatalogRequest) (wire.Catalog, error) {
 		return a.engine.Catalog(ctx, request)
 	})

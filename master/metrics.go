@@ -29,7 +29,7 @@ func (m *term) exposeMetrics(ctx context.Context) error {
 	}
 	rotations := auto.NewCounter(prometheus.CounterOpts{Name: "pgpillar_master_password_rotations_total", Help: "Rotations on the audit trail."})
 	m.trail.Observe(func(event audit.Event) {
-		if event.Type == "pgpillar.password.rotated.v1" {
+		if event.Type == audit.PasswordRotated {
 			rotations.Inc()
 		}
 	})

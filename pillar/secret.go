@@ -27,6 +27,8 @@ type Secret struct {
 	Path string
 	// Key is a key at Path, or of the external pillar.
 	Key string
+	// Schedule is for a generated password.
+	Schedule Schedule
 }
 
 // VaultPath is Path, or the default place of a user's generated password.

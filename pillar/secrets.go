@@ -88,12 +88,20 @@ type SecretRequest struct {
 	// Generated has the reference's Path for each user whose password was generated earlier. Vault keeps
 	// no trace of a purged secret, so only this tells one from a password that is yet to be generated.
 	Generated map[string]string
+	// Logins, if set, names the roles other than a user that its generated password may be for.
+	Logins func(user string) []string
 }
 
 // Resolve returns the passwords by user name, or none and an *Error for each reference that failed,
 // joined. It reads Vault afresh, each path once, and generates only when all else has resolved.
 func (s *Secrets) Resolve(ctx context.Context, request SecretRequest) (map[string]secret.Text, error) {
-	r := &secretResolution{Secrets: s, request: request, passwords: make(map[string]secret.Text, len(request.Refs))}
+	passwords, _, err := s.ResolveRotations(ctx, request)
+	return passwords, err
+}
+
+// ResolveRotations is Resolve, and also says where each generated password stands.
+func (s *Secrets) ResolveRotations(ctx context.Context, request SecretRequest) (map[string]secret.Text, map[string]*Rotation, error) {
+	r := &secretResolution{Secrets: s, request: request, passwords: make(map[string]secret.Text, len(request.Refs)), rotations: map[string]*Rotation{}}
 	if s.vault != nil {
 		r.view = s.vault.View()
 	}
@@ -109,9 +117,9 @@ func (s *Secrets) Resolve(ctx context.Context, request SecretRequest) (map[strin
 		}
 	}
 	if len(r.errs) > 0 {
-		return nil, errors.Join(r.errs...)
+		return nil, nil, errors.Join(r.errs...)
 	}
-	return r.passwords, nil
+	return r.passwords, r.rotations, nil
 }
 
 // secretResolution is one call of Resolve.
@@ -120,6 +128,7 @@ type secretResolution struct {
 	request   SecretRequest
 	view      *vault.View
 	passwords map[string]secret.Text
+	rotations map[string]*Rotation
 	errs      []error
 	// vaultDown keeps one outage from being waited for, and reported, for each user.
 	vaultDown bool

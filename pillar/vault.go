@@ -43,6 +43,7 @@ func (r *secretResolution) fromVault(ctx context.Context, user string, ref Secre
 	}
 	key := cmp.Or(ref.Key, "password")
 	var password secret.Text
+	logins := r.logins(user, ref)
 	switch {
 	case ref.Kind == SecretVault:
 		var data vault.Data
@@ -52,14 +53,28 @@ func (r *secretResolution) fromVault(ctx context.Context, user string, ref Secre
 	case key == vault.UserKey:
 		return secret.Text{}, fmt.Errorf("the key %q holds the user's name; keep the generated password under another", key)
 	case generate:
-		password, err = r.view.Generate(ctx, path, key, user)
+		password, err = r.view.Generate(ctx, path, key, logins)
 	default:
-		password, err = r.view.Generated(ctx, path, key, user)
+		password, err = r.view.Generated(ctx, path, key, logins)
 	}
 	if password, err = usablePassword(password, err); err != nil {
-		return secret.Text{}, vaultFailure{fmt.Errorf("vault path %s: %w", path, err)}
+		return secret.Text{}, failureAt(path, err)
 	}
-	return password, nil
+	if ref.Kind == SecretGenerate {
+		r.rotations[user], err = r.readRotation(ctx, user, ref, path, password)
+	}
+	return password, err
+}
+
+// logins lists the names that a user's secret may hold, beginning with the one that a new secret gets.
+func (r *secretResolution) logins(user string, ref Secret) []string {
+	switch {
+	case r.request.Logins == nil:
+		return []string{user}
+	case ref.Schedule.Overlap:
+		return append(r.request.Logins(user), user)
+	}
+	return append([]string{user}, r.request.Logins(user)...)
 }
 
 func (r *secretResolution) vaultPath(user string, ref Secret) (string, error) {

@@ -59,6 +59,13 @@ type Role struct {
 	Exclusive bool `json:"exclusive,omitempty"`
 	// ReassignTo gets what an absent role owns.
 	ReassignTo string `json:"reassign_to,omitempty"`
+
+	// Overlap is true of a user for which two other roles log in. LoginOf names that user in each of them.
+	Overlap bool   `json:"overlap,omitempty"`
+	LoginOf string `json:"login_of,omitempty"`
+	Turn    Turn   `json:"turn,omitempty"`
+	// Cutoff ends the role's sessions that began before it.
+	Cutoff time.Time `json:"cutoff,omitzero"`
 }
 
 // Password is a role's password. The zero value is a secret that has not been

@@ -10,7 +10,7 @@ import (
 type Expiry struct {
 	At     time.Time `json:"at"`
 	Member string    `json:"member"`
-	// Group is what Member leaves. It is empty where a grant ends.
+	// Group is what Member leaves. It is empty where a grant ends, and for a cutoff.
 	Group string `json:"group,omitempty"`
 }
 
@@ -24,6 +24,9 @@ func Expiries(desired Desired, orders Orders) (expiries []Expiry) {
 		}
 	}
 	for name, role := range desired.Roles {
+		if !role.Cutoff.IsZero() {
+			expiries = append(expiries, Expiry{At: role.Cutoff.UTC(), Member: name})
+		}
 		for group, m := range role.MemberOf {
 			note(edge{group, name}, m.Expires)
 		}
@@ -38,7 +41,7 @@ func Expiries(desired Desired, orders Orders) (expiries []Expiry) {
 		expiries = append(expiries, Expiry{at.UTC(), e.member, e.group})
 	}
 	for _, grant := range desired.Grants {
-		for _, role := range grant.To {
+		for _, role := range desired.WithLogins(grant.To) {
 			expiries = append(expiries, Expiry{At: grant.Expires.UTC(), Member: role})
 		}
 	}

@@ -75,6 +75,8 @@ func (p *planner) managed() []Managed {
 		_, roleExists := p.roles[address.Name]
 		switch {
 		case ensure == Unmanaged, ensure == Absent && (!address.isRole() || !roleExists):
+		case address.isRole() && p.desired.Roles[address.Name].LoginOf != "" && p.desired.Roles[address.Name].Turn == Idle:
+			managed = append(managed, Managed{Address: address, Standing: standingDisabled})
 		case ensure == Present:
 			managed = append(managed, Managed{Address: address, Standing: standingDeclared})
 		case p.Mode == Additive && remembered[address.Name].Standing != "":
@@ -103,6 +105,7 @@ func (p *planner) managed() []Managed {
 }
 
 // brake counts against the ledger and not the catalog, so it never holds up the repair of drift.
+// A user counts once, whatever logs in for it.
 func (p *planner) brake(steps []Step) string {
 	wasDeclared := func(m Managed) bool { return m.Standing == standingDeclared || m.Standing == standingDisabled }
 	if len(p.desired.resources()) == 0 && slices.ContainsFunc(p.Managed, wasDeclared) {
@@ -115,13 +118,13 @@ func (p *planner) brake(steps []Step) string {
 	revokes := slices.ContainsFunc(steps, func(s Step) bool { return slices.Contains(s.Hazards, LosesAccess) })
 	var taken []string
 	for _, m := range p.leavers() {
-		if m.Standing != standingRetired && (m.Address.isRole() || m.Address.Type == TypeGrant && revokes) {
+		if m.Standing != standingRetired && (m.Address.isRole() && p.userOf(m.Address.Name) == "" || m.Address.Type == TypeGrant && revokes) {
 			taken = append(taken, m.Address.String())
 		}
 	}
 	remembered := p.rememberedRoles()
 	for name, role := range p.desired.Roles {
-		if have, exists := p.roles[name]; exists && newlyShutOut(role, have, remembered[name]) {
+		if have, exists := p.roles[name]; exists && role.LoginOf == "" && newlyShutOut(role, have, remembered[name]) {
 			taken = append(taken, role.address(name).String())
 		}
 	}

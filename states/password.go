@@ -21,7 +21,7 @@ func (p *planner) planPassword(address Address, want *Password) {
 	}
 	alter := "ALTER ROLE " + quote(address.Name) + " PASSWORD "
 	if want.None {
-		if p.mayTake(address, "remove its password") {
+		if p.closes(p.desired.Roles[address.Name]) || p.mayTake(address, "remove its password") {
 			p.addBatch(settingPasswords, Confidential, newStep(address, Removes, "password", alter+"NULL", LosesAccess).statement())
 		}
 		return

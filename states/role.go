@@ -31,7 +31,7 @@ func (r Role) login() *bool {
 	if r.Ensure == Unmanaged {
 		return nil
 	}
-	return new(r.Login && r.Ensure == Present)
+	return new(r.Login && r.Ensure == Present && r.Turn != Idle)
 }
 
 func (r Role) address(name string) Address {
@@ -88,7 +88,9 @@ func (p *planner) planRoles() {
 		case !p.createRole(address, want):
 			continue
 		}
-		p.planPassword(address, want.Password)
+		if want.Turn != Undecided {
+			p.planPassword(address, want.Password)
+		}
 		if want.Comment != nil && *want.Comment != have.Comment && p.mayAlterRole(address) {
 			p.planComment(alteringRoles, address, LedgerDatabase, "ROLE "+quote(name), have.Comment, want.Comment)
 		}
@@ -115,10 +117,11 @@ func (p *planner) attributeChanges(address Address, want Role, have roleRow) []a
 		declared := f.declared(want)
 		switch on := orDefault(declared, f.standard); {
 		case declared == nil && !exact, on == f.of(have), f.keyword == "LOGIN" && slices.Contains(p.locked, address.Name):
+		case f.keyword == "LOGIN" && want.Turn == Undecided && want.Ensure == Present:
 		case on:
 			changes = append(changes, attribute{clause: f.keyword, hazard: GainsPrivilege, flag: f})
 		default:
-			changes = append(changes, attribute{clause: "NO" + f.keyword, hazard: LosesAccess, flag: f})
+			changes = append(changes, attribute{clause: "NO" + f.keyword, hazard: LosesAccess, flag: f, expiry: f.keyword == "LOGIN" && p.closes(want)})
 		}
 	}
 	if limit := orDefault(want.ConnectionLimit, -1); limit != have.ConnectionLimit && (exact || want.ConnectionLimit != nil) {

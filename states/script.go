@@ -87,6 +87,7 @@ func Prepare(desired Desired, snapshot *Snapshot, options Options) (Script, erro
 	}
 	p := newPlanner(desired, snapshot, options)
 	for _, plan := range []func(){
+		p.planLogins,
 		p.planDatabaseDrops,
 		p.planRoleDrops,
 		p.planRetirements,

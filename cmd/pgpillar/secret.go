@@ -14,10 +14,28 @@ import (
 	"github.com/pgpillar/pgpillar/cmd/pgpillar/internal/planview"
 	"github.com/pgpillar/pgpillar/pillar"
 	"github.com/pgpillar/pgpillar/pkg/secret"
+	"github.com/pgpillar/pgpillar/pkg/wire"
 )
 
 func secretCommand() *cobra.Command {
-	return parent("secret", "Encrypt the pillar's secrets", encryptCommand(), rekeyCommand())
+	return parent("secret", "Encrypt the pillar's secrets, and rotate generated passwords", encryptCommand(), rekeyCommand(), rotateCommand())
+}
+
+func rotateCommand() *cobra.Command {
+	var request wire.OrderRequest
+	cmd := orderCommand(&cobra.Command{
+		Use:   "rotate TARGET USER",
+		Short: "Give a user a new generated password, and publish it in Vault",
+		Long: `Give a user a new generated password, and publish it in Vault.
+
+It needs no commit and no approval. With overlap, the old login works until its grace
+period is over and its last session has ended; the master sees to that by itself.
+Without overlap, the old password stops working a moment before the new one is published.`,
+		Example: `  pgpillar secret rotate billing-prod billing_app
+  pgpillar secret rotate -G env:prod billing_app --now --reason "leaked in a build log"`,
+	}, wire.Rotate, &request)
+	cmd.Flags().BoolVar(&request.Now, "now", false, "after a leak: wait for neither replicas nor clients, and end the old password's sessions")
+	return cmd
 }
 
 // recipients say whom to encrypt to.

@@ -25,6 +25,7 @@ type OrderRequest struct {
 	Role   string        `json:"role,omitempty"`
 	For    time.Duration `json:"for_ns,omitempty"`
 	Reason string        `json:"reason,omitempty"`
+	Now    bool          `json:"now,omitempty"`
 }
 
 // OrderState says how far an order has come on one cluster.
@@ -51,6 +52,8 @@ type OrderOutcome struct {
 	// Lease is the one that was granted, and Request the one that waits.
 	Lease   *states.Lease `json:"lease,omitempty"`
 	Request *LeaseRequest `json:"request,omitempty"`
+	// Login is the role whose password is published, after a rotation.
+	Login string `json:"login,omitempty"`
 }
 
 // LeaseRequest is a lease that waits for approvals. Its time runs from the last of them.

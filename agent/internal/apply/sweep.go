@@ -60,7 +60,7 @@ func (e *Engine) Sweep(ctx context.Context, release wire.Release, armed []states
 			doomed.past = append(doomed.past, expiry)
 		}
 	}
-	if err := c.weigh(ctx, &doomed, &sweep, orders.Locked(), armed, now); err != nil {
+	if err := c.weigh(ctx, &doomed, &sweep, release.Desired.WithLogins(orders.Locked()), armed, now); err != nil {
 		return sweep, fmt.Errorf("looking for access that has ended: %w", err)
 	}
 	drops := false

@@ -53,6 +53,7 @@ type compiler struct {
 	// deferred are the checks that need every declaration.
 	deferred    []func()
 	memberships []membership
+	overlapping []overlapping
 }
 
 // Cluster validates a merged pillar. Its error joins every fault as a
@@ -80,6 +81,7 @@ func Cluster(root *pillar.Node) (*State, error) {
 		check()
 	}
 	c.checkMemberships()
+	c.addLogins()
 	if err := c.report.Err(); err != nil {
 		return nil, err
 	}

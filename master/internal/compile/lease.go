@@ -22,6 +22,8 @@ func (s *State) Leasing(user, group string, expires time.Time) (*State, error) {
 	own, hasOwn := role.MemberOf[group]
 	listed, isListed := joined.Members[user]
 	switch {
+	case role.LoginOf != "":
+		return nil, fmt.Errorf("%q is a login of %q; name that user", user, role.LoginOf)
 	case !declared || !role.Login || !inUse(role):
 		return nil, fmt.Errorf("the release in force has no user %q that can log in; declare it in the pillar first", user)
 	case groupDeclared && (joined.Login || !inUse(joined)), !groupDeclared && !strings.HasPrefix(group, "pg_"):

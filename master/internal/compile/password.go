@@ -17,7 +17,7 @@ const passwordForms = "write a PGP block, {vault: PATH, key: KEY}, {external: KE
 var md5Hash = regexp.MustCompile(`^md5[0-9a-f]{32}$`)
 
 // readPassword quotes nothing in its messages, not even a key: {hunter2} is a map to YAML.
-func readPassword(v form.Value) (*states.Password, pillar.Secret) {
+func (c *compiler) readPassword(v form.Value) (*states.Password, pillar.Secret) {
 	var kept pillar.Secret
 	switch node := v.Node; {
 	case node.Kind == pillar.Hidden:
@@ -27,7 +27,7 @@ func readPassword(v form.Value) (*states.Password, pillar.Secret) {
 	case node.Kind == pillar.Bool, node.Kind == pillar.List:
 		v.Errorf("this is not a password; %s", passwordForms)
 	case node.Kind == pillar.Map && !v.Empty():
-		kept = passwordReference(v)
+		kept = c.passwordReference(v)
 	case node.Kind == pillar.Null, strings.TrimSpace(node.Text) == "":
 		v.Errorf("the password is empty; write false for no password, or remove the key to leave the password alone")
 	default:
@@ -57,14 +57,19 @@ func passwordText(v form.Value) pillar.Secret {
 	return pillar.Secret{Kind: pillar.SecretPlain, Text: secret.NewText(text)}
 }
 
-func passwordReference(v form.Value) pillar.Secret {
+func (c *compiler) passwordReference(v form.Value) pillar.Secret {
 	var path, key, external string
 	var generate bool
+	var schedule pillar.Schedule
 	fields := form.Fields{
 		"vault":    form.Into(&path, form.Value.Word),
 		"key":      form.Into(&key, form.Value.Word),
 		"external": form.Into(&external, form.Value.Word),
 		"generate": form.Into(&generate, form.Value.Bool),
+
+		"rotate_every": form.Into(&schedule.Every, c.period),
+		"grace":        form.Into(&schedule.Grace, c.period),
+		"overlap":      form.Into(&schedule.Overlap, form.Value.Bool),
 	}
 	// One known key shows that this is a reference, whose other keys are safe to quote.
 	if !slices.ContainsFunc(v.Node.Entries, func(e pillar.Entry) bool { return fields[e.Key] != nil }) {
@@ -72,13 +77,14 @@ func passwordReference(v form.Value) pillar.Secret {
 		return pillar.Secret{}
 	}
 	v.Read(fields)
+	checkSchedule(v, schedule, generate)
 	switch {
 	case v.Has("external") && (v.Has("vault") || v.Has("key") || generate):
 		v.Errorf("external cannot be mixed with vault, key or generate; keep one kind (maps from several files are merged)")
 	case v.Has("external"):
 		return pillar.Secret{Kind: pillar.SecretExternal, Key: external}
 	case generate:
-		return pillar.Secret{Kind: pillar.SecretGenerate, Path: path, Key: key}
+		return pillar.Secret{Kind: pillar.SecretGenerate, Path: path, Key: key, Schedule: schedule}
 	case !v.Has("vault"):
 		v.Errorf("this does not say where the password is kept; %s", passwordForms)
 	}

@@ -47,11 +47,17 @@ type passwordView struct {
 	Vault    string            `json:"vault,omitempty"`
 	Key      string            `json:"key,omitempty"`
 	External string            `json:"external,omitempty"`
+	// The lengths of time are in seconds.
+	RotateEvery float64 `json:"rotate_every,omitempty"`
+	Grace       float64 `json:"grace,omitempty"`
+	Overlap     bool    `json:"overlap,omitempty"`
 }
 
 type roleView struct {
 	states.Role
 	Login           hidden                       `json:"login,omitempty"`
+	Overlap         hidden                       `json:"overlap,omitempty"`
+	Turn            hidden                       `json:"turn,omitempty"`
 	Password        *passwordView                `json:"password,omitempty"`
 	Settings        settingsView                 `json:"settings,omitempty"`
 	SettingsIn      map[string]settingsView      `json:"settings_in,omitempty"`
@@ -75,7 +81,8 @@ func viewRole(role states.Role, password pillar.Secret) roleView {
 	case password.Kind == pillar.SecretExternal:
 		view.Password = &passwordView{Kind: password.Kind, External: password.Key}
 	default:
-		view.Password = &passwordView{Kind: password.Kind, Vault: password.Path, Key: password.Key}
+		s := password.Schedule
+		view.Password = &passwordView{Kind: password.Kind, Vault: password.Path, Key: password.Key, RotateEvery: s.Every.Seconds(), Grace: s.Grace.Seconds(), Overlap: s.Overlap}
 	}
 	return view
 }

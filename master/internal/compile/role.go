@@ -24,7 +24,7 @@ func (c *compiler) role(v form.Value, kind states.Type) {
 		"inherit":          form.Optional(&role.Inherit, form.Value.Bool),
 		"connection_limit": form.Optional(&role.ConnectionLimit, connectionLimit),
 		"valid_until":      form.Into(&role.ValidUntil, ValidUntil),
-		"password":         func(v form.Value) { role.Password, password = readPassword(v) },
+		"password":         func(v form.Value) { role.Password, password = c.readPassword(v) },
 		"comment":          form.Optional(&role.Comment, form.Value.Text),
 		"settings":         form.Into(&role.Settings, settings),
 		"settings_in":      form.Into(&role.SettingsIn, c.settingsIn),
@@ -46,6 +46,10 @@ func (c *compiler) role(v form.Value, kind states.Type) {
 	}
 	if role.Password != nil && !role.Password.None {
 		c.Passwords[name] = password
+	}
+	if password.Schedule.Overlap && role.Login {
+		role.Overlap, role.Turn = true, states.Undecided
+		c.overlapping = append(c.overlapping, overlapping{v, password})
 	}
 	c.Desired.Roles[name], c.declared[name] = role, v
 	c.record(v, states.Address{Type: kind, Name: name}, viewRole(role, password))

@@ -77,6 +77,7 @@ func (c *Controller) clusterStatus(ctx context.Context, cluster fleet.Cluster, b
 			status.Notices = append(status.Notices, n.id.Name+": "+n.status.Notice)
 		}
 	}
+	status.Notices = append(status.Notices, c.cluster(cluster.Name).rotationNotices()...)
 	if err := c.Trail.Room(ctx, cluster.Name); err != nil && !errors.Is(headErr, trail.ErrFull) {
 		status.Problems = append(status.Problems, err.Error())
 	}

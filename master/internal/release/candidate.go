@@ -49,6 +49,9 @@ func (c *Candidate) hash() error {
 	for _, user := range c.users() {
 		ref := c.Passwords[user]
 		fmt.Fprintf(h, "%q %q %q %q %q\n", user, ref.Kind, ref.Text.Reveal(), ref.Path, ref.Key)
+		if s := ref.Schedule; s != (pillar.Schedule{}) {
+			fmt.Fprintf(h, "rotated %d %d %t\n", s.Every, s.Grace, s.Overlap)
+		}
 	}
 	err := json.NewEncoder(h).Encode(c.Desired)
 	h.Sum(c.Digest[:0])

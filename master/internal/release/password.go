@@ -1,6 +1,7 @@
 package release
 
 import (
+	"cmp"
 	"context"
 	"crypto/hmac"
 	"crypto/sha256"
@@ -36,28 +37,34 @@ var md5Hash = regexp.MustCompile(`^md5[0-9a-f]{32}$`)
 func (r *Releaser) SecretsChanged(ctx context.Context, c *Candidate, release wire.Release) (bool, error) {
 	sameSalts := func(context.Context) (map[string]secret.Salt, error) {
 		salts := map[string]secret.Salt{}
-		for user := range c.Passwords {
-			salts[user] = release.Desired.Roles[user].Password.Verifier.Salt()
+		for name, role := range release.Desired.Roles {
+			if role.Password != nil {
+				salts[name] = role.Password.Verifier.Salt()
+			}
 		}
 		return salts, nil
 	}
 	desired, err := r.resolve(ctx, c, sameSalts, false)
-	if err != nil {
-		return false, err
+	return err == nil && len(c.Passwords) > 0 && !maps.EqualFunc(desired.Roles, release.Desired.Roles, sameLogin), err
+}
+
+// sameLogin compares what secrets decide about a role.
+func sameLogin(a, b states.Role) bool {
+	if a.Turn != b.Turn || !a.Cutoff.Equal(b.Cutoff) {
+		return false
 	}
-	for user := range c.Passwords {
-		if !desired.Roles[user].Password.Verifier.Equal(release.Desired.Roles[user].Password.Verifier) {
-			return true, nil
-		}
+	if a.Password == nil || b.Password == nil {
+		return a.Password == b.Password
 	}
-	return false, nil
+	return a.Password.Verifier.Equal(b.Password.Verifier)
 }
 
 // Generated gives, by user, where the generated passwords in c's release are kept. The default place is "".
 func (c *Candidate) Generated(release wire.Release) map[string]string {
 	paths := map[string]string{}
 	for user, ref := range c.Passwords {
-		if ref.Kind == pillar.SecretGenerate && !release.Desired.Roles[user].Password.Verifier.IsZero() {
+		password := release.Desired.Roles[user].Password
+		if unresolved := password != nil && !password.None && password.Verifier.IsZero(); ref.Kind == pillar.SecretGenerate && !unresolved {
 			paths[user] = ref.Path
 		}
 	}
@@ -70,24 +77,21 @@ func (c *Candidate) Generated(release wire.Release) map[string]string {
 func (r *Releaser) resolve(ctx context.Context, c *Candidate, storedSalts func(context.Context) (map[string]secret.Salt, error), generate bool) (states.Desired, error) {
 	desired := c.Desired
 	if len(c.Passwords) == 0 {
+		r.progress.Delete(c.Cluster.Name)
 		return desired, nil
 	}
 	salts, err := storedSalts(ctx)
 	if err != nil {
 		return desired, err
 	}
-	request := pillar.SecretRequest{Cluster: c.Cluster.Name, Env: c.Cluster.Env, Refs: c.Passwords, Generate: generate}
-	if r.Generated != nil {
-		request.Generated = r.Generated(c.Cluster.Name)
-	}
-	passwords, err := r.Secrets.Resolve(ctx, request)
+	roles, passwords, err := r.passwords(ctx, c, generate)
 	if err != nil {
 		return desired, err
 	}
 
 	users := slices.Sorted(maps.Keys(passwords))
 	computed, err := r.verifiersOf(c, users, passwords, salts)
-	desired.Roles = maps.Clone(desired.Roles)
+	desired.Roles = roles
 	for i, user := range users {
 		role := desired.Roles[user]
 		role.Password = &states.Password{Verifier: computed[i]}
@@ -110,7 +114,7 @@ func (r *Releaser) verifiersOf(c *Candidate, users []string, passwords map[strin
 		}
 		group.Go(func() error {
 			if computed[i], faults[i] = verifierOf(passwords[user], salt); faults[i] != nil {
-				faults[i] = c.Passwords[user].Position.Errorf("user %q: %v", user, faults[i])
+				faults[i] = c.Passwords[cmp.Or(c.Desired.Roles[user].LoginOf, user)].Position.Errorf("user %q: %v", user, faults[i])
 			}
 			return nil
 		})

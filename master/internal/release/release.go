@@ -2,6 +2,7 @@ package release
 
 import (
 	"context"
+	"sync"
 
 	"github.com/pgpillar/pgpillar/pillar"
 	"github.com/pgpillar/pgpillar/pkg/secret"
@@ -28,6 +29,8 @@ type Releaser struct {
 	Generated func(cluster string) map[string]string
 
 	verifiers verifierCache
+	// progress maps a cluster's name to what Progress gives.
+	progress sync.Map
 }
 
 // Decrypts checks that the candidate's PGP blocks can be read, which needs no engine.

@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/pgpillar/pgpillar/pkg/secret"
 )
@@ -12,9 +13,9 @@ import (
 // UserKey is the key under which a generated password's user is stored.
 const UserKey = "username"
 
-// Generated returns the password that was generated for user at a clean path.
+// Generated returns the password that was generated at a clean path, for one of a user's logins.
 // ErrNoSecret means that there is none yet, and that Generate may make one.
-func (v *View) Generated(ctx context.Context, path, key, user string) (secret.Text, error) {
+func (v *View) Generated(ctx context.Context, path, key string, logins []string) (secret.Text, error) {
 	data, err := v.Read(ctx, path)
 	if errors.Is(err, ErrNoSecret) {
 		return secret.Text{}, v.mayGenerate(ctx, path)
@@ -22,7 +23,7 @@ func (v *View) Generated(ctx context.Context, path, key, user string) (secret.Te
 	if err != nil {
 		return secret.Text{}, err
 	}
-	if owner, err := data.Text(UserKey); err == nil && owner.Reveal() != user {
+	if owner, err := data.Text(UserKey); err == nil && !slices.Contains(logins, owner.Reveal()) {
 		return secret.Text{}, fmt.Errorf("the secret's %s is that of another user; give each user a path of its own", UserKey)
 	}
 	password, err := data.Text(key)
@@ -45,9 +46,9 @@ func (v *View) mayGenerate(ctx context.Context, path string) error {
 	return ErrNoSecret
 }
 
-// Generate stores a new password, unless there is one, and returns the one that Vault then holds.
-func (v *View) Generate(ctx context.Context, path, key, user string) (secret.Text, error) {
-	if password, err := v.Generated(ctx, path, key, user); !errors.Is(err, ErrNoSecret) {
+// Generate stores a new password for the first of the logins, unless there is one, and returns the one that Vault then holds.
+func (v *View) Generate(ctx context.Context, path, key string, logins []string) (secret.Text, error) {
+	if password, err := v.Generated(ctx, path, key, logins); !errors.Is(err, ErrNoSecret) {
 		return password, err
 	}
 	engine, err := v.mountOf(ctx, path)
@@ -56,7 +57,7 @@ func (v *View) Generate(ctx context.Context, path, key, user string) (secret.Tex
 	}
 	_, writeErr := v.client.request(ctx, engine.apiPath(path), map[string]any{
 		"options": map[string]int{"cas": 0},
-		"data":    map[string]string{UserKey: user, key: rand.Text()},
+		"data":    map[string]string{UserKey: logins[0], key: rand.Text()},
 	})
 	if writeErr == nil {
 		v.client.log.Info("stored a generated password in Vault", "path", path)
@@ -64,7 +65,7 @@ func (v *View) Generate(ctx context.Context, path, key, user string) (secret.Tex
 	// Whoever won the write, only what can be read back is used. The loser of a race gets
 	// 400, or 403 if its policy allows create but not update.
 	delete(v.read, path)
-	password, err := v.Generated(ctx, path, key, user)
+	password, err := v.Generated(ctx, path, key, logins)
 	switch {
 	case !errors.Is(err, ErrNoSecret):
 		return password, err

@@ -2,6 +2,7 @@ package vault
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"net/http"
@@ -13,8 +14,29 @@ import (
 // ErrNoSecret means that nothing is stored at a path. A deleted secret is a different error.
 var ErrNoSecret = errors.New("there is no secret")
 
+// ErrDenied means that the token's policy does not allow something.
+var ErrDenied = errors.New("permission denied")
+
 // Data is the content of a secret, as Vault's JSON has it.
 type Data map[string]any
+
+// Encode gives the JSON fields of a struct.
+func Encode(fields any) (data Data, err error) {
+	text, err := json.Marshal(fields)
+	if err == nil {
+		err = json.Unmarshal(text, &data)
+	}
+	return data, err
+}
+
+// Decode is the reverse. Its error may quote the data.
+func (d Data) Decode(fields any) error {
+	text, err := json.Marshal(d)
+	if err != nil {
+		return err
+	}
+	return json.Unmarshal(text, fields)
+}
 
 // Text returns the string under keys, each of which goes one level deeper.
 func (d Data) Text(keys ...string) (secret.Text, error) {
@@ -43,8 +65,9 @@ type View struct {
 }
 
 type reading struct {
-	data Data
-	err  error
+	data    Data
+	version Version
+	err     error
 }
 
 // mount is a KV secrets engine. Its path ends in a slash.
@@ -67,13 +90,13 @@ func (c *Client) View() *View { return &View{client: c, read: map[string]reading
 func (v *View) Read(ctx context.Context, path string) (Data, error) {
 	result, known := v.read[path]
 	if !known {
-		result.data, result.err = v.fetch(ctx, path)
+		result.data, result.err = v.fetch(ctx, path, &result.version)
 		v.read[path] = result
 	}
 	return result.data, result.err
 }
 
-func (v *View) fetch(ctx context.Context, path string) (Data, error) {
+func (v *View) fetch(ctx context.Context, path string, version *Version) (Data, error) {
 	engine, err := v.mountOf(ctx, path)
 	if err != nil {
 		return nil, err
@@ -84,6 +107,9 @@ func (v *View) fetch(ctx context.Context, path string) (Data, error) {
 	}
 	data := answer.Data
 	if engine.versioned {
+		if metadata, _ := data["metadata"].(map[string]any); Data(metadata).Decode(version) != nil {
+			return nil, errors.New("the answer does not say which version it holds")
+		}
 		data, _ = data["data"].(map[string]any)
 	}
 	if data == nil {
@@ -104,7 +130,7 @@ func explainRead(err error, engine mount, path string) error {
 	case engine.versioned && strings.HasPrefix(path, engine.path+"data/"):
 		return errors.New("it cannot be read; write the path as for `vault kv get`, without data/")
 	case refused.status == http.StatusForbidden:
-		return fmt.Errorf("permission denied; the token's policy needs read on %s", engine.apiPath(path))
+		return fmt.Errorf("%w; the token's policy needs read on %s", ErrDenied, engine.apiPath(path))
 	}
 	return ErrNoSecret
 }

@@ -2,11 +2,12 @@
 # such as `m[key] contains value` takes time that grows with the square of its size.
 package builtin.lib
 
-# The resources that the pillar declares, less those that it drops.
+# The resources that the pillar declares, less those that it drops. A user answers for its logins.
 present contains rc if {
 	some rc in input.resource_changes
 	is_object(rc.change.after)
 	not rc.change.after.ensure == "absent"
+	not rc.change.after.login_of
 }
 
 # Those that pgpillar creates.

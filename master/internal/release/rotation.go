@@ -1,0 +1,157 @@
+package release
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/pgpillar/pgpillar/master/internal/compile"
+	"github.com/pgpillar/pgpillar/pillar"
+	"github.com/pgpillar/pgpillar/pkg/secret"
+	"github.com/pgpillar/pgpillar/states"
+)
+
+// Rotation is a generated password as Vault has it, with what the pillar asks of it.
+type Rotation struct {
+	*pillar.Rotation
+	pillar.Schedule
+}
+
+// Progress is what may be kept and shown of a rotation.
+type Progress struct {
+	Step pillar.RotationStep
+	// Login is the one that is published, and Old the one that it takes over from.
+	Login, Old string
+	// Due is when there is next something to do, or zero for never.
+	Due time.Time
+}
+
+// Progress has a login that the pillar no longer provides for due at once, which is how overlap is turned on and off.
+func (r Rotation) Progress() Progress {
+	p := Progress{Step: r.Step, Login: r.Login, Old: r.From, Due: r.Since}
+	if r.Login == r.From {
+		p.Old = r.To // The secret has been rolled back.
+	}
+	switch {
+	case r.Step == pillar.RotationDraining:
+		p.Due = r.Since.Add(cmp.Or(r.Grace, compile.DefaultGrace))
+	case r.Step != pillar.RotationDone:
+	case r.Overlap == (r.Login == r.User):
+		p.Due = time.Unix(0, 0)
+	case r.Every > 0:
+		p.Due = r.Published.Add(r.Every)
+	default:
+		p.Due = time.Time{}
+	}
+	return p
+}
+
+// Next is the login whose turn comes.
+func (r Rotation) Next() string {
+	if !r.Overlap {
+		return r.User
+	}
+	logins := states.Logins(r.User)
+	return logins[(slices.Index(logins, r.Login)+1)%len(logins)]
+}
+
+// Overtaken tells a pending rotation to a login that has since left the pillar.
+func (r Rotation) Overtaken() bool {
+	return r.Step == pillar.RotationPending && !r.Overlap && r.To != r.User && r.To != r.Login
+}
+
+// Rotation reads afresh where a user's generated password stands.
+func (r *Releaser) Rotation(ctx context.Context, c *Candidate, user string) (Rotation, error) {
+	request := r.secretRequest(c, false)
+	request.Refs = map[string]pillar.Secret{user: c.Passwords[user]}
+	_, rotations, err := r.Secrets.ResolveRotations(ctx, request)
+	if err == nil && rotations[user] == nil {
+		err = fmt.Errorf("the password of %q has not been generated yet", user)
+	}
+	return Rotation{rotations[user], c.Passwords[user].Schedule}, err
+}
+
+// Progress gives, by user, what the last reading of a cluster's secrets found.
+func (r *Releaser) Progress(cluster string) map[string]Progress {
+	found, _ := r.progress.Load(cluster)
+	progress, _ := found.(map[string]Progress)
+	return progress
+}
+
+func (r *Releaser) secretRequest(c *Candidate, generate bool) pillar.SecretRequest {
+	request := pillar.SecretRequest{Cluster: c.Cluster.Name, Env: c.Cluster.Env, Refs: c.Passwords, Generate: generate, Logins: c.logins}
+	if r.Generated != nil {
+		request.Generated = r.Generated(c.Cluster.Name)
+	}
+	return request
+}
+
+// logins has them without overlap too, since one of them may still be in service.
+func (c *Candidate) logins(user string) []string {
+	return slices.DeleteFunc(states.Logins(user), func(name string) bool {
+		role, declared := c.Desired.Roles[name]
+		return declared && role.LoginOf != user || c.Desired.Roles[user].Ensure == states.Unmanaged
+	})
+}
+
+// passwords gives c's roles with each login's turn decided, and the passwords by the role that gets them.
+func (r *Releaser) passwords(ctx context.Context, c *Candidate, generate bool) (map[string]states.Role, map[string]secret.Text, error) {
+	passwords, rotations, err := r.Secrets.ResolveRotations(ctx, r.secretRequest(c, generate))
+	if err != nil {
+		return nil, nil, err
+	}
+	roles, progress := maps.Clone(c.Desired.Roles), map[string]Progress{}
+	for user, found := range rotations {
+		rotation := Rotation{found, c.Passwords[user].Schedule}
+		rotation.decide(roles, passwords)
+		if p := rotation.Progress(); !p.Due.IsZero() {
+			progress[user] = p
+		}
+	}
+	r.progress.Store(c.Cluster.Name, progress)
+	return roles, passwords, nil
+}
+
+// decide leaves the password of a login that drains alone, since Vault no longer has it.
+func (r Rotation) decide(roles map[string]states.Role, passwords map[string]secret.Text) {
+	user, open := roles[r.User], []string{r.Login}
+	delete(passwords, r.User)
+	passwords[r.Login] = r.Password
+	if r.Step == pillar.RotationPending && !r.Overtaken() {
+		open, passwords[r.To] = append(open, r.From, r.To), r.Pending
+	} else if r.Step == pillar.RotationDraining {
+		open = append(open, r.From, r.To)
+	}
+	for _, name := range append(states.Logins(r.User), r.User) {
+		role, isOpen := user, slices.Contains(open, name)
+		if name != r.User {
+			if !r.Overlap && !isOpen && (r.Step != pillar.RotationClosing || name != r.Progress().Old) {
+				continue
+			}
+			role = user.AsLogin(r.User)
+		}
+		if role.Turn, role.Password, role.Cutoff = "", nil, r.Cutoffs[name]; !isOpen {
+			role.Turn, role.Password = states.Idle, &states.Password{None: true}
+		}
+		roles[name] = role
+	}
+}
+
+// Sharer names a user of other, if there is one, that gets its password from the same place as c's user.
+func (c *Candidate) Sharer(user string, other *Candidate) string {
+	place := func(of *Candidate, user string) [2]string {
+		ref := of.Passwords[user]
+		return [2]string{strings.Trim(ref.VaultPath(of.Cluster.Name, user), "/"), cmp.Or(ref.Key, "password")}
+	}
+	own := place(c, user)
+	for _, name := range other.users() {
+		if place(other, name) == own && (name != user || other.Cluster.Name != c.Cluster.Name) {
+			return name
+		}
+	}
+	return ""
+}

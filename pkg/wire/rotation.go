@@ -1,0 +1,11 @@
+package wire
+
+import "time"
+
+const (
+	// Rotate asks the master to change a user's generated password.
+	Rotate Verb[OrderRequest, []OrderOutcome] = "rotate"
+	// CountSessions asks an agent how many sessions the roles have on its node. An instant
+	// that is not zero leaves out those of the role that began later.
+	CountSessions Verb[map[string]time.Time, int] = "count-sessions"
+)
