@@ -150,7 +150,7 @@ func TestVaultIsAskedOncePerPathAndNeverForAnOddOne(t *testing.T) {
 	got, err := secrets.Resolve(t.Context(), pillar.SecretRequest{
 		Cluster: "app", Refs: map[string]pillar.Secret{"a": vaultRef("secret/app"), "b": generatedRef("secret/app"), "c": external},
 	})
-	if reads := proxy.count("GET /v1/secret/"); len(got) != 3 || err != nil || reads != 1 {
+	if reads := proxy.count("GET /v1/secret/") - proxy.count("GET /v1/secret/data/app/rotation"); len(got) != 3 || err != nil || reads != 1 {
 		t.Errorf("%d passwords from %d reads, %v", len(got), reads, err)
 	}
 }

@@ -13,6 +13,7 @@ import (
 	"net/url"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -53,8 +54,9 @@ func startRotating(t *testing.T, password string) *rotating {
 	gate := httptest.NewServer(r.gate())
 	t.Cleanup(gate.Close)
 	r.allow(`"read", "create", "update"`)
-	testbed.WriteFile(t, r.path("token"), r.vault.Write("auth/token/create", map[string]any{"policies": []string{"master"}}).Auth.ClientToken)
-	r.configure("\ngpg:", "\nsecret_interval: 1s\nvault: {address: '"+gate.URL+"', auth: {token_file: token}}\ngpg:")
+	token := filepath.Join(t.TempDir(), "token")
+	testbed.WriteFile(t, token, r.vault.Write("auth/token/create", map[string]any{"policies": []string{"master"}}).Auth.ClientToken)
+	r.configure("\ngpg:", "\nsecret_interval: 1s\nvault: {address: '"+gate.URL+"', auth: {token_file: '"+token+"'}}\ngpg:")
 	r.start()
 	r.primary = r.addNode("a")
 	r.replica = r.enrol("a", "pg.2", r.primary.StartStandby())
@@ -255,7 +257,8 @@ func TestOverlapIsTurnedOnAndOffForAUserInService(t *testing.T) {
 	r := startRotating(t, "generate: true")
 	_, first := r.published()
 	r.vault.Put(appSecret, map[string]any{"username": "app", "password": first, "host": "db.example"})
-	stop := r.keepLoggingIn()
+	stop, backup := r.keepLoggingIn(), filepath.Join(t.TempDir(), "backup")
+	cli.Want(t, 0, "master", "backup", backup, "--config", r.path("master.yaml"))
 
 	// Somebody else's role is not taken over, and nothing moves until it is out of the way.
 	r.primary.SQL("postgres", "CREATE ROLE app_a")
@@ -273,7 +276,7 @@ func TestOverlapIsTurnedOnAndOffForAUserInService(t *testing.T) {
 		t.Errorf("owner, setting and limit are %q: %v", facts, err)
 	}
 
-	// The session keeps the old login open, and a direct apply goes by Vault too.
+	// The session keeps the old login open, and both a direct apply and a master from before it all go by Vault.
 	r.repo.Commit(appWith("generate: true, grace: 1s"))
 	r.awaitNotice("app is published, and app_a still works: pg.1 still has old sessions")
 	r.want(1, "secret", "rotate", "a", "app").Says(t, "the last rotation is not over", "--now")
@@ -282,6 +285,8 @@ func TestOverlapIsTurnedOnAndOffForAUserInService(t *testing.T) {
 	if out, err := direct.CombinedOutput(); err != nil || strings.Contains(string(out), "ALTER") {
 		t.Errorf("a direct apply: %v\n%s", err, out)
 	}
+	r.restore(backup)
+	r.await("a", wire.StateConverged)
 	r.primary.wantLogins("app app_a")
 	conn.Close(t.Context())
 	r.awaitDone("app")
@@ -369,5 +374,6 @@ func TestARotationKeepsToLocksSuspensionAndReplicas(t *testing.T) {
 	r.await("a", wire.StateConverged)
 	r.primary.wantLogins("")
 	r.repo.Commit(appWith("generate: true, overlap: true", "ensure: absent"))
+	r.want(0, "override", "a", "--policy", "builtin.drops", "--reason", "test")
 	awaitSQL(t, r.primary.Postgres, "SELECT count(*) FROM pg_roles WHERE rolname LIKE 'app%'", "0")
 }

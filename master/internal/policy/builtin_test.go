@@ -194,6 +194,10 @@ func TestTeamsKeepToTheirOwn(t *testing.T) {
 		own + "grants: {reads: {to: [shop_ro, hr_app], database: shop, schemas: '*', access: read}}":                                              "",
 		"pgpillar: {groups: {shop_ro: {members: hr_app}}, users: {shop_a: {password: {generate: true}}, shop_b: {password: {external: shop_b}}}}": "",
 
+		"pgpillar: {users: {shop_app: {password: {generate: true, overlap: true}}}}": "",
+		"pgpillar: {users: {shop_app: {password: {generate: true, overlap: true}}}}\n-- fleet.yaml --\nclusters: {dev: }\n" +
+			"teams: {shop: {files: 'shop/**', names: [shop_app, shop_app_a]}, hr: {files: /hr/, names: [hr, 'hr_*']}}": "team_access user.shop_app_b; team_names user.shop_app_b",
+
 		"pgpillar: {users: {mallory: , shop_staff: }}":             "team_names user.mallory; team_names user.shop_staff",
 		"pgpillar: {databases: {other: {schemas: {shop: }}}}":      "team_names database.other",
 		"pgpillar: {databases: {shared: {allow_connections: no}}}": "team_names database.shared",
@@ -265,6 +269,9 @@ func TestTheRulesThatAreOffUntilConfigured(t *testing.T) {
 		with("comments", "{types: schema}", users):                       "",
 		with("password_lifetime", "{days: 90}", passwords):               "password_lifetime user.shop_b; password_lifetime user.shop_c; password_lifetime user.shop_e",
 		with("password_lifetime", "{days: 90}", "{users: {shop_a: {}}}"): "",
+
+		with("password_lifetime", "{days: 90}", "{users: {shop_a: {password: {generate: true, rotate_every: 90d, overlap: true}}}}"): "",
+		with("password_lifetime", "{days: 90}", "{users: {shop_a: {password: {generate: true, rotate_every: 91d, overlap: true}}}}"): "password_lifetime user.shop_a",
 	})
 }
 
