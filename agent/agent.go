@@ -148,6 +148,7 @@ func (a *Agent) run(ctx context.Context) error {
 	ctx, stop := context.WithCancel(ctx)
 	var loops sync.WaitGroup
 	loops.Go(func() { a.persist(ctx, a.unheard, a.pull) })
+	loops.Go(func() { daemon.NewSignal().Every(ctx, a.config.Interval, a.lookAlone) })
 	loops.Go(func() { a.persist(ctx, a.unsent, a.publish) })
 	loops.Go(func() { a.watchLeader(ctx) })
 	loops.Go(func() { a.watchDrift(ctx) })

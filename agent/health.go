@@ -32,3 +32,10 @@ func (a *Agent) Alive() error {
 	}
 	return nil
 }
+
+// lookAlone keeps the metrics and Alive current while there is no master to report to.
+func (a *Agent) lookAlone(ctx context.Context) {
+	if !a.conn.Connected() {
+		a.report(ctx)
+	}
+}
