@@ -1,7 +1,6 @@
 package program
 
 import (
-	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -10,10 +9,9 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
-)
 
-// release is set by the linker, for packages. Other builds go by what the go command records.
-var release string
+	"github.com/pgpillar/pgpillar/pkg/daemon"
+)
 
 type build struct {
 	FormatVersion int    `json:"format_version"`
@@ -26,9 +24,8 @@ type build struct {
 }
 
 func thisBuild() build {
-	b := build{FormatVersion: 1, Version: release, Go: runtime.Version(), Platform: runtime.GOOS + "/" + runtime.GOARCH}
+	b := build{FormatVersion: 1, Version: daemon.Version(), Go: runtime.Version(), Platform: runtime.GOOS + "/" + runtime.GOARCH}
 	if info, known := debug.ReadBuildInfo(); known {
-		b.Version = cmp.Or(release, info.Main.Version)
 		for _, setting := range info.Settings {
 			switch setting.Key {
 			case "vcs.revision":
