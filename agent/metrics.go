@@ -2,6 +2,7 @@ package agent
 
 import (
 	"context"
+	"crypto/x509"
 	"math"
 	"sync"
 	"sync/atomic"
@@ -68,6 +69,17 @@ func (m metrics) expose(a *Agent) {
 	gauge("info", "The node's names.", prometheus.Labels{"cluster": node.Cluster, "node": node.Name}, func() float64 { return 1 })
 	gauge("connected", "1 while the master's broker is reachable.", nil, func() float64 { return oneIf(a.conn.Connected()) })
 	gauge("oldest_password_timestamp_seconds", "When the oldest managed password was set.", nil, m.passwords.read)
+	certificate := func(name, help string, instant func(*x509.Certificate) time.Time) {
+		gauge(name, help, nil, func() float64 {
+			pair, _, err := a.config.TLS.Pair()
+			if err != nil {
+				return math.NaN()
+			}
+			return float64(instant(pair.Leaf).Unix())
+		})
+	}
+	certificate("certificate_start_timestamp_seconds", "When the node's certificate became valid.", func(c *x509.Certificate) time.Time { return c.NotBefore })
+	certificate("certificate_expiry_timestamp_seconds", "When the node's certificate expires.", func(c *x509.Certificate) time.Time { return c.NotAfter })
 	for _, kind := range states.Types() {
 		gauge("resources", "Resources in the release that is held.", prometheus.Labels{"kind": string(kind)}, func() float64 {
 			if held := a.heldRelease(); held != nil {

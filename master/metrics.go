@@ -27,6 +27,14 @@ func (m *term) exposeMetrics(ctx context.Context) error {
 	for _, kind := range []mtls.Kind{mtls.Agent, mtls.Operator, mtls.SIEM} {
 		gauge("enrolled", "Identities that may connect.", prometheus.Labels{"kind": string(kind)}, func() float64 { return m.countEnrolled(kind) })
 	}
+	for _, kind := range []string{"authority", "broker", string(mtls.Agent), string(mtls.Operator), string(mtls.SIEM)} {
+		gauge("certificate_expiry_timestamp_seconds", "When the first certificate of a kind expires.", prometheus.Labels{"kind": kind}, func() float64 {
+			if end, known := m.expiries()[kind]; known {
+				return float64(end.Unix())
+			}
+			return math.NaN()
+		})
+	}
 	rotations := auto.NewCounter(prometheus.CounterOpts{Name: "pgpillar_master_password_rotations_total", Help: "Rotations on the audit trail."})
 	m.trail.Observe(func(event audit.Event) {
 		if event.Type == audit.PasswordRotated {

@@ -76,6 +76,12 @@ func TestDaemonsReloadAndKeepTheLastGoodConfiguration(t *testing.T) {
 	}
 }
 
+func TestTheForwarderReportsToSystemd(t *testing.T) {
+	t.Parallel()
+	s := startFleet(t, twoClusters()).siem()
+	startService(t, append([]string{"pgpillar"}, s.args([]string{"--file", s.path("events")})...)...)
+}
+
 func TestCheckValidatesBesideARunningDaemon(t *testing.T) {
 	t.Parallel()
 	f := startFleet(t, twoClusters())

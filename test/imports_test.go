@@ -49,3 +49,10 @@ func TestTheAgentLinksNoneOfTheMastersLibraries(t *testing.T) {
 		}
 	}
 }
+
+// `go install` refuses a module that has these.
+func TestGoModReplacesAndExcludesNothing(t *testing.T) {
+	if found := matches(`(?m)^(replace|exclude)\b`, readFile(t, "../go.mod")); found != nil {
+		t.Errorf("go.mod has %s", found)
+	}
+}
