@@ -10,6 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/pgpillar/pgpillar/cmd/internal/screen"
 	"github.com/pgpillar/pgpillar/cmd/pgpillar/internal/planview"
 	"github.com/pgpillar/pgpillar/pkg/wire"
 )
@@ -83,7 +84,7 @@ func (a approver) approveLeases(ctx context.Context, target, user string) error 
 				continue
 			}
 			if waiting = append(waiting, wire.OrderOutcome{Cluster: cluster.Cluster, Request: &r}); a.format.name == formatText {
-				fmt.Println(planview.Clean(fmt.Sprintf("%s: %s asks that %s be a member of %s for %s: %s", cluster.Cluster, r.By, r.User, r.Role, r.For.Round(time.Second), r.Reason)))
+				fmt.Println(screen.Clean(fmt.Sprintf("%s: %s asks that %s be a member of %s for %s: %s", cluster.Cluster, r.By, r.User, r.Role, r.For.Round(time.Second), r.Reason)))
 				if err := planview.Approval(os.Stdout, *r.Approval); err != nil {
 					return err
 				}

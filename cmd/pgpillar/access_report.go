@@ -9,6 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/pgpillar/pgpillar/cmd/internal/screen"
 	"github.com/pgpillar/pgpillar/cmd/pgpillar/internal/accessview"
 	"github.com/pgpillar/pgpillar/pkg/wire"
 )
@@ -108,7 +109,7 @@ func saveReviews(dir, target string, reviews []wire.AccessReview) error {
 		err = cmp.Or(os.WriteFile(base+formatCSV, table.Bytes(), 0o600), os.WriteFile(base+formatHTML, page.Bytes(), 0o600))
 	}
 	if err == nil {
-		fmt.Printf("Wrote %s and %s for %s.\n", base+formatCSV, base+formatHTML, count(len(reviews), "cluster"))
+		fmt.Printf("Wrote %s and %s for %s.\n", base+formatCSV, base+formatHTML, screen.Count(len(reviews), "cluster"))
 	}
 	return err
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/pgpillar/pgpillar/cmd/internal/screen"
 	"github.com/pgpillar/pgpillar/cmd/pgpillar/internal/enrol"
 	"github.com/pgpillar/pgpillar/cmd/pgpillar/internal/planview"
 	"github.com/pgpillar/pgpillar/pkg/wire"
@@ -107,7 +108,7 @@ func (a approver) approveClusters(cmd *cobra.Command, target string) error {
 		if err != nil {
 			answer = []wire.Outcome{{Cluster: plan.Cluster, Errors: []string{err.Error()}}}
 		} else if a.format.name == formatText {
-			fmt.Printf("\nYour approval for %s is recorded.\n", planview.Clean(plan.Cluster))
+			fmt.Printf("\nYour approval for %s is recorded.\n", screen.Clean(plan.Cluster))
 			answer[0].Warnings = slices.DeleteFunc(answer[0].Warnings, func(w string) bool { return slices.Contains(plan.Warnings, w) })
 		}
 		outcomes = append(outcomes, answer...)
@@ -129,7 +130,7 @@ func (a approver) approveRules(ctx context.Context) error {
 	}
 	if a.format.name == formatText {
 		for line := range strings.Lines(pending.Diff) {
-			fmt.Println(planview.Clean(strings.ReplaceAll(strings.TrimRight(line, "\r\n"), "\t", "    ")))
+			fmt.Println(screen.Clean(strings.ReplaceAll(strings.TrimRight(line, "\r\n"), "\t", "    ")))
 		}
 		if err := planview.Approval(os.Stdout, pending.Approval); err != nil {
 			return err

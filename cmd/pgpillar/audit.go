@@ -8,7 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/pgpillar/pgpillar/cmd/pgpillar/internal/planview"
+	"github.com/pgpillar/pgpillar/cmd/internal/screen"
 	"github.com/pgpillar/pgpillar/pkg/audit"
 	"github.com/pgpillar/pgpillar/pkg/wire"
 )
@@ -91,8 +91,8 @@ func printEvents(events []audit.Event, format string) error {
 			}
 		}
 		line := fmt.Sprintf("%s  %s  %-8s  %-16s  %-9s  %s  %s",
-			event.Time.Format(time.RFC3339), cmp.Or(d.Cluster, "-"), short(d.Commit), kind, d.Outcome, d.Actor, strings.Join(detail, " "))
-		if _, err := fmt.Println(planview.Clean(strings.TrimSpace(line))); err != nil {
+			event.Time.Format(time.RFC3339), cmp.Or(d.Cluster, "-"), screen.Short(d.Commit), kind, d.Outcome, d.Actor, strings.Join(detail, " "))
+		if _, err := fmt.Println(screen.Clean(strings.TrimSpace(line))); err != nil {
 			return err
 		}
 	}

@@ -6,8 +6,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/pgpillar/pgpillar/cmd/internal/screen"
 	"github.com/pgpillar/pgpillar/cmd/pgpillar/internal/annotate"
-	"github.com/pgpillar/pgpillar/cmd/pgpillar/internal/planview"
 	"github.com/pgpillar/pgpillar/master"
 	"github.com/pgpillar/pgpillar/pkg/wire"
 )
@@ -58,14 +58,14 @@ func checkCommand() *cobra.Command {
 
 func printStates(outcomes []wire.Outcome) {
 	for _, outcome := range outcomes {
-		state := "ok, " + count(len(outcome.Resources), "resource")
+		state := "ok, " + screen.Count(len(outcome.Resources), "resource")
 		if outcome.Failed() {
-			state = count(len(outcome.Errors), "error")
+			state = screen.Count(len(outcome.Errors), "error")
 		} else if len(outcome.Blocks) > 0 {
 			state = "blocked"
 		}
 		if outcome.Cluster != "" {
-			fmt.Printf("%s: %s\n", planview.Clean(outcome.Cluster), state)
+			fmt.Printf("%s: %s\n", screen.Clean(outcome.Cluster), state)
 		}
 	}
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/pgpillar/pgpillar/cmd/internal/screen"
 	"github.com/pgpillar/pgpillar/cmd/pgpillar/internal/forward"
 	"github.com/pgpillar/pgpillar/pkg/daemon"
 	"github.com/pgpillar/pgpillar/pkg/mtls"
@@ -53,7 +54,7 @@ certificates share that place, so run one forwarder for a fleet.`,
 		delivered, err := forwarder.Run(cmd.Context())
 		switch {
 		case *once && err == nil:
-			fmt.Printf("Forwarded %s.\n", count(delivered, "event"))
+			fmt.Printf("Forwarded %s.\n", screen.Count(delivered, "event"))
 		case !*once && cmd.Context().Err() != nil:
 			forwarder.Log.Info("forwarder stopped", "delivered", delivered)
 			return nil //nolint:nilerr // A signal is how it ends.

@@ -9,6 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/pgpillar/pgpillar/cmd/internal/screen"
 	"github.com/pgpillar/pgpillar/cmd/pgpillar/internal/enrol"
 	"github.com/pgpillar/pgpillar/pkg/mtls"
 	"github.com/pgpillar/pgpillar/pkg/wire"
@@ -55,7 +56,7 @@ It names the master and pins its authority. The nodes' keys are pending until th
 			}{formatVersion, token})
 		}
 		fmt.Println(token)
-		diagnose("note", fmt.Sprintf("within %s, on up to %s, run `pgpillar-agent join TOKEN`", request.ValidFor, count(request.Nodes, "node")))
+		diagnose("note", fmt.Sprintf("within %s, on up to %s, run `pgpillar-agent join TOKEN`", request.ValidFor, screen.Count(request.Nodes, "node")))
 		return nil
 	}
 	return cmd

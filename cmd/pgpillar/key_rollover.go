@@ -6,7 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/pgpillar/pgpillar/cmd/pgpillar/internal/planview"
+	"github.com/pgpillar/pgpillar/cmd/internal/screen"
 	"github.com/pgpillar/pgpillar/pkg/wire"
 )
 
@@ -49,7 +49,7 @@ func rolloverStep(action, short string) *cobra.Command {
 }
 
 func printRollover(status wire.Rollover) error {
-	fmt.Printf("Certificates come from %s, which ends on %s.\n", planview.Clean(status.Authority), status.Expires.Format(time.DateOnly))
+	fmt.Printf("Certificates come from %s, which ends on %s.\n", screen.Clean(status.Authority), status.Expires.Format(time.DateOnly))
 	fmt.Println(map[string]string{
 		wire.NoRollover: "No rollover is under way.",
 		wire.Announced:  "The new keys are announced. `pgpillar key rollover next` switches to them.",

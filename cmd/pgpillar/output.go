@@ -147,8 +147,6 @@ func printJSONLines[T any](values []T) error {
 	return nil
 }
 
-func count(n int, noun string) string { return screen.Count(n, noun) }
-
 // shellQuote makes a path fit for a command that the reader will paste.
 func shellQuote(text string) string {
 	if strings.Trim(text, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_./-") == "" {

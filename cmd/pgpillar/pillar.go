@@ -9,7 +9,7 @@ import (
 	"github.com/spf13/cobra"
 	"gopkg.in/yaml.v3"
 
-	"github.com/pgpillar/pgpillar/cmd/pgpillar/internal/planview"
+	"github.com/pgpillar/pgpillar/cmd/internal/screen"
 	"github.com/pgpillar/pgpillar/cmd/pgpillar/internal/starter"
 	"github.com/pgpillar/pgpillar/master"
 	"github.com/pgpillar/pgpillar/pillar"
@@ -97,7 +97,7 @@ func printOrigins(rendered *pillar.Rendered, key, format string) error {
 			if len(o.Via) > 0 {
 				note += "; via " + strings.Join(o.Via, ", ")
 			}
-			_, err = fmt.Println(planview.Clean(fmt.Sprintf("%s: %s (%s)", o.Position, value, note)))
+			_, err = fmt.Println(screen.Clean(fmt.Sprintf("%s: %s (%s)", o.Position, value, note)))
 		}
 		if err != nil {
 			return err

@@ -10,7 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/pgpillar/pgpillar/cmd/pgpillar/internal/planview"
+	"github.com/pgpillar/pgpillar/cmd/internal/screen"
 	"github.com/pgpillar/pgpillar/master"
 	"github.com/pgpillar/pgpillar/pkg/wire"
 )
@@ -57,9 +57,9 @@ func printFailures(results []master.PolicyTest) {
 		if r.Outcome != "failed" {
 			continue
 		}
-		fmt.Println(planview.Clean(fmt.Sprintf("%s:%d: %s failed", r.File, r.Line, r.Name)))
+		fmt.Println(screen.Clean(fmt.Sprintf("%s:%d: %s failed", r.File, r.Line, r.Name)))
 		for line := range strings.Lines(strings.TrimSpace(r.Message + "\n" + r.Output)) {
-			fmt.Println("  " + planview.Clean(strings.TrimRight(line, "\n")))
+			fmt.Println("  " + screen.Clean(strings.TrimRight(line, "\n")))
 		}
 	}
 }
@@ -128,7 +128,7 @@ func policyExportCommand() *cobra.Command {
 				return err
 			}
 		}
-		return format.print(result{"dir": args[0], "files": slices.Sorted(maps.Keys(files))}, "Wrote %s to %s.\n", count(len(files), "file"), shellQuote(args[0]))
+		return format.print(result{"dir": args[0], "files": slices.Sorted(maps.Keys(files))}, "Wrote %s to %s.\n", screen.Count(len(files), "file"), shellQuote(args[0]))
 	}
 	pillarFlags(cmd.Flags(), &direct)
 	return cmd

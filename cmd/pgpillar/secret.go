@@ -11,7 +11,7 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
-	"github.com/pgpillar/pgpillar/cmd/pgpillar/internal/planview"
+	"github.com/pgpillar/pgpillar/cmd/internal/screen"
 	"github.com/pgpillar/pgpillar/pillar"
 	"github.com/pgpillar/pgpillar/pkg/secret"
 	"github.com/pgpillar/pgpillar/pkg/wire"
@@ -156,10 +156,10 @@ func rekeyCommand() *cobra.Command {
 			return errors.Join(err, format.print(result{"changed": list(changed)}, ""))
 		}
 		for _, file := range changed {
-			fmt.Println(planview.Clean(file))
+			fmt.Println(screen.Clean(file))
 		}
 		if err == nil {
-			diagnose("note", count(len(changed), "file")+" changed")
+			diagnose("note", screen.Count(len(changed), "file")+" changed")
 		}
 		return err
 	}

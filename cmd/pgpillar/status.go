@@ -131,5 +131,3 @@ func row(table io.Writer, cells ...string) {
 	}
 	fmt.Fprintln(table, strings.Join(cells, "\t"))
 }
-
-func short(commit string) string { return screen.Short(commit) }

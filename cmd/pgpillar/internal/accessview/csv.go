@@ -10,7 +10,7 @@ import (
 	"time"
 	"unicode"
 
-	"github.com/pgpillar/pgpillar/cmd/pgpillar/internal/planview"
+	"github.com/pgpillar/pgpillar/cmd/internal/screen"
 	"github.com/pgpillar/pgpillar/pkg/wire"
 )
 
@@ -47,7 +47,7 @@ func CSV(w io.Writer, reviews []wire.AccessReview) error {
 
 // inert keeps a spreadsheet from taking a cell for a formula, also one that splits cells at semicolons.
 func inert(cell string) string {
-	parts := strings.Split(planview.Clean(cell), ";")
+	parts := strings.Split(screen.Clean(cell), ";")
 	for i, part := range parts {
 		start := strings.TrimLeftFunc(part, func(r rune) bool { return unicode.IsSpace(r) || r == '"' })
 		if strings.IndexAny(start, "=+-@＝＋－＠") == 0 {

@@ -13,7 +13,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/pgpillar/pgpillar/cmd/pgpillar/internal/planview"
+	"github.com/pgpillar/pgpillar/cmd/internal/screen"
 	"github.com/pgpillar/pgpillar/pkg/wire"
 )
 
@@ -85,7 +85,7 @@ func HTML(w io.Writer, target string, reviews []wire.AccessReview) error {
 			p.add(review, row)
 		}
 	}
-	t, err := template.New("").Funcs(template.FuncMap{"clean": planview.Clean, "some": planview.SomeOf}).Parse(pageText)
+	t, err := template.New("").Funcs(template.FuncMap{"clean": screen.Clean, "some": screen.SomeOf}).Parse(pageText)
 	if err != nil {
 		return err
 	}

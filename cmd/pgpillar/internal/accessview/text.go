@@ -11,7 +11,7 @@ import (
 	"text/tabwriter"
 	"time"
 
-	"github.com/pgpillar/pgpillar/cmd/pgpillar/internal/planview"
+	"github.com/pgpillar/pgpillar/cmd/internal/screen"
 	"github.com/pgpillar/pgpillar/pkg/wire"
 )
 
@@ -46,7 +46,7 @@ type lines struct{ *tabwriter.Writer }
 
 func (l lines) add(cells ...string) {
 	for i, cell := range cells {
-		cells[i] = planview.Clean(cell)
+		cells[i] = screen.Clean(cell)
 	}
 	fmt.Fprintln(l, strings.TrimRight(strings.Join(cells, "\t"), "\t"))
 }
@@ -98,7 +98,7 @@ func byReason(paths []wire.Path) (items []string) {
 		roles[path.Blocked[0]] = append(roles[path.Blocked[0]], path.Role)
 	}
 	for reason, names := range roles {
-		items = append(items, reason+": "+planview.SomeOf(names))
+		items = append(items, reason+": "+screen.SomeOf(names))
 	}
 	slices.Sort(items)
 	return items

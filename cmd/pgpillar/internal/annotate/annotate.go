@@ -11,7 +11,7 @@ import (
 	"path/filepath"
 	"strings"
 
-	"github.com/pgpillar/pgpillar/cmd/pgpillar/internal/planview"
+	"github.com/pgpillar/pgpillar/cmd/internal/screen"
 	"github.com/pgpillar/pgpillar/pkg/wire"
 )
 
@@ -49,9 +49,9 @@ func gather(dir string, outcomes []wire.Outcome) (notes []note, clusters map[not
 
 func (n note) message(clusters []string) string {
 	if clusters[0] == "" {
-		return planview.Clean(n.text)
+		return screen.Clean(n.text)
 	}
-	return planview.Clean(n.text + " [" + planview.SomeOf(clusters) + "]")
+	return screen.Clean(n.text + " [" + screen.SomeOf(clusters) + "]")
 }
 
 // GitHub prints workflow commands, which make annotations.

@@ -32,10 +32,7 @@ func Approval(w io.Writer, approval wire.Approval) error {
 func cleaned(lines []string) []string {
 	clean := make([]string, len(lines))
 	for i, line := range lines {
-		clean[i] = Clean(line)
+		clean[i] = screen.Clean(line)
 	}
 	return clean
 }
-
-// SomeOf is screen.SomeOf.
-func SomeOf(names []string) string { return screen.SomeOf(names) }

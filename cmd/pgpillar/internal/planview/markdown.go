@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/pgpillar/pgpillar/cmd/internal/screen"
 	"github.com/pgpillar/pgpillar/pkg/wire"
 	"github.com/pgpillar/pgpillar/states"
 )
@@ -17,9 +18,9 @@ func Markdown(w io.Writer, outcome wire.Outcome, options Options) error {
 	p := &page{Options: Options{SQL: options.SQL}}
 	plan := cmp.Or(outcome.Plan, &states.Plan{})
 	groups := planOutline(*plan)
-	p.printf("### Cluster %s\n", span(Clean(outcome.Cluster)))
-	listed(p, "Errors:", outcome.Errors, Clean)
-	listed(p, "Blocked:", outcome.Blocks, Clean)
+	p.printf("### Cluster %s\n", span(screen.Clean(outcome.Cluster)))
+	listed(p, "Errors:", outcome.Errors, screen.Clean)
+	listed(p, "Blocked:", outcome.Blocks, screen.Clean)
 	if len(groups) > 0 {
 		p.printf("**%s**\n", planSummary(groups, *plan))
 		hazards, counts := hazardCounts(groups)
@@ -35,10 +36,10 @@ func Markdown(w io.Writer, outcome wire.Outcome, options Options) error {
 	}
 	listed(p, "Cannot be done:", plan.Problems, problemText)
 	if outcome.Approval != nil {
-		listed(p, "Approvals needed:", outcome.Approval.Seats, func(seat wire.Seat) string { return Clean(seat.String()) })
+		listed(p, "Approvals needed:", outcome.Approval.Seats, func(seat wire.Seat) string { return screen.Clean(seat.String()) })
 		p.folded("Changes to the pillar", "text", cleaned(outcome.Approval.Changes))
 	}
-	listed(p, "Warnings:", slices.Concat(outcome.Warnings, plan.Warnings), Clean)
+	listed(p, "Warnings:", slices.Concat(outcome.Warnings, plan.Warnings), screen.Clean)
 	if p.SQL && len(plan.Steps) > 0 {
 		p.folded("SQL", "sql", script(plan.Steps))
 	}
@@ -63,9 +64,9 @@ func diffLines(groups []*group) []string {
 	}
 	var lines []string
 	for _, g := range groups {
-		lines = append(lines, sign(g.effect())+" "+Clean(g.Address.String()+" ("+string(g.Action)+")"))
+		lines = append(lines, sign(g.effect())+" "+screen.Clean(g.Address.String()+" ("+string(g.Action)+")"))
 		for _, l := range g.lines {
-			text := sign(l.effect) + "     " + Clean(l.summary)
+			text := sign(l.effect) + "     " + screen.Clean(l.summary)
 			for _, hazard := range l.hazards {
 				text += "  [" + hazardWords(hazard) + "]"
 			}

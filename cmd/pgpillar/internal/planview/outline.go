@@ -23,9 +23,6 @@ type Options struct {
 	Color bool
 }
 
-// Clean is screen.Clean.
-func Clean(text string) string { return screen.Clean(text) }
-
 // group is a resource and what happens to it.
 type group struct {
 	states.Change
@@ -152,7 +149,7 @@ func hazardCounts(groups []*group) (hazards []states.Hazard, counts map[states.H
 
 // hazardWords puts the worst hazard in capitals, so that it stands out without colour too.
 func hazardWords(hazard states.Hazard) string {
-	words := Clean(strings.ReplaceAll(string(hazard), "_", " "))
+	words := screen.Clean(strings.ReplaceAll(string(hazard), "_", " "))
 	if hazard == states.DestroysData {
 		return strings.ToUpper(words)
 	}
@@ -167,7 +164,7 @@ func problemText(problem states.Problem) string {
 	if problem.SQLState != "" && !strings.Contains(text, problem.SQLState) {
 		text += " (SQLSTATE " + problem.SQLState + ")"
 	}
-	return Clean(text)
+	return screen.Clean(text)
 }
 
 // script lists the statements in order, with a comment wherever the database changes.
@@ -175,9 +172,9 @@ func script(steps []states.Step) []string {
 	var lines []string
 	for i, step := range steps {
 		if i == 0 || step.Database != steps[i-1].Database {
-			lines = append(lines, "-- in database "+Clean(step.Database))
+			lines = append(lines, "-- in database "+screen.Clean(step.Database))
 		}
-		lines = append(lines, Clean(strings.TrimSuffix(step.SQL, ";"))+";")
+		lines = append(lines, screen.Clean(strings.TrimSuffix(step.SQL, ";"))+";")
 	}
 	return lines
 }

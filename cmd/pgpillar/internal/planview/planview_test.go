@@ -13,6 +13,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"github.com/pgpillar/pgpillar/cmd/internal/screen"
 	"github.com/pgpillar/pgpillar/pkg/wire"
 	"github.com/pgpillar/pgpillar/states"
 )
@@ -158,8 +159,8 @@ func TestCleanEscapesWhatATerminalWouldObey(t *testing.T) {
 		"\u009b\x9b\x7f": `\u009b\x9b\x7f`,
 		"\u2066a\u200b":  `\u2066a\u200b`,
 	} {
-		if got := Clean(text); got != want {
-			t.Errorf("Clean(%q) = %s, want %s", text, got, want)
+		if got := screen.Clean(text); got != want {
+			t.Errorf("screen.Clean(%q) = %s, want %s", text, got, want)
 		}
 	}
 }

@@ -20,10 +20,10 @@ func Text(w io.Writer, cluster string, plan states.Plan, options Options) error 
 	p := &page{Options: options}
 	groups := planOutline(plan)
 	if len(groups) == 0 && len(plan.Problems) == 0 && plan.Brake == "" {
-		p.printf("%s: %s", p.paint(screen.Bold, Clean(cluster)), p.paint(screen.Green, "No changes. The server matches the pillar."))
+		p.printf("%s: %s", p.paint(screen.Bold, screen.Clean(cluster)), p.paint(screen.Green, "No changes. The server matches the pillar."))
 		return p.flush(w)
 	}
-	p.printf("%s\n", p.paint(screen.Bold, "Cluster "+Clean(cluster)))
+	p.printf("%s\n", p.paint(screen.Bold, "Cluster "+screen.Clean(cluster)))
 	p.groups(groups)
 	p.script(plan.Steps)
 	p.problems("Cannot be done:", plan.Problems)
@@ -35,7 +35,7 @@ func Text(w io.Writer, cluster string, plan states.Plan, options Options) error 
 		p.printf("%s", p.paint(screen.Alarm, fmt.Sprintf("The plan is incomplete: %s.", plural(len(plan.Problems), "problem"))))
 	}
 	if plan.Brake != "" {
-		p.printf("%s %s", p.paint(screen.Alarm, "Blocked by the brake:"), Clean(plan.Brake))
+		p.printf("%s %s", p.paint(screen.Alarm, "Blocked by the brake:"), screen.Clean(plan.Brake))
 	}
 	return p.flush(w)
 }
@@ -46,7 +46,7 @@ func Result(w io.Writer, cluster string, result states.Result, options Options) 
 	if len(result.Applied)+len(result.Unconfirmed)+len(result.Pending)+len(result.Problems) == 0 {
 		return Text(w, cluster, states.Plan{}, options)
 	}
-	p.printf("%s\n", p.paint(screen.Bold, "Cluster "+Clean(cluster)))
+	p.printf("%s\n", p.paint(screen.Bold, "Cluster "+screen.Clean(cluster)))
 	applied := outline(result.Changes, result.Applied)
 	p.section(screen.Bold, "Applied:", applied)
 	p.script(result.Applied)
@@ -79,9 +79,9 @@ func (p *page) section(s screen.Style, title string, groups []*group) {
 
 func (p *page) groups(groups []*group) {
 	for _, g := range groups {
-		p.printf("  %s %s %s", p.sign(g.effect()), p.paint(screen.Bold, Clean(g.Address.String())), p.paint(screen.Faint, "("+Clean(string(g.Action))+")"))
+		p.printf("  %s %s %s", p.sign(g.effect()), p.paint(screen.Bold, screen.Clean(g.Address.String())), p.paint(screen.Faint, "("+screen.Clean(string(g.Action))+")"))
 		for _, l := range g.lines {
-			text := "      " + p.sign(l.effect) + " " + Clean(l.summary)
+			text := "      " + p.sign(l.effect) + " " + screen.Clean(l.summary)
 			for _, hazard := range l.hazards {
 				text += "  " + p.paint(hazardStyle(hazard), "["+hazardWords(hazard)+"]")
 			}
@@ -116,7 +116,7 @@ func (p *page) problems(title string, problems []states.Problem) {
 	for _, problem := range problems {
 		p.printf("  %s %s", p.paint(screen.Alarm, "!"), problemText(problem))
 		if problem.SQL != "" {
-			p.printf("      %s", p.paint(screen.Faint, p.excerpt(Clean(problem.SQL))))
+			p.printf("      %s", p.paint(screen.Faint, p.excerpt(screen.Clean(problem.SQL))))
 		}
 	}
 	p.printf("")
