@@ -42,23 +42,27 @@ type largePillar struct {
 func ownFile(cluster string) string { return "clusters/" + cluster + ".sls" }
 
 func newLargePillar(b *testing.B, clusters int) largePillar {
+	return newPillar(b, clusters, sharedFiles, secretsEach)
+}
+
+func newPillar(b *testing.B, clusters, shared, secrets int) largePillar {
 	p := largePillar{key: testbed.NewGPGKey(b, "cv25519"), files: map[string]string{}}
 	keys := must(pillar.ParsePublicKeys("key", []byte(p.key.PublicArmored)))(b)
 	top, fleet := "base:\n  '*':\n", "clusters:\n"
-	for i := range sharedFiles {
+	for i := range shared {
 		p.files[fmt.Sprintf("shared/app%d.sls", i)] = expand(b, "shared.sls", i)
 		top += fmt.Sprintf("    - shared.app%d\n", i)
 	}
 	own := make([]string, clusters)
 	onAllCores(b, clusters, func(i int) error {
 		own[i] = "#!yaml|gpg\npgpillar:\n  users:\n"
-		for user := range secretsEach {
+		for user := range secrets {
 			block, err := keys.Encrypt(secret.NewText(fmt.Sprintf("password %d of cluster %d", user, i)))
 			if err != nil {
 				return err
 			}
 			own[i] += fmt.Sprintf("    user%d:\n      member_of: [app%d_read]\n      password: |\n        %s\n",
-				user, user%sharedFiles, strings.ReplaceAll(strings.TrimSpace(block), "\n", "\n        "))
+				user, user%shared, strings.ReplaceAll(strings.TrimSpace(block), "\n", "\n        "))
 		}
 		return nil
 	})

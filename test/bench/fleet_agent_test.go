@@ -1,0 +1,141 @@
+package bench
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/pgpillar/pgpillar/pkg/audit"
+	"github.com/pgpillar/pgpillar/pkg/daemon"
+	"github.com/pgpillar/pgpillar/pkg/mtls"
+	"github.com/pgpillar/pgpillar/pkg/secret"
+	"github.com/pgpillar/pgpillar/pkg/wire"
+	"github.com/pgpillar/pgpillar/states"
+)
+
+// The real agent's timers.
+const (
+	agentInterval = time.Minute
+	firstRetry    = 500 * time.Millisecond
+)
+
+func nodeName(i int) string { return fmt.Sprint("pg", i) }
+
+// simulatedAgent is to the master what a real one is: it has its own keys and connection, opens each
+// bundle, and reports, redials and hands over events on the same occasions. It keeps nothing on disk.
+type simulatedAgent struct {
+	recipient wire.Recipient
+	conn      *wire.Conn
+	database  *simulatedDatabase
+	primary   bool
+
+	unheard, unsent daemon.Signal
+	// epoch is the highest of any master, and heard that of the last one to answer a pull.
+	epoch, heard atomic.Int64
+
+	mu      sync.Mutex
+	held    wire.Generation
+	commit  string
+	lastRun wire.Run
+}
+
+func (m *liveMaster) startSimulatedAgent(database *simulatedDatabase, node int) (*simulatedAgent, error) {
+	a := &simulatedAgent{database: database, primary: node == 0, unheard: daemon.NewSignal(), unsent: daemon.NewSignal()}
+	endpoint, err := m.enrol(&a.recipient, mtls.Identity{Kind: mtls.Agent, Cluster: database.cluster, Name: nodeName(node)})
+	if err != nil {
+		return nil, err
+	}
+	if a.conn, err = endpoint.KeepDialing(slog.New(slog.DiscardHandler), a.unheard.Raise); err != nil {
+		return nil, err
+	}
+	m.b.Cleanup(a.conn.Close)
+	a.conn.Fence = a.fence
+	a.handle()
+	if err := a.conn.Listen(m.b.Context()); err != nil {
+		return nil, err
+	}
+	go a.persist(m.b.Context(), a.unheard, a.pull)
+	go a.persist(m.b.Context(), a.unsent, func(ctx context.Context) error { return a.publish(ctx, outboxBatch) })
+	return a, nil
+}
+
+func (a *simulatedAgent) handle() {
+	wire.Probe.Handle(a.conn, func(context.Context, mtls.Identity, struct{}) (wire.NodeReport, error) { return a.report(), nil })
+	wire.Salts.Handle(a.conn, func(context.Context, mtls.Identity, struct{}) (map[string]secret.Salt, error) {
+		return a.database.storedSalts(), nil
+	})
+	wire.PlanBundle.Handle(a.conn, func(_ context.Context, _ mtls.Identity, sealed wire.Sealed) (states.Plan, error) {
+		release, err := a.recipient.Open(sealed, wire.ToPlan)
+		return a.database.plan(release), err
+	})
+	wire.ApplyBundle.Handle(a.conn, a.applyBundle)
+}
+
+func (a *simulatedAgent) applyBundle(_ context.Context, _ mtls.Identity, sealed wire.Sealed) (result *states.Result, err error) {
+	release, err := a.recipient.Open(sealed, wire.ToApply)
+	if err != nil {
+		return nil, err
+	}
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if a.held, a.commit = release.Generation, release.Commit; a.primary {
+		result, err = a.database.apply(release)
+		a.lastRun = wire.Run{Time: time.Now(), Generation: release.Generation, Position: a.database.report(true).Position}
+		a.unsent.Raise()
+	}
+	return result, err
+}
+
+func (a *simulatedAgent) report() wire.NodeReport {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	report := a.database.report(a.primary)
+	report.Held, report.LastRun = a.held, a.lastRun
+	return report
+}
+
+// has tells whether the node holds the commit's release, and the master has stored its events.
+func (a *simulatedAgent) has(commit string) bool {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	return a.commit == commit && a.database.report(a.primary).Backlog == 0
+}
+
+func (a *simulatedAgent) fence(epoch int64) error {
+	if a.epoch.Swap(epoch) < epoch {
+		a.unheard.Raise()
+	}
+	return nil
+}
+
+func (a *simulatedAgent) persist(ctx context.Context, signal daemon.Signal, work func(context.Context) error) {
+	for wait, retry := agentInterval, firstRetry; signal.Wait(ctx, wait); {
+		if !a.conn.Connected() || work(ctx) == nil {
+			wait, retry = agentInterval, firstRetry
+		} else {
+			wait, retry = retry, min(2*retry, agentInterval)
+		}
+	}
+}
+
+func (a *simulatedAgent) pull(ctx context.Context) error {
+	defer a.unsent.Raise()
+	_, err := wire.Pull.Ask(ctx, a.conn, a.report())
+	if err == nil {
+		a.heard.Store(a.epoch.Load())
+	}
+	return err
+}
+
+func (a *simulatedAgent) publish(ctx context.Context, batch int) error {
+	if !a.primary {
+		return nil
+	}
+	return a.database.drain(batch, func(events []audit.Event) error {
+		_, err := wire.Publish.Ask(ctx, a.conn, events)
+		return err
+	})
+}
