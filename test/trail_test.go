@@ -48,6 +48,9 @@ func (f *fleet) wantEachEventOnce() {
 func TestVerifyTellsAFailoverFromTampering(t *testing.T) {
 	t.Parallel()
 	f, old, replica := startPair(t, "{}", users("only_a"))
+	f.master.Stop()
+	f.configure("poll_interval: 100ms", "poll_interval: 100ms\naudit: {retention: 8760h}")
+	f.start()
 	awaitSQL(t, replica.Postgres, backlogQuery, "0")
 
 	t.Log("The replica hears nothing of a change that the trail records.")

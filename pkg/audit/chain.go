@@ -23,8 +23,8 @@ type Link struct {
 	Hash     string `json:"chainhash,omitempty"`
 }
 
-// NewChain returns a name that no chain has.
-func NewChain() string { return rand.Text()[:16] }
+// NewChain returns a name that no chain has. It begins with the kind of its writer, and a hyphen.
+func NewChain(writer string) string { return writer + "-" + rand.Text()[:16] }
 
 // Extend makes events follow last in the named chain, and returns the new last link. A zero last begins at 1.
 func Extend(last Link, chain string, events []Event) (Link, error) {

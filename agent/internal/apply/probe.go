@@ -91,5 +91,5 @@ func (deposed) Is(target error) bool { return target == ErrNotPrimary }
 // chain names the events of one life of the server. History can fork only between two such lives: at a promotion, or when a copy is started.
 func (c *cluster) chain() string {
 	sum := sha256.Sum256(fmt.Appendf(nil, "%s %d %s", c.system, c.timeline, c.started))
-	return base32.StdEncoding.EncodeToString(sum[:10])
+	return "ledger-" + base32.StdEncoding.EncodeToString(sum[:10])
 }

@@ -37,7 +37,7 @@ type Spool struct {
 
 // Open creates the folder if need be.
 func Open(dir string) (*Spool, error) {
-	s := &Spool{dir: dir, chain: audit.NewChain()}
+	s := &Spool{dir: dir, chain: audit.NewChain("node")}
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return nil, err
 	}

@@ -6,6 +6,7 @@ import (
 	"hash/maphash"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/pgpillar/pgpillar/pkg/audit"
 	"github.com/pgpillar/pgpillar/pkg/wire"
@@ -19,7 +20,22 @@ type chain struct {
 	seed maphash.Seed
 	runs []*run
 	last uint64
-	// restores counts the master's restores before the chain's latest event.
+}
+
+// writer is a ledger, a node or the master, over all its chains.
+type writer struct{ source, kind, node string }
+
+func writerOf(source, chain, node string) writer {
+	if kind, _, _ := strings.Cut(chain, "-"); kind != "node" {
+		return writer{source: source, kind: kind}
+	}
+	return writer{source, "node", node}
+}
+
+// sighting is a writer's latest event so far. It is zero before the first.
+type sighting struct {
+	number uint64
+	// restores counts the master's restores before it.
 	restores int
 }
 
@@ -28,9 +44,11 @@ type run struct {
 	first    audit.Link
 	position uint64
 	hashes   []uint64
-	// direct says that a direct apply made the first event, and restores how many restores came before it.
-	direct   bool
-	restores int
+	// before is the writer's event before this run, and restored says that the master was restored in between.
+	before   uint64
+	restored bool
+	// direct says that a direct apply made the first event.
+	direct bool
 }
 
 func (r *run) end() uint64 { return r.first.Number + uint64(len(r.hashes)) - 1 }
@@ -84,14 +102,15 @@ func (v *verifier) link(position uint64, event audit.Event) {
 		v.find(c.finding(wire.TrailReordered, position), "event %d comes after event %d", event.Number, c.last)
 	}
 	_, follows := c.holds(event.Number-1, event.Previous)
-	if !follows || c.runs[len(c.runs)-1].end()+1 != event.Number {
+	by := writerOf(event.Source, event.Chain, event.Data.Node)
+	if seen := v.writers[by]; !follows || c.runs[len(c.runs)-1].end()+1 != event.Number {
 		c.runs = append(c.runs, &run{
-			first: event.Link, position: position, direct: event.Data.Trigger == audit.ByDirect, restores: v.restores - c.restores,
+			first: event.Link, position: position, direct: event.Data.Trigger == audit.ByDirect, before: seen.number, restored: seen.restores < v.restores,
 		})
 	}
 	latest := c.runs[len(c.runs)-1]
 	latest.hashes = append(latest.hashes, maphash.String(c.seed, event.Hash))
-	c.last, c.restores = max(c.last, event.Number), v.restores
+	c.last, v.writers[by] = max(c.last, event.Number), sighting{event.Number, v.restores}
 }
 
 // conclude joins each run to the event that it says it follows.
@@ -110,6 +129,9 @@ func (v *verifier) join(c *chain, r *run) {
 	parent, number := v.chains[chainKey{c.source, cmp.Or(r.first.From, c.name)}], r.first.Number-1
 	found, same := parent.holds(number, r.first.Previous)
 	known := parent.below(number)
+	if r.before < number {
+		known = max(known, r.before)
+	}
 	switch gap := span(known+1, number); {
 	case same && parent != c && parent.last > number:
 		v.find(parent.finding(wire.TrailLostTail, r.position), "events %s were recorded, and a failover or a restore then lost what they describe; chain %s goes on from event %d",
@@ -117,9 +139,9 @@ func (v *verifier) join(c *chain, r *run) {
 	case same:
 	case found:
 		v.find(c.finding(wire.TrailAltered, r.position), "event %d is not the one that event %d follows", number, number+1)
-	case r.restores > 0 && (parent == nil || parent == c || parent.restores < c.restores):
+	case r.restored:
 		v.find(c.finding(wire.TrailNotRestored, r.position), "events %s came after the backup from which the master was restored", gap)
-	case known == 0 && (v.headless || r.direct):
+	case r.before == 0 && known == 0 && (v.headless || r.direct):
 		v.find(c.finding(wire.TrailExpired, r.position), "the chain is kept from event %d on", number+1)
 	default:
 		v.find(c.finding(wire.TrailMissing, r.position), "events %s are missing", gap)
@@ -131,13 +153,14 @@ func (v *verifier) checkEnds(ends map[string]audit.Link) {
 	for _, cluster := range slices.Sorted(maps.Keys(ends)) {
 		end, source := ends[cluster], audit.ClusterSource(cluster)
 		c := v.chains[chainKey{source, end.Chain}]
+		seen := v.writers[writerOf(source, end.Chain, "")]
 		finding := wire.TrailFinding{Kind: wire.TrailMissing, Source: source, Chain: end.Chain}
 		switch found, same := c.holds(end.Number, end.Hash); {
-		case same, c == nil && v.headless:
+		case same, seen.number == 0 && v.headless:
 			continue
 		case found:
 			finding.Kind = wire.TrailAltered
-		case c == nil && v.restores > 0, c != nil && c.restores < v.restores:
+		case seen.restores < v.restores:
 			finding.Kind = wire.TrailNotRestored
 		}
 		v.find(finding, "the cluster's ledger has handed over event %d, which the trail does not hold", end.Number)

@@ -27,11 +27,14 @@ type usage struct {
 	bytes    uint64
 	events   map[string]uint64
 	measured time.Time
+	// end is the position of the last entry that is counted.
+	end uint64
 }
 
 func (u *usage) add(entry journal.Entry) {
 	u.bytes += uint64(len(entry.Data)) + entryOverhead
 	u.events[entry.Subject]++
+	u.end = entry.Position
 }
 
 func shareFor(kind audit.Type) float64 {
@@ -51,7 +54,11 @@ func (t *Trail) measure(ctx context.Context) error {
 	}
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if t.usage = (usage{state.Bytes, state.Subjects, time.Now()}); state.Subjects == nil {
+	if state.LastSeq < t.usage.end {
+		t.usage.measured = time.Now()
+		return nil // It lacks what is on its way to the disk.
+	}
+	if t.usage = (usage{state.Bytes, state.Subjects, time.Now(), state.LastSeq}); state.Subjects == nil {
 		t.usage.events = map[string]uint64{}
 	}
 	return nil

@@ -8,6 +8,7 @@ import (
 	"encoding/base64"
 	"encoding/json"
 	"fmt"
+	"strings"
 	"sync"
 	"time"
 
@@ -82,7 +83,7 @@ func Open(ctx context.Context, js jetstream.JetStream, config Config, replicas i
 		if err != nil {
 			return nil, fmt.Errorf("opening the audit trail: %w", err)
 		}
-		t.chains[subject], t.links[subject] = audit.NewChain(), markOf(last).Link
+		t.chains[subject], t.links[subject] = audit.NewChain(strings.TrimPrefix(subject, subjects)), markOf(last).Link
 	}
 	if err := t.measure(ctx); err != nil {
 		return nil, err

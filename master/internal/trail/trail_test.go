@@ -62,8 +62,8 @@ func kinds(v wire.Verification) (found []wire.TrailFault) {
 func TestAnEventIsStoredOnceHoweverFarBackItLies(t *testing.T) {
 	t.Parallel()
 	js, _ := natsbed.Start(t)
-	first := chain(audit.Link{}, "one", 3000)
-	fork := chain(first[9].Link, "two", 3)
+	first := chain(audit.Link{}, "ledger-one", 3000)
+	fork := chain(first[9].Link, "ledger-two", 3)
 	relay(t, open(t, js, roomy()), first[:2000], first[1990:])
 
 	restarted := open(t, js, roomy())
@@ -76,10 +76,10 @@ func TestAnEventIsStoredOnceHoweverFarBackItLies(t *testing.T) {
 
 func TestWhoeverRunsTheBrokerCannotEditTheTrailUnnoticed(t *testing.T) {
 	t.Parallel()
-	events := chain(audit.Link{}, "one", 5)
+	events := chain(audit.Link{}, "ledger-one", 5)
 	rehashed := slices.Clone(events)
 	rehashed[4].Data.SQL = "harmless"
-	must(audit.Extend(events[3].Link, "one", rehashed[4:]))
+	must(audit.Extend(events[3].Link, "ledger-one", rehashed[4:]))
 	for name, c := range map[string]struct {
 		edit func([]journal.Entry) []journal.Entry
 		want wire.TrailFault
@@ -123,7 +123,7 @@ func TestExpiredEventsMakeRoomAndAreNoDamage(t *testing.T) {
 	t.Parallel()
 	js, _ := natsbed.Start(t)
 	config := trail.Config{Retention: 2 * time.Second, MaxMegabytes: 1, MaxEventsPerSource: 10}
-	events, tr := chain(audit.Link{}, "one", 12), open(t, js, config)
+	events, tr := chain(audit.Link{}, "ledger-one", 12), open(t, js, config)
 	relay(t, tr, events[:10])
 	if err := tr.Room(t.Context(), "a"); !errors.Is(err, trail.ErrFull) {
 		t.Errorf("a full subject gave %v", err)
@@ -174,5 +174,26 @@ func TestTheRoleFilterTellsRolesFromTables(t *testing.T) {
 	}
 	if !slices.Equal(got, statements[:4]) {
 		t.Errorf("matched %q", got)
+	}
+}
+
+func TestNeitherRetentionNorARestoreExcusesALaterGap(t *testing.T) {
+	t.Parallel()
+	js, _ := natsbed.Start(t)
+	config := roomy()
+	config.Retention = time.Hour
+	tr := open(t, js, config)
+	if err := tr.Record(t.Context(), audit.MasterRestored, "", audit.Data{}); err != nil {
+		t.Fatal(err)
+	}
+	before := chain(audit.Link{}, "ledger-one", 3)
+	promoted := chain(before[2].Link, "ledger-two", 3)
+	relay(t, tr, before)
+	if v := must(tr.Verify(t.Context(), map[string]audit.Link{"a": promoted[1].Link})); v.Damaged != 1 {
+		t.Errorf("with a new chain's only events removed, found %+v", v)
+	}
+	relay(t, tr, promoted[2:])
+	if v := must(tr.Verify(t.Context(), nil)); v.Damaged != 1 || v.Findings[0].Message != "events 4 to 5 are missing" {
+		t.Errorf("with a new chain's first events removed, found %+v", v)
 	}
 }

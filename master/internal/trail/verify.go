@@ -20,15 +20,16 @@ const maxFindings = 1000
 // verifier takes a trail's events in their order.
 type verifier struct {
 	wire.Verification
-	chains map[chainKey]*chain
-	order  []*chain
-	// headless is true where the trail's beginning may rightly be gone.
-	headless bool
-	restores int
+	chains  map[chainKey]*chain
+	order   []*chain
+	writers map[writer]sighting
+	// expiring is true where the trail's beginning may rightly be gone, and headless where it is.
+	expiring, headless bool
+	restores           int
 }
 
-func newVerifier(headless bool) *verifier {
-	return &verifier{headless: headless, chains: map[chainKey]*chain{}, Verification: wire.Verification{Findings: []wire.TrailFinding{}}}
+func newVerifier(expiring bool) *verifier {
+	return &verifier{expiring: expiring, writers: map[writer]sighting{}, chains: map[chainKey]*chain{}, Verification: wire.Verification{Findings: []wire.TrailFinding{}}}
 }
 
 func (v *verifier) find(finding wire.TrailFinding, format string, args ...any) {
@@ -46,7 +47,7 @@ func (t *Trail) Verify(ctx context.Context, ends map[string]audit.Link) (wire.Ve
 	var previous uint64
 	var sealed bool
 	err := t.Scan(ctx, ">", 0, end, func(entry journal.Entry) error {
-		if previous > 0 && entry.Position > previous+1 && v.headless {
+		if previous > 0 && entry.Position > previous+1 && v.expiring {
 			if state, err := t.State(ctx); err == nil && state.FirstSeq > previous {
 				v, previous = newVerifier(true), 0 // Expiry has overtaken the scan.
 			}
@@ -75,8 +76,8 @@ func (v *verifier) skipped(previous, position uint64) {
 	finding := wire.TrailFinding{Kind: wire.TrailMissing, Position: previous + 1}
 	switch {
 	case position == previous+1:
-	case previous == 0 && v.headless:
-		finding.Kind = wire.TrailExpired
+	case previous == 0 && v.expiring:
+		finding.Kind, v.headless = wire.TrailExpired, true
 		v.find(finding, "the first %d events have passed audit.retention", position-1)
 	default:
 		v.find(finding, "positions %s of the trail are gone", span(previous+1, position-1))
@@ -86,6 +87,7 @@ func (v *verifier) skipped(previous, position uint64) {
 // VerifyExport checks the chains in a copy of the trail that has one event a line. The copy may begin anywhere, and repeat events.
 func VerifyExport(export io.Reader) (wire.Verification, error) {
 	v := newVerifier(true)
+	v.headless = true
 	lines := bufio.NewScanner(export)
 	lines.Buffer(nil, 2*journal.MaxSize)
 	for number := uint64(1); lines.Scan(); number++ {
