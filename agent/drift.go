@@ -94,8 +94,10 @@ func (a *Agent) converge(ctx context.Context, release wire.Release) (states.Resu
 		return a.engine.Curb(ctx, release)
 	}
 	result, err := a.engine.Apply(ctx, release)
-	if errors.As(err, new(*apply.Refusal)) && release.Mode != states.Observe {
-		if _, err := a.engine.Curb(ctx, release); err != nil {
+	// Orders are refused under observe, but those that were given before still hold.
+	observing, ordered := release.Mode == states.Observe, len(release.Orders.Leases)+len(release.Orders.Locks) > 0
+	if observing && ordered || !observing && errors.As(err, new(*apply.Refusal)) {
+		if _, err := a.engine.Curb(ctx, release); err != nil && !errors.Is(err, apply.ErrNotPrimary) {
 			a.log.Error("could not carry out expiry and locks", "error", err)
 		}
 	}
@@ -115,14 +117,14 @@ func (a *Agent) apply(ctx context.Context, release wire.Release) (states.Result,
 	if errors.Is(err, apply.ErrNotPrimary) {
 		a.leading.Store(false)
 	} else {
-		run = wire.Run{Time: time.Now(), Generation: release.Generation, Pending: len(result.Pending), Problems: problems(result, err)}
+		run = wire.Run{Time: time.Now(), Generation: release.Generation, Pending: len(result.Pending), Problems: problems(result, err), Curbed: result.Curbed}
 		run.Position = a.reached(ctx, release, result)
 		a.metrics.ran(release, result, run, started)
 		a.unsent.Raise()
 	}
 	a.mu.Lock()
 	// A rollout waits to hear that a release which failed at first has been applied after all.
-	if len(a.lastRun.Problems) > 0 && len(run.Problems) == 0 {
+	if len(a.lastRun.Problems) > 0 && len(run.Problems) == 0 || a.lastRun.Curbed && !run.Curbed {
 		a.unheard.Raise()
 	}
 	a.lastRun = run

@@ -4,7 +4,7 @@ import (
 	"context"
 	"errors"
 	"path/filepath"
-	"strings"
+	"slices"
 	"time"
 
 	"github.com/google/renameio/v2"
@@ -50,46 +50,45 @@ func (a *Agent) obey(ctx context.Context, _ mtls.Identity, sealed wire.Sealed) (
 	a.mu.Unlock()
 	// The first sweep does not wait for an apply that is under way.
 	a.unswept.Raise()
-	err = errors.Join(err, a.carryOut(ctx, given.Actor))
-	sweep, sweepErr := a.awaitSwept(ctx)
-	return sweep.Obedience, errors.Join(err, sweepErr)
+	held, runErr := a.carryOut(ctx, given.Actor, given.Concerning)
+	sweep, sweepErr := a.awaitSwept(ctx, given.Concerning)
+	sweep.Held = held
+	return sweep.Obedience, errors.Join(err, runErr, sweepErr)
 }
 
-// carryOut fails for the latest lease, and not for the troubles that the release has anyway.
-func (a *Agent) carryOut(ctx context.Context, actor string) error {
+// carryOut fails for the user that the order is about, and not for the troubles that the release has anyway. held is Obedience.Held.
+func (a *Agent) carryOut(ctx context.Context, actor, user string) (held string, _ error) {
 	a.applying.Lock()
 	defer a.applying.Unlock()
 	release := a.current()
 	release.Actor, release.Trigger = actor, audit.ByOperator
-	if release.Mode == states.Observe {
-		return nil
-	}
 	result, err := a.apply(ctx, release)
-	if errors.Is(err, apply.ErrNotPrimary) || errors.Is(err, apply.ErrBacklog) {
-		return nil
-	}
 	if cutOff(result, err) {
 		a.due.Raise()
 	}
-	var failures []string
+	switch {
+	case errors.Is(err, apply.ErrNotPrimary):
+		return "", nil
+	case release.Mode == states.Observe:
+		return "the release in force only observes", nil
+	case errors.Is(err, apply.ErrBacklog), errors.As(err, new(*apply.Refusal)):
+		return err.Error(), nil
+	case result.Curbed && err == nil:
+		return "the cluster is suspended, or has no release", nil
+	}
 	for _, problem := range result.Problems {
-		for _, lease := range release.Orders.Leases {
-			if lease.User == problem.Address.Name && lease.Since.Equal(release.Orders.Latest()) {
-				failures = append(failures, problem.Message)
-			}
+		if problem.Address == (states.Address{Type: states.TypeUser, Name: user}) {
+			err = errors.Join(err, errors.New(problem.Message))
 		}
 	}
-	if failures != nil {
-		return errors.New(strings.Join(failures, "; "))
-	}
-	return err
+	return "", err
 }
 
-func (a *Agent) awaitSwept(ctx context.Context) (apply.Sweep, error) {
+func (a *Agent) awaitSwept(ctx context.Context, user string) (apply.Sweep, error) {
 	deadline := time.Now().Add(replayWait)
 	for tick := time.Tick(100 * time.Millisecond); ; <-tick {
 		switch sweep, err := a.sweep(ctx); {
-		case err != nil || !sweep.Overdue:
+		case err != nil || !slices.Contains(sweep.Overdue, user):
 			return sweep, err
 		case time.Now().After(deadline):
 			return sweep, errors.New("the change has not reached this server yet; until it does, the user's sessions are ended each second")

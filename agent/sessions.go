@@ -27,9 +27,9 @@ func (a *Agent) watchSessions(ctx context.Context) {
 	)
 	for wait := time.Duration(0); a.unswept.Wait(ctx, wait); {
 		sweep, err := a.sweep(ctx)
-		now := time.Now()
+		now, overdue := time.Now(), len(sweep.Overdue) > 0
 		expired := !expiry.IsZero() && !now.Before(expiry)
-		if expired || sweep.Overdue && now.After(nudge) {
+		if expired || overdue && now.After(nudge) {
 			// Each attempt that fails adds to the audit trail, so they grow rare.
 			nudge, retry = now.Add(retry), min(2*retry, a.config.Interval)
 			a.runSoon(audit.ByExpiry)
@@ -38,9 +38,9 @@ func (a *Agent) watchSessions(ctx context.Context) {
 			expiry = sweep.Next
 		}
 		switch wait = a.config.Interval; {
-		case sweep.Overdue && expired:
+		case overdue && expired:
 			wait = sweepPace / 4
-		case sweep.Overdue, err != nil && a.hasDeadlines():
+		case overdue, err != nil && a.hasDeadlines():
 			wait = sweepPace
 		case sweep.Lagging:
 			wait, lag = lag, min(2*lag, lagPace)
@@ -62,7 +62,7 @@ func (a *Agent) sweep(ctx context.Context) (apply.Sweep, error) {
 	a.sweeping.Lock()
 	defer a.sweeping.Unlock()
 	release := a.current()
-	if release.Mode == states.Observe || a.heldRelease() == nil && release.Orders.Latest().IsZero() {
+	if (release.Mode == states.Observe || a.heldRelease() == nil) && release.Orders.Latest().IsZero() {
 		return apply.Sweep{}, nil
 	}
 	sweep, err := a.engine.Sweep(ctx, release, a.memory.get().Armed)

@@ -116,13 +116,18 @@ func (p *planner) leases() []Lease {
 	return slices.DeleteFunc(slices.Clone(p.Orders.Leases), func(l Lease) bool {
 		_, userExists := p.roles[l.User]
 		_, roleExists := p.roles[l.Role]
-		usable := func(name string) bool {
-			role, declared := p.desired.Roles[name]
-			return declared && (role.Ensure == Present || role.Ensure == Unmanaged)
-		}
 		return !userExists || !roleExists || p.isProtected(l.User) || p.isProtected(l.Role) ||
-			!p.expired(l.Expires) && (!usable(l.User) || !usable(l.Role) && !predefinedRole(l.Role))
+			!p.expired(l.Expires) && !p.desired.CanLease(l.User, l.Role)
 	})
+}
+
+// CanLease tells whether both the user and the role are in service.
+func (d Desired) CanLease(user, role string) bool {
+	usable := func(name string) bool {
+		role, declared := d.Roles[name]
+		return declared && (role.Ensure == Present || role.Ensure == Unmanaged)
+	}
+	return usable(user) && (usable(role) || predefinedRole(role))
 }
 
 // curb leaves only what ends access. The plan is an additive one, in which that is expiry and locks.

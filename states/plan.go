@@ -111,4 +111,6 @@ type Result struct {
 	Pending  []Step    `json:"pending,omitempty"`
 	Problems []Problem `json:"problems,omitempty"`
 	Warnings []string  `json:"warnings,omitempty"`
+	// Curbed says that only expiry and locks were carried out, so the rest says nothing of the release.
+	Curbed bool `json:"curbed,omitempty"`
 }

@@ -185,7 +185,7 @@ func (p *planner) createRole(address Address, want Role) bool {
 
 func (p *planner) alterRole(address Address, want Role, have roleRow) {
 	changes := slices.DeleteFunc(p.attributeChanges(address, want, have), func(change attribute) bool {
-		return change.hazard == LosesAccess && !change.expiry && !p.mayTake(address, "set "+change.clause)
+		return change.hazard == LosesAccess && (!change.expiry || p.Curb) && !p.mayTake(address, "set "+change.clause)
 	})
 	if len(changes) == 0 {
 		return

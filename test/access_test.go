@@ -122,6 +122,7 @@ func TestALockOutlastsReleasesAndFindsNodesThatReturn(t *testing.T) {
 	f, primary, replica := startPair(t, "{}", kimAndReaders)
 	primary.SQL("postgres", "CREATE ROLE legacy LOGIN")
 	f.want(1, "access", "lock", "a", "postgres").Says(t, "protected")
+	f.want(1, "access", "lock", "a", "readers").Says(t, "is a group")
 	f.want(1, "access", "lock", "a", "kimm").Says(t, "no such role")
 	onPrimary, onReplica, bystander := sessionOf(t, primary.Postgres, "kim"), sessionOf(t, replica.Postgres, "kim"), sessionOf(t, replica.Postgres, "app")
 
@@ -150,14 +151,25 @@ func TestALockOutlastsReleasesAndFindsNodesThatReturn(t *testing.T) {
 	}
 
 	t.Log("Retiring and disabling reach the replica too.")
+	f.want(0, "access", "grant", "a", "kim", "--role", "readers", "--for", "1h", "--reason", "x")
 	retired, disabled := sessionOf(t, replica.Postgres, "newer"), sessionOf(t, replica.Postgres, "kim")
 	f.repo.Commit(map[string]string{"a.sls": strings.Replace(kimAndReaders, "kim: {", "kim: {ensure: disabled, ", 1)})
 	awaitEnd(t, retired, disabled)
 	wantAlive(t, bystander)
 
+	t.Log("A disabled user's lease does not come back with a revert.")
+	f.awaitEvent(audit.LeaseRevoked, "")
+	f.repo.Git("revert", "--no-edit", "HEAD")
+	f.await("a", wire.StateConverged)
+	awaitSQL(t, primary.Postgres, kimReads, "f")
+
+	t.Log("Under observe no order is taken, and a lease that was running still ends.")
+	f.want(0, "access", "grant", "a", "kim", "--role", "readers", "--for", "1h", "--reason", "x")
 	f.repo.Commit(map[string]string{"fleet.yaml": "clusters: {a: {mode: observe}}\n"})
 	f.await("a", wire.StateConverged)
 	f.want(1, "access", "lock", "a", "app").Says(t, "observe")
+	f.want(0, "access", "revoke", "a", "kim", "--role", "readers")
+	awaitSQL(t, primary.Postgres, kimReads, "f")
 }
 
 func TestASuspendedClusterIsLeftAloneButForLocks(t *testing.T) {
@@ -172,6 +184,8 @@ func TestASuspendedClusterIsLeftAloneButForLocks(t *testing.T) {
 	f.want(3, "apply", "a").Says(t, "operator/admin has suspended")
 	f.want(0, "access", "lock", "a", "only_a")
 	awaitSQL(t, a.Postgres, "SELECT rolcanlogin, rolcreatedb FROM pg_roles WHERE rolname IN ('only_a', 'added')", "f|t")
+	f.want(3, "access", "unlock", "a", "only_a").Says(t, "takes effect once", "suspended")
+	f.want(0, "access", "lock", "a", "only_a")
 
 	f.want(0, "resume", "a")
 	f.await("a", wire.StateConverged)
@@ -197,6 +211,8 @@ func TestALeaseMeetsThePoliciesAndApprovalsOfACommit(t *testing.T) {
 	c.as("sam", 0, "approve", "prod", "--lease", "billing_kim").Says(t, "kim asks that billing_kim be a member of billing_rw for 8h")
 
 	t.Log("Approvals are for one request, and do not carry over to another.")
+	c.as("pat", 0, "access", "revoke", "prod", "billing_kim", "--role", "billing_rw")
+	c.awaitEvent(audit.LeaseRevoked, "withdrawn")
 	lease("kim", 3, "billing_rw").Says(t, "sre (sam)")
 	for _, person := range []string{"sam", "sol", "lee"} {
 		awaitSQL(t, prod.Postgres, "SELECT pg_has_role('billing_kim', 'billing_rw', 'member')", "f")

@@ -79,4 +79,14 @@ func TestApprovalsSurviveABackupOfAStoppedMaster(t *testing.T) {
 	c.approve("lee")
 	prod.wantLogins("billing_app")
 	c.want(0, "audit", "verify")
+
+	t.Log("A restore does not take a cluster back to the backup's release while the head waits for approval again.")
+	cli.Want(t, 0, "master", "backup", backup, "--config", c.path("master.yaml"))
+	c.repo.CommitSigned(c.kim, billing("billing_next: {}"))
+	c.waits()
+	c.approve("sam", "sol", "lee")
+	c.restore(backup)
+	awaitLog(t, c.master, "only a reviewed head may replace that")
+	c.waits()
+	prod.wantLogins("billing_next")
 }

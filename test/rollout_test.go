@@ -33,8 +33,11 @@ func TestACommitThatFailsInOneWaveNeverReachesTheNext(t *testing.T) {
 		t.Errorf("the halt's event is %+v", event)
 	}
 
-	t.Log("Not by the agent's pull, an apply, a restart of the master or a later commit.")
+	t.Log("Not by the agent's pull, suspending the failed cluster, an apply, a restart of the master or a later commit.")
 	b.restartEager()
+	f.want(0, "suspend", "a")
+	f.want(3, "apply", "b")
+	f.want(0, "resume", "a")
 	f.want(3, "apply", "b").Says(t, "the rollout is halted")
 	f.master.Kill()
 	f.start()

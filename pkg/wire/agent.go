@@ -62,10 +62,12 @@ type NodeReport struct {
 	LastEvent audit.Link `json:"last_event,omitzero"`
 }
 
-// Obedience names the locked users that a lock can do nothing about on a node.
+// Obedience is what orders could not do on a node. Missing and Protected are among the locked users.
 type Obedience struct {
 	Missing   []string `json:"missing,omitempty"`
 	Protected []string `json:"protected,omitempty"`
+	// Held says why the leader gives no access now, and only ends it.
+	Held string `json:"held,omitempty"`
 }
 
 // Run is the outcome of one apply or drift check.
@@ -75,6 +77,8 @@ type Run struct {
 	// Pending counts the statements that were still called for at its end.
 	Pending  int      `json:"pending"`
 	Problems []string `json:"problems,omitempty"`
+	// Curbed says that only expiry and locks were carried out.
+	Curbed bool `json:"curbed,omitempty"`
 	// Position is how far a replica must have replayed to have all that was applied.
 	Position uint64 `json:"position,omitempty"`
 }

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/jackc/pgx/v5"
 	"golang.org/x/sync/errgroup"
@@ -44,8 +45,11 @@ func (e *Engine) Apply(ctx context.Context, release wire.Release) (states.Result
 	return e.run(ctx, release, (*run).apply)
 }
 
-// Curb carries out only expiry and locks. It is for when there is no release, or one that Apply has refused.
+// Curb carries out only expiry and locks. It is for when there is no release, one that Apply has refused, or one that only observes.
 func (e *Engine) Curb(ctx context.Context, release wire.Release) (states.Result, error) {
+	if release.Mode == states.Observe {
+		release.Mode, release.Desired = states.Additive, release.Desired.WithoutExpired(time.Now())
+	}
 	return e.run(ctx, release, (*run).curb)
 }
 

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"reflect"
 	"slices"
+	"time"
 
 	"github.com/jackc/pgx/v5"
 
@@ -22,8 +23,8 @@ func (r *run) full() bool {
 }
 
 func (r *run) curb(ctx context.Context) (err error) {
-	r.release.Generation = wire.Generation{}
-	if r.release.Desired.Check(r.protected) != nil {
+	r.release.Desired = r.enforceable(r.release, time.Now())
+	if r.release.Generation = (wire.Generation{}); r.release.Desired.Check(r.protected) != nil {
 		r.release.Desired = states.Desired{}
 	}
 	if err := r.takeTurn(ctx); err != nil {
@@ -38,9 +39,18 @@ func (r *run) curb(ctx context.Context) (err error) {
 	return r.endAccess(ctx)
 }
 
+// enforceable takes the pillar's own expiries out of a release that only observes, or that the ledger has left behind.
+// A later commit may have put them off. What is left keeps a membership that the pillar declares from ending with a lease.
+func (c *cluster) enforceable(release wire.Release, now time.Time) states.Desired {
+	if release.Mode == states.Observe || c.head.Generation.Compare(release.Generation) > 0 {
+		return release.Desired.WithoutExpired(now)
+	}
+	return release.Desired
+}
+
 // endAccess leaves the ledger's generation and its managed resources as they are.
 func (r *run) endAccess(ctx context.Context) error {
-	r.options.Curb = true
+	r.options.Curb, r.result.Curbed = true, true
 	script, err := r.plan(ctx)
 	if err == nil {
 		err = r.recordOrders(ctx, script)

@@ -30,8 +30,10 @@ type Sweep struct {
 	Ended map[string]int
 	// Armed is for the next sweep: the expiries whose access this node has seen in force.
 	Armed []states.Expiry
-	// Overdue says that access which should have ended has not, as this node sees it. Lagging says that the release has not reached it.
-	Overdue, Lagging bool
+	// Overdue are the roles whose access should have ended and has not, as this node sees it.
+	Overdue []string
+	// Lagging says that the release has not reached this node.
+	Lagging bool
 	// Next is when the next expiry comes, or zero.
 	Next time.Time
 }
@@ -49,8 +51,12 @@ func (e *Engine) Sweep(ctx context.Context, release wire.Release, armed []states
 	defer cancel()
 	now := time.Now()
 	orders := c.head.Orders.Merge(release.Orders, now)
-	sweep.Lagging = c.head.Generation.Compare(release.Generation) < 0 && !orders.Suspension.Active
-	var doomed targets
+	// Otherwise the leader is not going to do anything about a retired role, or a release that it lacks.
+	observing := release.Mode == states.Observe
+	active := !orders.Suspension.Active && !observing
+	sweep.Lagging = active && c.head.Generation.Compare(release.Generation) < 0
+	release.Desired = c.enforceable(release, now)
+	doomed := targets{retired: !observing, awaitRetired: active && release.Mode != states.Additive}
 	for _, expiry := range states.Expiries(release.Desired, orders) {
 		if expiry.At.After(now) {
 			if sweep.Armed = append(sweep.Armed, expiry); sweep.Next.IsZero() {
@@ -65,7 +71,7 @@ func (e *Engine) Sweep(ctx context.Context, release wire.Release, armed []states
 	}
 	drops := false
 	for _, role := range release.Desired.Roles {
-		drops = drops || role.Ensure == states.Absent && release.Mode != states.Additive
+		drops = drops || role.Ensure == states.Absent && release.Mode != states.Additive && !observing
 	}
 	sweep.Ended = map[string]int{}
 	var user string
@@ -80,6 +86,8 @@ func (e *Engine) Sweep(ctx context.Context, release wire.Release, armed []states
 // targets are the sessions to end: those of each role, and of its members if nested, that began before an instant.
 type targets struct {
 	past []states.Expiry
+	// retired adds the retired and disabled users, and awaitRetired counts those that can still log in as overdue.
+	retired, awaitRetired bool
 
 	roles  []string
 	nested []bool
@@ -91,27 +99,37 @@ func (t *targets) add(role string, nested bool, before time.Time) {
 }
 
 func (c *cluster) weigh(ctx context.Context, doomed *targets, sweep *Sweep, locked []string, armed []states.Expiry, now time.Time) error {
-	var members, groups, shutOut, canLogIn []string
+	var members, groups, shutOut []string
 	var held []int
+	var canLogIn map[string]bool
 	for _, expiry := range doomed.past {
 		members, groups = append(members, expiry.Member), append(groups, expiry.Group)
 	}
-	if c.head.Usable() {
+	if c.head.Usable() && doomed.retired {
 		err := c.home.QueryRow(ctx, "SELECT array(SELECT name FROM pgpillar.managed WHERE standing IN ('retired', 'disabled'))").Scan(&shutOut)
 		if err != nil {
 			return err
 		}
 	}
-	if err := c.home.QueryRow(ctx, unsweptSQL, members, groups, slices.Concat(locked, shutOut), c.protected, locked).Scan(&held, &canLogIn, &sweep.Missing); err != nil {
+	// A locked name is not sent until it is known to exist, since the database's encoding may lack its letters.
+	if err := c.home.QueryRow(ctx, unsweptSQL, members, groups, len(locked)+len(shutOut) > 0).Scan(&held, &canLogIn); err != nil {
 		return err
 	}
 	// The server's clock says when a session began, so "all" is an instant that it has not reached.
 	all := now.Add(24 * time.Hour)
-	sweep.Protected = slices.DeleteFunc(slices.Clone(locked), func(user string) bool { return !slices.Contains(c.protected, user) })
-	sweep.Overdue = len(canLogIn) > 0
-	for _, user := range slices.Concat(locked, shutOut) {
-		if slices.Contains(locked, user) || !slices.Contains(canLogIn, user) {
+	for i, user := range slices.Concat(locked, shutOut) {
+		login, exists := canLogIn[user]
+		isLocked := i < len(locked)
+		switch {
+		case !exists && isLocked:
+			sweep.Missing = append(sweep.Missing, user)
+		case slices.Contains(c.protected, user):
+			sweep.Protected = append(sweep.Protected, user)
+		case exists && (isLocked || !login):
 			doomed.add(user, false, all)
+		}
+		if login && (isLocked || doomed.awaitRetired) && !slices.Contains(c.protected, user) {
+			sweep.Overdue = append(sweep.Overdue, user)
 		}
 	}
 	for i, expiry := range doomed.past {
@@ -120,7 +138,7 @@ func (c *cluster) weigh(ctx context.Context, doomed *targets, sweep *Sweep, lock
 		fresh := now.Sub(expiry.At) < replayGrace
 		switch {
 		case slices.Contains(held, i+1), expiry.Group == "" && fresh:
-			if sweep.Armed, sweep.Overdue = append(sweep.Armed, expiry), true; !fresh {
+			if sweep.Armed, sweep.Overdue = append(sweep.Armed, expiry), append(sweep.Overdue, expiry.Member); !fresh {
 				doomed.add(expiry.Member, true, all)
 			}
 		case wasArmed && expiry.Group != "":

@@ -5,10 +5,13 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"unicode/utf16"
+	"unicode/utf8"
 
 	"github.com/jackc/pgx/v5"
 
 	"github.com/pgpillar/pgpillar/pkg/audit"
+	"github.com/pgpillar/pgpillar/states"
 )
 
 const (
@@ -24,9 +27,20 @@ type Outbox struct {
 	Last  audit.Link
 }
 
-func encode(events []audit.Event) string {
-	text, _ := json.Marshal(append([]audit.Event{}, events...)) // An event is strings and a time of now.
-	return string(text)
+// encode gives JSON in ASCII, which a database of any encoding can store.
+func encode[T []audit.Event | states.Orders | []string](value T) string {
+	text, _ := json.Marshal(value) // These are strings, and times that have been through JSON or are of now.
+	ascii := make([]byte, 0, len(text))
+	for _, r := range string(text) {
+		if r < utf8.RuneSelf {
+			ascii = append(ascii, byte(r))
+			continue
+		}
+		for _, unit := range utf16.AppendRune(nil, r) {
+			ascii = fmt.Appendf(ascii, `\u%04x`, unit)
+		}
+	}
+	return string(ascii)
 }
 
 // Append puts events in the outbox.
@@ -43,7 +57,7 @@ func (o *Outbox) commit(ctx context.Context, conn *pgx.Conn, batch *pgx.Batch, e
 	// If the chain has moved on without us, the null undoes the whole transaction.
 	batch.Queue("UPDATE pgpillar.chain SET name = $1, number = $2, hash = CASE hash WHEN $3 THEN $4 END", last.Chain, int64(last.Number), o.Last.Hash, last.Hash)
 	batch.Queue(`INSERT INTO pgpillar.outbox (event)
-		SELECT event FROM json_array_elements($1::text::json) WITH ORDINALITY e (event, position) ORDER BY position`, encode(events))
+		SELECT event FROM json_array_elements($1::text::json) WITH ORDINALITY e (event, position) ORDER BY position`, encode(append([]audit.Event{}, events...)))
 	if err := conn.SendBatch(ctx, batch).Close(); err != nil {
 		return err
 	}

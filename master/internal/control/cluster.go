@@ -164,6 +164,7 @@ func (c *cluster) convergeInTurn(ctx context.Context, b branch, o order) wire.Ou
 		c.fallBack(ctx)
 	}
 
+	defer c.revokeOrphans(ctx)
 	if err == nil && o != (order{}) {
 		return review.Applied(c.carryOut(ctx, o))
 	}

@@ -36,7 +36,7 @@ func (c *cluster) issue(ctx context.Context, d release.Docket, o order) (*review
 		return review, err
 	}
 	if review.BrakeOverride = o.brakeOverride; review.Blocked() == nil {
-		if err := c.takeTurn(ctx, review, o); err != nil {
+		if err := c.takeTurn(ctx, review, nodes, o); err != nil {
 			return review, err
 		}
 	}
@@ -92,6 +92,9 @@ func (c *cluster) putInForce(ctx context.Context, candidate *release.Candidate, 
 	outranked := inForce.Generation.Epoch != epoch && slices.ContainsFunc(nodes, func(n node) bool {
 		return n.status.Held.Compare(inForce.Generation) > 0 || n.status.Applied.Compare(inForce.Generation) > 0
 	})
+	if outranked && review == nil {
+		return errors.New("a node has a later release than the restored store knows of, and only a reviewed head may replace that")
+	}
 	record := inForce
 	record.Digest, record.State, record.Destroy = c.mac("%s", asked), c.stateOf(candidate), next.Destroy
 	record.LastGood, record.Listed, record.Generated = next.Commit, candidate.Listed, candidate.Generated(next)
@@ -112,7 +115,7 @@ func (c *cluster) putInForce(ctx context.Context, candidate *release.Candidate, 
 		}
 	}
 	if record.State != inForce.State {
-		c.rollout.update(c.name, func(m *member) { m.verdict = unknown })
+		c.rollout.update(c.name, func(m *member) { m.verdict, m.since = unknown, record.Generation })
 	}
 	next.Generation, next.Commit, next.Author = record.Generation, record.Commit, record.Author
 	next.Actor, next.Trigger = record.Actor, record.Trigger
@@ -173,7 +176,7 @@ func (c *cluster) deliver(ctx context.Context, o order) (result *states.Result, 
 			}
 			if isPrimary {
 				result, err = answer, failure
-				c.hearResult(sent.Mode, result, err)
+				c.hearResult(sent, result, err)
 			}
 		})
 	}

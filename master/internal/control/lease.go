@@ -93,7 +93,7 @@ func (c *cluster) pursue(ctx context.Context, which func() (wire.LeaseRequest, e
 	}
 	c.ordering.Unlock()
 	if lease := outcome.Lease; lease != nil {
-		outcome = c.command(ctx, lease.By, "")
+		outcome = c.command(ctx, audit.Leased, lease.By, lease.User)
 		outcome.Lease = lease
 	}
 	return outcome
@@ -174,7 +174,8 @@ func (c *cluster) setRequest(ctx context.Context, wanted wire.LeaseRequest, keep
 
 // judgeLease holds against a lease only the findings that it brings about. The review may come with an error.
 func (c *cluster) judgeLease(ctx context.Context, wanted wire.LeaseRequest, expires time.Time) (*release.Review, error) {
-	b, orders := c.currentBranch(), c.ordersOf(c.name)
+	b, nodes := c.currentBranch(), c.probe(ctx, c.name)
+	orders := c.ordersAt(nodes)
 	inForce, err := c.lastGood(ctx)
 	switch {
 	case err != nil:
@@ -199,7 +200,7 @@ func (c *cluster) judgeLease(ctx context.Context, wanted wire.LeaseRequest, expi
 	if after.Candidate, err = before.Leasing(wanted.User, wanted.Role, expires); err != nil {
 		return nil, err
 	}
-	primary, err := primaryOf(c.probe(ctx, c.name))
+	primary, err := primaryOf(nodes)
 	if err != nil {
 		return nil, err
 	}
@@ -212,32 +213,4 @@ func (c *cluster) judgeLease(ctx context.Context, wanted wire.LeaseRequest, expi
 		return nil, err
 	}
 	return r, r.Beyond(standing)
-}
-
-// RevokeLease ends a lease now, or withdraws the request for one. It needs no approval.
-func (c *Controller) RevokeLease(ctx context.Context, operator mtls.Identity, request wire.OrderRequest) ([]wire.OrderOutcome, error) {
-	return c.onOrdered(request, func(c *cluster, _ fleet.Cluster) wire.OrderOutcome {
-		c.ordering.Lock()
-		asked := slices.ContainsFunc(c.ordersOf(c.name).Requests, func(r wire.LeaseRequest) bool { return r.User == request.User && r.Role == request.Role })
-		var err error
-		if asked {
-			err = c.setRequest(ctx, wire.LeaseRequest{User: request.User, Role: request.Role}, false)
-		}
-		c.ordering.Unlock()
-		leases := c.ordersAt(c.probe(ctx, c.name)).Leases
-		i := slices.IndexFunc(leases, func(l states.Lease) bool {
-			return l.User == request.User && l.Role == request.Role && l.Expires.After(time.Now())
-		})
-		switch {
-		case err != nil:
-			return refused(err)
-		case i < 0 && asked:
-			return wire.OrderOutcome{State: wire.OrderDone, Details: []string{"the request is withdrawn"}}
-		case i < 0:
-			return wire.OrderOutcome{State: wire.OrderIdle, Details: []string{"there is no such lease"}}
-		}
-		return c.decree(ctx, c.orderEvent(audit.LeaseRevoked, operator, request), "", func(now time.Time) states.Orders {
-			return states.Orders{Leases: []states.Lease{{User: request.User, Role: request.Role, Expires: now, Reason: request.Reason, By: operator.String(), Since: now}}}
-		})
-	})
 }

@@ -91,7 +91,7 @@ func refused(err error) wire.OrderOutcome {
 
 var errObserved = errors.New("the cluster's mode is observe, in which pgpillar changes nothing")
 
-// decree records an order, and has the nodes carry it out. user is the one that it locks, if any.
+// decree records an order, and has the nodes carry it out.
 func (c *cluster) decree(ctx context.Context, event audit.Event, user string, issue func(time.Time) states.Orders) wire.OrderOutcome {
 	c.ordering.Lock()
 	err := c.give(ctx, event, issue)
@@ -99,7 +99,7 @@ func (c *cluster) decree(ctx context.Context, event audit.Event, user string, is
 	if err != nil {
 		return refused(err)
 	}
-	return c.command(ctx, event.Data.Actor, user)
+	return c.command(ctx, event.Type, event.Data.Actor, user)
 }
 
 // Lock shuts a user out of the chosen clusters, on one operator's word.
@@ -110,6 +110,11 @@ func (c *Controller) Lock(ctx context.Context, operator mtls.Identity, request w
 	return c.onOrdered(request, func(c *cluster, listed fleet.Cluster) wire.OrderOutcome {
 		if listed.Mode == states.Observe {
 			return refused(errObserved)
+		}
+		if inForce := c.released.Load(); inForce != nil {
+			if role, declared := inForce.Desired.Roles[request.User]; declared && !role.Login {
+				return refused(fmt.Errorf("%q is a group, and a lock does not reach its members; lock each of them", request.User))
+			}
 		}
 		return c.decree(ctx, c.orderEvent(audit.Locked, operator, request), request.User, func(now time.Time) states.Orders {
 			return states.Orders{Locks: []states.Lock{{User: request.User, Reason: request.Reason, By: operator.String(), Since: now}}}
@@ -123,7 +128,7 @@ func (c *Controller) Unlock(ctx context.Context, operator mtls.Identity, request
 		if !slices.Contains(c.ordersAt(c.probe(ctx, c.name)).Locked(), request.User) {
 			return wire.OrderOutcome{State: wire.OrderIdle, Details: []string{"the user is not locked"}}
 		}
-		return c.decree(ctx, c.orderEvent(audit.Unlocked, operator, request), "", func(now time.Time) states.Orders {
+		return c.decree(ctx, c.orderEvent(audit.Unlocked, operator, request), request.User, func(now time.Time) states.Orders {
 			return states.Orders{Locks: []states.Lock{{User: request.User, Reason: request.Reason, By: operator.String(), Since: now, Lifted: true}}}
 		})
 	})
@@ -158,7 +163,7 @@ func (c *Controller) setSuspension(ctx context.Context, operator mtls.Identity, 
 }
 
 // command sends the orders to every node at once.
-func (c *cluster) command(ctx context.Context, actor, locked string) wire.OrderOutcome {
+func (c *cluster) command(ctx context.Context, kind audit.Type, actor, user string) wire.OrderOutcome {
 	nodes := c.nodes(c.name)
 	if len(nodes) == 0 {
 		return wire.OrderOutcome{State: wire.OrderUnreachable, Details: []string{"the cluster has no agent"}}
@@ -166,7 +171,7 @@ func (c *cluster) command(ctx context.Context, actor, locked string) wire.OrderO
 	answers, failures := make([]wire.Obedience, len(nodes)), make([]error, len(nodes))
 	var commands sync.WaitGroup
 	for i, n := range nodes {
-		commands.Go(func() { answers[i], failures[i] = c.tell(ctx, n, actor) })
+		commands.Go(func() { answers[i], failures[i] = c.tell(ctx, n, actor, user) })
 	}
 	commands.Wait()
 	outcome := wire.OrderOutcome{State: wire.OrderDone}
@@ -185,19 +190,23 @@ func (c *cluster) command(ctx context.Context, actor, locked string) wire.OrderO
 			outcome.Details = append(outcome.Details, nodes[i].id.Name+": "+err.Error())
 		}
 	}
+	held := slices.IndexFunc(answers, func(a wire.Obedience) bool { return a.Held != "" })
 	switch {
-	case slices.ContainsFunc(answers, func(a wire.Obedience) bool { return slices.Contains(a.Protected, locked) }):
+	case held >= 0 && (kind == audit.Unlocked || kind == audit.Leased):
+		return wire.OrderOutcome{State: wire.OrderWaiting, Details: []string{"it is recorded, and takes effect once this is over: " + answers[held].Held}}
+	case kind != audit.Locked:
+	case slices.ContainsFunc(answers, func(a wire.Obedience) bool { return slices.Contains(a.Protected, user) }):
 		return wire.OrderOutcome{State: wire.OrderFailed, Details: []string{"the role is protected, and pgpillar never changes it"}}
-	case outcome.State == wire.OrderDone && !slices.ContainsFunc(answers, func(a wire.Obedience) bool { return !slices.Contains(a.Missing, locked) }):
+	case outcome.State == wire.OrderDone && !slices.ContainsFunc(answers, func(a wire.Obedience) bool { return !slices.Contains(a.Missing, user) }):
 		return wire.OrderOutcome{State: wire.OrderIdle, Details: []string{"there is no such role; if the pillar creates it, it will be locked"}}
 	}
 	return outcome
 }
 
-func (c *cluster) tell(ctx context.Context, n node, actor string) (wire.Obedience, error) {
+func (c *cluster) tell(ctx context.Context, n node, actor, user string) (wire.Obedience, error) {
 	ctx, cancel := context.WithTimeout(ctx, obeyTimeout)
 	defer cancel()
-	return askSealed(ctx, n, wire.Obey, wire.ToObey, wire.Release{Cluster: c.name, Actor: actor, Trigger: audit.ByOperator, Orders: c.ordersOf(c.name).Orders})
+	return askSealed(ctx, n, wire.Obey, wire.ToObey, wire.Release{Cluster: c.name, Actor: actor, Trigger: audit.ByOperator, Orders: c.ordersOf(c.name).Orders, Concerning: user})
 }
 
 // remind sends the orders to a node that has missed some, in the background.
@@ -209,7 +218,7 @@ func (c *cluster) remind(id mtls.Identity, report wire.NodeReport) {
 		if n.id == id {
 			c.mu.Lock()
 			c.spawn(func(ctx context.Context) {
-				if _, err := c.tell(ctx, n, masterActor); err != nil && ctx.Err() == nil {
+				if _, err := c.tell(ctx, n, masterActor, ""); err != nil && ctx.Err() == nil {
 					c.Logger.Warn("a node has not carried out its orders", "node", id.String(), "error", err)
 				}
 			})

@@ -11,6 +11,7 @@ import (
 	"github.com/pgpillar/pgpillar/master/internal/fleet"
 	"github.com/pgpillar/pgpillar/master/internal/release"
 	"github.com/pgpillar/pgpillar/pkg/daemon"
+	"github.com/pgpillar/pgpillar/pkg/wire"
 )
 
 // queued is Blocked by nothing but the order of the rollout, and halted by a failure ahead in it.
@@ -63,7 +64,9 @@ type member struct {
 	// idle says that it has no agent, and so nothing to show.
 	idle bool
 
+	// verdict is on the generations from since on.
 	verdict verdict
+	since   wire.Generation
 	judged  time.Time
 
 	// wake is set while it is held, and why says for what.
@@ -121,9 +124,9 @@ func (r *rollout) look(name string, head int, state string, current, idle bool) 
 }
 
 // judge notes what came of the release in force. A success stands, since later drift says nothing of the commit.
-func (r *rollout) judge(name string, v verdict) {
+func (r *rollout) judge(name string, generation wire.Generation, v verdict) {
 	r.update(name, func(m *member) {
-		if m.verdict != succeeded && v != unknown {
+		if m.verdict != succeeded && generation.Compare(m.since) >= 0 {
 			m.verdict, m.judged = v, time.Now()
 		}
 	})

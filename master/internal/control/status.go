@@ -99,7 +99,7 @@ func (c *Controller) clusterStatus(ctx context.Context, cluster fleet.Cluster, b
 		status.State = wire.StateRefused
 	case primaryErr != nil:
 		status.State = wire.StateUnreachable
-	case b.head == nil || attempt.commit != b.head.ID || attempt.err != nil || run.Generation != inForce.Generation:
+	case b.head == nil || attempt.commit != b.head.ID || attempt.err != nil || run.Generation != inForce.Generation || run.Curbed && len(run.Problems) == 0:
 		status.State = wire.StatePending
 	case len(run.Problems) > 0 || run.Pending > 0 && cluster.Mode != states.Observe:
 		status.State = wire.StateFailed

@@ -30,10 +30,10 @@ func (c *cluster) look(b branch, candidate *release.Candidate, err error) {
 }
 
 // takeTurn is nil if nothing but the review has a say over a change. The caller leaves the rollout afterwards.
-func (c *cluster) takeTurn(ctx context.Context, r *review, o order) error {
+func (c *cluster) takeTurn(ctx context.Context, r *review, nodes []node, o order) error {
 	inForce, released := c.Store.Releases.Get(c.name)
 	changes := !released || c.stateOf(r.Candidate) != inForce.State
-	if s := c.ordersOf(c.name).Suspension; s.Active && (changes || o != order{}) {
+	if s := c.ordersAt(nodes).Suspension; s.Active && (changes || o != order{}) {
 		return release.Blocked{fmt.Sprintf("%s has suspended the cluster; `pgpillar resume` lets it go on", s.By)}
 	}
 	if !changes {
@@ -58,20 +58,21 @@ func (c *cluster) hear(report wire.NodeReport) {
 	switch {
 	case !report.Primary || run.Generation != inForce.Generation || run.Generation == wire.Generation{}:
 	case len(run.Problems) > 0:
-		c.rollout.judge(c.name, failed)
+		c.rollout.judge(c.name, run.Generation, failed)
+	case run.Curbed:
 	case observed || run.Pending == 0 && report.Applied == inForce.Generation:
-		c.rollout.judge(c.name, succeeded)
+		c.rollout.judge(c.name, run.Generation, succeeded)
 	}
 }
 
 // hearResult passes on the leader's answer to a delivery.
-func (c *cluster) hearResult(mode states.Mode, result *states.Result, err error) {
+func (c *cluster) hearResult(sent wire.Release, result *states.Result, err error) {
 	switch {
-	case errors.Is(err, wire.ErrLost), errors.Is(err, errNoPrimary), result == nil && err == nil, c.ordersOf(c.name).Suspension.Active:
-	case err != nil || wire.Outcome{Mode: mode, Result: result}.Failed():
-		c.rollout.judge(c.name, failed)
+	case errors.Is(err, wire.ErrLost), errors.Is(err, errNoPrimary), result == nil && err == nil, result != nil && result.Curbed:
+	case err != nil || wire.Outcome{Mode: sent.Mode, Result: result}.Failed():
+		c.rollout.judge(c.name, sent.Generation, failed)
 	default:
-		c.rollout.judge(c.name, succeeded)
+		c.rollout.judge(c.name, sent.Generation, succeeded)
 	}
 }
 
