@@ -85,10 +85,11 @@ func (a *Agent) carryOut(ctx context.Context, actor, user string) (held string, 
 }
 
 func (a *Agent) awaitSwept(ctx context.Context, user string) (apply.Sweep, error) {
-	deadline := time.Now().Add(replayWait)
+	deadline, logins := time.Now().Add(replayWait), a.current().Desired.WithLogins([]string{user})
+	concerned := func(role string) bool { return slices.Contains(logins, role) }
 	for tick := time.Tick(100 * time.Millisecond); ; <-tick {
 		switch sweep, err := a.sweep(ctx); {
-		case err != nil || !slices.Contains(sweep.Overdue, user):
+		case err != nil || !slices.ContainsFunc(sweep.Overdue, concerned):
 			return sweep, err
 		case time.Now().After(deadline):
 			return sweep, errors.New("the change has not reached this server yet; until it does, the user's sessions are ended each second")
