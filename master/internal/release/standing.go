@@ -24,10 +24,21 @@ func (d Docket) judgedAlike(ctx context.Context, other Docket) bool {
 	if d.State != other.State || d.Before != other.Before || d.Rules != other.Rules || d.Rules.Policies.ReadClock(d.listing().Env) {
 		return false
 	}
-	// Another cluster's files may have taken up one of its secrets.
-	return !d.Rules.Policies.HoldIn(d.listing().Env) || !slices.ContainsFunc(d.users(), func(user string) bool {
-		now, err := d.sharing(ctx, user)
-		then, oldErr := other.sharing(ctx, user)
-		return err != nil || oldErr != nil || !slices.Equal(now, then)
-	})
+	return !d.Rules.Policies.HoldIn(d.listing().Env) || d.sharesAlike(ctx, other.Revision)
+}
+
+// sharesAlike is false if another cluster's files have taken up one of the secrets, or let go of it.
+func (d Docket) sharesAlike(ctx context.Context, before *Revision) bool {
+	done, err := d.Revision.rendition(ctx, d.Cluster.Name)
+	if err != nil || len(done.secrets) == 0 {
+		return err == nil
+	}
+	now, err := d.Revision.usersOfSecrets(ctx)
+	then, oldErr := before.usersOfSecrets(ctx)
+	for _, id := range done.secrets {
+		if !slices.Equal(now[id], then[id]) {
+			return false
+		}
+	}
+	return err == nil && oldErr == nil
 }
