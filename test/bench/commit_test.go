@@ -2,10 +2,10 @@ package bench
 
 import (
 	"fmt"
-	"io"
-	"net/http"
-	"regexp"
+	"os"
 	"slices"
+	"strconv"
+	"strings"
 	"testing"
 	"time"
 
@@ -89,12 +89,9 @@ func (m *liveMaster) awaitRest() time.Duration {
 	}
 }
 
+// processorTime needs Linux, which counts in hundredths of a second. Asking for the metrics would add to it.
 func (m *liveMaster) processorTime() time.Duration {
-	response := must(http.Get(m.http + "/metrics"))(m.b) //nolint:bodyclose // It is closed below.
-	defer response.Body.Close()
-	found := regexp.MustCompile(`(?m)^process_cpu_seconds_total (\S+)$`).FindSubmatch(must(io.ReadAll(response.Body))(m.b))
-	if found == nil {
-		m.b.Fatal("the master does not report its processor time")
-	}
-	return must(time.ParseDuration(string(found[1]) + "s"))(m.b)
+	stat := strings.Fields(string(must(os.ReadFile(fmt.Sprintf("/proc/%d/stat", m.process.Pid())))(m.b)))
+	user, system := must(strconv.Atoi(stat[13]))(m.b), must(strconv.Atoi(stat[14]))(m.b)
+	return time.Duration(user+system) * 10 * time.Millisecond
 }
