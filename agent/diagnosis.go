@@ -21,6 +21,9 @@ import (
 // examineTimeout is well below the master's patience, so that a stuck server is reported as such.
 const examineTimeout = 15 * time.Second
 
+// The modes of access(2).
+const mayRead, mayWrite = 4, 2
+
 // examine is what the running agent finds on its node.
 func (a *Agent) examine(ctx context.Context) checkup.List {
 	checks := append(a.config.CheckFiles(a.config.SealKeyFile), examineServer(ctx, a.patroni, a.engine)...)
@@ -114,6 +117,9 @@ func (c Config) examineIdle(ctx context.Context, become func() error) (checks ch
 		checks.Warn("agent", "the checks are not made as its user: "+err.Error(), "run this as that user")
 	}
 	checks = slices.Concat(checks, c.CheckFiles(c.SealKeyFile), c.examineStart(ctx, nodeErr == nil), c.tryMaster(ctx))
+	if file := c.Patroni.ConfigFile; file != "" && serverErr == nil && syscall.Access(file, mayRead) != nil {
+		checks.Warn("file", "the agent's user cannot read "+file, "unless the unit passes it with LoadCredential= and PGPILLAR_AGENT_PATRONI_CONFIG_FILE, add those")
+	}
 	switch {
 	case nodeErr != nil: // Without it, the cluster's name is not known.
 	case serverErr != nil:
@@ -126,7 +132,6 @@ func (c Config) examineIdle(ctx context.Context, become func() error) (checks ch
 
 // examineStart tries what Start would, and changes nothing.
 func (c Config) examineStart(ctx context.Context, hasCertificate bool) (checks checkup.List) {
-	const mayWrite = 2
 	if err := (&Agent{config: c}).loadKeys(ctx); err != nil && hasCertificate {
 		checks.Fail("keys", err.Error(), "the agent's user must be able to read them; `pgpillar-agent join` makes new ones")
 	}

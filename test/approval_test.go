@@ -68,6 +68,7 @@ func TestAnApplicationGoesFromDevToProd(t *testing.T) {
 		t.Errorf("the release is %+v", issued)
 	}
 	wantSigned(t, c.lastEvent(audit.Approved))
+	c.want(0, "history", "prod").Says(t, "lee,sam,sol")
 
 	t.Log("Git's author field proves nothing: the release waits until a platform approver vouches.")
 	cli.WriteTree(t, c.repo.Dir, billing(app, "billing_batch: {}"))

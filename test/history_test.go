@@ -68,4 +68,11 @@ func TestHistoryAndStatusTellWhatHappened(t *testing.T) {
 	f.want(1, "history", "a", "99").Says(t, `no release "99"`)
 	f.want(1, "history", "typo").Says(t, "matches no cluster")
 	f.want(1, "history", "--last", "0").Says(t, "between 1 and")
+
+	f.want(0, "key", "delete", "agent/a/pg.1")
+	f.repo.Commit(map[string]string{"fleet.yaml": "clusters: {b.eu: {}}\n"})
+	f.await("b.eu", wire.StateUnreachable)
+	if len(f.history("a")) != 4 {
+		t.Error("a cluster that has left the fleet has lost its history")
+	}
 }

@@ -126,6 +126,7 @@ func TestVaultSecretsAreFollowedAndASealedVaultChangesNothing(t *testing.T) {
 	f.repo.Commit(map[string]string{"a.sls": files["a.sls"] + "    waiting: {}\n", "b.sls": users("only_b", "no_vault")})
 	wantIn(t, strings.Join(f.await("a", wire.StateRefused).Problems, "\n"), "a.sls:5", "sealed")
 	awaitSQL(t, b.Postgres, loginsQuery, "no_vault only_b")
+	f.want(1, "doctor").Says(t, "failed   vault", "failed   secrets")
 	if metrics := mustGet(t, f.http+"/metrics"); strings.Contains(metrics, "vault_errors_total 0") || !strings.Contains(metrics, "clusters_refused 1") {
 		t.Errorf("the metrics do not show the failure:\n%s", metrics)
 	}

@@ -140,6 +140,7 @@ func TestChangesStopWhenTheirEventsHaveNoRoom(t *testing.T) {
 	const creators = "SELECT count(*) FROM pg_roles WHERE rolcreatedb AND NOT rolsuper"
 	a.SQL("postgres", "ALTER ROLE user1 CREATEDB")
 	awaitSaid(t, func() string { return toJSON(f.status("a").Problems) }, "only expiry and locks are carried out")
+	f.want(1, "doctor", "a").Says(t, "failed   backlog", "failed   trail", "failed   release")
 	a.SQL("postgres", "ALTER ROLE user2 CREATEDB")
 	f.want(0, "access", "lock", "a", "user3")
 	awaitSQL(t, a.Postgres, creators, "1")

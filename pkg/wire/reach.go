@@ -32,7 +32,11 @@ const (
 func (e Endpoint) CheckFiles(otherKeys ...string) (checks checkup.List) {
 	config, self, err := e.TLS.Load()
 	if err != nil {
-		checks.Fail("certificate", err.Error(), "check the files under `tls` in the configuration, and that this user may read them")
+		fix := "check the files under `tls` in the configuration, and that this user may read them"
+		if end, err := e.TLS.Expiry(); err == nil && time.Now().After(end) {
+			fix = "if that date is still to come, set this host's clock instead"
+		}
+		checks.Fail("certificate", err.Error(), fix)
 		return checks
 	}
 	checks.Certificate("certificate", self.String(), config.Certificates[0].Leaf,
