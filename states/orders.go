@@ -37,7 +37,7 @@ type Lock struct {
 	Lifted bool      `json:"lifted,omitempty"`
 }
 
-// Suspension, while Active, stops every change but expiry and locks.
+// Suspension stops every change but expiry and locks, while it is Active.
 type Suspension struct {
 	Active bool      `json:"active"`
 	Reason string    `json:"reason,omitempty"`
