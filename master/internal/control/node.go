@@ -72,7 +72,7 @@ func primaryOf(nodes []node) (node, error) {
 	case len(primaries) > 1:
 		return node{}, fmt.Errorf("%w: both %s and %s say that they are the primary", errNoPrimary, primaries[0].id.Name, primaries[1].id.Name)
 	case len(nodes) == 0:
-		return node{}, fmt.Errorf("%w: the cluster has no agent; add one with `pgpillar key issue agent/CLUSTER/NODE`", errNoPrimary)
+		return node{}, fmt.Errorf("%w: the cluster has no agent; add one with `pgpillar key token CLUSTER` and `pgpillar-agent join`", errNoPrimary)
 	}
 	var reasons []string
 	for _, n := range nodes {
