@@ -66,6 +66,7 @@ func TestHistoryAndStatusTellWhatHappened(t *testing.T) {
 		t.Error("--since or the target picks the wrong releases")
 	}
 	f.want(1, "history", "a", "99").Says(t, `no release "99"`)
+	f.want(1, "access", "lock", "-L", "a,typo", "third").Says(t, `"typo" in the list matches no cluster`)
 	f.want(1, "history", "typo").Says(t, "matches no cluster")
 	f.want(1, "history", "--last", "0").Says(t, "between 1 and")
 

@@ -50,7 +50,7 @@ func TestAPasswordAndItsVerifierShowNowhere(t *testing.T) {
 	}
 	f.awaitEvent(audit.StatementExecuted, "PASSWORD")
 	for _, args := range [][]string{
-		{"status", "--format", "json"}, {"audit", "list", "--format", "json"}, {"import", "a"},
+		{"status", "a", "--format", "json"}, {"history", "a", "1", "--format", "json"}, {"doctor", "a"}, {"audit", "list", "--format", "json"}, {"import", "a"},
 		{"render", "a", "--pillar", f.repo.Dir}, {"check", "--pillar", f.repo.Dir},
 	} {
 		seen[strings.Join(args, " ")] = f.want(0, args...).String()

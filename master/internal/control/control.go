@@ -216,5 +216,5 @@ func (c *Controller) choose(listed *fleet.Fleet, target string) ([]fleet.Cluster
 	if len(chosen) == 0 {
 		return nil, fmt.Errorf("target %q %w; `pgpillar status` lists them", target, errNoMatch)
 	}
-	return chosen, nil
+	return chosen, unknownInList(target, chosen)
 }

@@ -58,7 +58,10 @@ func (c *Controller) ExamineClusters(ctx context.Context, target string) (checku
 		return nil, nil
 	}
 	clusters, err := c.choose(listed, target)
-	return slices.Concat(release.ForEach(clusters, atOnce, func(cluster fleet.Cluster) checkup.List { return c.examineCluster(ctx, cluster.Name) })...), err
+	if err != nil {
+		return nil, err
+	}
+	return slices.Concat(release.ForEach(clusters, atOnce, func(cluster fleet.Cluster) checkup.List { return c.examineCluster(ctx, cluster.Name) })...), nil
 }
 
 func (c *Controller) examineCluster(ctx context.Context, name string) (checks checkup.List) {
