@@ -8,6 +8,7 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/pgpillar/pgpillar/pkg/audit"
 	"github.com/pgpillar/pgpillar/pkg/wire"
@@ -192,7 +193,13 @@ func (f *patroniFleet) aStandbyClusterNeverWrites() {
 
 func (f *patroniFleet) aPromotedAgentConvergesWithNoMaster() {
 	old := f.patroni.AwaitHealthy()
-	next := f.patroni.Others(old)[0]
+	next, replica := f.patroni.Others(old)[0], f.patroni.Others(old)[1]
+	f.repo.Commit(map[string]string{"a.sls": kimAndReaders + "    third: {}\n  databases: {postgres: {}}\n  grants: {open: {to: kim, database: postgres, access: read}}\n"})
+	f.await("a", wire.StateConverged)
+	granted := f.want(1, "access", "grant", "a", "kim", "--role", "readers", "--for", "15s", "--reason", "on call", "--format", "json")
+	granted.Says(f.t, "elsewhere: not connected")
+	expiry := decodeLines[wire.OrderOutcome](f.t, granted.Stdout)[0].Lease.Expires
+	session := sessionOf(f.t, replica.Postgres, "kim", "SET ROLE readers")
 	f.master.Stop()
 	f.nodes[old].agent.Stop()
 	// After a restart, the agent has nothing but its sealed copy.
@@ -203,6 +210,13 @@ func (f *patroniFleet) aPromotedAgentConvergesWithNoMaster() {
 
 	f.patroni.Switchover(next)
 	awaitSQL(f.t, next.Postgres, "SELECT rolsuper FROM pg_roles WHERE rolname = 'third'", "f")
+
+	awaitEnd(f.t, session)
+	if time.Now().Before(expiry) {
+		f.t.Error("the session ended before its lease")
+	}
+	f.t.Logf("the replica's session was gone %s after its lease ended", time.Since(expiry))
+	awaitSQL(f.t, replica.Postgres, kimReads, "f")
 
 	f.start()
 	if repair := f.awaitEvent(audit.StatementExecuted, `ALTER ROLE "third"`).Data; repair.Node != next.Name || repair.Trigger != audit.ByPromotion {

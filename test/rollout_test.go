@@ -21,8 +21,11 @@ func TestACommitThatFailsInOneWaveNeverReachesTheNext(t *testing.T) {
 	t.Parallel()
 	f, a, b := startWaves(t, "clusters: {a: {}, b: {wave: 2}}\n")
 	b.SQL("postgres", "CREATE ROLE legacy")
+	f.want(0, "access", "grant", "a", "base", "--role", "pg_read_all_settings", "--for", "2s", "--reason", "x")
 	bad := f.repo.Commit(map[string]string{"all.sls": needsLegacy})
 	f.await("a", wire.StateFailed)
+	const leased = "SELECT pg_has_role('base', 'pg_read_all_settings', 'member')"
+	awaitSQL(t, a.Postgres, leased, "f")
 	halted := func() {
 		t.Helper()
 		wantIn(t, toJSON(f.await("b", wire.StateHalted).Problems), "failed on a in wave 1")
@@ -54,6 +57,7 @@ func TestACommitThatFailsInOneWaveNeverReachesTheNext(t *testing.T) {
 	f.await("a", wire.StateConverged)
 	f.await("b", wire.StateConverged)
 	a.wantLogins("base")
+	awaitSQL(t, a.Postgres, leased, "f")
 	b.wantLogins("base only_b")
 
 	t.Log("An operator can go on past a halt, on the record. A failure that is left holds up no unrelated change.")

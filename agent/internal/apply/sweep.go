@@ -115,8 +115,6 @@ func (c *cluster) weigh(ctx context.Context, doomed *targets, sweep *Sweep, lock
 	if err := c.home.QueryRow(ctx, unsweptSQL, members, groups, len(locked)+len(shutOut) > 0).Scan(&held, &canLogIn); err != nil {
 		return err
 	}
-	// The server's clock says when a session began, so "all" is an instant that it has not reached.
-	all := now.Add(24 * time.Hour)
 	for i, user := range slices.Concat(locked, shutOut) {
 		login, exists := canLogIn[user]
 		isLocked := i < len(locked)
@@ -126,26 +124,34 @@ func (c *cluster) weigh(ctx context.Context, doomed *targets, sweep *Sweep, lock
 		case slices.Contains(c.protected, user):
 			sweep.Protected = append(sweep.Protected, user)
 		case exists && (isLocked || !login):
-			doomed.add(user, false, all)
+			doomed.add(user, false, never(now))
 		}
 		if login && (isLocked || doomed.awaitRetired) && !slices.Contains(c.protected, user) {
 			sweep.Overdue = append(sweep.Overdue, user)
 		}
 	}
-	for i, expiry := range doomed.past {
+	doomed.addExpired(sweep, held, armed, now)
+	return nil
+}
+
+// addExpired takes the places in past, from 1, of the memberships that are still held.
+func (t *targets) addExpired(sweep *Sweep, held []int, armed []states.Expiry, now time.Time) {
+	for i, expiry := range t.past {
 		// An end that has been brought forward is armed as the later one was.
 		wasArmed := slices.ContainsFunc(armed, func(e states.Expiry) bool { return e.Member == expiry.Member && e.Group == expiry.Group })
 		fresh := now.Sub(expiry.At) < replayGrace
 		switch {
 		case slices.Contains(held, i+1), expiry.Group == "" && fresh:
 			if sweep.Armed, sweep.Overdue = append(sweep.Armed, expiry), append(sweep.Overdue, expiry.Member); !fresh {
-				doomed.add(expiry.Member, true, all)
+				t.add(expiry.Member, true, never(now))
 			}
 		case wasArmed && expiry.Group != "":
-			doomed.add(expiry.Member, true, all)
+			t.add(expiry.Member, true, never(now))
 		default:
-			doomed.add(expiry.Member, expiry.Group != "", expiry.At)
+			t.add(expiry.Member, expiry.Group != "", expiry.At)
 		}
 	}
-	return nil
 }
+
+// never is an instant that the server's clock, by which sessions begin, has not reached.
+func never(now time.Time) time.Time { return now.Add(24 * time.Hour) }
