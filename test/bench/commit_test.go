@@ -90,8 +90,9 @@ func (m *liveMaster) awaitRest() time.Duration {
 }
 
 // processorTime needs Linux, which counts in hundredths of a second. Asking for the metrics would add to it.
+// processorTime needs Linux. A scrape of the metrics would itself add to it.
 func (m *liveMaster) processorTime() time.Duration {
+	const tick = 10 * time.Millisecond
 	stat := strings.Fields(string(must(os.ReadFile(fmt.Sprintf("/proc/%d/stat", m.process.Pid())))(m.b)))
-	user, system := must(strconv.Atoi(stat[13]))(m.b), must(strconv.Atoi(stat[14]))(m.b)
-	return time.Duration(user+system) * 10 * time.Millisecond
+	return time.Duration(must(strconv.Atoi(stat[13]))(m.b)+must(strconv.Atoi(stat[14]))(m.b)) * tick
 }

@@ -32,7 +32,7 @@ type simulatedDatabase struct {
 }
 
 func newSimulatedDatabase(cluster string) *simulatedDatabase {
-	return &simulatedDatabase{cluster: cluster, chain: audit.NewChain(), exists: map[states.Address]bool{}, salts: map[string]secret.Salt{}}
+	return &simulatedDatabase{cluster: cluster, chain: audit.NewChain("ledger"), exists: map[states.Address]bool{}, salts: map[string]secret.Salt{}}
 }
 
 // creations gives the statements that make each resource.
