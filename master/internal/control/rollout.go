@@ -138,7 +138,10 @@ func (r *rollout) admit(name string, haste bool, wake func()) error {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	m := r.member(name)
-	if _, m.why = r.holds(m, haste, r.running); m.why != nil {
+	if _, m.why = r.holds(m.place(), haste); m.why == nil && !haste {
+		m.why = r.full(r.running)
+	}
+	if m.why != nil {
 		m.wake = wake
 		r.changed.Raise()
 		return m.why
@@ -157,8 +160,16 @@ func (r *rollout) leave(name string) {
 	})
 }
 
-// holds says why m must wait, and for how long if only time stands in the way.
-func (r *rollout) holds(m *member, haste bool, running int) (wait time.Duration, why error) {
+// place is all that the order asks about a member. Most of a fleet has one of a few.
+type place struct {
+	wave, seen, synced int
+	verdict            verdict
+}
+
+func (m *member) place() place { return place{m.wave, m.seen, m.synced, m.verdict} }
+
+// holds says why a member must wait for others, and for how long if only time stands in the way.
+func (r *rollout) holds(m place, haste bool) (wait time.Duration, why error) {
 	var ahead *member
 	for _, other := range r.order {
 		if other.wave > m.wave || other.wave == m.wave && r.pace.Limit == 0 {
@@ -166,7 +177,7 @@ func (r *rollout) holds(m *member, haste bool, running int) (wait time.Duration,
 		}
 		earlier, related := other.wave < m.wave, other.changedAt > m.synced
 		switch {
-		case other == m || other.idle && other.verdict != failed:
+		case other.idle && other.verdict != failed:
 		// Among equals, one that has failed itself may try a fix.
 		case related && other.verdict == failed && (earlier || m.verdict != failed):
 			return 0, halted{release.Blocked{fmt.Sprintf("the rollout is halted, because its release failed on %s in wave %d; revert or mend the commit, or go on with `pgpillar override TARGET --rollout --reason TEXT`", other.name, other.wave)}}
@@ -182,10 +193,16 @@ func (r *rollout) holds(m *member, haste bool, running int) (wait time.Duration,
 		return 0, queued{release.Blocked{fmt.Sprintf("wave %d waits for %s in wave %d", m.wave, ahead.name, ahead.wave)}}
 	case wait > 0:
 		return wait, queued{release.Blocked{fmt.Sprintf("wave %d waits out the rollout's pause, until %s", m.wave, time.Now().Add(wait).UTC().Format(time.RFC3339))}}
-	case !haste && r.pace.Limit > 0 && running >= r.pace.Limit:
-		return 0, queued{release.Blocked{fmt.Sprintf("it waits its turn, for the rollout's limit is %d clusters at a time", r.pace.Limit)}}
 	}
 	return 0, nil
+}
+
+// full is nil while the limit lets one more run.
+func (r *rollout) full(running int) error {
+	if r.pace.Limit > 0 && running >= r.pace.Limit {
+		return queued{release.Blocked{fmt.Sprintf("it waits its turn, for the rollout's limit is %d clusters at a time", r.pace.Limit)}}
+	}
+	return nil
 }
 
 // run wakes the held clusters that could go on now, and those that have come to be halted or no longer are.
@@ -200,14 +217,20 @@ func (r *rollout) run(ctx context.Context) {
 func (r *rollout) reconsider() (next time.Duration) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	next, running := time.Hour, r.running
+	next, running, held := time.Hour, r.running, map[place]error{}
 	for _, m := range r.order {
 		if m.wake == nil {
 			continue
 		}
-		wait, why := r.holds(m, false, running)
-		if wait > 0 {
-			next = min(next, wait)
+		if _, known := held[m.place()]; !known {
+			wait, why := r.holds(m.place(), false)
+			if held[m.place()] = why; wait > 0 {
+				next = min(next, wait)
+			}
+		}
+		why := held[m.place()]
+		if why == nil {
+			why = r.full(running)
 		}
 		if why == nil {
 			running++
