@@ -1,6 +1,11 @@
 package main
 
 import (
+	"context"
+	"log/slog"
+	"os"
+	"runtime/debug"
+
 	"github.com/spf13/cobra"
 
 	"github.com/pgpillar/pgpillar/cmd/internal/program"
@@ -10,7 +15,15 @@ import (
 
 func masterRunCommand() *cobra.Command {
 	return program.Daemon[master.Config, *master.Master]{
-		Name: "master", Load: master.LoadConfig, Start: master.Start,
+		Name: "master", Load: master.LoadConfig, Start: startMaster,
 		Log: func(c master.Config) daemon.LogConfig { return c.Log },
 	}.Command("pgpillar master run")
+}
+
+// startMaster collects garbage sooner than Go would. Most of a master's heap is connections and releases, which stay.
+func startMaster(ctx context.Context, config master.Config, log *slog.Logger) (*master.Master, error) {
+	if os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(33)
+	}
+	return master.Start(ctx, config, log)
 }

@@ -85,7 +85,10 @@ func (c *cluster) run(ctx context.Context) {
 		if c.gone() {
 			c.setAttempt(attempt{})
 		} else {
-			c.converge(ctx, order{})
+			// In a goroutine of its own, so that no worker keeps the deep stack that policies and templates need.
+			var converging sync.WaitGroup
+			converging.Go(func() { c.converge(ctx, order{}) })
+			converging.Wait()
 		}
 		// An agent that returns says so itself, and a block needs a commit or an operator.
 		err := c.lastAttempt().err

@@ -13,7 +13,6 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"maps"
 	"slices"
 	"sync"
 	"time"
@@ -165,7 +164,10 @@ func (c *Controller) cluster(name string) *cluster {
 func (c *Controller) peek(name string) *cluster {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	return cmp.Or(c.clusters[name], &cluster{Controller: c, name: name})
+	if running := c.clusters[name]; running != nil {
+		return running
+	}
+	return &cluster{Controller: c, name: name}
 }
 
 // mac is a digest that says nothing of its parts.
@@ -176,27 +178,24 @@ func (c *Controller) mac(format string, parts ...any) string {
 }
 
 // known returns the clusters that listed has, and those that only have an agent.
-func (c *Controller) known(listed *fleet.Fleet) []fleet.Cluster {
-	byName := map[string]fleet.Cluster{}
-	for _, name := range c.enrolled.Names() {
-		if name != "" {
-			byName[name] = fleet.Cluster{Cluster: pillar.Cluster{Name: name}}
-			if listed != nil && !listed.Listed() {
-				byName[name], _ = listed.Cluster(name)
-			}
-		}
-	}
+func (c *Controller) known(listed *fleet.Fleet) (clusters []fleet.Cluster) {
 	if listed != nil {
-		for _, cluster := range listed.Clusters() {
-			byName[cluster.Name] = cluster
-		}
+		clusters = listed.Clusters()
 	}
-	var clusters []fleet.Cluster
-	for _, name := range slices.Sorted(maps.Keys(byName)) {
-		cluster := byName[name]
+	sorted := len(clusters)
+	for _, name := range c.enrolled.Names() {
+		_, found := slices.BinarySearchFunc(clusters[:sorted], name, func(a fleet.Cluster, name string) int { return cmp.Compare(a.Name, name) })
+		if found || name == "" {
+			continue
+		}
+		var cluster fleet.Cluster
+		if listed != nil && !listed.Listed() {
+			cluster, _ = listed.Cluster(name)
+		}
 		cluster.Name = name
 		clusters = append(clusters, cluster)
 	}
+	slices.SortFunc(clusters, func(a, b fleet.Cluster) int { return cmp.Compare(a.Name, b.Name) })
 	return clusters
 }
 

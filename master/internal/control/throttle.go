@@ -3,16 +3,20 @@ package control
 import (
 	"context"
 	"runtime"
+	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/pgpillar/pgpillar/pkg/daemon"
 )
 
+// grace is long enough that an answer is not late merely because the master is busy.
+const grace = 100 * time.Millisecond
+
 // throttle starts clusters on a change no faster than the master gets through them. Begun all
 // at once they end no sooner, take far more memory, and crowd out the agents that are connecting.
 //
-// A cluster that waits for an agent does not count. One that is stuck elsewhere, such
+// A cluster whose agent takes its time stops counting. One that is stuck elsewhere, such
 // as in Vault, does, so the first in line never waits for longer than patience.
 type throttle struct {
 	limit    int64
@@ -26,18 +30,12 @@ type throttle struct {
 // newThrottle lets in enough for each core that their writes share a sync.
 func newThrottle() *throttle {
 	cores := runtime.GOMAXPROCS(0)
-	return &throttle{limit: int64(16 * cores), patience: 100 * time.Millisecond / time.Duration(cores), line: make(chan struct{}, 1), eased: daemon.NewSignal()}
+	return &throttle{limit: int64(12 * cores), patience: 100 * time.Millisecond / time.Duration(cores), line: make(chan struct{}, 1), eased: daemon.NewSignal()}
 }
 
-// pass is one cluster's, and travels in its context.
-type pass struct {
-	*throttle
-	// waits counts the cluster's calls to agents.
-	waits atomic.Int64
-}
+type leaveKey struct{}
 
-type passKey struct{}
-
+// enter waits for room. The context lets standAside leave early.
 func (t *throttle) enter(ctx context.Context) (_ context.Context, leave func()) {
 	t.line <- struct{}{}
 	deadline := time.Now().Add(t.patience)
@@ -46,26 +44,18 @@ func (t *throttle) enter(ctx context.Context) (_ context.Context, leave func()) 
 	}
 	t.busy.Add(1)
 	<-t.line
-	return context.WithValue(ctx, passKey{}, &pass{throttle: t}), t.ease
+	leave = sync.OnceFunc(func() {
+		t.busy.Add(-1)
+		t.eased.Raise()
+	})
+	return context.WithValue(ctx, leaveKey{}, leave), leave
 }
 
-func (t *throttle) ease() {
-	t.busy.Add(-1)
-	t.eased.Raise()
-}
-
-// standAside makes room for another cluster until back is called.
-func standAside(ctx context.Context) (back func()) {
-	p, throttled := ctx.Value(passKey{}).(*pass)
+// standAside gives the cluster's room to another, unless an agent has answered within grace.
+func standAside(ctx context.Context) (answered func() bool) {
+	leave, throttled := ctx.Value(leaveKey{}).(func())
 	if !throttled {
-		return func() {}
+		return func() bool { return false }
 	}
-	if p.waits.Add(1) == 1 {
-		p.ease()
-	}
-	return func() {
-		if p.waits.Add(-1) == 0 {
-			p.busy.Add(1)
-		}
-	}
+	return time.AfterFunc(grace, leave).Stop
 }

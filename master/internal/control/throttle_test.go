@@ -11,7 +11,7 @@ import (
 func TestThrottleHoldsOnlyForTheMastersOwnWork(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		th := newThrottle()
-		th.limit = 1
+		th.limit, th.patience = 1, time.Hour
 		ctx, stop := context.WithCancel(t.Context())
 		first, leave := th.enter(ctx)
 		var entered atomic.Int64
@@ -25,10 +25,12 @@ func TestThrottleHoldsOnlyForTheMastersOwnWork(t *testing.T) {
 			}
 		}
 		want(0, "while the first is at work")
-		back, backAgain := standAside(first), standAside(first)
-		want(1, "while it waits for two agents")
-		back()
-		backAgain()
+		standAside(first)()
+		time.Sleep(2 * grace)
+		want(0, "after its agent has answered at once")
+		standAside(first)
+		time.Sleep(grace)
+		want(1, "while it waits for a slow agent")
 		leave()
 		want(1, "while the second is at work")
 		time.Sleep(th.patience)

@@ -50,7 +50,7 @@ func (t *Table[Record]) Get(name string) (Record, bool) {
 func (t *Table[Record]) All() []Record {
 	t.mu.RLock()
 	defer t.mu.RUnlock()
-	return slices.Collect(maps.Values(t.records))
+	return slices.AppendSeq(make([]Record, 0, len(t.records)), maps.Values(t.records))
 }
 
 // Put returns once the record is on disk. Callers do not write one name at once.
