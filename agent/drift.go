@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"runtime/debug"
 	"time"
 
 	"github.com/pgpillar/pgpillar/agent/internal/apply"
@@ -41,6 +42,7 @@ func (a *Agent) watchDrift(ctx context.Context) {
 			rest, wait, retry = 1, min(retry, a.config.Interval), min(2*retry, a.config.Interval)
 		default:
 			rest, wait, retry = 1, 0, firstRetry
+			debug.FreeOSMemory() // Until the next check, PostgreSQL has more use for it.
 		}
 	}
 }
