@@ -105,7 +105,7 @@ func (o JoinOptions) config(master string) (c Config, fresh bool, err error) {
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return c, false, err
 	}
-	if regexp.MustCompile(`(?m)^\s*[^#\s]`).Match(text) {
+	if regexp.MustCompile(`(?m)^\s*[^#\s\x{FEFF}]`).Match(text) {
 		if c, err = LoadConfig(o.ConfigFile); err == nil && o.contradicts(c) {
 			err = fmt.Errorf("%s says otherwise than these flags, and is never written over; edit or remove it", o.ConfigFile)
 		}

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net"
 	"path/filepath"
+	"strconv"
 	"strings"
 	"time"
 
@@ -105,12 +106,17 @@ func LoadConfig(file string, settings ...daemon.Setting) (Config, error) {
 }
 
 func (c Config) validate() error {
-	_, _, listenErr := net.SplitHostPort(c.Listen)
+	_, port, listenErr := net.SplitHostPort(c.Listen)
+	if _, err := strconv.ParseUint(port, 10, 16); listenErr == nil && err != nil {
+		listenErr = fmt.Errorf("%q is not a port number", port)
+	}
 	switch {
 	case listenErr != nil:
 		return fmt.Errorf("listen must be HOST:PORT: %w", listenErr)
 	case c.DataDir == "" || c.Address == "":
 		return errors.New("data_dir and address cannot be empty")
+	case strings.Contains(c.Address, "/"):
+		return errors.New("address is a host name or HOST:PORT, such as master.example.com, and not a URL")
 	case c.Pillar.URL == "":
 		return errors.New("pillar.url is missing; give the path or URL of the pillar's git repository")
 	case c.PollInterval <= 0 || c.SecretInterval <= 0:

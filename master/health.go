@@ -26,7 +26,7 @@ func (c Config) Check() error {
 	if c.WebhookSecretFile != "" {
 		_, webhookErr = newWebhook(c.WebhookSecretFile, nil)
 	}
-	return errors.Join(keysErr, c.checkRepository(), forgeErr, secretsErr, webhookErr, c.HTTP.Check())
+	return errors.Join(keysErr, c.Certificates.Check(), c.checkRepository(), forgeErr, secretsErr, webhookErr, c.HTTP.Check())
 }
 
 // checkRepository uses an empty cache, because the real one may belong to a running master.

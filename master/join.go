@@ -75,7 +75,7 @@ func (m *term) join(ctx context.Context, bearer mtls.Identity, application wire.
 	case state == wire.KeyRejected:
 		return signed, fmt.Errorf("this key for %s was rejected; an admin can still accept it with `pgpillar key accept --fingerprint`", id)
 	case state == wire.KeyDenied:
-		return signed, fmt.Errorf("%s has another key, so this one is refused and flagged; if the node was rebuilt, run `pgpillar key delete %[1]s` and join again", id)
+		return signed, fmt.Errorf("%s has another key, so this one is refused and flagged; if the node was rebuilt, run `pgpillar key delete %[1]s --yes` and join again", id)
 	}
 	grant := wire.Grant{Nonce: application.Nonce, Pending: state == wire.KeyPending}
 	if enrolled, _ := m.store.Enrolments.Get(id.String()); !grant.Pending && m.good(enrolled) > 0 {

@@ -1,6 +1,7 @@
 package master
 
 import (
+	"cmp"
 	"context"
 	"crypto/ecdh"
 	"errors"
@@ -41,6 +42,12 @@ func (m *term) enrol(ctx context.Context, actor string, enrolment store.Enrolmen
 }
 
 func (m *term) issueKey(ctx context.Context, operator mtls.Identity, request wire.KeyRequest) (issued wire.IssuedKey, err error) {
+	// A replaced key must not come with more than the old one had, just because a flag was left out.
+	before, _ := m.store.Enrolments.Get(request.Identity.String())
+	if request.Replace && !before.Until.IsZero() && request.ValidFor == 0 {
+		return issued, fmt.Errorf("%s has a fixed life; give --valid-for again or, for one that renews, delete the key first", request.Identity)
+	}
+	request.Role = cmp.Or(request.Role, before.Role, wire.RoleOperator)
 	enrolment, err := m.enrolmentFor(request)
 	if err != nil {
 		return issued, err

@@ -71,7 +71,7 @@ func (m *term) rollOver(ctx context.Context, operator mtls.Identity, step wire.R
 		if forced := fmt.Sprintf("with %d lagging, ", len(status.Lagging)); state.Switched {
 			err = m.retire(ctx, operator, forced+"retired the keys ")
 		} else {
-			err = m.advance(ctx, operator, pki.State{Current: state.Other, Other: state.Current, Switched: true}, forced+"switched to the keys "+state.Other)
+			err = m.switchKeys(ctx, operator, forced)
 		}
 	default:
 		err = errors.New("the new keys are in use, so this rollover can only be finished, with `pgpillar key rollover next`")
@@ -80,6 +80,18 @@ func (m *term) rollOver(ctx context.Context, operator mtls.Identity, step wire.R
 		return status, err
 	}
 	return m.rolloverStatus(ctx)
+}
+
+// switchKeys ends the join tokens, whose own authority never rolls over.
+func (m *term) switchKeys(ctx context.Context, operator mtls.Identity, message string) error {
+	m.issuing.Lock()
+	err := m.withdrawTokens(ctx, operator.String(), func(store.Token) bool { return true })
+	m.issuing.Unlock()
+	if err != nil {
+		return err
+	}
+	state := m.keys.State()
+	return m.advance(ctx, operator, pki.State{Current: state.Other, Other: state.Current, Switched: true}, message+"switched to the keys "+state.Other)
 }
 
 func (m *term) advance(ctx context.Context, operator mtls.Identity, state pki.State, message string) error {

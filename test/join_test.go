@@ -89,14 +89,26 @@ func TestANodeJoinsAndWaitsUntilItIsAccepted(t *testing.T) {
 	}
 	f.want(1, "key", "accept", "agent/a/pg.1", "--fingerprint", f.keys("agent/*")[1].Fingerprint).Says(t, "has a key already")
 
-	f.want(0, "key", "delete", "agent/a/pg.1")
+	f.want(1, "key", "delete", "agent/a/pg.1").Says(t, "--fingerprint for one")
+	f.want(0, "key", "delete", "agent/a/pg.1", "--yes")
 	testbed.Eventually(t, func() error {
 		if ready(a.http) == nil {
 			return errors.New("the deleted agent is still connected")
 		}
 		return nil
 	})
-	f.join(0, rebuilt, eager, "--standalone", "--name", "pg.1").Says(t, "is accepted")
+	f.join(1, a.dir, eager).Says(t, "does not accept this token")
+	f.join(0, rebuilt, "\uFEFF"+f.token("a", "--accept"), "--standalone", "--name", "pg.1").Says(t, "is accepted")
+
+	t.Log("Neither a replaced key nor a deleted admin's token gives more than was meant.")
+	kim := f.issue("operator/kim", "--role", "admin", "--valid-for", "1h")
+	kims := cli.Want(t, 0, "key", "token", "a", "--config", filepath.Join(kim, "operator.yaml")).Stdout
+	f.want(1, "key", "issue", "operator/kim", "--replace", "--out", kim).Says(t, "give --valid-for again")
+	if f.issue("operator/kim", "--replace", "--valid-for", "1h"); f.keys("operator/kim")[0].Role != wire.RoleAdmin {
+		t.Error("the replaced key has another role")
+	}
+	f.want(0, "key", "delete", "operator/kim")
+	f.join(1, t.TempDir(), kims, "--standalone").Says(t, "does not accept this token")
 	if logs := f.master.Log() + f.want(0, "audit", "list", "--format", "json").Stdout; strings.Contains(logs, strings.TrimSpace(token)[200:240]) {
 		t.Error("the token is on the record")
 	}
@@ -115,7 +127,7 @@ func TestATokenOnlyAsksToJoinItsCluster(t *testing.T) {
 	f.join(1, t.TempDir(), token, "--standalone", "--name", "x/y").Says(t, "identity")
 	f.join(1, t.TempDir(), token, "--standalone", "--dsn", "password=x").Says(t, "no password")
 	first := t.TempDir()
-	testbed.WriteFile(t, filepath.Join(first, "agent.yaml"), "# As a package leaves it.\n")
+	testbed.WriteFile(t, filepath.Join(first, "agent.yaml"), "\uFEFF# As a package leaves it.\n")
 	f.join(0, first, token, "--patroni", patroni("a", "n1")).Says(t, "agent/a/n1 is pending")
 	f.join(0, t.TempDir(), token, "--patroni", patroni("a", "n2"))
 	f.join(1, t.TempDir(), token, "--patroni", patroni("a", "n3")).Says(t, "used up")

@@ -194,7 +194,7 @@ func (f *patroniFleet) aStandbyClusterNeverWrites() {
 func (f *patroniFleet) aPromotedAgentConvergesWithNoMaster() {
 	old := f.patroni.AwaitHealthy()
 	next, replica := f.patroni.Others(old)[0], f.patroni.Others(old)[1]
-	f.repo.Commit(map[string]string{"a.sls": kimAndReaders + "    third: {}\n  databases: {postgres: {}}\n  grants: {open: {to: kim, database: postgres, access: read}}\n"})
+	f.repo.Commit(map[string]string{"a.sls": kimAndReaders + "    third: {}\n  databases: {postgres: {}}\n  grants: {open: {to: kim, database: postgres, privileges: {database: connect}}}\n"})
 	f.await("a", wire.StateConverged)
 	granted := f.want(1, "access", "grant", "a", "kim", "--role", "readers", "--for", "15s", "--reason", "on call", "--format", "json")
 	granted.Says(f.t, "elsewhere: not connected")

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -25,7 +26,7 @@ TOKEN comes from ` + "`pgpillar key token CLUSTER`" + `. Without it, or with -, 
 input, which keeps it out of ps. Running this again keeps the keys and the configuration.`,
 		Example: `  pgpillar-agent join pgpillar1_MIIB... --patroni /etc/patroni/config.yml
   pgpillar-agent join --standalone --name reports < token`,
-		Args: cobra.MaximumNArgs(1),
+		Args: cobra.ArbitraryArgs,
 	}
 	flags := cmd.Flags()
 	flags.StringVar(&options.ConfigFile, "config", "/etc/pgpillar/agent.yaml", "the configuration `FILE` to write")
@@ -66,8 +67,9 @@ input, which keeps it out of ps. Running this again keeps the keys and the confi
 }
 
 func readToken(args []string) (string, error) {
-	if len(args) == 1 && args[0] != "-" {
-		return args[0], nil
+	// A token that a mail program has wrapped arrives in pieces.
+	if len(args) > 0 && args[0] != "-" {
+		return strings.Join(args, ""), nil
 	}
 	if input, err := os.Stdin.Stat(); err == nil && input.Mode()&os.ModeCharDevice != 0 {
 		fmt.Fprintln(os.Stderr, "Paste the token, then press Enter and Ctrl-D.")

@@ -49,6 +49,9 @@ It names the master and pins its authority. The nodes' keys are pending until th
 		if err != nil {
 			return err
 		}
+		if status, err := ask(cmd, wire.Status, wire.Selection{Target: "L@" + request.Cluster}); err != nil || len(status.Clusters) == 0 {
+			diagnose("warning", fmt.Sprintf("the master knows no cluster %q yet; unless that is a slip, list it in fleet.yaml", request.Cluster))
+		}
 		if format.name == formatJSON {
 			return printJSON(struct {
 				FormatVersion int    `json:"format_version"`
@@ -70,13 +73,13 @@ func issueCommand() *cobra.Command {
 		Long: `Write a folder with a certificate, its keys and a ready configuration.
 
 The private keys are made here and never sent. The folder can be moved to another host.`,
-		Example: `  pgpillar key issue agent/billing-prod/pg1 --out pg1 --dsn "user=postgres dbname=postgres"
+		Example: `  pgpillar key issue agent/billing-prod/pg1 --out pg1 --dsn "user=postgres dbname=postgres" --standalone
   pgpillar key issue operator/ci --role viewer --valid-for 2160h --out ci
   pgpillar key issue siem/splunk`,
 		Args: arguments(1, 1),
 	}
 	cmd.Flags().StringVar(&request.Dir, "out", "", "`DIR` to write (default: named after the identity)")
-	cmd.Flags().StringVar((*string)(&request.Role), "role", string(wire.RoleOperator), "an operator's `ROLE`: viewer, operator or admin")
+	cmd.Flags().StringVar((*string)(&request.Role), "role", "", "an operator's `ROLE`: viewer, operator or admin (default: the one it has, or operator)")
 	cmd.Flags().StringVar(&request.DSN, "dsn", "dbname=postgres", "`DSN` by which an agent reaches its PostgreSQL")
 	cmd.Flags().StringVar(&request.Patroni, "patroni", "/etc/patroni/config.yml", "Patroni's configuration `FILE` on an agent's node")
 	standalone := cmd.Flags().Bool("standalone", false, "an agent's PostgreSQL has no Patroni")

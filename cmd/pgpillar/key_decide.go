@@ -151,14 +151,14 @@ func (d *keyDecider) choose(cmd *cobra.Command, keys []wire.Key, pattern string)
 		return nil, fmt.Errorf("%s has no key with that fingerprint that could be %s; see `pgpillar key list`", pattern, d.to)
 	case len(keys) == 0:
 		return nil, fmt.Errorf("%s has no key that could be %s; see `pgpillar key list`", pattern, d.to)
-	case exact || d.yes || d.fingerprint != "":
+	case exact && len(keys) == 1 || d.yes || d.fingerprint != "":
 		return keys, nil
 	}
 	if err := printKeys(keys, d.format.name); err != nil {
 		return nil, err
 	}
 	if !isTerminal(os.Stdin) || d.format.name != formatText || !agrees(cmd.Context(), "Shall these be "+string(d.to)+"?") {
-		return nil, fmt.Errorf("nothing was %s; to take all that the glob matches, pass --yes", d.to)
+		return nil, fmt.Errorf("nothing was %s; to take all of these, pass --yes, or --fingerprint for one", d.to)
 	}
 	return keys, nil
 }

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"os/exec"
+	"path/filepath"
 	"strconv"
 	"sync"
 	"testing"
@@ -19,8 +20,9 @@ func TestMain(m *testing.M) { testscript.Main(m, map[string]func(){"pgpillar": m
 // runs pgpillar, `postgres` starts a server at $DSN, and `events` prints what waits in its ledger.
 func TestScripts(t *testing.T) {
 	var servers sync.Map
+	scripts, _ := filepath.Glob("testdata/*.txtar") // The pattern is well formed.
 	testscript.Run(t, testscript.Params{
-		Dir:                 "testdata",
+		Files:               scripts,
 		RequireExplicitExec: true,
 		Setup: func(env *testscript.Env) error {
 			env.Setenv("GORACE", "atexit_sleep_ms=0")

@@ -51,7 +51,7 @@ func (t JoinToken) Reveal() (string, error) {
 
 // ParseJoinToken reads a token, and says which cluster it is for.
 func ParseJoinToken(text string) (t JoinToken, cluster string, err error) {
-	encoded, known := strings.CutPrefix(strings.Join(strings.Fields(text), ""), tokenPrefix)
+	encoded, known := strings.CutPrefix(strings.Join(strings.Fields(strings.TrimPrefix(text, "\uFEFF")), ""), tokenPrefix)
 	der, err := base64.RawURLEncoding.DecodeString(encoded)
 	if err == nil {
 		_, err = asn1.Unmarshal(der, &t)

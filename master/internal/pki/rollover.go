@@ -39,6 +39,15 @@ func (c Config) Validate() error {
 	return nil
 }
 
+// Check reads the authority's files, if any are named.
+func (c Config) Check() error {
+	if c.CACertFile == "" {
+		return nil
+	}
+	_, err := fromFiles(c.CACertFile, c.CAKeyFile)
+	return err
+}
+
 func (c Config) vaultPath() string {
 	if c.VaultMount == "" {
 		return ""
