@@ -22,6 +22,9 @@ func (b *Broker) tlsFor(hello *tls.ClientHelloInfo) (*tls.Config, error) {
 			return nil, err
 		}
 		cert = &own
+	} else if b.admit.Load() == nil {
+		// The callout would refuse too, but a fleet's handshakes can then keep the master from ever reading its store.
+		return nil, ErrNotActive
 	}
 	if cert == nil {
 		return nil, errors.New("the broker has no certificate yet")
