@@ -1,6 +1,9 @@
 GO ?= go
 # The end-to-end tests run binaries that they build, which Go's test cache does not see.
-TEST := $(GO) test -count=1 -timeout=18m $(if $(RACE),-race)
+# Many of them wait for servers, so more run at once than there are cores.
+TEST := $(GO) test -count=1 -timeout=18m -parallel=4
+# The race detector slows these packages many times over, and they run nothing concurrently that others do not.
+SERIAL := /(jinja|test/api|test/cases|test/install)$$
 # The oldest and the newest supported PostgreSQL.
 VERSIONS ?= 14 18
 
@@ -13,7 +16,8 @@ demo: build
 	@test/with postgresql -- test/demo
 
 test:
-	test/with postgresql gpg ssh-keygen vault jinja2 patroni rsyslog prometheus nfpm systemd $(if $(RACE),cc) -- $(TEST) ./...
+	test/with postgresql gpg ssh-keygen vault jinja2 patroni rsyslog prometheus nfpm systemd $(if $(RACE),cc) -- sh -c '\
+		$(if $(RACE),$(TEST) -race $$($(GO) list ./... | grep -Ev "$(SERIAL)") && $(TEST) $$($(GO) list ./... | grep -E "$(SERIAL)"),$(TEST) ./...)'
 
 test-versions:
 	for version in $(VERSIONS); do \

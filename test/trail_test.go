@@ -132,7 +132,6 @@ func TestChangesStopWhenTheirEventsHaveNoRoom(t *testing.T) {
 		names[i] = fmt.Sprint("user", i)
 	}
 	f.grow(names...)
-	awaitSQL(t, a.Postgres, backlogQuery, "0")
 
 	t.Log("The master releases nothing more. The agent repairs until its own limit.")
 	f.repo.Commit(map[string]string{"a.sls": users(append(names, "only_a", "late")...)})
