@@ -48,6 +48,10 @@ type RotationRecord struct {
 	// The rotation goes From one login To another, or to the same.
 	From string `json:"from,omitempty"`
 	To   string `json:"to,omitempty"`
+	// Abandoned are the logins of a rotation that this one has cut short, which must be closed too.
+	Abandoned []string `json:"abandoned,omitempty"`
+	// Behind says that a replica may still have had the old password when the new one was published.
+	Behind bool `json:"behind,omitempty"`
 	// Urgent skips the waits.
 	Urgent bool   `json:"urgent,omitempty"`
 	Actor  string `json:"actor,omitempty"`
@@ -122,6 +126,11 @@ func (r *Rotation) Begin(ctx context.Context, login string) error {
 	if r.view.Version(r.path+recordSuffix).Number == 0 {
 		if err := r.Advance(ctx, RotationDone); err != nil {
 			return err
+		}
+	}
+	for _, name := range []string{r.From, r.To} {
+		if name != "" && name != r.Login && name != login && !slices.Contains(r.Abandoned, name) {
+			r.Abandoned = append(r.Abandoned, name)
 		}
 	}
 	r.From, r.To, r.Pending = r.Login, login, secret.NewText(rand.Text())

@@ -42,11 +42,16 @@ func (f *fleet) awaitHeld(cluster string) {
 }
 
 // sessionOf logs in with the password sesame, and runs statements.
-func sessionOf(t *testing.T, pg *testbed.Postgres, user string, statements ...string) (conn *pgx.Conn) {
+func sessionOf(t *testing.T, pg *testbed.Postgres, user string, statements ...string) *pgx.Conn {
+	t.Helper()
+	return sessionWith(t, pg, user, "sesame", statements...)
+}
+
+func sessionWith(t *testing.T, pg *testbed.Postgres, user, password string, statements ...string) (conn *pgx.Conn) {
 	t.Helper()
 	// A replica may not have replayed the user or its membership yet.
 	testbed.Eventually(t, func() (err error) {
-		if conn, err = pgx.Connect(t.Context(), pg.DSN("postgres")+" password=sesame user="+user); err != nil {
+		if conn, err = pgx.Connect(t.Context(), pg.DSN("postgres")+" password="+password+" user="+user); err != nil {
 			return err
 		}
 		if _, err = conn.Exec(t.Context(), strings.Join(statements, ";")); err != nil {

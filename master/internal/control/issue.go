@@ -39,6 +39,9 @@ func (c *cluster) issue(ctx context.Context, d release.Docket, o order) (*review
 		if err := c.takeTurn(ctx, review, nodes, o); err != nil {
 			return review, err
 		}
+		if err := c.renewReturned(ctx, d.Candidate); err != nil {
+			return review, err
+		}
 	}
 	next, err := c.Releaser.Prepare(ctx, review.Review, review.primary)
 	if err != nil {
@@ -98,6 +101,7 @@ func (c *cluster) putInForce(ctx context.Context, candidate *release.Candidate, 
 	record := inForce
 	record.Digest, record.State, record.Destroy = c.mac("%s", asked), c.stateOf(candidate), next.Destroy
 	record.LastGood, record.Listed, record.Generated = next.Commit, candidate.Listed, candidate.Generated(next)
+	record.Left = leftPaths(inForce, candidate)
 	if record.Digest != inForce.Digest || outranked || next.BrakeOverride != "" || review != nil && review.Approval != nil {
 		record.Generation = wire.Generation{Epoch: epoch, Counter: inForce.Generation.Counter + 1}
 		record.Commit, record.Author, record.Actor, record.Trigger = next.Commit, next.Author, next.Actor, next.Trigger

@@ -188,16 +188,18 @@ func (n *round) begin(ctx context.Context, r release.Rotation) error {
 
 func (n *round) publish(ctx context.Context, r release.Rotation) error {
 	overlaps := r.From != r.To && !r.Urgent
-	if !r.IsPublished() {
+	if r.Behind = true; !r.IsPublished() {
 		if err := n.applied(ctx, r.To); err != nil {
 			return err
 		}
-		if err := n.replicated(ctx); err != nil && overlaps {
+		err := n.replicated(ctx)
+		if r.Behind = err != nil; r.Behind && overlaps {
 			return err
 		}
 	}
 	if r.Published = time.Now().UTC(); r.Urgent {
 		cutOff(r, r.To)
+		n.cutOffOld(r, r.To)
 	}
 	if err := r.Publish(ctx); err != nil {
 		return err
@@ -214,26 +216,37 @@ func (n *round) publish(ctx context.Context, r release.Rotation) error {
 }
 
 func (n *round) finish(ctx context.Context, r release.Rotation) error {
-	old := r.Progress().Old
-	if old == r.Login {
-		return r.Advance(ctx, pillar.RotationDone)
-	}
-	// Vault may have named a login that this server never had, which is then no reason to wait.
-	if err := n.applied(ctx, old); err != nil && (r.Overlap || !errors.As(err, new(unplannable))) {
-		return err
-	}
-	if r.Urgent {
-		_ = n.replicated(ctx) // Sessions that ended sooner could just come back.
-		for _, login := range n.inForce.Desired.WithLogins([]string{r.User, old}) {
-			if login != r.Login {
-				cutOff(r, login)
-			}
+	closed := slices.DeleteFunc(append([]string{r.Progress().Old}, r.Abandoned...), func(login string) bool { return login == r.Login })
+	for _, old := range closed {
+		// Vault may have named a login that this server never had, which is then no reason to wait.
+		if err := n.applied(ctx, old); err != nil && (r.Overlap || !errors.As(err, new(unplannable))) {
+			return err
 		}
 	}
-	if err := n.Trail.RecordAll(ctx, []audit.Event{n.event(audit.PasswordRetired, r, old)}); err != nil {
-		return err
+	if r.Urgent {
+		// A replica that lags still takes the old password, so sessions that ended sooner could just come back.
+		if err := n.replicated(ctx); err != nil && !errors.As(err, new(unreachable)) {
+			return err
+		}
+		if n.cutOffOld(r, r.Login); r.Behind && r.From == r.To {
+			cutOff(r, r.Login)
+		}
+	}
+	for _, old := range closed {
+		if err := n.Trail.RecordAll(ctx, []audit.Event{n.event(audit.PasswordRetired, r, old)}); err != nil {
+			return err
+		}
 	}
 	return r.Advance(ctx, pillar.RotationDone)
+}
+
+// cutOffOld is cutOff for each of the user's logins but the live one.
+func (n *round) cutOffOld(r release.Rotation, live string) {
+	for _, login := range n.inForce.Desired.WithLogins(append([]string{r.User, r.From, r.To}, r.Abandoned...)) {
+		if login != live {
+			cutOff(r, login)
+		}
+	}
 }
 
 // cutOff has every node end the sessions that login has now, also a node that hears of it much later.

@@ -129,7 +129,7 @@ func (r Rotation) decide(roles map[string]states.Role, passwords map[string]secr
 	for _, name := range append(states.Logins(r.User), r.User) {
 		role, isOpen := user, slices.Contains(open, name)
 		if name != r.User {
-			if !r.Overlap && !isOpen && (r.Step != pillar.RotationClosing || name != r.Progress().Old) {
+			if !r.Overlap && !isOpen && !slices.Contains(r.Abandoned, name) && (r.Step != pillar.RotationClosing || name != r.Progress().Old) {
 				continue
 			}
 			role = user.AsLogin(r.User)

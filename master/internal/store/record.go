@@ -33,6 +33,8 @@ type Release struct {
 	Listed bool `json:"listed"`
 	// Generated says, by user, where in Vault a generated password is kept.
 	Generated map[string]string `json:"generated,omitempty"`
+	// Left says, by user, where its earlier generated passwords are.
+	Left map[string][]string `json:"left,omitempty"`
 
 	// State is a keyed hash of the desired state with its secrets as references, which is what people approve.
 	State   string          `json:"state,omitempty"`
