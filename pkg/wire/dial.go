@@ -30,11 +30,15 @@ type Endpoint struct {
 	// SigningKeyFile holds the master's public keys, which sign bundles and renewals, and vouch for the broker.
 	SigningKeyFile string `yaml:"signing_key_file,omitempty"`
 
-	forKeys bool
+	forKeys   bool
+	protocols []string
 }
 
 // KeysConnection is the name of a connection that a SIEM makes to renew its certificate.
 const KeysConnection = "pgpillar keys"
+
+// CommandProtocol is what a command offers in its TLS hello. It earns no right, only a shorter queue.
+const CommandProtocol = "pgpillar-command"
 
 // EndpointIn gives the files their usual names within dir.
 func EndpointIn(url, dir string) Endpoint {
@@ -52,6 +56,7 @@ func (e Endpoint) Dial() (*Conn, error) {
 	if _, _, err := e.TLS.Load(); err != nil {
 		return nil, err
 	}
+	e.protocols = []string{CommandProtocol}
 	return e.dial(func(error) {}, nats.NoReconnect())
 }
 
@@ -118,7 +123,7 @@ func (e Endpoint) dial(untrusted func(error), options ...nats.Option) (*Conn, er
 		}
 		return err
 	}
-	nc, err := connect(e.Master, &tls.Config{MinVersion: tls.VersionTLS13, VerifyConnection: verify}, append(options, e.reload)...)
+	nc, err := connect(e.Master, &tls.Config{MinVersion: tls.VersionTLS13, VerifyConnection: verify, NextProtos: e.protocols}, append(options, e.reload)...)
 	if errors.Is(err, nats.ErrAuthorization) {
 		return nil, fmt.Errorf("the master at %s does not accept this certificate for %s; its key may be pending, replaced or deleted", e.Master, self)
 	}
