@@ -30,16 +30,17 @@ func newHandshakeLimits() map[bool]*rate.Limiter {
 // tlsFor is asked at each handshake, so that a renewal or a rollover needs no restart.
 func (b *Broker) tlsFor(hello *tls.ClientHelloInfo) (*tls.Config, error) {
 	cert := b.serving.Load()
-	if hello.ServerName == pki.DoorName {
+	switch {
+	case hello.ServerName == pki.DoorName:
 		own, err := b.config.Keys.Own()
 		if err != nil {
 			return nil, err
 		}
 		cert = &own
-	} else if b.admit.Load() == nil {
+	case b.admit.Load() == nil:
 		// The callout would refuse too, but a fleet's handshakes can then keep the master from ever reading its store.
 		return nil, ErrNotActive
-	} else if !b.handshakes[slices.Contains(hello.SupportedProtos, wire.CommandProtocol)].Allow() {
+	case !b.handshakes[slices.Contains(hello.SupportedProtos, wire.CommandProtocol)].Allow():
 		// Begun all at once, a fleet's handshakes outlast their timeouts, and none gets through.
 		return nil, errors.New("too many peers are connecting at once")
 	}
