@@ -17,7 +17,7 @@ func (m *memo[K, V]) get(key K, compute func() (V, error)) (V, error) {
 
 // lastOf keeps, for each key, the value computed from its latest input. Templates
 // often print the same for the next cluster, and keeping every output would grow
-// with the fleet.
+// with the fleet. So would keeping a key's first value, since each cluster has files of its own.
 type lastOf[K, I comparable, V any] struct {
 	values sync.Map
 }
@@ -28,10 +28,12 @@ type computed[I comparable, V any] struct {
 }
 
 func (l *lastOf[K, I, V]) get(key K, input I, compute func() (V, error)) (V, error) {
-	if found, ok := l.values.Load(key); ok {
-		if last := found.(computed[I, V]); last.input == input {
-			return last.value()
-		}
+	found, asked := l.values.LoadOrStore(key, nil)
+	if !asked {
+		return compute()
+	}
+	if last, kept := found.(computed[I, V]); kept && last.input == input {
+		return last.value()
 	}
 	next := computed[I, V]{input, sync.OnceValues(compute)}
 	l.values.Store(key, next)

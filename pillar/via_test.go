@@ -144,7 +144,7 @@ u: {k: 1}
 -- team --
 `), pillar.Options{})
 	roots := map[string]*pillar.Node{}
-	for _, name := range []string{"plain", "a1", "a2", "b", "loads"} {
+	for _, name := range []string{"plain", "a0", "a1", "a2", "b", "loads"} {
 		rendered, err := files.Render(t.Context(), pillar.Cluster{Name: name})
 		if err != nil {
 			t.Fatal(err)
@@ -156,6 +156,7 @@ u: {k: 1}
 			t.Errorf("%s: got %s, want %s", name, got, want)
 		}
 	}
+	// What the first cluster to come that way gets is not kept.
 	if roots["a1"].Get("u") != roots["a2"].Get("u") {
 		t.Error("clusters that come to a file the same way do not share its nodes")
 	}
