@@ -17,7 +17,7 @@ func valueOf(input any) (ast.Value, error) {
 	if err != nil {
 		return nil, err
 	}
-	r := termReader{jsontext.NewDecoder(bytes.NewBuffer(text)), string(text), make(map[string]*ast.Term, len(text)/48)}
+	r := termReader{Decoder: jsontext.NewDecoder(bytes.NewBuffer(text)), text: string(text), made: make(map[string]*ast.Term, len(text)/48)}
 	term, err := r.term()
 	if err != nil {
 		return ast.ValueFromReader(bytes.NewReader(text)) // It also takes a key that is there twice.
@@ -30,38 +30,41 @@ type termReader struct {
 	text string
 	// made is by JSON. Most values occur more than once, such as a resource before and after.
 	made map[string]*ast.Term
+	// parts is a stack of what the open arrays and objects hold so far.
+	parts []*ast.Term
 }
 
-func (r termReader) term() (*ast.Term, error) {
-	start := r.InputOffset()
-	parts, err := r.read(make([]*ast.Term, 0, 16))
+func (r *termReader) term() (*ast.Term, error) {
+	start, first := r.InputOffset(), len(r.parts)
+	err := r.read()
 	if err != nil {
 		return nil, err
 	}
 	text := strings.TrimLeft(r.text[start:r.InputOffset()], ",:")
 	term := r.made[text]
 	if term == nil {
-		term, err = makeTerm(text, parts)
+		term, err = makeTerm(text, r.parts[first:])
 		r.made[text] = term
 	}
+	r.parts = r.parts[:first]
 	return term, err
 }
 
-// read passes one value, and appends an array's elements or an object's keys and values in turn.
-func (r termReader) read(parts []*ast.Term) ([]*ast.Term, error) {
+// read passes one value, and pushes an array's elements or an object's keys and values in turn.
+func (r *termReader) read() error {
 	token, err := r.ReadToken()
 	if err != nil || token.Kind() != '{' && token.Kind() != '[' {
-		return nil, err
+		return err
 	}
 	for r.PeekKind() != '}' && r.PeekKind() != ']' {
 		part, err := r.term()
 		if err != nil {
-			return nil, err
+			return err
 		}
-		parts = append(parts, part)
+		r.parts = append(r.parts, part)
 	}
 	_, err = r.ReadToken()
-	return parts, err
+	return err
 }
 
 func makeTerm(text string, parts []*ast.Term) (*ast.Term, error) {

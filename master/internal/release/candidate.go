@@ -60,11 +60,12 @@ func (c *Candidate) hash() error {
 
 // byAddress is safe on nil.
 func (c *Candidate) byAddress() map[states.Address]compile.Resource {
-	resources := map[states.Address]compile.Resource{}
-	if c != nil {
-		for _, resource := range c.Resources {
-			resources[resource.Address] = resource
-		}
+	if c == nil {
+		return nil
+	}
+	resources := make(map[states.Address]compile.Resource, len(c.Resources))
+	for _, resource := range c.Resources {
+		resources[resource.Address] = resource
 	}
 	return resources
 }
