@@ -21,7 +21,6 @@ import (
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 	"github.com/nats-io/nkeys"
-	"golang.org/x/time/rate"
 
 	"github.com/pgpillar/pgpillar/master/internal/pki"
 )
@@ -55,17 +54,16 @@ type Broker struct {
 	system *nats.Conn
 	conns  []*nats.Conn
 
-	serving atomic.Pointer[tls.Certificate]
-	admit   atomic.Pointer[Admit]
-	// handshakes are by whether they are a command's.
-	handshakes map[bool]*rate.Limiter
-	cancel     context.CancelFunc
-	callouts   sync.WaitGroup
+	serving  atomic.Pointer[tls.Certificate]
+	admit    atomic.Pointer[Admit]
+	pacer    pacer
+	cancel   context.CancelFunc
+	callouts sync.WaitGroup
 }
 
 // Start runs the server, or begins to connect to the cluster. Only masters can connect until Open is called.
 func Start(ctx context.Context, config Config) (_ *Broker, err error) {
-	b := &Broker{config: config, handshakes: newHandshakeLimits()}
+	b := &Broker{config: config, pacer: newPacer()}
 	ctx, b.cancel = context.WithCancel(ctx)
 	defer func() {
 		if err != nil {

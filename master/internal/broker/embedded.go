@@ -18,7 +18,7 @@ func (b *Broker) serve() error {
 	if b.server, err = server.NewServer(options); err != nil {
 		return err
 	}
-	log := &serverLog{log: b.config.Logger.With("component", "nats")}
+	log := newServerLog(b.config.Logger.With("component", "nats"))
 	b.server.SetLogger(log, false, false)
 	b.server.Start()
 	if err := log.fatal.Load(); err != nil {

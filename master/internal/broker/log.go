@@ -3,7 +3,11 @@ package broker
 import (
 	"fmt"
 	"log/slog"
+	"strings"
 	"sync/atomic"
+	"time"
+
+	"golang.org/x/time/rate"
 )
 
 // serverLog passes the server's log to slog. It drops traces, which hold payloads.
@@ -11,6 +15,12 @@ type serverLog struct {
 	log *slog.Logger
 	// fatal is why the server could not start.
 	fatal atomic.Pointer[error]
+	// putOff lets through one a minute of the lines that a returning fleet causes by the thousand.
+	putOff rate.Sometimes
+}
+
+func newServerLog(log *slog.Logger) *serverLog {
+	return &serverLog{log: log, putOff: rate.Sometimes{Interval: time.Minute}}
 }
 
 func (l *serverLog) Tracef(string, ...any) {}
@@ -18,7 +28,15 @@ func (l *serverLog) Debugf(string, ...any) {}
 
 func (l *serverLog) Noticef(format string, args ...any) { l.log.Debug(fmt.Sprintf(format, args...)) }
 func (l *serverLog) Warnf(format string, args ...any)   { l.log.Warn(fmt.Sprintf(format, args...)) }
-func (l *serverLog) Errorf(format string, args ...any)  { l.log.Warn(fmt.Sprintf(format, args...)) }
+
+func (l *serverLog) Errorf(format string, args ...any) {
+	message := fmt.Sprintf(format, args...)
+	if strings.HasSuffix(message, errBusy.Error()) || strings.HasSuffix(message, ErrNotActive.Error()) {
+		l.putOff.Do(func() { l.log.Warn(message + "; peers try again by themselves, and this is logged once a minute") })
+		return
+	}
+	l.log.Warn(message)
+}
 
 func (l *serverLog) Fatalf(format string, args ...any) {
 	err := fmt.Errorf(format, args...)

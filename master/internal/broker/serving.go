@@ -7,25 +7,13 @@ import (
 	"encoding/pem"
 	"errors"
 	"fmt"
-	"runtime"
 	"slices"
 	"time"
-
-	"golang.org/x/time/rate"
 
 	"github.com/pgpillar/pgpillar/master/internal/pki"
 	"github.com/pgpillar/pgpillar/pkg/mtls"
 	"github.com/pgpillar/pgpillar/pkg/wire"
 )
-
-// handshakesPerCore, each second, leave half of the core for the peers that are in.
-const handshakesPerCore = 100
-
-// newHandshakeLimits gives commands a limit of their own, so that an operator gets in while the fleet returns.
-func newHandshakeLimits() map[bool]*rate.Limiter {
-	n := handshakesPerCore * runtime.GOMAXPROCS(0)
-	return map[bool]*rate.Limiter{true: rate.NewLimiter(rate.Limit(n), n), false: rate.NewLimiter(rate.Limit(n), n)}
-}
 
 // tlsFor is asked at each handshake, so that a renewal or a rollover needs no restart.
 func (b *Broker) tlsFor(hello *tls.ClientHelloInfo) (*tls.Config, error) {
@@ -40,9 +28,8 @@ func (b *Broker) tlsFor(hello *tls.ClientHelloInfo) (*tls.Config, error) {
 	case b.admit.Load() == nil:
 		// The callout would refuse too, but a fleet's handshakes can then keep the master from ever reading its store.
 		return nil, ErrNotActive
-	case !b.handshakes[slices.Contains(hello.SupportedProtos, wire.CommandProtocol)].Allow():
-		// Begun all at once, a fleet's handshakes outlast their timeouts, and none gets through.
-		return nil, errors.New("too many peers are connecting at once")
+	case !b.pacer.allow(slices.Contains(hello.SupportedProtos, wire.CommandProtocol)):
+		return nil, errBusy
 	}
 	if cert == nil {
 		return nil, errors.New("the broker has no certificate yet")

@@ -1,0 +1,43 @@
+package broker
+
+import (
+	"errors"
+	"runtime"
+	"runtime/metrics"
+
+	"golang.org/x/time/rate"
+)
+
+const (
+	// handshakesPerCore, each second, leave half of a fast core for the peers that are in.
+	handshakesPerCore = 100
+	// waitingPerCore is how many goroutines may wait to run before daemons are put off, as on a core that is slow or shared.
+	waitingPerCore = 32
+)
+
+var errBusy = errors.New("too many peers are connecting at once")
+
+// pacer lets a fleet in by turns. Begun all at once, its handshakes outlast their timeouts, and none gets through.
+type pacer struct {
+	// Commands have a limit of their own, so that an operator gets in meanwhile.
+	commands, daemons *rate.Limiter
+	overloaded        func() bool
+}
+
+func newPacer() pacer {
+	n := handshakesPerCore * runtime.GOMAXPROCS(0)
+	return pacer{rate.NewLimiter(rate.Limit(n), n), rate.NewLimiter(rate.Limit(n), n), overloaded}
+}
+
+func (p pacer) allow(command bool) bool {
+	if command {
+		return p.commands.Allow()
+	}
+	return !p.overloaded() && p.daemons.Allow()
+}
+
+func overloaded() bool {
+	samples := []metrics.Sample{{Name: "/sched/goroutines/runnable:goroutines"}, {Name: "/sched/gomaxprocs:threads"}}
+	metrics.Read(samples)
+	return samples[0].Value.Uint64() > waitingPerCore*samples[1].Value.Uint64()
+}
