@@ -162,7 +162,7 @@ func (c *Controller) approveRules(ctx context.Context, vote ballot) error {
 	if b.rules.pending != nil {
 		wanted = &b.rules.pending.Approval
 	}
-	if err := c.take(ctx, vote, vote.Cluster, b.head.ID, rulesDigestAt(b.head.Commit), wanted); err != nil {
+	if err := c.take(ctx, vote, vote.Cluster, b.head.ID, c.rulesDigestAt(b.head.Commit), wanted); err != nil {
 		return err
 	}
 	c.settle(ctx, b.head)

@@ -27,8 +27,8 @@ type snapshot struct {
 	err      error
 }
 
-func open(commit pillar.Commit) *snapshot {
-	revision, err := release.Open(commit)
+func (c *Controller) open(commit pillar.Commit) *snapshot {
+	revision, err := release.Open(commit, &c.fleets)
 	return &snapshot{commit, revision, err}
 }
 
@@ -68,7 +68,7 @@ func (c *Controller) resume(ctx context.Context) {
 	defer c.fetching.Unlock()
 	if accepted := c.Store.Master().Head; accepted != "" && c.currentBranch().head == nil {
 		if commit, err := c.Repository.Resolve(ctx, accepted); err == nil {
-			c.setHead(ctx, open(commit))
+			c.setHead(ctx, c.open(commit))
 		}
 	}
 }
@@ -126,7 +126,7 @@ func (c *Controller) accept(ctx context.Context, commit pillar.Commit) error {
 	if err := c.Store.SetHead(ctx, commit.ID); err != nil {
 		return err
 	}
-	c.setHead(ctx, open(commit))
+	c.setHead(ctx, c.open(commit))
 	return nil
 }
 

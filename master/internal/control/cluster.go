@@ -213,14 +213,18 @@ func (c *cluster) lastGood(ctx context.Context) (*release.Candidate, error) {
 	if known := c.released.Load(); known != nil || !released {
 		return known, nil
 	}
-	commit, err := c.Repository.Resolve(ctx, inForce.LastGood)
-	if err != nil {
-		return nil, err
+	from := c.currentBranch().head
+	if from == nil || from.ID != inForce.LastGood {
+		commit, err := c.Repository.Resolve(ctx, inForce.LastGood)
+		if err != nil {
+			return nil, err
+		}
+		from = c.open(commit)
 	}
-	candidate, err := c.compile(ctx, open(commit))
+	candidate, err := c.compile(ctx, from)
 	// A later version of this program must not put in force, unreviewed, what it reads otherwise.
 	if err == nil && c.stateOf(candidate) != inForce.State {
-		return nil, fmt.Errorf("commit %.8s no longer gives the state that was released", commit.ID)
+		return nil, fmt.Errorf("commit %.8s no longer gives the state that was released", from.ID)
 	}
 	c.released.CompareAndSwap(nil, candidate)
 	return candidate, err

@@ -50,9 +50,9 @@ func (c *Controller) toPlan(ctx context.Context, rev string) (branch, *snapshot,
 		if err != nil {
 			return b, nil, err
 		}
-		return b, open(commit), nil
+		return b, c.open(commit), nil
 	case b.rewritten != nil:
-		return b, open(*b.rewritten), nil
+		return b, c.open(*b.rewritten), nil
 	}
 	return b, b.head, b.err
 }

@@ -67,6 +67,7 @@ type Controller struct {
 	origins  *store.Table[origin]
 	poked    daemon.Signal
 	tallies  tallies
+	fleets   fleet.Cache
 	// fetching keeps heads, rules and vouches from being accepted out of order.
 	fetching sync.Mutex
 

@@ -37,7 +37,7 @@ func (c *cluster) versionAt(ctx context.Context, commit pillar.Commit, head *rel
 	v := version{"unreadable " + commit.ID, "unreadable"}
 	revision, err := head, error(nil)
 	if commit.ID != head.ID {
-		revision, err = release.Open(commit)
+		revision, err = release.Open(commit, &c.fleets)
 	}
 	if err == nil {
 		if book, err := revision.Rulebook(); err == nil {
@@ -88,10 +88,10 @@ func (c *cluster) teamsAt(ctx context.Context, commit pillar.Commit, rules *rele
 		return nil
 	}
 	d := release.Docket{Rules: rules}
-	if d.Before, err = c.compile(ctx, open(parent)); err != nil {
+	if d.Before, err = c.compile(ctx, c.open(parent)); err != nil {
 		return nil
 	}
-	if d.Candidate, err = c.compile(ctx, open(commit)); err != nil {
+	if d.Candidate, err = c.compile(ctx, c.open(commit)); err != nil {
 		return nil
 	}
 	_, teams := d.Differences()

@@ -99,7 +99,7 @@ func (c *Controller) proposeRules(ctx context.Context, head *snapshot, accepted,
 	}
 	var verdict *decision
 	if accepted != nil && accepted.Fleet.NeedsApprovals() {
-		history := approval.History{Repository: c.Repository, Base: c.Store.Master().Rules, Content: accepted.Digest, ContentAt: rulesDigestAt}
+		history := approval.History{Repository: c.Repository, Base: c.Store.Master().Rules, Content: accepted.Digest, ContentAt: c.rulesDigestAt}
 		steps, err := history.Steps(ctx, head.Commit)
 		if err != nil {
 			return rules{}, err
@@ -124,9 +124,9 @@ func (c *Controller) proposeRules(ctx context.Context, head *snapshot, accepted,
 }
 
 // rulesDigestAt differs for each commit whose rules cannot be read, since there is no telling what that one changed.
-func rulesDigestAt(commit pillar.Commit) string {
-	if revision, err := release.Open(commit); err == nil {
-		if book, err := revision.Rulebook(); err == nil {
+func (c *Controller) rulesDigestAt(commit pillar.Commit) string {
+	if from := c.open(commit); from.err == nil {
+		if book, err := from.revision.Rulebook(); err == nil {
 			return book.Digest
 		}
 	}
@@ -140,12 +140,12 @@ func (c *Controller) recallRules(ctx context.Context, head *snapshot) (*release.
 		return nil, nil
 	}
 	from := head
-	if rulesDigestAt(head.Commit) != stored.RulesDigest {
+	if c.rulesDigestAt(head.Commit) != stored.RulesDigest {
 		commit, err := c.Repository.Resolve(ctx, stored.Rules)
 		if err != nil {
 			return nil, fmt.Errorf("the accepted rules are those of commit %.8s, which cannot be had: %w; push it, or commit the same rules again", stored.Rules, err)
 		}
-		if from = open(commit); from.err != nil {
+		if from = c.open(commit); from.err != nil {
 			return nil, from.err
 		}
 	}

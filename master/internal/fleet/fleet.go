@@ -70,7 +70,10 @@ func newCluster(name string) Cluster {
 }
 
 // Load reads fleet.yaml at the top of files. Without one, any name is a cluster of env dev.
-func Load(files fs.FS) (*Fleet, error) {
+func Load(files fs.FS) (*Fleet, error) { return new(Cache).Load(files) }
+
+// Load is like the function Load, and does not parse again what c has.
+func (c *Cache) Load(files fs.FS) (*Fleet, error) {
 	entries, err := fs.ReadDir(files, ".")
 	if err != nil {
 		return nil, fmt.Errorf("reading the pillar: %w", err)
@@ -81,7 +84,7 @@ func Load(files fs.FS) (*Fleet, error) {
 		if err != nil {
 			return nil, pillar.Position{File: FileName}.Errorf("cannot read the file: %v", err)
 		}
-		return Parse(FileName, data)
+		return c.parse(data)
 	}
 	for _, entry := range entries {
 		if name := strings.ToLower(entry.Name()); name == FileName || name == "fleet.yml" {

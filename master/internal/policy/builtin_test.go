@@ -12,6 +12,7 @@ import (
 
 	"github.com/rogpeppe/go-internal/txtar"
 
+	"github.com/pgpillar/pgpillar/master/internal/fleet"
 	"github.com/pgpillar/pgpillar/master/internal/release"
 	"github.com/pgpillar/pgpillar/pillar"
 	"github.com/pgpillar/pgpillar/pkg/wire"
@@ -56,7 +57,7 @@ func tree(archive string) fstest.MapFS {
 
 func docket(t testing.TB, archive, cluster string) (release.Docket, error) {
 	t.Helper()
-	revision, err := release.Open(pillar.Commit{Files: tree(archive)})
+	revision, err := release.Open(pillar.Commit{Files: tree(archive)}, new(fleet.Cache))
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -6,6 +6,7 @@ import (
 	"testing"
 	"testing/fstest"
 
+	"github.com/pgpillar/pgpillar/master/internal/fleet"
 	"github.com/pgpillar/pgpillar/pillar"
 	"github.com/pgpillar/pgpillar/pkg/secret"
 )
@@ -15,7 +16,7 @@ func candidate(t *testing.T, sls string) *Candidate {
 	revision, err := Open(pillar.Commit{Files: fstest.MapFS{
 		"top.sls": {Data: []byte("base: {'*': [app]}")},
 		"app.sls": {Data: []byte(sls)},
-	}})
+	}}, new(fleet.Cache))
 	if err != nil {
 		t.Fatal(err)
 	}

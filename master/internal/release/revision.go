@@ -42,8 +42,8 @@ type Revision struct {
 }
 
 // Open reads the commit's fleet.yaml.
-func Open(commit pillar.Commit) (*Revision, error) {
-	clusters, err := fleet.Load(commit.Files)
+func Open(commit pillar.Commit, fleets *fleet.Cache) (*Revision, error) {
+	clusters, err := fleets.Load(commit.Files)
 	if err != nil {
 		return nil, err
 	}

@@ -5,6 +5,7 @@ import (
 	"testing"
 	"testing/fstest"
 
+	"github.com/pgpillar/pgpillar/master/internal/fleet"
 	"github.com/pgpillar/pgpillar/pillar"
 )
 
@@ -27,7 +28,7 @@ func (f *follower) commit(namesAndTexts ...string) {
 	for i := 0; i < len(namesAndTexts); i += 2 {
 		f.files[namesAndTexts[i]] = &fstest.MapFile{Data: []byte(namesAndTexts[i+1])}
 	}
-	next, err := Open(pillar.Commit{ID: namesAndTexts[1], Files: f.files})
+	next, err := Open(pillar.Commit{ID: namesAndTexts[1], Files: f.files}, new(fleet.Cache))
 	if err != nil {
 		f.t.Fatal(err)
 	}
