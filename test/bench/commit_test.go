@@ -90,7 +90,6 @@ func (m *liveMaster) awaitRest() time.Duration {
 }
 
 // processorTime needs Linux, which counts in hundredths of a second. Asking for the metrics would add to it.
-// processorTime needs Linux. A scrape of the metrics would itself add to it.
 func (m *liveMaster) processorTime() time.Duration {
 	const tick = 10 * time.Millisecond
 	stat := strings.Fields(string(must(os.ReadFile(fmt.Sprintf("/proc/%d/stat", m.process.Pid())))(m.b)))
