@@ -120,7 +120,8 @@ func (t *transaction) send(ctx context.Context) (at int, err error) {
 func (t *transaction) fail(ctx context.Context, at int, cause error) (culprit int, err error) {
 	problem := problemOf(t.statements[at].Step, cause)
 	if t.bare() && t.conn.IsClosed() {
-		return t.lose(cause)
+		t.lose(cause)
+		return noCulprit, nil
 	}
 	cleanup, cancel := context.WithTimeout(context.WithoutCancel(ctx), grace)
 	defer cancel()
@@ -149,7 +150,8 @@ func (t *transaction) commit(ctx context.Context) (culprit int, err error) {
 	}
 	switch {
 	case err != nil && (t.bare() || t.conn.IsClosed()):
-		return t.lose(err)
+		t.lose(err)
+		return noCulprit, nil
 	case err != nil:
 		return t.fail(ctx, len(t.statements)-1, err)
 	case t.conn.PgConn().CustomData()[warned] != nil:
@@ -165,10 +167,9 @@ func (t *transaction) commit(ctx context.Context) (culprit int, err error) {
 }
 
 // lose leaves the intent for the next apply, which can ask the server what came of it.
-func (t *transaction) lose(cause error) (culprit int, err error) {
+func (t *transaction) lose(cause error) {
 	hangUp(t.conn)
 	t.noteUnconfirmed(t.batches, "the session ended before the server confirmed the change: "+explain(cause))
-	return noCulprit, nil
 }
 
 func (t *transaction) outcome(outcome audit.Outcome, message string) []audit.Event {
