@@ -26,6 +26,8 @@ var (
 	ErrNoAnswer = errors.New("not connected")
 	// ErrLost means that the other end was there, and is gone or has forgotten the request.
 	ErrLost = errors.New("the connection was lost before the answer came; the request may or may not have been carried out")
+
+	errReplaced = errors.New("another master has taken over")
 )
 
 // Verb is a kind of request, with the types that go each way.
@@ -81,10 +83,11 @@ func (c *Conn) call(ctx context.Context, peer mtls.Identity, verb string, body [
 		c.mu.Unlock()
 	}()
 
+	replaced := c.succession.next()
 	if err := c.publish(peer, c.send.prefix(peer)+verb, reply, body, nil); err != nil {
 		return nil, err
 	}
-	answer, err := c.await(ctx, peer, verb, reply, answers)
+	answer, err := c.await(ctx, peer, verb, reply, answers, replaced)
 	if err != nil {
 		return nil, err
 	}
@@ -96,7 +99,8 @@ func (c *Conn) call(ctx context.Context, peer mtls.Identity, verb string, body [
 
 // await waits for as long as the other end says that it is working on the
 // request. So an apply may take its time, and a peer that died does not.
-func (c *Conn) await(ctx context.Context, peer mtls.Identity, verb, reply string, answers chan *nats.Msg) (*nats.Msg, error) {
+// A paused master says nothing either way, so its successor is asked as soon as it is heard.
+func (c *Conn) await(ctx context.Context, peer mtls.Identity, verb, reply string, answers chan *nats.Msg, replaced <-chan struct{}) (*nats.Msg, error) {
 	for {
 		select {
 		case answer := <-answers:
@@ -105,15 +109,20 @@ func (c *Conn) await(ctx context.Context, peer mtls.Identity, verb, reply string
 			return nil, ErrLost
 		case <-ctx.Done():
 			return nil, fmt.Errorf("no answer to %s: %w", verb, context.Cause(ctx))
+		case <-replaced:
+			if verb == string(stillServing) {
+				return nil, errReplaced
+			}
 		case <-time.After(patience):
 		}
 		if verb == string(stillServing) {
 			continue
 		}
+		replaced = c.succession.next()
 		check, cancel := context.WithTimeout(ctx, checkTimeout)
-		serving, _ := stillServing.Call(check, c, peer, reply)
+		serving, err := stillServing.Call(check, c, peer, reply)
 		cancel()
-		if !serving && len(answers) == 0 && ctx.Err() == nil {
+		if !serving && !errors.Is(err, errReplaced) && len(answers) == 0 && ctx.Err() == nil {
 			return nil, ErrLost
 		}
 	}

@@ -30,6 +30,8 @@ type Conn struct {
 	// epoch and active are the master's. One that is no longer active neither hears nor speaks.
 	epoch  int64
 	active func() bool
+	// succession is a peer's.
+	succession succession
 
 	nats       *nats.Conn
 	send, hear direction
@@ -112,6 +114,9 @@ func (c *Conn) open(ctx context.Context, peer mtls.Identity, msg *nats.Msg) ([]b
 		if err := c.Fence(message.Epoch); err != nil {
 			return nil, err
 		}
+	}
+	if c.self != (mtls.Identity{}) {
+		c.succession.hear(message.Epoch)
 	}
 	switch {
 	case message.Error != "":

@@ -1,0 +1,112 @@
+package wire
+
+import (
+	"context"
+	"errors"
+	"strings"
+	"testing"
+
+	"github.com/nats-io/nats.go"
+
+	"github.com/pgpillar/pgpillar/pkg/mtls"
+	"github.com/pgpillar/pgpillar/test/testbed/natsbed"
+)
+
+const echo Verb[string, string] = "echo"
+
+// exchange is an agent on a broker, which masters can join.
+type exchange struct {
+	t     *testing.T
+	url   string
+	agent *Conn
+}
+
+func newExchange(t *testing.T) *exchange {
+	js, _ := natsbed.Start(t)
+	e := &exchange{t: t, url: js.Conn().ConnectedUrl()}
+	e.agent = e.listen(newConn(e.connect(), up, down, mtls.Identity{Kind: mtls.Agent, Cluster: "a", Name: "n"}), func() {})
+	return e
+}
+
+func (e *exchange) must(err error) {
+	e.t.Helper()
+	if err != nil {
+		e.t.Fatal(err)
+	}
+}
+
+func (e *exchange) connect() *nats.Conn {
+	nc, err := nats.Connect(e.url)
+	e.must(err)
+	e.t.Cleanup(nc.Close)
+	return nc
+}
+
+// listen has c do work before each echo.
+func (e *exchange) listen(c *Conn, work func()) *Conn {
+	echo.Handle(c, func(_ context.Context, _ mtls.Identity, text string) (string, error) {
+		work()
+		return text, nil
+	})
+	e.must(c.Listen(e.t.Context()))
+	return c
+}
+
+func (e *exchange) master(epoch int64, work func()) *Conn {
+	return e.listen(NewMasterConn(e.connect(), epoch, func() bool { return true }), work)
+}
+
+func (e *exchange) callAgent(master *Conn) {
+	_, err := echo.Call(e.t.Context(), master, e.agent.self, "")
+	e.must(err)
+}
+
+// ask gives up sooner than a check that nobody answers.
+func (e *exchange) ask() <-chan error {
+	ended := make(chan error, 1)
+	go func() {
+		ctx, cancel := context.WithTimeout(e.t.Context(), checkTimeout)
+		defer cancel()
+		_, err := echo.Ask(ctx, e.agent, "")
+		ended <- err
+	}()
+	return ended
+}
+
+func TestARequestToAPausedMasterEndsWhenItsSuccessorIsHeard(t *testing.T) {
+	t.Parallel()
+	for _, lastHeard := range []string{string(echo), string(stillServing)} {
+		e := newExchange(t)
+		paused := e.connect()
+		unanswered, err := paused.SubscribeSync(string(up) + ">")
+		e.must(errors.Join(err, paused.Flush()))
+		ended := e.ask()
+		for subject := ""; !strings.HasSuffix(subject, lastHeard); {
+			msg, err := unanswered.NextMsg(checkTimeout)
+			e.must(err)
+			subject = msg.Subject
+		}
+		e.callAgent(e.master(2, func() {}))
+		if err := <-ended; !errors.Is(err, ErrLost) {
+			t.Errorf("after an unanswered %q, the request ended with: %v", lastHeard, err)
+		}
+	}
+}
+
+func TestARequestThatReachedTheSuccessorIsStillAnswered(t *testing.T) {
+	t.Parallel()
+	e := newExchange(t)
+	working, finish := make(chan struct{}), make(chan struct{})
+	successor := e.master(2, func() { close(working); <-finish })
+	watcher := e.connect()
+	checks, err := watcher.SubscribeSync(up.prefix(e.agent.self) + string(stillServing))
+	e.must(errors.Join(err, watcher.Flush()))
+	ended := e.ask()
+	<-working
+	e.callAgent(successor)
+	_, err = checks.NextMsg(checkTimeout)
+	close(finish)
+	if err = errors.Join(err, <-ended); err != nil {
+		t.Error(err)
+	}
+}
