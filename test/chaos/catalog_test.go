@@ -63,6 +63,8 @@ func (w *world) convergeAfterPromotion(old *node) {
 	leader := w.converge()
 	converged := time.Now()
 	if promotions := leader.promotions(); len(promotions) > 0 {
-		w.note("promotion to converged", converged.Sub(promotions[len(promotions)-1]))
+		promoted := promotions[len(promotions)-1]
+		w.t.Logf("    %s was promoted at %s, and converged %.2f s later", leader.Name, promoted.UTC().Format(clock), converged.Sub(promoted).Seconds())
+		w.note("promotion to converged", converged.Sub(promoted))
 	}
 }

@@ -18,6 +18,9 @@ var (
 	seed       = flag.Uint64("seed", 1, "picks the faults and their order")
 )
 
+// clock is how the test's log gives times, to be looked up in the servers' logs.
+const clock = "15:04:05.000"
+
 func TestMain(m *testing.M) { cli.Main(m) }
 
 type fault struct {
@@ -65,7 +68,7 @@ func TestChaos(t *testing.T) {
 	stopCommits := w.pillar.stream()
 	for i, f := range faults {
 		began := time.Now()
-		t.Logf("%s fault %d of %d: %s", began.UTC().Format("15:04:05.000"), i+1, len(faults), f.name)
+		t.Logf("%s fault %d of %d: %s", began.UTC().Format(clock), i+1, len(faults), f.name)
 		f.inject(w)
 		w.note("recovery from "+f.name, time.Since(began))
 	}

@@ -63,9 +63,12 @@ type process struct {
 func (p *process) start() {
 	daemon := cli.Start(p.t, p.command[0], p.command[1:]...)
 	p.Daemon = daemon
+	log := fmt.Sprintf("%s-%s.log", time.Now().UTC().Format("150405.000000"), p.command[0])
 	p.t.Cleanup(func() {
+		daemon.Kill()
+		testbed.WriteFile(p.t, filepath.Join(p.t.ArtifactDir(), log), daemon.Log())
 		// A process that is killed has no exit code to tell of these.
-		if daemon.Kill(); strings.Contains(daemon.Log(), "goroutine ") {
+		if strings.Contains(daemon.Log(), "goroutine ") {
 			p.t.Errorf("%s has panicked, or met a data race", p.command[0])
 		}
 	})
@@ -228,7 +231,7 @@ func (w *world) must(err error) {
 	}
 }
 
-// keepLogs saves the whole logs of PostgreSQL and Patroni, under go test -artifacts.
+// keepLogs saves the whole logs of PostgreSQL and Patroni, under go test -artifacts. Each process saves its own.
 func (w *world) keepLogs() {
 	for _, n := range w.nodes {
 		testbed.WriteFile(w.t, filepath.Join(w.t.ArtifactDir(), n.Name+"-postgresql.log"), n.Log())
