@@ -271,6 +271,25 @@ func TestFetchesAndReadsConcurrently(t *testing.T) {
 	})
 }
 
+func TestAFetchThatAnotherOvertakesSucceeds(t *testing.T) {
+	eachTransport(t, func(t *testing.T, source *testbed.GitRepo, config git.Config) {
+		cache := t.TempDir()
+		repo := must(git.Open(config, cache))
+		first := source.Commit(top("1"))
+		repo.BeforeNextPack(func() { wantHead(t, repo, first, "1") })
+		wantHead(t, repo, first, "1")
+
+		var third string
+		second := source.Commit(top("2"))
+		repo.BeforeNextPack(func() {
+			third = source.Commit(top("3"))
+			wantHead(t, repo, third, "3")
+		})
+		wantHead(t, repo, second, "2")
+		wantHead(t, must(git.Open(config, cache)), third, "3")
+	})
+}
+
 func TestReadsLocalLayoutsWithoutGit(t *testing.T) {
 	source, dir := testbed.NewGitRepo(t), t.TempDir()
 	source.Commit(top("0"))
