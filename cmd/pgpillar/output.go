@@ -120,7 +120,7 @@ func diagnoseAll(outcomes []wire.Outcome) {
 		default:
 			f.text += " [" + screen.SomeOf(clusters[f]) + "]"
 		}
-		diagnose(f.label, f.text)
+		diagnose(f.label, screen.Clean(f.text)) // A line break in it is part of a name.
 	}
 }
 

@@ -2,6 +2,7 @@ package release
 
 import (
 	"errors"
+	"slices"
 	"strings"
 
 	"golang.org/x/sync/errgroup"
@@ -34,10 +35,13 @@ func IsWaiting(err error) bool { return errors.As(err, new(Waiting)) }
 // IsBlocked tells a rule's refusal from a fault.
 func IsBlocked(err error) bool { return errors.As(err, new(Blocked)) }
 
-// Lines splits an error that joins several.
+// Lines splits an error that joins several. A reason for a block stays whole, since a name in it may hold a line break.
 func Lines(err error) []string {
 	if err == nil {
 		return nil
+	}
+	if reasons, ok := errors.AsType[Blocked](err); ok && reasons.Error() == err.Error() {
+		return slices.Clone(reasons)
 	}
 	return strings.Split(err.Error(), "\n")
 }
