@@ -95,7 +95,10 @@ func (r *rotating) gate() http.HandlerFunc {
 		if json.Unmarshal(body, &write) != nil || write.Options.CAS == 0 || trap == nil {
 			proxy.ServeHTTP(w, request)
 		} else if !(*trap)("before " + write.Data.Step) {
-			proxy.ServeHTTP(w, request) // The answer is held back until this handler returns.
+			// The write outlives its sender, and the answer is held back until this handler returns.
+			ctx, cancel := context.WithTimeout(context.WithoutCancel(request.Context()), time.Minute)
+			defer cancel()
+			proxy.ServeHTTP(w, request.WithContext(ctx))
 			(*trap)("after " + write.Data.Step)
 		}
 	}
@@ -217,11 +220,7 @@ func TestNoLoginFailsWhileTheMasterIsKilledAtEachStepOfARotation(t *testing.T) {
 			return true
 		}))
 		command := cli.Start(t, "pgpillar", "secret", "rotate", "a", "app", "--config", r.path("operator.yaml"))
-		select {
-		case <-killed:
-		case <-time.After(time.Minute):
-			t.Fatalf("rotation %d did not come to the point %q: %s", i+1, point, command.Log())
-		}
+		awaitSignal(t, killed, fmt.Sprintf("the point %q of rotation %d", point, i+1))
 		command.Kill()
 		seen[fmt.Sprint("log ", i)] = master.Log() + command.Log()
 		if r.start(); point == "before pending" {
