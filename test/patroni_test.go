@@ -227,3 +227,33 @@ func (f *patroniFleet) aPromotedAgentConvergesWithNoMaster() {
 	}
 	f.want(0, "audit", "verify")
 }
+
+func TestAPromotedStandbyClusterTakesOver(t *testing.T) {
+	t.Parallel()
+	f := &patroniFleet{startFleet(t, twoClusters()), testbed.StartPatroni(t, "a", 1), map[*testbed.PatroniMember]*node{}}
+	home := f.patroni.Leader()
+	home.SQL("postgres", "CREATE ROLE agent LOGIN SUPERUSER")
+	elsewhere := f.patroni.StartStandbyCluster(t, "a")
+	standby := elsewhere.Leader()
+	f.join("home", home)
+	f.join("elsewhere", standby)
+	f.awaitEverywhere()
+
+	t.Log("A commit and a lock come while the first site is lost.")
+	f.nodes[home].agent.Kill()
+	home.Kill()
+	f.repo.Commit(map[string]string{"a.sls": users("only_a", "meanwhile")})
+	f.await("a", wire.StateUnreachable)
+	f.want(1, "access", "lock", "a", "only_a")
+
+	elsewhere.Promote()
+	if status := f.await("a", wire.StateConverged); status.Leader != "elsewhere" || status.Timeline != 2 {
+		t.Errorf("after the promotion, the status is %+v", status)
+	}
+	f.nodes[standby].wantLogins("agent meanwhile rewinder streamer")
+	if made := f.awaitEvent(audit.StatementExecuted, "meanwhile").Data; made.Node != "elsewhere" {
+		t.Errorf("the change is on record as %+v", made)
+	}
+	f.want(0, "audit", "verify")
+	f.wantEachEventOnce()
+}

@@ -75,6 +75,10 @@ func TestALoneMasterMovesToAClusterWithAStandby(t *testing.T) {
 	f.want(0, "key", "delete", "operator/kim")
 	awaitLog(t, tail, "error: ")
 
+	s, trail := f.siem(), filepath.Join(t.TempDir(), "trail")
+	s.forward("--file", testbed.WriteFile(t, trail, ""))
+	s.awaitAll(func() string { return readFile(t, trail) })
+
 	t.Log("A master that is stopped hands over, and the other has its enrolments.")
 	f.master.Stop()
 	testbed.Eventually(t, func() error { return ready(standbyHTTP) })
@@ -93,4 +97,5 @@ func TestALoneMasterMovesToAClusterWithAStandby(t *testing.T) {
 		return nil
 	})
 	f.wantEachEventOnce()
+	s.awaitAll(func() string { return readFile(t, trail) })
 }

@@ -43,6 +43,14 @@ func (p *Patroni) StartStandbyCluster(t testing.TB, scope string, overlays ...st
 	return StartPatroni(t, scope, 1, append([]string{follow}, overlays...)...)
 }
 
+// Promote makes a standby cluster one that takes writes, and does not wait for that.
+func (p *Patroni) Promote() {
+	p.t.Helper()
+	if _, err := call(http.MethodPatch, "http://"+p.Leader().API+"/config", `{"standby_cluster": null}`); err != nil {
+		p.t.Fatal(err)
+	}
+}
+
 type patroniStatus struct {
 	Role, State string
 	Replication []struct {
