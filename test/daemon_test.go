@@ -4,6 +4,7 @@ import (
 	"net"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"runtime"
 	"strings"
 	"testing"
@@ -73,6 +74,38 @@ func TestDaemonsReloadAndKeepTheLastGoodConfiguration(t *testing.T) {
 		s.Await("WATCHDOG=1")
 		s.Stop()
 		s.Await("STOPPING=1")
+	}
+}
+
+// systemd hides a service's credentials from its ExecReload, so that must go by nothing but the runtime folder.
+func TestTheUnitsReloadGivesTheDaemonsVerdict(t *testing.T) {
+	t.Parallel()
+	f := startFleet(t, twoClusters())
+	n := f.enrol("a", "pg1", testbed.StartPostgres(t))
+	f.master.Stop()
+	for unit, config := range map[string]string{
+		"pgpillar/packaging/pgpillar-master":      f.path("master.yaml"),
+		"pgpillar-agent/packaging/pgpillar-agent": filepath.Join(n.dir, "agent.yaml"),
+	} {
+		dir := filepath.Join(testbed.ShortDir(t), filepath.Base(unit))
+		testbed.WriteFile(t, filepath.Join(dir, "reload"), "left by a crash")
+		text := readFile(t, "../cmd/"+unit+".service")
+		wantIn(t, text, "\nRuntimeDirectory="+filepath.Base(dir)+"\n")
+		command := func(key string) []string {
+			return append([]string{"RUNTIME_DIRECTORY=" + dir}, strings.Fields(regexp.MustCompile(key + "=/usr/bin/(.*)").FindStringSubmatch(text)[1])...)
+		}
+		daemon := startService(t, append(command("ExecStart"), "--config", config)...)
+
+		edit(t, config, "level: debug", "levl: debug")
+		out, err := exec.Command("env", command("ExecReload")...).CombinedOutput()
+		if wantIn(t, string(out), `did you mean "log.level"?`); err == nil {
+			t.Errorf("%s: the reload of a bad file succeeded", unit)
+		}
+		edit(t, config, "levl: debug", "format: json")
+		if out, err := exec.Command("env", command("ExecReload")...).CombinedOutput(); err != nil {
+			t.Errorf("%s: %v: %s", unit, err, out)
+		}
+		wantIn(t, daemon.Log(), `"msg":"configuration reloaded"`)
 	}
 }
 

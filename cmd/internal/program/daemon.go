@@ -65,6 +65,7 @@ then from --set.`, d.Name, prefix),
 			return err
 		},
 	}
+	cmd.AddCommand(reloadCommand(d.Name))
 	cmd.Flags().StringVar(&file, "config", "/etc/pgpillar/"+d.Name+".yaml", "the "+d.Name+"'s configuration `FILE`")
 	cmd.Flags().StringArrayVar(&sets, "set", nil, "`KEY=VALUE` in place of the file's, such as http.listen=:9000; may be repeated")
 	cmd.Flags().BoolVar(&check, "check", false, "validate the configuration and the files that it names, and start nothing")

@@ -56,11 +56,20 @@ func (s *supervisor[C, R]) run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	requests, err := listenForReloads(s.Name, ctx.Done())
+	if err != nil {
+		s.stop()
+		return err
+	}
 	Ready("Running")
 	for due := watchdog(); err == nil; {
 		select {
 		case <-hangups:
-			err = s.reload(ctx)
+			_, err = s.reload(ctx)
+		case asker := <-requests:
+			var refusal error
+			refusal, err = s.reload(ctx)
+			answerReload(asker, refusal)
 		case <-due:
 			s.feed()
 		case <-ctx.Done():
@@ -88,8 +97,8 @@ func (s *supervisor[C, R]) stop() {
 	s.running = nil
 }
 
-// reload fails only if neither the new configuration nor the old one starts.
-func (s *supervisor[C, R]) reload(ctx context.Context) error {
+// reload says why the new configuration is refused. It is fatal only if the old one no longer starts either.
+func (s *supervisor[C, R]) reload(ctx context.Context) (refusal, fatal error) {
 	notify(systemd.SdNotifyReloading, "Reloading")
 	next, refusal := s.load()
 	if refusal == nil {
@@ -99,16 +108,16 @@ func (s *supervisor[C, R]) reload(ctx context.Context) error {
 	if refusal == nil {
 		s.inForce.log.Info("configuration reloaded", "file", s.file)
 		Ready("Running")
-		return nil
+		return nil, nil
 	}
 	s.inForce.log.Error("configuration not reloaded; the last good one stays in force", "error", refusal)
 	if s.running == nil {
 		if err := s.start(ctx, s.inForce); err != nil && ctx.Err() == nil {
-			return fmt.Errorf("the last good configuration no longer starts either: %w", err)
+			return refusal, fmt.Errorf("the last good configuration no longer starts either: %w", err)
 		}
 	}
 	Ready("Running on the last good configuration: " + refusal.Error())
-	return nil
+	return refusal, nil
 }
 
 func (s *supervisor[C, R]) feed() {

@@ -40,7 +40,7 @@ func TestAReloadFailsWhenNoConfigurationStarts(t *testing.T) {
 		Log:   func(*fake) daemon.LogConfig { return daemon.LogConfig{} },
 		Start: func(context.Context, *fake, *slog.Logger) (*fake, error) { return nil, errors.New("disk full") },
 	}}
-	if err := s.reload(t.Context()); err == nil || !strings.Contains(err.Error(), "no longer starts either: disk full") {
+	if _, err := s.reload(t.Context()); err == nil || !strings.Contains(err.Error(), "no longer starts either: disk full") {
 		t.Errorf("got %v", err)
 	}
 }
