@@ -1,18 +1,16 @@
 package program
 
 import (
-	"encoding/json"
+	"context"
 	"errors"
 	"fmt"
-	"net"
 	"os"
 	"path/filepath"
 
 	"github.com/spf13/cobra"
-)
 
-// verdict is a daemon's answer to a request to reload.
-type verdict struct{ Refusal string }
+	"github.com/pgpillar/pgpillar/pkg/daemon"
+)
 
 // reloadSocket is empty unless systemd has given the service a RuntimeDirectory.
 func reloadSocket(name string) string {
@@ -31,66 +29,39 @@ func reloadCommand(name string) *cobra.Command {
 		Use:    "reload",
 		Hidden: true,
 		Args:   cobra.NoArgs,
-		RunE: func(*cobra.Command, []string) error {
+		RunE: func(cmd *cobra.Command, _ []string) error {
 			socket := reloadSocket(name)
 			if socket == "" {
 				return fmt.Errorf("this is for systemd alone; run `systemctl reload pgpillar-%s`, or send SIGHUP", name)
 			}
-			conn, err := net.Dial("unix", socket)
+			refusal, err := daemon.Ask[string](cmd.Context(), socket)
 			if err != nil {
-				return fmt.Errorf("the %s cannot be asked to reload: %w", name, err)
+				return fmt.Errorf("the %s did not say whether it has reloaded: %w", name, err)
 			}
-			defer conn.Close()
-			var answer verdict
-			if err := json.NewDecoder(conn).Decode(&answer); err != nil {
-				return fmt.Errorf("the %s ended before it had reloaded: %w", name, err)
-			}
-			if answer.Refusal != "" {
-				return errors.New(answer.Refusal)
+			if refusal != "" {
+				return errors.New(refusal)
 			}
 			return nil
 		},
 	}
 }
 
-// listenForReloads yields each connection of reloadCommand, until done is closed.
-func listenForReloads(name string, done <-chan struct{}) (<-chan net.Conn, error) {
+// answerReloads passes each request of reloadCommand on, as a channel that takes the refusal or nil.
+func answerReloads(ctx context.Context, name string, requests chan<- chan error) (stop func(), err error) {
 	socket := reloadSocket(name)
 	if socket == "" {
-		return nil, nil
+		return func() {}, nil
 	}
-	_ = os.Remove(socket) // A crash may have left it. If it stays, Listen says so.
-	listener, err := net.Listen("unix", socket)
-	if err != nil {
-		return nil, fmt.Errorf("listening for reloads: %w", err)
-	}
-	requests := make(chan net.Conn)
-	go func() {
-		<-done
-		listener.Close()
-	}()
-	go func() {
-		for {
-			conn, err := listener.Accept()
-			if err != nil {
-				listener.Close() // Later requests then fail, and do not hang.
-				return
-			}
-			select {
-			case requests <- conn:
-			case <-done:
-				conn.Close()
-			}
+	return daemon.Answer(ctx, socket, func(ctx context.Context) string {
+		verdict := make(chan error)
+		select {
+		case requests <- verdict:
+		case <-ctx.Done():
+			return "the " + name + " is stopping"
 		}
-	}()
-	return requests, nil
-}
-
-func answerReload(conn net.Conn, refusal error) {
-	defer conn.Close()
-	var answer verdict
-	if refusal != nil {
-		answer.Refusal = refusal.Error()
-	}
-	_ = json.NewEncoder(conn).Encode(answer) // The log has it too, if the asker has gone.
+		if refusal := <-verdict; refusal != nil {
+			return refusal.Error()
+		}
+		return ""
+	})
 }

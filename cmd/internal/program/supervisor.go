@@ -56,20 +56,22 @@ func (s *supervisor[C, R]) run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	requests, err := listenForReloads(s.Name, ctx.Done())
+	requests := make(chan chan error)
+	stopAnswering, err := answerReloads(ctx, s.Name, requests)
 	if err != nil {
 		s.stop()
-		return err
+		return fmt.Errorf("listening for reloads: %w", err)
 	}
+	defer stopAnswering()
 	Ready("Running")
 	for due := watchdog(); err == nil; {
 		select {
 		case <-hangups:
 			_, err = s.reload(ctx)
-		case asker := <-requests:
+		case verdict := <-requests:
 			var refusal error
 			refusal, err = s.reload(ctx)
-			answerReload(asker, refusal)
+			verdict <- refusal
 		case <-due:
 			s.feed()
 		case <-ctx.Done():
