@@ -68,7 +68,8 @@ func (r remote) close() { _ = r.session.Close() }
 
 func (r remote) pack(ctx context.Context, wants []plumbing.Hash, cache *store, to io.Writer) error {
 	request := packp.NewUploadPackRequestFromCapabilities(r.advertised.Capabilities)
-	request.Wants, request.Haves = wants, r.haves(cache)
+	// Another download may have brought the wants meanwhile, and a request that has all that it wants is refused.
+	request.Wants, request.Haves = wants, slices.DeleteFunc(r.haves(cache), func(hash plumbing.Hash) bool { return slices.Contains(wants, hash) })
 	response, err := r.session.UploadPack(ctx, request)
 	if err != nil {
 		return err

@@ -13,7 +13,6 @@ import (
 
 	"github.com/go-git/go-git/v5/plumbing"
 	"github.com/go-git/go-git/v5/plumbing/storer"
-	"github.com/go-git/go-git/v5/plumbing/transport"
 )
 
 // fetchTimeout ends a fetch from a server that has stalled, whatever the caller's context allows.
@@ -137,11 +136,7 @@ func (r *Repository) download(ctx context.Context, choose func(storer.ReferenceS
 	if wants = r.cache.missing(wants); len(wants) == 0 {
 		return nil
 	}
-	err = r.cache.addPack(func(to io.Writer) error { return from.pack(ctx, wants, r.cache, to) })
-	if errors.Is(err, transport.ErrEmptyUploadPackRequest) && len(r.cache.missing(wants)) == 0 {
-		return nil // Another download has brought them meanwhile.
-	}
-	return err
+	return r.cache.addPack(func(to io.Writer) error { return from.pack(ctx, wants, r.cache, to) })
 }
 
 // commit describes the commit that a search found, or gives the search's error its context.
