@@ -183,6 +183,19 @@ func (n *node) restartEager() {
 	n.start()
 }
 
+// cutOffFrom makes a replica miss all that follows.
+func (n *node) cutOffFrom(primary *node) {
+	n.SQL("postgres", "ALTER SYSTEM SET primary_conninfo = ''; SELECT pg_reload_conf()")
+	awaitSQL(n.t, primary.Postgres, "SELECT count(*) FROM pg_stat_replication", "0")
+}
+
+// takeOverFrom stops the primary's server, and returns the promoted replica.
+func (n *node) takeOverFrom(primary *node) *node {
+	primary.Stop()
+	n.SQL("postgres", "SELECT pg_promote()")
+	return n
+}
+
 const loginsQuery = "SELECT string_agg(rolname, ' ' ORDER BY rolname) FROM pg_roles WHERE rolcanlogin AND rolname <> 'postgres'"
 
 func (n *node) wantLogins(want string) {

@@ -14,19 +14,6 @@ func (r *rotating) beginRotation() {
 	r.t.Cleanup(cli.Start(r.t, "pgpillar", "secret", "rotate", "a", "app", "--config", r.path("operator.yaml")).Kill)
 }
 
-// cutReplica makes the replica miss all that follows.
-func (r *rotating) cutReplica() {
-	r.replica.SQL("postgres", "ALTER SYSTEM SET primary_conninfo = ''; SELECT pg_reload_conf()")
-	awaitSQL(r.t, r.primary.Postgres, "SELECT count(*) FROM pg_stat_replication", "0")
-}
-
-func (r *rotating) failOver() {
-	r.primary.agent.Kill()
-	r.primary.Stop()
-	r.replica.SQL("postgres", "SELECT pg_promote()")
-	r.primary = r.replica
-}
-
 func awaitSignal(t *testing.T, done <-chan struct{}, what string) {
 	t.Helper()
 	select {
@@ -39,10 +26,11 @@ func awaitSignal(t *testing.T, done <-chan struct{}, what string) {
 func TestAFailoverLosesAPendingPassword(t *testing.T) {
 	t.Parallel()
 	r := startRotating(t, "generate: true, overlap: true, grace: 1s")
-	r.cutReplica()
+	r.replica.cutOffFrom(r.primary)
 	r.beginRotation()
 	awaitSQL(t, r.primary.Postgres, loginsQuery, "app_a app_b")
-	r.failOver()
+	r.primary.agent.Kill()
+	r.primary = r.replica.takeOverFrom(r.primary)
 
 	// The old primary may be serving still, for all that the master knows.
 	r.awaitNotice("pg.1 cannot be reached")
@@ -63,7 +51,7 @@ func TestAFailoverDoesNotReviveARetiredPassword(t *testing.T) {
 	draining := r.session(r.primary)
 	r.beginRotation()
 	r.awaitNotice("pg.1 still has old sessions")
-	r.cutReplica()
+	r.replica.cutOffFrom(r.primary)
 	draining.Close(t.Context())
 	awaitSQL(t, r.primary.Postgres, loginsQuery, "app_b")
 	r.replica.wantLogins("app_a app_b")
@@ -75,7 +63,8 @@ func TestAFailoverDoesNotReviveARetiredPassword(t *testing.T) {
 	})
 
 	r.master.Kill()
-	r.failOver()
+	r.primary.agent.Kill()
+	r.primary = r.replica.takeOverFrom(r.primary)
 	awaitSQL(t, r.primary.Postgres, loginsQuery, "app_b")
 	if r.session(r.primary); r.primary.Login("app_a", retired) == nil {
 		t.Error("the retired password works")

@@ -54,15 +54,13 @@ func TestVerifyTellsAFailoverFromTampering(t *testing.T) {
 	awaitSQL(t, replica.Postgres, backlogQuery, "0")
 
 	t.Log("The replica hears nothing of a change that the trail records.")
-	replica.SQL("postgres", "ALTER SYSTEM SET primary_conninfo = ''; SELECT pg_reload_conf()")
-	awaitSQL(t, old.Postgres, "SELECT count(*) FROM pg_stat_replication", "0")
+	replica.cutOffFrom(old)
 	f.grow("lost")
 	if status := f.status("a"); status.Replicated != 0 || status.Leader != "pg.1" || status.Timeline != 1 {
 		t.Errorf("before the failover, the status is %+v", status)
 	}
 	old.agent.Stop()
-	old.Stop()
-	replica.SQL("postgres", "SELECT pg_promote()")
+	replica.takeOverFrom(old)
 	if status := f.await("a", wire.StateConverged); status.Leader != "pg.2" || status.Timeline != 2 {
 		t.Errorf("after the failover, the status is %+v", status)
 	}
