@@ -74,6 +74,8 @@ type Password struct {
 	// None removes the password.
 	None     bool            `json:"none,omitempty"`
 	Verifier secret.Verifier `json:"verifier,omitzero"`
+	// Same is the same password on the salt that the role has now, where Verifier has another. A role that has it is left alone.
+	Same secret.Verifier `json:"same,omitzero"`
 }
 
 // Settings maps a parameter's name to its value as typed: one element, or the
@@ -175,6 +177,8 @@ const (
 
 // Grant gives roles privileges within one database.
 type Grant struct {
+	// Ensure is Present, or Unmanaged for a grant that is not revoked when it leaves the pillar.
+	Ensure   Ensure   `json:"ensure,omitempty"`
 	To       []string `json:"to"`
 	Database string   `json:"database"`
 	// Schemas, Objects and Except hold names or globs; the last two, routine signatures too.

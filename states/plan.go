@@ -57,6 +57,42 @@ type Plan struct {
 	Problems []Problem `json:"problems,omitempty"`
 	// Reaches says, for each unmanaged role, what joining it gives.
 	Reaches map[string]Reach `json:"reaches,omitempty"`
+
+	// Takeovers are what the plan takes from roles and databases that the ledger does not know. They need an adoption.
+	Takeovers []Takeover `json:"takeovers,omitempty"`
+	// CloneOf names the other cluster whose ledger the server holds. The plan is then the one that follows its adoption.
+	CloneOf string `json:"clone_of,omitempty"`
+	// Recreates lists what the plan creates again after it was dropped or renamed by hand. Only an operator may ask for that.
+	Recreates []Address `json:"recreates,omitempty"`
+	// Passwords is what the ledger knows of the declared users' passwords.
+	Passwords KnownPasswords `json:"passwords,omitzero"`
+}
+
+// Takeover is something that a plan takes from a role or database that pgpillar has never managed.
+type Takeover struct {
+	Address Address `json:"address"`
+	// What is a few words, such as "its password" or "SELECT in database shop".
+	What string `json:"what"`
+	// Unsure is for a password that has not been resolved, and may turn out to be the one that the role has.
+	Unsure bool `json:"unsure,omitempty"`
+}
+
+// KnownPasswords is what the ledger knows of passwords. It holds no secret.
+type KnownPasswords struct {
+	// Set lists the users whose present password came from pgpillar.
+	Set []string `json:"set,omitempty"`
+	// Retired lists the users that the plan brings back from retirement.
+	Retired []string `json:"retired,omitempty"`
+	// History is nil unless the last release came from direct mode, which has no store of its own.
+	History *PasswordHistory `json:"history,omitempty"`
+}
+
+// PasswordHistory says where in Vault the generated passwords are kept. The default place is "".
+type PasswordHistory struct {
+	// Generated has, by user, the place of the password in use.
+	Generated map[string]string `json:"generated,omitempty"`
+	// Left has, by user, the places of its earlier passwords.
+	Left map[string][]string `json:"left,omitempty"`
 }
 
 // Change is the action on one resource.

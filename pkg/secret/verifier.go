@@ -31,6 +31,10 @@ type Salt struct {
 	Bytes      []byte `json:"bytes"`
 }
 
+// NewSalts is the key, among a server's salts by role, of an entry that has only Iterations:
+// the server's scram_iterations. No role has this name. Servers before 16 have no such entry.
+const NewSalts = ""
+
 // Verifier is a SCRAM-SHA-256 verifier as pg_authid stores it. It prints and
 // logs as Mask. Only MarshalText and Reveal show it, for the sealed bundle and
 // the ALTER ROLE statement.

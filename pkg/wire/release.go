@@ -51,9 +51,31 @@ type Release struct {
 	BrakeLimit int `json:"brake_limit"`
 	// BrakeOverride is an operator's reason for lifting the brake, or empty.
 	BrakeOverride string `json:"brake_override,omitempty"`
+	// Adopt is an operator's consent to the plan's takeovers.
+	Adopt Adoption `json:"adopt,omitzero"`
+	// Recreate names what an operator's apply may create again.
+	Recreate []states.Address `json:"recreate,omitempty"`
+	// Passwords is for the ledger to keep. Only direct mode sets it.
+	Passwords *states.PasswordHistory `json:"-"`
 
 	// Orders travel in a bundle of their own, which needs no commit and no secret.
 	Orders states.Orders `json:"orders,omitzero"`
 	// Concerning is the user for whom the orders are sent, and of whom the answer is.
 	Concerning string `json:"concerning,omitempty"`
+}
+
+// Adoption lets a release take from what pgpillar has never managed.
+type Adoption struct {
+	Reason string `json:"reason"`
+	// Addresses are the roles and databases that it is for.
+	Addresses []states.Address `json:"addresses,omitempty"`
+	// CloneOf names the cluster whose ledger may be taken over.
+	CloneOf string `json:"clone_of,omitempty"`
+}
+
+// Unattended leaves out what holds only while an operator waits for the result. A
+// release is applied again at each drift check, when the server may be another.
+func (r Release) Unattended() Release {
+	r.Recreate, r.Adopt.CloneOf = nil, ""
+	return r
 }
