@@ -39,7 +39,7 @@ func (a *Agent) load(path string, purpose wire.Purpose) (*wire.Release, error) {
 		a.refuse(release, fmt.Errorf("%s: %w", path, err))
 		return nil, nil
 	}
-	return &release, nil
+	return new(release.Unattended()), nil
 }
 
 func (a *Agent) heldRelease() *wire.Release {
@@ -94,7 +94,7 @@ func (a *Agent) keep(sealed wire.Sealed) (wire.Release, error) {
 	a.log.Info("release received", "generation", release.Generation.String(), "commit", release.Commit)
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	a.held, a.refused = &release, ""
+	a.held, a.refused = new(release.Unattended()), ""
 	return release, nil
 }
 

@@ -16,6 +16,15 @@ func ownersACL(class Class, owner string) (list acl) {
 	return list
 }
 
+// onColumn marks a column's entries, so that they can join those of its table.
+func (list acl) onColumn(column string) acl {
+	marked := slices.Clone(list)
+	for i := range marked {
+		marked[i].column = column
+	}
+	return marked
+}
+
 // transferred is the list as the server rewrites it when the object changes hands.
 func (list acl) transferred(from, to string) acl {
 	if from == to {
@@ -112,6 +121,8 @@ func (d *aclDiff) run() []aclChange {
 	for r, option := range d.had {
 		if _, removable := d.blame(r); !removable || r.grantee == d.owner {
 			d.need[r] = option
+		} else if keepOption, kept := d.kept[r]; kept {
+			d.need[r] = option && keepOption
 		}
 	}
 	for r := range d.wanted {

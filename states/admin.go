@@ -40,7 +40,7 @@ func (p *planner) mayAlterRole(address Address) bool {
 
 // mayHandOut is what it takes to set or clear an attribute that is itself a right.
 func (p *planner) mayHandOut(address Address, attribute flag) bool {
-	if attribute.keyword == "LOGIN" || attribute.keyword == "INHERIT" {
+	if !attribute.isPower() {
 		return true
 	}
 	if p.server.Version >= pg16 {

@@ -151,6 +151,7 @@ func (c *checker) notLedger(address Address, database, schema string) {
 func (c *checker) grant(address Address, grant Grant) {
 	database, declared := c.Databases[grant.Database]
 	c.require(declared && database.Ensure != Absent, address, "database %q is not declared, or is declared absent", grant.Database)
+	c.require(grant.Ensure == Present || grant.Ensure == Unmanaged, address, "ensure cannot be %q", grant.Ensure)
 	c.require(grant.Access == "" || grant.Access == Read || grant.Access == Write, address, "access cannot be %q", grant.Access)
 	c.texts(address, slices.Concat([]string{address.Name}, grant.Schemas, grant.Objects, grant.Except, grant.Columns)...)
 	for _, role := range grant.To {

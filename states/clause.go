@@ -19,7 +19,7 @@ func clauses(class Class, changes []aclChange) []clause {
 	order := class.Privileges()
 	slices.SortFunc(changes, func(a, b aclChange) int {
 		return cmp.Or(a.compare(b.aclAction), cmp.Compare(a.grantee, b.grantee),
-			cmp.Compare(slices.Index(order, a.privilege), slices.Index(order, b.privilege)), cmp.Compare(a.column, b.column))
+			cmp.Compare(slices.Index(order, a.privilege), slices.Index(order, b.privilege)), cmp.Compare(a.privilege, b.privilege), cmp.Compare(a.column, b.column))
 	})
 	type likeness struct {
 		aclAction
@@ -77,6 +77,10 @@ func privilegeList(changes []aclChange, column func(string) string) string {
 	return strings.Join(list, ", ")
 }
 
+func (c clause) revokes() bool { return c.verb >= revokeOption }
+
+func (c clause) onColumns() bool { return strings.Contains(c.privileges, " (") }
+
 // sql takes the objects as they follow ON.
 func (c clause) sql(objects string) string {
 	grantees := joinEach(c.grantees, quoteGrantee)
@@ -103,7 +107,7 @@ func (c clause) statement(database, sql, objects string) Statement {
 		step.Summary = "grant option for " + step.Summary
 	default:
 	}
-	if c.verb >= revokeOption {
+	if c.revokes() {
 		step.Effect, step.Hazards = Removes, []Hazard{LosesAccess}
 	}
 	if c.neutral {
@@ -113,7 +117,7 @@ func (c clause) statement(database, sql, objects string) Statement {
 		return step.statement()
 	}
 	// A superuser's REVOKE acts as the owner, and silently leaves what another role granted.
-	commands := []string{"SET LOCAL ROLE " + quote(c.grantor), sql, "SET LOCAL ROLE NONE"}
+	commands := []string{"SET LOCAL ROLE " + quoteRole(c.grantor), sql, "SET LOCAL ROLE NONE"}
 	step.SQL = strings.Join(commands, "; ")
 	step.Summary += ", granted by " + c.grantor
 	return step.statement(commands...)

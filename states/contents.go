@@ -3,6 +3,7 @@ package states
 import (
 	"cmp"
 	"context"
+	"encoding/binary"
 	"errors"
 	"slices"
 	"strings"
@@ -19,28 +20,8 @@ const (
 	schemaCatalog   = 2615
 )
 
-// interest is what a desired state makes it necessary to read in a database, besides every ACL.
-type interest struct {
-	schemas, columns, patterns []string
-	extensions                 bool
-}
-
-// interestIn takes nil for a description of everything.
-func interestIn(database string, desired *Desired) (in interest) {
-	if desired == nil {
-		return interest{extensions: true}
-	}
-	for _, grant := range desired.Grants {
-		if grant.Database == database {
-			in.schemas, in.columns = append(in.schemas, grant.Schemas...), append(in.columns, grant.Columns...)
-			in.patterns = append(append(in.patterns, grant.Objects...), grant.Except...)
-		}
-	}
-	for name, want := range desired.Databases {
-		in.extensions = in.extensions || len(want.Extensions) > 0 && (name == database || want.Template == database)
-	}
-	return in
-}
+// firstUserOID is above the OIDs of all that comes with a new cluster.
+const firstUserOID = 16384
 
 // reading holds the rows of one database. Objects that are alike in all but name come as
 // one row, so the size of the answer and the planner's work follow the number of distinct ACLs.
@@ -57,8 +38,7 @@ type reading struct {
 	groups []struct {
 		objectGroup
 		Namespace uint32
-		// Names are set apart by zero bytes, which is much quicker to read than an array. Routines come as Objects.
-		Names []byte
+		Packed    []byte
 	}
 	columns []struct {
 		columnRow
@@ -69,6 +49,15 @@ type reading struct {
 		Namespace uint32
 	}
 	busy []relation
+
+	inheritance, sequences []descentRow
+	scripted               []struct {
+		OID    uint32
+		Column string
+		ACL    acl
+	}
+	policies []policyRow
+	others   []otherRow
 }
 
 func readContents(ctx context.Context, conn *pgx.Conn, database databaseRow, in interest) (c *contents, err error) {
@@ -86,8 +75,23 @@ func (r *reading) queueSchemas(batch *pgx.Batch) {
 	queue(batch, &r.members, "members")
 	queue(batch, &r.defaults, "defaults")
 	queue(batch, &r.columns, "columns", r.interest.columns)
-	if r.interest.extensions {
+	if r.interest.extensions || r.interest.everything {
 		queue(batch, &r.extensions, "extensions")
+	}
+	if len(r.interest.schemas) > 0 || r.interest.everything {
+		queue(batch, &r.inheritance, "inheritance")
+	}
+	if len(r.interest.patterns) > 0 || r.interest.everything {
+		queue(batch, &r.sequences, "sequences")
+	}
+	if r.interest.policies {
+		queue(batch, &r.policies, "policies")
+	}
+	if len(r.interest.leavers) > 0 {
+		queue(batch, &r.others, "others", r.interest.leavers, r.database.Name == LedgerDatabase)
+	}
+	if r.interest.parameters {
+		queue(batch, &r.others, "parameters")
 	}
 	if r.database.Busy {
 		queue(batch, &r.busy, "busy", r.database.OID)
@@ -105,6 +109,12 @@ func (r *reading) queueObjects(batch *pgx.Batch) {
 	queue(batch, &r.groups, "relations", r.membersIn(relationCatalog), skimmed)
 	queue(batch, &r.groups, "routines", r.membersIn(routineCatalog), skimmed)
 	queue(batch, &r.groups, "types", r.membersIn(typeCatalog), skimmed)
+	for _, row := range r.members {
+		if slices.Max(row.OIDs) >= firstUserOID {
+			queue(batch, &r.scripted, "scripted")
+			break
+		}
+	}
 }
 
 func (r *reading) membersIn(catalog uint32) []uint32 {
@@ -121,6 +131,7 @@ func (r *reading) contents() *contents {
 	c := &contents{
 		schemas: map[string]schemaRow{}, columns: map[relation][]columnRow{}, busy: map[relation]bool{},
 		extensions: index(r.extensions, func(e extensionRow) string { return e.Name }),
+		scripted:   map[uint32]acl{}, policies: r.policies, others: r.others,
 	}
 	names := map[uint32]string{}
 	for _, schema := range r.schemas {
@@ -131,9 +142,7 @@ func (r *reading) contents() *contents {
 		}
 	}
 	for _, row := range r.groups {
-		if row.Names != nil {
-			row.Objects = objectsNamed(string(row.Names))
-		}
+		row.Objects = unpack(string(row.Packed), row.Class)
 		if row.Schema = names[row.Namespace]; row.Schema != "" {
 			c.groups = append(c.groups, row.objectGroup)
 		}
@@ -151,16 +160,36 @@ func (r *reading) contents() *contents {
 	for _, table := range r.busy {
 		c.busy[table] = true
 	}
+	for _, row := range r.scripted {
+		c.scripted[row.OID] = append(c.scripted[row.OID], row.ACL.onColumn(row.Column)...)
+	}
 	c.sort()
+	c.lineage = newLineage(c.groups, r.inheritance, r.sequences)
 	return c
 }
 
-func objectsNamed(list string) []objectRow {
-	names := strings.Split(list, "\x00")
-	slices.Sort(names) // Quicker than sorting the rows.
-	objects := make([]objectRow, len(names))
-	for i, name := range names {
-		objects[i].Name = name
+// unpack reads a group's objects: for each, four bytes of OID and its name, and for a routine three more
+// texts, all set apart by zero bytes. That is much quicker to read than an array, and holds any name.
+func unpack(packed string, class Class) []objectRow {
+	next := func() (text string) {
+		text, packed, _ = strings.Cut(packed, "\x00")
+		return text
+	}
+	types := func() []string {
+		if list := next(); list != "" {
+			return strings.Split(list, "\x01")
+		}
+		return nil
+	}
+	var objects []objectRow
+	for packed != "" {
+		object := objectRow{OID: binary.BigEndian.Uint32([]byte(packed[:4]))}
+		packed = packed[4:]
+		object.Name = next()
+		if class == ClassRoutines {
+			object.Arguments, object.Inputs, object.Parameters = next(), types(), types()
+		}
+		objects = append(objects, object)
 	}
 	return objects
 }
@@ -173,7 +202,7 @@ func (c *contents) sort() {
 		return cmp.Or(cmp.Compare(a.Schema, b.Schema), cmp.Compare(a.Class, b.Class), compareObjects(a.Objects[0], b.Objects[0]))
 	})
 	slices.SortFunc(c.defaults, func(a, b defaultRow) int {
-		return cmp.Or(cmp.Compare(a.Schema, b.Schema), cmp.Compare(a.Creator, b.Creator), cmp.Compare(a.Class, b.Class))
+		return cmp.Or(cmp.Compare(a.Schema, b.Schema), cmp.Compare(a.Class, b.Class), cmp.Compare(a.OID, b.OID))
 	})
 }
 

@@ -18,7 +18,20 @@ type site struct {
 	databaseRow
 	*contents
 	// schemas hides the snapshot's own, which stay as they are.
-	schemas map[string]schemaRow
+	schemas     map[string]schemaRow
+	schemaNames map[uint32]string
+	// declared makes the declared roles exact in it. Unknown says that the ledger has yet to adopt it.
+	declared, unknown bool
+	public            publicRights
+	next              pastDatabase
+}
+
+func (p *planner) newSite(name string) *site {
+	past := p.past.Databases[name]
+	return &site{
+		databaseRow: p.databases[name], contents: p.contents[name], next: pastDatabase{New: past.New, Schemas: past.Schemas},
+		public: publicRights{before: past.Public, next: map[string]bool{}, database: databaseAddress(name)},
+	}
 }
 
 // actualOwner sees through pg_database_owner.
@@ -44,8 +57,17 @@ func (p *planner) planDatabaseDrops() {
 	for _, name := range sortedKeys(p.desired.Databases) {
 		have, exists := p.databases[name]
 		object := Object{Address: databaseAddress(name), OID: have.OID}
-		if !exists || p.desired.Databases[name].Ensure != Absent || !p.mayActAs(object.Address, have.Owner) || !p.mayDestroy(object) {
+		if !exists || p.desired.Databases[name].Ensure != Absent {
 			continue
+		}
+		p.keepDatabase(name)
+		if !p.mayActAs(object.Address, have.Owner) || !p.mayDestroy(object) {
+			continue
+		}
+		p.take(object.Address, "", "the database itself")
+		p.nextDatabases[name] = pastDatabase{OID: have.OID, Control: controlFull}
+		if have.IsTemplate {
+			p.add(droppingDatabases, newStep(object.Address, Alters, "IS_TEMPLATE false", "ALTER DATABASE "+quote(name)+" IS_TEMPLATE false"))
 		}
 		step := newStep(object.Address, Removes, "drop database", "DROP DATABASE "+quote(name), DestroysData)
 		step.Destroys, p.dropped[object.Address] = object, true
@@ -56,17 +78,19 @@ func (p *planner) planDatabaseDrops() {
 func (p *planner) planDatabases() {
 	for _, name := range dependenciesFirst(p.desired.Databases, func(_ string, d Database) []string { return []string{d.Template} }) {
 		want, address := p.desired.Databases[name], databaseAddress(name)
-		have, exists := p.databases[name]
-		s := &site{databaseRow: have, contents: p.contents[name]}
+		_, exists := p.databases[name]
+		s := p.newSite(name)
+		s.declared, s.unknown = true, exists && p.past.Databases[name].Control == controlNone
 		switch {
 		case want.Ensure == Absent:
+			if exists && !p.dropped[address] {
+				p.lines.postpone(name)
+			}
 			continue
 		case exists:
 			p.alterDatabase(address, want, s)
-		case want.Ensure == Unmanaged:
-			p.problem(address, "it is unmanaged and does not exist; create it, or remove ensure: unmanaged")
-			continue
-		case !p.createDatabase(address, want, s):
+		case !p.planMissingDatabase(address, want, s):
+			p.lines.postpone(name)
 			continue
 		}
 		p.planConnections(address, want, s.databaseRow)
@@ -74,24 +98,87 @@ func (p *planner) planDatabases() {
 		if want.Comment != nil && *want.Comment != s.Comment && p.mayActAs(address, s.Owner) {
 			p.planComment(configuring, address, LedgerDatabase, "DATABASE "+quote(name), s.Comment, want.Comment)
 		}
-		p.planInside(address, want, s)
+		p.planInside(want, s)
+		p.rememberDatabase(want, s, s.contents != nil)
 	}
 }
 
-func (p *planner) planInside(address Address, want Database, s *site) {
-	rules := p.rules(s.Name)
-	p.planDatabasePrivileges(s, rules)
+// keepDatabase leaves the memory of a database as it is.
+func (p *planner) keepDatabase(name string) {
+	if past, known := p.past.Databases[name]; known {
+		p.nextDatabases[name] = past
+	}
+}
+
+// planMissingDatabase tells whether the rest of the database can be planned now.
+func (p *planner) planMissingDatabase(address Address, want Database, s *site) bool {
+	p.keepDatabase(address.Name)
+	if want.Ensure == Unmanaged {
+		p.problem(address, "it is unmanaged and does not exist; create it, or remove ensure: unmanaged")
+		return false
+	}
+	if p.past.Databases[address.Name].Seen && !p.mayRecreate(address, p.past.renamed[address.Name]) {
+		return false
+	}
+	s.next, s.public.before = pastDatabase{New: true, Control: controlFull}, nil
+	p.nextDatabases[address.Name] = s.next
+	return p.createDatabase(address, want, s)
+}
+
+// isRenamed tells the present name of a database that the pillar declares under its old one. Nothing there is changed on its account.
+func (p *planner) isRenamed(name string) bool {
+	for _, now := range p.past.renamed {
+		if now == name {
+			return true
+		}
+	}
+	return false
+}
+
+// planUndeclaredDatabases takes back there what deleted lines gave, and what retired roles hold.
+func (p *planner) planUndeclaredDatabases() {
+	granted := map[string]bool{}
+	for _, held := range p.holdings {
+		if _, retired := p.retired[held.Role]; retired && held.Granted {
+			granted[held.Database] = true
+		}
+	}
+	for _, name := range sortedKeys(p.databases) {
+		if _, declared := p.desired.Databases[name]; declared {
+			continue
+		}
+		s := p.newSite(name)
+		s.next = pastDatabase{OID: s.OID}
+		if s.contents != nil || granted[name] || len(p.lines[name])+len(s.public.before) > 0 {
+			p.planInside(Database{}, s)
+		} else {
+			p.planDatabasePrivileges(s, nil)
+		}
+		if len(s.public.next) > 0 || slices.ContainsFunc(p.lines[name], func(g grantLine) bool { return g.unfinished }) {
+			p.nextDatabases[name] = pastDatabase{OID: s.OID, Public: s.public.next}
+		}
+	}
+}
+
+func (p *planner) planInside(want Database, s *site) {
+	address, rules := databaseAddress(s.Name), p.rules(s.Name)
 	if s.contents == nil {
+		p.lines.postpone(s.Name)
+		s.public.keepInner()
 		if err := p.unreadable[s.Name]; err != nil {
 			p.problem(address, "its contents cannot be inspected, and are left alone: %v", err)
 		} else {
 			p.warn(address, "it allows no connections, so its schemas, extensions and their privileges are left alone until it does")
 		}
+		p.planDatabasePrivileges(s, rules)
 		return
 	}
 	p.planSchemas(s, want.Schemas)
 	p.planExtensions(s, want.Extensions)
-	p.planInnerPrivileges(s, rules)
+	rulesIn := s.rulesBySchema(rules)
+	p.checkNames(s, rules)
+	p.planDatabasePrivileges(s, rules)
+	p.planInnerPrivileges(s, rules, rulesIn)
 }
 
 // createDatabase tells whether the rest of the database can be planned now.
@@ -114,7 +201,7 @@ func (p *planner) createDatabase(address Address, want Database, s *site) bool {
 		p.warn(address, "it is copied once its template %q has been changed; what is declared for it is planned then", template)
 		return false
 	}
-	p.created[address] = true
+	p.created[address], p.encodings[address.Name] = true, cmp.Or(p.server.Encodings[want.Encoding], p.databases[template].Encoding)
 	p.addBatch(creatingDatabases, Bare, statement)
 
 	s.databaseRow = databaseRow{Name: address.Name, Owner: owner, ConnectionLimit: -1, AllowConnections: true, MayCreate: p.roles[owner].Inherited}
@@ -159,28 +246,34 @@ func (p *planner) alterDatabase(address Address, want Database, s *site) {
 			"ALTER "+name+" SET TABLESPACE "+quote(want.Tablespace)).statement())
 	}
 	owner := p.nextOwner(creatingDatabases, address, LedgerDatabase, name, s.Owner, want.Owner)
+	if owner != p.heir(s.Owner) {
+		p.take(address, keyOwner, "its owner "+s.Owner)
+	}
 	s.Owner, s.ACL = owner, s.ACL.transferred(s.Owner, owner)
 }
 
 func (p *planner) planConnections(address Address, want Database, have databaseRow) {
 	exact := want.Ensure != Unmanaged
-	alter := func(when phase, clause string, hazard Hazard) {
+	alter := func(when phase, key, value string, hazard Hazard) {
+		clause := key + " " + value
 		step := newStep(address, Alters, clause, "ALTER DATABASE "+quote(have.Name)+" "+clause)
 		if hazard != "" {
 			step.Hazards = []Hazard{hazard}
 		}
 		if (hazard != LosesAccess || p.created[address] || p.mayTake(address, "set "+clause)) && p.mayActAs(address, have.Owner) {
-			p.add(when, step)
+			if p.add(when, step); hazard == LosesAccess {
+				p.take(address, key, "connections, by "+clause)
+			}
 		}
 	}
 	if limit := orDefault(want.ConnectionLimit, -1); limit != have.ConnectionLimit && (exact || want.ConnectionLimit != nil) {
-		alter(closingDatabases, "CONNECTION LIMIT "+strconv.Itoa(limit), limitHazard(have.ConnectionLimit, limit))
+		alter(closingDatabases, keyLimit, strconv.Itoa(limit), limitHazard(have.ConnectionLimit, limit))
 	}
 	switch allow := orDefault(want.AllowConnections, exact || have.AllowConnections); {
 	case allow == have.AllowConnections:
 	case allow:
-		alter(creatingDatabases, "ALLOW_CONNECTIONS true", GainsPrivilege)
+		alter(creatingDatabases, keyAllow, "true", GainsPrivilege)
 	default:
-		alter(closingDatabases, "ALLOW_CONNECTIONS false", LosesAccess)
+		alter(closingDatabases, keyAllow, "false", LosesAccess)
 	}
 }

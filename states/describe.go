@@ -100,7 +100,8 @@ func (d *describer) yield(address Address, why string) bool {
 
 // describes tells whether a pillar may say anything about the role.
 func (d *describer) describes(role string) bool {
-	return role != Public && !d.isProtected(role) && !predefinedRole(role)
+	_, exists := d.roles[role]
+	return exists && role == printable(role) && !d.isProtected(role) && !predefinedRole(role)
 }
 
 func (d *describer) describeOtherRights() {

@@ -217,10 +217,7 @@ func (s *shelf) describeColumns(group objectGroup, object objectRow) {
 	columns := s.site.columnsOf(group, object)
 	var list acl
 	for _, column := range columns {
-		for _, entry := range column.ACL {
-			entry.column = column.Name
-			list = append(list, entry)
-		}
+		list = append(list, column.ACL.onColumn(column.Name)...)
 	}
 	if len(list) == 0 {
 		return

@@ -24,7 +24,7 @@ func (p *planner) planExtensions(s *site, declared map[string]Extension) {
 	}
 	for _, name := range slices.Backward(order) {
 		if have, exists := s.extensions[name]; exists && declared[name].Ensure == Absent {
-			p.dropExtension(Object{Address: Address{TypeExtension, s.Name, name}, OID: have.OID}, have)
+			p.dropExtension(Object{Address: Address{TypeExtension, s.Name, name}, OID: have.OID}, have, s)
 		}
 	}
 }
@@ -89,13 +89,15 @@ func (p *planner) createExtension(address Address, want Extension, s *site) {
 		sql += " VERSION " + literal(want.Version)
 	}
 	p.created[address] = true
-	p.addBatch(installing, Solitary, newStep(address, Adds, "create extension, version "+row.Version+" in schema "+schema, sql).in(s.Name).statement())
+	step := newStep(address, Adds, "create extension, version "+row.Version+" in schema "+schema, sql).in(s.Name)
+	p.addBatch(installing, Solitary, p.withoutDefaults(s, schema, step))
 }
 
 func (p *planner) alterExtension(address Address, want Extension, have extensionRow, s *site) {
 	alter := func(summary, clause string) {
 		if p.mayActAs(address, have.Owner) {
-			p.addBatch(installing, Solitary, newStep(address, Alters, summary, "ALTER EXTENSION "+quote(have.Name)+clause).in(s.Name).statement())
+			step := newStep(address, Alters, summary, "ALTER EXTENSION "+quote(have.Name)+clause).in(s.Name)
+			p.addBatch(installing, Solitary, p.withoutDefaults(s, have.Schema, step))
 		}
 	}
 	if want.Version != "" && want.Version != have.Version {
@@ -116,12 +118,13 @@ func (p *planner) alterExtension(address Address, want Extension, have extension
 	}
 }
 
-func (p *planner) dropExtension(object Object, have extensionRow) {
+func (p *planner) dropExtension(object Object, have extensionRow, s *site) {
 	address := object.Address
 	if !p.mayActAs(address, have.Owner) || !p.mayDestroy(object) {
 		return
 	}
 	step := newStep(address, Removes, "drop extension", "DROP EXTENSION "+quote(have.Name)+" RESTRICT", DestroysData).in(address.Database)
 	step.Destroys, p.dropped[address] = object, true
+	p.takeInside(s, "its extension "+have.Name)
 	p.addBatch(droppingExtensions, Solitary, step.statement())
 }

@@ -1,18 +1,45 @@
 package states
 
-import "slices"
+import (
+	"maps"
+	"slices"
+)
 
 func grantAddress(name string) Address { return Address{Type: TypeGrant, Name: name} }
 
-// rule is a grant made ready for one server.
+// rule is a grant made ready for one database. One grant can give several.
 type rule struct {
 	Grant
-	address Address
+	*line
 	// privileges has the preset and ALL spelled out.
 	privileges      map[Class][]Privilege
 	objects, except []pattern
-	expired         bool
+	// schemas holds the names of those that it covers.
+	schemas map[string]bool
+	// serials covers the serial sequences of the tables that objects names, and not the tables.
+	serials bool
+	// unconfined is for recipients that row security does not apply to anyway.
+	unconfined bool
 }
+
+// line is what the rules of one grant share.
+type line struct {
+	address Address
+	expired bool
+	// frozen gives nothing new, because a name in except matches nothing.
+	frozen bool
+	// reach gathers what the grant covers, if that must be remembered.
+	reach *grantReach
+
+	// past is set for a grant as it was remembered, which gives nothing and takes back what no other gives.
+	past *pastGrant
+	// stands says that such a grant is still declared, so that only what has left its reach is taken back.
+	stands bool
+	// unfinished says that something is left to take back.
+	unfinished bool
+}
+
+func (l *line) ended() bool { return l.expired || l.past != nil }
 
 func (a Access) privileges() map[Class][]Privilege {
 	if a == "" {
@@ -31,46 +58,111 @@ func (s *Snapshot) supported(class Class) []Privilege {
 	return slices.DeleteFunc(class.Privileges(), func(p Privilege) bool { return p == "MAINTAIN" && s.server.Version < pg17 })
 }
 
-// rules gives a database's grants, sorted by name.
-func (p *planner) rules(database string) []*rule {
-	var rules []*rule
+// lines are the grants of one plan, by database: the declared ones sorted by name, and then the remembered ones.
+type lines map[string][]grantLine
+
+type grantLine struct {
+	Grant
+	*line
+}
+
+func (p *planner) gatherLines() {
+	p.lines = lines{}
 	for _, name := range sortedKeys(p.desired.Grants) {
 		grant := p.desired.Grants[name]
-		if grant.Database != database {
+		l := &line{address: grantAddress(name), expired: p.expired(grant.Expires)}
+		if grant.Ensure == Present && slices.ContainsFunc(grant.To, func(role string) bool { return !p.governs(role) }) {
+			l.reach = &grantReach{Schemas: map[uint32][]string{}}
+		}
+		p.lines[grant.Database] = append(p.lines[grant.Database], grantLine{grant, l})
+	}
+	for i, past := range p.past.Grants {
+		stands := past.isFrom(p.desired)
+		if stands && (len(past.Reach.Schemas) == 0 || p.desired.Grants[past.Name].Ensure == Unmanaged) {
 			continue
 		}
-		r := &rule{Grant: grant, address: grantAddress(name), expired: p.expired(grant.Expires)}
-		r.To = slices.DeleteFunc(slices.Clone(grant.To), func(role string) bool { return role != Public && !p.needsRole(r.address, role) })
-		for _, text := range grant.Objects {
-			r.objects = append(r.objects, parsePattern(text))
+		l := &line{address: grantAddress(past.Name), expired: p.expired(past.Expires), past: &p.past.Grants[i], stands: stands}
+		p.lines[past.Database] = append(p.lines[past.Database], grantLine{past.Grant, l})
+	}
+}
+
+// postpone keeps a database's remembered grants for a later plan.
+func (l lines) postpone(database string) {
+	for _, g := range l[database] {
+		g.unfinished = true
+	}
+}
+
+// rules gives those of a database.
+func (p *planner) rules(database string) (rules []*rule) {
+	for _, g := range p.lines[database] {
+		r := &rule{Grant: g.Grant, line: g.line, objects: parsePatterns(g.Objects), except: parsePatterns(g.Except)}
+		if r.privileges = p.spellOut(g.Grant); r.past == nil {
+			r.To = slices.DeleteFunc(slices.Clone(g.To), func(role string) bool { return role != Public && !p.needsRole(r.address, role) })
+			p.checkPrivileges(r)
 		}
-		for _, text := range grant.Except {
-			r.except = append(r.except, parsePattern(text))
+		if r.Access == Write && len(r.objects) > 0 && len(r.Columns) == 0 {
+			serials := *r
+			serials.serials, serials.Privileges = true, nil
+			serials.privileges = map[Class][]Privilege{ClassSequences: Write.privileges()[ClassSequences]}
+			rules = append(rules, &serials)
 		}
-		p.spellOut(r)
+		if free := slices.DeleteFunc(slices.Clone(r.To), p.confined); len(free) > 0 {
+			unconfined := *r
+			unconfined.To, unconfined.unconfined = free, true
+			r.To = slices.DeleteFunc(slices.Clone(r.To), func(role string) bool { return slices.Contains(free, role) })
+			rules = append(rules, &unconfined)
+		}
 		rules = append(rules, r)
 	}
 	return rules
 }
 
-func (p *planner) spellOut(r *rule) {
-	r.privileges = r.Access.privileges()
-	for class, named := range r.Privileges {
+// confined tells whether row security may apply to whoever uses the role's privileges. Members do not inherit BYPASSRLS.
+func (p *planner) confined(role string) bool {
+	bypasses := orDefault(p.desired.Roles[role].BypassRLS, p.roles[role].BypassRLS && !p.governs(role))
+	if !bypasses {
+		return true
+	}
+	for member, groups := range p.groupsOf {
+		if slices.Contains(groups, role) && !p.isProtected(member) && p.userOf(member) != role {
+			return true
+		}
+	}
+	return false
+}
+
+func perColumn(privilege Privilege) bool {
+	return slices.Contains([]Privilege{"SELECT", "INSERT", "UPDATE", "REFERENCES"}, privilege)
+}
+
+func (s *Snapshot) spellOut(g Grant) map[Class][]Privilege {
+	privileges := g.Access.privileges()
+	for class, named := range g.Privileges {
+		privileges[class] = slices.DeleteFunc(s.supported(class), func(privilege Privilege) bool {
+			return !slices.Contains(named, All) && !slices.Contains(named, privilege) && !slices.Contains(privileges[class], privilege)
+		})
+	}
+	if onTables, named := privileges[ClassTables]; named && len(g.Columns) > 0 {
+		privileges[ClassTables] = slices.DeleteFunc(onTables, func(privilege Privilege) bool { return !perColumn(privilege) })
+	}
+	return privileges
+}
+
+// checkPrivileges reports those that spellOut has left out.
+func (p *planner) checkPrivileges(r *rule) {
+	for named := range maps.Values(r.Privileges) {
 		if slices.Contains(named, "MAINTAIN") && p.server.Version < pg17 {
 			p.problem(r.address, "the privilege MAINTAIN needs PostgreSQL 17")
 		}
-		r.privileges[class] = slices.DeleteFunc(p.supported(class), func(privilege Privilege) bool {
-			return !slices.Contains(named, All) && !slices.Contains(named, privilege) && !slices.Contains(r.privileges[class], privilege)
-		})
 	}
-	if _, named := r.privileges[ClassTables]; named && len(r.Columns) > 0 {
-		r.privileges[ClassTables] = slices.DeleteFunc(r.privileges[ClassTables], func(privilege Privilege) bool {
-			perColumn := slices.Contains([]Privilege{"SELECT", "INSERT", "UPDATE", "REFERENCES"}, privilege)
-			if !perColumn && !slices.Contains(r.Privileges[ClassTables], All) {
-				p.warn(r.address, "%s cannot be narrowed to columns, and is not granted", privilege)
-			}
-			return !perColumn
-		})
+	if len(r.Columns) == 0 || slices.Contains(r.Privileges[ClassTables], All) {
+		return
+	}
+	for _, privilege := range p.supported(ClassTables) {
+		if r.OnTables(privilege) && !perColumn(privilege) {
+			p.warn(r.address, "%s cannot be narrowed to columns, and is not granted", privilege)
+		}
 	}
 }
 
@@ -82,101 +174,8 @@ func (r *rule) names(class Class) bool {
 // schemaWide tells whether the rule also covers future objects.
 func (r *rule) schemaWide() bool { return len(r.Objects)+len(r.Except)+len(r.Columns) == 0 }
 
-func (r *rule) coversSchema(schema schemaRow) bool {
-	return slices.ContainsFunc(r.Schemas, schema.matches)
-}
-
-func (s schemaRow) matches(glob string) bool {
-	return matchName(glob, s.Name, s.Hidden || systemSchema(s.Name))
-}
-
-func (r *rule) coversObject(c *contents, group objectGroup, object objectRow) bool {
-	if len(r.objects) == 0 && group.Hidden ||
-		len(r.objects) > 0 && !slices.ContainsFunc(r.objects, func(p pattern) bool { return p.matches(c, group, object, group.Hidden) }) {
-		return false
-	}
-	return !slices.ContainsFunc(r.except, func(p pattern) bool { return p.matches(c, group, object, false) })
-}
-
 func keepRules(rules []*rule, keep func(*rule) bool) []*rule {
 	return slices.DeleteFunc(slices.Clone(rules), func(r *rule) bool { return !keep(r) })
-}
-
-// warnOfMissing reports the names in a grant that match nothing yet.
-func (p *planner) warnOfMissing(s *site, r *rule) {
-	for _, glob := range r.Schemas {
-		found := false
-		for _, schema := range s.schemas {
-			found = found || schema.matches(glob)
-		}
-		if !found {
-			p.warn(r.address, "no schema in database %q matches %q yet; it is granted once one appears", s.Name, glob)
-		}
-	}
-	if len(r.objects)+len(r.Columns) == 0 {
-		return
-	}
-	groups := slices.DeleteFunc(slices.Clone(s.groups), func(g objectGroup) bool { return !r.names(g.Class) || !r.coversSchema(s.schemas[g.Schema]) })
-	found := func(matches func(objectGroup, objectRow) bool) bool {
-		return slices.ContainsFunc(groups, func(g objectGroup) bool {
-			return slices.ContainsFunc(g.Objects, func(o objectRow) bool { return matches(g, o) })
-		})
-	}
-	for _, pattern := range r.objects {
-		if !found(func(g objectGroup, o objectRow) bool { return pattern.matches(s.contents, g, o, g.Hidden) }) {
-			p.warn(r.address, "no object in its schemas matches %q yet; it is granted once one appears", pattern.text)
-		}
-	}
-	for _, name := range r.Columns {
-		if !found(func(g objectGroup, o objectRow) bool {
-			return slices.ContainsFunc(s.columnsOf(g, o), func(c columnRow) bool { return c.Name == name }) && r.coversObject(s.contents, g, o)
-		}) {
-			p.warn(r.address, "none of its tables has a column %q yet; it is granted once one appears", name)
-		}
-	}
-}
-
-func (c *contents) columnsOf(group objectGroup, object objectRow) []columnRow {
-	if group.Class != ClassTables {
-		return nil
-	}
-	return c.columns[relation{group.Schema, object.Name}]
-}
-
-// right is one privilege of one role on an object, or on one of its columns.
-type right struct {
-	grantee, column string
-	privilege       Privilege
-}
-
-// wishes is what all grants together say of one object.
-type wishes struct {
-	// wanted maps a right to the grant that gives it, and optional to the one that gives its grant option.
-	wanted, optional map[right]Address
-	// lapsed holds the rights of grants that have expired.
-	lapsed map[right]Address
-	// public is the grant that makes PUBLIC's rights exact, if one does.
-	public Address
-}
-
-func unite(rules []*rule, class Class, columns []columnRow) wishes {
-	w := wishes{wanted: map[right]Address{}, optional: map[right]Address{}, lapsed: map[right]Address{}}
-	// Backward, so that the first grant by name is the one on record.
-	for _, r := range slices.Backward(rules) {
-		if slices.Contains(r.To, Public) {
-			w.public = r.address
-		}
-		for _, given := range r.rights(class, columns) {
-			if r.expired {
-				w.lapsed[given] = r.address
-				continue
-			}
-			if w.wanted[given] = r.address; r.GrantOption {
-				w.optional[given] = r.address
-			}
-		}
-	}
-	return w
 }
 
 func (r *rule) rights(class Class, columns []columnRow) (rights []right) {

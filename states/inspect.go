@@ -21,26 +21,36 @@ const parallelInspections = 4
 // and whose time zone is UTC. It is called concurrently for different databases.
 type Visit func(ctx context.Context, database string, use func(*pgx.Conn) error) error
 
-// Inspect reads as much of the catalog as it takes to plan for desired, or
-// every database if desired is nil. It writes nothing. Protected lists the roles
-// that no plan may touch.
-func Inspect(ctx context.Context, visit Visit, desired *Desired, protected []string) (*Snapshot, error) {
+// Inspect reads as much of the catalog as it takes to plan for desired with this
+// memory, or every database if desired is nil. It writes nothing. Protected lists
+// the roles that no plan may touch.
+func Inspect(ctx context.Context, visit Visit, desired *Desired, memory Memory, protected []string) (*Snapshot, error) {
 	s := &Snapshot{protected: slices.Sorted(slices.Values(protected)), contents: map[string]*contents{}, unreadable: map[string]error{}}
 	if err := visit(ctx, LedgerDatabase, func(conn *pgx.Conn) error { return s.listDatabases(ctx, conn) }); err != nil {
 		return nil, fmt.Errorf("inspecting the cluster: %w", err)
 	}
-	wanted, names := *cmp.Or(desired, &Desired{}), s.databasesToEnter(desired)
+	s.interests = interestsOf(desired, memory, s.databases)
+	wanted, names := *cmp.Or(desired, &Desired{}), sortedKeys(s.interests)
 	// The shared catalogs are read meanwhile, and the ledger's database after them, in the same session.
 	var others sync.WaitGroup
 	others.Go(func() {
-		s.readDatabases(ctx, visit, slices.DeleteFunc(slices.Clone(names), func(name string) bool { return name == LedgerDatabase }), desired)
+		s.readDatabases(ctx, visit, slices.DeleteFunc(slices.Clone(names), func(name string) bool { return name == LedgerDatabase }))
 	})
-	err := visit(ctx, LedgerDatabase, func(conn *pgx.Conn) error { return s.readCluster(ctx, conn, wanted) })
+	err := visit(ctx, LedgerDatabase, func(conn *pgx.Conn) error { return s.readCluster(ctx, conn, wanted, memory) })
 	if others.Wait(); err != nil {
 		return nil, fmt.Errorf("inspecting the cluster: %w", err)
 	}
-	if slices.Contains(names, LedgerDatabase) {
-		s.readDatabases(ctx, visit, []string{LedgerDatabase}, desired)
+	rest := s.followLeavers(wanted)
+	if slices.Contains(names, LedgerDatabase) && !slices.Contains(rest, LedgerDatabase) {
+		rest = append(rest, LedgerDatabase)
+	}
+	s.readDatabases(ctx, visit, rest)
+	roles := s.roleNames()
+	for _, database := range s.databases {
+		roles.fill(database.ACL)
+	}
+	for _, c := range s.contents {
+		roles.fillContents(c)
 	}
 	if names := s.extensionsToInstall(wanted); len(names) > 0 {
 		// Asked only when needed, because the server reads every control file to answer.
@@ -66,11 +76,17 @@ func (s Script) Within() (databases []string) {
 	return slices.Compact(databases)
 }
 
-// Reinspect reads the insides of some databases anew, and takes all else from s, which must be of the same desired state.
-func (s *Snapshot) Reinspect(ctx context.Context, visit Visit, desired *Desired, databases []string) (*Snapshot, error) {
+// Reinspect reads the insides of some databases anew, and takes all else from s.
+func (s *Snapshot) Reinspect(ctx context.Context, visit Visit, databases []string) (*Snapshot, error) {
 	next := *s
 	next.contents, next.unreadable = maps.Clone(s.contents), maps.Clone(s.unreadable)
-	next.readDatabases(ctx, visit, databases, desired)
+	next.readDatabases(ctx, visit, databases)
+	roles := s.roleNames()
+	for _, name := range databases {
+		if c := next.contents[name]; c != nil {
+			roles.fillContents(c)
+		}
+	}
 	return &next, ctx.Err()
 }
 
@@ -81,7 +97,7 @@ func (s *Snapshot) listDatabases(ctx context.Context, conn *pgx.Conn) error {
 	return err
 }
 
-func (s *Snapshot) readCluster(ctx context.Context, conn *pgx.Conn, desired Desired) error {
+func (s *Snapshot) readCluster(ctx context.Context, conn *pgx.Conn, desired Desired, memory Memory) error {
 	var (
 		server      []serverRow
 		roles       []roleRow
@@ -92,7 +108,8 @@ func (s *Snapshot) readCluster(ctx context.Context, conn *pgx.Conn, desired Desi
 			Config []string
 		}
 	)
-	encodings, absent := []string{}, []string{}
+	encodings := []string{}
+	leavers, leaverOIDs := memory.leavers(desired)
 	for _, database := range desired.Databases {
 		if database.Encoding != "" {
 			encodings = append(encodings, database.Encoding)
@@ -100,7 +117,7 @@ func (s *Snapshot) readCluster(ctx context.Context, conn *pgx.Conn, desired Desi
 	}
 	for name, role := range desired.Roles {
 		if role.Ensure == Absent {
-			absent = append(absent, name)
+			leavers = append(leavers, name)
 		}
 	}
 	err := read(ctx, conn, func(batch *pgx.Batch) {
@@ -108,13 +125,19 @@ func (s *Snapshot) readCluster(ctx context.Context, conn *pgx.Conn, desired Desi
 		queue(batch, &roles, "roles")
 		queue(batch, &memberships, "memberships")
 		queue(batch, &settings, "settings")
-		queue(batch, &holdings, "holdings", absent)
+		queue(batch, &holdings, "holdings", leavers, leaverOIDs)
 	})
 	if err != nil {
 		return err
 	}
 	s.server, s.memberships, s.holdings = server[0], memberships, holdings
 	s.roles = index(roles, func(r roleRow) string { return r.Name })
+	for _, role := range roles {
+		if slices.Contains(leaverOIDs, role.OID) {
+			leavers = append(leavers, role.Name)
+		}
+	}
+	s.leavers = leavers
 	s.settings = map[settingScope]map[string]string{}
 	for _, row := range settings {
 		s.settings[row.settingScope] = map[string]string{}
@@ -158,25 +181,7 @@ func (s *Snapshot) readPasswords(ctx context.Context, conn *pgx.Conn) error {
 	return nil
 }
 
-// databasesToEnter includes the templates of databases that are yet to be created.
-func (s *Snapshot) databasesToEnter(desired *Desired) []string {
-	names := sortedKeys(s.databases)
-	if desired != nil {
-		names = nil
-		for name, database := range desired.Databases {
-			if _, exists := s.databases[name]; !exists {
-				name = database.Template
-			}
-			if database.Ensure != Absent {
-				names = append(names, name)
-			}
-		}
-		slices.Sort(names)
-	}
-	return slices.DeleteFunc(slices.Compact(names), func(name string) bool { return !s.databases[name].open() })
-}
-
-func (s *Snapshot) readDatabases(ctx context.Context, visit Visit, names []string, desired *Desired) {
+func (s *Snapshot) readDatabases(ctx context.Context, visit Visit, names []string) {
 	var (
 		group errgroup.Group
 		mutex sync.Mutex
@@ -186,7 +191,7 @@ func (s *Snapshot) readDatabases(ctx context.Context, visit Visit, names []strin
 		group.Go(func() error {
 			var found *contents
 			err := visit(ctx, name, func(conn *pgx.Conn) (err error) {
-				found, err = readContents(ctx, conn, s.databases[name], interestIn(name, desired))
+				found, err = readContents(ctx, conn, s.databases[name], s.interests[name])
 				return err
 			})
 			mutex.Lock()

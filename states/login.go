@@ -89,12 +89,12 @@ func (p *planner) planLogins() {
 		if want.LoginOf == "" || p.assumed(name) == want.LoginOf {
 			continue
 		}
-		have, exists := p.roles[name]
-		was, known := remembered[name]
+		_, exists := p.roles[name]
+		_, known := remembered[name]
 		switch {
 		case !p.desired.Roles[want.LoginOf].Overlap:
 			p.problem(want.address(name), "Vault names it as the login of %q, which on this server it is not", want.LoginOf)
-		case exists && (!known || was.OID != 0 && was.OID != have.OID):
+		case exists && !known:
 			p.problem(want.address(name), "a role of this name exists, and is not a login of %q; rename one of them", want.LoginOf)
 		default:
 			continue

@@ -1,9 +1,6 @@
 package states
 
-import (
-	"fmt"
-	"slices"
-)
+import "slices"
 
 // Managed is a resource that the pillar declares or did declare. Remembering it
 // is how a removed line comes to revoke something.
@@ -43,8 +40,8 @@ func (d Desired) resources() map[Address]Ensure {
 			all[Address{TypeExtension, name, inner}] = extension.Ensure
 		}
 	}
-	for name := range d.Grants {
-		all[grantAddress(name)] = Present
+	for name, grant := range d.Grants {
+		all[grantAddress(name)] = grant.Ensure
 	}
 	return all
 }
@@ -52,19 +49,19 @@ func (d Desired) resources() map[Address]Ensure {
 // leavers lists what is remembered and no longer declared, but for roles that are gone or out of reach.
 func (p *planner) leavers() []Managed {
 	declared := p.desired.resources()
-	return slices.DeleteFunc(slices.Clone(p.Managed), func(m Managed) bool {
+	return slices.DeleteFunc(slices.Clone(p.past.Managed), func(m Managed) bool {
 		if !m.Address.isRole() {
 			_, stays := declared[m.Address]
 			return stays
 		}
 		_, stays := p.desired.Roles[m.Address.Name]
 		role, exists := p.roles[m.Address.Name]
-		return stays || !exists || p.isProtected(role.Name) || m.OID != 0 && m.OID != role.OID
+		return stays || !exists || p.isProtected(role.Name)
 	})
 }
 
 func (p *planner) rememberedRoles() map[string]Managed {
-	roles := slices.DeleteFunc(slices.Clone(p.Managed), func(m Managed) bool { return !m.Address.isRole() })
+	roles := slices.DeleteFunc(slices.Clone(p.past.Managed), func(m Managed) bool { return !m.Address.isRole() })
 	return index(roles, func(m Managed) string { return m.Address.Name })
 }
 
@@ -92,9 +89,7 @@ func (p *planner) managed() []Managed {
 	}
 	for _, m := range p.leavers() {
 		switch {
-		case m.Standing == standingRetired:
-			managed = append(managed, m)
-		case p.Mode == Additive && (m.Address.isRole() || m.Address.Type == TypeGrant):
+		case p.Mode == Additive && m.Standing != standingRetired && (m.Address.isRole() || m.Address.Type == TypeGrant):
 			managed = append(managed, Managed{Address: m.Address, Standing: standingLeft})
 		case m.Address.isRole():
 			managed = append(managed, Managed{m.Address, standingRetired, p.roles[m.Address.Name].OID})
@@ -104,66 +99,23 @@ func (p *planner) managed() []Managed {
 	return managed
 }
 
-// brake counts against the ledger and not the catalog, so it never holds up the repair of drift.
-// A user counts once, whatever logs in for it.
-func (p *planner) brake(steps []Step) string {
-	wasDeclared := func(m Managed) bool { return m.Standing == standingDeclared || m.Standing == standingDisabled }
-	if len(p.desired.resources()) == 0 && slices.ContainsFunc(p.Managed, wasDeclared) {
-		return "the desired state became empty"
-	}
-	if p.Mode == Additive {
-		return ""
-	}
-	// A grant's name is only a label, so renaming or merging grants takes nothing.
-	revokes := slices.ContainsFunc(steps, func(s Step) bool { return slices.Contains(s.Hazards, LosesAccess) })
-	var taken []string
-	for _, m := range p.leavers() {
-		if m.Standing != standingRetired && (m.Address.isRole() && p.userOf(m.Address.Name) == "" || m.Address.Type == TypeGrant && revokes) {
-			taken = append(taken, m.Address.String())
-		}
-	}
-	remembered := p.rememberedRoles()
-	for name, role := range p.desired.Roles {
-		if have, exists := p.roles[name]; exists && role.LoginOf == "" && newlyShutOut(role, have, remembered[name]) {
-			taken = append(taken, role.address(name).String())
-		}
-	}
-	if len(taken) <= p.BrakeLimit {
-		return ""
-	}
-	slices.Sort(taken)
-	return fmt.Sprintf("it retires, disables or removes %s roles and grants, and the limit is %d: %s",
-		thousands(len(taken)), p.BrakeLimit, abridge(taken))
-}
-
-func newlyShutOut(want Role, have roleRow, was Managed) bool {
-	switch {
-	case want.Ensure == Absent:
-		return was.Standing != standingAbsent
-	case want.Ensure == Unmanaged, want.Ensure == Present && want.Login:
-		return false
-	case was.Standing == "":
-		return have.Login
-	}
-	return was.Address.Type == TypeUser && (was.Standing == standingDeclared || was.Standing == standingLeft)
-}
-
 func (p *planner) changes(steps []Step) []Change {
 	touched := map[Address]bool{}
 	for _, step := range steps {
 		touched[step.Address] = true
 	}
 	remembered := map[Address]bool{}
-	for _, m := range p.Managed {
+	for _, m := range p.past.Managed {
 		remembered[m.Address] = true
 	}
 	changes := []Change{}
-	for address := range p.desired.resources() {
+	declared := p.desired.resources()
+	for address, ensure := range declared {
 		action := NoOp
 		switch {
 		case p.dropped[address]:
 			action = Delete
-		case p.created[address], p.copied[address], touched[address] && address.Type == TypeGrant && !remembered[address]:
+		case p.created[address], p.copied[address], touched[address] && address.Type == TypeGrant && !remembered[address] && ensure == Present:
 			action = Create
 		case touched[address]:
 			action = Update
@@ -182,7 +134,19 @@ func (p *planner) changes(steps []Step) []Change {
 			action = Delete
 		}
 		changes = append(changes, Change{m.Address, action})
+		delete(touched, m.Address)
+	}
+	// What is left of earlier lines is taken back in the name of resources that the ledger no longer lists.
+	for address := range touched {
+		if _, listed := declared[address]; !listed && p.isRemembered(address) {
+			changes = append(changes, Change{address, Update})
+		}
 	}
 	slices.SortFunc(changes, func(a, b Change) int { return compareAddresses(a.Address, b.Address) })
 	return changes
+}
+
+func (p *planner) isRemembered(address Address) bool {
+	_, known := p.past.Roles[address.Name]
+	return !address.isRole() || known
 }

@@ -51,6 +51,8 @@ type tie struct {
 	// declared holds the declarations that have not expired.
 	declared []Membership
 	expired  bool
+	// ended holds the remembered lines that no longer stand.
+	ended []pastMembership
 
 	// stays and options are the outcome.
 	stays   bool
@@ -73,6 +75,7 @@ func (p *planner) planMemberships() {
 	})
 	for _, e := range edges {
 		p.decide(ties[e])
+		p.rememberEnded(ties[e])
 		p.departed[e] = !ties[e].stays
 	}
 	var (
@@ -117,14 +120,20 @@ func (p *planner) ties() map[edge]*tie {
 		t := at(edge{row.Group, row.Member})
 		t.rows = append(t.rows, row)
 	}
-	for _, name := range sortedKeys(p.desired.Roles) {
-		if role := p.desired.Roles[name]; role.Ensure != Absent {
-			for group, m := range role.MemberOf {
-				declare(role.address(name), edge{group, name}, m)
-			}
-			for member, m := range role.Members {
-				declare(role.address(name), edge{name, member}, m)
-			}
+	p.nextMemberships = p.desired.membershipLines()
+	standing := map[edge][]Membership{}
+	for _, m := range p.nextMemberships {
+		e := edge{m.Group, m.Member}
+		standing[e] = append(standing[e], m.Membership)
+		declare(p.roleAddress(m.By), e, m.Membership)
+		if ties[e] != nil && len(ties[e].declared) > 0 {
+			p.membersOf[m.Group] = append(p.membersOf[m.Group], m.Member)
+		}
+	}
+	for _, m := range p.past.Memberships {
+		e := edge{m.Group, m.Member}
+		if t := ties[e]; t != nil && !slices.ContainsFunc(standing[e], m.same) && !p.handedOver(m.By) {
+			t.ended, t.expired = append(t.ended, m), t.expired || p.expired(m.Expires) && len(t.declared) == 0
 		}
 	}
 	for _, lease := range p.leases() {
@@ -133,13 +142,34 @@ func (p *planner) ties() map[edge]*tie {
 	return ties
 }
 
+// membershipLines lists the lines that declare one, in a fixed order.
+func (d Desired) membershipLines() (all []pastMembership) {
+	for _, name := range sortedKeys(d.Roles) {
+		if role := d.Roles[name]; role.Ensure != Absent {
+			for _, group := range sortedKeys(role.MemberOf) {
+				all = append(all, pastMembership{Group: group, Member: name, By: name, Membership: role.MemberOf[group]})
+			}
+			for _, member := range sortedKeys(role.Members) {
+				all = append(all, pastMembership{Group: name, Member: member, By: name, Membership: role.Members[member]})
+			}
+		}
+	}
+	return all
+}
+
 // fromCreation tells the row that a CREATEROLE role gets on each role that it creates.
 func (p *planner) fromCreation(row membershipRow) bool {
 	return row.Grantor == p.server.Bootstrap && row.options() == withAdmin && !p.dropped[p.roleAddress(row.Member)]
 }
 
+// isClosed tells whether a group may have only the members that the pillar declares. A retired one has none.
+func (p *planner) isClosed(t *tie) bool {
+	_, retired := p.retired[t.group]
+	return (retired || p.desired.Roles[t.group].Exclusive) && !p.isProtected(t.member) && !predefinedRole(t.member)
+}
+
 func (p *planner) decide(t *tie) {
-	exact := p.governs(t.member) || p.desired.Roles[t.group].Exclusive && !p.isProtected(t.member) && !predefinedRole(t.member)
+	exact := p.governs(t.member) || p.isClosed(t)
 	if t.address == (Address{}) {
 		if t.address = p.roleAddress(t.group); p.governs(t.member) {
 			t.address = p.roleAddress(t.member)
@@ -155,15 +185,67 @@ func (p *planner) decide(t *tie) {
 		t.stays, t.options = len(t.rows) > 0, held
 		return
 	}
+	ends, endedOptions := p.ending(t)
+	if !exact && t.stays && !t.expired {
+		t.options |= held &^ endedOptions
+	} else if !exact && t.stays {
+		t.options |= held & p.standingOptions(t)
+	}
 	for _, row := range t.rows {
 		surplus := !t.stays || row.options()&^t.options != 0
 		switch {
 		case p.dropped[p.roleAddress(t.group)]:
 			t.stays, t.options = true, held // DROP ROLE ends these.
 		case p.fromCreation(row), !surplus, t.expired && len(t.declared) == 0:
-		case !exact && !t.expired, !t.expired && !p.mayTake(t.address, "narrow or end the membership of "+t.member+" in "+t.group):
+		case !exact && !t.expired && !ends, !t.expired && !p.mayTake(t.address, "narrow or end the membership of "+t.member+" in "+t.group):
 			t.stays, t.options = true, t.options|row.options()
 		}
+	}
+}
+
+// standingOptions are those that the declarations would give a new membership.
+func (p *planner) standingOptions(t *tie) (options optionSet) {
+	for _, m := range t.declared {
+		options |= p.declaredOptions(t, m, true)
+	}
+	return options
+}
+
+// ending tells whether something is left of lines that no longer stand: the membership itself, or these options.
+func (p *planner) ending(t *tie) (ends bool, options optionSet) {
+	for _, m := range t.ended {
+		options |= p.declaredOptions(t, m.Membership, true) &^ p.standingOptions(t)
+	}
+	return len(t.ended) > 0 && slices.ContainsFunc(t.rows, func(row membershipRow) bool {
+		return !p.fromCreation(row) && (len(t.declared) == 0 || row.options()&options != 0)
+	}), options
+}
+
+// rememberEnded keeps the lines until nothing is left of them.
+func (p *planner) rememberEnded(t *tie) {
+	if ends, _ := p.ending(t); !ends {
+		return
+	}
+	p.holdsLeftovers[t.member], p.holdsLeftovers[t.group] = true, true
+	for _, m := range t.ended {
+		if !m.Ending {
+			p.losers[t.member] = true
+		}
+		m.Ending = m.Ending || p.Mode != Additive
+		p.nextMemberships = append(p.nextMemberships, m)
+	}
+}
+
+// noteLoss is for a membership that is ended or narrowed.
+func (p *planner) noteLoss(t *tie) {
+	_, retired := p.retired[t.group]
+	switch was := p.past.Roles[t.group]; {
+	case t.expired, retired, len(t.ended) > 0:
+	case p.governs(t.member):
+		p.take(p.roleAddress(t.member), "", "its membership in "+t.group)
+	case !was.declares(keyExclusive) && (was.Terms != "" || !was.Adopted):
+		p.takeovers[Takeover{Address: p.roleAddress(t.group), What: "its member " + t.member}] = true
+		p.losers[t.member] = true
 	}
 }
 
@@ -227,6 +309,9 @@ func (p *planner) planTie(ties map[edge]*tie, t *tie) (revocations []revocation)
 	if slices.ContainsFunc(revocations, func(r revocation) bool { return r.row.Grantor != "" && !p.mayActAs(t.address, r.row.Grantor) }) {
 		return nil
 	}
+	if slices.ContainsFunc(revocations, func(r revocation) bool { return len(r.step.Hazards) > 0 }) {
+		p.noteLoss(t)
+	}
 	if missing {
 		p.grantMembership(t, t.options&^kept)
 	}
@@ -234,12 +319,12 @@ func (p *planner) planTie(ties map[edge]*tie, t *tie) (revocations []revocation)
 }
 
 func (p *planner) revokeRow(t *tie, row membershipRow, option string) Step {
-	sql, summary := quote(t.group)+" FROM "+quote(t.member), t.summary()
+	sql, summary := quote(t.group)+" FROM "+quoteRole(t.member), t.summary()
 	if option != "" {
 		sql, summary = option+" OPTION FOR "+sql, option+" option as "+summary
 	}
 	if row.Grantor != "" {
-		sql += " GRANTED BY " + quote(row.Grantor)
+		sql += " GRANTED BY " + quoteRole(row.Grantor)
 		if row.Grantor != p.server.Bootstrap {
 			summary += ", granted by " + row.Grantor
 		}

@@ -4,8 +4,6 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-
-	"github.com/pgpillar/pgpillar/pkg/secret"
 )
 
 const (
@@ -48,17 +46,24 @@ func (c clause) identity() string {
 }
 
 func (p *planner) cohorts(s *site, groups []objectGroup, rules []*rule) (cohorts []*cohort) {
-	byWork := map[string]*cohort{}
+	byWork, covers := map[string]*cohort{}, make([]cover, len(rules))
+	onPublic := len(s.public.before) > 0 || slices.ContainsFunc(rules, func(r *rule) bool { return slices.Contains(r.To, Public) })
 	for _, group := range groups {
-		// Within a group, objects that the same rules cover need the same work.
-		byCover := map[string]*cohort{}
+		var defaults []defaultRow
+		if group.Hidden {
+			defaults = s.defaultsOf(group)
+		}
+		// Within a group, objects that the rules cover alike need the same work.
+		byCover, fresh := map[string]*cohort{}, true
 		for _, object := range group.Objects {
-			columns, busy := s.columnsOf(group, object), s.busy[relation{group.Schema, object.Name}]
-			cover := coverKey(s, rules, group, object)
-			c, known := byCover[cover]
-			if apart := busy || len(columns) > 0; apart || !known {
+			fresh = s.coversOf(covers, rules, group, object, fresh)
+			busy := s.busy[relation{group.Schema, object.Name}]
+			apart := busy || len(s.columnsOf(group, object))+len(defaults) > 0 || group.Hidden && s.scripted[object.OID] != nil ||
+				onPublic && s.builtInOn(group, object) != nil
+			c, known := byCover[string(covers)]
+			if apart || !known {
 				c = nil
-				if work := p.diffObject(s, rules, group, object); len(work) > 0 {
+				if work := p.diffObject(s, rules, covers, located{&group, object}, defaults); len(work) > 0 {
 					// A table that is locked now must not hold up those that are not.
 					key := fmt.Sprint(busy, joinEach(work, clause.identity))
 					if byWork[key] == nil {
@@ -68,7 +73,7 @@ func (p *planner) cohorts(s *site, groups []objectGroup, rules []*rule) (cohorts
 					c = byWork[key]
 				}
 				if !apart {
-					byCover[cover] = c
+					byCover[string(covers)] = c
 				}
 			}
 			if c != nil {
@@ -79,27 +84,42 @@ func (p *planner) cohorts(s *site, groups []objectGroup, rules []*rule) (cohorts
 	return cohorts
 }
 
-func coverKey(s *site, rules []*rule, group objectGroup, object objectRow) string {
-	var key []byte
+// coversOf fills in how each rule bears on the object. Unless all must be asked, those of the last object
+// still hold for the uniform rules. It tells whether all must be asked for the next.
+func (s *site) coversOf(covers []cover, rules []*rule, group objectGroup, object objectRow, all bool) bool {
+	part := len(s.ancestors(group, object)) > 0
 	for i, r := range rules {
-		if !r.schemaWide() && r.coversObject(s.contents, group, object) {
-			key = fmt.Appendf(key, "%d ", i)
+		if all || part || !r.uniform() {
+			covers[i] = r.cover(s.contents, group, object)
+			r.note(group.Class, object, covers[i])
 		}
 	}
-	return string(key)
+	return part
 }
 
-func (p *planner) diffObject(s *site, rules []*rule, group objectGroup, object objectRow) []clause {
+func (p *planner) diffObject(s *site, rules []*rule, covers []cover, at located, defaults []defaultRow) []clause {
+	group, object := *at.group, at.object
 	columns, list := s.columnsOf(group, object), slices.Clone(group.ACL)
 	for _, column := range columns {
-		for _, e := range column.ACL {
-			e.column = column.Name
-			list = append(list, e)
+		list = append(list, column.ACL.onColumn(column.Name)...)
+	}
+	var whole []*rule
+	w := newWishes()
+	for i, r := range rules {
+		if covers[i] == extensions {
+			whole = append(whole, r)
+		} else if covers[i] != uncovered {
+			w.add(r, group.Class, columns, covers[i])
 		}
 	}
+	if group.Hidden {
+		w.addExtensions(whole, group, columns, s.scripted[object.OID], givenByDefault(defaults, object))
+	}
+	if len(w.onPublic)+len(w.ended)+len(s.public.before) > 0 {
+		s.public.settle(&w, group.Class, object.OID, s.builtInOn(group, object), list)
+	}
 	owner := p.heir(group.Owner)
-	covering := keepRules(rules, func(r *rule) bool { return r.coversObject(s.contents, group, object) })
-	return p.diff(s, group.Class, owner, list.transferred(group.Owner, owner), unite(covering, group.Class, columns))
+	return p.diff(s, group.Class, owner, list.transferred(group.Owner, owner), w)
 }
 
 func (p *planner) objectStatements(s *site, schema schemaRow, class Class, c cohort, totals map[string]int) (statements []Statement) {
@@ -116,23 +136,22 @@ func (p *planner) objectStatements(s *site, schema schemaRow, class Class, c coh
 		if total := totals[clause.identity()]; total > 1 {
 			label = thousands(total) + " " + string(class) + " in " + place
 		}
-		statements = append(statements, clause.statement(s.Name, clause.sql(strings.ToUpper(singular)+" "+names), label))
+		keyword := strings.ToUpper(singular)
+		if clause.onColumns() {
+			keyword = "TABLE" // ON SEQUENCE takes no columns.
+		}
+		statements = append(statements, clause.statement(s.Name, clause.sql(keyword+" "+names), label))
 	}
 	if class == ClassTables || class == ClassSequences {
-		statements[0].Commands = append(lockRelations(names), statements[0].Commands...)
+		statements[0].Lock = lockRelations(names)
 	}
 	return lendUsage(s, schema, c.clauses, statements)
 }
 
-// lockRelations takes ACCESS SHARE locks. Before 18 GRANT takes none, and an
-// ALTER TABLE that runs into it fails. Parsing a query locks every kind of
-// relation and reads no row, whereas LOCK TABLE refuses three kinds.
-func lockRelations(names string) []secret.Text {
-	return []secret.Text{
-		secret.NewText("PREPARE pgpillar_lock AS SELECT FROM " + names),
-		secret.NewText("DEALLOCATE pgpillar_lock"),
-	}
-}
+// lockRelations takes ACCESS SHARE locks. Before 18 GRANT takes none, and an ALTER TABLE
+// that runs into it fails. Parsing a query locks every kind of relation, whereas LOCK TABLE
+// refuses three kinds. Under EXPLAIN no view is expanded, which fails for a circular one.
+func lockRelations(names string) string { return "EXPLAIN SELECT FROM " + names }
 
 // lendUsage lets grantors name the objects that they must revoke on. No other session ever sees the loan.
 func lendUsage(s *site, schema schemaRow, clauses []clause, statements []Statement) []Statement {

@@ -61,6 +61,17 @@ func (o Orders) Merge(other Orders, now time.Time) Orders {
 	return merged
 }
 
+// Cloned gives the orders for another cluster that takes over a copy of this one. Its leases end, and its locks hold.
+func (o Orders) Cloned(now time.Time) Orders {
+	cloned := Orders{Leases: slices.Clone(o.Leases), Locks: o.Locks}
+	for i, lease := range cloned.Leases {
+		if lease.Expires.After(now) {
+			cloned.Leases[i].Expires = now.UTC().Truncate(time.Second)
+		}
+	}
+	return cloned
+}
+
 // Latest is when the last order was given.
 func (o Orders) Latest() time.Time {
 	instants := []time.Time{o.Suspension.Since}

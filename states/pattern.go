@@ -1,6 +1,7 @@
 package states
 
 import (
+	"cmp"
 	"path"
 	"slices"
 	"strings"
@@ -12,9 +13,54 @@ type pattern struct {
 	// routine and arguments are the parts of a signature.
 	routine   string
 	arguments []string
+	// readings are the other ways to read the text: as schema.name, or in SQL's quotes.
+	readings []patternReading
+}
+
+// patternReading has an empty schema for any.
+type patternReading struct {
+	schema string
+	pattern
 }
 
 func parsePattern(text string) pattern {
+	p := parseSignature(text)
+	head := cmp.Or(p.routine, text)
+	read := func(schema, name string) {
+		p.readings = append(p.readings, patternReading{unquote(schema), parseSignature(unquote(name) + text[len(head):])})
+	}
+	if unquote(head) != head {
+		read("", head)
+	}
+	for i := 1; i < len(head)-1; i++ {
+		if head[i] == '.' {
+			read(head[:i], head[i+1:])
+		}
+	}
+	return p
+}
+
+func parsePatterns(texts []string) (patterns []pattern) {
+	for _, text := range texts {
+		patterns = append(patterns, parsePattern(text))
+	}
+	return patterns
+}
+
+// bare is the pattern's last reading, which has no schema before the name.
+func (p pattern) bare() patternReading {
+	if len(p.readings) == 0 {
+		return patternReading{pattern: p}
+	}
+	return p.readings[len(p.readings)-1]
+}
+
+// name is the object's name or glob, without a signature's arguments.
+func (p pattern) name() string { return cmp.Or(p.routine, p.text) }
+
+func isGlob(text string) bool { return strings.ContainsAny(text, "*?[") }
+
+func parseSignature(text string) pattern {
 	p := pattern{text: text}
 	if !strings.HasSuffix(text, ")") {
 		return p
@@ -62,7 +108,7 @@ func matchName(glob, name string, hidden bool) bool {
 	if glob == name {
 		return true
 	}
-	if hidden || !strings.ContainsAny(glob, "*?[") {
+	if hidden || !isGlob(glob) {
 		return false
 	}
 	// In a name a slash and a backslash are characters like any other.
@@ -72,6 +118,12 @@ func matchName(glob, name string, hidden bool) bool {
 }
 
 func (p pattern) matches(c *contents, group objectGroup, object objectRow, hidden bool) bool {
+	return p.matchesName(c, group, object, hidden) || slices.ContainsFunc(p.readings, func(r patternReading) bool {
+		return (r.schema == "" || matchName(r.schema, group.Schema, false)) && r.matchesName(c, group, object, hidden)
+	})
+}
+
+func (p pattern) matchesName(c *contents, group objectGroup, object objectRow, hidden bool) bool {
 	if matchName(p.text, object.Name, hidden) {
 		return true
 	}

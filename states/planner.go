@@ -23,6 +23,8 @@ const (
 	reassigning
 	installing
 	granting
+	// endingDefaults follows, since the defaults tell what they gave to an extension's objects.
+	endingDefaults
 	copyingDatabases
 	leaving
 	joiningReversed
@@ -46,6 +48,10 @@ type planner struct {
 	desired Desired
 	// groupsOf indexes by member the memberships that exist, and those planned so far.
 	groupsOf map[string][]string
+	// membersOf indexes by group the memberships that the pillar declares.
+	membersOf map[string][]string
+	past      recall
+	lines     lines
 
 	// What has been decided so far.
 	created map[Address]bool
@@ -58,6 +64,18 @@ type planner struct {
 	shutting map[string]bool
 	// locked are the users that orders keep from logging in, and shut is Script.Shut.
 	locked, shut []string
+	// encodings are those of the databases that are created.
+	encodings map[string]string
+	// losers are the roles that lose something by a change of the pillar.
+	losers    map[string]bool
+	takeovers map[Takeover]bool
+	recreates []Address
+
+	// For the next memory. The first two say what is left of deleted lines.
+	leftKeys        map[Address]pastKeys
+	holdsLeftovers  map[string]bool
+	nextDatabases   map[string]pastDatabase
+	nextMemberships []pastMembership
 
 	stages   map[stage][]Batch
 	warnings map[string]bool
@@ -70,10 +88,13 @@ func newPlanner(desired Desired, snapshot *Snapshot, options Options) *planner {
 		groupsOf[row.Member] = append(groupsOf[row.Member], row.Group)
 	}
 	return &planner{
-		Snapshot: snapshot, Options: options, desired: desired, groupsOf: groupsOf,
+		Snapshot: snapshot, Options: options, desired: desired, groupsOf: groupsOf, membersOf: map[string][]string{},
+		past:    newRecall(desired, snapshot, options),
 		created: map[Address]bool{}, copied: map[Address]bool{}, dropped: map[Address]bool{},
 		retired: map[string]Address{}, heirs: map[string]string{}, departed: map[edge]bool{},
 		shutting: map[string]bool{}, locked: options.Orders.Locked(),
+		encodings: map[string]string{}, losers: map[string]bool{}, takeovers: map[Takeover]bool{},
+		leftKeys: map[Address]pastKeys{}, holdsLeftovers: map[string]bool{}, nextDatabases: map[string]pastDatabase{},
 		stages: map[stage][]Batch{}, warnings: map[string]bool{}, problems: map[Problem]bool{},
 	}
 }
@@ -104,6 +125,9 @@ func (s Step) statement(commands ...string) Statement {
 func (p *planner) add(when phase, step Step) { p.addBatch(when, Shared, step.statement()) }
 
 func (p *planner) addBatch(when phase, kind BatchKind, statements ...Statement) {
+	for i := range statements {
+		p.spell(&statements[i])
+	}
 	batch := Batch{Database: statements[0].Step.Database, Kind: kind, Statements: statements}
 	at := stage{phase: when}
 	if when == reassigning || when == disowning {
@@ -113,11 +137,11 @@ func (p *planner) addBatch(when phase, kind BatchKind, statements ...Statement) 
 }
 
 func (p *planner) warn(address Address, format string, args ...any) {
-	p.warnings[address.String()+": "+fmt.Sprintf(format, args...)] = true
+	p.warnings[printable(address.String()+": "+fmt.Sprintf(format, args...))] = true
 }
 
 func (p *planner) problem(address Address, format string, args ...any) {
-	p.problems[Problem{Address: address, Message: fmt.Sprintf(format, args...)}] = true
+	p.problems[Problem{Address: address, Message: printable(fmt.Sprintf(format, args...))}] = true
 }
 
 // mayTake tells whether the mode allows taking something away, and reports it if not.
@@ -158,7 +182,7 @@ func (p *planner) nextOwner(when phase, address Address, database, object, have,
 		return p.heir(have)
 	}
 	p.add(when, newStep(address, Alters, "owner "+have+" -> "+want,
-		"ALTER "+object+" OWNER TO "+quote(want), GainsPrivilege, LosesAccess).in(database))
+		"ALTER "+object+" OWNER TO "+quoteRole(want), GainsPrivilege, LosesAccess).in(database))
 	return want
 }
 

@@ -1,33 +1,50 @@
 package states
 
 import (
-	"cmp"
 	"slices"
 	"strings"
 )
 
+// isExact tells whether the pillar is the whole truth about a role's privileges in a database. A retired role has none anywhere.
+func (p *planner) isExact(s *site, role string) bool {
+	_, retired := p.retired[role]
+	return retired || s.declared && p.governs(role)
+}
+
+// blame gives the resource for which a right goes if nothing wants it, and tells whether the mode lets it.
+func (p *planner) blame(s *site, w *wishes, r right) (address Address, goes, allowed bool) {
+	enders := w.enders(r)
+	if i := slices.IndexFunc(enders, func(r *rule) bool { return r.expired }); i >= 0 {
+		return enders[i].address, true, true
+	}
+	switch {
+	case r.grantee == Public && w.public != Address{}:
+		address = w.public
+	case r.grantee != Public && p.isExact(s, r.grantee):
+		address = p.roleAddress(r.grantee)
+	case len(enders) > 0:
+		address = enders[0].address
+	default:
+		return Address{}, false, false
+	}
+	return address, true, p.Mode != Additive
+}
+
 // diff gives the statements that bring one object's list in line with the wishes.
 func (p *planner) diff(s *site, class Class, owner string, list acl, w wishes) []clause {
-	d := aclDiff{wishes: w, owner: owner, list: list, addressOf: p.roleAddress}
-	d.blame = func(r right) (Address, bool) {
-		if address, lapsed := w.lapsed[r]; lapsed {
-			return address, true
+	for r := range w.kept {
+		if _, retired := p.retired[r.grantee]; retired || p.dropped[p.roleAddress(r.grantee)] {
+			delete(w.kept, r)
 		}
-		address, exact := w.public, w.public != Address{}
-		if r.grantee != Public {
-			address, exact = p.roleAddress(r.grantee), p.governs(r.grantee)
-		}
-		if exact && p.Mode == Additive {
-			if _, wanted := w.wanted[r]; !wanted && r.grantee != owner {
-				p.warn(address, "additive mode does not revoke the undeclared privileges in database %q", s.Name)
-			}
-			return address, false
-		}
-		return address, exact
 	}
 	// As on most of the system's own objects.
-	if len(w.wanted) == 0 && !slices.ContainsFunc(list, func(e aclEntry) bool { _, removable := d.blame(e.right()); return removable }) {
+	if surplus := p.noteSurplus(s, owner, list, &w); !surplus && len(w.wanted) == 0 {
 		return nil
+	}
+	d := aclDiff{wishes: w, owner: owner, list: list, addressOf: p.roleAddress}
+	d.blame = func(r right) (Address, bool) {
+		address, _, allowed := p.blame(s, &w, r)
+		return address, allowed
 	}
 	changes := clauses(class, d.run())
 	allowed := true
@@ -37,35 +54,82 @@ func (p *planner) diff(s *site, class Class, owner string, list acl, w wishes) [
 	if !allowed {
 		return nil
 	}
+	for _, c := range changes {
+		p.noteRevocation(s, class, c)
+	}
 	return changes
 }
 
+// noteSurplus tells whether the list has an entry that is to go, and notes for which lines.
+func (p *planner) noteSurplus(s *site, owner string, list acl, w *wishes) (surplus bool) {
+	for _, e := range list {
+		if e.Grantee == owner {
+			continue
+		}
+		address, goes, allowed := p.blame(s, w, e.right())
+		if stays, withOption := w.stays(e.right()); !goes || stays && (withOption || !e.Grantable) {
+			continue
+		}
+		if surplus = surplus || allowed; !allowed {
+			p.warn(address, "additive mode does not revoke the undeclared privileges in database %q", s.Name)
+		}
+		for _, r := range w.enders(e.right()) {
+			if r.unfinished = true; r.past != nil && !r.stands && !r.past.Ending {
+				p.losers[e.Grantee] = true
+			}
+		}
+	}
+	return surplus
+}
+
 // addWhole plans the changes to one object that lies in no schema, or to default privileges.
-func (p *planner) addWhole(database string, changes []clause, prefix, object, label string) {
+func (p *planner) addWhole(when phase, database string, changes []clause, prefix, object, label string) {
 	var statements []Statement
 	for _, c := range changes {
 		statements = append(statements, c.statement(database, prefix+c.sql(object), label))
 	}
 	if len(statements) > 0 {
-		p.addBatch(granting, Shared, statements...)
+		p.addBatch(when, Shared, statements...)
 	}
 }
 
+// planDatabasePrivileges closes a new database to PUBLIC, straight after its creation or at the next chance.
 func (p *planner) planDatabasePrivileges(s *site, rules []*rule) {
-	w := unite(keepRules(rules, func(r *rule) bool { return r.names(ClassDatabase) }), ClassDatabase, nil)
-	for _, role := range p.stranded(s, w) {
-		w.wanted[right{grantee: role, privilege: "CONNECT"}] = databaseAddress(s.Name)
+	address, connect := databaseAddress(s.Name), right{grantee: Public, privilege: "CONNECT"}
+	w, before := unite(keepRules(rules, func(r *rule) bool { return r.names(ClassDatabase) && !r.stands }), ClassDatabase), s.ACL
+	if s.next.New {
+		before = slices.DeleteFunc(slices.Clone(before), func(e aclEntry) bool { return e.right() == connect })
 	}
-	p.addWhole(LedgerDatabase, p.diff(s, ClassDatabase, s.Owner, s.ACL, w), "", "DATABASE "+quote(s.Name), "database "+s.Name)
+	s.public.settle(&w, ClassDatabase, 0, []Privilege{"CONNECT", "TEMPORARY"}, before)
+	closing := &rule{line: &line{address: address, expired: true}}
+	if s.next.New {
+		w.ended[connect] = append(w.ended[connect], closing)
+	}
+	for _, role := range p.stranded(s, &w) {
+		w.wanted[right{grantee: role, privilege: "CONNECT"}] = address
+	}
+	changes, when := p.diff(s, ClassDatabase, s.Owner, s.ACL, w), granting
+	if s.next.New = closing.unfinished || p.created[address]; p.created[address] {
+		when = creatingDatabases
+		for i, c := range changes {
+			changes[i].neutral = c.neutral || c.revokes() // Nobody has anything to lose yet.
+		}
+	}
+	p.addWhole(when, LedgerDatabase, changes, "", "DATABASE "+quote(s.Name), "database "+s.Name)
+	if batches := p.stages[stage{phase: when}]; when == creatingDatabases && len(changes) > 0 {
+		batches[len(batches)-1].Kind, batches[len(batches)-1].Follows = Solitary, address
+	}
 }
 
 // stranded lists the protected roles that could lose CONNECT along with PUBLIC or a group.
-func (p *planner) stranded(s *site, w wishes) (roles []string) {
+func (p *planner) stranded(s *site, w *wishes) (roles []string) {
 	held := s.ACL.rights()
 	connect := func(grantee string) (holds, keeps bool) {
 		r := right{grantee: grantee, privilege: "CONNECT"}
 		_, holds = held[r]
-		return holds, holds && p.keeps(r, s.Owner, w)
+		stays, _ := w.stays(r)
+		_, _, taken := p.blame(s, w, r)
+		return holds, holds && (stays || grantee == s.Owner || !taken)
 	}
 	publicHolds, publicKeeps := connect(Public)
 	for _, name := range p.protected {
@@ -84,27 +148,10 @@ func (p *planner) stranded(s *site, w wishes) (roles []string) {
 	return roles
 }
 
-// keeps tells whether a right that is held now outlasts the plan.
-func (p *planner) keeps(r right, owner string, w wishes) bool {
-	_, wanted := w.wanted[r]
-	_, lapsed := w.lapsed[r]
-	exact := p.Mode != Additive && (p.governs(r.grantee) || r.grantee == Public && w.public != Address{})
-	return wanted || r.grantee == owner || !lapsed && !exact
-}
-
 // planInnerPrivileges takes the schemas last, because a grantor needs USAGE to revoke within one.
-func (p *planner) planInnerPrivileges(s *site, rules []*rule) {
-	rulesIn := map[string][]*rule{}
-	for name, schema := range s.schemas {
-		rulesIn[name] = keepRules(rules, func(r *rule) bool { return r.coversSchema(schema) })
-	}
-	for _, r := range rules {
-		if !r.expired {
-			p.warnOfMissing(s, r)
-		}
-	}
+func (p *planner) planInnerPrivileges(s *site, rules []*rule, rulesIn map[string][]*rule) {
 	// Defaults come first, so that a table made meanwhile is covered by them or by the next inspection.
-	p.planDefaults(s, rulesIn)
+	p.planDefaults(s, rules)
 	for groups := range runs(s.groups, func(a, b objectGroup) bool { return a.Schema == b.Schema && a.Class == b.Class }) {
 		if schema, stays := s.schemas[groups[0].Schema]; stays {
 			p.planObjects(s, schema, groups, keepRules(rulesIn[schema.Name], func(r *rule) bool { return r.names(groups[0].Class) }))
@@ -112,66 +159,26 @@ func (p *planner) planInnerPrivileges(s *site, rules []*rule) {
 	}
 	for _, name := range sortedKeys(s.schemas) {
 		schema := s.schemas[name]
-		w := unite(keepRules(rulesIn[name], func(r *rule) bool { return r.names(ClassSchema) }), ClassSchema, nil)
-		p.addWhole(s.Name, p.diff(s, ClassSchema, schema.Owner, schema.ACL, w), "", "SCHEMA "+quote(name), "schema "+s.Name+"."+name)
+		w := unite(keepRules(rulesIn[name], func(r *rule) bool { return r.names(ClassSchema) && r.schemas[name] }), ClassSchema)
+		if schema.Hidden {
+			w.addExtensions(nil, objectGroup{Class: ClassSchema}, nil, s.scripted[schema.OID], nil)
+		}
+		s.public.settle(&w, ClassSchema, schema.OID, p.builtInOnSchema(schema), schema.ACL)
+		p.addWhole(granting, s.Name, p.diff(s, ClassSchema, schema.Owner, schema.ACL, w), "", "SCHEMA "+quote(name), "schema "+s.Name+"."+name)
 	}
+	p.planOtherRights(s)
 }
 
-type defaultKey struct {
-	schema, creator string
-	class           Class
-}
-
-func (p *planner) planDefaults(s *site, rulesIn map[string][]*rule) {
-	lists, rules := map[defaultKey]acl{}, map[defaultKey][]*rule{}
-	var keys []defaultKey
+// planOtherRights takes from retired roles what no grant can give.
+func (p *planner) planOtherRights(s *site) {
+	outside := &site{databaseRow: s.databaseRow}
+	for _, row := range s.others {
+		p.addWhole(granting, s.Name, p.diff(outside, "", p.heir(row.Owner), row.ACL, wishes{}), "", row.Object, strings.ToLower(row.Object)+" in "+s.Name)
+	}
 	for _, row := range s.defaults {
-		if _, stays := s.schemas[row.Schema]; stays && !p.dropped[p.roleAddress(row.Creator)] {
-			key := defaultKey{row.Schema, row.Creator, row.Class}
-			lists[key], keys = row.ACL, append(keys, key)
+		if objects := strings.TrimSuffix(string(row.Class), "s") + "s"; row.Schema == "" && !p.dropped[p.roleAddress(row.Creator)] {
+			p.addWhole(granting, s.Name, p.diff(outside, row.Class, row.Creator, row.ACL, wishes{}),
+				"ALTER DEFAULT PRIVILEGES FOR ROLE "+quoteRole(row.Creator)+" ", strings.ToUpper(objects), "future "+objects+" of "+row.Creator+" in "+s.Name)
 		}
 	}
-	for name, covering := range rulesIn {
-		for _, r := range covering {
-			for _, key := range p.defaultKeys(s, s.schemas[name], r) {
-				rules[key], keys = append(rules[key], r), append(keys, key)
-			}
-		}
-	}
-	slices.SortFunc(keys, func(a, b defaultKey) int {
-		return cmp.Or(cmp.Compare(a.schema, b.schema), cmp.Compare(a.creator, b.creator), cmp.Compare(a.class, b.class))
-	})
-	for _, key := range slices.Compact(keys) {
-		w := unite(rules[key], key.class, nil)
-		// PUBLIC is exact for the whole schema, whoever creates in it.
-		w.public = unite(keepRules(rulesIn[key.schema], func(r *rule) bool {
-			return r.schemaWide() && r.names(key.class) && slices.Contains(r.To, Public)
-		}), key.class, nil).public
-		for r := range w.wanted {
-			if r.grantee == key.creator {
-				delete(w.wanted, r) // It will own them.
-			}
-		}
-		p.addWhole(s.Name, p.diff(s, key.class, key.creator, lists[key], w),
-			"ALTER DEFAULT PRIVILEGES FOR ROLE "+quote(key.creator)+" IN SCHEMA "+quote(key.schema)+" ", strings.ToUpper(string(key.class)),
-			"future "+string(key.class)+" of "+key.creator+" in "+s.Name+"."+key.schema)
-	}
-}
-
-func (p *planner) defaultKeys(s *site, schema schemaRow, r *rule) (keys []defaultKey) {
-	if !r.schemaWide() {
-		return nil
-	}
-	creators := r.Creators
-	if len(creators) == 0 {
-		creators = []string{s.actualOwner(schema.Owner)}
-	}
-	for _, creator := range creators {
-		for _, class := range []Class{ClassTables, ClassSequences, ClassRoutines, ClassTypes} {
-			if r.names(class) && p.needsRole(r.address, creator) {
-				keys = append(keys, defaultKey{schema.Name, creator, class})
-			}
-		}
-	}
-	return keys
 }

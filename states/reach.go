@@ -18,7 +18,7 @@ func (p *planner) reaches() map[string]Reach {
 		}
 		roles, reach := sortedKeys(p.reach(name, p.departed)), Reach{Attributes: []string{}}
 		for _, f := range flags() {
-			if f.keyword != "LOGIN" && f.keyword != "INHERIT" && slices.ContainsFunc(roles, func(role string) bool { return f.of(p.roles[role]) }) {
+			if f.isPower() && slices.ContainsFunc(roles, func(role string) bool { return f.of(p.roles[role]) }) {
 				reach.Attributes = append(reach.Attributes, f.keyword)
 			}
 		}

@@ -6,13 +6,14 @@ import (
 	"slices"
 )
 
-// planRetirements shuts out the roles that left the pillar. They lose their
-// memberships and privileges by being governed with nothing declared.
+// planRetirements shuts out the roles that left the pillar. They lose their members,
+// memberships, settings and privileges by being governed with nothing declared.
 func (p *planner) planRetirements() {
 	for _, m := range p.leavers() {
 		if m.Address.isRole() && p.mayTake(m.Address, "retire it") {
 			p.retired[m.Address.Name] = m.Address
 			p.shutOut(m.Address)
+			p.clearPowers(m.Address, p.roles[m.Address.Name], func(flag) bool { return true })
 		}
 	}
 }
@@ -56,25 +57,32 @@ func (p *planner) planRoleDrops() {
 }
 
 func (p *planner) dropRole(role Object, heir string) {
-	address, name := role.Address, quote(role.Address.Name)
+	address, name := role.Address, quoteRole(role.Address.Name)
 	if !p.mayTake(address, "drop it") {
 		return
 	}
 	owning, holding, reachable := p.whereHeld(address)
 	if len(owning) > 0 && heir == "" {
 		p.problem(address, "it owns objects in %s; name their new owner with reassign_to", abridge(owning))
+		reachable = false
+	}
+	if !p.sparesPolicies(address, holding) || !reachable {
+		if p.past.Roles[address.Name].Adopted && p.past.Roles[address.Name].OID == role.OID {
+			p.shutOut(address) // That need not wait for the drop.
+		}
 		return
 	}
-	if !reachable || !p.mayAlterRole(address) || len(holding) > 0 && !p.mayActAs(address, address.Name) ||
+	if !p.mayAlterRole(address) || len(holding) > 0 && !p.mayActAs(address, address.Name) ||
 		len(owning) > 0 && !p.mayInherit(address, heir) || !p.mayDestroy(role) {
 		return
 	}
 	p.dropped[address] = true
+	p.take(address, "", "the role itself")
 	p.shutOut(address)
 	for _, database := range owning {
 		p.heirs[address.Name] = heir
 		p.addBatch(reassigning, Solitary, newStep(address, Alters, "its objects in "+database+" go to "+heir,
-			"REASSIGN OWNED BY "+name+" TO "+quote(heir), GainsPrivilege).in(database).statement())
+			"REASSIGN OWNED BY "+name+" TO "+quoteRole(heir), GainsPrivilege).in(database).statement())
 	}
 	for _, database := range holding {
 		step := newStep(address, Removes, "its remaining rights in "+database, "DROP OWNED BY "+name, LosesAccess).in(database)
@@ -83,6 +91,30 @@ func (p *planner) dropRole(role Object, heir string) {
 	drop := newStep(address, Removes, "drop role", "DROP ROLE "+name, LosesAccess)
 	drop.Destroys = role
 	p.add(droppingRoles, drop)
+}
+
+// sparesPolicies tells whether dropping a role leaves row security as it is. DROP OWNED deletes a policy
+// that is for no other role, and takes the role out of the rest, which frees its members from a restrictive one.
+func (p *planner) sparesPolicies(role Address, databases []string) bool {
+	spares, oid := true, p.roles[role.Name].OID
+	leaving := map[uint32]bool{}
+	for name, want := range p.desired.Roles {
+		if have, exists := p.roles[name]; exists && want.Ensure == Absent {
+			leaving[have.OID] = true
+		}
+	}
+	hasMembers := slices.ContainsFunc(p.memberships, func(row membershipRow) bool { return row.Group == role.Name && !p.fromCreation(row) })
+	for _, database := range databases {
+		for _, policy := range orDefault(p.contents[database], contents{}).policies {
+			deleted := !slices.ContainsFunc(policy.Roles, func(target uint32) bool { return !leaving[target] })
+			if slices.Contains(policy.Roles, oid) && (deleted || policy.Restrictive && hasMembers) {
+				p.problem(role, "dropping it would delete or lift the row-security policy %q on %s in database %q; drop or alter that policy first",
+					policy.Name, policy.Table, database)
+				spares = false
+			}
+		}
+	}
+	return spares
 }
 
 // mayInherit is asked before roles are planned, so it goes by what the pillar declares.
@@ -130,6 +162,9 @@ IF EXISTS (SELECT FROM pg_shdepend JOIN pg_database d ON d.oid = dbid
             WHERE datname = current_database() AND refobjid = %d AND deptype = 'o'
               AND classid NOT IN ('pg_default_acl'::regclass, 'pg_user_mapping'::regclass)) THEN
   RAISE dependent_objects_still_exist USING MESSAGE = 'the role still owns objects in this database';
+END IF;
+IF EXISTS (SELECT FROM pg_policy WHERE polroles = '{%[1]d}') THEN
+  RAISE dependent_objects_still_exist USING MESSAGE = 'a row-security policy in this database is for this role alone';
 END IF; END $$`, role)
 }
 

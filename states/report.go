@@ -19,8 +19,7 @@ func (p *planner) report() {
 	remembered := p.rememberedRoles()
 	for _, name := range sortedKeys(p.roles) {
 		_, declared := p.desired.Roles[name]
-		known := remembered[name].Standing != "" && (remembered[name].OID == 0 || remembered[name].OID == p.roles[name].OID)
-		if !declared && !known && !predefinedRole(name) && !p.isProtected(name) {
+		if !declared && remembered[name].Standing == "" && !predefinedRole(name) && !p.isProtected(name) {
 			roles = append(roles, name)
 		}
 	}
@@ -37,9 +36,18 @@ func (p *planner) report() {
 	p.reportOtherRights()
 }
 
+// keepsOtherRights tells a role that is exact but for what no grant can give.
+func (p *planner) keepsOtherRights(role string) bool {
+	_, retired := p.retired[role]
+	return p.governs(role) && !retired && !p.dropped[p.roleAddress(role)]
+}
+
 func (p *planner) reportOtherRights() {
 	for _, held := range p.holdings {
-		if address := p.roleAddress(held.Role); p.governs(held.Role) && !p.dropped[address] && !held.Owns {
+		if address, retired := p.retired[held.Role]; retired && held.Catalog == "pg_policy" {
+			p.warn(address, "it is retired, so the row-security policies for it%s no longer apply to its former members", inDatabase(held.Database))
+		}
+		if address := p.roleAddress(held.Role); p.keepsOtherRights(held.Role) && !held.Owns {
 			if kind := otherRights(held.Catalog); kind != "" {
 				p.warn(address, "its rights on %s%s are left alone", kind, inDatabase(held.Database))
 			}
@@ -51,7 +59,7 @@ func (p *planner) reportOtherRights() {
 				continue
 			}
 			for _, entry := range row.ACL {
-				if entry.Grantee != row.Creator && p.governs(entry.Grantee) {
+				if entry.Grantee != row.Creator && p.keepsOtherRights(entry.Grantee) {
 					p.warn(p.roleAddress(entry.Grantee), "its database-wide default privileges%s are left alone", inDatabase(database))
 				}
 			}

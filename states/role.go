@@ -1,6 +1,7 @@
 package states
 
 import (
+	"cmp"
 	"slices"
 	"strconv"
 	"strings"
@@ -26,6 +27,9 @@ func flags() []flag {
 		{"INHERIT", true, func(r Role) *bool { return r.Inherit }, func(r roleRow) bool { return r.Inherit }},
 	}
 }
+
+// isPower tells an attribute that is itself a right.
+func (f flag) isPower() bool { return f.keyword != "LOGIN" && f.keyword != "INHERIT" }
 
 func (r Role) login() *bool {
 	if r.Ensure == Unmanaged {
@@ -102,8 +106,8 @@ func (p *planner) planRoles() {
 
 // attribute is one clause of ALTER ROLE.
 type attribute struct {
-	clause string
-	hazard Hazard
+	clause, key string
+	hazard      Hazard
 	// expiry holds under additive mode too.
 	expiry bool
 	flag   flag
@@ -119,20 +123,20 @@ func (p *planner) attributeChanges(address Address, want Role, have roleRow) []a
 		case declared == nil && !exact, on == f.of(have), f.keyword == "LOGIN" && slices.Contains(p.locked, address.Name):
 		case f.keyword == "LOGIN" && want.Turn == Undecided && want.Ensure == Present:
 		case on:
-			changes = append(changes, attribute{clause: f.keyword, hazard: GainsPrivilege, flag: f})
+			changes = append(changes, attribute{clause: f.keyword, key: f.keyword, hazard: GainsPrivilege, flag: f})
 		default:
-			changes = append(changes, attribute{clause: "NO" + f.keyword, hazard: LosesAccess, flag: f, expiry: f.keyword == "LOGIN" && p.closes(want)})
+			changes = append(changes, attribute{clause: "NO" + f.keyword, key: f.keyword, hazard: LosesAccess, flag: f, expiry: f.keyword == "LOGIN" && p.closes(want)})
 		}
 	}
 	if limit := orDefault(want.ConnectionLimit, -1); limit != have.ConnectionLimit && (exact || want.ConnectionLimit != nil) {
-		changes = append(changes, attribute{clause: "CONNECTION LIMIT " + strconv.Itoa(limit), hazard: limitHazard(have.ConnectionLimit, limit)})
+		changes = append(changes, attribute{clause: keyLimit + " " + strconv.Itoa(limit), key: keyLimit, hazard: limitHazard(have.ConnectionLimit, limit)})
 	}
 	if until := validUntil(want.ValidUntil); until != validUntil(have.ValidUntil) && (exact || want.ValidUntil != nil) {
 		hazard := GainsPrivilege
 		if have.ValidUntil == nil || want.ValidUntil != nil && want.ValidUntil.Before(*have.ValidUntil) {
 			hazard = LosesAccess
 		}
-		changes = append(changes, attribute{clause: "VALID UNTIL " + literal(until), hazard: hazard, expiry: true})
+		changes = append(changes, attribute{clause: keyValidity + " " + literal(until), key: keyValidity, hazard: hazard, expiry: true})
 	}
 	return changes
 }
@@ -184,16 +188,26 @@ func (p *planner) createRole(address Address, want Role) bool {
 }
 
 func (p *planner) alterRole(address Address, want Role, have roleRow) {
-	changes := slices.DeleteFunc(p.attributeChanges(address, want, have), func(change attribute) bool {
+	p.alterAttributes(address, slices.DeleteFunc(p.attributeChanges(address, want, have), func(change attribute) bool {
 		return change.hazard == LosesAccess && (!change.expiry || p.Curb) && !p.mayTake(address, "set "+change.clause)
-	})
+	}))
+}
+
+func (p *planner) alterAttributes(address Address, changes []attribute) {
 	if len(changes) == 0 {
 		return
 	}
 	clauses, hazards, allowed := p.attributeClauses(address, changes)
-	if p.mayAlterRole(address) && allowed {
-		p.add(alteringRoles, newStep(address, Alters, strings.TrimSpace(clauses), "ALTER ROLE "+quote(address.Name)+clauses, hazards...))
+	if !p.mayAlterRole(address) || !allowed {
+		return
 	}
+	for _, change := range changes {
+		if change.hazard == LosesAccess {
+			p.take(address, change.key, cmp.Or(change.flag.keyword, "access, by "+change.clause))
+			p.loseTerm(address.Name)
+		}
+	}
+	p.add(alteringRoles, newStep(address, Alters, strings.TrimSpace(clauses), "ALTER ROLE "+quote(address.Name)+clauses, hazards...))
 }
 
 // inherits is the role's INHERIT attribute once the plan has run.

@@ -6,11 +6,15 @@ import (
 )
 
 func (p *planner) planSchemas(s *site, declared map[string]Schema) {
-	s.schemas = maps.Clone(s.contents.schemas)
+	s.schemas, s.next.Schemas = maps.Clone(s.contents.schemas), map[string]uint32{}
+	past := p.past.Databases[s.Name].Schemas
 	for _, name := range sortedKeys(declared) {
 		want, address := declared[name], Address{TypeSchema, s.Name, name}
 		have, exists := s.schemas[name]
-		switch {
+		if want.Ensure != Absent {
+			s.next.Schemas[name] = have.OID
+		}
+		switch renamed := s.renamedSchema(past[name], declared); {
 		case want.Ensure == Absent:
 			if exists {
 				p.dropSchema(address, s)
@@ -18,10 +22,16 @@ func (p *planner) planSchemas(s *site, declared map[string]Schema) {
 			continue
 		case exists:
 			owner := p.nextOwner(creatingSchemas, address, s.Name, "SCHEMA "+quote(name), have.Owner, want.Owner)
+			if _, known := past[name]; !known && owner != p.heir(have.Owner) {
+				p.takeSchema(s, have)
+			}
 			have.Owner, have.ACL = owner, have.ACL.transferred(have.Owner, owner)
 			s.schemas[name] = have
 		case want.Ensure == Unmanaged:
 			p.warn(address, "it is unmanaged and does not exist yet")
+			continue
+		case renamed != "" && !p.created[databaseAddress(s.Name)] && !p.mayRecreate(address, renamed):
+			s.next.Schemas[name] = past[name]
 			continue
 		case !p.createSchema(address, want, s):
 			continue
@@ -36,6 +46,27 @@ func (p *planner) planSchemas(s *site, declared map[string]Schema) {
 	}
 }
 
+// renamedSchema gives the name of the schema with this OID, unless the pillar declares that too.
+func (s *site) renamedSchema(oid uint32, declared map[string]Schema) string {
+	if s.schemaNames == nil {
+		s.schemaNames = map[uint32]string{}
+		for name, schema := range s.contents.schemas {
+			if _, known := declared[name]; !known {
+				s.schemaNames[schema.OID] = name
+			}
+		}
+	}
+	return s.schemaNames[oid]
+}
+
+// takeSchema is for a newly declared schema that gets another owner.
+func (p *planner) takeSchema(s *site, have schemaRow) {
+	p.takeInside(s, "schema "+have.Name+" from its owner "+have.Owner)
+	if !p.isProtected(have.Owner) && !predefinedRole(have.Owner) && !p.created[databaseAddress(s.Name)] {
+		p.take(p.roleAddress(have.Owner), "", "its schema "+s.Name+"."+have.Name)
+	}
+}
+
 func (p *planner) createSchema(address Address, want Schema, s *site) bool {
 	owner := cmp.Or(want.Owner, p.server.Admin)
 	if p.Failed[address] || !p.needsRole(address, owner) ||
@@ -44,7 +75,7 @@ func (p *planner) createSchema(address Address, want Schema, s *site) bool {
 	}
 	p.created[address] = true
 	p.add(creatingSchemas, newStep(address, Adds, "create schema, owned by "+owner,
-		"CREATE SCHEMA "+quote(address.Name)+" AUTHORIZATION "+quote(owner)).in(s.Name))
+		"CREATE SCHEMA "+quote(address.Name)+" AUTHORIZATION "+quoteRole(owner)).in(s.Name))
 	s.schemas[address.Name] = schemaRow{Name: address.Name, Owner: owner, MayUse: true, ACL: ownersACL(ClassSchema, owner)}
 	return true
 }
@@ -64,6 +95,7 @@ func (p *planner) dropSchema(address Address, s *site) {
 	}
 	step := newStep(address, Removes, "drop schema", "DROP SCHEMA "+quote(have.Name)+" RESTRICT", DestroysData).in(s.Name)
 	step.Destroys, p.dropped[address] = object, true
+	p.takeInside(s, "its schema "+have.Name)
 	p.addBatch(droppingSchemas, Solitary, step.statement())
 	delete(s.schemas, have.Name)
 }

@@ -14,8 +14,11 @@ type Options struct {
 	Mode Mode
 	// Now decides what has expired.
 	Now time.Time
-	// Managed is what the last apply recorded.
-	Managed    []Managed
+	// System identifies the cluster, and Memory is what the last apply recorded.
+	System string
+	Memory Memory
+	// Passwords is for the next memory.
+	Passwords  *PasswordHistory
 	BrakeLimit int
 	Orders     Orders
 	// Shut is what the last apply recorded.
@@ -27,6 +30,8 @@ type Options struct {
 	// only the objects in Destroy are dropped.
 	DryRun  bool
 	Destroy []Object
+	// Recreate names what may be created again after it was dropped or renamed by hand. DryRun plans all of that.
+	Recreate []Address
 	// Failed holds resources that a statement has failed on. They are not created,
 	// dropped or given an owner, and what depends on that is left out.
 	Failed map[Address]bool
@@ -41,10 +46,10 @@ type Script struct {
 	// Stages run in order. Within one, each database's batches run in order, and
 	// different databases are independent.
 	Stages [][]Batch
-	// Managed and Shut are what the next plan must be given. Shut are the roles
+	// Memory and Shut are what the next plan must be given. Shut are the roles
 	// outside the pillar's control that could log in but for a lock.
-	Managed []Managed
-	Shut    []string
+	Memory Memory
+	Shut   []string
 }
 
 // Batch is statements that take effect together or not at all.
@@ -52,6 +57,8 @@ type Batch struct {
 	Database   string
 	Kind       BatchKind
 	Statements []Statement
+	// Follows names a resource that an earlier batch of the stage creates. If that fails, this one is not tried.
+	Follows Address
 }
 
 // BatchKind says what sort of transaction a batch needs.
@@ -74,6 +81,10 @@ const (
 type Statement struct {
 	Step     Step
 	Commands []secret.Text
+	// Lock is a statement to parse, and not to run, before the commands. It may be empty.
+	Lock string
+	// Password is what a confidential statement sets.
+	Password Password
 }
 
 // Prepare works out what leads from the snapshot to the desired state. It asks
@@ -88,13 +99,17 @@ func Prepare(desired Desired, snapshot *Snapshot, options Options) (Script, erro
 	p := newPlanner(desired, snapshot, options)
 	for _, plan := range []func(){
 		p.planLogins,
+		p.planRenamedRoles,
 		p.planDatabaseDrops,
 		p.planRoleDrops,
 		p.planRetirements,
 		p.planLocks,
 		p.planRoles,
+		p.planLeftovers,
 		p.planMemberships,
+		p.gatherLines,
 		p.planDatabases,
+		p.planUndeclaredDatabases,
 		p.planRoleSettings,
 		p.report,
 	} {
@@ -107,7 +122,8 @@ func Prepare(desired Desired, snapshot *Snapshot, options Options) (Script, erro
 }
 
 func (p *planner) script() Script {
-	script := Script{Managed: p.managed(), Shut: p.shut, Plan: Plan{Steps: []Step{}}}
+	script := Script{Memory: p.remember(), Shut: p.shut}
+	script.Plan = Plan{Steps: []Step{}, Takeovers: p.sortedTakeovers(), Recreates: p.recreates, Passwords: p.knownPasswords()}
 	byOrder := func(a, b stage) int { return cmp.Or(cmp.Compare(a.phase, b.phase), cmp.Compare(a.turn, b.turn)) }
 	for _, stage := range slices.SortedFunc(maps.Keys(p.stages), byOrder) {
 		script.Stages = append(script.Stages, p.stages[stage])

@@ -1,6 +1,8 @@
 package states
 
 import (
+	"cmp"
+	"maps"
 	"slices"
 	"strings"
 )
@@ -12,6 +14,18 @@ func quotesElements(name string) bool {
 	}, strings.ToLower(name))
 }
 
+// settingName is the name under which the server stores a parameter, in lower case.
+func settingName(typed string) string {
+	switch name := strings.ToLower(typed); name {
+	case "sort_mem":
+		return "work_mem"
+	case "vacuum_mem":
+		return "maintenance_work_mem"
+	default:
+		return name
+	}
+}
+
 // splitList reads a list as postgresql.conf and the catalog write it.
 func splitList(text string) []string {
 	var elements []string
@@ -19,11 +33,7 @@ func splitList(text string) []string {
 	for i := 0; i <= len(text); i++ {
 		switch {
 		case i == len(text) || text[i] == ',' && !quoted:
-			element := strings.TrimSpace(text[start:i])
-			if len(element) >= 2 && element[0] == '"' && element[len(element)-1] == '"' {
-				element = strings.ReplaceAll(element[1:len(element)-1], `""`, `"`)
-			}
-			elements, start = append(elements, element), i+1
+			elements, start = append(elements, unquote(strings.TrimSpace(text[start:i]))), i+1
 		case text[i] == '"':
 			quoted = !quoted
 		}
@@ -48,22 +58,23 @@ func (p *planner) planRoleSettings() {
 	for scope := range p.settings {
 		databasesOf[scope.Role] = append(databasesOf[scope.Role], scope.Database)
 	}
-	for _, name := range sortedKeys(p.desired.Roles) {
-		want := p.desired.Roles[name]
-		address := want.address(name)
-		if want.Ensure == Absent || !p.needsRole(address, name) {
+	for _, name := range union(sortedKeys(p.desired.Roles), sortedKeys(p.past.Roles)) {
+		want, declared := p.desired.Roles[name]
+		address := p.roleAddress(name)
+		if _, exists := p.roles[name]; want.Ensure == Absent || !exists && !p.created[address] || p.isProtected(name) {
 			continue
 		}
+		_, retired := p.retired[name]
 		databases := slices.Concat([]string{""}, databasesOf[name], sortedKeys(want.SettingsIn))
 		slices.Sort(databases)
 		for _, database := range slices.Compact(databases) {
 			settings := want.Settings
 			if database != "" {
-				if settings = want.SettingsIn[database]; !p.needsDatabase(address, database) {
+				if settings = want.SettingsIn[database]; p.isRenamed(database) || !p.needsDatabase(address, database) {
 					continue
 				}
 			}
-			p.planSettings(address, settingScope{name, database}, settings, want.Ensure != Unmanaged)
+			p.planSettings(address, settingScope{name, database}, settings, retired || declared && want.Ensure != Unmanaged)
 		}
 	}
 }
@@ -72,10 +83,13 @@ func (p *planner) planSettings(address Address, scope settingScope, want Setting
 	have := p.settings[scope]
 	// The server has its own spelling of a name, and matches a custom one by the spelling it stored.
 	extra := index(sortedKeys(have), strings.ToLower)
-	for _, name := range sortedKeys(want) {
+	// Of a parameter's two names, the present one counts: it sorts last.
+	typed := index(slices.SortedFunc(maps.Keys(want), func(a, b string) int { return cmp.Compare(aliasRank(a), aliasRank(b)) }), settingName)
+	for _, key := range sortedKeys(typed) {
+		name := typed[key]
 		literals, effect := settingLiterals(name, want[name]), Adds
-		if stored, exists := extra[strings.ToLower(name)]; exists {
-			delete(extra, strings.ToLower(name))
+		if stored, exists := extra[key]; exists {
+			delete(extra, key)
 			if slices.Equal(literals, settingLiterals(name, []string{have[stored]})) {
 				continue
 			}
@@ -84,10 +98,17 @@ func (p *planner) planSettings(address Address, scope settingScope, want Setting
 		p.addSetting(address, scope, name, effect, " = "+joinEach(literals, literal))
 	}
 	for _, key := range sortedKeys(extra) {
-		if exact && p.mayTake(address, "reset "+extra[key]) {
+		if (exact || p.gave(address, settingKey(scope, key))) && p.mayTake(address, "reset "+extra[key]) {
 			p.addSetting(address, scope, extra[key], Removes, "")
 		}
 	}
+}
+
+func aliasRank(typed string) string {
+	if settingName(typed) != strings.ToLower(typed) {
+		return ""
+	}
+	return typed
 }
 
 func (p *planner) addSetting(address Address, scope settingScope, name string, effect Effect, assignment string) {
@@ -101,8 +122,11 @@ func (p *planner) addSetting(address Address, scope settingScope, name string, e
 			sql, summary = sql+" IN DATABASE "+quote(scope.Database), summary+" in "+scope.Database
 		}
 	}
-	if !p.may(address, !slices.Contains(p.forbidden, strings.ToLower(name)), "the right to set %s", name) || !allowed {
+	if !p.may(address, !slices.Contains(p.forbidden, settingName(name)), "the right to set %s", name) || !allowed {
 		return
+	}
+	if effect != Adds {
+		p.take(address, settingKey(scope, name), "its "+settingKey(scope, name))
 	}
 	verb := " SET "
 	if effect == Removes {

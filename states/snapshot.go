@@ -26,14 +26,18 @@ const (
 type Snapshot struct {
 	server    serverRow
 	protected []string
+	// interests says, by database, what is read there.
+	interests map[string]interest
 
 	roles       map[string]roleRow
 	passwords   map[string]storedPassword
 	memberships []membershipRow
 	settings    map[settingScope]map[string]string
 	holdings    []holdingRow
-	databases   map[string]databaseRow
-	packages    []packageRow
+	// leavers are the roles that have left the pillar, or are to be dropped.
+	leavers   []string
+	databases map[string]databaseRow
+	packages  []packageRow
 	// forbidden holds the parameters that the administrator may not set, in lower case.
 	forbidden []string
 
@@ -46,6 +50,8 @@ type serverRow struct {
 	Version          int
 	Admin, Bootstrap string
 	ReadsVerifiers   bool
+	// Logging lists the parameters that make the server log an ALTER ROLE.
+	Logging []string
 	// Encodings maps names as typed to the server's own.
 	Encodings map[string]string
 }
@@ -78,7 +84,7 @@ type settingScope struct{ Role, Database string }
 // catalog. Database is empty for shared objects.
 type holdingRow struct {
 	Role, Database, Catalog string
-	Owns                    bool
+	Owns, Granted           bool
 	OwnedDatabase           string
 }
 
@@ -114,6 +120,25 @@ type contents struct {
 	busy     map[relation]bool
 	// typeNames maps the argument types in the pillar's signatures to the server's spelling.
 	typeNames map[string]string
+	lineage
+	// scripted has, by OID, the lists that extensions' scripts left.
+	scripted map[uint32]acl
+	// policies are read only where a role is to be dropped, and others only where one that has left has such rights.
+	policies []policyRow
+	others   []otherRow
+}
+
+// policyRow is a row-security policy.
+type policyRow struct {
+	Name, Table string
+	Roles       []uint32
+	Restrictive bool
+}
+
+// otherRow is an object outside the six classes, named as GRANT takes it.
+type otherRow struct {
+	Object, Owner string
+	ACL           acl
 }
 
 type schemaRow struct {
@@ -136,12 +161,15 @@ type objectGroup struct {
 	Schema, Owner string
 	Class         Class
 	// Hidden objects are skipped by globs: extension members, row types and multiranges.
-	Hidden  bool
-	ACL     acl
-	Objects []objectRow
+	Hidden bool
+	// RowSecurity is on for the tables. SecuresParts says that they are also partitioned.
+	RowSecurity, SecuresParts bool
+	ACL                       acl
+	Objects                   []objectRow
 }
 
 type objectRow struct {
+	OID  uint32
 	Name string
 	// Arguments is a routine's argument list as GRANT takes it. Inputs are its
 	// input types, and Parameters all types of a procedure with OUT parameters.
@@ -158,6 +186,7 @@ type columnRow struct {
 
 // defaultRow has an empty schema if it is database-wide.
 type defaultRow struct {
+	OID             uint32
 	Creator, Schema string
 	Class           Class
 	ACL             acl

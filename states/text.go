@@ -11,6 +11,14 @@ import (
 // quote makes an identifier of any name.
 func quote(name string) string { return `"` + strings.ReplaceAll(name, `"`, `""`) + `"` }
 
+// unquote undoes quote, and leaves any other text as it is.
+func unquote(text string) string {
+	if len(text) < 2 || text[0] != '"' || text[len(text)-1] != '"' {
+		return text
+	}
+	return strings.ReplaceAll(text[1:len(text)-1], `""`, `"`)
+}
+
 // literal makes a string constant that reads the same under any standard_conforming_strings.
 func literal(text string) string {
 	text = "'" + strings.ReplaceAll(text, "'", "''") + "'"
@@ -24,7 +32,7 @@ func quoteGrantee(name string) string {
 	if name == Public {
 		return "PUBLIC"
 	}
-	return quote(name)
+	return quoteRole(name)
 }
 
 func joinEach[T any](items []T, text func(T) string) string {

@@ -1,5 +1,5 @@
 -- A row with no schema is database-wide.
-SELECT pg_get_userbyid(defaclrole) AS creator, defaclnamespace AS namespace,
+SELECT oid, defaclrole::text AS creator, defaclnamespace AS namespace,
        CASE defaclobjtype WHEN 'r' THEN 'tables' WHEN 'S' THEN 'sequences' WHEN 'f' THEN 'routines'
                           WHEN 'T' THEN 'types' WHEN 'n' THEN 'schema' ELSE 'large objects' END AS class,
        ACL(nullif(defaclacl, '{}')) AS acl

@@ -1,5 +1,5 @@
 SELECT e.oid, extname AS name, extversion AS version, nspname AS schema,
-       pg_get_userbyid(extowner) AS owner, extrelocatable AS relocatable,
+       extowner::text AS owner, extrelocatable AS relocatable,
        ARRAY(SELECT r.extname FROM pg_depend d JOIN pg_extension r ON r.oid = d.refobjid
               WHERE d.classid = 'pg_extension'::regclass AND d.objid = e.oid
                 AND d.refclassid = 'pg_extension'::regclass) AS requires

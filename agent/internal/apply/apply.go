@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"sync"
 	"time"
 
@@ -18,9 +17,6 @@ import (
 	"github.com/pgpillar/pgpillar/states"
 )
 
-// keptEvents is how many events wait in a ledger that no agent drains.
-const keptEvents = 10_000
-
 // run is one apply.
 type run struct {
 	*cluster
@@ -28,6 +24,8 @@ type run struct {
 	options states.Options
 	// reviewed, if set, is the first script.
 	reviewed *states.Script
+	// deferred are events that wait until a clone's ledger is this cluster's.
+	deferred []audit.Event
 
 	// ledgerMutex guards the two sessions. lock holds the ledger's lock for the
 	// whole run. journal writes to the ledger, and is opened only if there is something to write.
@@ -47,10 +45,11 @@ func (e *Engine) Apply(ctx context.Context, release wire.Release) (states.Result
 
 // Curb carries out only expiry and locks. It is for when there is no release, one that Apply has refused, or one that only observes.
 func (e *Engine) Curb(ctx context.Context, release wire.Release) (states.Result, error) {
-	if release.Mode == states.Observe {
+	observing := release.Mode == states.Observe
+	if observing {
 		release.Mode, release.Desired = states.Additive, release.Desired.WithoutExpired(time.Now())
 	}
-	return e.run(ctx, release, (*run).curb)
+	return e.run(ctx, release.Unattended(), func(r *run, ctx context.Context) error { return r.curb(ctx, observing) })
 }
 
 func (e *Engine) run(ctx context.Context, release wire.Release, work func(*run, context.Context) error) (states.Result, error) {
@@ -66,6 +65,9 @@ func (e *Engine) run(ctx context.Context, release wire.Release, work func(*run, 
 
 func (r *run) carryOut(ctx context.Context, work func(*run, context.Context) error) (states.Result, error) {
 	if r.release.Mode == states.Observe {
+		if refusal := r.judgeLedger(r.release.Unattended()); refusal != nil {
+			return states.Result{}, refusal
+		}
 		script, _, err := r.dryRun(ctx, r.release)
 		plan := script.Plan
 		return states.Result{Changes: plan.Changes, Applied: []states.Step{}, Pending: plan.Steps, Problems: plan.Problems, Warnings: plan.Warnings}, err
@@ -88,6 +90,11 @@ func (r *run) apply(ctx context.Context) error {
 	if r.options, err = r.cluster.options(ctx, r.lock, r.release); err != nil {
 		return err
 	}
+	if r.cloneOf() != "" {
+		if err := r.adoptLedger(ctx); err != nil {
+			return err
+		}
+	}
 	switch suspension := r.options.Orders.Suspension; {
 	case r.full():
 		return errors.Join(r.endAccess(ctx), fmt.Errorf("%w: %d wait in the ledger for a master, and the limit is %d; only expiry and locks are carried out",
@@ -99,28 +106,42 @@ func (r *run) apply(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	if err := r.checkTakeovers(ctx, script.Plan); err != nil {
+		return err
+	}
 	if err := r.checkBrake(ctx, script.Plan.Brake); err != nil {
 		return err
 	}
-	r.result.Changes = script.Plan.Changes
+	if err := r.recordAdoption(ctx); err != nil {
+		return err
+	}
+	if r.result.Changes == nil {
+		r.result.Changes = script.Plan.Changes
+	}
 	if err := r.recordOrders(ctx, script); err != nil {
 		return err
 	}
 
-	// Recorded before anything runs, so that a role made by a run that dies is still retired when it leaves.
 	renewed := r.release.Generation != wire.Generation{} && r.release.Generation != r.head.Generation
-	if renewed || !slices.Equal(script.Managed, r.options.Managed) {
-		if err := r.write(ctx, func(ctx context.Context, conn *pgx.Conn) error {
-			return ledger.Record(ctx, conn, r.release.Generation, r.release.Commit, script.Managed)
-		}); err != nil {
-			return err
-		}
+	if err := r.remember(ctx, script, renewed); err != nil {
+		return err
 	}
 	err = r.converge(ctx, script)
 	if renewed || r.ran || len(r.result.Problems) > 0 {
 		err = errors.Join(err, r.emit(ctx, r.summary(err)))
 	}
 	return err
+}
+
+// remember comes before a script runs, so that what a run that dies has given is still taken back with its line.
+func (r *run) remember(ctx context.Context, script states.Script, renewed bool) error {
+	if r.options.Curb || !renewed && ledger.SameMemory(script.Memory, r.options.Memory) {
+		return nil
+	}
+	r.options.Memory = script.Memory
+	return r.write(ctx, func(ctx context.Context, conn *pgx.Conn) error {
+		return ledger.Record(ctx, conn, r.release.Generation, r.release.Commit, script.Memory)
+	})
 }
 
 // takeTurn makes the ledger if need be, waits for its lock, and clears up after an apply that died.
@@ -130,6 +151,9 @@ func (r *run) takeTurn(ctx context.Context) error {
 	}
 	if r.head.Lacks != "" {
 		return errors.New(r.lack())
+	}
+	if refusal := r.judgeLedger(r.release); refusal != nil {
+		return refusal
 	}
 	if !r.head.Usable() {
 		// There is nowhere to record a refusal, and a refused release must leave no ledger behind.
@@ -154,15 +178,28 @@ func (r *run) takeTurn(ctx context.Context) error {
 	return cmp.Or(r.lockLedger(ctx), opening.Wait())
 }
 
-func (r *run) lockLedger(ctx context.Context) (err error) {
+func (r *run) lockLedger(ctx context.Context) error {
 	if err := ledger.Lock(ctx, r.lock, r.config.TurnTimeout); err != nil {
 		return err
 	}
-	if r.head, err = ledger.ReadHead(ctx, r.lock); err != nil || !r.head.Usable() {
+	return r.openLedger(ctx)
+}
+
+func (r *run) upgradeLedger(ctx context.Context) error {
+	err := r.write(ctx, func(ctx context.Context, conn *pgx.Conn) error { return ledger.Upgrade(ctx, conn, r.head) })
+	if err == nil {
+		r.head.Format = ledger.Format
+	}
+	return err
+}
+
+// openLedger makes it ready for writing, unless it is another cluster's.
+func (r *run) openLedger(ctx context.Context) (err error) {
+	if r.head, err = ledger.ReadHead(ctx, r.lock); err != nil || !r.head.Usable() || r.cloneOf() != "" {
 		return err
 	}
 	if !r.head.Current() {
-		if err := r.write(ctx, ledger.Upgrade); err != nil {
+		if err := r.upgradeLedger(ctx); err != nil {
 			return err
 		}
 	}
@@ -203,7 +240,7 @@ func (r *run) checkBrake(ctx context.Context, brake string) error {
 }
 
 func (r *run) refuse(ctx context.Context, refusal *Refusal) error {
-	if r.head.Usable() && !r.full() {
+	if r.head.Usable() && !r.full() && r.cloneOf() == "" {
 		if err := r.emit(ctx, r.event(audit.ReleaseRefused, "", audit.Data{Outcome: audit.Refused, Message: refusal.Reason})); err != nil {
 			return errors.Join(refusal, err)
 		}
@@ -251,11 +288,5 @@ func (r *run) settle(ctx context.Context, id int64, events []audit.Event) error 
 }
 
 func (r *run) emit(ctx context.Context, events ...audit.Event) error {
-	return r.write(ctx, func(ctx context.Context, conn *pgx.Conn) error {
-		err := r.outbox.Append(ctx, conn, events...)
-		if err == nil && r.head.Generation == (wire.Generation{}) {
-			return ledger.Trim(ctx, conn, keptEvents)
-		}
-		return err
-	})
+	return r.write(ctx, func(ctx context.Context, conn *pgx.Conn) error { return r.outbox.Append(ctx, conn, events...) })
 }

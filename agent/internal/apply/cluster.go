@@ -142,6 +142,13 @@ func (c *cluster) connect(ctx context.Context, database string) (*pgx.Conn, erro
 	if sqlState(err) == "42704" && strings.Contains(err.Error(), "idle_session_timeout") {
 		return nil, errors.New("the server is older than PostgreSQL 14, which pgpillar needs")
 	}
+	// Such a database can hold any bytes, and refuses to send those that are not in the client's encoding.
+	if err == nil && conn.PgConn().ParameterStatus("server_encoding") == "SQL_ASCII" {
+		if _, err = conn.Exec(ctx, "SET client_encoding = SQL_ASCII"); err != nil {
+			hangUp(conn)
+			return nil, err
+		}
+	}
 	return conn, err
 }
 
@@ -181,10 +188,10 @@ func (c *cluster) visitOnce(ctx context.Context, database string, use func(*pgx.
 	return use(conn)
 }
 
-func (c *cluster) inspect(ctx context.Context, desired *states.Desired) (*states.Snapshot, error) {
+func (c *cluster) inspect(ctx context.Context, desired *states.Desired, memory states.Memory) (*states.Snapshot, error) {
 	ctx, cancel := c.bounded(ctx)
 	defer cancel()
-	return states.Inspect(ctx, c.visitToRead, desired, c.protected)
+	return states.Inspect(ctx, c.visitToRead, desired, memory, c.protected)
 }
 
 func (c *cluster) visitToRead(ctx context.Context, database string, use func(*pgx.Conn) error) error {
@@ -197,8 +204,11 @@ func (c *cluster) visitToRead(ctx context.Context, database string, use func(*pg
 
 // options gathers what the planner needs from the release and the ledger.
 func (c *cluster) options(ctx context.Context, conn *pgx.Conn, release wire.Release) (options states.Options, err error) {
-	options = states.Options{Mode: release.Mode, Now: time.Now(), BrakeLimit: release.BrakeLimit, Shut: c.head.Shut}
-	options.Orders = c.head.Orders.Merge(release.Orders, options.Now)
+	options = states.Options{
+		Mode: release.Mode, Now: time.Now(), System: c.system, BrakeLimit: release.BrakeLimit, Shut: c.head.Shut,
+		Recreate: release.Recreate, Passwords: release.Passwords,
+	}
+	options.Orders = c.orders(release, options.Now)
 	for _, object := range release.Destroy {
 		// A cluster that was initialised anew hands out the same OIDs again.
 		if object.System == "" || object.System == c.system {
@@ -208,12 +218,23 @@ func (c *cluster) options(ctx context.Context, conn *pgx.Conn, release wire.Rele
 	if !c.head.Usable() {
 		return options, nil
 	}
-	if options.Managed, err = ledger.ReadManaged(ctx, conn); err != nil {
+	if options.Memory, err = ledger.ReadMemory(ctx, conn, c.head); err != nil {
 		return options, fmt.Errorf("reading the ledger: %w", err)
+	}
+	if c.cloneOf() != "" {
+		options.Memory = options.Memory.Cloned()
 	}
 	stamps, err := c.readStamps(ctx, conn)
 	options.LastSet = stamps.Match
 	return options, err
+}
+
+// orders joins the ledger's with the release's.
+func (c *cluster) orders(release wire.Release, now time.Time) states.Orders {
+	if c.cloneOf() != "" {
+		return c.head.Orders.Cloned(now).Merge(release.Orders, now)
+	}
+	return c.head.Orders.Merge(release.Orders, now)
 }
 
 func (c *cluster) readStamps(ctx context.Context, conn *pgx.Conn) (ledger.Stamps, error) {

@@ -28,7 +28,7 @@ const (
 // plan inspects the cluster, unless what was seen under the lock is still good. A plan is never resumed.
 func (r *run) plan(ctx context.Context) (_ states.Script, err error) {
 	if r.snapshot == nil {
-		if r.snapshot, err = r.inspect(ctx, &r.release.Desired); err != nil {
+		if r.snapshot, err = r.inspect(ctx, &r.release.Desired, r.options.Memory); err != nil {
 			return states.Script{}, err
 		}
 	}
@@ -52,10 +52,23 @@ func (r *run) replan(ctx context.Context, ran states.Script) (_ states.Script, e
 	}
 	bounded, cancel := r.bounded(ctx)
 	defer cancel()
-	if r.snapshot, err = r.snapshot.Reinspect(bounded, r.visitToRead, &r.release.Desired, databases); err != nil {
+	if r.snapshot, err = r.snapshot.Reinspect(bounded, r.visitToRead, databases); err != nil {
 		return states.Script{}, err
 	}
 	return r.plan(ctx)
+}
+
+// next gives the script for the next round. A database that has just been opened may hold what nobody has agreed to take over.
+func (r *run) next(ctx context.Context, ran states.Script) (states.Script, error) {
+	script, err := r.replan(ctx, ran)
+	if err == nil && !r.options.Curb {
+		err = r.checkTakeovers(ctx, script.Plan)
+	}
+	// What is forgotten must have gone for good, which an unconfirmed change has not.
+	if err == nil && !r.halted() {
+		err = r.remember(ctx, script, false)
+	}
+	return script, err
 }
 
 func (r *run) converge(ctx context.Context, script states.Script) (err error) {
@@ -72,7 +85,7 @@ func (r *run) converge(ctx context.Context, script states.Script) (err error) {
 		} else if err := r.pause(ctx); err != nil {
 			return err
 		}
-		if script, err = r.replan(ctx, script); err != nil {
+		if script, err = r.next(ctx, script); err != nil {
 			return err
 		}
 	}
@@ -171,6 +184,10 @@ func (r *run) runDatabase(ctx context.Context, database string, batches []states
 func (r *run) runSession(ctx context.Context, conn *pgx.Conn, batches []states.Batch) (done int, err error) {
 	limit := len(batches)
 	for done < len(batches) && !conn.IsClosed() && !r.halted() && ctx.Err() == nil {
+		if r.hasFailed(batches[done].Follows) {
+			done, limit = done+1, len(batches)
+			continue
+		}
 		together := sharing(batches[done:limit])
 		culprit, err := r.runTransaction(ctx, conn, together)
 		switch {

@@ -17,12 +17,12 @@ import (
 // ErrBacklog stops changes, so that the ledger does not grow without bound and no event has to be dropped.
 var ErrBacklog = errors.New("too many audit events")
 
-// full is never true of a ledger that no agent has written, which keeps only its newest events.
+// full is never true of a ledger that no agent has written, from which nobody takes events.
 func (r *run) full() bool {
 	return r.head.Backlog >= r.config.MaxBacklog && r.head.Generation != wire.Generation{}
 }
 
-func (r *run) curb(ctx context.Context) (err error) {
+func (r *run) curb(ctx context.Context, observing bool) (err error) {
 	r.release.Desired = r.enforceable(r.release, time.Now())
 	if r.release.Generation = (wire.Generation{}); r.release.Desired.Check(r.protected) != nil {
 		r.release.Desired = states.Desired{}
@@ -36,6 +36,9 @@ func (r *run) curb(ctx context.Context) (err error) {
 	if r.options, err = r.cluster.options(ctx, r.lock, r.release); err != nil {
 		return err
 	}
+	if observing {
+		r.options.Memory = r.options.Memory.WithoutLines()
+	}
 	return r.endAccess(ctx)
 }
 
@@ -48,7 +51,7 @@ func (c *cluster) enforceable(release wire.Release, now time.Time) states.Desire
 	return release.Desired
 }
 
-// endAccess leaves the ledger's generation and its managed resources as they are.
+// endAccess leaves the ledger's generation and its memory as they are.
 func (r *run) endAccess(ctx context.Context) error {
 	r.options.Curb, r.result.Curbed = true, true
 	script, err := r.plan(ctx)

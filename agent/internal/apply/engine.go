@@ -15,7 +15,6 @@ import (
 
 	"github.com/pgpillar/pgpillar/agent/internal/ledger"
 	"github.com/pgpillar/pgpillar/pkg/audit"
-	"github.com/pgpillar/pgpillar/pkg/secret"
 	"github.com/pgpillar/pgpillar/pkg/wire"
 	"github.com/pgpillar/pgpillar/states"
 )
@@ -86,30 +85,6 @@ func New(config Config) (*Engine, error) {
 	return &Engine{config, template}, nil
 }
 
-// Salts gives the salt of each role's SCRAM verifier. An administrator that
-// cannot read verifiers gets the salts of those that it has set.
-func (e *Engine) Salts(ctx context.Context) (map[string]secret.Salt, error) {
-	c, err := e.dial(ctx)
-	if err != nil {
-		return nil, err
-	}
-	defer c.close()
-	if !c.readsVerifiers {
-		stamps, err := c.readStamps(ctx, c.home)
-		return stamps.Salts(), err
-	}
-	salts := map[string]secret.Salt{}
-	var role, stored string
-	rows, _ := c.home.Query(ctx, "SELECT rolname, rolpassword FROM pg_authid WHERE rolpassword IS NOT NULL") // ForEachRow has the error.
-	_, err = pgx.ForEachRow(rows, []any{&role, &stored}, func() error {
-		if verifier, err := secret.ParseVerifier(secret.NewText(stored)); err == nil {
-			salts[role] = verifier.Salt()
-		}
-		return nil
-	})
-	return salts, err
-}
-
 // Inspect reads every database of the cluster, for import. It writes nothing.
 func (e *Engine) Inspect(ctx context.Context) (*states.Snapshot, error) {
 	c, err := e.dial(ctx)
@@ -117,7 +92,7 @@ func (e *Engine) Inspect(ctx context.Context) (*states.Snapshot, error) {
 		return nil, err
 	}
 	defer c.close()
-	return c.inspect(ctx, nil)
+	return c.inspect(ctx, nil, states.Memory{})
 }
 
 // Plan writes nothing, and works without a ledger and on a standby. It plans
@@ -134,6 +109,7 @@ func (e *Engine) Plan(ctx context.Context, release wire.Release) (states.Plan, e
 }
 
 func (c *cluster) dryRun(ctx context.Context, release wire.Release) (states.Script, *states.Snapshot, error) {
+	release.Adopt.CloneOf = c.cloneOf()
 	if refusal := c.judge(release); refusal != nil {
 		return states.Script{}, nil, refusal
 	}
@@ -141,12 +117,15 @@ func (c *cluster) dryRun(ctx context.Context, release wire.Release) (states.Scri
 	if err != nil {
 		return states.Script{}, nil, err
 	}
-	snapshot, err := c.inspect(ctx, &release.Desired)
+	snapshot, err := c.inspect(ctx, &release.Desired, options.Memory)
 	if err != nil {
 		return states.Script{}, nil, err
 	}
 	options.DryRun = true
 	script, err := states.Prepare(release.Desired, snapshot, options)
+	if script.Plan.CloneOf = c.cloneOf(); script.Plan.CloneOf != "" {
+		script.Plan.Brake = "" // Adopting a clone is meant to take much away.
+	}
 	if c.head.Lacks != "" {
 		script.Plan.Problems = append(script.Plan.Problems,
 			states.Problem{Address: states.Address{Type: states.TypeDatabase, Name: states.LedgerDatabase}, Message: c.lack()})
@@ -167,7 +146,7 @@ func (e *Engine) Drain(ctx context.Context, send func(context.Context, []audit.E
 		return err
 	}
 	defer c.close()
-	if c.standby || !c.head.Usable() {
+	if c.standby || !c.head.Usable() || c.cloneOf() != "" {
 		return nil
 	}
 	if err := commitLocally(ctx, c.home); err != nil {
@@ -187,9 +166,9 @@ func (c *cluster) judge(release wire.Release) *Refusal {
 		reason = fmt.Sprintf("the release is for cluster %q, and this is %q", release.Cluster, mine)
 	case c.head.Format > ledger.Format:
 		reason = fmt.Sprintf("the ledger has format %d, and this version of pgpillar knows %d; upgrade it", c.head.Format, ledger.Format)
-	case c.head.Usable() && c.head.Cluster != mine:
-		reason = fmt.Sprintf("this server's ledger belongs to cluster %q, not %q; check the target and the connection", c.head.Cluster, mine)
-	case release.Generation != wire.Generation{} && release.Generation.Compare(c.head.Generation) < 0:
+	case c.judgeLedger(release) != nil:
+		return c.judgeLedger(release)
+	case c.cloneOf() == "" && release.Generation != wire.Generation{} && release.Generation.Compare(c.head.Generation) < 0:
 		reason = fmt.Sprintf("generation %s is older than the ledger's, %s", release.Generation, c.head.Generation)
 	case release.Mode != "" && release.Mode != states.Enforce && release.Mode != states.Additive && release.Mode != states.Observe:
 		reason = fmt.Sprintf("this version of pgpillar does not know the mode %q", release.Mode)

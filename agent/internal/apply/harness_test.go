@@ -98,7 +98,16 @@ func (b *bed) plan(r wire.Release) states.Plan {
 	return must(b.engine.Plan(b.t.Context(), r))(b.t)
 }
 
-// apply authorises the drops that the plan shows.
+// adopting authorises the takeovers that the plan shows, since the fixture is there before any pillar.
+func (b *bed) adopting(r wire.Release) wire.Release {
+	b.t.Helper()
+	for _, takeover := range b.plan(r).Takeovers {
+		r.Adopt.Addresses = append(r.Adopt.Addresses, takeover.Address)
+	}
+	return r
+}
+
+// apply authorises those, and the drops.
 func (b *bed) apply(r wire.Release) states.Result {
 	b.t.Helper()
 	for _, step := range b.plan(r).Steps {
@@ -106,7 +115,7 @@ func (b *bed) apply(r wire.Release) states.Result {
 			r.Destroy = append(r.Destroy, step.Destroys)
 		}
 	}
-	return must(b.engine.Apply(b.t.Context(), r))(b.t)
+	return must(b.engine.Apply(b.t.Context(), b.adopting(r)))(b.t)
 }
 
 // converge demands a clean apply and an empty plan after it.

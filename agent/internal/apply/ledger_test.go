@@ -82,14 +82,18 @@ func TestReleasesForAnotherTimeOrPlaceAreRefused(t *testing.T) {
 	b.refused(issued(release(t, reads), 4), "7.4 is older than the ledger's, 7.5")
 	b.SQL("postgres", "UPDATE pgpillar.state SET cluster = 'other'")
 	b.refused(release(t, reads), `belongs to cluster "other"`)
-	if _, err := b.engine.Plan(t.Context(), release(t, reads)); err == nil {
-		t.Error("a plan was made against another cluster's ledger")
+	if plan := b.plan(release(t, reads)); plan.CloneOf != "other" {
+		t.Errorf("a plan against another cluster's ledger names %q", plan.CloneOf)
 	}
-	if events := b.drain(); len(events) != 2 || len(only(events, audit.ReleaseRefused)) != 2 {
-		t.Errorf("two refusals gave %+v", events)
+	if events := b.drain(); len(events) > 0 {
+		t.Errorf("another cluster's ledger gave %+v", events)
 	}
-	b.SQL("postgres", "UPDATE pgpillar.state SET format = 3; ALTER TABLE pgpillar.state DROP cluster")
-	b.refused(release(t, reads), "format 3.*upgrade")
+	b.SQL("postgres", "UPDATE pgpillar.state SET cluster = 'main'")
+	if events := b.drain(); len(events) != 1 || events[0].Type != audit.ReleaseRefused {
+		t.Errorf("one refusal is for this ledger, and it has %+v", events)
+	}
+	b.SQL("postgres", "UPDATE pgpillar.state SET format = 4; ALTER TABLE pgpillar.state DROP cluster")
+	b.refused(release(t, reads), "format 4.*upgrade")
 	b.holds("NOT has_table_privilege('ro', 's.t', 'select')")
 }
 
@@ -266,8 +270,8 @@ func TestOneApplyRunsAtATime(t *testing.T) {
 		})
 	}
 	group.Wait()
-	if events := only(b.drain(), audit.StatementExecuted); len(events) != 3 {
-		t.Errorf("three statements were needed, and these ran: %+v", events)
+	if events := only(b.drain(), audit.StatementExecuted); len(events) != 4 {
+		t.Errorf("four statements were needed, and these ran: %+v", events)
 	}
 
 	if err := ledger.Lock(t.Context(), b.Connect("postgres"), time.Minute); err != nil {
@@ -366,10 +370,10 @@ func TestTheOutboxKeepsWhatWasNotSentAndItsOrder(t *testing.T) {
 
 	fill(10_500, 0)
 	b.converge(release(t, "{roles: {a: {}}}"))
-	b.holds("\\c postgres\n(SELECT count(*) = 10000 FROM pgpillar.outbox)")
+	b.holds("\\c postgres\n(SELECT count(*) = 10502 FROM pgpillar.outbox)")
 	b.converge(issued(release(t, "{roles: {a: {}, b: {}}}"), 1))
 	b.converge(release(t, "{roles: {a: {}, b: {}, c: {}}}"))
-	b.holds("\\c postgres\n(SELECT count(*) = 10004 FROM pgpillar.outbox)")
+	b.holds("\\c postgres\n(SELECT count(*) = 10506 FROM pgpillar.outbox)")
 }
 
 func TestAnEngineHoldsNoSessionBetweenCalls(t *testing.T) {

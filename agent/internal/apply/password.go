@@ -9,6 +9,7 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	"github.com/pgpillar/pgpillar/agent/internal/ledger"
+	"github.com/pgpillar/pgpillar/pkg/secret"
 	"github.com/pgpillar/pgpillar/states"
 )
 
@@ -30,7 +31,7 @@ func (c *cluster) visitSilently(ctx context.Context, database string, use func(*
 			"pg_stat_statements.track_utility = off",
 			"pgaudit.log = none",
 		} {
-			// A lesser administrator sets what it may, and its plan has warned of the rest.
+			// A lesser administrator sets what it may, and its plan has no verifier that the rest would log.
 			if _, err := conn.Exec(ctx, "SET "+setting); err != nil && (c.superuser || sqlState(err) != insufficientPrivilege) {
 				return fmt.Errorf("keeping the password out of the server's log: %w", err)
 			}
@@ -45,8 +46,7 @@ func (t *transaction) stampPasswords(ctx context.Context) error {
 	}
 	passwords := map[string]states.Password{}
 	for _, statement := range t.statements {
-		role := statement.Step.Address.Name
-		passwords[role] = *t.release.Desired.Roles[role].Password
+		passwords[statement.Step.Address.Name] = statement.Password
 	}
 	return t.write(ctx, func(ctx context.Context, conn *pgx.Conn) error {
 		err := ledger.TimePasswords(ctx, conn, slices.Collect(maps.Keys(passwords)))
@@ -55,4 +55,40 @@ func (t *transaction) stampPasswords(ctx context.Context) error {
 		}
 		return ledger.Stamp(ctx, conn, passwords)
 	})
+}
+
+// Salts gives the salt of each role's SCRAM verifier, and under secret.NewSalts the server's
+// iterations. An administrator that cannot read verifiers gets the salts of those that it has set.
+func (e *Engine) Salts(ctx context.Context) (map[string]secret.Salt, error) {
+	c, err := e.dial(ctx)
+	if err != nil {
+		return nil, err
+	}
+	defer c.close()
+	salts, err := c.storedSalts(ctx)
+	if err != nil {
+		return nil, err
+	}
+	var iterations *int
+	if err = c.home.QueryRow(ctx, "SELECT current_setting('scram_iterations', true)::int").Scan(&iterations); iterations != nil {
+		salts[secret.NewSalts] = secret.Salt{Iterations: *iterations}
+	}
+	return salts, err
+}
+
+func (c *cluster) storedSalts(ctx context.Context) (map[string]secret.Salt, error) {
+	if !c.readsVerifiers {
+		stamps, err := c.readStamps(ctx, c.home)
+		return stamps.Salts(), err
+	}
+	salts := map[string]secret.Salt{}
+	var role, stored string
+	rows, _ := c.home.Query(ctx, "SELECT rolname, rolpassword FROM pg_authid WHERE rolpassword IS NOT NULL") // ForEachRow has the error.
+	_, err := pgx.ForEachRow(rows, []any{&role, &stored}, func() error {
+		if verifier, err := secret.ParseVerifier(secret.NewText(stored)); err == nil {
+			salts[role] = verifier.Salt()
+		}
+		return nil
+	})
+	return salts, err
 }

@@ -120,7 +120,7 @@ func TestALesserAdministratorDoesWhatItMayAndIsToldTheRest(t *testing.T) {
 		t.Errorf("the apply's problems are not the plan's:\n%s%s", got, sqlOf(result.Pending))
 	}
 	b.holds("\\c shop\nhas_schema_privilege('app', 'sales', 'usage') AND to_regtype('sales.hstore') IS NOT NULL")
-	match(t, "the warnings", "may log the verifiers", strings.Join(result.Warnings, "\n"))
+	match(t, "the warnings", "may log a verifier", strings.Join(result.Warnings, "\n"))
 
 	match(t, "a second apply", "^$", sqlOf(b.apply(r).Applied))
 	if salts := must(b.engine.Salts(t.Context()))(t); len(salts) != 1 || salts["app"].Iterations != 4096 {

@@ -26,7 +26,7 @@ type Server struct {
 	// Position is how far WAL has been written or, in recovery, replayed.
 	Position uint64
 
-	// The rest is the ledger's.
+	// The rest is the ledger's, unless that is another cluster's.
 	Generation wire.Generation
 	Commit     string
 	Orders     states.Orders
@@ -43,7 +43,9 @@ func (e *Engine) Probe(ctx context.Context) (Server, error) {
 	defer c.close()
 	server := Server{
 		Primary: !c.standby, Version: c.version, System: c.system, Timeline: c.timeline, Position: c.position,
-		Generation: c.head.Generation, Commit: c.head.Commit, Orders: c.head.Orders, Backlog: c.head.Backlog, LastEvent: c.head.LastEvent,
+	}
+	if head := c.head; c.cloneOf() == "" {
+		server.Generation, server.Commit, server.Orders, server.Backlog, server.LastEvent = head.Generation, head.Commit, head.Orders, head.Backlog, head.LastEvent
 	}
 	if !c.standby {
 		if err := e.config.Leads(ctx); err != nil {
@@ -66,7 +68,7 @@ func (e *Engine) PasswordTimes(ctx context.Context) (map[string]time.Time, error
 		return nil, err
 	}
 	defer c.close()
-	if !c.head.Current() {
+	if !c.head.KnowsPasswordTimes() {
 		return nil, nil
 	}
 	return ledger.ReadPasswordTimes(ctx, c.home)

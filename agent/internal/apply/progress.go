@@ -86,6 +86,13 @@ func (p *progress) halted() bool {
 	return p.halt != nil
 }
 
+// hasFailed tells whether a statement on the resource has, in the present round.
+func (p *progress) hasFailed(address states.Address) bool {
+	p.mutex.Lock()
+	defer p.mutex.Unlock()
+	return address != states.Address{} && slices.ContainsFunc(p.setbacks, func(h history) bool { return h.problem.Address == address })
+}
+
 func (p *progress) noteCommit(batches []states.Batch) {
 	p.mutex.Lock()
 	defer p.mutex.Unlock()

@@ -39,7 +39,8 @@ func (e *Engine) ApplyReviewed(ctx context.Context, draft wire.Release, review f
 	// The review may have taken a while, and a drop must be sure of its object.
 	drops := slices.ContainsFunc(script.Plan.Steps, func(step states.Step) bool { return step.Destroys != states.Object{} })
 	if r.release = *release; locked && !drops {
-		if r.snapshot = snapshot; !hasPasswords(draft.Desired) {
+		if r.snapshot = snapshot; !hasPasswords(draft.Desired) && len(script.Plan.Recreates) == 0 {
+			script.Memory.Passwords = release.Passwords
 			r.reviewed = &script
 		}
 	}
@@ -55,7 +56,7 @@ func hasPasswords(desired states.Desired) bool {
 	return false
 }
 
-// firstPlan takes a reviewed dry run as it is, since only drops and passwords set that apart from a real one.
+// firstPlan takes a reviewed dry run as it is, since only drops, passwords and what is created again set that apart from a real one.
 func (r *run) firstPlan(ctx context.Context) (states.Script, error) {
 	if r.reviewed != nil {
 		return *r.reviewed, nil
@@ -65,6 +66,10 @@ func (r *run) firstPlan(ctx context.Context) (states.Script, error) {
 
 func (r *run) record(ctx context.Context, events []audit.Event) error {
 	onlyRefusals := !slices.ContainsFunc(events, func(e audit.Event) bool { return e.Data.Outcome != audit.Refused })
+	if r.cloneOf() != "" {
+		r.deferred = events
+		return nil
+	}
 	if len(events) == 0 || r.standby || !r.head.Usable() && onlyRefusals {
 		return nil
 	}

@@ -50,7 +50,7 @@ func (e *Engine) Sweep(ctx context.Context, release wire.Release, armed []states
 	ctx, cancel := c.bounded(ctx)
 	defer cancel()
 	now := time.Now()
-	orders := c.head.Orders.Merge(release.Orders, now)
+	orders := c.orders(release, now)
 	// Otherwise the leader is not going to do anything about a retired role, or a release that it lacks.
 	observing := release.Mode == states.Observe
 	active := !orders.Suspension.Active && !observing
@@ -65,6 +65,10 @@ func (e *Engine) Sweep(ctx context.Context, release wire.Release, armed []states
 		} else {
 			doomed.past = append(doomed.past, expiry)
 		}
+	}
+	// Under additive mode a line that was deleted early is in the ledger alone.
+	if i := slices.IndexFunc(c.head.Expiries, now.Before); i >= 0 && !observing && (sweep.Next.IsZero() || c.head.Expiries[i].Before(sweep.Next)) {
+		sweep.Next = c.head.Expiries[i]
 	}
 	if err := c.weigh(ctx, &doomed, &sweep, release.Desired.WithLogins(orders.Locked()), armed, now); err != nil {
 		return sweep, fmt.Errorf("looking for access that has ended: %w", err)

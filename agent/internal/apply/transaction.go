@@ -5,7 +5,9 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
+	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
@@ -103,6 +105,11 @@ func (t *transaction) send(ctx context.Context) (at int, err error) {
 		statements []int
 	)
 	for i, statement := range t.statements {
+		if statement.Lock != "" {
+			if _, err := t.conn.PgConn().Prepare(ctx, "", statement.Lock, nil); err != nil {
+				return i, err
+			}
+		}
 		for _, command := range statement.Commands {
 			pipeline.ExecParams(command.Reveal(), nil, nil, nil, nil)
 			statements = append(statements, i)
@@ -125,8 +132,10 @@ func (t *transaction) fail(ctx context.Context, at int, cause error) (culprit in
 	}
 	cleanup, cancel := context.WithTimeout(context.WithoutCancel(ctx), grace)
 	defer cancel()
-	if _, err := t.conn.Exec(cleanup, "ROLLBACK; RESET synchronous_commit; DEALLOCATE ALL"); err != nil {
+	if _, err := t.conn.Exec(cleanup, "ROLLBACK; RESET synchronous_commit"); err != nil {
 		hangUp(t.conn)
+	} else if trigger := failedTrigger(cleanup, t.conn, cause); trigger != "" {
+		problem.Message = fmt.Sprintf("event trigger %q failed: %s", trigger, problem.Message)
 	}
 	t.config.Logger.WarnContext(ctx, "statement failed", "address", problem.Address.String(), "sqlstate", problem.SQLState, "error", problem.Message)
 	t.noteFailure(t.batches[t.owners[at]], problem)
@@ -190,6 +199,31 @@ func explain(cause error) string {
 		if message = refusal.Message; refusal.Detail != "" {
 			message = fmt.Sprintf("%s (%s)", message, refusal.Detail)
 		}
+		if caller := outermost(refusal); caller != "" {
+			message += ", in " + caller
+		}
 	}
-	return verifierText.ReplaceAllLiteralString(message, secret.Mask)
+	return verifierText.ReplaceAllLiteralString(strings.ToValidUTF8(message, "\uFFFD"), secret.Mask)
+}
+
+// outermost is the last line of an error's context, which names the function that the statement set off.
+func outermost(refusal *pgconn.PgError) string {
+	lines := strings.Split(refusal.Where, "\n")
+	for _, line := range slices.Backward(lines) {
+		if strings.Contains(line, " function ") && !strings.Contains(line, "inline_code_block") {
+			return line
+		}
+	}
+	return ""
+}
+
+// failedTrigger names the event trigger in whose function the error arose, if it did.
+func failedTrigger(ctx context.Context, conn *pgx.Conn, cause error) (name string) {
+	if refusal, ok := errors.AsType[*pgconn.PgError](cause); ok && outermost(refusal) != "" {
+		// Without an answer the message still names the function.
+		_ = conn.QueryRow(ctx, `SELECT evtname FROM pg_event_trigger JOIN pg_proc p ON p.oid = evtfoid
+			WHERE evtenabled <> 'D' AND strpos(translate($1, '."', '  '), ' ' || proname || '(') > 0 ORDER BY 1 LIMIT 1`,
+			strings.ReplaceAll(outermost(refusal), `"(`, "(")).Scan(&name)
+	}
+	return name
 }

@@ -1,6 +1,6 @@
 // Package ledger keeps what an agent must remember inside the cluster that it
 // manages, so that it fails over with the objects that it describes: the
-// generation, the managed resources, and audit events on their way out.
+// generation, what the pillar declared, and audit events on their way out.
 //
 // Every function takes a session on the ledger's database.
 package ledger
@@ -21,7 +21,13 @@ import (
 )
 
 // Format is the version of the ledger's tables that this program writes. It reads the older ones too.
-const Format = 2
+const Format = 3
+
+// The formats with which the chain of events and the memory came.
+const (
+	chainFormat  = 2
+	memoryFormat = 3
+)
 
 var (
 	//go:embed find.sql
@@ -29,7 +35,9 @@ var (
 	//go:embed create.sql
 	createSQL string
 	//go:embed upgrade-2.sql
-	upgradeSQL string
+	upgrade2SQL string
+	//go:embed upgrade-3.sql
+	upgrade3SQL string
 	//go:embed close.sql
 	closeSQL string
 )
@@ -56,12 +64,17 @@ type Head struct {
 	Backlog   int
 	Orders    states.Orders
 	Shut      []string
+	// Expiries came with format 3, and are those of the memory.
+	Expiries []time.Time
 
 	hasSchema bool
 }
 
 // Usable tells whether the ledger is there and can be read.
 func (h Head) Usable() bool { return h.Exists && h.Lacks == "" && h.Format <= Format }
+
+// KnowsPasswordTimes tells whether its format has them.
+func (h Head) KnowsPasswordTimes() bool { return h.Usable() && h.Format >= chainFormat }
 
 // Current tells whether it can be written too, with no Upgrade.
 func (h Head) Current() bool { return h.Usable() && h.Format == Format }
@@ -96,13 +109,17 @@ func (h *Head) readState(ctx context.Context, conn *pgx.Conn) error {
 	err := conn.QueryRow(ctx, "SELECT format FROM pgpillar.state").Scan(&h.Format)
 	switch {
 	case err != nil:
-	case h.Format == Format:
+	case h.Format > Format:
+	case h.Format >= chainFormat:
 		err = conn.QueryRow(ctx, `SELECT cluster, epoch, counter, commit, name, number, hash, orders, shut, (SELECT count(*) FROM pgpillar.outbox)
 			FROM pgpillar.state, pgpillar.chain, pgpillar.orders`).Scan(&h.Cluster, &h.Generation.Epoch, &h.Generation.Counter, &h.Commit,
 			&h.LastEvent.Chain, &h.LastEvent.Number, &h.LastEvent.Hash, &h.Orders, &h.Shut, &h.Backlog)
-	case h.Format < Format:
+	default:
 		err = conn.QueryRow(ctx, "SELECT cluster, epoch, counter, commit FROM pgpillar.state").
 			Scan(&h.Cluster, &h.Generation.Epoch, &h.Generation.Counter, &h.Commit)
+	}
+	if err == nil && h.Format == Format {
+		err = conn.QueryRow(ctx, "SELECT expiries FROM pgpillar.memory").Scan(&h.Expiries)
 	}
 	if err != nil {
 		return fmt.Errorf("reading the ledger: %w", err)
@@ -118,7 +135,7 @@ func Create(ctx context.Context, conn *pgx.Conn, head Head, cluster string) erro
 		if !head.hasSchema {
 			script += "CREATE SCHEMA pgpillar;\n"
 		}
-		if _, err := tx.Exec(ctx, script+createSQL+upgradeSQL+closeSQL); err != nil {
+		if _, err := tx.Exec(ctx, script+createSQL+upgrade2SQL+upgrade3SQL+closeSQL); err != nil {
 			return err
 		}
 		_, err := tx.Exec(ctx, "INSERT INTO pgpillar.state (format, cluster) VALUES ($1, $2)", Format, cluster)
@@ -134,9 +151,13 @@ func Create(ctx context.Context, conn *pgx.Conn, head Head, cluster string) erro
 }
 
 // Upgrade brings an older ledger to Format, in one transaction. It needs the lock.
-func Upgrade(ctx context.Context, conn *pgx.Conn) error {
+func Upgrade(ctx context.Context, conn *pgx.Conn, head Head) error {
 	const asOwner = "SELECT set_config('role', pg_get_userbyid(relowner), true) FROM pg_class WHERE oid = 'pgpillar.state'::regclass;\n"
-	_, err := conn.Exec(ctx, asOwner+upgradeSQL+closeSQL)
+	steps := upgrade3SQL
+	if head.Format < chainFormat {
+		steps = upgrade2SQL + steps
+	}
+	_, err := conn.Exec(ctx, asOwner+steps+closeSQL)
 	return err
 }
 
@@ -155,32 +176,4 @@ func Lock(ctx context.Context, conn *pgx.Conn, wait time.Duration) error {
 		return ErrBusy
 	}
 	return err
-}
-
-// ReadManaged gives what Record was last given.
-func ReadManaged(ctx context.Context, conn *pgx.Conn) ([]states.Managed, error) {
-	rows, _ := conn.Query(ctx, `SELECT type, database, name, standing, role_oid FROM pgpillar.managed
-		ORDER BY type COLLATE "C", database COLLATE "C", name COLLATE "C"`) // CollectRows has the error.
-	return pgx.CollectRows(rows, func(row pgx.CollectableRow) (m states.Managed, err error) {
-		err = row.Scan(&m.Address.Type, &m.Address.Database, &m.Address.Name, &m.Standing, &m.OID)
-		return m, err
-	})
-}
-
-// Record notes the release that is now in force. A zero generation leaves the ledger's alone.
-func Record(ctx context.Context, conn *pgx.Conn, generation wire.Generation, commit string, managed []states.Managed) error {
-	var types, databases, names, standings []string
-	var oids []uint32
-	for _, m := range managed {
-		types, databases = append(types, string(m.Address.Type)), append(databases, m.Address.Database)
-		names, standings, oids = append(names, m.Address.Name), append(standings, string(m.Standing)), append(oids, m.OID)
-	}
-	batch := &pgx.Batch{}
-	if generation != (wire.Generation{}) {
-		batch.Queue("UPDATE pgpillar.state SET epoch = $1, counter = $2, commit = $3", generation.Epoch, generation.Counter, commit)
-	}
-	batch.Queue("DELETE FROM pgpillar.managed")
-	batch.Queue("INSERT INTO pgpillar.managed SELECT * FROM unnest($1::text[], $2::text[], $3::text[], $4::text[], $5::oid[])",
-		types, databases, names, standings, oids)
-	return conn.SendBatch(ctx, batch).Close()
 }

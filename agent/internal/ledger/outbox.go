@@ -28,8 +28,11 @@ type Outbox struct {
 }
 
 // encode gives JSON in ASCII, which a database of any encoding can store.
-func encode[T []audit.Event | states.Orders | []string](value T) string {
+func encode[T []audit.Event | states.Orders | states.Memory | []string](value T) string {
 	text, _ := json.Marshal(value) // These are strings, and times that have been through JSON or are of now.
+	if !bytes.ContainsFunc(text, func(r rune) bool { return r >= utf8.RuneSelf }) {
+		return string(text)
+	}
 	ascii := make([]byte, 0, len(text))
 	for _, r := range string(text) {
 		if r < utf8.RuneSelf {
@@ -63,14 +66,6 @@ func (o *Outbox) commit(ctx context.Context, conn *pgx.Conn, batch *pgx.Batch, e
 	}
 	o.Last = last
 	return nil
-}
-
-// Trim keeps only the newest events, unless an agent has ever applied a release and so will come for them.
-func Trim(ctx context.Context, conn *pgx.Conn, keep int) error {
-	_, err := conn.Exec(ctx, `DELETE FROM pgpillar.outbox
-		WHERE id <= (SELECT id FROM pgpillar.outbox ORDER BY id DESC OFFSET $1 LIMIT 1)
-		  AND (SELECT epoch = 0 AND counter = 0 FROM pgpillar.state)`, keep)
-	return err
 }
 
 // Drain hands the outbox to send, oldest first, and deletes each batch that send accepts. It asks mayWrite before each write.

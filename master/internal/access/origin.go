@@ -163,11 +163,11 @@ func (p *pillar) ofGrant(database wire.CatalogDatabase, r *relation, held right,
 		origins := []*wire.Origin{undeclared()}
 		for _, name := range p.grants[[2]string{database.Name, held.holder}] {
 			g := p.desired.Grants[name]
-			if !g.OnTables(privilege) || slices.ContainsFunc(g.Except, func(glob string) bool { return states.Matches(glob, r.Name, false) }) {
+			if !g.OnTables(privilege) || slices.ContainsFunc(g.Except, func(glob string) bool { return states.MatchesTable(glob, r.Schema, r.Name, false) }) {
 				continue
 			}
 			schema, inSchemas := p.oldest(name, partSchema, g.Schemas, func(glob string) bool { return states.Matches(glob, r.Schema, database.Schemas[r.Schema].Hidden) })
-			object, inObjects := p.oldest(name, partObject, orAll(g.Objects), func(glob string) bool { return states.Matches(cmp.Or(glob, "*"), r.Name, r.Hidden) })
+			object, inObjects := p.oldest(name, partObject, orAll(g.Objects), func(glob string) bool { return states.MatchesTable(cmp.Or(glob, "*"), r.Schema, r.Name, r.Hidden) })
 			named, inColumns := p.oldest(name, partColumn, orAll(g.Columns), func(given string) bool { return given == "" || given == column })
 			if inSchemas && inObjects && inColumns {
 				origin := p.at(states.Address{Type: states.TypeGrant, Name: name}, schema, object, named,

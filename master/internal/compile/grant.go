@@ -21,6 +21,7 @@ func (c *compiler) grant(v form.Value) {
 		checkName(v, v.Key)
 	}
 	v.Read(form.Fields{
+		"ensure":       func(v form.Value) { grant.Ensure = ensureOr(v, states.Unmanaged) },
 		"to":           form.Into(&grant.To, form.List(c.grantee)),
 		"database":     form.Into(&grant.Database, Identifier),
 		"schemas":      form.Into(&grant.Schemas, form.List(pattern)),
@@ -29,7 +30,7 @@ func (c *compiler) grant(v form.Value) {
 		"columns":      form.Into(&grant.Columns, narrowing(Identifier, "every column")),
 		"access":       form.Into(&grant.Access, form.Keyword("preset", states.Read, states.Write)),
 		"privileges":   form.Into(&grant.Privileges, privileges),
-		"creators":     form.Into(&grant.Creators, narrowing(c.owner, "the schema's owner")),
+		"creators":     form.Into(&grant.Creators, narrowing(c.owner, "the schema's owner and its members")),
 		"grant_option": form.Into(&grant.GrantOption, form.Value.Bool),
 		"expires":      form.Into(&grant.Expires, form.Value.Instant),
 	})
@@ -39,12 +40,23 @@ func (c *compiler) grant(v form.Value) {
 		checkScope(v, grant)
 		checkColumns(v, grant)
 	}
+	c.checkHandOver(v, grant)
 	c.needDatabase(v.At("database"), grant.Database)
 	for _, schema := range grant.Schemas {
 		c.useSchema(v.At("schemas"), grant.Database, schema)
 	}
 	c.Desired.Grants[v.Key] = grant
 	c.record(v, states.Address{Type: states.TypeGrant, Name: v.Key}, viewGrant(grant))
+}
+
+// checkHandOver warns of a recipient that can keep nothing outside the pillar.
+func (c *compiler) checkHandOver(v form.Value, grant states.Grant) {
+	for _, name := range grant.To {
+		if role, declared := c.Desired.Roles[name]; grant.Ensure == states.Unmanaged && declared && role.Ensure != states.Unmanaged {
+			v.At("ensure").Warnf("role %q has exactly what the pillar declares, so it still loses this when the grant is deleted; "+
+				"to hand it over, make the role unmanaged too, or delete the database's entry with the grant", name)
+		}
+	}
 }
 
 func (c *compiler) grantee(v form.Value) string {

@@ -1,0 +1,168 @@
+package states
+
+import "slices"
+
+// cover is how a rule bears on one object.
+type cover = byte
+
+const (
+	uncovered cover = iota
+	covered
+	// mirrored is a child of a covered table, elsewhere. It may have a copy of the privileges, and is not given them.
+	mirrored
+	// extensions is an extension's object in a schema that is covered whole. It is not given the privileges either.
+	extensions
+	// excepted is a part of a table in except, and unsecured is a way around row security. Neither may have them.
+	excepted
+	unsecured
+)
+
+func (s schemaRow) matches(glob string) bool {
+	return matchName(glob, s.Name, s.Hidden || systemSchema(s.Name))
+}
+
+// findSchemas also finds those that a remembered grant reached under another name.
+func (r *rule) findSchemas(all map[string]schemaRow) {
+	r.schemas = map[string]bool{}
+	for _, glob := range r.Schemas {
+		if _, exists := all[glob]; exists {
+			r.schemas[glob] = true
+		}
+	}
+	if r.past == nil && !slices.ContainsFunc(r.Schemas, isGlob) {
+		return
+	}
+	for name, schema := range all {
+		if _, reached := r.reached().Schemas[schema.OID]; reached || slices.ContainsFunc(r.Schemas, schema.matches) {
+			r.schemas[name] = true
+		}
+	}
+}
+
+// reached is what a remembered grant covered. It is empty for a declared one.
+func (l *line) reached() grantReach {
+	if l.past == nil {
+		return grantReach{}
+	}
+	return l.past.Reach
+}
+
+// uniform tells whether the rule bears alike on all of a group's objects that are not part of another.
+func (r *rule) uniform() bool {
+	return len(r.objects)+len(r.except)+len(r.reached().Objects) == 0 && r.reach == nil
+}
+
+func (r *rule) cover(c *contents, group objectGroup, object objectRow) cover {
+	if _, reached := slices.BinarySearch(r.reached().Objects, object.OID); reached {
+		return covered
+	}
+	if r.stands || matchesAny(r.except, c, group, object, false) {
+		return uncovered
+	}
+	ancestors := c.ancestors(group, object)
+	result := r.choose(c, group, object, ancestors)
+	switch {
+	case result == uncovered:
+	case slices.ContainsFunc(ancestors, func(table located) bool { return matchesAny(r.except, c, *table.group, table.object, false) }):
+		return excepted
+	case !r.unconfined && c.bypassesRowSecurity(group, object) && !matchesAny(r.objects, c, group, object, true):
+		return unsecured
+	}
+	return result
+}
+
+// choose goes by schemas and objects alone.
+func (r *rule) choose(c *contents, group objectGroup, object objectRow, ancestors []located) cover {
+	chosen := func(table located) bool { return r.chooses(c, *table.group, table.object) }
+	whole := len(r.objects) == 0
+	switch {
+	case r.serials:
+		if c.serial[object.OID] && len(ancestors) > 0 && chosen(ancestors[0]) {
+			return covered
+		}
+	case r.chooses(c, group, object):
+		return covered
+	case group.Class == ClassTables && (whole || group.Hidden || c.schemas[group.Schema].Hidden) && slices.ContainsFunc(ancestors, chosen):
+		return mirrored
+	case whole && r.schemas[group.Schema]:
+		return extensions
+	}
+	return uncovered
+}
+
+func (r *rule) chooses(c *contents, group objectGroup, object objectRow) bool {
+	return r.schemas[group.Schema] && (len(r.objects) == 0 && !group.Hidden || matchesAny(r.objects, c, group, object, group.Hidden))
+}
+
+func matchesAny(patterns []pattern, c *contents, group objectGroup, object objectRow, hidden bool) bool {
+	for i := range patterns {
+		if patterns[i].matches(c, group, object, hidden) {
+			return true
+		}
+	}
+	return false
+}
+
+// note adds an object to what a declared grant has covered.
+func (r *rule) note(class Class, object objectRow, how cover) {
+	if r.reach != nil && (how == covered || how == mirrored) && len(r.privileges[class]) > 0 {
+		r.reach.Objects = append(r.reach.Objects, object.OID)
+	}
+}
+
+// rulesBySchema gives for each schema the rules that may bear on it or on something in it.
+func (s *site) rulesBySchema(rules []*rule) map[string][]*rule {
+	// A table's children can lie in other schemas, and what a grant has reached can have moved anywhere.
+	childrenIn := map[string]map[string]bool{}
+	for _, group := range s.groups {
+		for i := 0; i < len(group.Objects) && len(s.above) > 0; i++ {
+			for _, table := range s.ancestors(group, group.Objects[i]) {
+				if childrenIn[table.group.Schema] == nil {
+					childrenIn[table.group.Schema] = map[string]bool{}
+				}
+				childrenIn[table.group.Schema][group.Schema] = true
+			}
+		}
+	}
+	rulesIn := map[string][]*rule{}
+	add := func(schema string, r *rule) {
+		if in := rulesIn[schema]; len(in) == 0 || in[len(in)-1] != r {
+			rulesIn[schema] = append(in, r)
+		}
+	}
+	var places map[uint32]string
+	for _, r := range rules {
+		r.findSchemas(s.schemas)
+		for schema := range r.schemas {
+			add(schema, r)
+			for other := range childrenIn[schema] {
+				add(other, r)
+			}
+		}
+		for _, oid := range r.reached().Objects {
+			if places == nil {
+				places = s.places()
+			}
+			add(places[oid], r)
+		}
+	}
+	return rulesIn
+}
+
+// places maps the OID of each object to its schema.
+func (c *contents) places() map[uint32]string {
+	places := map[uint32]string{}
+	for _, group := range c.groups {
+		for _, object := range group.Objects {
+			places[object.OID] = group.Schema
+		}
+	}
+	return places
+}
+
+func (c *contents) columnsOf(group objectGroup, object objectRow) []columnRow {
+	if group.Class != ClassTables && group.Class != ClassSequences {
+		return nil
+	}
+	return c.columns[relation{group.Schema, object.Name}]
+}

@@ -1,0 +1,192 @@
+package states
+
+import (
+	"maps"
+	"reflect"
+	"slices"
+	"time"
+)
+
+// Memory is what the ledger keeps from one apply to the next. The catalog does not say who asked for
+// a privilege, so only this can tell what a deleted line gave from what somebody granted by hand.
+// A line stays in it until a plan finds nothing left of it. Its JSON is stored.
+type Memory struct {
+	Managed []Managed `json:"-"`
+	// System identifies the cluster in which the OIDs were seen. It is empty in a ledger of format 2, which kept only Managed.
+	System string `json:"system,omitempty"`
+
+	Roles       map[string]pastRole     `json:"roles,omitempty"`
+	Databases   map[string]pastDatabase `json:"databases,omitempty"`
+	Grants      []pastGrant             `json:"grants,omitempty"`
+	Memberships []pastMembership        `json:"memberships,omitempty"`
+	Passwords   *PasswordHistory        `json:"passwords,omitempty"`
+}
+
+// pastKeys are the keys declared for something that is not held exactly to the pillar. A key is true if deleting it undoes something.
+type pastKeys map[string]bool
+
+type pastRole struct {
+	OID uint32 `json:"oid,omitempty"`
+	// Was is the name that the pillar still uses for a role that was renamed by hand.
+	Was string `json:"was,omitempty"`
+	// Adopted is true once the pillar has been enforced on the whole role.
+	Adopted bool     `json:"adopted,omitempty"`
+	Keys    pastKeys `json:"keys,omitempty"`
+	// Terms are the attributes that were last enforced. They tell the brake a change from a repair.
+	Terms    string       `json:"terms,omitempty"`
+	Password pastPassword `json:"password,omitzero"`
+	Retired  time.Time    `json:"retired,omitzero"`
+}
+
+// pastPassword says which password goes when no line declares one.
+type pastPassword struct {
+	// Salts are those of the verifiers that a line gave. A password that is set by hand gets another.
+	Salts []string `json:"salts,omitempty"`
+	// Any takes whatever password the role has.
+	Any bool `json:"any,omitempty"`
+	// Cloned does so under additive mode too, since the password is another cluster's.
+	Cloned bool `json:"cloned,omitempty"`
+	// Inherited is one that pgpillar set under format 2, when deleting its line left it. It goes with its user.
+	Inherited bool `json:"inherited,omitempty"`
+}
+
+// control says how much of a database has been adopted.
+type control string
+
+const (
+	controlNone control = ""
+	// controlInside is of an unmanaged database, in which declared roles are still exact.
+	controlInside control = "inside"
+	controlFull   control = "full"
+)
+
+type pastDatabase struct {
+	OID     uint32   `json:"oid,omitempty"`
+	Control control  `json:"control,omitempty"`
+	Keys    pastKeys `json:"keys,omitempty"`
+	// Seen is true once it has existed. New is true from before its creation until it is closed to PUBLIC.
+	Seen bool `json:"seen,omitempty"`
+	New  bool `json:"new,omitempty"`
+	// Schemas has the OIDs of the declared ones.
+	Schemas map[string]uint32 `json:"schemas,omitempty"`
+	// Public says whether PUBLIC had each built-in right before a line came to speak of it.
+	Public map[string]bool `json:"public,omitempty"`
+}
+
+type pastGrant struct {
+	Name string `json:"name"`
+	Grant
+	// Reach is kept where a recipient is not exact, and so would keep what it got on an object that is renamed or moved.
+	Reach grantReach `json:"reach,omitzero"`
+	// Ending is true once the line's end has passed the brake.
+	Ending bool `json:"ending,omitempty"`
+}
+
+// grantReach is what a grant has covered, by OID.
+type grantReach struct {
+	// Schemas has for each the roles whose future objects were covered.
+	Schemas map[uint32][]string `json:"schemas,omitempty"`
+	// Objects are sorted.
+	Objects []uint32 `json:"objects,omitempty"`
+}
+
+type pastMembership struct {
+	Group  string `json:"group"`
+	Member string `json:"member"`
+	// By is the role under which the line stood.
+	By string `json:"by"`
+	Membership
+	Ending bool `json:"ending,omitempty"`
+}
+
+// isFrom tells whether the line still stands as it did, though it may have been handed over.
+func (g pastGrant) isFrom(desired Desired) bool {
+	now, declared := desired.Grants[g.Name]
+	return declared && g.same(now)
+}
+
+func (g Grant) same(other Grant) bool {
+	return g.Database == other.Database && g.Access == other.Access && g.GrantOption == other.GrantOption && g.Expires.Equal(other.Expires) &&
+		slices.Equal(g.To, other.To) && slices.Equal(g.Schemas, other.Schemas) && slices.Equal(g.Objects, other.Objects) &&
+		slices.Equal(g.Except, other.Except) && slices.Equal(g.Columns, other.Columns) && slices.Equal(g.Creators, other.Creators) &&
+		maps.EqualFunc(g.Privileges, other.Privileges, slices.Equal)
+}
+
+func (m Membership) same(other Membership) bool {
+	return m.Admin == other.Admin && m.Expires.Equal(other.Expires) && reflect.DeepEqual(m.Inherit, other.Inherit) && reflect.DeepEqual(m.Set, other.Set)
+}
+
+// leavers names the managed roles that are no longer declared. Their OIDs find those that were renamed too.
+func (m Memory) leavers(desired Desired) (names []string, oids []uint32) {
+	names, oids = []string{}, []uint32{}
+	for _, managed := range m.Managed {
+		if _, declared := desired.Roles[managed.Address.Name]; managed.Address.isRole() && !declared {
+			names, oids = append(names, managed.Address.Name), append(oids, m.Roles[managed.Address.Name].OID)
+		}
+	}
+	return names, oids
+}
+
+// renamedDatabases maps each remembered name that is gone to the name that its database has now.
+func (m Memory) renamedDatabases(databases map[string]databaseRow) map[string]string {
+	renamed, names := map[string]string{}, map[uint32]string{}
+	for name, row := range databases {
+		names[row.OID] = name
+	}
+	for name, past := range m.Databases {
+		if _, exists := databases[name]; !exists && names[past.OID] != "" {
+			renamed[name] = names[past.OID]
+		}
+	}
+	return renamed
+}
+
+// WithInheritedPasswords completes the memory of a ledger of format 2 with the roles whose passwords pgpillar has set.
+func (m Memory) WithInheritedPasswords(roles []string) Memory {
+	m.Roles = map[string]pastRole{}
+	for _, name := range roles {
+		m.Roles[name] = pastRole{Password: pastPassword{Inherited: true}}
+	}
+	return m
+}
+
+// Cloned is the memory for another cluster that takes over a copy of this one. No password of the source's may stay.
+func (m Memory) Cloned() Memory {
+	roles, databases := map[string]pastRole{}, map[string]pastDatabase{}
+	for name, past := range m.Roles {
+		if len(past.Password.Salts) > 0 || past.Password.Any || past.Password.Inherited {
+			past.Password = pastPassword{Any: true, Cloned: true}
+		}
+		roles[name] = past
+	}
+	for _, managed := range m.Managed {
+		if past := roles[managed.Address.Name]; managed.Address.isRole() {
+			past.Password = pastPassword{Any: true, Cloned: true}
+			roles[managed.Address.Name] = past
+		}
+	}
+	for name, past := range m.Databases {
+		past.Seen = false // The copy may be of some databases only.
+		databases[name] = past
+	}
+	m.Roles, m.Databases, m.Passwords = roles, databases, &PasswordHistory{}
+	return m
+}
+
+// WithoutLines leaves out the grants and memberships, so that nothing is taken away on their account.
+func (m Memory) WithoutLines() Memory {
+	m.Grants, m.Memberships = nil, nil
+	return m
+}
+
+// Expiries lists when the remembered grants and memberships end, in order. Under additive mode a deleted one lasts until then.
+func (m Memory) Expiries() (instants []time.Time) {
+	for _, grant := range m.Grants {
+		instants = append(instants, grant.Expires.UTC())
+	}
+	for _, membership := range m.Memberships {
+		instants = append(instants, membership.Expires.UTC())
+	}
+	slices.SortFunc(instants, time.Time.Compare)
+	return slices.DeleteFunc(slices.CompactFunc(instants, time.Time.Equal), time.Time.IsZero)
+}

@@ -1,0 +1,84 @@
+package states
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+)
+
+// publicRights remembers, for one database, what PUBLIC had of its built-in rights before a line spoke of them.
+// Taking those away with a deleted line would lock out everyone who never needed it.
+type publicRights struct {
+	before, next map[string]bool
+	// database is blamed where the line itself is no longer known.
+	database Address
+}
+
+func publicKey(class Class, oid uint32, privilege Privilege) string {
+	return fmt.Sprintf("%s %d %s", class, oid, privilege)
+}
+
+func isDatabaseRight(key string) bool { return strings.HasPrefix(key, string(ClassDatabase)+" ") }
+
+// settle changes the wishes for an object on which PostgreSQL or an extension gives PUBLIC the builtIn privileges.
+func (p *publicRights) settle(w *wishes, class Class, oid uint32, builtIn []Privilege, list acl) {
+	for _, privilege := range builtIn {
+		r, key := right{grantee: Public, privilege: privilege}, publicKey(class, oid, privilege)
+		holds := slices.ContainsFunc(list, func(e aclEntry) bool { return e.right() == r })
+		had, remembered := p.before[key]
+		speaking := keepRules(w.onPublic, func(r *rule) bool {
+			_, exact := r.Privileges[class]
+			return !r.ended() && (exact || slices.Contains(r.privileges[class], privilege))
+		})
+		switch {
+		case len(speaking) > 0:
+			if slices.ContainsFunc(speaking, func(r *rule) bool { return r.Ensure == Present }) {
+				p.next[key] = had || !remembered && holds
+			}
+		case !remembered, had && holds:
+			delete(w.ended, r)
+		case had:
+			p.next[key] = true
+			if w.wanted[r] = p.database; len(w.onPublic) > 0 {
+				w.wanted[r] = w.onPublic[0].address
+			}
+		case holds && len(w.ended[r]) > 0:
+			p.next[key] = false
+		}
+	}
+}
+
+// keepInner is for a database that could not be entered.
+func (p *publicRights) keepInner() {
+	for key, had := range p.before {
+		if !isDatabaseRight(key) {
+			p.next[key] = had
+		}
+	}
+}
+
+// builtInOnSchema is what PUBLIC may have on a schema with nobody's GRANT.
+func (s *Snapshot) builtInOnSchema(schema schemaRow) []Privilege {
+	switch {
+	case schema.Name == "public" && s.server.Version < pg15, schema.Hidden:
+		return ClassSchema.Privileges()
+	case schema.Name == "public", systemSchema(schema.Name):
+		return []Privilege{"USAGE"}
+	}
+	return nil
+}
+
+// builtInOn is the same for an object.
+func (c *contents) builtInOn(group objectGroup, object objectRow) (privileges []Privilege) {
+	if group.Class == ClassRoutines || group.Class == ClassTypes || object.OID < firstUserOID {
+		return group.Class.Privileges()
+	}
+	if group.Hidden {
+		for _, e := range c.scripted[object.OID] {
+			if e.Grantee == Public && e.column == "" {
+				privileges = append(privileges, e.Privilege)
+			}
+		}
+	}
+	return privileges
+}

@@ -1,0 +1,129 @@
+package states
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+)
+
+// remember gives the memory that must be stored before the plan runs: what is declared now, and what is left of earlier lines.
+func (p *planner) remember() Memory {
+	next := Memory{
+		Managed: p.managed(), System: p.System, Passwords: p.Passwords,
+		Roles: map[string]pastRole{}, Databases: p.nextDatabases, Grants: p.nextGrants(), Memberships: p.nextMemberships,
+	}
+	for _, m := range next.Managed {
+		if m.Address.isRole() {
+			next.Roles[m.Address.Name] = p.nextRole(m.Address.Name, m.Standing)
+		}
+	}
+	for _, name := range slices.Concat(sortedKeys(p.desired.Roles), sortedKeys(p.past.Roles)) {
+		_, done := next.Roles[name]
+		if _, exists := p.roles[name]; done || !exists {
+			continue
+		}
+		_, declared := p.desired.Roles[name]
+		if role := p.nextRole(name, ""); declared || len(role.Keys)+len(role.Password.Salts) > 0 || role.Password.Any || p.holdsLeftovers[name] {
+			next.Roles[name] = role
+		}
+	}
+	return next
+}
+
+// nextRole takes an empty standing for a role that is not managed.
+func (p *planner) nextRole(name string, standing Standing) pastRole {
+	past, want, address := p.past.Roles[name], p.desired.Roles[name], p.roleAddress(name)
+	have, exists := p.roles[name]
+	next := pastRole{OID: have.OID, Was: past.Was, Terms: past.Terms}
+	next.Adopted = standing != "" && (past.Adopted || !exists || p.Mode != Additive)
+	if p.Mode != Additive || next.Terms == "" {
+		next.Terms = p.terms(name)
+	}
+	if standing == standingRetired {
+		next.Retired = cmp.Or(past.Retired, p.Now.UTC())
+	}
+	if p.handedOver(name) && want.Password == nil {
+		next.Password = pastPassword{}
+	} else {
+		next.Password = p.nextPassword(name)
+	}
+	switch _, declared := p.desired.Roles[name]; {
+	case !next.Adopted && declared:
+		next.Keys = want.keys()
+		maps.Copy(next.Keys, p.leftKeys[address])
+	case !next.Adopted:
+		next.Keys = p.leftKeys[address]
+	case want.Exclusive && (p.Mode != Additive || past.declares(keyExclusive)):
+		next.Keys = pastKeys{keyExclusive: false}
+	}
+	return next
+}
+
+func (r pastRole) declares(key string) bool {
+	_, declared := r.Keys[key]
+	return declared
+}
+
+func (p *planner) nextGrants() (grants []pastGrant) {
+	for _, database := range sortedKeys(p.lines) {
+		declared := map[string]int{}
+		for _, g := range p.lines[database] {
+			switch {
+			case g.past == nil && g.Ensure == Present:
+				declared[g.address.Name] = len(grants)
+				grants = append(grants, pastGrant{Name: g.address.Name, Grant: g.Grant, Reach: orDefault(g.reach, grantReach{}).with(grantReach{})})
+			case g.past == nil || !g.unfinished:
+			case g.stands:
+				now := &grants[declared[g.address.Name]]
+				now.Reach = now.Reach.with(g.past.Reach)
+			default:
+				past := *g.past
+				past.Ending = past.Ending || p.Mode != Additive
+				grants = append(grants, past)
+				for _, role := range past.To {
+					p.holdsLeftovers[role] = true
+				}
+			}
+		}
+	}
+	return grants
+}
+
+// with joins two, and sorts the result.
+func (r grantReach) with(other grantReach) grantReach {
+	joined := grantReach{Objects: union(r.Objects, other.Objects)}
+	for _, schemas := range []map[uint32][]string{r.Schemas, other.Schemas} {
+		for oid, creators := range schemas {
+			if joined.Schemas == nil {
+				joined.Schemas = map[uint32][]string{}
+			}
+			joined.Schemas[oid] = union(joined.Schemas[oid], creators)
+		}
+	}
+	return joined
+}
+
+func union[T cmp.Ordered](a, b []T) []T {
+	all := slices.Concat(a, b)
+	slices.Sort(all)
+	return slices.Compact(all)
+}
+
+// rememberDatabase is for a declared one. Entered tells whether its inside was planned.
+func (p *planner) rememberDatabase(want Database, s *site, entered bool) {
+	address := databaseAddress(s.Name)
+	next, past := s.next, p.past.Databases[s.Name].Control
+	next.OID, next.Seen, next.Public = s.OID, s.OID != 0, s.public.next
+	switch {
+	case past == controlNone && !p.created[address] && (p.Mode == Additive || !entered):
+	case want.Ensure == Unmanaged, past == controlInside && p.Mode == Additive:
+		next.Control = controlInside
+	default:
+		next.Control = controlFull
+	}
+	if next.Control != controlFull {
+		next.Keys = want.keys()
+		maps.Copy(next.Keys, p.leftKeys[address])
+	}
+	p.nextDatabases[s.Name] = next
+}

@@ -1,0 +1,92 @@
+package states
+
+import (
+	"cmp"
+	"slices"
+)
+
+// renaming maps old names to new ones.
+type renaming map[string]string
+
+func (to renaming) name(old string) string { return cmp.Or(to[old], old) }
+
+func (to renaming) names(old []string) (names []string) {
+	for _, name := range old {
+		names = append(names, to.name(name))
+	}
+	return names
+}
+
+func renameKeys[Value any](to renaming, old map[string]Value, change func(Value) Value) map[string]Value {
+	renamed := make(map[string]Value, len(old))
+	for name, value := range old {
+		renamed[to.name(name)] = change(value)
+	}
+	return renamed
+}
+
+func (to renaming) grant(g Grant) Grant {
+	g.To, g.Creators = to.names(g.To), to.names(g.Creators)
+	return g
+}
+
+// desired renames roles wherever the pillar names them.
+func (to renaming) desired(d Desired) Desired {
+	keep := func(m Membership) Membership { return m }
+	d.Roles = renameKeys(to, d.Roles, func(r Role) Role {
+		r.MemberOf, r.Members = renameKeys(to, r.MemberOf, keep), renameKeys(to, r.Members, keep)
+		r.ReassignTo, r.LoginOf = to.name(r.ReassignTo), to.name(r.LoginOf)
+		return r
+	})
+	d.Databases = renameKeys(nil, d.Databases, func(database Database) Database {
+		database.Owner = to.name(database.Owner)
+		database.Schemas = renameKeys(nil, database.Schemas, func(s Schema) Schema {
+			s.Owner = to.name(s.Owner)
+			return s
+		})
+		return database
+	})
+	d.Grants = renameKeys(nil, d.Grants, to.grant)
+	return d
+}
+
+// planRenamedRoles goes on enforcing the pillar on a role that was renamed by hand, under its new name.
+// A twin would get the password and none of the objects, and the members would lose the real one.
+func (p *planner) planRenamedRoles() {
+	to := renaming{}
+	for name, past := range p.past.Roles {
+		if _, exists := p.roles[name]; exists && past.Was != "" {
+			to[past.Was] = name
+			p.problem(p.desired.Roles[past.Was].address(past.Was),
+				"it was renamed to %q by hand, and is not created again; rename it back, or give it that name in the pillar", name)
+		}
+	}
+	if len(to) == 0 {
+		return
+	}
+	p.desired, p.locked = to.desired(p.desired), append(p.locked, to.names(p.locked)...)
+	leases := make([]Lease, len(p.Orders.Leases))
+	for i, lease := range p.Orders.Leases {
+		lease.User, lease.Role = to.name(lease.User), to.name(lease.Role)
+		leases[i] = lease
+	}
+	p.Orders.Leases = leases
+}
+
+// mayRecreate tells whether something that the pillar made, and that has gone, is created again. It would be empty.
+func (p *planner) mayRecreate(address Address, renamedTo string) bool {
+	fate, cure := "it was dropped by hand", "restore it"
+	if renamedTo != "" {
+		fate, cure = "it was renamed to "+quote(renamedTo)+" by hand", "rename it back or give it that name in the pillar"
+	}
+	if slices.Contains(p.Recreate, address) {
+		return true
+	}
+	if p.DryRun {
+		p.recreates = append(p.recreates, address)
+		p.warn(address, "%s; only `apply` creates it again, and it is then empty", fate)
+		return true
+	}
+	p.problem(address, "%s, and is not created again unattended; %s, or run `pgpillar apply` to create it empty", fate, cure)
+	return false
+}

@@ -1,0 +1,113 @@
+package states
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"strings"
+)
+
+// The keys that are no attribute's keyword.
+const (
+	keyPassword  = "password"
+	keyOwner     = "owner"
+	keyExclusive = "exclusive"
+	keyLimit     = "CONNECTION LIMIT"
+	keyValidity  = "VALID UNTIL"
+	keyAllow     = "ALLOW_CONNECTIONS"
+)
+
+func settingKey(scope settingScope, name string) string {
+	if scope.Role == "" || scope.Database == "" {
+		return "setting " + settingName(name)
+	}
+	return "setting " + settingName(name) + " in " + scope.Database
+}
+
+func (k pastKeys) note(key string, declared bool) {
+	if declared {
+		k[key] = false
+	}
+}
+
+func (k pastKeys) noteSettings(scope settingScope, settings Settings) {
+	for name := range settings {
+		k[settingKey(scope, name)] = true
+	}
+}
+
+// keys lists what is declared for the role itself. A deleted limit stays, since lifting it would give access.
+func (r Role) keys() pastKeys {
+	keys := pastKeys{}
+	for _, f := range flags() {
+		if declared := f.declared(r); declared != nil {
+			keys[f.keyword] = *declared && f.isPower()
+		}
+	}
+	keys.note(keyLimit, r.ConnectionLimit != nil)
+	keys.note(keyValidity, r.ValidUntil != nil)
+	keys.note(keyPassword, r.Password != nil)
+	keys.note(keyExclusive, r.Exclusive)
+	keys.noteSettings(settingScope{}, r.Settings)
+	for database, settings := range r.SettingsIn {
+		keys.noteSettings(settingScope{"role", database}, settings)
+	}
+	return keys
+}
+
+func (d Database) keys() pastKeys {
+	keys := pastKeys{}
+	keys.note(keyOwner, d.Owner != "")
+	keys.note(keyLimit, d.ConnectionLimit != nil)
+	keys.note(keyAllow, d.AllowConnections != nil)
+	keys.noteSettings(settingScope{}, d.Settings)
+	return keys
+}
+
+// isUnknown tells whether a role or database was there before the pillar had any say in the key.
+func (p *planner) isUnknown(address Address, key string) bool {
+	keys, adopted := p.past.keysOf(address)
+	_, declared := keys[key]
+	_, retired := p.retired[address.Name]
+	return !adopted && !declared && !p.created[address] && (!retired || !address.isRole())
+}
+
+// take notes that the plan takes something, in case the ledger does not know its holder.
+func (p *planner) take(address Address, key, what string) {
+	if p.isUnknown(address, key) {
+		p.takeovers[Takeover{Address: address, What: what}] = true
+	}
+}
+
+// takeInside is take for something in a database.
+func (p *planner) takeInside(s *site, what string) {
+	if s.unknown {
+		p.takeovers[Takeover{Address: databaseAddress(s.Name), What: what}] = true
+	}
+}
+
+func (p *planner) noteRevocation(s *site, class Class, c clause) {
+	if !c.revokes() || c.neutral || !s.declared || p.created[databaseAddress(s.Name)] {
+		return
+	}
+	what := c.label + " on " + string(class)
+	for _, grantee := range c.grantees {
+		if _, retired := p.retired[grantee]; !retired {
+			p.takeInside(s, what+" for "+grantee)
+		}
+		if p.governs(grantee) {
+			p.take(p.roleAddress(grantee), "", what+" in "+s.Name)
+		}
+	}
+}
+
+// sortedTakeovers is the plan's.
+func (p *planner) sortedTakeovers() []Takeover {
+	all := slices.SortedFunc(maps.Keys(p.takeovers), func(a, b Takeover) int {
+		return cmp.Or(compareAddresses(a.Address, b.Address), strings.Compare(a.What, b.What))
+	})
+	for i := range all {
+		all[i].What = printable(all[i].What)
+	}
+	return all
+}
