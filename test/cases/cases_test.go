@@ -37,6 +37,7 @@ const (
 CREATE SCHEMA s AUTHORIZATION own; GRANT USAGE ON SCHEMA s TO mid;
 SET ROLE own; CREATE TABLE s.t(a int, b int);`
 	baseState = "pgpillar:\n  groups: {own: {}, ro: {}, rw: {}}\n  databases: {t: {}}\n"
+	blocked   = 3
 )
 
 func TestMain(m *testing.M) { cli.Main(m) }
@@ -59,7 +60,11 @@ func (s server) setPillar(base, state string) {
 
 func (s server) want(code int, verb string, flags ...string) cli.Result {
 	s.t.Helper()
-	return cli.Want(s.t, code, append([]string{verb, "main", "--pillar", s.pillar, "--dsn", s.DSN("postgres")}, flags...)...)
+	return cli.Want(s.t, code, s.arguments(verb, flags...)...)
+}
+
+func (s server) arguments(verb string, flags ...string) []string {
+	return append([]string{verb, "main", "--pillar", s.pillar, "--dsn", s.DSN("postgres")}, flags...)
 }
 
 func (s server) major() int {
@@ -151,7 +156,7 @@ func (c testCase) run(t *testing.T) {
 	}
 	if before, found := c["before.sls"]; found {
 		s.setPillar(baseState, before)
-		s.want(0, "apply")
+		s.want(0, "apply", "--adopt")
 	}
 
 	s.setPillar(c["base.sls"], c["state.sls"])
@@ -159,7 +164,11 @@ func (c testCase) run(t *testing.T) {
 	if exit == 0 {
 		c.checkPlan(s)
 	}
-	c.checkOutput(t, s.want(exit, "apply").String())
+	var flags []string
+	if exit != blocked {
+		flags = []string{"--adopt"} // The fixture is there before the pillar declares it.
+	}
+	c.checkOutput(t, s.want(exit, "apply", flags...).String())
 	c.forbid(t, "unlogged", "the server's log", s.Log()[logged:])
 	if exit == 0 {
 		s.want(0, "plan", "--detailed-exitcode")
@@ -174,7 +183,10 @@ func (c testCase) checkPlan(s server) {
 	if len(c.expects("no-changes")) > 0 {
 		code = 0
 	}
-	result := s.want(code, "plan", "--format", "json", "--detailed-exitcode")
+	result := cli.Run(s.t, s.arguments("plan", "--format", "json", "--detailed-exitcode")...)
+	if awaitsAdoption := result.Code == blocked && strings.Contains(result.Stdout, "--adopt"); result.Code != code && (code == 0 || !awaitsAdoption) {
+		s.t.Fatalf("plan exits with %d, not %d:\n%s", result.Code, code, result)
+	}
 	if s.SQL("postgres", nextXID) != before {
 		s.t.Error("plan wrote to the server")
 	}
