@@ -1,6 +1,7 @@
 package pillar_test
 
 import (
+	"cmp"
 	"encoding/json"
 	"path/filepath"
 	"regexp"
@@ -8,7 +9,7 @@ import (
 	"testing"
 	"testing/fstest"
 
-	"github.com/google/go-cmp/cmp"
+	gocmp "github.com/google/go-cmp/cmp"
 	"github.com/rogpeppe/go-internal/txtar"
 
 	"github.com/pgpillar/pgpillar/pillar"
@@ -36,7 +37,7 @@ func TestCases(t *testing.T) {
 func runCase(t *testing.T, files fstest.MapFS) {
 	fleet := parse(t, string(files["fleet.yaml"].Data))
 	options := pillar.Options{Nodegroups: map[string]string{}}
-	for _, entry := range fleet.Get("nodegroups").Entries {
+	for _, entry := range cmp.Or(fleet.Get("nodegroups"), &pillar.Node{}).Entries {
 		options.Nodegroups[entry.Key] = entry.Value.Text
 	}
 	described := fleet.Get("clusters").Get("web01.prod")
@@ -64,7 +65,7 @@ func runCase(t *testing.T, files fstest.MapFS) {
 	if err := json.Unmarshal(files["expected.json"].Data, &want); err != nil {
 		t.Fatal(err)
 	}
-	if diff := cmp.Diff(want, got); diff != "" {
+	if diff := gocmp.Diff(want, got); diff != "" {
 		t.Errorf("(-want +got)\n%s", diff)
 	}
 }

@@ -66,13 +66,13 @@ type Target struct {
 // ParseTarget reads one of Salt's compound expressions, such as
 // "billing-* and not G@env:prod".
 func ParseTarget(expression string, nodegroups map[string]string) (Target, error) {
-	return parseTarget(target.Compound, expression, nodegroups)
+	return parseTarget(target.Compound, expression, ":", nodegroups)
 }
 
-func parseTarget(kind, expression string, nodegroups map[string]string) (Target, error) {
-	matcher, cost, err := target.Parse(kind, expression, nodegroups)
+func parseTarget(kind, expression, delimiter string, nodegroups map[string]string) (Target, error) {
+	matcher, cost, err := target.Parse(kind, expression, delimiter, nodegroups)
 	if err != nil {
-		return Target{}, fmt.Errorf("target %.200q: %w", expression, err)
+		return Target{cost: cost}, fmt.Errorf("target %.200q: %w", expression, err)
 	}
 	return Target{matcher, cost}, nil
 }

@@ -13,11 +13,21 @@ import (
 // Inputs is all that a rendering asked of its tree, with a digest of each answer.
 type Inputs struct{ answers []answer }
 
-// question is for the file of a name, or for the SLS files whose names start with it.
 type question struct {
-	name    string
-	listing bool
+	name string
+	kind questionKind
 }
+
+type questionKind int
+
+const (
+	// forText asks for the file of the name.
+	forText questionKind = iota
+	// forExistence asks only whether there is such a file.
+	forExistence
+	// forListing asks for the SLS files whose names start with the name.
+	forListing
+)
 
 // answer has a zero digest for a file that is missing.
 type answer struct {
@@ -37,17 +47,25 @@ func (t *Tree) Holds(inputs Inputs) bool {
 func (t *Tree) digest(q question) ([sha256.Size]byte, error) {
 	return t.digests.get(q, func() (digest [sha256.Size]byte, _ error) {
 		h := sha256.New()
-		if q.listing {
+		switch q.kind {
+		case forListing:
 			listed, err := t.roots.Named(q.name)
-			if fmt.Fprintf(h, "%q", listed); err != nil {
+			if err != nil {
 				return digest, err
 			}
-		} else if f, err := t.file(q.name); err == nil {
+			fmt.Fprintf(h, "%q", listed)
+		case forExistence:
+			if exists, err := t.roots.Exists(q.name); !exists {
+				return digest, err
+			}
+		case forText:
+			f, err := t.file(q.name)
+			if errors.Is(err, fs.ErrNotExist) {
+				return digest, nil
+			} else if err != nil {
+				return digest, err
+			}
 			fmt.Fprintf(h, "%q %q %s", f.path, f.links, f.text)
-		} else if errors.Is(err, fs.ErrNotExist) {
-			return digest, nil
-		} else {
-			return digest, err
 		}
 		return [sha256.Size]byte(h.Sum(nil)), nil
 	})
@@ -55,12 +73,12 @@ func (t *Tree) digest(q question) ([sha256.Size]byte, error) {
 
 // file and named are a rendering's only ways to its tree, besides what templates load.
 func (r *rendering) file(name string) (*file, error) {
-	r.asked[question{name: name}] = true
+	r.asked[question{name, forText}] = true
 	return r.tree.file(name)
 }
 
 func (r *rendering) named(prefix string) ([]roots.SLS, error) {
-	r.asked[question{prefix, true}] = true
+	r.asked[question{prefix, forListing}] = true
 	return r.tree.roots.Named(prefix)
 }
 

@@ -17,6 +17,8 @@ base:
 {% from "macros.jinja" import n %}{% import_yaml "data.yaml" as data %}{% include "extra.jinja" ignore missing %}
 include: [.inner]
 a: {{ n + data.n }}
+flags: {{ [salt['pillar.file_exists']('flags/on'), salt['pillar.file_exists']('flags/off')] }}
+-- flags/on --
 -- app/inner.sls --
 b: 1
 -- macros.jinja --
@@ -37,7 +39,7 @@ func TestInputsHoldUntilSomethingThatWasLookedAtChanges(t *testing.T) {
 		return pillar.NewTree(files, pillar.Options{}).Holds(inputs)
 	}
 	for name, want := range map[string]bool{
-		"other.sls": true, "README.md": true, "unused.sls": true,
+		"other.sls": true, "README.md": true, "unused.sls": true, "flags/on": true, "flags/off": false,
 		"top.sls": false, "app/init.sls": false, "app/inner.sls": false, "macros.jinja": false, "data.yaml": false, "teams/one.sls": false,
 		"app.sls": false, "extra.jinja": false, "teams/two.sls": false, "later.sls": false, "later/init.sls": false,
 	} {
@@ -45,8 +47,10 @@ func TestInputsHoldUntilSomethingThatWasLookedAtChanges(t *testing.T) {
 			t.Errorf("after writing %s, they hold: %t", name, got)
 		}
 	}
-	if holds(func(files fstest.MapFS) { delete(files, "teams/one.sls") }) {
-		t.Error("they hold without a file")
+	for _, name := range []string{"teams/one.sls", "flags/on"} {
+		if holds(func(files fstest.MapFS) { delete(files, name) }) {
+			t.Errorf("they hold without %s", name)
+		}
 	}
 	// The path decides which team a file belongs to.
 	if holds(func(files fstest.MapFS) {

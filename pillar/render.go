@@ -11,6 +11,7 @@ import (
 
 	"github.com/pgpillar/pgpillar/pillar/internal/jinja"
 	"github.com/pgpillar/pgpillar/pillar/internal/pattern"
+	"github.com/pgpillar/pgpillar/pillar/internal/target"
 )
 
 // rendering is the work on one cluster. After an error it goes on with the other
@@ -20,6 +21,7 @@ type rendering struct {
 	tree    *Tree
 	cluster Cluster
 	grains  jinja.Value
+	subject target.Cluster
 	merger  merger
 	budget  jinja.Budget
 
@@ -46,6 +48,7 @@ type rendering struct {
 func newRendering(ctx context.Context, t *Tree, cluster Cluster) *rendering {
 	return &rendering{
 		ctx: ctx, tree: t, cluster: cluster, merger: merger{appendLists: t.options.MergeLists},
+		grains: templateValue(cluster.grains()), subject: cluster.subject(),
 		optional: map[string]bool{}, loaded: map[use]*source{}, broken: map[*file]bool{}, asked: map[question]bool{},
 		current: Position{File: topName},
 	}
@@ -56,7 +59,6 @@ func (r *rendering) pillar() *Node {
 		r.fail(Position{File: "fleet.yaml"}, err)
 		return nil
 	}
-	r.grains = templateValue(r.cluster.grains())
 	// All files are loaded before any is merged, as a later one may include an earlier one.
 	var layers []*layer
 	for _, choice := range r.chosen() {

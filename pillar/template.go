@@ -1,6 +1,7 @@
 package pillar
 
 import (
+	"cmp"
 	"encoding/binary"
 	"errors"
 	"strings"
@@ -25,21 +26,14 @@ func (r *rendering) evaluate(s *source, sls string, defaults *Node) (sized, erro
 	}
 	locate, identity := linesOf(f.path), ""
 	if p.jinja && f.tagged {
-		output, err := r.tree.templates.Render(r.ctx, &r.budget, jinja.Source{Name: f.name, File: f.path, Text: text}, r.variables(sls, defaults))
+		output, err := r.tree.templates.Render(r.ctx, &r.budget, jinja.Source{Name: f.name, File: f.path, Text: text}, r.variables(sls, defaults), r.match)
 		if fault, ok := errors.AsType[*jinja.Error](err); ok {
 			return sized{}, &Error{Position{fault.File, fault.Line}, fault.Message}
 		} else if err != nil {
 			return sized{}, err
 		}
-		for _, name := range output.Missing {
-			r.asked[question{name: name}] = true
-		}
-		for _, name := range output.Loaded {
-			loaded, err := r.file(name)
-			if err != nil {
-				return sized{}, err
-			}
-			s.add(loaded)
+		if err := r.noteFiles(s, output); err != nil {
+			return sized{}, err
 		}
 		text, identity = output.Text, outputIdentity(output)
 		locate = func(line int) Position { return Position(output.Position(line)) }
@@ -53,6 +47,33 @@ func (r *rendering) evaluate(s *source, sls string, defaults *Node) (sized, erro
 		return data.size, err
 	})
 	return data, err
+}
+
+// noteFiles records what a template asked of the tree. A file that was only looked
+// for is an input, but has no hand in s: nothing that it holds gets there.
+func (r *rendering) noteFiles(s *source, output *jinja.Output) error {
+	for _, name := range output.Missing {
+		r.asked[question{name, forText}] = true
+	}
+	for _, name := range output.Probed {
+		r.asked[question{name, forExistence}] = true
+	}
+	for _, name := range output.Loaded {
+		loaded, err := r.file(name)
+		if err != nil {
+			return err
+		}
+		s.add(loaded)
+	}
+	return nil
+}
+
+// match serves a template's match functions with the matchers of the top file.
+func (r *rendering) match(t jinja.Target) (matches bool, cost int, err error) {
+	parsed, err := parseTarget(t.Kind, t.Expression, t.Delimiter, r.tree.options.Nodegroups)
+	subject := r.subject
+	subject.Name = cmp.Or(t.Name, subject.Name)
+	return err == nil && parsed.matcher(subject), parsed.cost, err
 }
 
 // outputIdentity tells outputs apart by their text and by where it was written:

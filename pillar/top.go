@@ -81,7 +81,7 @@ func (r *rendering) matchingRules() []topRule {
 		main.paths = slices.DeleteFunc(main.paths, func(path string) bool { return path == f.path })
 	}
 	rules, includes := r.top(main)
-	subject, done := r.cluster.subject(), map[*file]bool{f: true}
+	subject, done := r.subject, map[*file]bool{f: true}
 	for _, item := range includes {
 		for included := range r.find(item.Text, item.Position) {
 			if done[included.file] {
@@ -205,7 +205,7 @@ func (t *Tree) readRule(entry Entry) (*rule, error) {
 	}
 	var err error
 	rule.target, err = t.targets.get([2]string{kind, entry.Key}, func() (Target, error) {
-		return parseTarget(kind, entry.Key, t.options.Nodegroups)
+		return parseTarget(kind, entry.Key, ":", t.options.Nodegroups)
 	})
 	if err != nil {
 		return nil, entry.Position.Errorf("%v", err)

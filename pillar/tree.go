@@ -49,6 +49,7 @@ func NewTree(files fs.FS, options Options) *Tree {
 	t := &Tree{options: options, roots: roots.New(files, options.Roots)}
 	t.checkRoots = sync.OnceValue(t.roots.Check)
 	t.templates.Load = t.loadTemplate
+	t.templates.Exists = t.roots.Exists
 	t.templates.ParseYAML = t.importYAML
 	return t
 }

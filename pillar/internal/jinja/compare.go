@@ -142,7 +142,7 @@ func (r *run) contains(container, item Value) bool {
 		r.mustHash(item)
 	case *saltModule:
 		name, ok := item.(String)
-		return ok && saltFunction(string(name)) != nil
+		return ok && r.env.saltFunctions()[string(name)] != nil
 	}
 	for member := range r.each(container) {
 		if r.equal(member, item) {

@@ -17,6 +17,8 @@ func builtinGlobal(name string) Value {
 		return newBuiltin(newCycler)
 	case "joiner":
 		return newBuiltin(newJoiner)
+	case "ifelse":
+		return newBuiltin(matchIfElse)
 	case "raise":
 		return newBuiltin(func(c *call) Value {
 			message := c.str(c.required("msg"))

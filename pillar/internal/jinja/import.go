@@ -31,14 +31,19 @@ func (r *run) resolve(name Value) string {
 	if !ok {
 		r.wrongKind(name, "the name of a template must be a string, not %s", name.kind())
 	}
-	written := r.inspect(text)
+	written, folder := r.inspect(text), ""
+	if first, _, _ := strings.Cut(written, "/"); first == "." || first == ".." {
+		folder = folderOf(r.template.source.Name)
+	}
+	return r.inTree(folder, written)
+}
+
+// inTree returns the clean name of a file that is written as seen from a folder.
+func (r *run) inTree(folder, written string) string {
 	if len(written) > maxPath {
 		r.fail("the name of a template is longer than %d bytes", maxPath)
 	}
-	resolved := path.Clean(written)
-	if first, _, _ := strings.Cut(written, "/"); first == "." || first == ".." {
-		resolved = path.Join(folderOf(r.template.source.Name), written)
-	}
+	resolved := path.Clean(path.Join(folder, written))
 	if !fs.ValidPath(resolved) {
 		r.fail("%q is outside the pillar tree", written)
 	}
@@ -64,6 +69,25 @@ func (r *run) find(name string) *template {
 	}
 	r.templates[name] = t
 	return t
+}
+
+// fileExists is pillar.file_exists. Unlike that of an import, its path always starts at the pillar root.
+func fileExists(c *call) Value {
+	written, saltenv := c.text("path"), c.optional("saltenv", None{})
+	name := c.inTree("", written)
+	if c.truth(saltenv) && !c.equal(saltenv, String("base")) || strings.HasSuffix(written, "/") {
+		return Bool(false)
+	}
+	exists, known := c.probed[name]
+	if !known {
+		c.step(loadSteps)
+		var err error
+		if exists, err = c.env.Exists(name); err != nil {
+			c.fail("cannot look for %q: %v", name, err)
+		}
+		c.probed[name] = exists
+	}
+	return Bool(exists)
 }
 
 // firstOf returns the first of the named templates that exists.

@@ -1,8 +1,8 @@
 // Package jinja interprets Jinja templates as Salt renders pillar files:
 // undefined names are errors, values behave and print as in Python, and Salt's
 // tags, filters and pure functions are there. What it does not support is an
-// error that names it. A template reaches nothing but its variables and the
-// files that Load hands it, and a Budget bounds its work and memory.
+// error that names it. A template reaches nothing but its variables, its
+// Matcher and the files of its Environment, and a Budget bounds its work and memory.
 package jinja
 
 import (
@@ -43,6 +43,8 @@ type Environment struct {
 	// Load returns the template that an import or include names. The name is
 	// clean, relative and free of "..". A missing file is fs.ErrNotExist.
 	Load func(name string) (Source, error)
+	// Exists serves pillar.file_exists, with names like those of Load.
+	Exists func(name string) (bool, error)
 	// ParseYAML serves import_yaml and load_yaml; an empty text is None. For an
 	// *Error, Line counts in text and is mapped back to the template. The result
 	// is copied before a template sees it, so it may be shared. The function
@@ -50,6 +52,9 @@ type Environment struct {
 	ParseYAML func(budget *Budget, file, text string) (Value, error)
 
 	parsed sync.Map // Source to *template
+
+	saltOnce sync.Once
+	salt     map[string]function
 }
 
 // Output is a rendered template.
@@ -58,6 +63,8 @@ type Output struct {
 	// Loaded names the files that Load handed to the render, in any order,
 	// and Missing those that it was asked for in vain.
 	Loaded, Missing []string
+	// Probed names the files that Exists was asked about.
+	Probed []string
 
 	lines []Position
 }
@@ -75,6 +82,7 @@ func (o *Output) Position(line int) Position {
 // renders may share them. Pass grains, opts, saltenv and sls, and the defaults
 // of an include. Render adds salt, an empty pillar, tpldir, tplfile, tpldot,
 // slspath, slsdotpath, slscolonpath and sls_path, unless they are passed.
-func (e *Environment) Render(ctx context.Context, budget *Budget, source Source, variables map[string]Value) (*Output, error) {
-	return render(ctx, e, budget, source, variables)
+// The matcher serves salt's match module.
+func (e *Environment) Render(ctx context.Context, budget *Budget, source Source, variables map[string]Value, matcher Matcher) (*Output, error) {
+	return render(ctx, e, budget, source, variables, matcher)
 }

@@ -95,7 +95,7 @@ func runaways() map[string]runaway {
 
 func (bad runaway) check(t testing.TB) {
 	t.Helper()
-	_, err := tree{"self": "{% include 'self' %}"}.environment().Render(t.Context(), &Budget{}, app(bad.text), variablesOf(t, cluster))
+	_, err := tree{"self": "{% include 'self' %}"}.environment().Render(t.Context(), &Budget{}, app(bad.text), variablesOf(t, cluster), nil)
 	if fault, ok := errors.AsType[*Error](err); !ok || fault.Line < 1 || !strings.Contains(fault.Message, bad.limit) {
 		t.Errorf("got %v, want a refusal that says %q", err, bad.limit)
 	}
@@ -124,7 +124,7 @@ func TestRendersDrawOnOneBudget(t *testing.T) {
 	env, budget := tree{}.environment(), &Budget{}
 	for i := range 1000 {
 		// The memory comes back each time, and the time that it took does not.
-		if _, err := env.Render(t.Context(), budget, app("{% set s = 'a' * 8000000 %}"), nil); err != nil {
+		if _, err := env.Render(t.Context(), budget, app("{% set s = 'a' * 8000000 %}"), nil, nil); err != nil {
 			if i < 50 || !strings.Contains(err.Error(), "steps") || budget.Err() == nil {
 				t.Errorf("render %d: %v", i, err)
 			}

@@ -3,6 +3,8 @@ package jinja
 import (
 	"context"
 	"fmt"
+	"maps"
+	"slices"
 	"strings"
 )
 
@@ -17,6 +19,10 @@ type run struct {
 	templates map[string]*template
 	modules   map[*template]*module
 	patterns  map[string]*regex
+	matcher   Matcher
+	matched   map[Target]bool
+	probed    map[string]bool
+	salt      *Dict // once a template has used salt as a mapping
 
 	template *template // whose code is running
 	line     int
@@ -32,9 +38,11 @@ const internalError = "internal error"
 // renderSteps stands for setting a render up.
 const renderSteps = 50
 
-func render(ctx context.Context, env *Environment, budget *Budget, source Source, variables map[string]Value) (result *Output, err error) {
+func render(ctx context.Context, env *Environment, budget *Budget, source Source, variables map[string]Value, matcher Matcher) (result *Output, err error) {
 	r := &run{
-		ctx: ctx, env: env, budget: budget, variables: variables,
+		ctx: ctx, env: env, budget: budget, variables: variables, matcher: matcher,
+		matched:   map[Target]bool{},
+		probed:    map[string]bool{},
 		globals:   map[string]Value{},
 		templates: map[string]*template{},
 		modules:   map[*template]*module{},
@@ -65,7 +73,7 @@ func render(ctx context.Context, env *Environment, budget *Budget, source Source
 	if strings.HasSuffix(source.Text, "\n") {
 		out.text.WriteByte('\n')
 	}
-	result = &Output{Text: out.text.String(), lines: out.lines}
+	result = &Output{Text: out.text.String(), lines: out.lines, Probed: slices.Collect(maps.Keys(r.probed))}
 	for name, t := range r.templates {
 		if t != nil {
 			result.Loaded = append(result.Loaded, name)

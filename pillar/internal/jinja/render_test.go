@@ -16,7 +16,7 @@ const cluster = `{"grains": {"os": "Debian", "roles": ["web", "db"], "a": {"b": 
 // run renders app.sls among the files.
 func (files tree) run(t *testing.T, text string) (*Output, error) {
 	t.Helper()
-	return files.environment().Render(t.Context(), &Budget{}, app(text), variablesOf(t, cluster))
+	return files.environment().Render(t.Context(), &Budget{}, app(text), variablesOf(t, cluster), nil)
 }
 
 // expectOutputs renders each key and compares it with its value.
@@ -155,7 +155,7 @@ func TestRelativeImportsAndLocationsFollowTheFile(t *testing.T) {
 	out, err := files.environment().Render(t.Context(), &Budget{}, Source{"a/b/init.sls", "root/a/b/init.sls", `{% include './near.jinja' %}
 {{ tpldir }} {{ slsdotpath }} {{ slscolonpath }} {{ sls_path }}
 {% import_text 'lib/x/dir' as own %}{{ own }}
-{% include 'lib/x/dir' %}`}, nil)
+{% include 'lib/x/dir' %}`}, nil, nil)
 	want := "up\na/b a.b a:b a_b\nlib/x lib/x/dir lib.x a/b\na/b a/b/init.sls a.b a/b"
 	if err != nil || out.Text != want {
 		t.Errorf("got %v, %v", out, err)
@@ -165,7 +165,7 @@ func TestRelativeImportsAndLocationsFollowTheFile(t *testing.T) {
 
 func TestAnUnreadableFileIsNotMissing(t *testing.T) {
 	env := &Environment{Load: func(string) (Source, error) { return Source{}, errors.New("permission denied") }}
-	_, err := env.Render(t.Context(), &Budget{}, app("{% include 'x' ignore missing %}"), nil)
+	_, err := env.Render(t.Context(), &Budget{}, app("{% include 'x' ignore missing %}"), nil, nil)
 	if err == nil || err.Error() != `app.sls:1: cannot read "x": permission denied` {
 		t.Error(err)
 	}
@@ -179,7 +179,7 @@ func TestRendersDoNotSeeEachOthersChanges(t *testing.T) {
 	var group sync.WaitGroup
 	for range 16 {
 		group.Go(func() {
-			out, err := env.Render(t.Context(), &Budget{}, source, variables)
+			out, err := env.Render(t.Context(), &Budget{}, source, variables, nil)
 			if err != nil || out.Text != "([1], [1], ['web', 'db', 1], {'p': [1]})" {
 				t.Errorf("got %v, %v", out, err)
 			}
@@ -191,7 +191,7 @@ func TestRendersDoNotSeeEachOthersChanges(t *testing.T) {
 func TestASyntaxErrorIsReportedOnEveryRender(t *testing.T) {
 	env := tree{}.environment()
 	for range 2 {
-		if _, err := env.Render(t.Context(), &Budget{}, app("{{"), nil); err == nil || !strings.Contains(err.Error(), "never closed") {
+		if _, err := env.Render(t.Context(), &Budget{}, app("{{"), nil, nil); err == nil || !strings.Contains(err.Error(), "never closed") {
 			t.Error(err)
 		}
 	}
@@ -204,7 +204,7 @@ func TestCancellingStopsARender(t *testing.T) {
 		cancel()
 		return Source{}, nil
 	}}
-	_, err := env.Render(ctx, &Budget{}, app("{% include 'x' %}{% for i in range(99999) %}{% endfor %}"), nil)
+	_, err := env.Render(ctx, &Budget{}, app("{% include 'x' %}{% for i in range(99999) %}{% endfor %}"), nil, nil)
 	if !errors.Is(err, context.Canceled) {
 		t.Error(err)
 	}
@@ -223,7 +223,7 @@ pgpillar:
 `)
 	b.ReportAllocs()
 	for b.Loop() {
-		if _, err := env.Render(b.Context(), &Budget{}, source, variables); err != nil {
+		if _, err := env.Render(b.Context(), &Budget{}, source, variables, nil); err != nil {
 			b.Fatal(err)
 		}
 	}

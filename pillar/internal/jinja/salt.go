@@ -1,6 +1,8 @@
 package jinja
 
 import (
+	"maps"
+	"slices"
 	"strings"
 
 	"github.com/pgpillar/pgpillar/pillar/internal/pattern"
@@ -15,10 +17,16 @@ func (r *run) saltMember(m *saltModule, name string) Value {
 	r.scan(len(name))
 	name = m.prefix + name[:min(len(name), maxName)]
 	r.allocate(objectBytes + 2*len(name))
+	if name == "keys" || name == "get" {
+		if r.salt == nil {
+			r.salt = r.saltDict()
+		}
+		return r.member(r.salt, name)
+	}
 	if !strings.Contains(name, ".") {
 		return &saltModule{name + "."}
 	}
-	if f := saltFunction(name); f != nil {
+	if f := r.env.saltFunctions()[name]; f != nil {
 		return newBuiltin(f)
 	}
 	return &undefined{at: r.position(), subject: "the Salt function " + shown(name), complaint: "is not supported" + refusalReason(name)}
@@ -34,50 +42,54 @@ func refusalReason(name string) string {
 	return ""
 }
 
-func saltFunction(name string) function {
-	holder, _, _ := strings.Cut(name, ".")
-	switch name {
-	case "grains.get":
-		return func(c *call) Value { return c.traverseArguments(c.global(holder), String("")) }
-	case "pillar.get":
-		return pillarGet
-	case "config.get":
-		return configGet
-	case "grains.items":
-		return func(c *call) Value { return c.global(holder) }
-	case "grains.has_value":
-		return func(c *call) Value { return Bool(c.traverse(c.global(holder), c.required("key"), ":") != nil) }
-	case "grains.filter_by":
-		return func(c *call) Value {
-			return c.filterBy(c.dict("lookup_dict"), c.global(holder), c.optional("grain", String("os_family")))
-		}
-	case "slsutil.merge":
-		return func(c *call) Value {
+// saltFunctions holds the functions of "salt" by their full names.
+func (e *Environment) saltFunctions() map[string]function {
+	e.saltOnce.Do(func() { e.salt = newSaltFunctions() })
+	return e.salt
+}
+
+func newSaltFunctions() map[string]function {
+	functions := map[string]function{
+		"grains.get":       func(c *call) Value { return c.traverseArguments(c.global("grains"), String("")) },
+		"grains.items":     func(c *call) Value { return c.global("grains") },
+		"grains.has_value": func(c *call) Value { return Bool(c.traverse(c.global("grains"), c.required("key"), ":") != nil) },
+		"grains.filter_by": func(c *call) Value {
+			return c.filterBy(c.dict("lookup_dict"), c.global("grains"), c.optional("grain", String("os_family")))
+		},
+		"pillar.get":         pillarGet,
+		"pillar.file_exists": fileExists,
+		"config.get":         configGet,
+		"slsutil.merge": func(c *call) Value {
 			a, b := c.dict("obj_a"), c.dict("obj_b")
 			return c.strategy()(a, b)
-		}
-	case "slsutil.merge_all":
-		return mergeAll
-	case "slsutil.update":
-		return slsutilUpdate
-	case "defaults.merge":
-		return defaultsMerge
-	case "defaults.deepcopy":
-		return func(c *call) Value { return c.deepCopy(c.required("source")) }
-	case "slsutil.boolstr":
-		return func(c *call) Value {
+		},
+		"slsutil.merge_all": mergeAll,
+		"slsutil.update":    slsutilUpdate,
+		"slsutil.boolstr": func(c *call) Value {
 			return choose(c.truth(c.required("value")), c.optional("true", String("true")), c.optional("false", String("false")))
-		}
-	case "log.debug", "log.info", "log.warning", "log.error", "log.critical", "log.exception":
+		},
+		"defaults.merge":    defaultsMerge,
+		"defaults.deepcopy": func(c *call) Value { return c.deepCopy(c.required("source")) },
+		"vault.read_secret": readSecret,
+	}
+	for _, level := range []string{"debug", "info", "warning", "error", "critical", "exception"} {
 		// The message is dropped, as it may hold values that must stay out of logs.
-		return func(c *call) Value {
+		functions["log."+level] = func(c *call) Value {
 			c.required("message")
 			return Bool(true)
 		}
-	case "vault.read_secret":
-		return readSecret
 	}
-	return nil
+	maps.Copy(functions, matchFunctions())
+	return functions
+}
+
+// saltDict is "salt" as the mapping that it also is in Salt.
+func (r *run) saltDict() *Dict {
+	functions, all := r.env.saltFunctions(), r.newDict()
+	for _, name := range slices.Sorted(maps.Keys(functions)) {
+		r.set(all, String(name), r.bound(functions[name]))
+	}
+	return all
 }
 
 // traverse follows a path such as "a:b:0" and returns nil where it leads nowhere.
@@ -222,11 +234,5 @@ func (c *call) filterBy(table *Dict, grains, path Value) Value {
 			chosen = c.mergeInto(c.copyDict(d), c.asDict(chosen, "the chosen value"), false)
 		}
 	}
-	switch {
-	case !c.truth(extra):
-		return chosen
-	case is[None](chosen):
-		return c.asDict(extra, "merge")
-	}
-	return c.mergeInto(c.asDict(chosen, "the chosen value"), c.copyDict(c.asDict(extra, "merge")), false)
+	return c.mergeOver(chosen, extra, false)
 }

@@ -106,7 +106,7 @@ func readCorpus(t testing.TB) corpus {
 }
 
 func (c corpus) render(ctx context.Context, text string) (string, error) {
-	out, err := c.files.environment().Render(ctx, &Budget{}, app(text), c.variables)
+	out, err := c.files.environment().Render(ctx, &Budget{}, app(text), c.variables, nil)
 	if err != nil {
 		return "", err
 	}

@@ -60,24 +60,42 @@ type Place struct {
 // Read returns the place and up to limit bytes of a file, from the first
 // root that has it. If none has, the error is fs.ErrNotExist.
 func (s *Set) Read(name string, limit int64) (Place, []byte, error) {
+	file, err := s.Find(name)
+	if err != nil {
+		return Place{}, nil, err
+	}
+	opened, err := s.files.Open(file.Path)
+	if err != nil {
+		return Place{}, nil, err
+	}
+	data, err := io.ReadAll(io.LimitReader(opened, limit))
+	return file, data, errors.Join(err, opened.Close())
+}
+
+// Exists tells whether some root has the file. A folder is not a file.
+func (s *Set) Exists(name string) (bool, error) {
+	_, err := s.Find(name)
+	if errors.Is(err, fs.ErrNotExist) {
+		return false, nil
+	}
+	return err == nil, err
+}
+
+// Find is Read without the reading.
+func (s *Set) Find(name string) (Place, error) {
 	for _, folder := range s.folders {
 		file, info, err := s.resolve(path.Join(folder, name))
 		switch {
 		case errors.Is(err, fs.ErrNotExist) || err == nil && info.IsDir():
 			continue
 		case err != nil:
-			return Place{}, nil, err
+			return Place{}, err
 		case !info.Mode().IsRegular():
-			return Place{}, nil, fmt.Errorf("%q is not a regular file", file.Path)
+			return Place{}, fmt.Errorf("%q is not a regular file", file.Path)
 		}
-		opened, err := s.files.Open(file.Path)
-		if err != nil {
-			return Place{}, nil, err
-		}
-		data, err := io.ReadAll(io.LimitReader(opened, limit))
-		return file, data, errors.Join(err, opened.Close())
+		return file, nil
 	}
-	return Place{}, nil, fs.ErrNotExist
+	return Place{}, fs.ErrNotExist
 }
 
 // resolve follows the links in name.

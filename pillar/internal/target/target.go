@@ -34,10 +34,11 @@ type Matcher func(Cluster) bool
 const Compound = "compound"
 
 // Parse reads an expression of a kind that a top file's "match" can name. The
+// delimiter is that of a grain's path, for the kinds grain and grain_pcre. The
 // cost grows with the memory that the matcher holds and the time that it takes.
-func Parse(kind, expression string, nodegroups map[string]string) (matcher Matcher, cost int, err error) {
+func Parse(kind, expression, delimiter string, nodegroups map[string]string) (matcher Matcher, cost int, err error) {
 	p := parser{nodegroups: nodegroups}
-	if matcher, err = p.term(kind, expression, ":"); err == nil {
+	if matcher, err = p.term(kind, expression, delimiter); err == nil {
 		err = p.spend(1)
 	}
 	return matcher, p.cost, err
