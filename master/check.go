@@ -35,6 +35,7 @@ func (d Direct) Check(ctx context.Context, target string) (outcomes []wire.Outco
 		outcomes = release.ForEach(clusters, runtime.GOMAXPROCS(0), func(cluster fleet.Cluster) wire.Outcome {
 			return d.check(ctx, revision, cluster.Name)
 		})
+		revision.AddWarnings(ctx, clusters, outcomes)
 		return nil
 	})
 	if _, placed := errors.AsType[*pillar.Error](err); placed || release.IsBlocked(err) {

@@ -12,6 +12,21 @@ type pipeline struct {
 	jinja, json, gpg bool
 }
 
+// String is the #! line.
+func (p pipeline) String() string {
+	line := "yaml"
+	if p.json {
+		line = "json"
+	}
+	if p.jinja {
+		line = "jinja|" + line
+	}
+	if p.gpg {
+		line += "|gpg"
+	}
+	return "#!" + line
+}
+
 // splitPipeline reads the #! line. The text that it returns has that line empty,
 // so that a following "{%-" cannot pull data into a comment.
 func splitPipeline(f *file) (p pipeline, text string, err error) {
@@ -69,14 +84,8 @@ func (p pipeline) hide(f *file, n *Node) error {
 		return nil
 	}
 	if !p.gpg {
-		fix := "yaml|gpg"
-		if p.json {
-			fix = "json|gpg"
-		}
-		if p.jinja && f.tagged {
-			fix = "jinja|" + fix
-		}
-		return n.Position.Errorf("this PGP block would not be decrypted; make #!%s the first line of %s", fix, f.path)
+		fix := pipeline{jinja: p.jinja && f.tagged, json: p.json, gpg: true}
+		return n.Position.Errorf("this PGP block would not be decrypted; make %s the first line of %s", fix, f.path)
 	}
 	n.Kind, n.Text, n.Secret = Hidden, "", Secret{Kind: SecretGPG, Position: n.Position, Text: secret.NewText(n.Text)}
 	return nil

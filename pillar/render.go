@@ -25,6 +25,8 @@ type rendering struct {
 	merger  merger
 	budget  jinja.Budget
 
+	// everyTarget takes all the targets of the top files as matching, to see which files they lead to.
+	everyTarget bool
 	// optional holds the names that may be missing.
 	optional map[string]bool
 	loaded   map[use]*source

@@ -46,7 +46,7 @@ func (r *rendering) evaluate(s *source, sls string, defaults *Node) (sized, erro
 		data, err = r.tree.documents.get(f.name, identity, func() (sized, error) { return p.parse(f, text, locate) })
 		return data.size, err
 	})
-	return data, err
+	return data, r.noteUnrunJinja(f, p, err)
 }
 
 // noteFiles records what a template asked of the tree. A file that was only looked

@@ -102,7 +102,7 @@ func (r *rendering) matchingRules() []topRule {
 			}
 		}
 	}
-	return slices.DeleteFunc(rules, func(rule topRule) bool { return !rule.target.matcher(subject) })
+	return slices.DeleteFunc(rules, func(rule topRule) bool { return !r.everyTarget && !rule.target.matcher(subject) })
 }
 
 // overlay adds later rules. As in Salt, one that repeats a target takes its place.

@@ -27,6 +27,7 @@ type Options struct {
 // Tree is one version of a pillar repository. It renders for many clusters at
 // once, and reads and parses only once what does not depend on the cluster.
 type Tree struct {
+	source     fs.FS
 	options    Options
 	roots      *roots.Set
 	checkRoots func() error
@@ -35,6 +36,7 @@ type Tree struct {
 	files   memo[string, *file]
 	digests memo[question, [sha256.Size]byte]
 	targets memo[[2]string, Target]
+	unrun   memo[*file, *Error]
 	imports lastOf[string, string, imported]
 	// documents, credited and tops are kept by the name of their file.
 	documents lastOf[string, string, sized]
@@ -46,7 +48,7 @@ type Tree struct {
 // If files has symbolic links, it must implement fs.ReadLinkFS.
 func NewTree(files fs.FS, options Options) *Tree {
 	options.Nodegroups = maps.Clone(options.Nodegroups)
-	t := &Tree{options: options, roots: roots.New(files, options.Roots)}
+	t := &Tree{source: files, options: options, roots: roots.New(files, options.Roots)}
 	t.checkRoots = sync.OnceValue(t.roots.Check)
 	t.templates.Load = t.loadTemplate
 	t.templates.Exists = t.roots.Exists
@@ -116,10 +118,14 @@ func (t *Tree) file(name string) (*file, error) {
 		if err != nil {
 			return nil, err
 		}
-		text, err := decodeText(place.Path, data)
-		tagged := strings.Contains(text, "{{") || strings.Contains(text, "{%") || strings.Contains(text, "{#")
-		return &file{name, place.Path, place.Links, text, tagged}, err
+		return newFile(name, place, data)
 	})
+}
+
+func newFile(name string, place roots.Place, data []byte) (*file, error) {
+	text, err := decodeText(place.Path, data)
+	tagged := strings.Contains(text, "{{") || strings.Contains(text, "{%") || strings.Contains(text, "{#")
+	return &file{name, place.Path, place.Links, text, tagged}, err
 }
 
 // sls finds the file of a dotted name.

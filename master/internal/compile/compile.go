@@ -63,7 +63,6 @@ func Cluster(root *pillar.Node) (*State, error) {
 	c.Passwords = map[string]pillar.Secret{}
 	c.Desired = states.Desired{Roles: map[string]states.Role{}, Databases: map[string]states.Database{}, Grants: map[string]states.Grant{}}
 
-	c.warnOfMisspeltRoot(root)
 	// Roles come first whatever the order of the files, because a grant's
 	// `to: PUBLIC` depends on whether a role has that name.
 	var grants []form.Value
@@ -85,13 +84,22 @@ func Cluster(root *pillar.Node) (*State, error) {
 	if err := c.report.Err(); err != nil {
 		return nil, err
 	}
-	c.Warnings = c.report.Warnings()
+	c.Warnings = append(Slips(root), c.report.Warnings()...)
 	slices.SortFunc(c.Resources, func(a, b Resource) int {
 		return cmp.Or(cmp.Compare(a.Address.String(), b.Address.String()), cmp.Compare(a.Address.Database, b.Address.Database))
 	})
 	// The state is kept for as long as its release. A pointer into c would keep the whole pillar with it.
 	c.Resources = slices.Clone(c.Resources)
 	return new(c.State), nil
+}
+
+// Slips warns of keys in the wrong place and of grants that share a label. It works on a
+// pillar that is not valid too, where one of these is often the cause.
+func Slips(root *pillar.Node) []*pillar.Error {
+	var report form.Report // Its errors are for Cluster to find.
+	warnOfStrays(report.Root(root, ""))
+	form.Each("grant", warnOfRedefinition)(report.Root(root.Get(rootKey).Get("grants"), ""))
+	return report.Warnings()
 }
 
 // section reads a map of resources by name.
@@ -113,18 +121,6 @@ func refuseWiping(v form.Value) {
 			v.Position = origin.Position
 			v.Errorf("this is not a map, so it would erase all that %s defines; write {} for nothing", earlier)
 			return
-		}
-	}
-}
-
-// warnOfMisspeltRoot speaks up because other top-level keys are free, so a slip there would hide a whole file.
-func (c *compiler) warnOfMisspeltRoot(root *pillar.Node) {
-	if root == nil {
-		return
-	}
-	for _, entry := range root.Entries {
-		if entry.Key != rootKey && entry.Key != "pillar" && form.Nearest(entry.Key, []string{rootKey}) != "" {
-			c.report.Root(root, "").At(entry.Key).Warnf("this key is not read; did you mean %q?", rootKey)
 		}
 	}
 }

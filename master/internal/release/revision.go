@@ -66,8 +66,12 @@ func OpenWith(commit pillar.Commit, clusters *fleet.Fleet) *Revision {
 // rendition is a candidate and the files that it came of.
 type rendition struct {
 	candidate *Candidate
-	inputs    pillar.Inputs
-	secrets   map[string]secretID
+	// rendered says that inputs is set, which it is even if the state is not valid.
+	rendered bool
+	inputs   pillar.Inputs
+	// warnings are those of a state that is not valid, which has no candidate to hold them.
+	warnings []*pillar.Error
+	secrets  map[string]secretID
 }
 
 // Follow spares r the work on clusters whose files are as they were in before. It comes before any use of r.
@@ -118,10 +122,14 @@ func (r *Revision) rendition(ctx context.Context, name string) (rendition, error
 		}
 		cluster, rendered, err := r.Render(ctx, name)
 		if err == nil {
+			done.rendered, done.inputs = true, rendered.Inputs
 			done.candidate, err = r.compile(cluster, rendered)
+			if done.candidate == nil {
+				done.warnings = slices.Concat(rendered.Warnings, compile.Slips(rendered.Root))
+			}
 		}
 		if err == nil {
-			done.inputs, done.secrets = rendered.Inputs, done.candidate.secrets()
+			done.secrets = done.candidate.secrets()
 			r.earlier.Store(name, done)
 		}
 		return done, err

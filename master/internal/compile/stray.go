@@ -1,0 +1,140 @@
+package compile
+
+import (
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/pgpillar/pgpillar/master/internal/form"
+	"github.com/pgpillar/pgpillar/pillar"
+)
+
+// maxStrayDepth is how far below the top a misplaced root key is looked for.
+const maxStrayDepth = 3
+
+// typicalKeys tell a section of ours from other data under the same name, such as the
+// operating system's users. They need not be all its keys. Any other name has none.
+func typicalKeys(section string) []string {
+	switch section {
+	case "users", "groups":
+		return strings.Fields(`ensure password superuser createdb createrole replication bypassrls inherit connection_limit
+			valid_until comment settings settings_in member_of members exclusive reassign_to`)
+	case "databases":
+		return strings.Fields(`ensure deletion_policy owner comment tablespace template encoding locale lc_collate lc_ctype
+			locale_provider icu_locale connection_limit allow_connections settings schemas extensions`)
+	case "grants":
+		return strings.Fields(`to database schemas objects except columns access privileges creators grant_option expires`)
+	}
+	return nil
+}
+
+// isSection tells whether value, under key, is a map of resources that have mostly our keys.
+func isSection(key string, value *pillar.Node) bool {
+	typical, ours, others := typicalKeys(key), 0, 0
+	if typical == nil {
+		return false
+	}
+	for _, resource := range value.Entries {
+		if kind := resource.Value.Kind; kind != pillar.Map && kind != pillar.Null {
+			return false
+		}
+		for _, entry := range resource.Value.Entries {
+			if slices.Contains(typical, entry.Key) || form.Nearest(entry.Key, typical) != "" {
+				ours++
+			} else {
+				others++
+			}
+		}
+	}
+	return len(value.Entries) > 0 && (others == 0 || ours > others)
+}
+
+func hasSection(n *pillar.Node) bool {
+	return slices.ContainsFunc(n.Entries, func(e pillar.Entry) bool { return typicalKeys(e.Key) != nil })
+}
+
+// onlyOurs finds sections that no other tool's data would have. Salt's formulas
+// for databases keep users and databases too, with many of the same keys.
+func onlyOurs(n *pillar.Node) bool {
+	return slices.ContainsFunc(n.Entries, func(section pillar.Entry) bool {
+		return slices.ContainsFunc(section.Value.Entries, func(resource pillar.Entry) bool {
+			return resource.Value.Get("member_of") != nil || resource.Value.Get("to") != nil && resource.Value.Get("database") != nil
+		}) && isSection(section.Key, section.Value)
+	})
+}
+
+func resemblesRoot(key string) bool {
+	first, _, _ := strings.Cut(strings.ReplaceAll(key, ".", ":"), ":")
+	return key != "pillar" && form.Nearest(first, []string{rootKey}) != ""
+}
+
+func holdsRoot(n *pillar.Node, depth int) bool {
+	return depth > 0 && slices.ContainsFunc(n.Entries, func(e pillar.Entry) bool {
+		return e.Key == rootKey && hasSection(e.Value) || holdsRoot(e.Value, depth-1)
+	})
+}
+
+// strayAdvice says what to do with a top-level key that was meant as desired state. For free data it is empty.
+func strayAdvice(key string, value *pillar.Node) string {
+	switch {
+	case key == rootKey:
+		return ""
+	case isSection(key, value):
+		return `put it under "` + rootKey + `:"`
+	case resemblesRoot(key) || onlyOurs(value):
+		return `did you mean "` + rootKey + `"?`
+	case holdsRoot(value, maxStrayDepth):
+		return `move the "` + rootKey + `:" in it to the top level`
+	}
+	return ""
+}
+
+// warnOfStrays speaks up because other top-level keys are free, so a slip there would hide a whole file.
+func warnOfStrays(root form.Value) {
+	inState := sync.OnceValue(func() map[pillar.Position]bool { return keyLines(root.Node.Get(rootKey)) })
+	seen := map[*pillar.Node]bool{}
+	for _, key := range root.Entries() {
+		for _, origin := range key.Origins {
+			if seen[origin.Value] {
+				continue
+			}
+			seen[origin.Value] = true
+			advice := strayAdvice(key.Key, origin.Value)
+			// Data whose lines are part of the state is there to hold YAML anchors.
+			if advice != "" && (resemblesRoot(key.Key) || !someKey(origin.Value, func(at pillar.Position) bool { return inState()[at] })) {
+				key.Position = origin.Position
+				key.Warnf("this key is not read; %s", advice)
+			}
+		}
+	}
+}
+
+// keyLines holds the place of every key in n, which may be nil.
+func keyLines(n *pillar.Node) map[pillar.Position]bool {
+	lines := map[pillar.Position]bool{}
+	if n != nil {
+		someKey(n, func(at pillar.Position) bool {
+			lines[at] = true
+			return false
+		})
+	}
+	return lines
+}
+
+// someKey tells whether found holds for the place of some key in n, in any file that sets it.
+func someKey(n *pillar.Node, found func(pillar.Position) bool) bool {
+	return slices.ContainsFunc(n.Entries, func(e pillar.Entry) bool {
+		return slices.ContainsFunc(e.Origins(), func(o pillar.Origin) bool { return found(o.Position) }) || someKey(e.Value, found)
+	})
+}
+
+// Declares tells whether a file's data was meant as desired state, be it under the wrong key.
+// Unless it is an SLS file, that takes something like the root key.
+func Declares(data *pillar.Node, isSLS bool) bool {
+	return slices.ContainsFunc(data.Entries, func(e pillar.Entry) bool {
+		if isSLS {
+			return e.Key == rootKey && e.Value.Kind != pillar.Null || strayAdvice(e.Key, e.Value) != ""
+		}
+		return resemblesRoot(e.Key) && hasSection(e.Value)
+	})
+}
