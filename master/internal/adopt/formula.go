@@ -3,10 +3,8 @@ package adopt
 import (
 	"bytes"
 	"cmp"
-	"context"
-	"fmt"
+	"slices"
 	"strings"
-	"testing/fstest"
 
 	"github.com/pgpillar/pgpillar/master/internal/compile"
 	"github.com/pgpillar/pgpillar/master/internal/form"
@@ -14,24 +12,30 @@ import (
 	"github.com/pgpillar/pgpillar/states"
 )
 
-// FromFormula converts the users, databases, schemas and extensions in a pillar file of Salt's postgres-formula.
-func FromFormula(file File) ([]byte, error) {
-	root, err := renderFormula(file)
-	if err != nil {
-		return nil, err
-	}
+func convertFormula(file File, root *pillar.Node) ([]byte, error) {
 	var report form.Report
-	v := report.Root(root, "")
 	// salt-call wraps what it prints in "local".
-	if v = v.At("local").At("postgres"); !v.Has("users") && !v.Has("databases") && !v.Has("schemas") && !v.Has("extensions") {
-		return nil, pillar.Position{File: file.Name}.Errorf("found no users, databases, schemas or extensions under the key postgres")
+	v := report.Root(root, "").At("local").At("postgres")
+	if !declaresResources(v) {
+		return nil, pillar.Position{File: file.Name}.Errorf("found no users, databases, schemas or extensions under the key postgres, so there is nothing to convert")
 	}
 	d := newDraft()
 	converters := form.Fields{
 		"users": form.Each("user", d.formulaUser), "databases": form.Each("database", d.formulaDatabase),
 		"schemas":     form.Each("schema", func(v form.Value) { d.formulaSchema(v, "") }),
-		"extensions":  form.Each("extension", func(v form.Value) { d.formulaExtension(v, "") }),
+		"extensions":  eachNamed("extension", func(v form.Value) { d.formulaExtension(v, "") }),
 		"tablespaces": form.Each("tablespace", func(v form.Value) { d.notef(v, "tablespace %q must exist, because pgpillar creates none.", v.Key) }),
+		"db":          d.formulaDB,
+		"lookup": func(lookup form.Value) {
+			if declaresResources(lookup) {
+				d.notef(lookup, "the users and databases under lookup are not converted. If your version of the formula reads them, move them up one level.")
+			}
+		},
+	}
+	if v.Has("users") || v.Has("databases") {
+		converters["db"] = func(db form.Value) {
+			d.notef(db, `"db" is not converted, because a formula that reads users and databases does not read it.`)
+		}
 	}
 	for _, entry := range v.Entries() {
 		if convert := converters[entry.Key]; convert != nil {
@@ -48,34 +52,8 @@ func FromFormula(file File) ([]byte, error) {
 	return d.file(d.pipeline(), "Converted from a pillar of postgres-formula, but for its server settings and access rules. "+exactness)
 }
 
-const saltCall = "`salt-call pillar.item postgres --out yaml`"
-
-func renderFormula(file File) (*pillar.Node, error) {
-	const name = "formula.sls"
-	files := fstest.MapFS{"top.sls": {Data: []byte("base: {'*': [formula]}")}, name: {Data: file.Data}}
-	grains, err := pillar.ParseYAML("grains", []byte("{kernel: Linux, os: Debian, os_family: Debian}"))
-	if err != nil {
-		return nil, err
-	}
-	rendered, err := pillar.NewTree(files, pillar.Options{}).Render(context.Background(), pillar.Cluster{Name: "minion", Grains: grains})
-	if err != nil {
-		return nil, fmt.Errorf("%s\nIf the file needs other files or a minion's grains, convert the output of %s instead", strings.ReplaceAll(err.Error(), name, file.Name), saltCall)
-	}
-	return relocated(rendered.Root, file.Name), nil
-}
-
-// relocated copies a tree with the user's name for its file.
-func relocated(node *pillar.Node, file string) *pillar.Node {
-	moved := *node
-	moved.Position.File, moved.Items, moved.Entries = file, nil, nil
-	for _, item := range node.Items {
-		moved.Items = append(moved.Items, relocated(item, file))
-	}
-	for _, entry := range node.Entries {
-		entry.Position.File, entry.Value = file, relocated(entry.Value, file)
-		moved.Entries = append(moved.Entries, entry)
-	}
-	return &moved
+func declaresResources(v form.Value) bool {
+	return slices.ContainsFunc([]string{"users", "databases", "schemas", "extensions"}, v.Has) || v.Has("db") && !v.At("db").Empty()
 }
 
 func (d *draft) pipeline() string {
@@ -96,7 +74,7 @@ func formulaFields(name *string, ensure *states.Ensure, fields form.Fields) form
 		}
 	}
 	// These say how Salt connects. db_host and db_port get a note, since they can mean another server.
-	for _, key := range []string{"user", "db_user", "db_password", "maintenance_db"} {
+	for _, key := range []string{"user", "runas", "db_user", "db_password", "maintenance_db"} {
 		if fields[key] == nil {
 			fields[key] = ignore
 		}
@@ -104,16 +82,17 @@ func formulaFields(name *string, ensure *states.Ensure, fields form.Fields) form
 	return fields
 }
 
-func (d *draft) formulaUser(v form.Value) {
-	name, role := v.Key, states.Role{Login: true, MemberOf: map[string]states.Membership{}}
-	// An attribute at PostgreSQL's default needs no line.
-	unless := func(target **bool, usual bool) func(form.Value) {
-		return func(v form.Value) {
-			if given := v.Bool(); given != usual {
-				*target = &given
-			}
+// unless reads an attribute, which needs no line if it is at PostgreSQL's default.
+func unless(target **bool, usual bool) func(form.Value) {
+	return func(v form.Value) {
+		if given := v.Bool(); given != usual {
+			*target = &given
 		}
 	}
+}
+
+func (d *draft) formulaUser(v form.Value) {
+	name, role := v.Key, states.Role{Login: true, MemberOf: map[string]states.Membership{}}
 	var password value
 	d.read(v, formulaFields(&name, &role.Ensure, form.Fields{
 		"login":     form.Into(&role.Login, form.Value.Bool),
@@ -167,7 +146,7 @@ func (d *draft) formulaDatabase(v form.Value) {
 		"tablespace": form.Into(&given.Tablespace, compile.Identifier), "encoding": form.Into(&given.Encoding, form.Value.Word),
 		"lc_collate": form.Into(&given.LCCollate, form.Value.Word), "lc_ctype": form.Into(&given.LCCtype, form.Value.Word),
 		"schemas":    form.Each("schema", func(schema form.Value) { d.formulaSchema(schema, v.Key) }),
-		"extensions": form.Each("extension", func(extension form.Value) { d.formulaExtension(extension, v.Key) }),
+		"extensions": eachNamed("extension", func(extension form.Value) { d.formulaExtension(extension, v.Key) }),
 	}))
 	if given.Ensure == states.Absent {
 		given = states.Database{Ensure: states.Absent, Deletable: true}
