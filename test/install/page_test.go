@@ -77,7 +77,7 @@ func followThePage(t *testing.T) {
 		}
 		shareUsers(hosts["the leader"][0])
 	}
-	awaitOutput(t, master, blocks[len(blocks)-1][2], "converged", `CREATE ROLE "shop_app"`)
+	awaitOutput(t, master, blocks[len(blocks)-1][2], "converged", `CREATE ROLE "pgpillar_trial"`)
 
 	// The main job: a commit with a secret becomes a user who can log in.
 	master.run(`cd /srv/pillar
