@@ -85,9 +85,15 @@ type SecretRequest struct {
 	Refs map[string]Secret
 	// Generate allows writing to Vault. Without it, a password that is yet to be generated is left out of the result.
 	Generate bool
+	// Preview, without Generate, gives a random password that is stored nowhere for each that Generate would store.
+	Preview bool
 	// Generated has the reference's Path for each user whose password was generated earlier. Vault keeps
 	// no trace of a purged secret, so only this tells one from a password that is yet to be generated.
 	Generated map[string]string
+	// MaybeGenerated lists the users of which that is not known. No password is generated for them either.
+	MaybeGenerated []string
+	// Replace lists the users whose generated password must not be used again. Generate stores a new one over it.
+	Replace []string
 	// Logins, if set, names the roles other than a user that its generated password may be for.
 	Logins func(user string) []string
 }
@@ -105,17 +111,13 @@ func (s *Secrets) ResolveRotations(ctx context.Context, request SecretRequest) (
 	if s.vault != nil {
 		r.view = s.vault.View()
 	}
-	var pending []string
+	var missing []string
 	for _, user := range slices.Sorted(maps.Keys(request.Refs)) {
 		if !r.resolve(ctx, user, false) {
-			pending = append(pending, user)
+			missing = append(missing, user)
 		}
 	}
-	for _, user := range pending {
-		if request.Generate && len(r.errs) == 0 {
-			r.resolve(ctx, user, true)
-		}
-	}
+	r.generate(ctx, missing)
 	if len(r.errs) > 0 {
 		return nil, nil, errors.Join(r.errs...)
 	}
@@ -150,10 +152,9 @@ func (r *secretResolution) resolve(ctx context.Context, user string, generate bo
 		}
 		password, err = r.fromVault(ctx, user, ref, generate)
 		if ref.Kind == SecretGenerate && errors.Is(err, vault.ErrNoSecret) {
-			if path, earlier := r.request.Generated[user]; !earlier || path != ref.Path {
+			if err = r.gone(user, ref); err == nil {
 				return false
 			}
-			err = vaultFailure{errors.New("the generated password is gone from Vault; put it or another one back")}
 		}
 	default:
 		err = fmt.Errorf("unknown kind of secret %q", ref.Kind)
