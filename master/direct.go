@@ -42,6 +42,8 @@ type Direct struct {
 	// The rest is for Plan and Apply.
 	Secrets pillar.SecretsConfig
 	Brake   int
+	// Adopt lets a release take from what pgpillar has never managed, or take over a clone's ledger.
+	Adopt bool
 	// Actor is who the audit events name.
 	Actor string
 	// Connect gives the engine of the server, which is taken to be the cluster.
@@ -61,6 +63,9 @@ func (d Direct) Render(ctx context.Context, cluster string) (rendered *pillar.Re
 func (d Direct) Plan(ctx context.Context, target string) (wire.Outcome, error) {
 	return d.onServer(ctx, target, func(releaser *release.Releaser, docket release.Docket, engine Engine) wire.Outcome {
 		review, err := releaser.Review(ctx, docket, engine)
+		if err == nil {
+			err = d.complete(ctx, review)
+		}
 		if err != nil {
 			return release.Outcome(docket.Cluster.Name, docket.Candidate, err)
 		}
@@ -71,7 +76,7 @@ func (d Direct) Plan(ctx context.Context, target string) (wire.Outcome, error) {
 	})
 }
 
-// Apply converges the server. A reason lifts the brake, soft-mandatory policies and the need for approvals.
+// Apply converges the server. A reason lifts the brake, soft-mandatory policies and the need for approvals, and adopts.
 func (d Direct) Apply(ctx context.Context, target, override string) (wire.Outcome, error) {
 	return d.onServer(ctx, target, func(releaser *release.Releaser, docket release.Docket, engine Engine) wire.Outcome {
 		var (
@@ -100,12 +105,18 @@ func (d Direct) Apply(ctx context.Context, target, override string) (wire.Outcom
 
 // decide gives the release, or why there is none, and what to record either way.
 func (d Direct) decide(ctx context.Context, releaser *release.Releaser, review *release.Review, engine Engine, override string) (*wire.Release, []audit.Event, error) {
+	if err := d.complete(ctx, review); err != nil {
+		return nil, nil, err
+	}
 	askApprovals(review, true)
+	review.Recreate = true
 	source := audit.ClusterSource(review.Cluster.Name)
 	data := audit.Data{Actor: d.Actor, Trigger: audit.ByDirect, Outcome: audit.Succeeded, Cluster: review.Cluster.Name, Commit: review.Commit, Author: review.Author}
 	waivers := append(lift(review, override, source, data), review.Events(source, audit.ExceptionUsed, data)...)
 	next, err := releaser.Prepare(ctx, review, engine)
 	switch {
+	case release.IsBlocked(err) && review.Plan.CloneOf != "":
+		return nil, nil, err // Another cluster's ledger is no place for events.
 	case release.IsBlocked(err):
 		data.Outcome, data.Message = audit.Refused, err.Error()
 		return nil, append(review.Events(source, audit.PolicyDenied, data), audit.New(source, audit.ReleaseRefused, "", data)), err
@@ -115,7 +126,28 @@ func (d Direct) decide(ctx context.Context, releaser *release.Releaser, review *
 		waivers = nil
 	}
 	next.Actor, next.Trigger = d.Actor, audit.ByDirect
-	return &next, waivers, nil
+	return &next, append(waivers, review.ReplacementEvents(source, data)...), nil
+}
+
+// complete fills in what a master would know. A master also knows whether a secret that several users have
+// is in service. Here it could be neither replaced nor used again with safety, so that is refused.
+func (d Direct) complete(ctx context.Context, review *release.Review) error {
+	if review.History = review.Recall(nil, review.Plan); d.Adopt {
+		review.Adopt = "--adopt"
+	}
+	for _, user := range review.History.Returning {
+		for _, cluster := range append(review.Revision.Fleet.Clusters(), review.Cluster) {
+			other, err := review.Revision.Compile(ctx, cluster.Name)
+			if err != nil {
+				continue // It is not released either.
+			}
+			if sharer := review.Sharer(user, other); sharer != "" {
+				return review.Passwords[user].Position.Errorf("user %q: its earlier password must not work again, and its secret is also that of %q on %s; give each a path of its own",
+					user, sharer, cluster.Name)
+			}
+		}
+	}
+	return nil
 }
 
 // askApprovals says which the plan's changes would need. Only a master can collect them.
@@ -136,12 +168,12 @@ func askApprovals(review *release.Review, block bool) {
 	}
 }
 
-// lift overrides all that can be, and gives the events that say so. The engine records the brake's.
+// lift overrides all that can be, and gives the events that say so. The engine records the brake's and the adoption's.
 func lift(review *release.Review, reason, source string, data audit.Data) (events []audit.Event) {
 	if reason == "" {
 		return nil
 	}
-	review.BrakeOverride, data.Reason = reason, reason
+	review.Adopt, review.BrakeOverride, data.Reason = reason, reason, reason
 	for i, finding := range review.Findings {
 		if finding.Blocks() && finding.Level == wire.SoftMandatory {
 			review.Findings[i].Override = &wire.Waiver{Owner: data.Actor, Reason: reason}

@@ -97,10 +97,6 @@ func (m *term) startControl(ctx context.Context) error {
 	if err := errors.Join(saltErr, digestErr); err != nil {
 		return err
 	}
-	generated := func(cluster string) map[string]string {
-		inForce, _ := m.store.Releases.Get(cluster)
-		return inForce.Generated
-	}
 	fleet, err := m.broker.Fleet(func() {
 		if t := m.active.Load(); t != nil {
 			t.control.CatchUp()
@@ -112,7 +108,7 @@ func (m *term) startControl(ctx context.Context) error {
 	m.conn = wire.NewMasterConn(fleet, m.store.Master().Epoch, m.holds)
 	m.control, err = control.New(ctx, control.Config{
 		Repository: m.repository, Forge: m.forge,
-		Releaser: &release.Releaser{Secrets: m.secrets, SaltKey: saltKey, Brake: m.config.Brake, Generated: generated},
+		Releaser: &release.Releaser{Secrets: m.secrets, SaltKey: saltKey, Brake: m.config.Brake},
 		Store:    m.store, Trail: m.trail, Conn: m.conn,
 		SigningKey: m.keys.SigningKey, DigestKey: digestKey,
 		Poll: m.config.PollInterval, SecretInterval: m.config.SecretInterval,

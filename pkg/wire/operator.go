@@ -67,6 +67,8 @@ type Block string
 const (
 	BlockBrake   Block = "brake"
 	BlockHistory Block = "history"
+	// BlockAdopt is a plan's takeovers, and a ledger that belongs to another cluster.
+	BlockAdopt Block = "adopt"
 	// BlockRollout is the wait for earlier waves, and a halt.
 	BlockRollout Block = "rollout"
 	// BlockPolicy is the findings of one soft-mandatory policy.
@@ -80,6 +82,8 @@ type OverrideRequest struct {
 	Selection
 	Block  Block  `json:"block"`
 	Reason string `json:"reason"`
+	// Also lifts more blocks for the same release. Only BlockAdopt, BlockBrake and BlockRollout go together.
+	Also []Block `json:"also,omitempty"`
 	// Name is the policy, or the author.
 	Name string `json:"name,omitempty"`
 	// Commit, if set, is the start of the hash of the one commit to vouch for.

@@ -5,6 +5,7 @@ package wire
 import (
 	"cmp"
 	"fmt"
+	"strings"
 
 	"github.com/pgpillar/pgpillar/pkg/audit"
 	"github.com/pgpillar/pgpillar/states"
@@ -55,7 +56,7 @@ type Release struct {
 	Adopt Adoption `json:"adopt,omitzero"`
 	// Recreate names what an operator's apply may create again.
 	Recreate []states.Address `json:"recreate,omitempty"`
-	// Passwords is for the ledger to keep. Only direct mode sets it.
+	// Passwords is in no bundle. The master keeps it in its store, and direct mode in the ledger.
 	Passwords *states.PasswordHistory `json:"-"`
 
 	// Orders travel in a bundle of their own, which needs no commit and no secret.
@@ -73,9 +74,23 @@ type Adoption struct {
 	CloneOf string `json:"clone_of,omitempty"`
 }
 
+// String names all that is adopted, for the audit trail.
+func (a Adoption) String() string {
+	var names []string
+	if a.CloneOf != "" {
+		names = append(names, fmt.Sprintf("the ledger of cluster %q", a.CloneOf))
+	}
+	for _, address := range a.Addresses {
+		names = append(names, address.String())
+	}
+	return strings.Join(names, ", ")
+}
+
 // Unattended leaves out what holds only while an operator waits for the result. A
 // release is applied again at each drift check, when the server may be another.
 func (r Release) Unattended() Release {
-	r.Recreate, r.Adopt.CloneOf = nil, ""
+	if r.Recreate, r.Adopt.CloneOf = nil, ""; len(r.Adopt.Addresses) == 0 {
+		r.Adopt = Adoption{}
+	}
 	return r
 }

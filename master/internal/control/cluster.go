@@ -42,6 +42,8 @@ type cluster struct {
 	issued *wire.Release
 	// standing is the last review of the state in force, if that found nothing in its way.
 	standing *review
+	// unadopted says that the last plan was blocked for want of an adoption. The state in force may be, on a clone.
+	unadopted bool
 	// routine is the primary's last answer to a delivery that no operator had asked for.
 	routine delivery
 
@@ -67,8 +69,10 @@ type attempt struct {
 type order struct {
 	actor string
 	// The overrides are reasons.
-	brakeOverride, rolloutOverride string
-	given                          time.Time
+	adopt, brakeOverride, rolloutOverride string
+	given                                 time.Time
+	// recreate lets the release create again what was dropped or renamed by hand.
+	recreate bool
 	// haste skips the rollout's pause and limit, and not its order.
 	haste bool
 }

@@ -100,7 +100,7 @@ func (c *cluster) plan(ctx context.Context, b branch, from *snapshot, withInput 
 
 // Apply fetches, converges the chosen clusters and waits for their results.
 func (c *Controller) Apply(ctx context.Context, operator mtls.Identity, request wire.ApplyRequest) ([]wire.Outcome, error) {
-	o := order{actor: operator.String(), given: time.Now(), haste: true}
+	o := order{actor: operator.String(), given: time.Now(), haste: true, recreate: true}
 	return c.inWaves(ctx, request, func(cluster *cluster, b branch) wire.Outcome { return cluster.convergeInTurn(ctx, b, o) })
 }
 

@@ -1,9 +1,11 @@
 package control
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
+	"reflect"
 	"slices"
 	"sync"
 
@@ -19,7 +21,7 @@ func (c *cluster) issue(ctx context.Context, d release.Docket, o order) (*review
 	if err := c.voidConsent(ctx, c.name, c.stateOf(d.Candidate)); err != nil {
 		return nil, err
 	}
-	if o == (order{}) && c.issued != nil && d.Same(d.Before) {
+	if o == (order{}) && c.issued != nil && d.Same(d.Before) && !c.unadopted {
 		review, err := c.reviewStanding(ctx, d)
 		if err == nil {
 			err = c.noteExceptions(ctx, review, false)
@@ -35,13 +37,13 @@ func (c *cluster) issue(ctx context.Context, d release.Docket, o order) (*review
 	if err != nil {
 		return review, err
 	}
-	if review.BrakeOverride = o.brakeOverride; review.Blocked() == nil {
-		if err := c.takeTurn(ctx, review, nodes, o); err != nil {
-			return review, err
-		}
-		if err := c.renewReturned(ctx, d.Candidate); err != nil {
-			return review, err
-		}
+	review.Adopt, review.BrakeOverride, review.Recreate = o.adopt, o.brakeOverride, o.recreate
+	err = c.Releaser.Settle(ctx, review.Review, review.primary)
+	if c.unadopted = review.NeedsAdoption(); err == nil {
+		err = c.takeTurn(ctx, review, nodes, o)
+	}
+	if err != nil {
+		return review, err
 	}
 	next, err := c.Releaser.Prepare(ctx, review.Review, review.primary)
 	if err != nil {
@@ -55,6 +57,7 @@ func (c *cluster) issue(ctx context.Context, d release.Docket, o order) (*review
 	if err := c.putInForce(ctx, d.Candidate, next, nodes, review); err != nil {
 		return review, err
 	}
+	c.unadopted = false
 	c.past.forget()
 	return review, errors.Join(c.spendConsent(ctx, review), c.noteExceptions(ctx, review, c.issued.Generation != before.Generation))
 }
@@ -63,7 +66,7 @@ func (c *cluster) issue(ctx context.Context, d release.Docket, o order) (*review
 func (c *cluster) renew(ctx context.Context, candidate *release.Candidate) error {
 	trigger := audit.ByCommit
 	if c.issued != nil {
-		if changed, err := c.Releaser.SecretsChanged(ctx, candidate, *c.issued); !changed {
+		if changed, err := c.Releaser.SecretsChanged(ctx, candidate, *c.issued, c.history()); !changed {
 			return err
 		}
 		trigger = audit.BySecret
@@ -74,7 +77,7 @@ func (c *cluster) renew(ctx context.Context, candidate *release.Candidate) error
 		return err
 	}
 	inForce, _ := c.Store.Releases.Get(c.name)
-	next, err := c.Releaser.Renew(ctx, candidate, inForce.Destroy, primary)
+	next, err := c.Releaser.Renew(ctx, candidate, inForce.Destroy, c.history(), primary)
 	if err != nil {
 		return err
 	}
@@ -86,7 +89,7 @@ func (c *cluster) renew(ctx context.Context, candidate *release.Candidate) error
 func (c *cluster) putInForce(ctx context.Context, candidate *release.Candidate, next wire.Release, nodes []node, review *review) error {
 	inForce, _ := c.Store.Releases.Get(c.name)
 	// The digest covers what a release asks for, and not who asked or when.
-	asked, err := json.Marshal(wire.Release{Cluster: next.Cluster, Mode: next.Mode, Desired: next.Desired, Destroy: next.Destroy, BrakeLimit: next.BrakeLimit})
+	asked, err := json.Marshal(wire.Release{Cluster: next.Cluster, Mode: next.Mode, Desired: release.Asked(next.Desired), Destroy: next.Destroy, BrakeLimit: next.BrakeLimit})
 	if err != nil {
 		return err
 	}
@@ -100,9 +103,10 @@ func (c *cluster) putInForce(ctx context.Context, candidate *release.Candidate, 
 	}
 	record := inForce
 	record.Digest, record.State, record.Destroy = c.mac("%s", asked), c.stateOf(candidate), next.Destroy
-	record.LastGood, record.Listed, record.Generated = next.Commit, candidate.Listed, candidate.Generated(next)
-	record.Left = leftPaths(inForce, candidate)
-	if record.Digest != inForce.Digest || outranked || next.BrakeOverride != "" || review != nil && review.Approval != nil {
+	record.LastGood, record.Listed = next.Commit, candidate.Listed
+	record.Generated, record.Left = next.Passwords.Generated, next.Passwords.Left
+	overridden := next.BrakeOverride != "" || next.Adopt.Reason != ""
+	if record.Digest != inForce.Digest || outranked || overridden || review != nil && review.Approval != nil {
 		record.Generation = wire.Generation{Epoch: epoch, Counter: inForce.Generation.Counter + 1}
 		record.Commit, record.Author, record.Actor, record.Trigger = next.Commit, next.Author, next.Actor, next.Trigger
 		next.Generation = record.Generation
@@ -113,7 +117,7 @@ func (c *cluster) putInForce(ctx context.Context, candidate *release.Candidate, 
 			return err
 		}
 	}
-	if record.Generation != inForce.Generation || record.LastGood != inForce.LastGood {
+	if !reflect.DeepEqual(record, inForce) {
 		if err := c.Store.Releases.Put(ctx, c.name, record); err != nil {
 			return err
 		}
@@ -136,13 +140,19 @@ func (c *cluster) announce(ctx context.Context, r wire.Release, review *review) 
 	}
 	data := audit.Data{
 		Actor: r.Actor, Trigger: r.Trigger, Outcome: audit.Succeeded, Cluster: c.name,
-		Commit: r.Commit, Author: r.Author, Generation: r.Generation.String(), Reason: r.BrakeOverride,
+		Commit: r.Commit, Author: r.Author, Generation: r.Generation.String(), Reason: cmp.Or(r.BrakeOverride, r.Adopt.Reason),
 	}
 	var events []audit.Event
 	if r.BrakeOverride != "" {
 		events = append(events, audit.New(audit.MasterSource, audit.Overridden, string(wire.BlockBrake), data))
 	}
+	if r.Adopt.Reason != "" {
+		adoption := data
+		adoption.Reason, adoption.Message = r.Adopt.Reason, r.Adopt.String()
+		events = append(events, audit.New(audit.MasterSource, audit.Overridden, string(wire.BlockAdopt), adoption))
+	}
 	if review != nil {
+		events = append(events, review.ReplacementEvents(audit.MasterSource, data)...)
 		events = append(events, review.Events(audit.MasterSource, audit.ExceptionUsed, data)...)
 		events = append(events, review.decision.credit(&data)...)
 	}
@@ -158,6 +168,7 @@ func (c *cluster) announce(ctx context.Context, r wire.Release, review *review) 
 // order, to the primary in any case. It returns the primary's answer.
 func (c *cluster) deliver(ctx context.Context, o order) (result *states.Result, err error) {
 	sent, now := *c.issued, o != order{}
+	c.issued = new(sent.Unattended())
 	if now {
 		sent.Actor, sent.Trigger = o.actor, audit.ByOperator
 	}
@@ -171,7 +182,7 @@ func (c *cluster) deliver(ctx context.Context, o order) (result *states.Result, 
 			continue
 		}
 		deliveries.Go(func() {
-			answer, failure := n.send(ctx, sent)
+			answer, failure := n.send(ctx, attendedIf(now && isPrimary, sent))
 			if failure != nil && ctx.Err() == nil {
 				c.Logger.Warn("a node did not take its release", "node", n.id.String(), "error", failure)
 			}
@@ -189,6 +200,14 @@ func (c *cluster) deliver(ctx context.Context, o order) (result *states.Result, 
 		err = errors.New("the node stopped being the primary; try again")
 	}
 	return result, err
+}
+
+// attendedIf keeps an operator's word from a node that would act on it later, with nobody looking.
+func attendedIf(awaited bool, r wire.Release) wire.Release {
+	if awaited {
+		return r
+	}
+	return r.Unattended()
 }
 
 // reach is a probe that is followed up. A node that is not connected pulls once it is, but one that just did not answer may never notice.

@@ -32,21 +32,35 @@ func (c *Controller) Override(ctx context.Context, operator mtls.Identity, reque
 		return nil, errors.New("an override needs a reason")
 	}
 	p := plea{request, operator, order{actor: operator.String(), given: time.Now(), haste: true}}
-	switch request.Block {
-	case wire.BlockBrake:
-		p.order.brakeOverride = request.Reason
-		return c.apply(ctx, request.Target, p.order)
-	case wire.BlockRollout:
-		p.order.rolloutOverride = request.Reason
-		return c.apply(ctx, request.Target, p.order)
-	case wire.BlockHistory:
+	switch block := request.Block; {
+	case len(request.Also) > 0:
+	case block == wire.BlockHistory:
 		return c.overrideHistory(ctx, p)
-	case wire.BlockPolicy:
+	case block == wire.BlockPolicy:
 		return c.overridePolicies(ctx, p)
-	case wire.BlockAuthor:
+	case block == wire.BlockAuthor:
 		return c.vouch(ctx, p)
 	}
-	return nil, fmt.Errorf("there is no block %q to override", request.Block)
+	return c.overrideForOneRelease(ctx, p)
+}
+
+// overrideForOneRelease lifts the blocks that return unless a release follows at once. So they can be lifted together.
+func (c *Controller) overrideForOneRelease(ctx context.Context, p plea) ([]wire.Outcome, error) {
+	for _, block := range append([]wire.Block{p.Block}, p.Also...) {
+		switch block {
+		case wire.BlockAdopt:
+			p.order.adopt = p.Reason
+		case wire.BlockBrake:
+			p.order.brakeOverride = p.Reason
+		case wire.BlockRollout:
+			p.order.rolloutOverride = p.Reason
+		case wire.BlockHistory, wire.BlockPolicy, wire.BlockAuthor:
+			return nil, fmt.Errorf("the block %q cannot be overridden together with another; lift it first", block)
+		default:
+			return nil, fmt.Errorf("there is no block %q to override", block)
+		}
+	}
+	return c.apply(ctx, p.Target, p.order)
 }
 
 func (c *Controller) overrideHistory(ctx context.Context, p plea) ([]wire.Outcome, error) {

@@ -46,6 +46,7 @@ func (c *cluster) review(ctx context.Context, d release.Docket, nodes []node, is
 	if err != nil {
 		return nil, err
 	}
+	judged.History = c.recall(ctx, judged)
 	r := &review{Review: judged, primary: primary}
 	err = c.weighApprovals(ctx, r, isHead)
 	return c.addOverrides(r), err

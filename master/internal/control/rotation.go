@@ -142,7 +142,7 @@ func (c *cluster) readRotation(ctx context.Context, user string) (none release.R
 	case inForce.Cluster.Mode == states.Observe:
 		return none, errObserved
 	}
-	return c.Releaser.Rotation(ctx, inForce, user)
+	return c.Releaser.Rotation(ctx, inForce, user, c.history())
 }
 
 // step takes one, or says what that waits for.
@@ -170,7 +170,7 @@ func (n *round) step(ctx context.Context, r release.Rotation) error {
 // begin makes sure of more where there is no overlap, since clients are then refused from the apply until the publication.
 func (n *round) begin(ctx context.Context, r release.Rotation) error {
 	next := r.Next()
-	err := cmp.Or(n.suspended, n.unshared(ctx, r.User))
+	err := cmp.Or(n.suspended, n.unshared(ctx, n.inForce, r.User))
 	if err == nil {
 		err = n.applied(ctx, next)
 	}

@@ -66,6 +66,9 @@ func (n *round) applied(ctx context.Context, role string) error {
 		}
 		n.plan = &plan
 	}
+	if blocks := release.Unadopted(n.name, n.plan); blocks != nil {
+		return blocks
+	}
 	address := states.Address{Type: states.TypeUser, Name: role}
 	if i := slices.IndexFunc(n.plan.Problems, func(p states.Problem) bool { return p.Address == address }); i >= 0 {
 		return unplannable{fmt.Errorf("%s: %s", address, n.plan.Problems[i].Message)}
@@ -125,10 +128,10 @@ func (c *cluster) sessions(ctx context.Context, before map[string]time.Time) (si
 }
 
 // unshared is nil unless another user has the same secret, and would be refused until its own release followed.
-func (n *round) unshared(ctx context.Context, user string) error {
-	for _, known := range n.known(n.currentBranch().fleet) {
-		if other, _ := n.Controller.cluster(known.Name).lastGood(ctx); other != nil {
-			if sharer := n.inForce.Sharer(user, other); sharer != "" {
+func (c *Controller) unshared(ctx context.Context, candidate *release.Candidate, user string) error {
+	for _, known := range c.known(c.currentBranch().fleet) {
+		if other, _ := c.cluster(known.Name).lastGood(ctx); other != nil {
+			if sharer := candidate.Sharer(user, other); sharer != "" {
 				return fmt.Errorf("its secret is also that of %q on %s; give each a path of its own", sharer, known.Name)
 			}
 		}

@@ -105,6 +105,8 @@ func (c *Controller) clusterStatus(ctx context.Context, cluster fleet.Cluster, b
 		status.State = wire.StateFailed
 	case run.Pending > 0:
 		status.State = wire.StateDrifted
+	case primary.status.Applied != inForce.Generation && cluster.Mode != states.Observe:
+		status.State = wire.StatePending // The server has been replaced since the last run.
 	default:
 		status.State = wire.StateConverged
 	}

@@ -19,6 +19,7 @@ func (c *Candidate) Leasing(user, group string, expires time.Time) (_ *Candidate
 }
 
 // Beyond leaves only the findings that the standing review lacks, and says what that and the plan's new problems stand in the way of.
+// A server that waits for an adoption takes no lease, since its agent refuses the release that the lease adds to.
 func (r *Review) Beyond(standing *Review) error {
 	r.Findings = slices.DeleteFunc(r.Findings, func(f wire.Finding) bool {
 		// No file gives a lease, so none is at fault across teams. Both teams' champions have a seat instead.
@@ -27,6 +28,9 @@ func (r *Review) Beyond(standing *Review) error {
 		})
 	})
 	if err := r.denials(func(wire.Finding) bool { return true }).orNil(); err != nil {
+		return err
+	}
+	if err := r.unadopted().orNil(); err != nil {
 		return err
 	}
 	if i := slices.IndexFunc(r.Plan.Problems, func(p states.Problem) bool { return !slices.Contains(standing.Plan.Problems, p) }); i >= 0 {

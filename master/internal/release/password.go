@@ -21,8 +21,8 @@ import (
 	"github.com/pgpillar/pgpillar/states"
 )
 
-// A stored salt is used again only within these bounds, so that a node can
-// neither weaken the verifiers that it gets nor keep the master busy.
+// A stored salt and the server's iterations count only within these bounds,
+// so that a node can neither weaken the verifiers that it gets nor keep the master busy.
 const (
 	minIterations = 4096
 	maxIterations = 1_000_000
@@ -34,7 +34,7 @@ const (
 var md5Hash = regexp.MustCompile(`^md5[0-9a-f]{32}$`)
 
 // SecretsChanged tells whether c's secrets now have other values than in its release.
-func (r *Releaser) SecretsChanged(ctx context.Context, c *Candidate, release wire.Release) (bool, error) {
+func (r *Releaser) SecretsChanged(ctx context.Context, c *Candidate, release wire.Release, history History) (bool, error) {
 	sameSalts := func(context.Context) (map[string]secret.Salt, error) {
 		salts := map[string]secret.Salt{}
 		for name, role := range release.Desired.Roles {
@@ -44,8 +44,20 @@ func (r *Releaser) SecretsChanged(ctx context.Context, c *Candidate, release wir
 		}
 		return salts, nil
 	}
-	desired, err := r.resolve(ctx, c, sameSalts, false)
+	desired, err := r.follow(ctx, c, sameSalts, c.secretRequest(history))
 	return err == nil && len(c.Passwords) > 0 && !maps.EqualFunc(desired.Roles, release.Desired.Roles, sameLogin), err
+}
+
+// Asked is the desired state without Password.Same, which follows what the server has and not what is asked of it.
+func Asked(desired states.Desired) states.Desired {
+	desired.Roles = maps.Clone(desired.Roles)
+	for name, role := range desired.Roles {
+		if role.Password != nil && !role.Password.Same.IsZero() {
+			role.Password = &states.Password{Verifier: role.Password.Verifier}
+			desired.Roles[name] = role
+		}
+	}
+	return desired
 }
 
 // sameLogin compares what secrets decide about a role.
@@ -59,70 +71,77 @@ func sameLogin(a, b states.Role) bool {
 	return a.Password.Verifier.Equal(b.Password.Verifier)
 }
 
-// Generated gives, by user, where the generated passwords in c's release are kept. The default place is "".
-func (c *Candidate) Generated(release wire.Release) map[string]string {
-	paths := map[string]string{}
-	for user, ref := range c.Passwords {
-		password := release.Desired.Roles[user].Password
-		if unresolved := password != nil && !password.None && password.Verifier.IsZero(); ref.Kind == pillar.SecretGenerate && !unresolved {
-			paths[user] = ref.Path
-		}
-	}
-	return paths
-}
+// saltSource gives a server's salts by role.
+type saltSource func(context.Context) (map[string]secret.Salt, error)
 
-// resolve gives c's desired state with verifiers. They are computed on the
-// server's own salts, so that a password that is already right is not
-// rewritten: a new salt would break poolers that hold the old verifier.
-func (r *Releaser) resolve(ctx context.Context, c *Candidate, storedSalts func(context.Context) (map[string]secret.Salt, error), generate bool) (states.Desired, error) {
-	desired := c.Desired
-	if len(c.Passwords) == 0 {
-		r.progress.Delete(c.Cluster.Name)
-		return desired, nil
-	}
-	salts, err := storedSalts(ctx)
-	if err != nil {
-		return desired, err
-	}
-	roles, passwords, err := r.passwords(ctx, c, generate)
-	if err != nil {
-		return desired, err
-	}
-
-	users := slices.Sorted(maps.Keys(passwords))
-	computed, err := r.verifiersOf(c, users, passwords, salts)
-	desired.Roles = roles
-	for i, user := range users {
-		role := desired.Roles[user]
-		role.Password = &states.Password{Verifier: computed[i]}
-		desired.Roles[user] = role
+// follow is resolve for a state that is in force or about to be. It also notes where the rotations stand.
+func (r *Releaser) follow(ctx context.Context, c *Candidate, storedSalts saltSource, request pillar.SecretRequest) (states.Desired, error) {
+	desired, progress, err := r.resolve(ctx, c, storedSalts, request)
+	if err == nil {
+		r.progress.Store(c.Cluster.Name, progress)
 	}
 	return desired, err
 }
 
+// resolve gives c's desired state with verifiers, and the progress of its rotations by user.
+func (r *Releaser) resolve(ctx context.Context, c *Candidate, storedSalts saltSource, request pillar.SecretRequest) (states.Desired, map[string]Progress, error) {
+	desired := c.Desired
+	if len(c.Passwords) == 0 {
+		return desired, nil, nil
+	}
+	salts, err := storedSalts(ctx)
+	if err != nil {
+		return desired, nil, err
+	}
+	passwords, rotations, err := r.Secrets.ResolveRotations(ctx, request)
+	if err != nil {
+		return desired, nil, err
+	}
+	desired.Roles = maps.Clone(desired.Roles)
+	progress := c.takeTurns(rotations, desired.Roles, passwords)
+
+	users := slices.Sorted(maps.Keys(passwords))
+	computed, err := r.verifiersOf(c, users, passwords, salts)
+	for i, user := range users {
+		role := desired.Roles[user]
+		role.Password = &computed[i]
+		desired.Roles[user] = role
+	}
+	return desired, progress, err
+}
+
 // verifiersOf computes on all cores those that the cluster did not need last time.
-func (r *Releaser) verifiersOf(c *Candidate, users []string, passwords map[string]secret.Text, stored map[string]secret.Salt) ([]secret.Verifier, error) {
-	known, keys := r.verifiers.of(c.Cluster.Name), make([]string, len(users))
-	computed, faults := make([]secret.Verifier, len(users)), make([]error, len(users))
+func (r *Releaser) verifiersOf(c *Candidate, users []string, passwords map[string]secret.Text, stored map[string]secret.Salt) ([]states.Password, error) {
+	known, needed := r.verifiers.of(c.Cluster.Name), make([]verifiers, len(users))
+	computed, faults := make([]states.Password, len(users)), make([]error, len(users))
 	var group errgroup.Group
 	group.SetLimit(runtime.GOMAXPROCS(0))
 	for i, user := range users {
-		salt := r.saltFor(c.Cluster.Name, user, stored[user])
-		keys[i] = string(r.mac("verifier %q %x %d", passwords[user].Reveal(), salt.Bytes, salt.Iterations))
-		if computed[i] = known[keys[i]]; !computed[i].IsZero() {
-			continue
-		}
 		group.Go(func() error {
-			if computed[i], faults[i] = verifierOf(passwords[user], salt); faults[i] != nil {
-				faults[i] = c.Passwords[cmp.Or(c.Desired.Roles[user].LoginOf, user)].Position.Errorf("user %q: %v", user, faults[i])
+			needed[i] = verifiers{}
+			on := func(salt secret.Salt) secret.Verifier {
+				key := string(r.mac("verifier %q %x %d", passwords[user].Reveal(), salt.Bytes, salt.Iterations))
+				var err error
+				if needed[i][key] = known[key]; known[key].IsZero() {
+					needed[i][key], err = verifierOf(passwords[user], salt)
+				}
+				if err != nil {
+					faults[i] = c.Passwords[cmp.Or(c.Desired.Roles[user].LoginOf, user)].Position.Errorf("user %q: %v", user, err)
+				}
+				return needed[i][key]
+			}
+			salt := r.saltFor(c.Cluster.Name, user, stored)
+			computed[i].Verifier = on(salt)
+			if now := stored[user]; usable(now) && now.Iterations != salt.Iterations && !secret.LooksLikeVerifier(passwords[user]) {
+				computed[i].Same = on(now)
 			}
 			return nil
 		})
 	}
 	_ = group.Wait() // Each fault is kept, in the users' order.
 	used := make(verifiers, len(users))
-	for i, key := range keys {
-		used[key] = computed[i]
+	for _, some := range needed {
+		maps.Copy(used, some)
 	}
 	r.verifiers.set(c.Cluster.Name, used)
 	return computed, errors.Join(faults...)
@@ -138,11 +157,21 @@ func verifierOf(password secret.Text, salt secret.Salt) (secret.Verifier, error)
 	return secret.NewVerifier(password, salt)
 }
 
-func (r *Releaser) saltFor(cluster, user string, stored secret.Salt) secret.Salt {
-	if minIterations <= stored.Iterations && stored.Iterations <= maxIterations && minSaltSize <= len(stored.Bytes) && len(stored.Bytes) <= maxSaltSize {
-		return stored
+func usable(stored secret.Salt) bool {
+	return minIterations <= stored.Iterations && stored.Iterations <= maxIterations && minSaltSize <= len(stored.Bytes) && len(stored.Bytes) <= maxSaltSize
+}
+
+// saltFor keeps the role's own salt, so that a password that is already right is not rewritten: a new
+// salt would break poolers that hold the old verifier. The iterations are the server's, if it names any.
+func (r *Releaser) saltFor(cluster, user string, stored map[string]secret.Salt) secret.Salt {
+	salt := stored[user]
+	if !usable(salt) {
+		salt = secret.Salt{Iterations: minIterations, Bytes: r.mac("salt %q %q", cluster, user)[:newSaltSize]}
 	}
-	return secret.Salt{Iterations: minIterations, Bytes: r.mac("salt %q %q", cluster, user)[:newSaltSize]}
+	if server, named := stored[secret.NewSalts]; named {
+		salt.Iterations = min(max(server.Iterations, minIterations), maxIterations)
+	}
+	return salt
 }
 
 func (r *Releaser) mac(format string, args ...any) []byte {

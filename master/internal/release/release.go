@@ -25,8 +25,6 @@ type Releaser struct {
 	// SaltKey makes the salt of a role that has none the same at each release.
 	SaltKey []byte
 	Brake   int
-	// Generated, if set, recalls what Candidate.Generated gave for a cluster's release in force.
-	Generated func(cluster string) map[string]string
 
 	verifiers verifierCache
 	// progress maps a cluster's name to what Progress gives.
@@ -57,41 +55,56 @@ func (r *Releaser) Show(ctx context.Context, review *Review, engine Engine, with
 	withSecrets = withSecrets && !review.Denied()
 	if withSecrets && len(review.Passwords) > 0 {
 		var err error
-		release := r.Draft(review.Candidate)
-		if release.Desired, err = r.resolve(ctx, review.Candidate, engine.Salts, false); err != nil {
-			return review.Outcome(err)
+		if shown.Plan, err = r.planWithSecrets(ctx, review, engine); err != nil {
+			outcome := review.Outcome(err)
+			outcome.Blocks = Lines(review.Blocked()) // The wrong server may be why a secret is missing.
+			return outcome
 		}
-		plan, err := engine.Plan(ctx, release)
-		if err != nil {
-			return review.Outcome(err)
-		}
-		shown.Plan = &plan
 	}
 	outcome := shown.Outcome(shown.Blocked())
-	outcome.Plan = shown.Plan
+	outcome.Plan, outcome.Warnings = shown.Plan, append(outcome.Warnings, shown.adoptionWarnings()...)
 	if !withSecrets && len(review.Passwords) > 0 {
 		outcome.Warnings = append(outcome.Warnings, "secrets are not read for this revision, so a changed password does not show")
 	}
 	return outcome
 }
 
-// Prepare returns the release of a review, unless something blocks it. Secrets are
-// resolved, and generated, only once nothing does.
+// planWithSecrets plans the release that Prepare would give, and writes nothing to Vault. No takeover in the plan is unsure.
+func (r *Releaser) planWithSecrets(ctx context.Context, review *Review, engine Engine) (_ *states.Plan, err error) {
+	request := review.secretRequest(review.History)
+	request.Preview = review.Cluster.Mode != states.Observe
+	release := r.Draft(review.Candidate)
+	if release.Desired, _, err = r.resolve(ctx, review.Candidate, engine.Salts, request); err != nil {
+		return nil, err
+	}
+	plan, err := engine.Plan(ctx, release)
+	for i := range plan.Takeovers {
+		plan.Takeovers[i].Unsure = false // The engine cannot compare the two passwords.
+	}
+	return &plan, err
+}
+
+// Prepare returns the release of a review, unless something blocks it. Passwords are generated only once nothing does.
 func (r *Releaser) Prepare(ctx context.Context, review *Review, engine Engine) (wire.Release, error) {
-	if err := review.Blocked(); err != nil {
+	if err := r.Settle(ctx, review, engine); err != nil {
 		return wire.Release{}, err
 	}
-	release, err := r.Renew(ctx, review.Candidate, review.Destroy, engine)
-	if review.Braked() {
+	release, err := r.Renew(ctx, review.Candidate, review.Destroy, review.History, engine)
+	if release.Adopt = review.adoption(); review.Braked() {
 		release.BrakeOverride = review.BrakeOverride
+	}
+	if review.Recreate && review.enforced() {
+		release.Recreate = review.Plan.Recreates
 	}
 	return release, err
 }
 
 // Renew returns the release of a candidate that has passed its review, with its secrets as they are now.
-func (r *Releaser) Renew(ctx context.Context, c *Candidate, destroy []states.Object, engine Engine) (release wire.Release, err error) {
+func (r *Releaser) Renew(ctx context.Context, c *Candidate, destroy []states.Object, history History, engine Engine) (release wire.Release, err error) {
 	release = r.Draft(c)
-	release.Destroy = destroy
-	release.Desired, err = r.resolve(ctx, c, engine.Salts, c.Cluster.Mode != states.Observe)
+	release.Destroy, release.Passwords = destroy, history.after(c)
+	request := c.secretRequest(history)
+	request.Generate = c.Cluster.Mode != states.Observe
+	release.Desired, err = r.follow(ctx, c, engine.Salts, request)
 	return release, err
 }

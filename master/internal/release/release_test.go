@@ -9,6 +9,8 @@ import (
 	"github.com/pgpillar/pgpillar/master/internal/fleet"
 	"github.com/pgpillar/pgpillar/pillar"
 	"github.com/pgpillar/pgpillar/pkg/secret"
+	"github.com/pgpillar/pgpillar/pkg/wire"
+	"github.com/pgpillar/pgpillar/states"
 )
 
 func candidate(t *testing.T, sls string) *Candidate {
@@ -27,19 +29,38 @@ func candidate(t *testing.T, sls string) *Candidate {
 	return c
 }
 
-func TestOnlyASaneStoredSaltIsUsedAgain(t *testing.T) {
+func newReleaser(t *testing.T) *Releaser {
+	t.Helper()
 	secrets, err := pillar.NewSecrets(pillar.SecretsConfig{}, nil)
 	if err != nil {
 		t.Fatal(err)
 	}
-	defer secrets.Close()
-	releaser := &Releaser{Secrets: secrets, SaltKey: []byte("key")}
+	t.Cleanup(secrets.Close)
+	return &Releaser{Secrets: secrets, SaltKey: []byte("key")}
+}
+
+// fakeEngine stands in for a server. It gives one plan for every release, and keeps those that it was asked about.
+type fakeEngine struct {
+	salts   map[string]secret.Salt
+	plan    states.Plan
+	planned []wire.Release
+}
+
+func (e *fakeEngine) Salts(context.Context) (map[string]secret.Salt, error) { return e.salts, nil }
+
+func (e *fakeEngine) Plan(_ context.Context, release wire.Release) (states.Plan, error) {
+	e.planned = append(e.planned, release)
+	return e.plan, nil
+}
+
+func TestOnlyASaneStoredSaltIsUsedAgain(t *testing.T) {
+	releaser := newReleaser(t)
 	c := candidate(t, "pgpillar: {users: {app: {password: one}}}")
 	saltGiven := func(stored secret.Salt) secret.Salt {
 		salts := func(context.Context) (map[string]secret.Salt, error) {
 			return map[string]secret.Salt{"app": stored}, nil
 		}
-		desired, err := releaser.resolve(t.Context(), c, salts, false)
+		desired, _, err := releaser.resolve(t.Context(), c, salts, c.secretRequest(History{}))
 		if err != nil {
 			t.Fatal(err)
 		}

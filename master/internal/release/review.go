@@ -31,6 +31,12 @@ type Review struct {
 	Waits []string
 	// BrakeOverride is an operator's reason for lifting the brake.
 	BrakeOverride string
+	// Adopt is an operator's reason for letting the plan take from what pgpillar has never managed.
+	Adopt string
+	// Recreate is for an operator's apply, which alone creates again what was dropped or renamed by hand.
+	Recreate bool
+	// History is what Recall gives for the plan.
+	History History
 
 	// resources is empty where there is no finding.
 	resources map[string]compile.Resource
@@ -115,15 +121,20 @@ func (r *Review) Denied() bool { return slices.ContainsFunc(r.Findings, wire.Fin
 
 // Blocked gives all that stands in the way of a release, or nil.
 func (r *Review) Blocked() error {
-	blocks := r.denials(func(wire.Finding) bool { return true })
-	if r.Plan != nil && blocks != nil && r.Hard() == nil {
+	var blocks Blocked
+	// This comes first, since the rest means little on the wrong server.
+	if r.Adopt == "" {
+		blocks = r.unadopted()
+	}
+	blocks = append(blocks, r.denials(func(wire.Finding) bool { return true })...)
+	if r.Plan != nil && r.Denied() && r.Hard() == nil {
 		blocks = append(blocks, "a soft-mandatory policy can be lifted with `override --policy NAME --reason TEXT`, or with --dsn `apply --override REASON`")
 	}
 	if r.Braked() && r.BrakeOverride == "" {
 		blocks = append(blocks, "the brake holds: "+r.Plan.Brake+"; if that is meant, lift it with `override --brake --reason TEXT`, or with --dsn `apply --override REASON`")
 	}
-	if r.Braked() && r.BrakeOverride != "" && len(blocks)+len(r.Waits) > 0 {
-		blocks = append(blocks, "the brake is lifted only for a release that follows at once; override it again when nothing else blocks")
+	if len(blocks)+len(r.Waits) > 0 {
+		blocks = append(blocks, r.lapsingOverrides()...)
 	}
 	if blocks == nil && r.Waits != nil {
 		return Waiting{r.Waits}
@@ -131,10 +142,19 @@ func (r *Review) Blocked() error {
 	return append(blocks, r.Waits...).orNil()
 }
 
-// Braked tells whether the plan takes away too much.
-func (r *Review) Braked() bool {
-	return r.Plan != nil && r.Plan.Brake != "" && r.Cluster.Mode != states.Observe
+// lapsingOverrides says which of them are lost because something else blocks.
+func (r *Review) lapsingOverrides() (lines []string) {
+	if r.Braked() && r.BrakeOverride != "" {
+		lines = append(lines, "the brake is lifted only for a release that follows at once; override it again when nothing else blocks, or together with --adopt")
+	}
+	if r.NeedsAdoption() && r.Adopt != "" {
+		lines = append(lines, "--adopt holds only for a release that follows at once; give it again when nothing else blocks, or together with --brake")
+	}
+	return lines
 }
+
+// Braked tells whether the plan takes away too much.
+func (r *Review) Braked() bool { return r.enforced() && r.Plan.Brake != "" }
 
 // Outcome reports the review, and err.
 func (r *Review) Outcome(err error) wire.Outcome {

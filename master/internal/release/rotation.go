@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -65,8 +64,8 @@ func (r Rotation) Overtaken() bool {
 }
 
 // Rotation reads afresh where a user's generated password stands.
-func (r *Releaser) Rotation(ctx context.Context, c *Candidate, user string) (Rotation, error) {
-	request := r.secretRequest(c, false)
+func (r *Releaser) Rotation(ctx context.Context, c *Candidate, user string, history History) (Rotation, error) {
+	request := c.secretRequest(history)
 	request.Refs = map[string]pillar.Secret{user: c.Passwords[user]}
 	_, rotations, err := r.Secrets.ResolveRotations(ctx, request)
 	if err == nil && rotations[user] == nil {
@@ -82,12 +81,11 @@ func (r *Releaser) Progress(cluster string) map[string]Progress {
 	return progress
 }
 
-func (r *Releaser) secretRequest(c *Candidate, generate bool) pillar.SecretRequest {
-	request := pillar.SecretRequest{Cluster: c.Cluster.Name, Env: c.Cluster.Env, Refs: c.Passwords, Generate: generate, Logins: c.logins}
-	if r.Generated != nil {
-		request.Generated = r.Generated(c.Cluster.Name)
+func (c *Candidate) secretRequest(history History) pillar.SecretRequest {
+	return pillar.SecretRequest{
+		Cluster: c.Cluster.Name, Env: c.Cluster.Env, Refs: c.Passwords, Logins: c.logins,
+		Generated: history.inUse(c), MaybeGenerated: history.maybeInUse(), Replace: history.Returning,
 	}
-	return request
 }
 
 // logins has them without overlap too, since one of them may still be in service.
@@ -98,13 +96,9 @@ func (c *Candidate) logins(user string) []string {
 	})
 }
 
-// passwords gives c's roles with each login's turn decided, and the passwords by the role that gets them.
-func (r *Releaser) passwords(ctx context.Context, c *Candidate, generate bool) (map[string]states.Role, map[string]secret.Text, error) {
-	passwords, rotations, err := r.Secrets.ResolveRotations(ctx, r.secretRequest(c, generate))
-	if err != nil {
-		return nil, nil, err
-	}
-	roles, progress := maps.Clone(c.Desired.Roles), map[string]Progress{}
+// takeTurns decides each login's turn in roles, and moves each password to the role that gets it.
+func (c *Candidate) takeTurns(rotations map[string]*pillar.Rotation, roles map[string]states.Role, passwords map[string]secret.Text) map[string]Progress {
+	progress := map[string]Progress{}
 	for user, found := range rotations {
 		rotation := Rotation{found, c.Passwords[user].Schedule}
 		rotation.decide(roles, passwords)
@@ -112,8 +106,7 @@ func (r *Releaser) passwords(ctx context.Context, c *Candidate, generate bool) (
 			progress[user] = p
 		}
 	}
-	r.progress.Store(c.Cluster.Name, progress)
-	return roles, passwords, nil
+	return progress
 }
 
 // decide leaves the password of a login that drains alone, since Vault no longer has it.
