@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -31,7 +32,8 @@ func applyCommand() *cobra.Command {
 		Args: arguments(1, 1),
 	}
 	flags.add(cmd, func(own *pflag.FlagSet) {
-		own.StringVar(&override, "override", "", "lift the brake, soft-mandatory policies and the need for approvals, and record this `REASON`")
+		own.StringVar(&override, "override", "", "lift the brake, soft-mandatory policies and the need for approvals, adopt, and record this `REASON`")
+		own.BoolVar(&flags.direct.Adopt, "adopt", false, "take from roles and databases that pgpillar has never managed, or take over a clone's ledger")
 		own.StringVar(&flags.direct.Rev, "rev", "", "apply this git `REV` of the pillar, and record its commit")
 	})
 	target := targetFlags(cmd)
@@ -42,6 +44,9 @@ func applyCommand() *cobra.Command {
 	cmd.Flags().BoolVarP(&yes, "yes", "y", false, "do not ask")
 
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		if cmd.Flags().Changed("adopt") && !cmd.Flags().Changed("dsn") {
+			return errors.New("--adopt needs --dsn; through the master, use `pgpillar override TARGET --adopt --reason TEXT`")
+		}
 		override = strings.TrimSpace(override)
 		if !yes && isTerminal(os.Stdin) && format.name == formatText {
 			if err := flags.confirm(cmd, target(args[0]), sql, override != ""); err != nil {
@@ -70,10 +75,11 @@ func (f *directFlags) apply(cmd *cobra.Command, target, override, batch string) 
 	return []wire.Outcome{outcome}, err
 }
 
-// confirm shows the plan, if it has steps, and asks.
+// confirm shows the plan, if it has steps or takes a ledger over, and asks.
 func (f *directFlags) confirm(cmd *cobra.Command, target string, sql, overriding bool) error {
 	outcomes, err := f.plan(cmd, target)
-	if err != nil || !hasSteps(outcomes) {
+	isClone := func(o wire.Outcome) bool { return o.Plan != nil && o.Plan.CloneOf != "" }
+	if err != nil || !hasSteps(outcomes) && !slices.ContainsFunc(outcomes, isClone) {
 		return err
 	}
 	if err := printOutcomes(outcomes, formatText, sql); errors.Is(err, exitBlocked) && len(outcomes) == 1 && !overriding {

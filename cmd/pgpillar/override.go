@@ -12,38 +12,45 @@ import (
 func overrideCommand() *cobra.Command {
 	var request wire.OverrideRequest
 	cmd := &cobra.Command{
-		Use:   "override TARGET (--policy NAME | --brake | --rollout | --history | --author NAME) --reason TEXT",
-		Short: "Lift one block, on the record, and apply",
+		Use:   "override TARGET (--policy NAME | --adopt | --brake | --rollout | --history | --author NAME) --reason TEXT",
+		Short: "Lift a block, on the record, and apply",
+		Long: `Lift a block, on the record, and apply.
+
+--adopt, --brake and --rollout hold only for a release that follows at once, so they may be given together.`,
 		Example: `  pgpillar override billing-prod --policy builtin.drops --reason "the archive is on tape"
   pgpillar override billing-prod --brake --reason "the reporting team has left"
+  pgpillar override billing-test --adopt --reason "restored from a backup of billing-prod"
   pgpillar override '*' --history --reason "a leaked file was removed from the branch"
   pgpillar override billing-prod --author kim --commit 4f2a9c1e --reason "confirmed on a call"`,
 		Args: arguments(1, 1),
 	}
 	flags := cmd.Flags()
 	flags.StringVar(&request.Name, "policy", "", "lift the present findings of the soft-mandatory policy `NAME`")
-	brake := flags.Bool("brake", false, "let the present release take away more than the brake allows")
-	rollout := flags.Bool("rollout", false, "release the head now, though an earlier wave has failed or is not done")
+	flags.Bool("adopt", false, "let the present release take from roles and databases that pgpillar has never managed, or take over a clone's ledger")
+	flags.Bool("brake", false, "let the present release take away more than the brake allows")
+	flags.Bool("rollout", false, "release the head now, though an earlier wave has failed or is not done")
 	history := flags.Bool("history", false, "accept the branch's rewritten history, for all clusters")
 	flags.StringVar(&request.Name, "author", "", "vouch that `NAME` wrote the commits whose author is not established")
 	flags.StringVar(&request.Commit, "commit", "", "with --author: vouch only for the commit `HASH`")
 	flags.StringVar(&request.Reason, "reason", "", "`TEXT` for the audit trail")
-	cmd.MarkFlagsOneRequired("policy", "brake", "rollout", "history", "author")
-	cmd.MarkFlagsMutuallyExclusive("policy", "brake", "rollout", "history", "author")
+	cmd.MarkFlagsOneRequired("policy", "adopt", "brake", "rollout", "history", "author")
+	forOneRelease := []wire.Block{wire.BlockAdopt, wire.BlockBrake, wire.BlockRollout}
+	for _, block := range forOneRelease {
+		cmd.MarkFlagsMutuallyExclusive("policy", string(block), "history", "author")
+	}
 	cmd.MarkFlagsOneRequired("reason")
 	target := targetFlags(cmd)
 	format := formatFlag(cmd, formatText, formatJSON)
 
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		given := slices.DeleteFunc(slices.Clone(forOneRelease), func(block wire.Block) bool { return flags.Lookup(string(block)).Value.String() != "true" })
 		switch request.Target = target(args[0]); {
 		case flags.Changed("author"):
 			request.Block = wire.BlockAuthor
 		case flags.Changed("commit"):
 			return errors.New("--commit goes with --author")
-		case *brake:
-			request.Block = wire.BlockBrake
-		case *rollout:
-			request.Block = wire.BlockRollout
+		case len(given) > 0:
+			request.Block, request.Also = given[0], given[1:]
 		case *history:
 			request.Block = wire.BlockHistory
 		default:
@@ -66,7 +73,7 @@ func overrideCommand() *cobra.Command {
 	return cmd
 }
 
-// recorded tells whether an override outlasts the other blocks. The brake's holds only for a release that follows at once.
+// recorded tells whether an override outlasts the other blocks. An adoption or the brake's holds only for a release that follows at once.
 func recorded(request wire.OverrideRequest, outcomes []wire.Outcome) bool {
 	refused := func(o wire.Outcome) bool {
 		findings := slices.DeleteFunc(slices.Clone(o.Findings), func(f wire.Finding) bool { return f.Policy != request.Name })
