@@ -222,3 +222,48 @@ func TestACloneKeepsNothingOfItsSourcesAccess(t *testing.T) {
 	source.wantSQL(isLease, "t")
 	source.wantLogin("app", sourcePassword, true)
 }
+
+func TestApprovalsNeitherAdoptNorRecreate(t *testing.T) {
+	t.Parallel()
+	const (
+		billingDB = "  databases: {billing: {}}\n"
+		canMake   = "SELECT rolcreatedb FROM pg_roles WHERE rolname = 'billing_app'"
+		database  = "SELECT count(*) FROM pg_database WHERE datname = 'billing'"
+	)
+	c := newCompany(t)
+	c.start()
+	prod := c.addNode("prod")
+	prod.SQL("postgres", "CREATE ROLE billing_app LOGIN CREATEDB")
+	c.repo.CommitSigned(c.kim, map[string]string{"teams/billing/prod.sls": users("billing_app") + billingDB})
+	c.want(3, "override", "prod", "--adopt", "--reason", "too soon").Says(t, "waiting for the approval", "follows at once")
+	c.approve("sam", "sol", "lee")
+	wantIn(t, c.await("prod", wire.StateBlocked).Problems[0], "user.billing_app (")
+	awaitSQL(t, prod.Postgres, canMake, "t")
+	c.want(0, "override", "prod", "--adopt", "--reason", "it is approved")
+	awaitSQL(t, prod.Postgres, canMake, "f")
+
+	prod.SQL("postgres", "DROP DATABASE billing")
+	c.repo.CommitSigned(c.kim, map[string]string{"teams/billing/prod.sls": users("billing_app", "billing_batch") + billingDB})
+	c.approve("sam", "sol")
+	c.as("lee", 1, "approve", "prod").Says(t, "Your approval for prod is recorded", "database.billing")
+	c.await("prod", wire.StateFailed)
+	prod.wantLogins("billing_app billing_batch")
+	awaitSQL(t, prod.Postgres, database, "0")
+}
+
+func TestAnAdoptionKeepsToTheRollout(t *testing.T) {
+	t.Parallel()
+	f, a, b := startWaves(t, "clusters: {a: {}, b: {wave: 2}}\n")
+	for _, n := range []*node{a, b} {
+		n.SQL("postgres", "CREATE ROLE app LOGIN CREATEDB")
+	}
+	const canMake = "SELECT rolcreatedb FROM pg_roles WHERE rolname = 'app'"
+	f.repo.Commit(map[string]string{"all.sls": users("base", "app")})
+	f.await("a", wire.StateBlocked)
+	f.want(3, "override", "b", "--adopt", "--reason", "test").Says(t, "wave 2 waits for a")
+	f.want(3, "override", "b", "--rollout", "--reason", "test").Says(t, "user.app (")
+	awaitSQL(t, b.Postgres, canMake, "t")
+	f.want(0, "override", "b", "--adopt", "--rollout", "--reason", "test")
+	awaitSQL(t, b.Postgres, canMake, "f")
+	awaitSQL(t, a.Postgres, canMake, "t")
+}
