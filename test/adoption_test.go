@@ -31,7 +31,7 @@ func TestNothingIsTakenOverUntilItIsAdopted(t *testing.T) {
 		r.adopt(0)
 		r.wantSQL(shopOwnerQuery, "fresh")
 		r.wantLogin("app", "by-hand", false)
-		_, password := r.generated("app")
+		_, password := r.appLogin()
 		r.wantLogin("app", password, true)
 
 		t.Log("It is needed, and recorded, once.")
@@ -136,7 +136,7 @@ func TestACloneKeepsNothingOfItsSourcesAccess(t *testing.T) {
 		source.release(fmt.Sprintf("users: {app: {password: {generate: true}}, kim: {password: kims}, only_a: {password: its, comment: v%d}}", i))
 	}
 	source.want(0, "access", "grant", "a", "kim", "--role", "readers", "--for", "1h", "--reason", "an incident")
-	_, sourcePassword := source.generated("app")
+	_, sourcePassword := source.appLogin()
 
 	wantAdopted := func(r *route, whileBlocked func()) {
 		t.Helper()
@@ -155,7 +155,7 @@ func TestACloneKeepsNothingOfItsSourcesAccess(t *testing.T) {
 		r.wantSQL(loginsQuery, "app kim")
 		r.wantSQL("SELECT string_agg(rolname, ' ') FROM pg_authid WHERE rolpassword IS NOT NULL AND rolname <> 'postgres'", "app")
 		r.wantLogin("app", sourcePassword, false)
-		_, password := r.generated("app")
+		_, password := r.appLogin()
 		r.wantLogin("app", password, true)
 		r.run(0, "plan", "--detailed-exitcode")
 		events := r.recorded(audit.Overridden)
@@ -171,7 +171,7 @@ func TestACloneKeepsNothingOfItsSourcesAccess(t *testing.T) {
 			t.Error("a blocked release has generated a password")
 		}
 	})
-	_, first := direct.generated("app")
+	_, first := direct.appLogin()
 
 	t.Log("As a new cluster of the master's.")
 	b := source.directly("b", clone(source.pg))
@@ -207,7 +207,7 @@ func TestACloneKeepsNothingOfItsSourcesAccess(t *testing.T) {
 	if after := b.await("b", wire.StateConverged); after.Generation == before.Generation || len(after.Orders.Leases) > 0 {
 		t.Errorf("before the adoption %+v, and after it %+v", before, after)
 	}
-	if _, last := b.generated("app"); last != first {
+	if _, last := b.appLogin(); last != first {
 		t.Error("the cluster's own password was replaced")
 	}
 

@@ -54,10 +54,10 @@ func (r *route) wantNewPassword(users string, old ...string) {
 	stop := r.keepTrying(old...)
 	r.release(users)
 	stop()
-	login, password := r.generated("app")
+	login, password := r.appLogin()
 	r.wantLogin(login, password, true)
 	r.run(0, "apply")
-	if _, again := r.generated("app"); again != password {
+	if _, again := r.appLogin(); again != password {
 		r.t.Error("a second apply replaced the password again")
 	}
 }
@@ -76,7 +76,7 @@ func TestAGeneratedPasswordNeverComesBack(t *testing.T) {
 		}
 		for _, step := range steps {
 			t.Logf("From %s to %s.", step.gone, step.back)
-			_, old := r.generated("app")
+			_, old := r.appLogin()
 			r.release(step.gone)
 			r.wantNewPassword(step.back, old)
 		}
@@ -90,9 +90,9 @@ func TestAUserThatLeftDuringARotationGetsNeitherPasswordBack(t *testing.T) {
 	t.Parallel()
 	r := startMasterRoute(t)
 	r.release(appOverlapping)
-	_, draining := r.generated("app")
+	_, draining := r.appLogin()
 	r.want(0, "secret", "rotate", "a", "app").Says(t, "app_a still works")
-	_, published := r.generated("app")
+	_, published := r.appLogin()
 	r.release("users: {}")
 	r.wantNewPassword(appOverlapping, draining, published)
 	if notices := r.await("a", wire.StateConverged).Notices; len(notices) > 0 {
@@ -105,7 +105,7 @@ func TestADirectApplyGoesByTheLedgerWhereAMasterCameLast(t *testing.T) {
 	master := startMasterRoute(t)
 	const kept = "kept: {password: {generate: true}}"
 	master.release("users: {app: {password: {generate: true}}, " + kept + "}")
-	_, old := master.generated("app")
+	_, old := master.appLogin()
 	master.release("users: {" + kept + "}")
 	master.node.agent.Stop()
 	master.master.Stop()
@@ -154,7 +154,7 @@ func TestASecretThatAnotherUserHasIsNotReplaced(t *testing.T) {
 	onBothRoutes(t, func(t *testing.T, r *route) {
 		const twin = "twin: {password: {vault: " + appSecret + "}}"
 		r.release(appGenerated)
-		_, password := r.generated("app")
+		_, password := r.appLogin()
 		r.release("users: {" + twin + "}")
 		wantUnchanged := r.freeze()
 		if r.declare("users: {app: {password: {generate: true}}, " + twin + "}"); r.node != nil {
@@ -163,7 +163,7 @@ func TestASecretThatAnotherUserHasIsNotReplaced(t *testing.T) {
 			r.run(1, "apply").Says(t, `its secret is also that of "twin" on a; give each a path of its own`)
 			wantUnchanged()
 		}
-		if _, now := r.generated("app"); now != password {
+		if _, now := r.appLogin(); now != password {
 			t.Error("the secret was replaced")
 		}
 		r.wantLogin("twin", password, true)

@@ -21,16 +21,16 @@ type route struct {
 	vault   *testbed.Vault
 }
 
-// onBothRoutes runs a test for cluster a, which has a group and has been applied, on a server with these settings.
-func onBothRoutes(t *testing.T, test func(*testing.T, *route), settings ...string) {
+// onBothRoutes runs a test for cluster a, which has a group and has been applied.
+func onBothRoutes(t *testing.T, test func(*testing.T, *route)) {
 	t.Parallel()
 	t.Run("master", func(t *testing.T) {
 		t.Parallel()
-		test(t, startMasterRoute(t, settings...))
+		test(t, startMasterRoute(t))
 	})
 	t.Run("direct", func(t *testing.T) {
 		t.Parallel()
-		r := &route{fleet: &fleet{t: t, repo: testbed.NewGitRepo(t)}, cluster: "a", pg: testbed.StartPostgres(t, settings...), vault: testbed.StartVault(t)}
+		r := &route{fleet: &fleet{t: t, repo: testbed.NewGitRepo(t)}, cluster: "a", pg: testbed.StartPostgres(t), vault: testbed.StartVault(t)}
 		r.repo.Commit(routePillar())
 		r.run(0, "apply")
 		test(t, r)
@@ -46,13 +46,13 @@ func sls(sections ...string) string {
 	return "pgpillar:\n  " + strings.Join(append(sections, "groups: {readers: {}}"), "\n  ") + "\n"
 }
 
-func startMasterRoute(t *testing.T, settings ...string) *route {
+func startMasterRoute(t *testing.T) *route {
 	t.Helper()
 	r := &route{fleet: newFleet(t, routePillar()), cluster: "a", vault: testbed.StartVault(t)}
 	testbed.WriteFile(t, r.path("token"), r.vault.Token)
 	r.configure("\ngpg:", "\nsecret_interval: 500ms\nvault: {address: '"+r.vault.Address+"', auth: {token_file: token}}\ngpg:")
 	r.start()
-	r.node = r.addNode("a", settings...)
+	r.node = r.addNode("a")
 	r.pg = r.node.Postgres
 	return r
 }
@@ -105,12 +105,12 @@ func (r *route) recorded(kind audit.Type) []audit.Event {
 	return decodeLines[audit.Event](r.t, r.pg.SQL("postgres", "SELECT event FROM pgpillar.outbox WHERE event->>'type' = '"+string(kind)+"' ORDER BY id"))
 }
 
-// generated gives the login and password that clients read for a user.
-func (r *route) generated(user string) (login, password string) {
+// appLogin gives the login and password that the clients of app read.
+func (r *route) appLogin() (login, password string) {
 	r.t.Helper()
-	data := r.vault.Get("secret/pdb/" + r.cluster + "/" + user)
+	data := r.vault.Get("secret/pdb/" + r.cluster + "/app")
 	if data == nil {
-		r.t.Fatalf("Vault has no password for %s", user)
+		r.t.Fatal("Vault has no password for app")
 	}
 	return data["username"].(string), data["password"].(string)
 }
