@@ -128,6 +128,25 @@ func TestADirectApplyGoesByTheLedgerWhereAMasterCameLast(t *testing.T) {
 	r.wantLogin("kept", secret["password"].(string), true)
 }
 
+func TestAMastersPasswordThatADirectApplyTookAwayDoesNotComeBack(t *testing.T) {
+	t.Parallel()
+	master := startMasterRoute(t)
+	r := master.directly("a", master.pg)
+	for _, gone := range []string{"users: {app: {password: false}}", "users: {app: {}}", "users: {app: {ensure: absent}}"} {
+		t.Logf("From %s.", gone)
+		master.release("users: {app: {password: {generate: true}}, kim: {}}")
+		master.release(appGenerated)
+		master.node.agent.Stop()
+		master.master.Stop()
+		_, old := r.appLogin()
+		r.release(gone)
+		r.wantNewPassword(appGenerated, old)
+		master.start()
+		master.node.start()
+		master.await("a", wire.StateConverged)
+	}
+}
+
 func TestALivePasswordThatIsGoneFromVaultIsNotReplaced(t *testing.T) {
 	onBothRoutes(t, func(t *testing.T, r *route) {
 		r.release(appGenerated)

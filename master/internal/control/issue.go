@@ -148,7 +148,7 @@ func (c *cluster) announce(ctx context.Context, r wire.Release, review *review) 
 	}
 	if r.Adopt.Reason != "" {
 		adoption := data
-		adoption.Reason, adoption.Message = r.Adopt.Reason, r.Adopt.String()
+		adoption.Reason, adoption.Message = r.Adopt.Reason, "adopted "+r.Adopt.String()
 		events = append(events, audit.New(audit.MasterSource, audit.Overridden, string(wire.BlockAdopt), adoption))
 	}
 	if review != nil {

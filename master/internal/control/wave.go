@@ -33,9 +33,6 @@ func (c *cluster) look(b branch, candidate *release.Candidate, err error) {
 func (c *cluster) takeTurn(ctx context.Context, r *review, nodes []node, o order) error {
 	inForce, released := c.Store.Releases.Get(c.name)
 	changes := !released || c.stateOf(r.Candidate) != inForce.State
-	if r.Plan.CloneOf != "" {
-		nodes = nil // The ledger's orders are another cluster's.
-	}
 	if s := c.ordersAt(nodes).Suspension; s.Active && (changes || o != order{}) {
 		return release.Blocked{fmt.Sprintf("%s has suspended the cluster; `pgpillar resume` lets it go on", s.By)}
 	}
