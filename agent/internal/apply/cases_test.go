@@ -18,12 +18,16 @@ type behaviour struct {
 	// Since and Until bound the major versions.
 	Since, Until  int
 	Setup         string
-	Before, State yaml.Node
-	Mode          states.Mode
+	Before, State map[string]any
+	// Between is run by hand, in database t, after Before has been applied.
+	Between string
+	Mode    states.Mode
 	// Never must match no statement, and Plans must match them all together.
 	Never, Plans string
 	// Problems and Warns must match the result's. Without Problems there may be none.
 	Problems, Warns string
+	// Takes must match what the plan takes over, and Brakes the brake's reason at a limit of 2. Either may be "^$".
+	Takes, Brakes string
 	// Rounds allows an apply to run more than its first plan showed.
 	Rounds bool
 	Check  string
@@ -64,12 +68,17 @@ func TestBehaviours(t *testing.T) {
 func (c behaviour) try(b *bed) {
 	t := b.t
 	b.SQL("postgres", wipe+fixture+c.Setup)
-	if !c.Before.IsZero() {
-		b.converge(release(t, string(must(yaml.Marshal(&c.Before))(t))))
+	if c.Before != nil {
+		b.converge(release(t, string(must(yaml.Marshal(c.Before))(t))))
 		b.drain()
+		b.SQL("t", c.Between)
 	}
-	r := release(t, string(must(yaml.Marshal(&c.State))(t)))
+	r := release(t, string(must(yaml.Marshal(c.State))(t)))
 	r.Mode = cmp.Or(c.Mode, r.Mode)
+
+	if c.Brakes != "" {
+		r.BrakeLimit, r.BrakeOverride = 2, "it is meant"
+	}
 
 	xid := b.nextXID()
 	plan := b.plan(r)
@@ -77,6 +86,8 @@ func (c behaviour) try(b *bed) {
 		t.Error("the plan wrote to the server")
 	}
 	match(t, "the plan", c.Plans, sqlOf(plan.Steps))
+	match(t, "the takeovers", c.Takes, takeoversOf(plan))
+	match(t, "the brake", c.Brakes, plan.Brake)
 	if c.Never != "" && regexp.MustCompile(c.Never).MatchString(sqlOf(plan.Steps)) {
 		t.Errorf("the plan matches /%s/:\n%s", c.Never, sqlOf(plan.Steps))
 	}
@@ -89,5 +100,16 @@ func (c behaviour) try(b *bed) {
 		b.ranAsPlanned(plan, result, c.Rounds)
 	}
 	match(t, "the warnings", c.Warns, strings.Join(result.Warnings, "\n"))
+	if again := b.plan(r); again.Brake != "" || len(again.Takeovers) > 0 {
+		t.Errorf("afterwards the brake says %q, and the takeovers are %q", again.Brake, takeoversOf(again))
+	}
 	b.holds(c.Check)
+}
+
+func takeoversOf(plan states.Plan) string {
+	var text strings.Builder
+	for _, takeover := range plan.Takeovers {
+		text.WriteString(takeover.Address.String() + ": " + takeover.What + "\n")
+	}
+	return text.String()
 }

@@ -123,7 +123,9 @@ func TestALesserAdministratorDoesWhatItMayAndIsToldTheRest(t *testing.T) {
 	match(t, "the warnings", "may log a verifier", strings.Join(result.Warnings, "\n"))
 
 	match(t, "a second apply", "^$", sqlOf(b.apply(r).Applied))
-	if salts := must(b.engine.Salts(t.Context()))(t); len(salts) != 1 || salts["app"].Iterations != 4096 {
+	salts := must(b.engine.Salts(t.Context()))(t)
+	delete(salts, secret.NewSalts)
+	if len(salts) != 1 || salts["app"].Iterations != 4096 {
 		t.Errorf("got salts %v", salts)
 	}
 	b.apply(withPassword(t, r, "app", "two"))
@@ -133,4 +135,27 @@ func TestALesserAdministratorDoesWhatItMayAndIsToldTheRest(t *testing.T) {
 	delete(r.Desired.Roles, "app")
 	b.apply(r)
 	testbed.Eventually(t, b.is("NOT rolcanlogin AND NOT pg_has_role('app', 'readers', 'member') FROM pg_roles WHERE rolname = 'app'"))
+	if b.hasPassword("app") {
+		t.Error("the retired user has kept its password")
+	}
+}
+
+func TestALesserAdministratorSendsNoVerifierThatWouldBeLogged(t *testing.T) {
+	t.Parallel()
+	b := newBed(t)
+	b.SQL("t", "CREATE ROLE admin LOGIN CREATEROLE PASSWORD 'x'; GRANT CREATE ON DATABASE postgres TO admin")
+	b.configure(apply.Config{DSN: b.DSN("postgres") + " user=admin password=x"})
+	r := withPassword(t, release(t, "{roles: {app: {login: true}}}"), "app", "one")
+	for _, setting := range []string{"log_statement = ddl", "log_min_duration_statement = 0", "log_min_duration_sample = '20ms'", "log_transaction_sample_rate = 0.01"} {
+		b.SQL("t", "ALTER ROLE admin RESET ALL; ALTER ROLE admin SET "+setting)
+		match(t, "the problems", "user.app: .*would log the verifier; turn "+strings.Fields(setting)[0], problemsOf(b.apply(r).Problems))
+		if b.hasPassword("app") || strings.Contains(b.Log(), "SCRAM-SHA-256$") {
+			t.Fatalf("a verifier was sent under %s", setting)
+		}
+	}
+	b.SQL("t", "ALTER ROLE admin RESET ALL; ALTER ROLE admin SET log_min_duration_statement = '1min'")
+	b.converge(r)
+	if b.Login("app", "one") != nil || strings.Contains(b.Log(), "SCRAM-SHA-256$") {
+		t.Error("with logging off the password is not set, or is logged")
+	}
 }
