@@ -145,15 +145,17 @@ func (p *planner) nextPassword(name string) (next pastPassword) {
 
 func (p *planner) knownPasswords() KnownPasswords {
 	known, remembered := KnownPasswords{History: p.past.Passwords}, p.rememberedRoles()
-	for _, name := range sortedKeys(p.desired.Roles) {
+	for _, name := range union(sortedKeys(p.desired.Roles), sortedKeys(p.past.Roles)) {
 		past := p.past.Roles[name].Password
 		switch {
-		case p.desired.Roles[name].Password == nil:
 		case remembered[name].Standing == standingRetired:
-			known.Retired = append(known.Retired, name)
+			if p.desired.Roles[name].Password != nil {
+				known.Retired = append(known.Retired, name)
+			}
 		case !past.Cloned && (p.ownsPassword(name) || past.Inherited && p.mayHavePassword(p.roleAddress(name))):
-			known.Set = append(known.Set, name)
+			known.Set = append(known.Set, name, p.userOf(name))
 		}
 	}
+	known.Set = slices.DeleteFunc(union(known.Set, nil), func(name string) bool { return name == "" })
 	return known
 }

@@ -79,7 +79,7 @@ type Takeover struct {
 
 // KnownPasswords is what the ledger knows of passwords. It holds no secret.
 type KnownPasswords struct {
-	// Set lists the users whose present password came from pgpillar.
+	// Set lists the roles whose present password came from pgpillar, declared or not, and the users that they log in for.
 	Set []string `json:"set,omitempty"`
 	// Retired lists the users that the plan brings back from retirement.
 	Retired []string `json:"retired,omitempty"`

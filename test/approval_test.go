@@ -155,6 +155,7 @@ func TestAnOverrideAndAnApprovalHoldForOneIncarnation(t *testing.T) {
 	c.as("pat", 1, "override", "prod", "--policy", "drops", "--reason", "a slip").Says(t, "no policy")
 	c.as("pat", 0, override...).Says(t, "overridden by pat: no longer used", "waiting for the approval")
 	c.approve("sam", "sol", "lee")
+	c.as("pat", 0, "override", "prod", "--adopt", "--reason", "it was made by hand")
 	prod.wantLogins("")
 
 	prod.SQL("postgres", "CREATE ROLE billing_old LOGIN")

@@ -29,7 +29,7 @@ func (c *Candidate) Recall(stored *states.PasswordHistory, plan *states.Plan) (h
 	h.add(stored)
 	h.add(known.History) // It is there only if a direct apply came last, so it is the later one.
 	if stored == nil && known.History == nil {
-		h.unrecorded = c.usersOf(known.Set)
+		h.unrecorded = known.Set
 	}
 	for _, user := range c.users() {
 		place, inUse := h.Generated[user]
@@ -41,21 +41,6 @@ func (c *Candidate) Recall(stored *states.PasswordHistory, plan *states.Plan) (h
 		}
 	}
 	return h
-}
-
-// usersOf names the users for which these roles log in.
-func (c *Candidate) usersOf(roles []string) (users []string) {
-	roles = slices.Sorted(slices.Values(roles))
-	listed := func(name string) bool {
-		_, found := slices.BinarySearch(roles, name)
-		return found
-	}
-	for user, role := range c.Desired.Roles {
-		if role.LoginOf == "" && (listed(user) || slices.ContainsFunc(c.logins(user), listed)) {
-			users = append(users, user)
-		}
-	}
-	return users
 }
 
 func (h *History) add(other *states.PasswordHistory) {

@@ -90,7 +90,6 @@ func TestTheLedgerSaysWhatNoHistoryRecords(t *testing.T) {
 		"a direct apply dropped it":       {stored: none, ledger: states.KnownPasswords{History: left}, want: "replace"},
 		"a direct apply replaced it":      {stored: left, ledger: states.KnownPasswords{History: inUse}, want: "keep"},
 		"a master set a password":         {ledger: states.KnownPasswords{Set: set}, want: "unsure"},
-		"a master set one for its login":  {ledger: states.KnownPasswords{Set: []string{"app_b"}}, want: "unsure"},
 		"the store says it was not made":  {stored: none, ledger: states.KnownPasswords{Set: set}, want: "generate"},
 		"the ledger says it was not made": {ledger: states.KnownPasswords{Set: set, History: none}, want: "generate"},
 		"the ledger is another cluster's": {ledger: states.KnownPasswords{Set: set, Retired: set, History: inUse}, cloneOf: "prod", want: "generate"},
