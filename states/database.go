@@ -189,7 +189,7 @@ func (p *planner) createDatabase(address Address, want Database, s *site) bool {
 		p.problem(address, "its template %q does not exist", template)
 		return false
 	}
-	if p.Failed[address] || !p.needsRole(address, owner) || !p.hasLocaleOptions(address, want) ||
+	if p.isStuck(address) || !p.needsRole(address, owner) || !p.hasLocaleOptions(address, want) ||
 		!p.may(address, p.admin().CreateDB, "CREATEDB") || !p.mayBecome(address, owner) {
 		return false
 	}

@@ -65,7 +65,7 @@ func (p *planner) needsSchema(address Address, s *site, name string) bool {
 
 func (p *planner) createExtension(address Address, want Extension, s *site) {
 	row, found := p.needsPackage(address, want.Version)
-	if !found || p.Failed[address] || !p.may(address, s.MayCreate, "CREATE on database %q", s.Name) {
+	if !found || p.isStuck(address) || !p.may(address, s.MayCreate, "CREATE on database %q", s.Name) {
 		return
 	}
 	for _, required := range row.Requires {

@@ -62,6 +62,28 @@ func Inspect(ctx context.Context, visit Visit, desired *Desired, memory Memory, 
 	return s, ctx.Err()
 }
 
+// InspectForEndings reads what PrepareRoleEndings needs and, unless database is empty, what PrepareGrantEndings needs for that one.
+func InspectForEndings(ctx context.Context, visit Visit, database string, desired Desired, memory Memory, protected []string) (*Snapshot, error) {
+	s := &Snapshot{protected: slices.Sorted(slices.Values(protected)), contents: map[string]*contents{}, unreadable: map[string]error{}}
+	err := visit(ctx, LedgerDatabase, func(conn *pgx.Conn) error {
+		if database != "" {
+			if err := s.listDatabases(ctx, conn); err != nil {
+				return err
+			}
+		}
+		return s.readRoles(ctx, conn, []string{}, func(*pgx.Batch) {})
+	})
+	if err != nil {
+		return nil, fmt.Errorf("inspecting the cluster: %w", err)
+	}
+	if !s.databases[database].open() {
+		return s, nil
+	}
+	s.interests = interestsOf(&desired, memory, s.databases)
+	s.roleNames().fill(s.databases[database].ACL)
+	return s.Reinspect(ctx, visit, []string{database})
+}
+
 // Within lists the databases that the script works in, if it does nothing but change privileges inside them. Otherwise it is nil.
 func (s Script) Within() (databases []string) {
 	for _, step := range s.Plan.Steps {
@@ -98,16 +120,6 @@ func (s *Snapshot) listDatabases(ctx context.Context, conn *pgx.Conn) error {
 }
 
 func (s *Snapshot) readCluster(ctx context.Context, conn *pgx.Conn, desired Desired, memory Memory) error {
-	var (
-		server      []serverRow
-		roles       []roleRow
-		memberships []membershipRow
-		holdings    []holdingRow
-		settings    []struct {
-			settingScope
-			Config []string
-		}
-	)
 	encodings := []string{}
 	leavers, leaverOIDs := memory.leavers(desired)
 	for _, database := range desired.Databases {
@@ -120,24 +132,45 @@ func (s *Snapshot) readCluster(ctx context.Context, conn *pgx.Conn, desired Desi
 			leavers = append(leavers, name)
 		}
 	}
+	var holdings []holdingRow
+	if err := s.readRoles(ctx, conn, encodings, func(batch *pgx.Batch) { queue(batch, &holdings, "holdings", leavers, leaverOIDs) }); err != nil {
+		return err
+	}
+	for _, role := range s.roles {
+		if slices.Contains(leaverOIDs, role.OID) {
+			leavers = append(leavers, role.Name)
+		}
+	}
+	s.leavers, s.holdings = leavers, holdings
+	if err := s.readForbidden(ctx, conn); err != nil {
+		return err
+	}
+	return s.readPasswords(ctx, conn)
+}
+
+// readRoles reads the server, its roles, their memberships and settings, and whatever more must agree with them.
+func (s *Snapshot) readRoles(ctx context.Context, conn *pgx.Conn, encodings []string, more func(*pgx.Batch)) error {
+	var (
+		server      []serverRow
+		roles       []roleRow
+		memberships []membershipRow
+		settings    []struct {
+			settingScope
+			Config []string
+		}
+	)
 	err := read(ctx, conn, func(batch *pgx.Batch) {
 		queue(batch, &server, "server", encodings)
 		queue(batch, &roles, "roles")
 		queue(batch, &memberships, "memberships")
 		queue(batch, &settings, "settings")
-		queue(batch, &holdings, "holdings", leavers, leaverOIDs)
+		more(batch)
 	})
 	if err != nil {
 		return err
 	}
-	s.server, s.memberships, s.holdings = server[0], memberships, holdings
+	s.server, s.memberships = server[0], memberships
 	s.roles = index(roles, func(r roleRow) string { return r.Name })
-	for _, role := range roles {
-		if slices.Contains(leaverOIDs, role.OID) {
-			leavers = append(leavers, role.Name)
-		}
-	}
-	s.leavers = leavers
 	s.settings = map[settingScope]map[string]string{}
 	for _, row := range settings {
 		s.settings[row.settingScope] = map[string]string{}
@@ -146,10 +179,7 @@ func (s *Snapshot) readCluster(ctx context.Context, conn *pgx.Conn, desired Desi
 			s.settings[row.settingScope][name] = value
 		}
 	}
-	if err := s.readForbidden(ctx, conn); err != nil {
-		return err
-	}
-	return s.readPasswords(ctx, conn)
+	return nil
 }
 
 func (s *Snapshot) readForbidden(ctx context.Context, conn *pgx.Conn) (err error) {

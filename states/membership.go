@@ -49,8 +49,8 @@ type tie struct {
 	address Address
 	rows    []membershipRow
 	// declared holds the declarations that have not expired.
-	declared []Membership
-	expired  bool
+	declared        []Membership
+	expired, leased bool
 	// ended holds the remembered lines that no longer stand.
 	ended []pastMembership
 
@@ -93,7 +93,7 @@ func (p *planner) planMemberships() {
 	order := newChains(links)
 	slices.SortStableFunc(revocations, func(a, b revocation) int { return cmp.Compare(order.rank(a.row.link()), order.rank(b.row.link())) })
 	for _, r := range revocations {
-		p.add(leaving, r.step)
+		p.queue(leaving, Shared, r.step.statement())
 	}
 }
 
@@ -138,6 +138,9 @@ func (p *planner) ties() map[edge]*tie {
 	}
 	for _, lease := range p.leases() {
 		declare(p.roleAddress(lease.User), edge{lease.Role, lease.User}, Membership{Expires: lease.Expires})
+		if t := ties[edge{lease.Role, lease.User}]; t != nil && !p.expired(lease.Expires) {
+			t.leased = true
+		}
 	}
 	return ties
 }
@@ -303,7 +306,7 @@ func (p *planner) planTie(ties map[edge]*tie, t *tie) (revocations []revocation)
 		}
 	}
 	missing := t.stays && (!remain || t.options&^kept != 0)
-	if !missing && len(revocations) == 0 || !p.mayAdminister(t.address, t.group) {
+	if !missing && len(revocations) == 0 || p.holdsBackTie(t) || !p.mayAdminister(t.address, t.group) {
 		return nil
 	}
 	if slices.ContainsFunc(revocations, func(r revocation) bool { return r.row.Grantor != "" && !p.mayActAs(t.address, r.row.Grantor) }) {
@@ -370,7 +373,7 @@ func (p *planner) grantMembership(t *tie, missing optionSet) {
 		// A superuser's own GRANT would rewrite the row that came with creating the role.
 		step.SQL += " GRANTED BY " + quote(t.member)
 	}
-	p.add(when, step)
+	p.queue(when, Shared, step.statement())
 }
 
 // optionsClause spells out the options wherever a plain GRANT would not give exactly them.

@@ -35,7 +35,7 @@ func (p *planner) planObjects(s *site, schema schemaRow, groups []objectGroup, r
 		slices.SortFunc(c.objects, compareObjects)
 		size := max(1, min(maxBatchObjects, maxBatchWrites/len(c.clauses)))
 		for objects := range slices.Chunk(c.objects, size) {
-			p.addBatch(granting, Solitary, p.objectStatements(s, schema, groups[0].Class, cohort{c.clauses, objects}, totals)...)
+			p.queue(granting, Solitary, p.objectStatements(s, schema, groups[0].Class, cohort{c.clauses, objects}, totals)...)
 		}
 	}
 }

@@ -6,14 +6,18 @@ import (
 	"time"
 )
 
-// leaseMemory is how long after its end a lease is still enforced as ended.
-const leaseMemory = 7 * 24 * time.Hour
+// MaxHold is the longest time for which a resource can be held.
+const MaxHold = 7 * 24 * time.Hour
+
+// orderMemory is how long after its end a lease or a hold is remembered, so that an older copy does not bring it back.
+const orderMemory = MaxHold
 
 // Orders are what operators have decided for a cluster outside the pillar. They
 // outlast releases. Of two orders about one thing the later counts, so copies can be merged.
 type Orders struct {
 	Leases     []Lease    `json:"leases,omitempty"`
 	Locks      []Lock     `json:"locks,omitempty"`
+	Holds      []Hold     `json:"holds,omitempty"`
 	Suspension Suspension `json:"suspension,omitzero"`
 }
 
@@ -37,28 +41,126 @@ type Lock struct {
 	Lifted bool      `json:"lifted,omitempty"`
 }
 
+// Hold leaves a resource as it is, Until an instant. It delays no lock, expiry or retirement.
+type Hold struct {
+	Address Address   `json:"address"`
+	Until   time.Time `json:"until"`
+	Reason  string    `json:"reason,omitempty"`
+	By      string    `json:"by"`
+	Since   time.Time `json:"since"`
+}
+
 // Suspension stops every change but expiry and locks, while it is Active.
 type Suspension struct {
 	Active bool      `json:"active"`
 	Reason string    `json:"reason,omitempty"`
 	By     string    `json:"by"`
 	Since  time.Time `json:"since"`
+	// Until is zero if it does not end by itself.
+	Until time.Time `json:"until,omitzero"`
 }
 
-// Merge gives the later order about each thing, sorted, and forgets leases that ended long before now.
+// Merge gives the later order about each thing, sorted. It ends a suspension whose time is up, and forgets what ended long before now.
 func (o Orders) Merge(other Orders, now time.Time) Orders {
-	merged := Orders{Leases: slices.Concat(o.Leases, other.Leases), Locks: slices.Concat(o.Locks, other.Locks), Suspension: o.Suspension}
+	merged := Orders{
+		Leases: slices.Concat(o.Leases, other.Leases), Locks: slices.Concat(o.Locks, other.Locks), Holds: slices.Concat(o.Holds, other.Holds),
+		Suspension: o.Suspension,
+	}
 	slices.SortFunc(merged.Leases, func(a, b Lease) int {
 		return cmp.Or(cmp.Compare(a.User, b.User), cmp.Compare(a.Role, b.Role), b.Since.Compare(a.Since))
 	})
 	merged.Leases = slices.CompactFunc(merged.Leases, func(a, b Lease) bool { return a.User == b.User && a.Role == b.Role })
-	merged.Leases = slices.DeleteFunc(merged.Leases, func(l Lease) bool { return now.Sub(l.Expires) > leaseMemory })
+	merged.Leases = slices.DeleteFunc(merged.Leases, func(l Lease) bool { return now.Sub(l.Expires) > orderMemory })
 	slices.SortFunc(merged.Locks, func(a, b Lock) int { return cmp.Or(cmp.Compare(a.User, b.User), b.Since.Compare(a.Since)) })
 	merged.Locks = slices.CompactFunc(merged.Locks, func(a, b Lock) bool { return a.User == b.User })
+	slices.SortFunc(merged.Holds, func(a, b Hold) int { return cmp.Or(compareAddresses(a.Address, b.Address), b.Since.Compare(a.Since)) })
+	merged.Holds = slices.CompactFunc(merged.Holds, func(a, b Hold) bool { return a.Address == b.Address })
+	merged.Holds = slices.DeleteFunc(merged.Holds, func(h Hold) bool { return now.Sub(h.Until) > orderMemory })
 	if other.Suspension.Since.After(o.Suspension.Since) {
 		merged.Suspension = other.Suspension
 	}
+	if s := &merged.Suspension; !s.Until.IsZero() && !now.Before(s.Until) {
+		s.Active, s.Until = false, time.Time{}
+	}
 	return merged
+}
+
+// InForce leaves out what has ended or been lifted.
+func (o Orders) InForce(now time.Time) Orders {
+	o = o.Merge(Orders{}, now)
+	o.Leases = slices.DeleteFunc(o.Leases, func(l Lease) bool { return !l.Expires.After(now) })
+	o.Locks = slices.DeleteFunc(o.Locks, func(l Lock) bool { return l.Lifted })
+	o.Holds = slices.DeleteFunc(o.Holds, func(h Hold) bool { return !h.Until.After(now) })
+	var left Orders
+	left.Leases, left.Locks, left.Holds = append(left.Leases, o.Leases...), append(left.Locks, o.Locks...), append(left.Holds, o.Holds...)
+	if o.Suspension.Active {
+		left.Suspension = o.Suspension
+	}
+	return left
+}
+
+// NextSince is the Since of an order that is given now. It outranks all that are known, whatever clock they came from.
+func (o Orders) NextSince(now time.Time) time.Time {
+	now = now.UTC().Truncate(time.Millisecond)
+	if latest := o.Latest(); !now.After(latest) {
+		return latest.Add(time.Millisecond)
+	}
+	return now
+}
+
+// Resumes is when the next hold or suspension ends by itself, or zero.
+func (o Orders) Resumes(now time.Time) (next time.Time) {
+	o = o.InForce(now)
+	for _, hold := range o.Holds {
+		next = Sooner(next, hold.Until)
+	}
+	return Sooner(next, o.Suspension.Until)
+}
+
+// Sooner gives the earlier instant. Zero stands for never.
+func Sooner(a, b time.Time) time.Time {
+	if a.IsZero() || !b.IsZero() && b.Before(a) {
+		return b
+	}
+	return a
+}
+
+// issued is one order, of any kind.
+type issued struct {
+	user  string
+	since time.Time
+	// gives is true of an order that takes an apply to carry out: a lease, or the end of a lock, a hold or a suspension.
+	gives bool
+}
+
+func (o Orders) issued(now time.Time) []issued {
+	all := []issued{{since: o.Suspension.Since, gives: !o.Suspension.Active}}
+	for _, lease := range o.Leases {
+		all = append(all, issued{lease.User, lease.Since, lease.Expires.After(now)})
+	}
+	for _, lock := range o.Locks {
+		all = append(all, issued{lock.User, lock.Since, lock.Lifted})
+	}
+	for _, hold := range o.Holds {
+		all = append(all, issued{since: hold.Since, gives: !hold.Until.After(now)})
+	}
+	return all
+}
+
+// LastGives tells whether the last order about a user gives access, and so takes an apply. For "" it is the last about no user.
+func (o Orders) LastGives(user string, now time.Time) bool {
+	var last issued
+	for _, order := range o.issued(now) {
+		if order.user == user && order.since.After(last.since) {
+			last = order
+		}
+	}
+	return last.gives
+}
+
+// GivesSince tells whether any order after an instant does.
+func (o Orders) GivesSince(since, now time.Time) bool {
+	return slices.ContainsFunc(o.issued(now), func(order issued) bool { return order.gives && order.since.After(since) })
 }
 
 // Cloned gives the orders for another cluster that takes over a copy of this one. Its leases end, and its locks hold.
@@ -74,14 +176,7 @@ func (o Orders) Cloned(now time.Time) Orders {
 
 // Latest is when the last order was given.
 func (o Orders) Latest() time.Time {
-	instants := []time.Time{o.Suspension.Since}
-	for _, lease := range o.Leases {
-		instants = append(instants, lease.Since)
-	}
-	for _, lock := range o.Locks {
-		instants = append(instants, lock.Since)
-	}
-	return slices.MaxFunc(instants, time.Time.Compare)
+	return slices.MaxFunc(o.issued(time.Time{}), func(a, b issued) int { return a.since.Compare(b.since) }).since
 }
 
 // Locked lists the users that are locked now.
@@ -92,76 +187,4 @@ func (o Orders) Locked() (users []string) {
 		}
 	}
 	return users
-}
-
-// planLocks holds in every mode, and for roles that the pillar does not declare too.
-func (p *planner) planLocks() {
-	for _, name := range p.locked {
-		have, exists := p.roles[name]
-		switch {
-		case !exists:
-		case p.isProtected(name):
-			p.warn(p.roleAddress(name), "it is protected, and is not locked")
-		default:
-			p.shutOut(p.roleAddress(name))
-			if !p.governs(name) && (have.Login || slices.Contains(p.Shut, name)) {
-				p.shut = append(p.shut, name)
-			}
-		}
-	}
-	// The pillar says nothing of these, so only the ledger knows that they could log in.
-	for _, name := range p.Shut {
-		have, exists := p.roles[name]
-		if !exists || have.Login || slices.Contains(p.locked, name) || p.governs(name) {
-			continue
-		}
-		p.shut = append(p.shut, name)
-		if address := (Address{Type: TypeUser, Name: name}); p.mayAlterRole(address) {
-			p.add(alteringRoles, newStep(address, Alters, "LOGIN", "ALTER ROLE "+quote(name)+" LOGIN", GainsPrivilege))
-		}
-	}
-}
-
-// leases gives those that can count: a user that has been retired, disabled or dropped keeps none.
-func (p *planner) leases() []Lease {
-	return slices.DeleteFunc(slices.Clone(p.Orders.Leases), func(l Lease) bool {
-		_, userExists := p.roles[l.User]
-		_, roleExists := p.roles[l.Role]
-		return !userExists || !roleExists || p.isProtected(l.User) || p.isProtected(l.Role) ||
-			!p.expired(l.Expires) && !p.desired.CanLease(l.User, l.Role)
-	})
-}
-
-// CanLease tells whether both the user and the role are in service.
-func (d Desired) CanLease(user, role string) bool {
-	usable := func(name string) bool {
-		role, declared := d.Roles[name]
-		return declared && (role.Ensure == Present || role.Ensure == Unmanaged)
-	}
-	return usable(user) && (usable(role) || predefinedRole(role))
-}
-
-// curb leaves only what ends access. The plan is an additive one, in which that is expiry and locks.
-func (p *planner) curb() {
-	has := func(hazard Hazard) func(Statement) bool {
-		return func(s Statement) bool { return slices.Contains(s.Step.Hazards, hazard) }
-	}
-	concerned := map[Address]bool{}
-	for at, batches := range p.stages {
-		delete(p.stages, at)
-		for _, batch := range batches {
-			if batch.Statements = slices.DeleteFunc(batch.Statements, has(GainsPrivilege)); slices.ContainsFunc(batch.Statements, has(LosesAccess)) {
-				p.stages[at] = append(p.stages[at], batch)
-			}
-		}
-	}
-	for _, name := range p.locked {
-		concerned[p.roleAddress(name)] = true
-	}
-	for problem := range p.problems {
-		if !concerned[problem.Address] {
-			delete(p.problems, problem)
-		}
-	}
-	clear(p.warnings)
 }

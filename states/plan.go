@@ -55,6 +55,8 @@ type Plan struct {
 	Brake string `json:"brake,omitempty"`
 	// Problems are the parts of the desired state that cannot be reached. The steps leave them out.
 	Problems []Problem `json:"problems,omitempty"`
+	// Held lists the resources that differ from the pillar, and that the steps leave out because they are held.
+	Held []Address `json:"held,omitempty"`
 	// Reaches says, for each unmanaged role, what joining it gives.
 	Reaches map[string]Reach `json:"reaches,omitempty"`
 
@@ -147,6 +149,10 @@ type Result struct {
 	Pending  []Step    `json:"pending,omitempty"`
 	Problems []Problem `json:"problems,omitempty"`
 	Warnings []string  `json:"warnings,omitempty"`
+	// Held is as in a Plan.
+	Held []Address `json:"held,omitempty"`
 	// Curbed says that only expiry and locks were carried out, so the rest says nothing of the release.
 	Curbed bool `json:"curbed,omitempty"`
+	// Postponed counts the statements that a suspension has kept from being run.
+	Postponed int `json:"postponed,omitempty"`
 }

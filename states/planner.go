@@ -52,6 +52,7 @@ type planner struct {
 	membersOf map[string][]string
 	past      recall
 	lines     lines
+	holds     holds
 
 	// What has been decided so far.
 	created map[Address]bool
@@ -89,7 +90,7 @@ func newPlanner(desired Desired, snapshot *Snapshot, options Options) *planner {
 	}
 	return &planner{
 		Snapshot: snapshot, Options: options, desired: desired, groupsOf: groupsOf, membersOf: map[string][]string{},
-		past:    newRecall(desired, snapshot, options),
+		past: newRecall(desired, snapshot, options), holds: newHolds(desired, options),
 		created: map[Address]bool{}, copied: map[Address]bool{}, dropped: map[Address]bool{},
 		retired: map[string]Address{}, heirs: map[string]string{}, departed: map[edge]bool{},
 		shutting: map[string]bool{}, locked: options.Orders.Locked(),
@@ -124,7 +125,15 @@ func (s Step) statement(commands ...string) Statement {
 // add plans a step that needs nothing around it.
 func (p *planner) add(when phase, step Step) { p.addBatch(when, Shared, step.statement()) }
 
+// addBatch plans statements on one resource, unless that is held.
 func (p *planner) addBatch(when phase, kind BatchKind, statements ...Statement) {
+	if !p.holds.holdBack(statements[0].Step.Address) {
+		p.queue(when, kind, statements...)
+	}
+}
+
+// queue is for statements on which holds have no say, or have had theirs.
+func (p *planner) queue(when phase, kind BatchKind, statements ...Statement) {
 	for i := range statements {
 		p.spell(&statements[i])
 	}
@@ -154,7 +163,7 @@ func (p *planner) mayTake(address Address, what string) bool {
 
 // mayDestroy tells whether the object is to be dropped in this plan, and says why not.
 func (p *planner) mayDestroy(object Object) bool {
-	if p.Failed[object.Address] || !p.mayTake(object.Address, "drop it") {
+	if p.isStuck(object.Address) || !p.mayTake(object.Address, "drop it") {
 		return false
 	}
 	if !p.DryRun && !slices.Contains(p.Destroy, object) {
@@ -174,7 +183,7 @@ func (p *planner) planComment(when phase, address Address, database, object, hav
 // nextOwner decides who owns a database or schema once the plan has run, and
 // plans the change that the pillar asks for. The object is as ALTER names it.
 func (p *planner) nextOwner(when phase, address Address, database, object, have, want string) string {
-	if want == "" || want == have || p.Failed[address] {
+	if want == "" || want == have || p.isStuck(address) {
 		return p.heir(have)
 	}
 	if !p.needsRole(address, want) || !p.mayTake(address, "change its owner") ||

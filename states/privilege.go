@@ -33,10 +33,11 @@ func (p *planner) blame(s *site, w *wishes, r right) (address Address, goes, all
 // diff gives the statements that bring one object's list in line with the wishes.
 func (p *planner) diff(s *site, class Class, owner string, list acl, w wishes) []clause {
 	for r := range w.kept {
-		if _, retired := p.retired[r.grantee]; retired || p.dropped[p.roleAddress(r.grantee)] {
+		if p.isLeaving(r.grantee) {
 			delete(w.kept, r)
 		}
 	}
+	p.holdRights(s, owner, list, &w)
 	// As on most of the system's own objects.
 	if surplus := p.noteSurplus(s, owner, list, &w); !surplus && len(w.wanted) == 0 {
 		return nil
@@ -73,13 +74,19 @@ func (p *planner) noteSurplus(s *site, owner string, list acl, w *wishes) (surpl
 		if surplus = surplus || allowed; !allowed {
 			p.warn(address, "additive mode does not revoke the undeclared privileges in database %q", s.Name)
 		}
-		for _, r := range w.enders(e.right()) {
-			if r.unfinished = true; r.past != nil && !r.stands && !r.past.Ending {
-				p.losers[e.Grantee] = true
-			}
-		}
+		p.noteLeft(e.Grantee, w.enders(e.right()))
 	}
 	return surplus
+}
+
+// noteLeft is for rules that have ended, and of which a role still has something.
+func (p *planner) noteLeft(grantee string, enders []*rule) {
+	for _, r := range enders {
+		r.unfinished = true
+		if r.past != nil && !r.stands && !r.past.Ending {
+			p.losers[grantee] = true
+		}
+	}
 }
 
 // addWhole plans the changes to one object that lies in no schema, or to default privileges.
@@ -89,7 +96,7 @@ func (p *planner) addWhole(when phase, database string, changes []clause, prefix
 		statements = append(statements, c.statement(database, prefix+c.sql(object), label))
 	}
 	if len(statements) > 0 {
-		p.addBatch(when, Shared, statements...)
+		p.queue(when, Shared, statements...)
 	}
 }
 
@@ -97,6 +104,7 @@ func (p *planner) addWhole(when phase, database string, changes []clause, prefix
 func (p *planner) planDatabasePrivileges(s *site, rules []*rule) {
 	address, connect := databaseAddress(s.Name), right{grantee: Public, privilege: "CONNECT"}
 	w, before := unite(keepRules(rules, func(r *rule) bool { return r.names(ClassDatabase) && !r.stands }), ClassDatabase), s.ACL
+	w.object = address
 	if s.next.New {
 		before = slices.DeleteFunc(slices.Clone(before), func(e aclEntry) bool { return e.right() == connect })
 	}
@@ -160,6 +168,7 @@ func (p *planner) planInnerPrivileges(s *site, rules []*rule, rulesIn map[string
 	for _, name := range sortedKeys(s.schemas) {
 		schema := s.schemas[name]
 		w := unite(keepRules(rulesIn[name], func(r *rule) bool { return r.names(ClassSchema) && r.schemas[name] }), ClassSchema)
+		w.object = Address{TypeSchema, s.Name, name}
 		if schema.Hidden {
 			w.addExtensions(nil, objectGroup{Class: ClassSchema}, nil, s.scripted[schema.OID], nil)
 		}
@@ -173,11 +182,11 @@ func (p *planner) planInnerPrivileges(s *site, rules []*rule, rulesIn map[string
 func (p *planner) planOtherRights(s *site) {
 	outside := &site{databaseRow: s.databaseRow}
 	for _, row := range s.others {
-		p.addWhole(granting, s.Name, p.diff(outside, "", p.heir(row.Owner), row.ACL, wishes{}), "", row.Object, strings.ToLower(row.Object)+" in "+s.Name)
+		p.addWhole(granting, s.Name, p.diff(outside, "", p.heir(row.Owner), row.ACL, newWishes()), "", row.Object, strings.ToLower(row.Object)+" in "+s.Name)
 	}
 	for _, row := range s.defaults {
 		if objects := strings.TrimSuffix(string(row.Class), "s") + "s"; row.Schema == "" && !p.dropped[p.roleAddress(row.Creator)] {
-			p.addWhole(granting, s.Name, p.diff(outside, row.Class, row.Creator, row.ACL, wishes{}),
+			p.addWhole(granting, s.Name, p.diff(outside, row.Class, row.Creator, row.ACL, newWishes()),
 				"ALTER DEFAULT PRIVILEGES FOR ROLE "+quoteRole(row.Creator)+" ", strings.ToUpper(objects), "future "+objects+" of "+row.Creator+" in "+s.Name)
 		}
 	}

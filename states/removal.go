@@ -25,7 +25,7 @@ func (p *planner) shutOut(address Address) {
 	}
 	p.shutting[have.Name] = true
 	if have.Login && p.mayAlterRole(address) {
-		p.add(alteringRoles, newStep(address, Alters, "NOLOGIN", "ALTER ROLE "+quote(have.Name)+" NOLOGIN", LosesAccess))
+		p.queue(alteringRoles, Shared, newStep(address, Alters, "NOLOGIN", "ALTER ROLE "+quote(have.Name)+" NOLOGIN", LosesAccess).statement())
 	}
 	p.endSessions(address, have)
 }
@@ -44,7 +44,7 @@ func (p *planner) endSessions(address Address, have roleRow) {
 	sessions := " FROM pg_stat_activity WHERE usename = " + literal(have.Name)
 	step := newStep(address, Removes, "sessions", "SELECT pg_terminate_backend(pid)"+sessions, LosesAccess)
 	// All are signalled first, and only then awaited one by one.
-	p.addBatch(endingSessions, Solitary, step.statement(step.SQL, "SELECT pg_terminate_backend(pid, 2000)"+sessions))
+	p.queue(endingSessions, Solitary, step.statement(step.SQL, "SELECT pg_terminate_backend(pid, 2000)"+sessions))
 }
 
 func (p *planner) planRoleDrops() {

@@ -174,7 +174,7 @@ func (p *planner) attributeClauses(address Address, changes []attribute) (clause
 func (p *planner) createRole(address Address, want Role) bool {
 	changes := p.attributeChanges(address, want, roleRow{Inherit: true, ConnectionLimit: -1})
 	clauses, hazards, allowed := p.attributeClauses(address, changes)
-	if !p.may(address, p.admin().CreateRole, "CREATEROLE") || !allowed || p.Failed[address] {
+	if !p.may(address, p.admin().CreateRole, "CREATEROLE") || !allowed || p.isStuck(address) {
 		return false
 	}
 	hazards = slices.DeleteFunc(hazards, func(h Hazard) bool { return h == LosesAccess }) // It has nothing to lose yet.

@@ -69,7 +69,7 @@ func (p *planner) takeSchema(s *site, have schemaRow) {
 
 func (p *planner) createSchema(address Address, want Schema, s *site) bool {
 	owner := cmp.Or(want.Owner, p.server.Admin)
-	if p.Failed[address] || !p.needsRole(address, owner) ||
+	if p.isStuck(address) || !p.needsRole(address, owner) ||
 		!p.may(address, s.MayCreate, "CREATE on database %q", s.Name) || !p.mayBecome(address, s.actualOwner(owner)) {
 		return false
 	}

@@ -50,6 +50,8 @@ type Script struct {
 	// outside the pillar's control that could log in but for a lock.
 	Memory Memory
 	Shut   []string
+	// Ends has, by database, when the next thing that is given there expires.
+	Ends map[string]time.Time
 }
 
 // Batch is statements that take effect together or not at all.
@@ -122,8 +124,21 @@ func Prepare(desired Desired, snapshot *Snapshot, options Options) (Script, erro
 }
 
 func (p *planner) script() Script {
-	script := Script{Memory: p.remember(), Shut: p.shut}
-	script.Plan = Plan{Steps: []Step{}, Takeovers: p.sortedTakeovers(), Recreates: p.recreates, Passwords: p.knownPasswords()}
+	script := p.steps()
+	script.Memory, script.Ends = p.remember(), p.nextEnds()
+	plan := &script.Plan
+	plan.Takeovers, plan.Recreates, plan.Passwords = p.sortedTakeovers(), p.recreates, p.knownPasswords()
+	plan.Changes, plan.Brake = p.changes(plan.Steps), p.brake(plan.Steps)
+	if !p.Curb {
+		plan.Held = p.held()
+	}
+	plan.Warnings, plan.Reaches = sortedKeys(p.warnings), p.reaches()
+	return script
+}
+
+// steps is the part of a script that says what to run, and what cannot be.
+func (p *planner) steps() Script {
+	script := Script{Plan: Plan{Steps: []Step{}}, Shut: p.shut}
 	byOrder := func(a, b stage) int { return cmp.Or(cmp.Compare(a.phase, b.phase), cmp.Compare(a.turn, b.turn)) }
 	for _, stage := range slices.SortedFunc(maps.Keys(p.stages), byOrder) {
 		script.Stages = append(script.Stages, p.stages[stage])
@@ -133,8 +148,6 @@ func (p *planner) script() Script {
 			}
 		}
 	}
-	script.Plan.Changes, script.Plan.Brake = p.changes(script.Plan.Steps), p.brake(script.Plan.Steps)
-	script.Plan.Warnings, script.Plan.Reaches = sortedKeys(p.warnings), p.reaches()
 	script.Plan.Problems = slices.SortedFunc(maps.Keys(p.problems), func(a, b Problem) int {
 		return cmp.Or(compareAddresses(a.Address, b.Address), cmp.Compare(a.Message, b.Message))
 	})

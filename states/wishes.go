@@ -20,6 +20,8 @@ type wishes struct {
 	public Address
 	// onPublic are the rules to PUBLIC that cover the object.
 	onPublic []*rule
+	// object is set where that is a resource itself: a database or a schema.
+	object Address
 }
 
 func newWishes() wishes {

@@ -1,0 +1,108 @@
+package states
+
+import (
+	"maps"
+	"slices"
+	"time"
+)
+
+// PrepareRoleEndings plans what locks and expiry take from roles: LOGIN and memberships. It
+// needs no database's contents. Sessions are left to the agents, who end them on every node.
+func PrepareRoleEndings(desired Desired, snapshot *Snapshot, options Options) Script {
+	p := newEndingPlanner(desired, snapshot, options)
+	p.planLocks()
+	p.planMemberships()
+	p.curb()
+	delete(p.stages, stage{phase: endingSessions})
+	return p.steps()
+}
+
+// PrepareGrantEndings plans what expiry takes from the privileges on and in one database. It needs no other's contents.
+func PrepareGrantEndings(database string, desired Desired, snapshot *Snapshot, options Options) Script {
+	p := newEndingPlanner(desired, snapshot, options)
+	p.planMemberships() // They decide whose default privileges a grant has.
+	clear(p.stages)
+	p.gatherLines()
+	if _, exists := p.databases[database]; exists {
+		s := p.newSite(database)
+		s.next.New = false
+		p.planInside(Database{}, s)
+	}
+	p.curb()
+	script := p.steps()
+	if err := p.unreadable[database]; err != nil {
+		script.Plan.Problems = append(script.Plan.Problems, Problem{Address: databaseAddress(database), Message: printable(err.Error())})
+	}
+	return script
+}
+
+func newEndingPlanner(desired Desired, snapshot *Snapshot, options Options) *planner {
+	options.Curb, options.Mode = true, Additive
+	p := newPlanner(desired, snapshot, options)
+	p.planLogins()
+	p.planRenamedRoles()
+	return p
+}
+
+// curb leaves only what ends access. The plan is an additive one, in which that is expiry and locks.
+func (p *planner) curb() {
+	has := func(hazard Hazard) func(Statement) bool {
+		return func(s Statement) bool { return slices.Contains(s.Step.Hazards, hazard) }
+	}
+	concerned := map[Address]bool{}
+	for at, batches := range p.stages {
+		delete(p.stages, at)
+		for _, batch := range batches {
+			if batch.Statements = slices.DeleteFunc(batch.Statements, has(GainsPrivilege)); slices.ContainsFunc(batch.Statements, has(LosesAccess)) {
+				p.stages[at] = append(p.stages[at], batch)
+			}
+		}
+	}
+	for _, name := range p.locked {
+		concerned[p.roleAddress(name)] = true
+	}
+	for problem := range p.problems {
+		if !concerned[problem.Address] {
+			delete(p.problems, problem)
+		}
+	}
+	clear(p.warnings)
+}
+
+// ExpiredIn lists the databases in which a declared or remembered grant ends after one instant, and no later than another.
+func (d Desired) ExpiredIn(memory Memory, after, until time.Time) []string {
+	databases, grants := map[string]bool{}, slices.Collect(maps.Values(d.Grants))
+	for _, past := range memory.Grants {
+		grants = append(grants, past.Grant)
+	}
+	for _, grant := range grants {
+		if grant.Expires.After(after) && !grant.Expires.After(until) {
+			databases[grant.Database] = true
+		}
+	}
+	return sortedKeys(databases)
+}
+
+// nextEnds is Script.Ends. Memberships and the privileges on a database are given in the ledger's database.
+func (p *planner) nextEnds() map[string]time.Time {
+	ends := map[string]time.Time{}
+	note := func(database string, at time.Time) {
+		if at.After(p.Now) {
+			ends[database] = Sooner(ends[database], at)
+		}
+	}
+	for _, grant := range p.desired.Grants {
+		note(grant.Database, grant.Expires)
+	}
+	for _, expiry := range Expiries(p.desired, p.Orders) {
+		note(LedgerDatabase, expiry.At)
+	}
+	return ends
+}
+
+// Outdated tells whether a batch may give something that has expired since the script was planned.
+func (s Script) Outdated(batch Batch, now time.Time) bool {
+	end := s.Ends[batch.Database]
+	return !end.IsZero() && !now.Before(end) &&
+		slices.ContainsFunc(batch.Statements, func(statement Statement) bool { return statement.Step.Effect != Removes })
+}

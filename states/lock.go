@@ -1,0 +1,50 @@
+package states
+
+import "slices"
+
+// planLocks holds in every mode, and for roles that the pillar does not declare too.
+func (p *planner) planLocks() {
+	for _, name := range p.locked {
+		have, exists := p.roles[name]
+		switch {
+		case !exists:
+		case p.isProtected(name):
+			p.warn(p.roleAddress(name), "it is protected, and is not locked")
+		default:
+			p.shutOut(p.roleAddress(name))
+			if !p.governs(name) && (have.Login || slices.Contains(p.Shut, name)) {
+				p.shut = append(p.shut, name)
+			}
+		}
+	}
+	// The pillar says nothing of these, so only the ledger knows that they could log in.
+	for _, name := range p.Shut {
+		have, exists := p.roles[name]
+		if !exists || have.Login || slices.Contains(p.locked, name) || p.governs(name) {
+			continue
+		}
+		p.shut = append(p.shut, name)
+		if address := (Address{Type: TypeUser, Name: name}); p.mayAlterRole(address) {
+			p.add(alteringRoles, newStep(address, Alters, "LOGIN", "ALTER ROLE "+quote(name)+" LOGIN", GainsPrivilege))
+		}
+	}
+}
+
+// leases gives those that can count: a user that has been retired, disabled or dropped keeps none.
+func (p *planner) leases() []Lease {
+	return slices.DeleteFunc(slices.Clone(p.Orders.Leases), func(l Lease) bool {
+		_, userExists := p.roles[l.User]
+		_, roleExists := p.roles[l.Role]
+		return !userExists || !roleExists || p.isProtected(l.User) || p.isProtected(l.Role) ||
+			!p.expired(l.Expires) && !p.desired.CanLease(l.User, l.Role)
+	})
+}
+
+// CanLease tells whether both the user and the role are in service.
+func (d Desired) CanLease(user, role string) bool {
+	usable := func(name string) bool {
+		role, declared := d.Roles[name]
+		return declared && (role.Ensure == Present || role.Ensure == Unmanaged)
+	}
+	return usable(user) && (usable(role) || predefinedRole(role))
+}
