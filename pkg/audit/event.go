@@ -48,6 +48,9 @@ const (
 	Leased Type = "pgpillar.access.leased.v1"
 	// LeaseRevoked is an operator ending one early.
 	LeaseRevoked Type = "pgpillar.access.revoked.v1"
+	// Held is an operator having a resource left as it is for a time, and Unheld an early end of that.
+	Held   Type = "pgpillar.access.held.v1"
+	Unheld Type = "pgpillar.access.unheld.v1"
 	// SessionsEnded is a node ending the sessions of a user whose access is over.
 	SessionsEnded Type = "pgpillar.sessions.ended.v1"
 	// Suspended is an operator freezing a cluster, and Resumed the end of that.
@@ -147,7 +150,7 @@ type Data struct {
 
 	Policy string `json:"policy,omitempty"`
 	Level  string `json:"level,omitempty"`
-	// Owner answers for an exception, until it Expires.
+	// Owner answers for an exception. That, a lease, a hold or a suspension Expires.
 	Owner   string    `json:"owner,omitempty"`
 	Expires time.Time `json:"expires,omitzero"`
 

@@ -1,6 +1,7 @@
 package wire
 
 import (
+	"fmt"
 	"time"
 
 	"github.com/pgpillar/pgpillar/pkg/audit"
@@ -26,7 +27,32 @@ const (
 	ApplyBundle Verb[Sealed, *states.Result] = "apply"
 	// Obey makes the node keep the orders and act on them. It fails unless they have taken effect there.
 	Obey Verb[Sealed, Obedience] = "obey"
+	// LookUpRole takes a role's name.
+	LookUpRole Verb[string, RoleKind] = "look-up-role"
 )
+
+// RoleKind says what a lock on a name would meet.
+type RoleKind string
+
+// The kinds.
+const (
+	KindMissing   RoleKind = "missing"
+	KindUser      RoleKind = "user"
+	KindGroup     RoleKind = "group"
+	KindProtected RoleKind = "protected"
+)
+
+// Refusal says why a role of this kind cannot be locked, or is nil.
+func (k RoleKind) Refusal(name string) error {
+	switch k {
+	case KindGroup:
+		return fmt.Errorf("%q is a group, and a lock does not reach its members; lock each of them", name)
+	case KindProtected:
+		return fmt.Errorf("%q is protected, and pgpillar never changes it", name)
+	default:
+		return nil
+	}
+}
 
 // NodeReport is what an agent says of itself. It feeds `status` and decides
 // where bundles go, and never what is in them.
@@ -35,7 +61,9 @@ type NodeReport struct {
 	Primary bool `json:"primary"`
 	// NotPrimary says why it may not, on a server that is not in recovery.
 	NotPrimary string `json:"not_primary,omitempty"`
-	Timeline   int    `json:"timeline,omitempty"`
+	// Paused is true while Patroni is in maintenance mode.
+	Paused   bool `json:"paused,omitempty"`
+	Timeline int  `json:"timeline,omitempty"`
 	// Position is how far the server has written its WAL or, in recovery, replayed it.
 	Position uint64 `json:"position,omitempty"`
 	// ServerVersion is PostgreSQL's server_version_num.
@@ -68,6 +96,8 @@ type Obedience struct {
 	Protected []string `json:"protected,omitempty"`
 	// Held says why the leader gives no access now, and only ends it.
 	Held string `json:"held,omitempty"`
+	// Note is a trouble that did not keep the orders from taking effect.
+	Note string `json:"note,omitempty"`
 }
 
 // Run is the outcome of one apply or drift check.
@@ -79,6 +109,11 @@ type Run struct {
 	Problems []string `json:"problems,omitempty"`
 	// Curbed says that only expiry and locks were carried out.
 	Curbed bool `json:"curbed,omitempty"`
+	// Postponed counts the statements that a suspension kept from being run, and Held lists the resources that differ under a hold.
+	Postponed int              `json:"postponed,omitempty"`
+	Held      []states.Address `json:"held,omitempty"`
+	// Interrupted says that the problems are those of ErrInterrupted.
+	Interrupted bool `json:"interrupted,omitempty"`
 	// Position is how far a replica must have replayed to have all that was applied.
 	Position uint64 `json:"position,omitempty"`
 }

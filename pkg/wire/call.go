@@ -1,11 +1,13 @@
 package wire
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"reflect"
 	"time"
 
 	"github.com/nats-io/nats.go"
@@ -27,13 +29,16 @@ var (
 	// ErrLost means that the other end was there, and is gone or has forgotten the request.
 	ErrLost = errors.New("the connection was lost before the answer came; the request may or may not have been carried out")
 
+	// ErrInterrupted means that the server stopped, or stopped leading, during an apply. That says nothing against the release.
+	ErrInterrupted = errors.New("the apply was interrupted")
+
 	errReplaced = errors.New("another master has taken over")
 )
 
 // Verb is a kind of request, with the types that go each way.
 type Verb[Request, Response any] string
 
-// Handle answers the verb on c. It must be called before Listen.
+// Handle answers the verb on c. It must be called before Listen. A response that comes with an error is sent with it.
 func (v Verb[Request, Response]) Handle(c *Conn, answer func(ctx context.Context, peer mtls.Identity, request Request) (Response, error)) {
 	c.handlers[string(v)] = func(ctx context.Context, peer mtls.Identity, body []byte) ([]byte, error) {
 		var request Request
@@ -41,10 +46,11 @@ func (v Verb[Request, Response]) Handle(c *Conn, answer func(ctx context.Context
 			return nil, fmt.Errorf("malformed %s request: %w", v, err)
 		}
 		response, err := answer(ctx, peer, request)
-		if err != nil {
+		if err != nil && reflect.ValueOf(&response).Elem().IsZero() {
 			return nil, err
 		}
-		return json.Marshal(response)
+		body, marshalErr := json.Marshal(response)
+		return body, cmp.Or(err, marshalErr)
 	}
 }
 
@@ -57,16 +63,18 @@ func (v Verb[Request, Response]) Ask(ctx context.Context, c *Conn, request Reque
 	return response, err
 }
 
-// Call sends a request over the subjects of peer, and waits for the answer.
+// Call sends a request over the subjects of peer, and waits for the answer. An error may come with a partial one.
 func (v Verb[Request, Response]) Call(ctx context.Context, c *Conn, peer mtls.Identity, request Request) (response Response, err error) {
 	body, err := json.Marshal(request)
-	if err == nil {
-		body, err = c.call(ctx, peer, string(v), body)
+	if err != nil {
+		return response, err
 	}
-	if err == nil {
-		err = json.Unmarshal(body, &response)
+	body, err = c.call(ctx, peer, string(v), body)
+	if err != nil && body == nil {
+		return response, err
 	}
-	return response, err
+	decodeErr := json.Unmarshal(body, &response)
+	return response, cmp.Or(err, decodeErr)
 }
 
 func (c *Conn) call(ctx context.Context, peer mtls.Identity, verb string, body []byte) ([]byte, error) {

@@ -3,6 +3,7 @@ package wire
 import (
 	"context"
 	"errors"
+	"fmt"
 	"strings"
 	"testing"
 
@@ -108,5 +109,25 @@ func TestARequestThatReachedTheSuccessorIsStillAnswered(t *testing.T) {
 	close(finish)
 	if err = errors.Join(err, <-ended); err != nil {
 		t.Error(err)
+	}
+}
+
+func TestAnErrorCrossesWithItsKindAndThePartialAnswer(t *testing.T) {
+	t.Parallel()
+	const half Verb[int, string] = "half"
+	e := newExchange(t)
+	agent := newConn(e.connect(), up, down, mtls.Identity{Kind: mtls.Agent, Cluster: "b", Name: "n"})
+	half.Handle(agent, func(_ context.Context, _ mtls.Identity, size int) (string, error) {
+		if size == 0 {
+			return "", errors.New("nothing was done")
+		}
+		return strings.Repeat("x", size), fmt.Errorf("%w: a switchover", ErrInterrupted)
+	})
+	e.must(agent.Listen(t.Context()))
+	master := e.master(1, func() {})
+	for _, size := range []int{0, 3, 2 * maxWholeSize} {
+		if done, err := half.Call(t.Context(), master, agent.self, size); len(done) != size || err == nil || errors.Is(err, ErrInterrupted) != (size > 0) {
+			t.Errorf("of %d bytes, %d came, with the error %v", size, len(done), err)
+		}
 	}
 }

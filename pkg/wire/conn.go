@@ -1,6 +1,7 @@
 package wire
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -52,13 +53,26 @@ type Conn struct {
 
 type handler func(ctx context.Context, peer mtls.Identity, body []byte) ([]byte, error)
 
-// envelope is every message. It has a body, an error, or the id of a body that is too large to send whole.
+// envelope is every message. It has a body or the id of one that is too large to send whole, an error, or both.
 type envelope struct {
-	Body   json.RawMessage `json:"body,omitempty"`
-	Error  string          `json:"error,omitempty"`
-	Parcel string          `json:"parcel,omitempty"`
+	Body  json.RawMessage `json:"body,omitempty"`
+	Error string          `json:"error,omitempty"`
+	// Code is set for an error that the other end must be able to tell from others.
+	Code   string `json:"code,omitempty"`
+	Parcel string `json:"parcel,omitempty"`
 	// Epoch is set by a master.
 	Epoch int64 `json:"epoch,omitempty"`
+}
+
+const codeInterrupted = "interrupted"
+
+// remoteError is an error as it has crossed the wire.
+type remoteError struct{ text, code string }
+
+func (e remoteError) Error() string { return e.text }
+
+func (e remoteError) Is(target error) bool {
+	return target == ErrInterrupted && e.code == codeInterrupted
 }
 
 // NewMasterConn is the master's end, which talks to every peer. It takes nc over.
@@ -89,13 +103,16 @@ func (c *Conn) publish(peer mtls.Identity, subject, reply string, body []byte, f
 		return errors.New("this master is no longer the active one")
 	}
 	message := envelope{Epoch: c.epoch}
-	switch {
-	case failure != nil:
+	if failure != nil {
 		text := failure.Error()
 		message.Error = text[:min(len(text), maxErrorSize)]
-	case len(body) > maxWholeSize:
+	}
+	if errors.Is(failure, ErrInterrupted) {
+		message.Code = codeInterrupted
+	}
+	if len(body) > maxWholeSize {
 		message.Parcel = c.parcels.keep(peer, body)
-	default:
+	} else {
 		message.Body = body
 	}
 	data, err := json.Marshal(message)
@@ -118,13 +135,15 @@ func (c *Conn) open(ctx context.Context, peer mtls.Identity, msg *nats.Msg) ([]b
 	if c.self != (mtls.Identity{}) {
 		c.succession.hear(message.Epoch)
 	}
-	switch {
-	case message.Error != "":
-		return nil, errors.New(message.Error)
-	case message.Parcel != "":
-		return c.fetchParcel(ctx, peer, message.Parcel)
+	var failure error
+	if message.Error != "" {
+		failure = remoteError{message.Error, message.Code}
 	}
-	return message.Body, nil
+	if message.Parcel == "" {
+		return message.Body, failure
+	}
+	body, err := c.fetchParcel(ctx, peer, message.Parcel)
+	return body, cmp.Or(failure, err)
 }
 
 // Listen starts taking requests and answers. Handlers run under ctx.

@@ -157,6 +157,8 @@ const (
 	StateHalted State = "halted"
 	// StateSuspended has been frozen by an operator.
 	StateSuspended State = "suspended"
+	// StateHeld has converged but for resources that an operator holds.
+	StateHeld State = "held"
 	// StateUnreachable has no agent that answers from a primary.
 	StateUnreachable State = "unreachable"
 )
@@ -183,7 +185,7 @@ type ClusterStatus struct {
 	// Replicated counts those of the other nodes that have replayed all that the leader has applied.
 	Replicated int `json:"replicated"`
 	Wave       int `json:"wave"`
-	// Orders are the leases, locks and suspension in force, and Requests the leases that wait for approval.
+	// Orders are the leases, locks, holds and suspension in force, and Requests the leases that wait for approval.
 	Orders   states.Orders  `json:"orders,omitzero"`
 	Requests []LeaseRequest `json:"requests,omitempty"`
 	// Notices are worth knowing, and stand in nothing's way.

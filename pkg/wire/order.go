@@ -1,6 +1,9 @@
 package wire
 
 import (
+	"errors"
+	"fmt"
+	"strings"
 	"time"
 
 	"github.com/pgpillar/pgpillar/states"
@@ -12,6 +15,8 @@ const (
 	Unlock  Verb[OrderRequest, []OrderOutcome] = "unlock"
 	Suspend Verb[OrderRequest, []OrderOutcome] = "suspend"
 	Resume  Verb[OrderRequest, []OrderOutcome] = "resume"
+	Hold    Verb[OrderRequest, []OrderOutcome] = "hold"
+	Unhold  Verb[OrderRequest, []OrderOutcome] = "unhold"
 	// GrantLease grants at once where no approval is needed, and otherwise files a request.
 	GrantLease   Verb[OrderRequest, []OrderOutcome] = "grant-lease"
 	RevokeLease  Verb[OrderRequest, []OrderOutcome] = "revoke-lease"
@@ -21,11 +26,42 @@ const (
 // OrderRequest has those fields set that its verb needs.
 type OrderRequest struct {
 	Selection
-	User   string        `json:"user,omitempty"`
-	Role   string        `json:"role,omitempty"`
-	For    time.Duration `json:"for_ns,omitempty"`
-	Reason string        `json:"reason,omitempty"`
-	Now    bool          `json:"now,omitempty"`
+	User string `json:"user,omitempty"`
+	Role string `json:"role,omitempty"`
+	// Address is that of a resource, as it was typed.
+	Address string        `json:"address,omitempty"`
+	For     time.Duration `json:"for_ns,omitempty"`
+	Reason  string        `json:"reason,omitempty"`
+	Now     bool          `json:"now,omitempty"`
+}
+
+const (
+	maxName   = 63
+	maxReason = 1000
+)
+
+// Check refuses what no order may hold.
+func (r OrderRequest) Check() error {
+	for _, name := range []string{r.User, r.Role} {
+		if len(name) > maxName || strings.ContainsRune(name, 0) {
+			return fmt.Errorf("%q cannot be the name of a role", name)
+		}
+	}
+	if len(r.Reason) > maxReason || len(r.Address) > maxReason {
+		return fmt.Errorf("a reason or an address may have %d bytes at most", maxReason)
+	}
+	return nil
+}
+
+// CheckHold refuses a hold with no reason, or for too long.
+func (r OrderRequest) CheckHold() error {
+	switch {
+	case strings.TrimSpace(r.Reason) == "":
+		return errors.New("a hold needs a reason")
+	case r.For < time.Second || r.For > states.MaxHold:
+		return errors.New("a hold lasts from 1s to 7d; put a lasting change in the pillar")
+	}
+	return nil
 }
 
 // OrderState says how far an order has come on one cluster.
