@@ -16,7 +16,6 @@ import (
 	"github.com/pgpillar/pgpillar/agent/internal/apply"
 	"github.com/pgpillar/pgpillar/agent/internal/patroni"
 	"github.com/pgpillar/pgpillar/agent/internal/spool"
-	"github.com/pgpillar/pgpillar/pkg/audit"
 	"github.com/pgpillar/pgpillar/pkg/daemon"
 	"github.com/pgpillar/pgpillar/pkg/wire"
 	"github.com/pgpillar/pgpillar/states"
@@ -46,15 +45,16 @@ type Agent struct {
 	spool   *spool.Spool
 	conn    *wire.Conn
 	metrics metrics
+	guard   *guard
 
 	// These each wake a loop.
-	unheard, unsent, due, unswept daemon.Signal
+	unheard, unsent, due daemon.Signal
 	// leading is true from a promotion being noticed until the node is found not to lead.
 	leading atomic.Bool
 	// backlogged is true while changes wait for the ledger's events to be taken.
 	backlogged atomic.Bool
-	// sweeping is held while sessions are looked at.
-	sweeping sync.Mutex
+	// paused is what Patroni last said of its maintenance mode.
+	paused atomic.Bool
 	// applying is held while the held release changes or is applied.
 	applying sync.Mutex
 
@@ -62,10 +62,11 @@ type Agent struct {
 	// held is the release to enforce, or nil.
 	held   *wire.Release
 	orders states.Orders
-	// cause is why the next run is due, if it is not for drift.
-	cause   audit.Trigger
-	lastRun wire.Run
-	refused string
+	// cause is why the next run is due, and awaiting are those who want to hear of it.
+	cause    cause
+	awaiting []chan checked
+	lastRun  wire.Run
+	refused  string
 
 	// closers run last to first.
 	closers []func()
@@ -77,8 +78,8 @@ func Start(ctx context.Context, config Config, log *slog.Logger) (*Agent, error)
 	if err := config.validate(); err != nil {
 		return nil, err
 	}
-	a := &Agent{config: config, log: log, unheard: daemon.NewSignal(), unsent: daemon.NewSignal(), due: daemon.NewSignal(), unswept: daemon.NewSignal()}
-	for _, step := range []func(context.Context) error{a.loadKeys, a.openState, a.connect, a.serveHTTP, a.serveStatus, a.run} {
+	a := newAgent(config, log)
+	for _, step := range []func(context.Context) error{a.loadKeys, a.openServer, a.openState, a.connect, a.serveHTTP, a.serveSocket, a.run} {
 		if err := step(ctx); err != nil {
 			a.Close()
 			return nil, err
@@ -86,6 +87,10 @@ func Start(ctx context.Context, config Config, log *slog.Logger) (*Agent, error)
 	}
 	a.log.Info("agent started", "node", a.recipient.Node.String(), "http", a.HTTPAddr)
 	return a, nil
+}
+
+func newAgent(config Config, log *slog.Logger) *Agent {
+	return &Agent{config: config, log: log, unheard: daemon.NewSignal(), unsent: daemon.NewSignal(), due: daemon.NewSignal()}
 }
 
 // Close stops the agent. An apply that is under way is rolled back to its last commit.
@@ -96,15 +101,18 @@ func (a *Agent) Close() {
 	a.closers = nil
 }
 
+func (a *Agent) openServer(context.Context) (err error) {
+	a.patroni, a.engine, err = a.config.openServer(a.recipient.Node, a.log)
+	return err
+}
+
 func (a *Agent) openState(context.Context) error {
 	lock, err := daemon.Lock(a.config.StateDir)
 	if err != nil {
 		return err
 	}
 	a.closers = append(a.closers, func() { lock.Close() })
-	if a.patroni, a.engine, err = a.config.openServer(a.recipient.Node, a.log); err != nil {
-		return err
-	}
+	a.closers = append(a.closers, a.engine.Keep())
 	if a.memory, err = openMemory(filepath.Join(a.config.StateDir, memoryFile)); err != nil {
 		return err
 	}
@@ -112,6 +120,7 @@ func (a *Agent) openState(context.Context) error {
 		return err
 	}
 	a.metrics = newMetrics(prometheus.NewRegistry(), a)
+	a.guard = a.newGuard()
 	return errors.Join(a.loadBundle(), a.loadOrders())
 }
 
@@ -152,7 +161,8 @@ func (a *Agent) run(ctx context.Context) error {
 	loops.Go(func() { a.persist(ctx, a.unsent, a.publish) })
 	loops.Go(func() { a.watchLeader(ctx) })
 	loops.Go(func() { a.watchDrift(ctx) })
-	loops.Go(func() { a.watchSessions(ctx) })
+	loops.Go(func() { a.guard.watch(ctx) })
+	loops.Go(func() { a.guard.grants.run(ctx) })
 	loops.Go(func() { a.renewer.Run(ctx) })
 	a.closers = append(a.closers, loops.Wait, stop)
 	return nil

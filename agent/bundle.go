@@ -68,11 +68,12 @@ func (a *Agent) applyBundle(ctx context.Context, _ mtls.Identity, sealed wire.Se
 		return nil, err
 	}
 	_, _ = a.probe(ctx) // The apply would hide a restore. It also reports a server that is down.
+	a.guard.expect(cause{release.Trigger, release.Actor}, false)
 	result, err := a.apply(ctx, release)
 	if cutOff(result, err) {
 		a.due.Raise()
 	}
-	a.unswept.Raise()
+	a.guard.wake.Raise()
 	if errors.Is(err, apply.ErrNotPrimary) && len(result.Applied) == 0 {
 		return nil, nil
 	}

@@ -95,14 +95,14 @@ func (c Config) tryMaster(ctx context.Context) checkup.List {
 // Diagnose asks the running agent how it is or, if none runs, finds what would keep one from working.
 // In that case it reads patroni.yml, as systemd may for the agent, and then calls become to take on the agent's user.
 func (c Config) Diagnose(ctx context.Context, become func() error) (checks checkup.List) {
-	checks, err := askRunning(ctx, c.StateDir)
+	answer, err := askRunning(ctx, c.StateDir, socketRequest{})
 	switch {
 	case err == nil:
-		return checks
+		return answer.Checks
 	case errors.Is(err, fs.ErrPermission):
 		checks.Fail("agent", "this user may not enter "+c.StateDir, "run this as root, or as the agent's user")
 		return checks
-	case errors.Is(err, fs.ErrNotExist), errors.Is(err, syscall.ECONNREFUSED):
+	case isNotRunning(err):
 		checks.Fail("agent", "it is not running", "mend what else fails here, then `systemctl start pgpillar-agent`; `journalctl -u pgpillar-agent` has its last words")
 	default:
 		checks.Fail("agent", "it cannot be asked: "+err.Error(), "see its log, and restart it")

@@ -53,29 +53,43 @@ func cutOff(result states.Result, err error) bool {
 		err != nil && !errors.Is(err, apply.ErrNotPrimary) && !errors.Is(err, apply.ErrBacklog) && !errors.As(err, new(*apply.Refusal))
 }
 
-// runSoon has the held release applied again now.
-func (a *Agent) runSoon(cause audit.Trigger) {
+// checked is the outcome of a drift check.
+type checked struct {
+	states.Result
+	mode states.Mode
+	err  error
+}
+
+// runSoon has the held release applied again now. The outcome may be ignored.
+func (a *Agent) runSoon(why cause) <-chan checked {
+	outcome := make(chan checked, 1)
 	a.mu.Lock()
-	a.cause = cause
+	a.cause, a.awaiting = why, append(a.awaiting, outcome)
 	a.mu.Unlock()
 	a.due.Raise()
+	return outcome
 }
 
 // repairDrift applies the held release again, with a new plan.
-func (a *Agent) repairDrift(ctx context.Context) (states.Result, error) {
+func (a *Agent) repairDrift(ctx context.Context) (result states.Result, err error) {
 	a.applying.Lock()
 	defer a.applying.Unlock()
 	a.mu.Lock()
-	cause := cmp.Or(a.cause, audit.ByDrift)
-	a.cause = ""
+	why, awaiting := a.cause, a.awaiting
+	a.cause, a.awaiting = cause{}, nil
 	a.mu.Unlock()
 	release := a.current()
+	defer func() {
+		for _, outcome := range awaiting {
+			outcome <- checked{result, release.Mode, err}
+		}
+	}()
 	if release.Generation == (wire.Generation{}) && release.Orders.Latest().IsZero() {
 		return states.Result{}, nil
 	}
 	// A release that the ledger has not seen, as after a promotion, keeps its own cause.
 	if server, err := a.probe(ctx); err != nil || server.Generation.Compare(release.Generation) >= 0 {
-		release.Actor, release.Trigger = a.recipient.Node.String(), cause
+		release.Actor, release.Trigger = cmp.Or(why.actor, a.recipient.Node.String()), cmp.Or(why.trigger, audit.ByDrift)
 	}
 	return a.apply(ctx, release)
 }
@@ -115,11 +129,15 @@ func (a *Agent) apply(ctx context.Context, release wire.Release) (states.Result,
 		return result, err
 	}
 	a.backlogged.Store(errors.Is(err, apply.ErrBacklog))
+	err = a.explainFailure(ctx, result, err)
 	var run wire.Run
 	if errors.Is(err, apply.ErrNotPrimary) {
 		a.leading.Store(false)
 	} else {
-		run = wire.Run{Time: time.Now(), Generation: release.Generation, Pending: len(result.Pending), Problems: problems(result, err), Curbed: result.Curbed}
+		run = wire.Run{
+			Time: time.Now(), Generation: release.Generation, Pending: len(result.Pending), Problems: problems(result, err),
+			Curbed: result.Curbed, Postponed: result.Postponed, Held: result.Held, Interrupted: errors.Is(err, wire.ErrInterrupted),
+		}
 		run.Position = a.reached(ctx, release, result)
 		a.metrics.ran(release, result, run, started)
 		a.unsent.Raise()
@@ -139,6 +157,23 @@ func (a *Agent) apply(ctx context.Context, release wire.Release) (states.Result,
 		a.log.Info("release applied", "generation", release.Generation.String(), "trigger", release.Trigger, "statements", len(result.Applied))
 	}
 	return result, err
+}
+
+// explainFailure tells a run that failed because the server stopped, or stopped leading, from one that its release is to blame for.
+func (a *Agent) explainFailure(ctx context.Context, result states.Result, err error) error {
+	switch {
+	case err == nil && len(result.Problems) == 0, errors.Is(err, apply.ErrBacklog), errors.As(err, new(*apply.Refusal)):
+		return err
+	case errors.Is(err, apply.ErrNotPrimary), apply.IsShutdown(result, err):
+	default:
+		if server, probeErr := a.probe(ctx); probeErr == nil && server.Primary {
+			return err
+		}
+	}
+	if err == nil {
+		return fmt.Errorf("%w: the server stopped, or stopped leading", wire.ErrInterrupted)
+	}
+	return fmt.Errorf("%w: %w", wire.ErrInterrupted, err)
 }
 
 func problems(result states.Result, err error) (lines []string) {

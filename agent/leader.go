@@ -49,15 +49,21 @@ func leads(ctx context.Context, member *patroni.Member) error {
 
 // watchLeader converges as soon as this node leads, since a failover may have lost the last changes.
 func (a *Agent) watchLeader(ctx context.Context) {
-	cause := audit.ByDrift // It may have led all along.
-	for tick := time.Tick(leaderPoll); ; cause = audit.ByPromotion {
-		if a.patroni != nil && leads(ctx, a.patroni) != nil {
+	var why cause // It may have led all along.
+	for tick := time.Tick(leaderPoll); ; why.trigger = audit.ByPromotion {
+		state := patroni.State{Leads: true}
+		if a.patroni != nil {
+			state, _ = a.patroni.Ask(ctx) // Reports say why there is no answer.
+		}
+		a.paused.Store(state.Paused)
+		if !state.Leads {
 			a.stepDown()
 		} else if !a.leading.Load() {
-			if server, _ := a.probe(ctx); server.Primary { // Reports say why there is no answer.
+			if server, _ := a.probe(ctx); server.Primary {
 				a.log.Info("this node leads", "timeline", server.Timeline)
 				a.leading.Store(true)
-				a.runSoon(cause)
+				a.guard.expect(why, why != cause{})
+				a.runSoon(why)
 				a.unheard.Raise()
 			}
 		}

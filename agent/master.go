@@ -23,6 +23,9 @@ func (a *Agent) handle() {
 	wire.PlanBundle.Handle(a.conn, a.planBundle)
 	wire.ApplyBundle.Handle(a.conn, a.applyBundle)
 	wire.Obey.Handle(a.conn, a.obey)
+	wire.LookUpRole.Handle(a.conn, func(ctx context.Context, _ mtls.Identity, name string) (wire.RoleKind, error) {
+		return a.engine.LookUpRole(ctx, name)
+	})
 	wire.Probe.Handle(a.conn, func(ctx context.Context, _ mtls.Identity, _ struct{}) (wire.NodeReport, error) {
 		return a.report(ctx), nil
 	})
@@ -51,6 +54,7 @@ func (a *Agent) report(ctx context.Context) (report wire.NodeReport) {
 			report.Orders, report.Backlog, report.LastEvent = server.Orders, server.Backlog, server.LastEvent
 		}
 	}
+	report.Paused = a.paused.Load()
 	report.Backlog += a.spool.Len()
 	a.metrics.reported(report)
 	a.mu.Lock()

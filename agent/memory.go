@@ -36,6 +36,8 @@ type memory struct {
 	path string
 	mu   sync.Mutex
 	seen seen
+	// unsaved is true while the file lags, as on a full disk.
+	unsaved bool
 }
 
 func openMemory(path string) (*memory, error) {
@@ -62,17 +64,23 @@ func (m *memory) get() seen {
 	return m.seen
 }
 
-// update writes the file only if change has changed something.
+// update writes the file only if it is out of date. It fails only for a change of its own.
 func (m *memory) update(change func(*seen)) error {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	before := m.seen
-	if change(&m.seen); reflect.DeepEqual(before, m.seen) {
+	change(&m.seen)
+	changed := !reflect.DeepEqual(before, m.seen)
+	if !changed && !m.unsaved {
 		return nil
 	}
 	text, err := json.Marshal(m.seen)
-	if err != nil {
-		return err
+	if err == nil {
+		err = renameio.WriteFile(m.path, text, 0o600)
 	}
-	return renameio.WriteFile(m.path, text, 0o600)
+	m.unsaved = err != nil
+	if !changed {
+		return nil
+	}
+	return err
 }

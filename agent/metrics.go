@@ -90,12 +90,16 @@ func (m metrics) expose(a *Agent) {
 	}
 }
 
-func (m metrics) ran(release wire.Release, result states.Result, run wire.Run, started time.Time) {
-	m.duration.Observe(run.Time.Sub(started).Seconds())
+func (m metrics) applied(release wire.Release, result states.Result) {
 	m.statements.Add(float64(len(result.Applied)))
 	if release.Trigger == audit.ByDrift {
 		m.drift.Add(float64(len(result.Applied)))
 	}
+}
+
+func (m metrics) ran(release wire.Release, result states.Result, run wire.Run, started time.Time) {
+	m.duration.Observe(run.Time.Sub(started).Seconds())
+	m.applied(release, result)
 	m.pending.Set(float64(run.Pending))
 	m.problems.Set(float64(len(run.Problems)))
 	m.passwords.stale.Store(true)

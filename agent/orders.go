@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"path/filepath"
-	"slices"
 	"time"
 
 	"github.com/google/renameio/v2"
@@ -16,8 +15,12 @@ import (
 	"github.com/pgpillar/pgpillar/states"
 )
 
-// replayWait is how long a replica waits for a lock to reach it before it answers that it has not.
-const replayWait = 5 * time.Second
+const (
+	// replayWait is how long a node waits for a lock to take effect before it answers that it has not.
+	replayWait = 5 * time.Second
+	// applyWait is how long an order that gives access waits for its apply. The master waits longer.
+	applyWait = 15 * time.Second
+)
 
 func (a *Agent) ordersPath() string { return filepath.Join(a.config.StateDir, ordersFile) }
 
@@ -35,64 +38,76 @@ func (a *Agent) heldOrders() states.Orders {
 	return a.orders
 }
 
-func (a *Agent) obey(ctx context.Context, _ mtls.Identity, sealed wire.Sealed) (done wire.Obedience, err error) {
+// obey ends access at once, whatever else is running. What gives access takes an apply, and waits its turn.
+func (a *Agent) obey(ctx context.Context, _ mtls.Identity, sealed wire.Sealed) (wire.Obedience, error) {
 	given, err := a.recipient.Open(sealed, wire.ToObey)
 	if err != nil {
 		a.refuse(given, err)
-		return done, err
+		return wire.Obedience{}, err
 	}
-	a.mu.Lock()
-	if !given.Orders.Latest().Before(a.orders.Latest()) {
-		err = renameio.WriteFile(a.ordersPath(), sealed, 0o600)
+	before, keepErr := a.keepOrders(sealed, given.Orders)
+	why, user := cause{audit.ByOperator, given.Actor}, given.Concerning
+	a.guard.expect(why, true)
+	sweep, err := a.guard.awaitShutOut(ctx, a.current().Desired.WithLogins([]string{user}))
+	if keepErr != nil {
+		a.log.Error("could not keep the orders on disk", "error", keepErr)
+		sweep.Note = "the order is in force, but this node could not keep its own copy: " + keepErr.Error()
 	}
-	// Even with a full disk, a lock holds for as long as the process does.
-	a.orders = a.orders.Merge(given.Orders, time.Now())
-	a.mu.Unlock()
-	// The first sweep does not wait for an apply that is under way.
-	a.unswept.Raise()
-	held, runErr := a.carryOut(ctx, given.Actor, given.Concerning)
-	sweep, sweepErr := a.awaitSwept(ctx, given.Concerning)
-	sweep.Held = held
-	return sweep.Obedience, errors.Join(err, runErr, sweepErr)
+	switch now := time.Now(); {
+	case err != nil:
+		return sweep.Obedience, err
+	case given.Orders.LastGives(user, now) && !sweep.Standby:
+		sweep.Held, err = a.awaitGiven(ctx, why, user)
+	case given.Orders.GivesSince(before, now):
+		a.runSoon(why)
+	case user == "":
+		a.due.Raise() // What the last run found says nothing of a hold or a suspension.
+	}
+	return sweep.Obedience, err
 }
 
-// carryOut fails for the user that the order is about, and not for the troubles that the release has anyway. held is Obedience.Held.
-func (a *Agent) carryOut(ctx context.Context, actor, user string) (held string, _ error) {
-	a.applying.Lock()
-	defer a.applying.Unlock()
-	release := a.current()
-	release.Actor, release.Trigger = actor, audit.ByOperator
-	result, err := a.apply(ctx, release)
-	if cutOff(result, err) {
-		a.due.Raise()
+// keepOrders gives the instant of the last order that was held before. Even with a full disk they hold for as long as the process does.
+func (a *Agent) keepOrders(sealed wire.Sealed, given states.Orders) (before time.Time, err error) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	before = a.orders.Latest()
+	if !given.Latest().Before(before) {
+		err = renameio.WriteFile(a.ordersPath(), sealed, 0o600)
 	}
+	a.orders = a.orders.Merge(given, time.Now())
+	return before, err
+}
+
+// awaitGiven fails for the user that the order is about, and not for the troubles that the release has anyway. held is Obedience.Held.
+func (a *Agent) awaitGiven(ctx context.Context, why cause, user string) (held string, _ error) {
+	select {
+	case run := <-a.runSoon(why):
+		return run.verdictOn(user)
+	case <-time.After(applyWait):
+		return "an apply is running", nil
+	case <-ctx.Done():
+		return "", ctx.Err()
+	}
+}
+
+func (r checked) verdictOn(user string) (held string, err error) {
+	address := states.Address{Type: states.TypeUser, Name: user}
 	switch {
-	case errors.Is(err, apply.ErrNotPrimary):
+	case errors.Is(r.err, apply.ErrNotPrimary):
 		return "", nil
-	case release.Mode == states.Observe:
+	case r.mode == states.Observe:
 		return "the release in force only observes", nil
-	case errors.Is(err, apply.ErrBacklog), errors.As(err, new(*apply.Refusal)):
-		return err.Error(), nil
-	case result.Curbed && err == nil:
+	case errors.Is(r.err, apply.ErrBacklog), errors.As(r.err, new(*apply.Refusal)):
+		return r.err.Error(), nil
+	case r.err != nil:
+		return "", r.err
+	case r.Curbed:
 		return "the cluster is suspended, or has no release", nil
 	}
-	for _, problem := range result.Problems {
-		if problem.Address == (states.Address{Type: states.TypeUser, Name: user}) {
+	for _, problem := range r.Problems {
+		if problem.Address == address {
 			err = errors.Join(err, errors.New(problem.Message))
 		}
 	}
 	return "", err
-}
-
-func (a *Agent) awaitSwept(ctx context.Context, user string) (apply.Sweep, error) {
-	deadline, logins := time.Now().Add(replayWait), a.current().Desired.WithLogins([]string{user})
-	concerned := func(role string) bool { return slices.Contains(logins, role) }
-	for tick := time.Tick(100 * time.Millisecond); ; <-tick {
-		switch sweep, err := a.sweep(ctx); {
-		case err != nil || !slices.ContainsFunc(sweep.Overdue, concerned):
-			return sweep, err
-		case time.Now().After(deadline):
-			return sweep, errors.New("the change has not reached this server yet; until it does, the user's sessions are ended each second")
-		}
-	}
 }

@@ -36,7 +36,7 @@ func rootCommand() *cobra.Command {
 		SilenceUsage:  true,
 		SilenceErrors: true,
 	}
-	root.AddCommand(joinCommand(), runCommand(), statusCommand())
+	root.AddCommand(joinCommand(), runCommand(), statusCommand(), lockCommand(), holdCommand())
 	return program.Complete(root)
 }
 

@@ -82,12 +82,5 @@ func (r *run) recordAdoption(ctx context.Context) error {
 	if r.release.Generation != (wire.Generation{}) || len(adopt.Addresses) == 0 && adopt.CloneOf == "" {
 		return nil
 	}
-	var adopted []string
-	if adopt.CloneOf != "" {
-		adopted = append(adopted, fmt.Sprintf("the ledger of cluster %q", adopt.CloneOf))
-	}
-	for _, address := range adopt.Addresses {
-		adopted = append(adopted, address.String())
-	}
-	return r.emit(ctx, r.event(audit.Overridden, "adopt", audit.Data{Outcome: audit.Succeeded, Message: "adopted " + strings.Join(adopted, ", "), Reason: adopt.Reason}))
+	return r.emit(ctx, r.event(audit.Overridden, "adopt", audit.Data{Outcome: audit.Succeeded, Message: "adopted " + adopt.String(), Reason: adopt.Reason}))
 }

@@ -5,8 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"sync"
-	"time"
 
 	"github.com/jackc/pgx/v5"
 	"golang.org/x/sync/errgroup"
@@ -27,11 +25,14 @@ type run struct {
 	// deferred are events that wait until a clone's ledger is this cluster's.
 	deferred []audit.Event
 
-	// ledgerMutex guards the two sessions. lock holds the ledger's lock for the
-	// whole run. journal writes to the ledger, and is opened only if there is something to write.
-	ledgerMutex   sync.Mutex
-	lock, journal *pgx.Conn
-	outbox        ledger.Outbox
+	// lock is the session that holds the ledger's lock. A run that only ends access has none.
+	lock   *pgx.Conn
+	outbox ledger.Outbox
+	// only is the database of a run that ends the grants in no other.
+	only string
+	// script is the one that is being run, and inspectedAt the version of the orders before its snapshot was taken.
+	script      states.Script
+	inspectedAt string
 
 	progress
 }
@@ -43,21 +44,13 @@ func (e *Engine) Apply(ctx context.Context, release wire.Release) (states.Result
 	return e.run(ctx, release, (*run).apply)
 }
 
-// Curb carries out only expiry and locks. It is for when there is no release, one that Apply has refused, or one that only observes.
-func (e *Engine) Curb(ctx context.Context, release wire.Release) (states.Result, error) {
-	observing := release.Mode == states.Observe
-	if observing {
-		release.Mode, release.Desired = states.Additive, release.Desired.WithoutExpired(time.Now())
-	}
-	return e.run(ctx, release.Unattended(), func(r *run, ctx context.Context) error { return r.curb(ctx, observing) })
-}
-
 func (e *Engine) run(ctx context.Context, release wire.Release, work func(*run, context.Context) error) (states.Result, error) {
 	c, err := e.dial(ctx)
 	if err != nil {
 		return states.Result{}, err
 	}
 	defer c.close()
+	defer e.Keep()()
 	r := &run{cluster: c, release: release, progress: newProgress()}
 	defer r.end()
 	return r.carryOut(ctx, work)
@@ -70,7 +63,7 @@ func (r *run) carryOut(ctx context.Context, work func(*run, context.Context) err
 		}
 		script, _, err := r.dryRun(ctx, r.release)
 		plan := script.Plan
-		return states.Result{Changes: plan.Changes, Applied: []states.Step{}, Pending: plan.Steps, Problems: plan.Problems, Warnings: plan.Warnings}, err
+		return states.Result{Changes: plan.Changes, Applied: []states.Step{}, Pending: plan.Steps, Problems: plan.Problems, Warnings: plan.Warnings, Held: plan.Held}, err
 	}
 	if err := r.mayWrite(ctx); err != nil {
 		return states.Result{}, err
@@ -95,12 +88,12 @@ func (r *run) apply(ctx context.Context) error {
 			return err
 		}
 	}
-	switch suspension := r.options.Orders.Suspension; {
+	switch {
 	case r.full():
 		return errors.Join(r.endAccess(ctx), fmt.Errorf("%w: %d wait in the ledger for a master, and the limit is %d; only expiry and locks are carried out",
 			ErrBacklog, r.head.Backlog, r.config.MaxBacklog))
-	case suspension.Active && r.release.Trigger != audit.ByDirect:
-		return r.endAccess(ctx)
+	case r.suspended():
+		return cmp.Or(r.endAccess(ctx), r.countPostponed())
 	}
 	script, err := r.firstPlan(ctx)
 	if err != nil {
@@ -117,9 +110,6 @@ func (r *run) apply(ctx context.Context) error {
 	}
 	if r.result.Changes == nil {
 		r.result.Changes = script.Plan.Changes
-	}
-	if err := r.recordOrders(ctx, script); err != nil {
-		return err
 	}
 
 	renewed := r.release.Generation != wire.Generation{} && r.release.Generation != r.head.Generation
@@ -167,14 +157,11 @@ func (r *run) takeTurn(ctx context.Context) error {
 		}
 	}
 	// The session that has read the ledger reads it faster again, while another opens to take its place.
-	if err := r.visit(ctx, states.LedgerDatabase, func(conn *pgx.Conn) error { r.lock = conn; return nil }); err != nil {
+	if err := r.visit(ctx, states.LedgerDatabase, func(conn *pgx.Conn) error { r.lock, r.home = conn, nil; return nil }); err != nil {
 		return err
 	}
 	var opening errgroup.Group
-	opening.Go(func() (err error) {
-		r.home, err = r.connect(ctx, states.LedgerDatabase)
-		return err
-	})
+	opening.Go(func() error { return r.visit(ctx, states.LedgerDatabase, func(*pgx.Conn) error { return nil }) })
 	return cmp.Or(r.lockLedger(ctx), opening.Wait())
 }
 
@@ -218,7 +205,6 @@ func (r *run) openLedger(ctx context.Context) (err error) {
 
 // end lets go of the lock before Apply returns, whereas a closed session does so a moment later.
 func (r *run) end() {
-	hangUp(r.journal)
 	if r.lock != nil {
 		ctx, cancel := context.WithTimeout(context.Background(), grace)
 		defer cancel()
@@ -249,33 +235,28 @@ func (r *run) refuse(ctx context.Context, refusal *Refusal) error {
 }
 
 // write uses the ledger. It outlives a cancellation, because what has happened must still be recorded.
-func (r *run) write(ctx context.Context, use func(context.Context, *pgx.Conn) error) (err error) {
+func (r *run) write(ctx context.Context, use func(context.Context, *pgx.Conn) error) error {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 2*connectTimeout)
 	defer cancel()
-	r.ledgerMutex.Lock()
-	defer r.ledgerMutex.Unlock()
 	if err := r.mayWrite(ctx); err != nil {
 		return err
 	}
-	if r.journal == nil {
-		if r.journal, err = r.connect(ctx, states.LedgerDatabase); err == nil {
-			err = commitLocally(ctx, r.journal)
-		}
-	}
-	if err == nil {
-		err = use(ctx, r.journal)
-	}
-	if err != nil {
+	if err := r.useJournal(ctx, func(conn *pgx.Conn) error { return use(ctx, conn) }); err != nil {
 		return fmt.Errorf("writing to the ledger: %w", err)
 	}
 	return nil
 }
 
-// intend also makes sure that the lock is still ours.
+// intend also makes sure that the lock is still ours, and that the orders are those that the script was planned with.
 func (r *run) intend(ctx context.Context, intent ledger.Intent) (id int64, err error) {
 	err = r.write(ctx, func(ctx context.Context, conn *pgx.Conn) (err error) {
-		if err := r.lock.Ping(ctx); err != nil {
-			return fmt.Errorf("its lock was lost: %w", err)
+		if r.lock != nil {
+			switch version, err := ledger.ReadOrdersVersion(ctx, r.lock); {
+			case err != nil:
+				return fmt.Errorf("its lock was lost: %w", err)
+			case version != r.head.OrdersVersion:
+				return errOvertaken
+			}
 		}
 		id, err = ledger.Intend(ctx, conn, intent)
 		return err

@@ -2,6 +2,7 @@ package apply_test
 
 import (
 	"cmp"
+	"fmt"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -22,6 +23,9 @@ type behaviour struct {
 	// Between is run by hand, in database t, after Before has been applied.
 	Between string
 	Mode    states.Mode
+	// Holds are addresses that are held under State, and Locks users that are locked. Held must match the resources that then differ.
+	Holds, Locks []string
+	Held         string
 	// Never must match no statement, and Plans must match them all together.
 	Never, Plans string
 	// Problems and Warns must match the result's. Without Problems there may be none.
@@ -76,6 +80,7 @@ func (c behaviour) try(b *bed) {
 	r := release(t, string(must(yaml.Marshal(c.State))(t)))
 	r.Mode = cmp.Or(c.Mode, r.Mode)
 
+	r = holding(t, locking(r, c.Locks...), c.Holds...)
 	if c.Brakes != "" {
 		r.BrakeLimit, r.BrakeOverride = 2, "it is meant"
 	}
@@ -87,6 +92,7 @@ func (c behaviour) try(b *bed) {
 	}
 	match(t, "the plan", c.Plans, sqlOf(plan.Steps))
 	match(t, "the takeovers", c.Takes, takeoversOf(plan))
+	match(t, "what is held", c.Held, fmt.Sprint(plan.Held))
 	match(t, "the brake", c.Brakes, plan.Brake)
 	if c.Never != "" && regexp.MustCompile(c.Never).MatchString(sqlOf(plan.Steps)) {
 		t.Errorf("the plan matches /%s/:\n%s", c.Never, sqlOf(plan.Steps))

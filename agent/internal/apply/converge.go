@@ -28,39 +28,61 @@ const (
 // plan inspects the cluster, unless what was seen under the lock is still good. A plan is never resumed.
 func (r *run) plan(ctx context.Context) (_ states.Script, err error) {
 	if r.snapshot == nil {
-		if r.snapshot, err = r.inspect(ctx, &r.release.Desired, r.options.Memory); err != nil {
+		if r.snapshot, err = r.look(ctx); err != nil {
 			return states.Script{}, err
 		}
 	}
+	if err := r.syncOrders(ctx); err != nil {
+		return states.Script{}, err
+	}
 	r.options.Now, r.options.Failed = time.Now(), r.failed
-	if !r.readsVerifiers {
+	if !r.readsVerifiers && r.lock != nil {
 		stamps, err := r.readStamps(ctx, r.lock)
 		if err != nil {
 			return states.Script{}, err
 		}
 		r.options.LastSet = stamps.Match
 	}
+	return r.prepare()
+}
+
+func (r *run) look(ctx context.Context) (*states.Snapshot, error) {
+	r.inspectedAt = r.head.OrdersVersion
+	if r.only == "" {
+		return r.inspect(ctx, &r.release.Desired, r.options.Memory)
+	}
+	ctx, cancel := r.bounded(ctx)
+	defer cancel()
+	return states.InspectForEndings(ctx, r.visitToRead, r.only, r.release.Desired, r.options.Memory, r.protected)
+}
+
+func (r *run) prepare() (states.Script, error) {
+	if r.only != "" {
+		return states.PrepareGrantEndings(r.only, r.release.Desired, r.snapshot, r.options), nil
+	}
 	return states.Prepare(r.release.Desired, r.snapshot, r.options)
 }
 
-// replan follows a round. If that only changed the insides of some databases, it inspects no others.
-func (r *run) replan(ctx context.Context, ran states.Script) (_ states.Script, err error) {
-	databases := ran.Within()
-	if databases == nil || len(r.setbacks) > 0 {
-		r.snapshot = nil
-		return r.plan(ctx)
+// replan follows a round, which applied these steps. If that only changed the insides of some databases, it inspects no others.
+func (r *run) replan(ctx context.Context, applied []states.Step) (_ states.Script, err error) {
+	horizon, databases := r.snapshot.HorizonAfter(applied), r.script.Within()
+	if databases == nil || len(r.setbacks) > 0 || r.overtaken {
+		r.snapshot, err = r.look(ctx)
+	} else {
+		bounded, cancel := r.bounded(ctx)
+		defer cancel()
+		r.snapshot, err = r.snapshot.Reinspect(bounded, r.visitToRead, databases)
 	}
-	bounded, cancel := r.bounded(ctx)
-	defer cancel()
-	if r.snapshot, err = r.snapshot.Reinspect(bounded, r.visitToRead, databases); err != nil {
+	if err != nil {
 		return states.Script{}, err
 	}
+	r.snapshot = r.snapshot.Upto(horizon)
 	return r.plan(ctx)
 }
 
 // next gives the script for the next round. A database that has just been opened may hold what nobody has agreed to take over.
-func (r *run) next(ctx context.Context, ran states.Script) (states.Script, error) {
-	script, err := r.replan(ctx, ran)
+func (r *run) next(ctx context.Context, applied []states.Step) (states.Script, error) {
+	script, err := r.replan(ctx, applied)
 	if err == nil && !r.options.Curb {
 		err = r.checkTakeovers(ctx, script.Plan)
 	}
@@ -72,27 +94,36 @@ func (r *run) next(ctx context.Context, ran states.Script) (states.Script, error
 }
 
 func (r *run) converge(ctx context.Context, script states.Script) (err error) {
-	clean := 0
-	for round := 1; round <= maxRounds && clean < maxCleanRounds && !r.halted(); round++ {
+	for round, clean := 1, 0; round <= maxRounds && clean < maxCleanRounds && !r.halted(); {
+		r.script, r.overtaken = script, false
+		if err := r.recordShut(ctx, script.Shut); err != nil {
+			return err
+		}
 		if !slices.ContainsFunc(slices.Concat(script.Stages...), r.worthTrying) {
 			break
 		}
+		before := len(r.result.Applied)
 		if err := r.runRound(ctx, script, round == maxRounds); err != nil {
 			return err
 		}
-		if len(r.setbacks) == 0 {
-			clean++
-		} else if err := r.pause(ctx); err != nil {
-			return err
+		switch {
+		case r.overtaken: // That is no fault of the catalog's, and is not counted.
+		case len(r.setbacks) == 0:
+			round, clean = round+1, clean+1
+		default:
+			round, err = round+1, r.pause(ctx)
 		}
-		if script, err = r.next(ctx, script); err != nil {
+		if err == nil {
+			script, err = r.next(ctx, r.result.Applied[before:])
+		}
+		if err != nil {
 			return err
 		}
 	}
 	if len(r.failed) > 0 {
 		// What depends on a failure is still to do, though it was not tried.
 		r.options.Failed = nil
-		if script, err = states.Prepare(r.release.Desired, r.snapshot, r.options); err != nil {
+		if script, err = r.prepare(); err != nil {
 			return err
 		}
 	}
@@ -105,11 +136,15 @@ func (r *run) converge(ctx context.Context, script states.Script) (err error) {
 // taken away while what replaces it is still being tried.
 func (r *run) runRound(ctx context.Context, script states.Script, last bool) error {
 	r.setbacks = nil
+	// On a full server, the sessions that need the journal must not take its place.
+	if err := r.useJournal(ctx, func(*pgx.Conn) error { return nil }); err != nil {
+		return err
+	}
 	for _, stage := range script.Stages {
 		if err := r.runStage(ctx, stage); err != nil {
 			return err
 		}
-		if r.halted() || len(r.setbacks) > 0 && !last {
+		if r.roundIsOver() || len(r.setbacks) > 0 && !last {
 			break
 		}
 	}
@@ -152,7 +187,7 @@ func (r *run) runStage(ctx context.Context, stage []states.Batch) error {
 }
 
 func (r *run) runDatabase(ctx context.Context, database string, batches []states.Batch) error {
-	for len(batches) > 0 && !r.halted() {
+	for len(batches) > 0 && !r.roundIsOver() {
 		confidential, entered := batches[0].Kind == states.Confidential, false
 		n := slices.IndexFunc(batches, func(b states.Batch) bool { return (b.Kind == states.Confidential) != confidential })
 		if n < 0 {
@@ -183,7 +218,7 @@ func (r *run) runDatabase(ctx context.Context, database string, batches []states
 // runSession says how many batches it has dealt with, which is fewer than all if the session is lost.
 func (r *run) runSession(ctx context.Context, conn *pgx.Conn, batches []states.Batch) (done int, err error) {
 	limit := len(batches)
-	for done < len(batches) && !conn.IsClosed() && !r.halted() && ctx.Err() == nil {
+	for done < len(batches) && !conn.IsClosed() && !r.roundIsOver() && ctx.Err() == nil {
 		if r.hasFailed(batches[done].Follows) {
 			done, limit = done+1, len(batches)
 			continue

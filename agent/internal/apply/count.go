@@ -3,6 +3,8 @@ package apply
 import (
 	"context"
 	"time"
+
+	"github.com/jackc/pgx/v5"
 )
 
 // A lesser administrator is not told when a session began, and counts it.
@@ -11,19 +13,15 @@ const countSQL = `SELECT count(*) FROM pg_stat_activity
 
 // CountSessions counts those on this node that each role began before its instant, or all if that is zero.
 func (e *Engine) CountSessions(ctx context.Context, before map[string]time.Time) (total int, err error) {
-	c, err := e.dial(ctx)
-	if err != nil {
-		return 0, err
-	}
-	defer c.close()
-	ctx, cancel := c.bounded(ctx)
-	defer cancel()
-	for role, instant := range before {
-		var count int
-		if err := c.home.QueryRow(ctx, countSQL, role, instant.IsZero(), instant).Scan(&count); err != nil {
-			return 0, err
+	err = e.briefly(ctx, func(ctx context.Context, _ *cluster, conn *pgx.Conn) error {
+		for role, instant := range before {
+			var count int
+			if err := conn.QueryRow(ctx, countSQL, role, instant.IsZero(), instant).Scan(&count); err != nil {
+				return err
+			}
+			total += count
 		}
-		total += count
-	}
-	return total, nil
+		return nil
+	})
+	return total, err
 }

@@ -3,13 +3,10 @@ package apply
 import (
 	"context"
 	"errors"
-	"reflect"
-	"slices"
 	"time"
 
 	"github.com/jackc/pgx/v5"
 
-	"github.com/pgpillar/pgpillar/agent/internal/ledger"
 	"github.com/pgpillar/pgpillar/pkg/wire"
 	"github.com/pgpillar/pgpillar/states"
 )
@@ -22,24 +19,46 @@ func (r *run) full() bool {
 	return r.head.Backlog >= r.config.MaxBacklog && r.head.Generation != wire.Generation{}
 }
 
-func (r *run) curb(ctx context.Context, observing bool) (err error) {
-	r.release.Desired = r.enforceable(r.release, time.Now())
-	if r.release.Generation = (wire.Generation{}); r.release.Desired.Check(r.protected) != nil {
-		r.release.Desired = states.Desired{}
+// Curb carries out only expiry and locks. It is for when there is no release, one that Apply has refused, or one that only observes.
+func (e *Engine) Curb(ctx context.Context, release wire.Release) (states.Result, error) {
+	return e.run(ctx, forEndings(release), func(r *run, ctx context.Context) error {
+		r.release.Generation = wire.Generation{}
+		r.release.Desired = r.endable(release)
+		if err := r.takeTurn(ctx); err != nil {
+			return err
+		}
+		if err := r.prepareEndings(ctx, r.lock, release); err != nil {
+			return err
+		}
+		return r.endAccess(ctx)
+	})
+}
+
+// forEndings gives a release under which access may be ended, whatever its mode.
+func forEndings(release wire.Release) wire.Release {
+	release.Mode = states.Additive
+	return release.Unattended()
+}
+
+// endable is as much of a release as can be relied on to end access.
+func (c *cluster) endable(release wire.Release) states.Desired {
+	if desired := c.enforceable(release, time.Now()); desired.Check(c.protected) == nil {
+		return desired
 	}
-	if err := r.takeTurn(ctx); err != nil {
-		return err
-	}
-	if refusal := r.judge(r.release); refusal != nil {
+	return states.Desired{}
+}
+
+// prepareEndings takes the release as it was given.
+func (r *run) prepareEndings(ctx context.Context, conn *pgx.Conn, release wire.Release) (err error) {
+	if refusal := r.judge(wire.Release{Cluster: release.Cluster}); refusal != nil {
 		return refusal
 	}
-	if r.options, err = r.cluster.options(ctx, r.lock, r.release); err != nil {
-		return err
-	}
-	if observing {
+	r.release.Desired = r.endable(release)
+	r.options, err = r.cluster.options(ctx, conn, r.release)
+	if release.Mode == states.Observe {
 		r.options.Memory = r.options.Memory.WithoutLines()
 	}
-	return r.endAccess(ctx)
+	return err
 }
 
 // enforceable takes the pillar's own expiries out of a release that only observes, or that the ledger has left behind.
@@ -55,24 +74,24 @@ func (c *cluster) enforceable(release wire.Release, now time.Time) states.Desire
 func (r *run) endAccess(ctx context.Context) error {
 	r.options.Curb, r.result.Curbed = true, true
 	script, err := r.plan(ctx)
-	if err == nil {
-		err = r.recordOrders(ctx, script)
-	}
 	if err != nil {
 		return err
 	}
-	if err = r.converge(ctx, script); r.ran {
+	err = r.converge(ctx, script)
+	if r.ran {
 		err = errors.Join(err, r.emit(ctx, r.summary(err)))
 	}
 	return err
 }
 
-// recordOrders comes before their statements, so that whoever leads next, and a direct apply, keep to them.
-func (r *run) recordOrders(ctx context.Context, script states.Script) error {
-	if reflect.DeepEqual(r.options.Orders, r.head.Orders.Merge(states.Orders{}, r.options.Now)) && slices.Equal(script.Shut, r.head.Shut) {
+// countPostponed follows endAccess under a suspension, and uses its snapshot.
+func (r *run) countPostponed() error {
+	if r.snapshot == nil {
 		return nil
 	}
-	return r.write(ctx, func(ctx context.Context, conn *pgx.Conn) error {
-		return ledger.RecordOrders(ctx, conn, r.options.Orders, script.Shut)
-	})
+	options := r.options
+	options.Curb, options.DryRun, options.Failed = false, true, nil
+	script, err := states.Prepare(r.release.Desired, r.snapshot, options)
+	r.result.Postponed = len(script.Plan.Steps)
+	return err
 }

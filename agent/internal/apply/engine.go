@@ -47,10 +47,11 @@ type Config struct {
 	TurnTimeout time.Duration
 }
 
-// Engine holds no connection between calls, and is safe for concurrent use.
+// Engine holds no connection between calls unless it is told to Keep one. It is safe for concurrent use.
 type Engine struct {
 	config   Config
 	template *pgx.ConnConfig
+	journal  *journal
 }
 
 // ErrNotPrimary is returned by Apply on a server that is in recovery, or that Config.Leads speaks against.
@@ -82,7 +83,7 @@ func New(config Config) (*Engine, error) {
 	config.StatementTimeout = cmp.Or(config.StatementTimeout, 5*time.Minute)
 	config.CommitTimeout = cmp.Or(config.CommitTimeout, 10*time.Second)
 	config.TurnTimeout = cmp.Or(config.TurnTimeout, 30*time.Second)
-	return &Engine{config, template}, nil
+	return &Engine{config, template, &journal{turn: make(chan struct{}, 1)}}, nil
 }
 
 // Inspect reads every database of the cluster, for import. It writes nothing.
@@ -113,8 +114,11 @@ func (c *cluster) dryRun(ctx context.Context, release wire.Release) (states.Scri
 	if refusal := c.judge(release); refusal != nil {
 		return states.Script{}, nil, refusal
 	}
-	options, err := c.options(ctx, c.home, release)
-	if err != nil {
+	var options states.Options
+	if err := c.visit(ctx, states.LedgerDatabase, func(conn *pgx.Conn) (err error) {
+		options, err = c.options(ctx, conn, release)
+		return err
+	}); err != nil {
 		return states.Script{}, nil, err
 	}
 	snapshot, err := c.inspect(ctx, &release.Desired, options.Memory)

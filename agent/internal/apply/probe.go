@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/jackc/pgx/v5"
+
 	"github.com/pgpillar/pgpillar/agent/internal/ledger"
 	"github.com/pgpillar/pgpillar/pkg/audit"
 	"github.com/pgpillar/pgpillar/pkg/wire"
@@ -35,24 +37,40 @@ type Server struct {
 }
 
 // Probe is cheap, and writes nothing.
-func (e *Engine) Probe(ctx context.Context) (Server, error) {
-	c, err := e.dial(ctx)
-	if err != nil {
-		return Server{}, err
-	}
-	defer c.close()
-	server := Server{
-		Primary: !c.standby, Version: c.version, System: c.system, Timeline: c.timeline, Position: c.position,
-	}
-	if head := c.head; c.cloneOf() == "" {
-		server.Generation, server.Commit, server.Orders, server.Backlog, server.LastEvent = head.Generation, head.Commit, head.Orders, head.Backlog, head.LastEvent
-	}
-	if !c.standby {
+func (e *Engine) Probe(ctx context.Context) (server Server, err error) {
+	err = e.briefly(ctx, func(_ context.Context, c *cluster, _ *pgx.Conn) error {
+		server = Server{Primary: !c.standby, Version: c.version, System: c.system, Timeline: c.timeline, Position: c.position}
+		if head := c.head; c.cloneOf() == "" {
+			server.Generation, server.Commit, server.Orders, server.Backlog, server.LastEvent = head.Generation, head.Commit, head.Orders, head.Backlog, head.LastEvent
+		}
+		return nil
+	})
+	if server.Primary {
 		if err := e.config.Leads(ctx); err != nil {
 			server.Primary, server.NotPrimary = false, err.Error()
 		}
 	}
-	return server, nil
+	return server, err
+}
+
+// OrdersVersion is cheaper still. It needs a ledger, and is as in a Sweep.
+func (e *Engine) OrdersVersion(ctx context.Context) (version string, err error) {
+	ctx, cancel := context.WithTimeout(ctx, connectTimeout)
+	defer cancel()
+	err = e.newCluster().useJournal(ctx, func(conn *pgx.Conn) (err error) {
+		version, err = ledger.ReadOrdersVersion(ctx, conn)
+		return err
+	})
+	return version, err
+}
+
+// Standbys counts those that are connected, and those of them that have stored the WAL up to a position.
+func (e *Engine) Standbys(ctx context.Context, position uint64) (connected, current int, err error) {
+	err = e.briefly(ctx, func(ctx context.Context, _ *cluster, conn *pgx.Conn) error {
+		return conn.QueryRow(ctx, `SELECT count(*), count(*) FILTER (WHERE flush_lsn - '0/0' >= $1) FROM pg_stat_replication r
+			JOIN pg_stat_activity a USING (pid) WHERE a.datid IS NULL AND r.state <> 'backup'`, int64(position)).Scan(&connected, &current)
+	})
+	return connected, current, err
 }
 
 // Orders gives the leases and locks that the ledger holds.

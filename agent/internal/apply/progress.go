@@ -20,6 +20,8 @@ func attemptsFor(code string) int {
 	switch code {
 	case "55P03", "40P01", "XX000", "23505": // Another session holds or is changing the object.
 		return 6
+	case "57P01": // Its session was ended, as it is when it stands in the way of a lock.
+		return 2
 	case "42P01", "42703", "42704", "42883", "3D000", "3F000", "42710", "42P04", "42P06": // It came or went since the inspection.
 		return 2
 	}
@@ -65,6 +67,8 @@ type progress struct {
 	setbacks []history
 	// halt says why nothing more may be run, if that is so.
 	halt *states.Problem
+	// overtaken says that the present round's script is out of date.
+	overtaken bool
 }
 
 func newProgress() progress {
@@ -84,6 +88,19 @@ func (p *progress) halted() bool {
 	p.mutex.Lock()
 	defer p.mutex.Unlock()
 	return p.halt != nil
+}
+
+func (p *progress) noteOvertaken() {
+	p.mutex.Lock()
+	defer p.mutex.Unlock()
+	p.overtaken = true
+}
+
+// roundIsOver tells that no more of the present script may be begun.
+func (p *progress) roundIsOver() bool {
+	p.mutex.Lock()
+	defer p.mutex.Unlock()
+	return p.halt != nil || p.overtaken
 }
 
 // hasFailed tells whether a statement on the resource has, in the present round.
@@ -138,6 +155,7 @@ func stepsOf(batch states.Batch) []states.Step {
 // conclude takes the plan that the last inspection gave. A failure whose work is no longer called for is no problem.
 func (p *progress) conclude(last states.Script) {
 	p.result.Pending, p.result.Warnings, p.result.Problems = last.Plan.Steps, last.Plan.Warnings, last.Plan.Problems
+	p.result.Held = last.Plan.Held
 	add := func(problem states.Problem) {
 		if !slices.Contains(p.result.Problems, problem) {
 			p.result.Problems = append(p.result.Problems, problem)
@@ -160,4 +178,10 @@ func (p *progress) conclude(last states.Script) {
 	if p.halt != nil {
 		add(*p.halt)
 	}
+}
+
+// IsShutdown tells whether a run met a server that was stopping or starting, or that ended its session.
+func IsShutdown(result states.Result, err error) bool {
+	stopping := func(code string) bool { return code == "57P01" || code == "57P02" || code == "57P03" }
+	return stopping(sqlState(err)) || slices.ContainsFunc(result.Problems, func(p states.Problem) bool { return stopping(p.SQLState) })
 }

@@ -20,6 +20,7 @@ func (e *Engine) ApplyReviewed(ctx context.Context, draft wire.Release, review f
 		return states.Result{}, err
 	}
 	defer c.close()
+	defer e.Keep()()
 	r := &run{cluster: c, release: draft, progress: newProgress()}
 	defer r.end()
 	locked := draft.Mode != states.Observe && !c.standby && c.head.Usable() && c.judge(wire.Release{Cluster: draft.Cluster}) == nil
@@ -39,7 +40,8 @@ func (e *Engine) ApplyReviewed(ctx context.Context, draft wire.Release, review f
 	// The review may have taken a while, and a drop must be sure of its object.
 	drops := slices.ContainsFunc(script.Plan.Steps, func(step states.Step) bool { return step.Destroys != states.Object{} })
 	if r.release = *release; locked && !drops {
-		if r.snapshot = snapshot; !hasPasswords(draft.Desired) && len(script.Plan.Recreates) == 0 {
+		r.snapshot, r.inspectedAt = snapshot, r.head.OrdersVersion
+		if !hasPasswords(draft.Desired) && len(script.Plan.Recreates) == 0 {
 			script.Memory.Passwords = release.Passwords
 			r.reviewed = &script
 		}

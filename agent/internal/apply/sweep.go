@@ -30,27 +30,39 @@ type Sweep struct {
 	Ended map[string]int
 	// Armed is for the next sweep: the expiries whose access this node has seen in force.
 	Armed []states.Expiry
-	// Overdue are the roles whose access should have ended and has not, as this node sees it.
+	// Overdue are the roles whose LOGIN or membership should have ended and has not, as this node sees it.
 	Overdue []string
+	// Locked are the roles that exist and are locked.
+	Locked []string
+	// Revived says that a retired or disabled user can log in.
+	Revived bool
 	// Lagging says that the release has not reached this node.
 	Lagging bool
-	// Next is when the next expiry comes, or zero.
-	Next time.Time
+	// Next is when the next expiry comes, Resumes when a hold or suspension ends, and Again when more sessions must. Each may be zero.
+	Next, Resumes, Again time.Time
+	// Standby is true in recovery. OrdersVersion is empty where there is no ledger.
+	Standby       bool
+	OrdersVersion string
 }
 
 // Sweep ends the sessions on this node, leader or not, of users who are locked,
 // retired or disabled, or whose access has expired. A session that has run SET
 // ROLE outlives a revoke, and the leader cannot reach a replica's. It writes nothing.
 func (e *Engine) Sweep(ctx context.Context, release wire.Release, armed []states.Expiry) (sweep Sweep, err error) {
-	c, err := e.dial(ctx)
-	if err != nil {
-		return sweep, err
-	}
-	defer c.close()
-	ctx, cancel := c.bounded(ctx)
-	defer cancel()
+	err = e.briefly(ctx, func(ctx context.Context, c *cluster, conn *pgx.Conn) (err error) {
+		if release.Mode != states.Observe && release.Mode != "" || !c.orders(release, time.Now()).Latest().IsZero() {
+			sweep, err = c.sweep(ctx, conn, release, armed)
+		}
+		sweep.Standby, sweep.OrdersVersion = c.standby, c.head.OrdersVersion
+		return err
+	})
+	return sweep, err
+}
+
+func (c *cluster) sweep(ctx context.Context, conn *pgx.Conn, release wire.Release, armed []states.Expiry) (sweep Sweep, err error) {
 	now := time.Now()
 	orders := c.orders(release, now)
+	sweep.Resumes = orders.Resumes(now)
 	// Otherwise the leader is not going to do anything about a retired role, or a release that it lacks.
 	observing := release.Mode == states.Observe
 	active := !orders.Suspension.Active && !observing
@@ -70,7 +82,7 @@ func (e *Engine) Sweep(ctx context.Context, release wire.Release, armed []states
 	if i := slices.IndexFunc(c.head.Expiries, now.Before); i >= 0 && !observing && (sweep.Next.IsZero() || c.head.Expiries[i].Before(sweep.Next)) {
 		sweep.Next = c.head.Expiries[i]
 	}
-	if err := c.weigh(ctx, &doomed, &sweep, release.Desired.WithLogins(orders.Locked()), armed, now); err != nil {
+	if err := c.weigh(ctx, conn, &doomed, &sweep, release.Desired.WithLogins(orders.Locked()), armed, now); err != nil {
 		return sweep, fmt.Errorf("looking for access that has ended: %w", err)
 	}
 	drops := false
@@ -79,7 +91,7 @@ func (e *Engine) Sweep(ctx context.Context, release wire.Release, armed []states
 	}
 	sweep.Ended = map[string]int{}
 	var user string
-	rows, _ := c.home.Query(ctx, sweepSQL, doomed.roles, doomed.nested, doomed.before, c.protected, drops) // ForEachRow has the error.
+	rows, _ := conn.Query(ctx, sweepSQL, doomed.roles, doomed.nested, doomed.before, c.protected, drops) // ForEachRow has the error.
 	_, err = pgx.ForEachRow(rows, []any{&user}, func() error {
 		sweep.Ended[user]++
 		return nil
@@ -90,7 +102,7 @@ func (e *Engine) Sweep(ctx context.Context, release wire.Release, armed []states
 // targets are the sessions to end: those of each role, and of its members if nested, that began before an instant.
 type targets struct {
 	past []states.Expiry
-	// retired adds the retired and disabled users, and awaitRetired counts those that can still log in as overdue.
+	// retired adds the retired and disabled users, and awaitRetired counts those that can still log in as revived.
 	retired, awaitRetired bool
 
 	roles  []string
@@ -102,7 +114,7 @@ func (t *targets) add(role string, nested bool, before time.Time) {
 	t.roles, t.nested, t.before = append(t.roles, role), append(t.nested, nested), append(t.before, before)
 }
 
-func (c *cluster) weigh(ctx context.Context, doomed *targets, sweep *Sweep, locked []string, armed []states.Expiry, now time.Time) error {
+func (c *cluster) weigh(ctx context.Context, conn *pgx.Conn, doomed *targets, sweep *Sweep, locked []string, armed []states.Expiry, now time.Time) error {
 	var members, groups, shutOut []string
 	var held []int
 	var canLogIn map[string]bool
@@ -110,13 +122,13 @@ func (c *cluster) weigh(ctx context.Context, doomed *targets, sweep *Sweep, lock
 		members, groups = append(members, expiry.Member), append(groups, expiry.Group)
 	}
 	if c.head.Usable() && doomed.retired {
-		err := c.home.QueryRow(ctx, "SELECT array(SELECT name FROM pgpillar.managed WHERE standing IN ('retired', 'disabled'))").Scan(&shutOut)
+		err := conn.QueryRow(ctx, "SELECT array(SELECT name FROM pgpillar.managed WHERE standing IN ('retired', 'disabled'))").Scan(&shutOut)
 		if err != nil {
 			return err
 		}
 	}
 	// A locked name is not sent until it is known to exist, since the database's encoding may lack its letters.
-	if err := c.home.QueryRow(ctx, unsweptSQL, members, groups, len(locked)+len(shutOut) > 0).Scan(&held, &canLogIn); err != nil {
+	if err := conn.QueryRow(ctx, unsweptSQL, members, groups, len(locked)+len(shutOut) > 0).Scan(&held, &canLogIn); err != nil {
 		return err
 	}
 	for i, user := range slices.Concat(locked, shutOut) {
@@ -127,11 +139,18 @@ func (c *cluster) weigh(ctx context.Context, doomed *targets, sweep *Sweep, lock
 			sweep.Missing = append(sweep.Missing, user)
 		case slices.Contains(c.protected, user):
 			sweep.Protected = append(sweep.Protected, user)
-		case exists && (isLocked || !login):
+		case exists && isLocked:
+			sweep.Locked = append(sweep.Locked, user)
+			doomed.add(user, false, never(now))
+		case exists && !login:
 			doomed.add(user, false, never(now))
 		}
-		if login && (isLocked || doomed.awaitRetired) && !slices.Contains(c.protected, user) {
+		switch {
+		case !login || slices.Contains(c.protected, user):
+		case isLocked:
 			sweep.Overdue = append(sweep.Overdue, user)
+		case doomed.awaitRetired:
+			sweep.Revived = true
 		}
 	}
 	doomed.addExpired(sweep, held, armed, now)
@@ -145,8 +164,11 @@ func (t *targets) addExpired(sweep *Sweep, held []int, armed []states.Expiry, no
 		wasArmed := slices.ContainsFunc(armed, func(e states.Expiry) bool { return e.Member == expiry.Member && e.Group == expiry.Group })
 		fresh := now.Sub(expiry.At) < replayGrace
 		switch {
-		case slices.Contains(held, i+1), expiry.Group == "" && fresh:
-			if sweep.Armed, sweep.Overdue = append(sweep.Armed, expiry), append(sweep.Overdue, expiry.Member); !fresh {
+		case expiry.Group == "" && fresh:
+			sweep.Armed, sweep.Again = append(sweep.Armed, expiry), states.Sooner(sweep.Again, expiry.At.Add(replayGrace))
+		case slices.Contains(held, i+1):
+			sweep.Armed, sweep.Overdue = append(sweep.Armed, expiry), append(sweep.Overdue, expiry.Member)
+			if !fresh {
 				t.add(expiry.Member, true, never(now))
 			}
 		case wasArmed && expiry.Group != "":

@@ -38,8 +38,7 @@ type transaction struct {
 	intent int64
 }
 
-// runTransaction returns the index of the batch that failed, if one did. An error ends the whole run.
-func (r *run) runTransaction(ctx context.Context, conn *pgx.Conn, batches []states.Batch) (culprit int, err error) {
+func (r *run) newTransaction(conn *pgx.Conn, batches []states.Batch) *transaction {
 	t := &transaction{run: r, conn: conn, batches: batches}
 	for i, batch := range batches {
 		for _, statement := range batch.Statements {
@@ -47,6 +46,16 @@ func (r *run) runTransaction(ctx context.Context, conn *pgx.Conn, batches []stat
 		}
 	}
 	t.events = r.statementEvents(t.statements)
+	return t
+}
+
+// runTransaction returns the index of the batch that failed, if one did. An error ends the whole run.
+func (r *run) runTransaction(ctx context.Context, conn *pgx.Conn, batches []states.Batch) (culprit int, err error) {
+	t := r.newTransaction(conn, batches)
+	if t.outdated() {
+		r.noteOvertaken()
+		return noCulprit, nil
+	}
 	ctx, cancel := r.bounded(ctx)
 	defer cancel()
 
@@ -61,6 +70,10 @@ func (r *run) runTransaction(ctx context.Context, conn *pgx.Conn, batches []stat
 	}
 	if t.intent, err = r.intend(ctx, intent); err != nil {
 		hangUp(conn)
+		if errors.Is(err, errOvertaken) {
+			r.noteOvertaken()
+			return noCulprit, nil
+		}
 		return noCulprit, err
 	}
 	if at, err := t.send(ctx); err != nil {
@@ -71,6 +84,14 @@ func (r *run) runTransaction(ctx context.Context, conn *pgx.Conn, batches []stat
 		hangUp(conn)
 		return noCulprit, err
 	}
+	switch may, err := t.mayCommit(ctx); {
+	case err != nil:
+		return t.fail(ctx, len(t.statements)-1, err)
+	case !may:
+		hangUp(conn)
+		r.noteOvertaken()
+		return noCulprit, t.settle(ctx, t.intent, t.outcome(audit.RolledBack, errOvertaken.Error()))
+	}
 	return t.commit(ctx)
 }
 
@@ -80,6 +101,9 @@ func (t *transaction) begin(ctx context.Context) (ledger.Intent, error) {
 	intent := ledger.Intent{PID: t.conn.PgConn().PID(), Events: t.events}
 	script := "BEGIN; SET LOCAL lock_timeout = " + milliseconds(t.config.LockTimeout) +
 		"; SELECT CASE WHEN NOT pg_is_in_recovery() THEN pg_current_xact_id()::text END"
+	if t.lock == nil {
+		script = strings.Replace(script, ";", "; SET LOCAL synchronous_commit = local;", 1) // The end of access waits for no standby.
+	}
 	if t.bare() {
 		// It commits by itself, and a wait for a standby could not be told from its work. So commit waits instead.
 		script = "SET synchronous_commit = local; SELECT CASE WHEN NOT pg_is_in_recovery() THEN '' END"

@@ -42,10 +42,7 @@ func Intend(ctx context.Context, conn *pgx.Conn, intent Intent) (id int64, err e
 
 // Settle replaces an intent with the events that say what came of it.
 func (o *Outbox) Settle(ctx context.Context, conn *pgx.Conn, id int64, events []audit.Event) error {
-	batch := &pgx.Batch{}
-	batch.Queue(noWaitSQL)
-	batch.Queue("DELETE FROM pgpillar.intent WHERE id = $1", id)
-	return o.commit(ctx, conn, batch, events)
+	return o.add(ctx, conn, id, events)
 }
 
 // Ended is an intent whose apply died, and whose statements are no longer running.

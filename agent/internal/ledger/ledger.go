@@ -64,10 +64,13 @@ type Head struct {
 	Backlog   int
 	Orders    states.Orders
 	Shut      []string
+	// OrdersVersion changes whenever Orders does.
+	OrdersVersion string
 	// Expiries came with format 3, and are those of the memory.
 	Expiries []time.Time
 
 	hasSchema bool
+	shutText  string
 }
 
 // Usable tells whether the ledger is there and can be read.
@@ -111,9 +114,12 @@ func (h *Head) readState(ctx context.Context, conn *pgx.Conn) error {
 	case err != nil:
 	case h.Format > Format:
 	case h.Format >= chainFormat:
-		err = conn.QueryRow(ctx, `SELECT cluster, epoch, counter, commit, name, number, hash, orders, shut, (SELECT count(*) FROM pgpillar.outbox)
-			FROM pgpillar.state, pgpillar.chain, pgpillar.orders`).Scan(&h.Cluster, &h.Generation.Epoch, &h.Generation.Counter, &h.Commit,
-			&h.LastEvent.Chain, &h.LastEvent.Number, &h.LastEvent.Hash, &h.Orders, &h.Shut, &h.Backlog)
+		err = conn.QueryRow(ctx, `SELECT cluster, epoch, counter, commit, name, number, hash, (SELECT count(*) FROM pgpillar.outbox)
+			FROM pgpillar.state, pgpillar.chain`).Scan(&h.Cluster, &h.Generation.Epoch, &h.Generation.Counter, &h.Commit,
+			&h.LastEvent.Chain, &h.LastEvent.Number, &h.LastEvent.Hash, &h.Backlog)
+		if err == nil {
+			err = h.ReadOrders(ctx, conn)
+		}
 	default:
 		err = conn.QueryRow(ctx, "SELECT cluster, epoch, counter, commit FROM pgpillar.state").
 			Scan(&h.Cluster, &h.Generation.Epoch, &h.Generation.Counter, &h.Commit)

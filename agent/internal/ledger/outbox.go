@@ -3,6 +3,7 @@ package ledger
 import (
 	"bytes"
 	"context"
+	_ "embed" // For the SQL file.
 	"encoding/json"
 	"fmt"
 	"unicode/utf16"
@@ -20,9 +21,9 @@ const (
 	maxBatchBytes  = 512 << 10
 )
 
-// Outbox adds events to the ledger's chain. Its user holds the lock.
+// Outbox adds events to the ledger's chain. Several may do so at once, each with its own.
 type Outbox struct {
-	// Chain is the name to write under, and Last the ledger's last link.
+	// Chain is the name to write under, and Last the ledger's last link as far as is known.
 	Chain string
 	Last  audit.Link
 }
@@ -48,24 +49,38 @@ func encode[T []audit.Event | states.Orders | states.Memory | []string](value T)
 
 // Append puts events in the outbox.
 func (o *Outbox) Append(ctx context.Context, conn *pgx.Conn, events ...audit.Event) error {
-	return o.commit(ctx, conn, &pgx.Batch{}, events)
+	return o.add(ctx, conn, 0, events)
 }
 
-// commit runs batch, and adds the events in the same transaction.
-func (o *Outbox) commit(ctx context.Context, conn *pgx.Conn, batch *pgx.Batch, events []audit.Event) error {
-	last, err := audit.Extend(o.Last, o.Chain, events)
-	if err != nil {
-		return err
+//go:embed append.sql
+var appendSQL string
+
+// add puts events in the outbox, and removes an intent with them unless that is 0. If another has settled it, nothing is added.
+func (o *Outbox) add(ctx context.Context, conn *pgx.Conn, intent int64, events []audit.Event) error {
+	for {
+		last, err := audit.Extend(o.Last, o.Chain, events)
+		if err != nil {
+			return err
+		}
+		var due, added bool
+		batch := &pgx.Batch{}
+		if intent != 0 {
+			batch.Queue(noWaitSQL)
+		}
+		batch.Queue(appendSQL, last.Chain, int64(last.Number), last.Hash, o.Last.Hash, intent, encode(append([]audit.Event{}, events...))).
+			QueryRow(func(row pgx.Row) error { return row.Scan(&due, &added) })
+		if err := conn.SendBatch(ctx, batch).Close(); err != nil || !due {
+			return err
+		}
+		if added {
+			o.Last = last
+			return nil
+		}
+		o.Last = audit.Link{}
+		if err := conn.QueryRow(ctx, "SELECT name, number, hash FROM pgpillar.chain").Scan(&o.Last.Chain, &o.Last.Number, &o.Last.Hash); err != nil {
+			return err
+		}
 	}
-	// If the chain has moved on without us, the null undoes the whole transaction.
-	batch.Queue("UPDATE pgpillar.chain SET name = $1, number = $2, hash = CASE hash WHEN $3 THEN $4 END", last.Chain, int64(last.Number), o.Last.Hash, last.Hash)
-	batch.Queue(`INSERT INTO pgpillar.outbox (event)
-		SELECT event FROM json_array_elements($1::text::json) WITH ORDINALITY e (event, position) ORDER BY position`, encode(append([]audit.Event{}, events...)))
-	if err := conn.SendBatch(ctx, batch).Close(); err != nil {
-		return err
-	}
-	o.Last = last
-	return nil
 }
 
 // Drain hands the outbox to send, oldest first, and deletes each batch that send accepts. It asks mayWrite before each write.

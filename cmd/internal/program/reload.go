@@ -34,7 +34,7 @@ func reloadCommand(name string) *cobra.Command {
 			if socket == "" {
 				return fmt.Errorf("this is for systemd alone; run `systemctl reload pgpillar-%s`, or send SIGHUP", name)
 			}
-			refusal, err := daemon.Ask[string](cmd.Context(), socket)
+			refusal, err := daemon.Ask[string](cmd.Context(), socket, struct{}{})
 			if err != nil {
 				return fmt.Errorf("the %s did not say whether it has reloaded: %w", name, err)
 			}
@@ -52,7 +52,7 @@ func answerReloads(ctx context.Context, name string, requests chan<- chan error)
 	if socket == "" {
 		return func() {}, nil
 	}
-	return daemon.Answer(ctx, socket, func(ctx context.Context) string {
+	return daemon.Answer(ctx, socket, func(ctx context.Context, _ struct{}) string {
 		verdict := make(chan error)
 		select {
 		case requests <- verdict:

@@ -1,0 +1,235 @@
+package agent
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"maps"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/pgpillar/pgpillar/agent/internal/apply"
+	"github.com/pgpillar/pgpillar/pkg/audit"
+	"github.com/pgpillar/pgpillar/pkg/daemon"
+	"github.com/pgpillar/pgpillar/pkg/wire"
+	"github.com/pgpillar/pgpillar/states"
+)
+
+const (
+	// sweepPace is the time between sweeps while access that has ended is still in force on this node.
+	sweepPace = time.Second
+	// lagPace is the longest time between sweeps while a release has not reached this node.
+	lagPace = 5 * time.Second
+)
+
+// cause is why something is done, for the audit trail. The zero cause is drift.
+type cause struct {
+	trigger audit.Trigger
+	// actor is empty for the node itself.
+	actor string
+}
+
+// guard ends access on time: LOGIN and memberships on the leader, and sessions on every node.
+// It needs only the clock and the local server, and waits for no apply and no master.
+type guard struct {
+	engine   *apply.Engine
+	memory   *memory
+	metrics  metrics
+	log      *slog.Logger
+	node     string
+	interval time.Duration
+	// current gives the held release with the held orders.
+	current func() wire.Release
+	record  func(kind audit.Type, subject string, data audit.Data)
+	// repair asks for a drift check, and sent is told that events wait in the ledger.
+	repair, sent daemon.Signal
+
+	wake daemon.Signal
+	// logged is the last trouble that was.
+	logged atomic.Value
+	grants *grantEnder
+
+	// pendingMu guards why access is to end. That stands until none is overdue. Forced does not wait for a sweep to find some.
+	pendingMu sync.Mutex
+	pending   cause
+	forced    bool
+
+	// mu is held while access is ended, and guards the rest.
+	mu sync.Mutex
+	// grantsUntil is the instant up to which expired grants have been seen to.
+	grantsUntil time.Time
+	// problems are those of the last attempt on roles.
+	problems []states.Problem
+}
+
+func (a *Agent) newGuard() *guard {
+	g := &guard{
+		engine: a.engine, memory: a.memory, metrics: a.metrics, log: a.log, node: a.recipient.Node.String(), interval: a.config.Interval,
+		current: a.current, record: a.record, repair: a.due, sent: a.unsent, wake: daemon.NewSignal(),
+	}
+	g.grants = newGrantEnder(max(a.config.Interval, time.Minute), func(ctx context.Context, database string) (states.Result, error) {
+		release := g.release(cause{trigger: audit.ByExpiry})
+		result, err := g.engine.EndGrants(ctx, release, database)
+		g.note(release, result, err)
+		return result, err
+	})
+	return g
+}
+
+// expect wakes the guard, and says what any access that it finds overdue is put down to.
+func (g *guard) expect(why cause, forced bool) {
+	g.pendingMu.Lock()
+	defer g.pendingMu.Unlock()
+	if forced || !g.forced {
+		g.pending, g.forced = why, forced
+	}
+	g.wake.Raise()
+}
+
+func (g *guard) takePending() (why cause, forced bool) {
+	g.pendingMu.Lock()
+	defer g.pendingMu.Unlock()
+	why, forced = g.pending, g.forced
+	g.pending, g.forced = cause{}, false
+	return why, forced
+}
+
+// keepPending puts back a cause that has not been dealt with, unless another has come.
+func (g *guard) keepPending(why cause, forced bool) {
+	g.pendingMu.Lock()
+	defer g.pendingMu.Unlock()
+	g.pending, g.forced = cmp.Or(g.pending, why), g.forced || forced
+}
+
+// enforce ends what is overdue on this node, and says what still is.
+func (g *guard) enforce(ctx context.Context) (sweep apply.Sweep, err error) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	why, forced := g.takePending()
+	var endErr error
+	if forced {
+		endErr = g.endAccess(ctx, why)
+	}
+	sweep, err = g.sweep(ctx)
+	// A session that has just been ended may have stood in the way.
+	if err == nil && !sweep.Standby && len(sweep.Overdue) > 0 && (!forced || len(sweep.Ended) > 0) {
+		endErr = g.endAccess(ctx, why)
+		sweep, err = g.sweep(ctx)
+	}
+	err = cmp.Or(err, endErr)
+	if err != nil || len(sweep.Overdue) > 0 {
+		g.keepPending(why, forced && endErr != nil)
+	}
+	return sweep, err
+}
+
+// endAccess does nothing on a node that does not lead.
+func (g *guard) endAccess(ctx context.Context, why cause) error {
+	if err := g.endAs(ctx, g.release(why)); !errors.Is(err, apply.ErrNotPrimary) {
+		return err
+	}
+	return nil
+}
+
+func (g *guard) release(why cause) wire.Release {
+	release := g.current()
+	release.Trigger, release.Actor = cmp.Or(why.trigger, audit.ByDrift), cmp.Or(why.actor, g.node)
+	return release
+}
+
+// endAs needs g.mu. The events are those of an order that is given on this node.
+func (g *guard) endAs(ctx context.Context, release wire.Release, events ...audit.Event) error {
+	ending, err := g.engine.EndAccess(ctx, release, g.grantsUntil, events...)
+	if !ending.Until.IsZero() {
+		g.grantsUntil = ending.Until
+	}
+	g.grants.add(ending.Databases)
+	g.note(release, ending.Result, err)
+	g.problems = ending.Problems
+	return err
+}
+
+// note counts and logs what a run has done.
+func (g *guard) note(release wire.Release, result states.Result, err error) {
+	if errors.Is(err, apply.ErrNotPrimary) {
+		return
+	}
+	g.metrics.applied(release, result)
+	g.sent.Raise()
+	if len(result.Applied) > 0 {
+		g.log.Info("access ended", "trigger", release.Trigger, "statements", len(result.Applied))
+	}
+	found := problems(result, err)
+	if text := fmt.Sprint(found); g.logged.Swap(text) != text && len(found) > 0 {
+		g.log.Error("could not end access", "problems", found)
+	}
+}
+
+func (g *guard) sweep(ctx context.Context) (apply.Sweep, error) {
+	release := g.current()
+	sweep, err := g.engine.Sweep(ctx, release, g.memory.get().Armed)
+	for _, user := range slices.Sorted(maps.Keys(sweep.Ended)) {
+		g.log.Info("sessions ended", "user", user, "count", sweep.Ended[user])
+		g.record(audit.SessionsEnded, states.Address{Type: states.TypeUser, Name: user}.String(), audit.Data{
+			Outcome: audit.Succeeded, Generation: release.Generation.String(), Message: fmt.Sprintf("sessions ended: %d", sweep.Ended[user]),
+		})
+	}
+	if err != nil {
+		return sweep, err
+	}
+	if err := g.memory.update(func(seen *seen) { seen.Armed = sweep.Armed }); err != nil {
+		g.log.Error("could not remember the expiries to come", "error", err)
+	}
+	return sweep, nil
+}
+
+// awaitShutOut returns once nothing is overdue on this node for the logins, and those of them that are locked have no session.
+func (g *guard) awaitShutOut(ctx context.Context, logins []string) (apply.Sweep, error) {
+	deadline := time.Now().Add(replayWait)
+	concerned := func(role string) bool { return slices.Contains(logins, role) }
+	for pause := 10 * time.Millisecond; ; pause = min(2*pause, sweepPace/4) {
+		sweep, err := g.enforce(ctx)
+		if err != nil {
+			return sweep, err
+		}
+		if !slices.ContainsFunc(sweep.Overdue, concerned) {
+			return sweep, g.awaitSessions(ctx, slices.DeleteFunc(slices.Clone(sweep.Locked), func(role string) bool { return !concerned(role) }), deadline)
+		}
+		if time.Now().After(deadline) || !daemon.NewSignal().Wait(ctx, pause) {
+			return sweep, fmt.Errorf("%s; until it has, the user's sessions are ended each second", g.whyOverdue(concerned))
+		}
+	}
+}
+
+func (g *guard) whyOverdue(concerned func(role string) bool) string {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	for _, problem := range g.problems {
+		if concerned(problem.Address.Name) {
+			return "the change has not been made: " + problem.Message
+		}
+	}
+	return "the change has not reached this server yet"
+}
+
+// awaitSessions waits for those that have been told to end.
+func (g *guard) awaitSessions(ctx context.Context, roles []string, deadline time.Time) error {
+	all := map[string]time.Time{}
+	for _, role := range roles {
+		all[role] = time.Time{}
+	}
+	for len(all) > 0 {
+		count, err := g.engine.CountSessions(ctx, all)
+		if err != nil || count == 0 {
+			return err
+		}
+		if time.Now().After(deadline) || !daemon.NewSignal().Wait(ctx, 10*time.Millisecond) {
+			return fmt.Errorf("the user cannot log in, but still has sessions that were told to end (%d)", count)
+		}
+	}
+	return nil
+}

@@ -1,0 +1,74 @@
+package apply
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+
+	"github.com/pgpillar/pgpillar/pkg/audit"
+	"github.com/pgpillar/pgpillar/states"
+)
+
+// errOvertaken ends a round, and not the run. Its script might undo what an order or an expiry has just done.
+var errOvertaken = errors.New("an order or an expiry came meanwhile, so the run plans again")
+
+// syncOrders follows an inspection. A lock is recorded before it is carried out, so whatever the snapshot shows of one, this finds.
+// The release's orders are recorded too, so that whoever leads next, and a direct apply, keep to them.
+func (r *run) syncOrders(ctx context.Context) error {
+	if r.lock == nil || r.cloneOf() != "" {
+		return nil
+	}
+	err := r.head.ReadOrders(ctx, r.lock)
+	if err == nil && r.head.Lacking(r.release.Orders, time.Now()) {
+		err = r.write(ctx, func(ctx context.Context, conn *pgx.Conn) error {
+			return r.head.MergeOrders(ctx, conn, r.release.Orders)
+		})
+	}
+	r.options.Orders, r.options.Shut = r.orders(r.release, time.Now()), r.head.Shut
+	if r.suspended() {
+		r.options.Curb, r.result.Curbed = true, true
+	}
+	return err
+}
+
+func (r *run) suspended() bool {
+	return r.options.Orders.Suspension.Active && r.release.Trigger != audit.ByDirect
+}
+
+// recordShut comes before a script runs. It forgets no role on the word of a snapshot that is older than an order.
+func (r *run) recordShut(ctx context.Context, shut []string) error {
+	if r.inspectedAt != r.head.OrdersVersion {
+		shut = slices.Concat(shut, r.head.Shut)
+	}
+	shut = slices.Compact(slices.Sorted(slices.Values(shut)))
+	if r.lock == nil || slices.Equal(shut, slices.Sorted(slices.Values(r.head.Shut))) {
+		return nil
+	}
+	return r.write(ctx, func(ctx context.Context, conn *pgx.Conn) error {
+		recorded, err := r.head.RecordShut(ctx, conn, shut)
+		if err == nil && !recorded {
+			r.noteOvertaken()
+		}
+		return err
+	})
+}
+
+func (t *transaction) outdated() bool {
+	return slices.ContainsFunc(t.batches, func(batch states.Batch) bool { return t.script.Outdated(batch, time.Now()) })
+}
+
+// mayCommit is asked last of all. Roles are changed in the ledger's database, where no order can then come between it and the commit.
+func (t *transaction) mayCommit(ctx context.Context) (may bool, err error) {
+	if t.bare() || t.lock == nil {
+		return true, nil
+	}
+	if t.batches[0].Database == states.LedgerDatabase {
+		if same, err := t.head.PinOrders(ctx, t.conn); !same {
+			return false, err
+		}
+	}
+	return !t.outdated(), nil
+}

@@ -1,0 +1,44 @@
+package apply
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/jackc/pgx/v5"
+
+	"github.com/pgpillar/pgpillar/pkg/wire"
+)
+
+// The row that came with creating a role makes nobody a member. A lesser administrator is not told of passwords.
+const lookUpSQL = `SELECT rolcanlogin,
+       EXISTS (SELECT FROM pg_auth_members m WHERE roleid = r.oid AND NOT to_jsonb(m) @> '{"inherit_option": false, "set_option": false}'),
+       EXISTS (SELECT FROM pg_stat_activity WHERE usesysid = r.oid)
+  FROM pg_roles r WHERE rolname = $1::text`
+
+// LookUpRole says what a lock on a role would meet. A role that cannot log in is still a user if the ledger
+// knows it as one, or if it has no members and has a password or a session.
+func (e *Engine) LookUpRole(ctx context.Context, name string) (kind wire.RoleKind, err error) {
+	err = e.briefly(ctx, func(ctx context.Context, c *cluster, conn *pgx.Conn) error {
+		var login, hasMembers, connected, hasPassword, known bool
+		err := conn.QueryRow(ctx, lookUpSQL, name).Scan(&login, &hasMembers, &connected)
+		if err == nil && c.readsVerifiers {
+			err = conn.QueryRow(ctx, "SELECT rolpassword IS NOT NULL FROM pg_authid WHERE rolname = $1::text", name).Scan(&hasPassword)
+		}
+		if err == nil && c.head.Usable() {
+			err = conn.QueryRow(ctx, "SELECT EXISTS (SELECT FROM pgpillar.managed WHERE type = 'user' AND name = $1)", name).Scan(&known)
+		}
+		switch {
+		case errors.Is(err, pgx.ErrNoRows):
+			kind, err = wire.KindMissing, nil
+		case slices.Contains(c.protected, name):
+			kind = wire.KindProtected
+		case login, known, slices.Contains(c.head.Shut, name), !hasMembers && (hasPassword || connected):
+			kind = wire.KindUser
+		default:
+			kind = wire.KindGroup
+		}
+		return err
+	})
+	return kind, err
+}

@@ -1,0 +1,90 @@
+package main
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/pgpillar/pgpillar/agent"
+	"github.com/pgpillar/pgpillar/cmd/internal/program"
+	"github.com/pgpillar/pgpillar/cmd/internal/screen"
+	"github.com/pgpillar/pgpillar/pkg/wire"
+)
+
+const onTheLeader = `
+
+Run it on the leader's node, as root or as the agent's user. It needs no master. The order
+survives a failover, and reaches the master and the audit trail when the master returns.`
+
+func lockCommand() *cobra.Command {
+	var order agent.LocalOrder
+	return orderCommand(&cobra.Command{
+		Use:     "lock USER --reason TEXT",
+		Short:   "Shut a user out now, with no master",
+		Long:    "Shut a user out now: NOLOGIN, and its sessions ended. Only `pgpillar access unlock` undoes it." + onTheLeader,
+		Example: `  sudo pgpillar-agent lock kim --reason "stolen laptop"`,
+	}, &order, &order.User)
+}
+
+func holdCommand() *cobra.Command {
+	var order agent.LocalOrder
+	cmd := orderCommand(&cobra.Command{
+		Use:     "hold ADDRESS --for TIME --reason TEXT",
+		Short:   "Leave one resource as a DBA sets it, for a time, with no master",
+		Long:    "Leave one resource, such as user.crm_app, as a DBA sets it. Hold it first, and then change it." + onTheLeader,
+		Example: `  sudo pgpillar-agent hold user.crm_app --for 4h --reason "INC-4211: a lower connection limit"`,
+	}, &order, &order.Address)
+	cmd.Flags().Var((*program.Span)(&order.For), "for", "the `TIME`, such as 30m or 8h; at most 7d")
+	cmd.MarkFlagsOneRequired("for")
+	return cmd
+}
+
+// orderCommand puts its one argument in subject.
+func orderCommand(cmd *cobra.Command, order *agent.LocalOrder, subject *string) *cobra.Command {
+	node := nodeFlags(cmd)
+	cmd.Args = func(cmd *cobra.Command, args []string) error {
+		if len(args) != 1 || args[0] == "" {
+			return fmt.Errorf("it takes one argument, and no target; usage: %s", cmd.UseLine())
+		}
+		return nil
+	}
+	cmd.Flags().StringVar(&order.Reason, "reason", "", "`TEXT` for the audit trail")
+	cmd.MarkFlagsOneRequired("reason")
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		config, takeOver, err := node.load()
+		if err != nil {
+			return err
+		}
+		*subject, order.By = args[0], program.Actor()
+		if caller := os.Getenv("SUDO_USER"); caller != "" {
+			order.By += " (sudo by " + caller + ")"
+		}
+		outcome, err := config.Order(cmd.Context(), *order, takeOver)
+		if err != nil {
+			return err
+		}
+		return printOutcome(outcome, node.wantsJSON())
+	}
+	return cmd
+}
+
+func printOutcome(outcome wire.OrderOutcome, asJSON bool) (err error) {
+	text := screen.Clean(string(outcome.State) + ": " + strings.Join(outcome.Details, "; "))
+	switch {
+	case asJSON:
+		err = json.NewEncoder(os.Stdout).Encode(struct {
+			FormatVersion int `json:"format_version"`
+			wire.OrderOutcome
+		}{1, outcome})
+	case outcome.State == wire.OrderDone:
+		_, err = fmt.Println(text)
+	}
+	if err == nil && outcome.State != wire.OrderDone {
+		return errors.New(text)
+	}
+	return err
+}
