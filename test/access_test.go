@@ -148,8 +148,8 @@ func TestALockOutlastsReleasesAndFindsNodesThatReturn(t *testing.T) {
 	primary.wantLogins("app newer")
 	f.want(1, "access", "grant", "a", "kim", "--role", "readers", "--for", "1h", "--reason", "x").Says(t, "is locked")
 
-	f.want(0, "access", "unlock", "a", "kim")
-	f.want(0, "access", "unlock", "a", "legacy")
+	f.want(0, "access", "unlock", "a", "kim", "--reason", "it is found")
+	f.want(0, "access", "unlock", "a", "legacy", "--reason", "it is found")
 	primary.wantLogins("app kim legacy newer")
 	if data := f.awaitEvent(audit.StatementExecuted, `"legacy" NOLOGIN`).Data; data.Actor != "operator/admin" {
 		t.Errorf("the lock's statement is put down to %s", data.Actor)
@@ -189,7 +189,7 @@ func TestASuspendedClusterIsLeftAloneButForLocks(t *testing.T) {
 	f.want(3, "apply", "a").Says(t, "operator/admin has suspended")
 	f.want(0, "access", "lock", "a", "only_a")
 	awaitSQL(t, a.Postgres, "SELECT rolcanlogin, rolcreatedb FROM pg_roles WHERE rolname IN ('only_a', 'added')", "f|t")
-	f.want(3, "access", "unlock", "a", "only_a").Says(t, "takes effect once", "suspended")
+	f.want(3, "access", "unlock", "a", "only_a", "--reason", "it is found").Says(t, "takes effect once", "suspended")
 	f.want(0, "access", "lock", "a", "only_a")
 
 	f.want(0, "resume", "a")

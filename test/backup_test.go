@@ -58,7 +58,7 @@ func TestAgentsCarryOnAfterARestore(t *testing.T) {
 
 	t.Log("The ledger remembers a lock that the master has lost.")
 	a.wantLogins("after between only_a")
-	f.want(0, "access", "unlock", "a", "before")
+	f.want(0, "access", "unlock", "a", "before", "--reason", "it is found")
 	a.wantLogins("after before between only_a")
 }
 

@@ -50,7 +50,7 @@ func TestACommitThatFailsInOneWaveNeverReachesTheNext(t *testing.T) {
 	f.want(1, "apply", "*", "--batch", "50%").Says(t, "not tried, because a did not converge")
 	f.want(1, "apply", "*", "--batch", "0").Says(t, "a batch is a number")
 	f.want(0, "access", "lock", "b", "base")
-	f.want(0, "access", "unlock", "b", "base")
+	f.want(0, "access", "unlock", "b", "base", "--reason", "it is found")
 
 	t.Log("A revert brings the first wave back, and lets the rest go on.")
 	f.repo.Git("revert", "--no-edit", bad)

@@ -335,7 +335,7 @@ func TestARotationKeepsToLocksSuspensionAndReplicas(t *testing.T) {
 	awaitCutOff(t, old, live)
 	r.want(0, "secret", "rotate", "a", "app", "--now", "--format", "json").Says(t, `"login":"app_a"`)
 	r.primary.wantLogins("")
-	r.want(0, "access", "unlock", "a", "app")
+	r.want(0, "access", "unlock", "a", "app", "--reason", "it is found")
 	r.awaitDone("app_a")
 
 	// A lease is the user's, and its end reaches the login.

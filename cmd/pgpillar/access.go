@@ -10,6 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/pgpillar/pgpillar/cmd/internal/program"
 	"github.com/pgpillar/pgpillar/cmd/internal/screen"
 	"github.com/pgpillar/pgpillar/cmd/pgpillar/internal/planview"
 	"github.com/pgpillar/pgpillar/pkg/wire"
@@ -32,7 +33,7 @@ ends, the membership is revoked and the user's sessions are ended on every node.
 		Example: `  pgpillar access grant billing-prod kim --role billing_rw --for 8h --reason "INC-4211"`,
 	}, wire.GrantLease, &request)
 	cmd.Flags().StringVar(&request.Role, "role", "", "the `GROUP` to join")
-	cmd.Flags().Var((*span)(&request.For), "for", "how long, such as 30m, 8h or 7d; the `TIME` runs from the last approval")
+	cmd.Flags().Var((*program.Span)(&request.For), "for", "how long, such as 30m, 8h or 7d; the `TIME` runs from the last approval")
 	for _, name := range []string{"role", "for", "reason"} {
 		cmd.MarkFlagsOneRequired(name)
 	}
@@ -64,11 +65,13 @@ reached is locked when it returns.`,
 }
 
 func unlockCommand() *cobra.Command {
-	return orderCommand(&cobra.Command{
-		Use:     "unlock TARGET USER",
-		Short:   "Lift a lock",
+	cmd := orderCommand(&cobra.Command{
+		Use:     "unlock TARGET USER --reason TEXT",
+		Short:   "Lift a lock on someone else",
 		Example: `  pgpillar access unlock '*' kim --reason "the password has been changed"`,
 	}, wire.Unlock, &wire.OrderRequest{})
+	cmd.MarkFlagsOneRequired("reason")
+	return cmd
 }
 
 // approveLeases shows the leases that wait for a user, and signs them.

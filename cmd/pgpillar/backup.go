@@ -8,6 +8,7 @@ import (
 	"github.com/google/renameio/v2"
 	"github.com/spf13/cobra"
 
+	"github.com/pgpillar/pgpillar/cmd/internal/program"
 	"github.com/pgpillar/pgpillar/master"
 )
 
@@ -62,7 +63,7 @@ place of the backup's.`,
 		}
 		defer in.Close()
 		stop := working(cmd)
-		summary, err := master.Restore(cmd.Context(), in, args[1], localActor())
+		summary, err := master.Restore(cmd.Context(), in, args[1], program.Actor())
 		stop()
 		if err != nil {
 			return err

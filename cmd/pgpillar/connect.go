@@ -6,13 +6,13 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
-	"os/user"
 	"path/filepath"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
 	"github.com/pgpillar/pgpillar/agent"
+	"github.com/pgpillar/pgpillar/cmd/internal/program"
 	"github.com/pgpillar/pgpillar/cmd/pgpillar/internal/enrol"
 	"github.com/pgpillar/pgpillar/master"
 	"github.com/pgpillar/pgpillar/pillar"
@@ -128,16 +128,7 @@ func pillarFlags(flags *pflag.FlagSet, direct *master.Direct) {
 
 func (f *directFlags) master() master.Direct {
 	direct := f.direct
-	direct.Secrets, direct.Actor = f.secrets.config(), localActor()
+	direct.Secrets, direct.Actor = f.secrets.config(), program.Actor()
 	direct.Connect = func(cluster string) (master.Engine, error) { return agent.NewEngine(f.dsn, cluster, f.protected...) }
 	return direct
-}
-
-func localActor() string {
-	name := fmt.Sprint("uid ", os.Getuid())
-	if account, err := user.Current(); err == nil {
-		name = account.Username
-	}
-	host, _ := os.Hostname() // The user alone is still worth recording.
-	return name + "@" + host
 }

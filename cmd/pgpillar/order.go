@@ -12,17 +12,21 @@ import (
 	"github.com/pgpillar/pgpillar/pkg/wire"
 )
 
-// orderCommand sends an order about TARGET and, where its usage has one, USER. It adds --reason to the request.
+// orderCommand sends an order about TARGET and, where its usage has one, USER or ADDRESS. It adds --reason to the request.
 func orderCommand(cmd *cobra.Command, verb wire.Verb[wire.OrderRequest, []wire.OrderOutcome], request *wire.OrderRequest) *cobra.Command {
 	cmd.Args = arguments(1, 1)
-	if strings.Contains(cmd.Use, " USER") {
+	second := &request.User
+	if strings.Contains(cmd.Use, " ADDRESS") {
+		second = &request.Address
+	}
+	if strings.Contains(cmd.Use, " USER") || second != &request.User {
 		cmd.Args = arguments(2, 2)
 	}
 	cmd.Flags().StringVar(&request.Reason, "reason", "", "`TEXT` for the audit trail")
 	target := targetFlags(cmd)
 	format := formatFlag(cmd, formatText, formatJSON)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		request.Target, request.User = target(args[0]), optional(args[1:], "")
+		request.Target, *second = target(args[0]), optional(args[1:], "")
 		outcomes, err := ask(cmd, verb, *request)
 		if err != nil {
 			return err

@@ -3,18 +3,22 @@ package main
 import (
 	"github.com/spf13/cobra"
 
+	"github.com/pgpillar/pgpillar/cmd/internal/program"
 	"github.com/pgpillar/pgpillar/pkg/wire"
 )
 
 func suspendCommand() *cobra.Command {
-	return orderCommand(&cobra.Command{
+	var request wire.OrderRequest
+	cmd := orderCommand(&cobra.Command{
 		Use:   "suspend TARGET",
 		Short: "Freeze clusters: no release and no repair of drift until resume",
 		Long: `Freeze clusters: no release and no repair of drift until resume.
 
 Expiry and the emergency lock still take effect. A later wave waits for a suspended cluster that a commit changes.`,
-		Example: `  pgpillar suspend billing-prod --reason "upgrade to PostgreSQL 18"`,
-	}, wire.Suspend, &wire.OrderRequest{})
+		Example: `  pgpillar suspend billing-prod --for 4h --reason "upgrade to PostgreSQL 18"`,
+	}, wire.Suspend, &request)
+	cmd.Flags().Var((*program.Span)(&request.For), "for", "resume after this `TIME`, such as 30m, 8h or 7d")
+	return cmd
 }
 
 func resumeCommand() *cobra.Command {

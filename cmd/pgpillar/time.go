@@ -2,29 +2,11 @@ package main
 
 import (
 	"errors"
-	"strconv"
 	"strings"
 	"time"
+
+	"github.com/pgpillar/pgpillar/cmd/internal/program"
 )
-
-// span is a flag's length of time, which may also be given in days.
-type span time.Duration
-
-func (s *span) Type() string { return "duration" }
-
-func (s *span) String() string { return time.Duration(*s).String() }
-
-func (s *span) Set(text string) error {
-	d, err := time.ParseDuration(text)
-	if days, parseErr := strconv.ParseUint(strings.TrimSuffix(text, "d"), 10, 16); parseErr == nil && strings.HasSuffix(text, "d") {
-		d, err = time.Duration(days)*24*time.Hour, nil
-	}
-	if err != nil || d <= 0 {
-		return errors.New("give a length of time, such as 90m, 8h or 7d")
-	}
-	*s = span(d)
-	return nil
-}
 
 // instant is a flag's point in time, in UTC unless it has an offset.
 type instant time.Time
@@ -39,7 +21,7 @@ func (i *instant) String() string {
 }
 
 func (i *instant) Set(text string) error {
-	var ago span
+	var ago program.Span
 	if ago.Set(text) == nil {
 		*i = instant(time.Now().Add(-time.Duration(ago)))
 		return nil

@@ -47,8 +47,10 @@ type cluster struct {
 	// routine is the primary's last answer to a delivery that no operator had asked for.
 	routine delivery
 
-	// ordering is held while the cluster's orders change.
+	// ordering is held while the cluster's orders change, and never across a call to an agent.
 	ordering sync.Mutex
+	// leasing is held while a lease is judged, so that each is judged with those before it. It is taken before ordering.
+	leasing sync.Mutex
 	// rotating says, by user, what each unfinished rotation waits for.
 	rotating atomic.Pointer[map[string]string]
 
@@ -86,6 +88,7 @@ func (c *cluster) run(ctx context.Context) {
 	retry := backoff.NewExponentialBackOff()
 	retry.MaxInterval = c.SecretInterval
 	for wait := c.SecretInterval; c.wake.Wait(ctx, wait); {
+		suspension := c.ordersOf(c.name).Suspension
 		if c.gone() {
 			c.setAttempt(attempt{})
 		} else {
@@ -103,6 +106,9 @@ func (c *cluster) run(ctx context.Context) {
 			wait = retry.NextBackOff()
 		}
 		wait = min(wait, c.rotateDue(ctx))
+		if resumes := suspension.Until; suspension.Active && !resumes.IsZero() {
+			wait = min(wait, time.Until(resumes))
+		}
 	}
 }
 

@@ -85,13 +85,13 @@ func (c *cluster) weighLease(d release.Docket, r wire.LeaseRequest) *decision {
 
 // pursue takes the lease that which gives as far as it can go.
 func (c *cluster) pursue(ctx context.Context, which func() (wire.LeaseRequest, error)) wire.OrderOutcome {
-	c.ordering.Lock()
+	c.leasing.Lock()
 	wanted, err := which()
 	outcome := refused(err)
 	if err == nil {
 		outcome = c.settleLease(ctx, wanted)
 	}
-	c.ordering.Unlock()
+	c.leasing.Unlock()
 	if lease := outcome.Lease; lease != nil {
 		outcome = c.command(ctx, audit.Leased, lease.By, lease.User)
 		outcome.Lease = lease
@@ -99,12 +99,38 @@ func (c *cluster) pursue(ctx context.Context, which func() (wire.LeaseRequest, e
 	return outcome
 }
 
-// settleLease needs c.ordering.
+// stillWanted is nil unless an order has come since a lease was judged that would have stood in its way.
+func stillWanted(wanted wire.LeaseRequest, record ordersRecord) error {
+	filed := slices.ContainsFunc(record.Requests, func(r wire.LeaseRequest) bool {
+		return r.User == wanted.User && r.Role == wanted.Role && r.Since.Equal(wanted.Since)
+	})
+	if wanted.Approval != nil && !filed {
+		return errors.New("the request has been withdrawn")
+	}
+	return mayLease(wanted.User, record.Orders)
+}
+
+func mayLease(user string, orders states.Orders) error {
+	switch {
+	case orders.Suspension.Active:
+		return errors.New("the cluster is suspended")
+	case slices.Contains(orders.Locked(), user):
+		return fmt.Errorf("%q is locked; `pgpillar access unlock` comes first", user)
+	}
+	return nil
+}
+
+// settleLease needs c.leasing. Other orders go ahead while the leader plans.
 func (c *cluster) settleLease(ctx context.Context, wanted wire.LeaseRequest) wire.OrderOutcome {
 	asker := mtls.Identity{Kind: mtls.Operator, Name: wanted.By}
 	event := c.orderEvent(audit.Leased, asker, wire.OrderRequest{User: wanted.User, Role: wanted.Role, Reason: wanted.Reason})
 	expires := time.Now().UTC().Add(wanted.For).Truncate(time.Millisecond)
 	r, err := c.judgeLease(ctx, wanted, expires)
+	c.ordering.Lock()
+	defer c.ordering.Unlock()
+	if err == nil {
+		err = stillWanted(wanted, c.ordersOf(c.name))
+	}
 	if err != nil {
 		event.Data.Outcome, event.Data.Message = audit.Refused, err.Error()
 		events := []audit.Event{event}
@@ -129,8 +155,8 @@ func (c *cluster) settleLease(ctx context.Context, wanted wire.LeaseRequest) wir
 		err = c.setRequest(ctx, wanted, false)
 	}
 	if err == nil {
-		err = c.give(ctx, event, func(now time.Time) states.Orders {
-			lease.Since = now
+		err = c.give(ctx, event, states.Orders{}, func(_, since time.Time) states.Orders {
+			lease.Since = since
 			return states.Orders{Leases: []states.Lease{lease}}
 		})
 	}
@@ -184,10 +210,8 @@ func (c *cluster) judgeLease(ctx context.Context, wanted wire.LeaseRequest, expi
 		return nil, errors.New("a lease is judged against the release in force and the head's fleet.yaml, and one is lacking; see `pgpillar status`")
 	case inForce.Cluster.Mode == states.Observe:
 		return nil, errObserved
-	case orders.Suspension.Active:
-		return nil, errors.New("the cluster is suspended")
-	case slices.Contains(orders.Locked(), wanted.User):
-		return nil, fmt.Errorf("%q is locked; `pgpillar access unlock` comes first", wanted.User)
+	case mayLease(wanted.User, orders) != nil:
+		return nil, mayLease(wanted.User, orders)
 	}
 	// Leases that run already are part of what is judged, so that a rule against two roles together holds.
 	before := release.Docket{Candidate: inForce, Before: inForce, Revision: b.head.revision, Rules: b.rules.accepted}

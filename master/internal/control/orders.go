@@ -3,9 +3,7 @@ package control
 import (
 	"context"
 	"errors"
-	"fmt"
 	"slices"
-	"strings"
 	"sync"
 	"time"
 
@@ -33,22 +31,21 @@ func (c *Controller) ordersOf(cluster string) ordersRecord {
 	return record
 }
 
-// give records an order: first its event, and then the order that issue gives for the instant it is told. The caller holds c.ordering.
-func (c *cluster) give(ctx context.Context, event audit.Event, issue func(now time.Time) states.Orders) error {
-	record := c.ordersOf(c.name)
-	now := time.Now().UTC().Truncate(time.Millisecond)
-	if latest := record.Latest(); !now.After(latest) {
-		now = latest.Add(time.Millisecond)
-	}
+// issuer makes an order that is given now. Since ranks it above all before it, and may be a little later.
+type issuer func(now, since time.Time) states.Orders
+
+// give records an order: first its event, and then the order itself. It also outranks those in seen. The caller holds c.ordering.
+func (c *cluster) give(ctx context.Context, event audit.Event, seen states.Orders, issue issuer) error {
+	record, now := c.ordersOf(c.name), time.Now().UTC().Truncate(time.Millisecond)
 	if err := c.Trail.RecordAll(ctx, []audit.Event{event}); err != nil {
 		return err
 	}
-	record.Orders = record.Merge(issue(now), now)
+	record.Orders = record.Merge(issue(now, record.Merge(seen, now).NextSince(now)), now)
 	return c.orders.Put(ctx, c.name, record)
 }
 
 func (c *cluster) orderEvent(kind audit.Type, operator mtls.Identity, request wire.OrderRequest) audit.Event {
-	var subject string
+	subject := request.Address
 	if request.User != "" {
 		subject = states.Address{Type: states.TypeUser, Name: request.User}.String()
 	}
@@ -57,30 +54,27 @@ func (c *cluster) orderEvent(kind audit.Type, operator mtls.Identity, request wi
 	})
 }
 
-// onOrdered works on the chosen clusters with no fetch and outside their turns, for an order must wait neither for git nor for an apply.
+// onOrdered works on the chosen clusters with no fetch and outside their turns, for an order must
+// wait neither for git nor for an apply. If the request or its target is refused, it works on none.
 func (c *Controller) onOrdered(request wire.OrderRequest, work func(*cluster, fleet.Cluster) wire.OrderOutcome) ([]wire.OrderOutcome, error) {
 	b := c.currentBranch()
 	listed := b.fleet
 	if b.rules.accepted != nil {
 		listed = b.rules.accepted.Fleet
 	}
-	for _, name := range []string{request.User, request.Role} {
-		if len(name) > 63 || strings.ContainsRune(name, 0) {
-			return nil, fmt.Errorf("%q cannot be the name of a role", name)
-		}
-	}
-	if len(request.Reason) > maxReason {
-		return nil, fmt.Errorf("a reason may have %d bytes at most", maxReason)
+	if err := request.Check(); err != nil {
+		return nil, err
 	}
 	clusters, err := c.choose(listed, request.Target)
+	if err != nil {
+		return nil, err
+	}
 	return release.ForEach(clusters, 8*atOnce, func(chosen fleet.Cluster) wire.OrderOutcome {
 		outcome := work(c.cluster(chosen.Name), chosen)
 		outcome.Cluster = chosen.Name
 		return outcome
-	}), err
+	}), nil
 }
-
-const maxReason = 1000
 
 func refused(err error) wire.OrderOutcome {
 	if release.IsBlocked(err) {
@@ -89,12 +83,16 @@ func refused(err error) wire.OrderOutcome {
 	return wire.OrderOutcome{State: wire.OrderRefused, Details: release.Lines(err)}
 }
 
+func idle(why string) wire.OrderOutcome {
+	return wire.OrderOutcome{State: wire.OrderIdle, Details: []string{why}}
+}
+
 var errObserved = errors.New("the cluster's mode is observe, in which pgpillar changes nothing")
 
 // decree records an order, and has the nodes carry it out.
-func (c *cluster) decree(ctx context.Context, event audit.Event, user string, issue func(time.Time) states.Orders) wire.OrderOutcome {
+func (c *cluster) decree(ctx context.Context, event audit.Event, user string, seen states.Orders, issue issuer) wire.OrderOutcome {
 	c.ordering.Lock()
-	err := c.give(ctx, event, issue)
+	err := c.give(ctx, event, seen, issue)
 	c.ordering.Unlock()
 	if err != nil {
 		return refused(err)
@@ -102,64 +100,11 @@ func (c *cluster) decree(ctx context.Context, event audit.Event, user string, is
 	return c.command(ctx, event.Type, event.Data.Actor, user)
 }
 
-// Lock shuts a user out of the chosen clusters, on one operator's word.
-func (c *Controller) Lock(ctx context.Context, operator mtls.Identity, request wire.OrderRequest) ([]wire.OrderOutcome, error) {
-	if request.User == "" {
-		return nil, errors.New("name the user to lock")
-	}
-	return c.onOrdered(request, func(c *cluster, listed fleet.Cluster) wire.OrderOutcome {
-		if listed.Mode == states.Observe {
-			return refused(errObserved)
-		}
-		if inForce := c.released.Load(); inForce != nil {
-			if role, declared := inForce.Desired.Roles[request.User]; declared && !role.Login {
-				return refused(fmt.Errorf("%q is a group, and a lock does not reach its members; lock each of them", request.User))
-			}
-		}
-		return c.decree(ctx, c.orderEvent(audit.Locked, operator, request), request.User, func(now time.Time) states.Orders {
-			return states.Orders{Locks: []states.Lock{{User: request.User, Reason: request.Reason, By: operator.String(), Since: now}}}
-		})
-	})
-}
-
-// Unlock also asks the leader, whose ledger knows of locks that a restored master does not.
-func (c *Controller) Unlock(ctx context.Context, operator mtls.Identity, request wire.OrderRequest) ([]wire.OrderOutcome, error) {
-	return c.onOrdered(request, func(c *cluster, _ fleet.Cluster) wire.OrderOutcome {
-		if !slices.Contains(c.ordersAt(c.probe(ctx, c.name)).Locked(), request.User) {
-			return wire.OrderOutcome{State: wire.OrderIdle, Details: []string{"the user is not locked"}}
-		}
-		return c.decree(ctx, c.orderEvent(audit.Unlocked, operator, request), request.User, func(now time.Time) states.Orders {
-			return states.Orders{Locks: []states.Lock{{User: request.User, Reason: request.Reason, By: operator.String(), Since: now, Lifted: true}}}
-		})
-	})
-}
-
-// ordersAt adds to the master's orders those in the leader's ledger. That is for showing and for lifting, and is never sent on.
+// ordersAt adds to the master's orders those in the leader's ledger: what was ordered on
+// that node, and what a restored master has lost. That is for showing and for lifting, and is never sent on.
 func (c *cluster) ordersAt(nodes []node) states.Orders {
 	primary, _ := primaryOf(nodes)
 	return c.ordersOf(c.name).Merge(primary.status.Orders, time.Now())
-}
-
-// Suspend freezes the chosen clusters.
-func (c *Controller) Suspend(ctx context.Context, operator mtls.Identity, request wire.OrderRequest) ([]wire.OrderOutcome, error) {
-	return c.setSuspension(ctx, operator, request, audit.Suspended)
-}
-
-// Resume lets them go on.
-func (c *Controller) Resume(ctx context.Context, operator mtls.Identity, request wire.OrderRequest) ([]wire.OrderOutcome, error) {
-	return c.setSuspension(ctx, operator, request, audit.Resumed)
-}
-
-func (c *Controller) setSuspension(ctx context.Context, operator mtls.Identity, request wire.OrderRequest, kind audit.Type) ([]wire.OrderOutcome, error) {
-	return c.onOrdered(request, func(c *cluster, _ fleet.Cluster) wire.OrderOutcome {
-		if kind == audit.Resumed && !c.ordersAt(c.probe(ctx, c.name)).Suspension.Active {
-			return wire.OrderOutcome{State: wire.OrderIdle, Details: []string{"the cluster is not suspended"}}
-		}
-		defer c.wake.Raise()
-		return c.decree(ctx, c.orderEvent(kind, operator, request), "", func(now time.Time) states.Orders {
-			return states.Orders{Suspension: states.Suspension{Active: kind == audit.Suspended, Reason: request.Reason, By: operator.String(), Since: now}}
-		})
-	})
 }
 
 // command sends the orders to every node at once.
@@ -168,39 +113,61 @@ func (c *cluster) command(ctx context.Context, kind audit.Type, actor, user stri
 	if len(nodes) == 0 {
 		return wire.OrderOutcome{State: wire.OrderUnreachable, Details: []string{"the cluster has no agent"}}
 	}
-	answers, failures := make([]wire.Obedience, len(nodes)), make([]error, len(nodes))
+	answers := make([]answer, len(nodes))
 	var commands sync.WaitGroup
 	for i, n := range nodes {
-		commands.Go(func() { answers[i], failures[i] = c.tell(ctx, n, actor, user) })
+		commands.Go(func() {
+			answers[i].node = n.id.Name
+			answers[i].Obedience, answers[i].err = c.tell(ctx, n, actor, user)
+		})
 	}
 	commands.Wait()
+	return outcomeOf(kind, user, answers)
+}
+
+// answer is one node's to an order.
+type answer struct {
+	wire.Obedience
+	node string
+	err  error
+}
+
+// outcomeOf is done only if every node has confirmed the order.
+func outcomeOf(kind audit.Type, user string, answers []answer) wire.OrderOutcome {
 	outcome := wire.OrderOutcome{State: wire.OrderDone}
-	for i, err := range failures {
-		silent := errors.Is(err, wire.ErrNoAnswer) || errors.Is(err, wire.ErrLost) || errors.Is(err, context.DeadlineExceeded)
-		if silent && outcome.State != wire.OrderFailed {
-			outcome.State = wire.OrderUnreachable
+	for _, a := range answers {
+		detail := a.Note
+		switch {
+		case a.err == nil:
+		case errors.Is(a.err, wire.ErrNoAnswer):
+			outcome.State, detail = worse(outcome.State, wire.OrderUnreachable), wire.ErrNoAnswer.Error()
+		case errors.Is(a.err, wire.ErrLost), errors.Is(a.err, context.DeadlineExceeded):
+			outcome.State, detail = worse(outcome.State, wire.OrderUnreachable), a.err.Error()
+		default:
+			outcome.State, detail = wire.OrderFailed, a.err.Error()
 		}
-		if err != nil && !silent {
-			outcome.State = wire.OrderFailed
-		}
-		if errors.Is(err, wire.ErrNoAnswer) {
-			err = wire.ErrNoAnswer
-		}
-		if err != nil {
-			outcome.Details = append(outcome.Details, nodes[i].id.Name+": "+err.Error())
+		if detail != "" {
+			outcome.Details = append(outcome.Details, a.node+": "+detail)
 		}
 	}
-	held := slices.IndexFunc(answers, func(a wire.Obedience) bool { return a.Held != "" })
+	held := slices.IndexFunc(answers, func(a answer) bool { return a.Held != "" })
 	switch {
 	case held >= 0 && (kind == audit.Unlocked || kind == audit.Leased):
 		return wire.OrderOutcome{State: wire.OrderWaiting, Details: []string{"it is recorded, and takes effect once this is over: " + answers[held].Held}}
 	case kind != audit.Locked:
-	case slices.ContainsFunc(answers, func(a wire.Obedience) bool { return slices.Contains(a.Protected, user) }):
-		return wire.OrderOutcome{State: wire.OrderFailed, Details: []string{"the role is protected, and pgpillar never changes it"}}
-	case outcome.State == wire.OrderDone && !slices.ContainsFunc(answers, func(a wire.Obedience) bool { return !slices.Contains(a.Missing, user) }):
-		return wire.OrderOutcome{State: wire.OrderIdle, Details: []string{"there is no such role; if the pillar creates it, it will be locked"}}
+	case slices.ContainsFunc(answers, func(a answer) bool { return slices.Contains(a.Protected, user) }):
+		return wire.OrderOutcome{State: wire.OrderFailed, Details: []string{wire.KindProtected.Refusal(user).Error()}}
+	case outcome.State == wire.OrderDone && !slices.ContainsFunc(answers, func(a answer) bool { return !slices.Contains(a.Missing, user) }):
+		return idle("there is no such role; if the pillar creates it, it will be locked")
 	}
 	return outcome
+}
+
+func worse(state, other wire.OrderState) wire.OrderState {
+	if state == wire.OrderFailed {
+		return state
+	}
+	return other
 }
 
 func (c *cluster) tell(ctx context.Context, n node, actor, user string) (wire.Obedience, error) {
@@ -225,23 +192,4 @@ func (c *cluster) remind(id mtls.Identity, report wire.NodeReport) {
 			c.mu.Unlock()
 		}
 	}
-}
-
-// inForceNow leaves out what has ended or been lifted.
-func inForceNow(orders states.Orders) states.Orders {
-	var left states.Orders
-	for _, lease := range orders.Leases {
-		if lease.Expires.After(time.Now()) {
-			left.Leases = append(left.Leases, lease)
-		}
-	}
-	for _, lock := range orders.Locks {
-		if !lock.Lifted {
-			left.Locks = append(left.Locks, lock)
-		}
-	}
-	if orders.Suspension.Active {
-		left.Suspension = orders.Suspension
-	}
-	return left
 }

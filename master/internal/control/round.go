@@ -56,6 +56,9 @@ func (n *round) applied(ctx context.Context, role string) error {
 	if leader.Applied != generation || leader.LastRun.Generation != generation {
 		return fmt.Errorf("%s has not applied generation %s", leader.Name, generation)
 	}
+	if address := (states.Address{Type: states.TypeUser, Name: role}); slices.Contains(leader.LastRun.Held, address) {
+		return fmt.Errorf("%s is held; `pgpillar unhold` lets the rotation go on", address)
+	}
 	if leader.LastRun.Pending == 0 && len(leader.LastRun.Problems) == 0 {
 		return nil
 	}

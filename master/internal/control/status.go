@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"slices"
+	"time"
 
 	"github.com/pgpillar/pgpillar/master/internal/fleet"
 	"github.com/pgpillar/pgpillar/master/internal/release"
@@ -65,9 +67,7 @@ func (c *Controller) clusterStatus(ctx context.Context, cluster fleet.Cluster, b
 	run := primary.status.LastRun
 	status.Problems = append(append(status.Problems, release.Lines(primaryErr)...), run.Problems...)
 	status.Leader, status.Timeline, status.Applied = primary.id.Name, primary.status.Timeline, primary.status.Commit
-	if !c.cluster(cluster.Name).ordersAt(nodes).Suspension.Active { // A suspended cluster's runs do not look for drift.
-		status.Drift, status.Checked = run.Pending, run.Time
-	}
+	status.Drift, status.Checked = run.Pending+run.Postponed, run.Time
 	for _, n := range nodes {
 		replica := !n.status.Primary && n.status.NotPrimary == "" && n.status.Applied == primary.status.Applied
 		if replica && run.Position > 0 && n.status.Position >= run.Position {
@@ -77,12 +77,15 @@ func (c *Controller) clusterStatus(ctx context.Context, cluster fleet.Cluster, b
 			status.Notices = append(status.Notices, n.id.Name+": "+n.status.Notice)
 		}
 	}
+	if slices.ContainsFunc(nodes, func(n node) bool { return n.status.Paused }) {
+		status.Notices = append(status.Notices, "Patroni is paused, so there is no automatic failover")
+	}
 	status.Notices = append(status.Notices, c.cluster(cluster.Name).rotationNotices()...)
 	if err := c.Trail.Room(ctx, cluster.Name); err != nil && !errors.Is(headErr, trail.ErrFull) {
 		status.Problems = append(status.Problems, err.Error())
 	}
 
-	status.Orders, status.Requests = inForceNow(c.cluster(cluster.Name).ordersAt(nodes)), c.cluster(cluster.Name).requests()
+	status.Orders, status.Requests = c.cluster(cluster.Name).ordersAt(nodes).InForce(time.Now()), c.cluster(cluster.Name).requests()
 
 	switch {
 	case status.Orders.Suspension.Active:
@@ -107,6 +110,8 @@ func (c *Controller) clusterStatus(ctx context.Context, cluster fleet.Cluster, b
 		status.State = wire.StateDrifted
 	case primary.status.Applied != inForce.Generation && cluster.Mode != states.Observe:
 		status.State = wire.StatePending // The server has been replaced since the last run.
+	case len(run.Held) > 0:
+		status.State = wire.StateHeld
 	default:
 		status.State = wire.StateConverged
 	}

@@ -109,7 +109,13 @@ func remarks(c cluster) []string {
 		lines = append(lines, fmt.Sprintf(format, args...)+when(reason != "", ": "+reason))
 	}
 	if s := c.Orders.Suspension; s.Active {
-		add(s.Reason, "suspended by %s since %s", s.By, minute(s.Since))
+		add(s.Reason, "suspended by %s since %s%s", s.By, minute(s.Since), when(!s.Until.IsZero(), ", until "+minute(s.Until)))
+		if c.Drift > 0 {
+			add("", "the server differs from its release; `pgpillar plan %s` shows what resuming will change", c.Cluster)
+		}
+	}
+	for _, hold := range c.Orders.Holds {
+		add(hold.Reason, "%s is held by %s until %s", hold.Address, hold.By, minute(hold.Until))
 	}
 	for _, lock := range c.Orders.Locks {
 		add(lock.Reason, "%s is locked by %s since %s", lock.User, lock.By, minute(lock.Since))

@@ -32,7 +32,7 @@ func Markdown(w io.Writer, outcome wire.Outcome, options Options) error {
 		}
 		p.fenced("diff", diffLines(groups))
 	} else if !outcome.Failed() && len(outcome.Blocks) == 0 {
-		p.printf("No changes. The server matches the pillar.\n")
+		p.printf("No changes. %s\n", matching(plan.Held))
 	}
 	listed(p, "Cannot be done:", plan.Problems, problemText)
 	if outcome.Approval != nil {

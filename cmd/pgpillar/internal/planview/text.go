@@ -15,12 +15,20 @@ type page struct {
 	Options
 }
 
+// matching says that the server matches the pillar, but for what is held.
+func matching(held []states.Address) string {
+	if len(held) > 0 {
+		return "The server differs from the pillar in " + plural(len(held), "held resource") + "."
+	}
+	return "The server matches the pillar."
+}
+
 // Text prints a plan, but for its warnings.
 func Text(w io.Writer, cluster string, plan states.Plan, options Options) error {
 	p := &page{Options: options}
 	groups := planOutline(plan)
 	if len(groups) == 0 && len(plan.Problems) == 0 && plan.Brake == "" {
-		p.printf("%s: %s", p.paint(screen.Bold, screen.Clean(cluster)), p.paint(screen.Green, "No changes. The server matches the pillar."))
+		p.printf("%s: %s", p.paint(screen.Bold, screen.Clean(cluster)), p.paint(screen.Green, "No changes. "+matching(plan.Held)))
 		return p.flush(w)
 	}
 	p.printf("%s\n", p.paint(screen.Bold, "Cluster "+screen.Clean(cluster)))
@@ -44,7 +52,7 @@ func Text(w io.Writer, cluster string, plan states.Plan, options Options) error 
 func Result(w io.Writer, cluster string, result states.Result, options Options) error {
 	p := &page{Options: options}
 	if len(result.Applied)+len(result.Unconfirmed)+len(result.Pending)+len(result.Problems) == 0 {
-		return Text(w, cluster, states.Plan{}, options)
+		return Text(w, cluster, states.Plan{Held: result.Held}, options)
 	}
 	p.printf("%s\n", p.paint(screen.Bold, "Cluster "+screen.Clean(cluster)))
 	applied := outline(result.Changes, result.Applied)
