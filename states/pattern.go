@@ -105,16 +105,33 @@ func typeSpellings(argument string) []string {
 
 // matchName compares a name with a name or a glob. Only its own name reaches what is hidden.
 func matchName(glob, name string, hidden bool) bool {
-	if glob == name {
-		return true
+	if glob == name || !isGlob(glob) {
+		return glob == name
 	}
-	if hidden || !isGlob(glob) {
-		return false
+	if only, exact := onlyName(glob); exact || hidden {
+		return exact && only == name
 	}
-	// In a name a slash and a backslash are characters like any other.
-	glob = strings.ReplaceAll(strings.ReplaceAll(strings.ReplaceAll(glob, "/", "\x00"), `\`, `\\`), "[!", "[^")
-	matched, _ := path.Match(glob, strings.ReplaceAll(name, "/", "\x00")) // A malformed glob is only a name.
+	matched, _ := path.Match(pathPattern(glob), strings.ReplaceAll(name, "/", "\x00")) // A malformed glob is only a name.
 	return matched
+}
+
+// pathPattern minds that in a name a slash and a backslash are characters like any other.
+func pathPattern(glob string) string {
+	return strings.ReplaceAll(strings.ReplaceAll(strings.ReplaceAll(glob, "/", "\x00"), `\`, `\\`), "[!", "[^")
+}
+
+// onlyName gives the name that a glob spells, if each of its brackets holds one character, as in a[*]b.
+func onlyName(glob string) (name string, exact bool) {
+	for {
+		i := strings.IndexAny(glob, "*?[")
+		if i < 0 {
+			return name + glob, true
+		}
+		if glob[i] != '[' || len(glob) < i+3 || glob[i+2] != ']' || strings.Contains("!^]-", glob[i+1:i+2]) {
+			return "", false
+		}
+		name, glob = name+glob[:i]+glob[i+1:i+2], glob[i+3:]
+	}
 }
 
 func (p pattern) matches(c *contents, group objectGroup, object objectRow, hidden bool) bool {

@@ -34,3 +34,16 @@ func TestASignatureIsSplitAtItsOwnCommas(t *testing.T) {
 		}
 	}
 }
+
+func TestAnEscapedNameReachesWhatGlobsPassOver(t *testing.T) {
+	for _, c := range []struct {
+		glob, name string
+		want       bool
+	}{
+		{"a[*]", "a*", true}, {"a[.]b[[]1]", "a.b[1]", true}, {"a[*]", "ab", false}, {"a*", "ab", false}, {"[ab]", "a", false}, {"[!]", "!", false},
+	} {
+		if got := matchName(c.glob, c.name, true); got != c.want {
+			t.Errorf("%q against the hidden %q is %t", c.glob, c.name, got)
+		}
+	}
+}
