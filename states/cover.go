@@ -49,7 +49,7 @@ func (l *line) reached() grantReach {
 
 // uniform tells whether the rule bears alike on all of a group's objects that are not part of another.
 func (r *rule) uniform() bool {
-	return len(r.objects)+len(r.except)+len(r.reached().Objects) == 0 && r.reach == nil
+	return r.objects.empty() && r.except.empty() && len(r.reached().Objects) == 0 && r.reach == nil
 }
 
 func (r *rule) cover(c *contents, group objectGroup, object objectRow) cover {
@@ -74,7 +74,7 @@ func (r *rule) cover(c *contents, group objectGroup, object objectRow) cover {
 // choose goes by schemas and objects alone.
 func (r *rule) choose(c *contents, group objectGroup, object objectRow, ancestors []located) cover {
 	chosen := func(table located) bool { return r.chooses(c, *table.group, table.object) }
-	whole := len(r.objects) == 0
+	whole := r.objects.empty()
 	switch {
 	case r.serials:
 		if c.serial[object.OID] && len(ancestors) > 0 && chosen(ancestors[0]) {
@@ -91,16 +91,7 @@ func (r *rule) choose(c *contents, group objectGroup, object objectRow, ancestor
 }
 
 func (r *rule) chooses(c *contents, group objectGroup, object objectRow) bool {
-	return r.schemas[group.Schema] && (len(r.objects) == 0 && !group.Hidden || matchesAny(r.objects, c, group, object, group.Hidden))
-}
-
-func matchesAny(patterns []pattern, c *contents, group objectGroup, object objectRow, hidden bool) bool {
-	for i := range patterns {
-		if patterns[i].matches(c, group, object, hidden) {
-			return true
-		}
-	}
-	return false
+	return r.schemas[group.Schema] && (r.objects.empty() && !group.Hidden || matchesAny(r.objects, c, group, object, group.Hidden))
 }
 
 // note adds an object to what a declared grant has covered.

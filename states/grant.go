@@ -13,7 +13,7 @@ type rule struct {
 	*line
 	// privileges has the preset and ALL spelled out.
 	privileges      map[Class][]Privilege
-	objects, except []pattern
+	objects, except patternSet
 	// schemas holds the names of those that it covers.
 	schemas map[string]bool
 	// serials covers the serial sequences of the tables that objects names, and not the tables.
@@ -101,7 +101,7 @@ func (p *planner) rules(database string) (rules []*rule) {
 			r.To = slices.DeleteFunc(slices.Clone(g.To), func(role string) bool { return role != Public && !p.needsRole(r.address, role) })
 			p.checkPrivileges(r)
 		}
-		if r.Access == Write && len(r.objects) > 0 && len(r.Columns) == 0 {
+		if r.Access == Write && !r.objects.empty() && len(r.Columns) == 0 {
 			serials := *r
 			serials.serials, serials.Privileges = true, nil
 			serials.privileges = map[Class][]Privilege{ClassSequences: Write.privileges()[ClassSequences]}

@@ -58,8 +58,15 @@ func (p *planner) checkNames(s *site, rules []*rule) {
 
 func (p *planner) warnOfMissing(in scope) {
 	r := in.rule
-	for _, pattern := range r.objects {
-		if !in.has(func(g objectGroup, o objectRow) bool { return pattern.matches(in.contents, g, o, g.Hidden) }) {
+	found := map[string]bool{}
+	in.has(func(g objectGroup, o objectRow) bool {
+		for text := range r.objects.matching(in.contents, g, o, g.Hidden) {
+			found[text] = true
+		}
+		return len(found) == len(r.objects.all)
+	})
+	for _, pattern := range r.objects.all {
+		if !found[pattern.text] {
 			p.warn(r.address, "no object in its schemas matches %q yet; it is granted once one appears", pattern.text)
 		}
 	}
@@ -75,7 +82,7 @@ func (p *planner) warnOfMissing(in scope) {
 // checkExceptions freezes a grant whose exception is misspelt or was renamed, since it would cover the very object that was meant.
 func (p *planner) checkExceptions(in scope) {
 	r := in.rule
-	for _, pattern := range r.except {
+	for _, pattern := range r.except.all {
 		matches := func(table located) bool { return pattern.matches(in.contents, *table.group, table.object, false) }
 		found := in.has(func(g objectGroup, o objectRow) bool {
 			return matches(located{&g, o}) || slices.ContainsFunc(in.ancestors(g, o), matches)

@@ -40,13 +40,6 @@ func parsePattern(text string) pattern {
 	return p
 }
 
-func parsePatterns(texts []string) (patterns []pattern) {
-	for _, text := range texts {
-		patterns = append(patterns, parsePattern(text))
-	}
-	return patterns
-}
-
 // bare is the pattern's last reading, which has no schema before the name.
 func (p pattern) bare() patternReading {
 	if len(p.readings) == 0 {

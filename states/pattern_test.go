@@ -47,3 +47,19 @@ func TestAnEscapedNameReachesWhatGlobsPassOver(t *testing.T) {
 		}
 	}
 }
+
+func TestLookingNamesUpFindsWhatTryingEachPatternFinds(t *testing.T) {
+	texts := []string{"t", "s.t", `"t"`, `s."a.b"`, "a[.]b", "t[*]", "t*", "*.t", "t[", "f(text[])", "s.f (text[])", "f[?](text[])", "f?(text[])"}
+	set, group := parsePatterns(texts), objectGroup{Schema: "s", Class: ClassRoutines}
+	for _, name := range append([]string{"a.b", "t1", "f", "f?", "fx"}, texts...) {
+		object := objectRow{Name: name, Arguments: "text[]", Inputs: []string{"text[]"}}
+		c := &contents{typeNames: map[string]string{"text[]": "text[]"}}
+		want := slices.DeleteFunc(slices.Clone(texts), func(text string) bool { return !parsePattern(text).matches(c, group, object, false) })
+		if got := slices.Sorted(set.matching(c, group, object, false)); !slices.Equal(got, slices.Sorted(slices.Values(want))) {
+			t.Errorf("%q is matched by %q, want %q", name, got, want)
+		}
+	}
+	if len(set.globs) != 3 {
+		t.Errorf("the patterns at %v are tried on every object, want only t*, *.t and f?(text[])", set.globs)
+	}
+}
