@@ -17,15 +17,20 @@ type describer struct {
 	*Snapshot
 	Desired
 	notes map[string]bool
+	// planner answers questions about the roles, and plans nothing.
+	planner *planner
+	// schemaOwners is by database and by the schema as a grant names it.
+	schemaOwners map[[2]string]string
 }
 
 // Describe gives a desired state for which the plan is empty. The snapshot must
 // be of every database. Protected roles and the ledger are left out.
 func Describe(snapshot *Snapshot) (Description, error) {
-	d := &describer{Snapshot: snapshot, notes: map[string]bool{},
+	d := &describer{Snapshot: snapshot, notes: map[string]bool{}, schemaOwners: map[[2]string]string{},
 		Desired: Desired{Roles: map[string]Role{}, Databases: map[string]Database{}, Grants: map[string]Grant{}}}
 	d.describeRoles()
 	d.describeMemberships()
+	d.planner = newPlanner(d.Desired, snapshot, Options{})
 	for _, name := range sortedKeys(d.databases) {
 		d.describeDatabase(d.databases[name])
 	}
@@ -34,10 +39,13 @@ func Describe(snapshot *Snapshot) (Description, error) {
 	if err := d.settle(); err != nil {
 		return Description{}, fmt.Errorf("describing the server: %w", err)
 	}
+	d.settleCreators()
 	return Description{d.Desired, sortedKeys(d.notes)}, nil
 }
 
-func (d *describer) note(format string, args ...any) { d.notes[fmt.Sprintf(format, args...)] = true }
+func (d *describer) note(format string, args ...any) {
+	d.notes[printable(fmt.Sprintf(format, args...))] = true
+}
 
 // unmanage keeps a plan from taking from a role what the description lacks.
 func (d *describer) unmanage(name, format string, args ...any) {
@@ -100,8 +108,7 @@ func (d *describer) yield(address Address, why string) bool {
 
 // describes tells whether a pillar may say anything about the role.
 func (d *describer) describes(role string) bool {
-	_, exists := d.roles[role]
-	return exists && role == printable(role) && !d.isProtected(role) && !predefinedRole(role)
+	return d.canName(role) && !d.isProtected(role) && !predefinedRole(role)
 }
 
 func (d *describer) describeOtherRights() {

@@ -1,8 +1,9 @@
 package states
 
-import "strings"
-
 func (d *describer) describeDatabase(row databaseRow) {
+	if !d.writable("database", row.Name, "") {
+		return
+	}
 	if err := d.unreadable[row.Name]; err != nil || row.AllowConnections && !row.open() {
 		d.note("database %q is left out, because it cannot be entered.", row.Name)
 		return
@@ -15,17 +16,14 @@ func (d *describer) describeDatabase(row databaseRow) {
 		database = d.databaseOptions(row)
 	}
 	settings, withheld := d.describeSettings(settingScope{Database: row.Name})
-	if database.Settings = settings; len(withheld) > 0 {
+	database.Settings = settings
+	for _, why := range withheld {
 		database.Ensure = Unmanaged
-		d.note("%s is unmanaged: settings that may hold a secret are left out (%s).", address, strings.Join(withheld, ", "))
+		d.note("%s is unmanaged: %s.", address, why)
 	}
-	usual := []Privilege{"CONNECT", "TEMPORARY"}
-	if builtIn && row.IsTemplate {
-		usual = usual[:1]
-	}
-	d.describeACL(Grant{Database: row.Name}, ClassDatabase, row.Owner, row.ACL, usual)
+	d.describeACL(Grant{Database: row.Name}, ClassDatabase, row.Owner, row.ACL, usualOnDatabase(row, builtIn))
 	if c := d.contents[row.Name]; c != nil {
-		database.Schemas, database.Extensions = d.describeSchemas(row.Name, c), describeExtensions(row.Name, c)
+		database.Schemas, database.Extensions = d.describeSchemas(row.Name, c), d.describeExtensions(row.Name, c)
 		d.describeInside(&site{databaseRow: row, contents: c, schemas: c.schemas})
 	} else if !builtIn {
 		d.note("database %q allows no connections, so what it holds is not described.", row.Name)
@@ -33,6 +31,17 @@ func (d *describer) describeDatabase(row databaseRow) {
 	if !builtIn || len(d.Grants) > grants || len(database.Settings)+len(database.Schemas)+len(database.Extensions) > 0 || d.hasRoleSettings(row.Name) {
 		d.Databases[row.Name] = database
 	}
+}
+
+// usualOnDatabase is what PUBLIC has on another cluster if the pillar says nothing. A database that pgpillar creates is closed to it.
+func usualOnDatabase(row databaseRow, builtIn bool) []Privilege {
+	switch {
+	case !builtIn:
+		return []Privilege{"TEMPORARY"}
+	case row.IsTemplate:
+		return []Privilege{"CONNECT"}
+	}
+	return []Privilege{"CONNECT", "TEMPORARY"}
 }
 
 func (d *describer) hasRoleSettings(database string) bool {
@@ -44,26 +53,30 @@ func (d *describer) hasRoleSettings(database string) bool {
 	return false
 }
 
-// databaseOptions leaves out what a new database on this cluster gets anyway.
+// databaseOptions has the whole locale, since another cluster's template0 may differ from this one's.
 func (d *describer) databaseOptions(row databaseRow) Database {
-	template := d.databases["template0"]
-	text := func(value, usual string) string { return orDefault(unlike(value, usual), "") }
 	database := Database{
 		Owner: d.describeOwner(row.Owner), Comment: d.describeComment(databaseAddress(row.Name), row.Comment),
-		Tablespace: text(row.Tablespace, template.Tablespace), Encoding: text(row.Encoding, template.Encoding),
-		LCCollate: text(row.Collate, template.Collate), LCCtype: text(row.Ctype, template.Ctype),
-		LocaleProvider:  text(row.LocaleProvider, template.LocaleProvider),
+		Encoding: row.Encoding, LocaleProvider: row.LocaleProvider, LCCollate: row.Collate, LCCtype: row.Ctype,
 		ConnectionLimit: unlike(row.ConnectionLimit, -1), AllowConnections: unlike(row.AllowConnections, true),
 	}
-	if row.LocaleProvider == "icu" {
-		database.ICULocale = text(row.ProviderLocale, template.ProviderLocale)
+	if row.Tablespace != d.databases["template0"].Tablespace && d.writable("tablespace", row.Tablespace, "") {
+		database.Tablespace = row.Tablespace
+	}
+	switch {
+	case row.LocaleProvider == "icu":
+		database.ICULocale = row.ProviderLocale
+	case row.LocaleProvider == "builtin":
+		database.Locale = row.ProviderLocale
+	case row.Collate == row.Ctype:
+		database.Locale, database.LCCollate, database.LCCtype = row.Collate, "", ""
 	}
 	return database
 }
 
-// describeOwner omits a protected owner, whose name differs between clusters.
+// describeOwner omits a protected owner, whose name differs between clusters, and one that cannot be named.
 func (d *describer) describeOwner(owner string) string {
-	if d.isProtected(owner) {
+	if d.isProtected(owner) || !d.canName(owner) {
 		return ""
 	}
 	return owner
@@ -72,7 +85,7 @@ func (d *describer) describeOwner(owner string) string {
 func (d *describer) describeSchemas(database string, c *contents) map[string]Schema {
 	schemas := map[string]Schema{}
 	for name, row := range c.schemas {
-		if row.Hidden || systemSchema(name) {
+		if row.Hidden || systemSchema(name) || !d.writable("schema", name, database) {
 			continue
 		}
 		schema := Schema{Owner: d.describeOwner(row.Owner)}
@@ -86,11 +99,16 @@ func (d *describer) describeSchemas(database string, c *contents) map[string]Sch
 	return schemas
 }
 
-func describeExtensions(database string, c *contents) map[string]Extension {
+// describeExtensions gives no version, since the server may no longer have it after an upgrade.
+func (d *describer) describeExtensions(database string, c *contents) map[string]Extension {
 	extensions := map[string]Extension{}
 	for name, row := range c.extensions {
-		if name != "plpgsql" && (database != LedgerDatabase || row.Schema != LedgerSchema) {
-			extensions[name] = Extension{Schema: row.Schema, Version: row.Version}
+		if name == "plpgsql" || database == LedgerDatabase && row.Schema == LedgerSchema || !d.writable("extension", name, database) {
+			continue
+		}
+		extensions[name] = Extension{}
+		if d.writable("schema", row.Schema, database) {
+			extensions[name] = Extension{Schema: row.Schema}
 		}
 	}
 	return extensions

@@ -3,7 +3,6 @@ package states
 import (
 	"fmt"
 	"slices"
-	"strings"
 )
 
 // holder is a role, or PUBLIC, with or without the grant option.
@@ -36,6 +35,9 @@ func (h holder) has(rights map[right]bool, owner string, privilege Privilege) bo
 
 // give adds a grant with the scope of another.
 func (d *describer) give(scope Grant, h holder, class Class, privileges []Privilege) {
+	if !d.writableScope(&scope, h.role) {
+		return
+	}
 	if len(privileges) > 2 && len(scope.Columns) == 0 && slices.Equal(privileges, d.supported(class)) {
 		privileges = []Privilege{All}
 	}
@@ -66,15 +68,24 @@ func (d *describer) describeInside(s *site) {
 	for _, row := range s.defaults {
 		defaults[key{row.Schema, row.Class}] = append(defaults[key{row.Schema, row.Class}], row)
 	}
+	secured := s.securedSchemas(s.groups)
 	for _, name := range sortedKeys(s.schemas) {
 		schema := s.schemas[name]
-		scope := Grant{Database: s.Name, Schemas: []string{exactly(name, schema.Hidden || systemSchema(name))}}
+		scope := Grant{Database: s.Name, Schemas: []string{Literally(name)}}
+		d.schemaOwners[[2]string{s.Name, Literally(name)}] = s.actualOwner(schema.Owner)
 		d.describeACL(scope, ClassSchema, schema.Owner, schema.ACL, d.usualOnSchema(schema))
 		for _, class := range []Class{ClassTables, ClassSequences, ClassRoutines, ClassTypes} {
-			shelf := &shelf{describer: d, site: s, scope: scope, schema: schema, class: class, kinds: groups[key{name, class}], future: defaults[key{name, class}]}
+			shelf := &shelf{
+				describer: d, site: s, scope: scope, schema: schema, class: class, kinds: groups[key{name, class}], future: defaults[key{name, class}],
+				secured: secured[name], publicEverywhere: slices.ContainsFunc(defaults[key{"", class}], defaultRow.givesPublic),
+			}
 			shelf.describe()
 		}
 	}
+}
+
+func (row defaultRow) givesPublic() bool {
+	return slices.ContainsFunc(row.ACL, func(e aclEntry) bool { return e.Grantee == Public })
 }
 
 // usualOnSchema is what PUBLIC has on the schema unless someone has changed it.
@@ -89,17 +100,4 @@ func (d *describer) usualOnSchema(schema schemaRow) []Privilege {
 		return ClassSchema.Privileges()
 	}
 	return []Privilege{"USAGE"}
-}
-
-// exactly writes a name where a glob is read. What is hidden has no other spelling than its own.
-func exactly(name string, hidden bool) string {
-	if hidden {
-		return name
-	}
-	return Literally(name)
-}
-
-// Literally gives the pattern, for a grant's schemas or objects, that matches only this name.
-func Literally(name string) string {
-	return strings.NewReplacer("*", "[*]", "?", "[?]", "[", "[[]").Replace(name)
 }

@@ -4,6 +4,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"unicode/utf8"
 )
 
 // earliestYear is the first that a pillar takes in a date.
@@ -17,7 +18,7 @@ var (
 
 func (d *describer) describeRoles() {
 	for name, row := range d.roles {
-		if !d.describes(name) {
+		if !d.writable("role", name, "") || !d.describes(name) {
 			continue
 		}
 		role := Role{
@@ -42,6 +43,10 @@ func (d *describer) describeComment(address Address, comment string) *string {
 		d.note("the comment on %s is left out, because it may hold a secret.", address)
 		return nil
 	}
+	if !utf8.ValidString(comment) {
+		d.note("the comment on %s is left out, because it is not UTF-8.", address)
+		return nil
+	}
 	return unlike(comment, "")
 }
 
@@ -56,6 +61,10 @@ func (d *describer) describeMemberships() {
 	for e, options := range held {
 		if d.isProtected(e.group) {
 			d.unmanage(e.member, "it is a member of the protected role %q", e.group)
+			continue
+		}
+		if !d.canName(e.group) {
+			d.unmanage(e.member, "it is a member of %q, which cannot be named", e.group)
 			continue
 		}
 		membership := Membership{Admin: options&withAdmin != 0}
@@ -85,19 +94,24 @@ func (d *describer) describeRoleSettings() {
 		default:
 			d.unmanage(scope.Role, "it has settings in database %q, which is left out", scope.Database)
 		}
-		if len(withheld) > 0 {
-			d.unmanage(scope.Role, "settings that may hold a secret are left out (%s)", strings.Join(withheld, ", "))
+		for _, why := range withheld {
+			d.unmanage(scope.Role, "%s", why)
 		}
 	}
 }
 
+// describeSettings also says what it leaves out, and why.
 func (d *describer) describeSettings(scope settingScope) (settings Settings, withheld []string) {
-	settings = Settings{}
+	settings, left := Settings{}, map[string][]string{}
 	// A custom parameter can be stored in two spellings, of which a pillar takes one.
 	for _, name := range index(sortedKeys(d.settings[scope]), strings.ToLower) {
 		stored := d.settings[scope][name]
 		if secretParameter.MatchString(name) || secretText.MatchString(stored) {
-			withheld = append(withheld, name)
+			left["may hold a secret"] = append(left["may hold a secret"], name)
+			continue
+		}
+		if !utf8.ValidString(name) || !utf8.ValidString(stored) {
+			left["are not UTF-8"] = append(left["are not UTF-8"], name)
 			continue
 		}
 		elements := settingLiterals(name, []string{stored})
@@ -106,6 +120,9 @@ func (d *describer) describeSettings(scope settingScope) (settings Settings, wit
 			settings[name] = []string{stored}
 		}
 	}
-	slices.Sort(withheld)
+	for why, names := range left {
+		slices.Sort(names)
+		withheld = append(withheld, "settings that "+why+" are left out ("+strings.Join(names, ", ")+")")
+	}
 	return settings, withheld
 }

@@ -92,7 +92,7 @@ func attach(grants []states.Grant, class states.Class) []states.Grant {
 }
 
 func narrowness(g states.Grant) int {
-	return min(len(g.Objects)+len(g.Except), 1) + 2*min(len(g.Columns), 1)
+	return min(len(g.Objects), 1) + 2*min(len(g.Columns), 1)
 }
 
 // usePresets writes `access` wherever a holder has all that it stands for.

@@ -211,7 +211,6 @@ func grantValue(grant states.Grant) value {
 	v.add("database", text(grant.Database))
 	v.add("schemas", oneOrList(grant.Schemas))
 	v.add("objects", oneOrList(grant.Objects))
-	v.add("except", oneOrList(grant.Except))
 	v.add("columns", oneOrList(grant.Columns))
 	v.add("access", text(string(grant.Access)))
 	v.add("privileges", privileges)

@@ -2,12 +2,12 @@
 # Imported from a live server. Passwords are left out, and stay as they are until one is declared.
 #
 # To review:
-#  - a grant with `except` or `objects: "*"` also reaches the objects that are created later; list
-#    the objects to prevent that.
+#  - a grant with no `objects` stands for default privileges. It also reaches, at the next apply,
+#    what other roles than its creators make in its schemas.
 #  - database "shut" allows no connections, so what it holds is not described.
 #  - group.everywhere is unmanaged: it gets database-wide default privileges in database "shop".
 #  - group.latecomer is unmanaged: it gets SELECT on future tables in schema "stock" in database
-#    "shop" and lacks that on some existing ones, which a grant cannot express.
+#    "shop", which a grant cannot express: it lacks that on some existing ones.
 #  - group.linguist is unmanaged: a pillar cannot express its rights on languages in database
 #    "shop".
 #  - the comment on user.rest is left out, because it may hold a secret.
@@ -40,12 +40,15 @@ pgpillar:
     postgres: {ensure: unmanaged}
     shop:
       owner: shop_owner
+      encoding: UTF8
+      locale: C
+      locale_provider: libc
       schemas:
         sales: {owner: shop_owner}
         stock: {owner: shop_owner}
       extensions:
-        hstore: {schema: public, version: "1.7"}
-    shut: {allow_connections: false}
+        hstore: {schema: public}
+    shut: {encoding: UTF8, locale: C, locale_provider: libc, allow_connections: false}
   grants:
     shop_analysts_read:
       to: [analysts, readers]
@@ -76,7 +79,47 @@ pgpillar:
       to: support
       database: shop
       schemas: sales
-      except: cards
+      objects:
+        - t1
+        - t10
+        - t11
+        - t12
+        - t13
+        - t14
+        - t15
+        - t16
+        - t17
+        - t18
+        - t19
+        - t2
+        - t20
+        - t21
+        - t22
+        - t23
+        - t24
+        - t25
+        - t26
+        - t27
+        - t28
+        - t29
+        - t3
+        - t30
+        - t31
+        - t32
+        - t33
+        - t34
+        - t35
+        - t36
+        - t37
+        - t38
+        - t39
+        - t4
+        - t40
+        - t5
+        - t6
+        - t7
+        - t8
+        - t9
       privileges: {database: connect, schema: usage, tables: select}
     shop_writers_routines:
       to: writers
@@ -85,3 +128,4 @@ pgpillar:
       objects: "refund(integer)"
       privileges: {routines: execute}
     shop_writers_write: {to: writers, database: shop, schemas: [sales, stock], access: write}
+    shut_public_database: {to: public, database: shut, privileges: {database: [connect, temporary]}}
