@@ -72,18 +72,6 @@ func (s server) major() int {
 	return version / 10000
 }
 
-// reimport holds that what import prints describes the server exactly.
-func (s server) reimport() string {
-	s.t.Helper()
-	sls := cli.Want(s.t, 0, "import", "--dsn", s.DSN("postgres")).Stdout
-	if strings.Contains(sls, "SCRAM-SHA-256") {
-		s.t.Errorf("the import holds a verifier:\n%s", sls)
-	}
-	s.setPillar("", sls)
-	s.want(0, "plan", "--detailed-exitcode")
-	return sls
-}
-
 type testCase map[string]string
 
 func (c testCase) expects(key string) (values []string) {
@@ -131,29 +119,37 @@ func readCases(t *testing.T, dir string) map[string]testCase {
 	return cases
 }
 
-func TestCasesConvergeAndImport(t *testing.T) {
+// eachCase tries those that are for this version of PostgreSQL.
+func eachCase(t *testing.T, try func(*testing.T, testCase)) {
 	major := startServer(t).major()
 	for name, c := range readCases(t, "testdata") {
 		if _, found := c["base.sls"]; !found {
 			c["base.sls"] = baseState
 		}
 		if major >= c.number("since") {
-			t.Run(name, c.run)
+			t.Run(name, func(t *testing.T) {
+				t.Parallel()
+				try(t, c)
+			})
 		}
 	}
 }
 
-func (c testCase) run(t *testing.T) {
-	t.Parallel()
+// start gives a server as it is before any pillar is applied.
+func (c testCase) start(t *testing.T) server {
 	s := startServer(t)
 	s.SQL("postgres", fixture)
 	s.SQL("t", c["setup.sql"])
 	for _, database := range c.expects("hold") {
 		s.Connect(database)
 	}
-	if sls := s.reimport(); !strings.Contains(sls, "mid") {
-		t.Errorf("the import omits the role mid:\n%s", sls)
-	}
+	return s
+}
+
+func TestCasesConverge(t *testing.T) { eachCase(t, converge) }
+
+func converge(t *testing.T, c testCase) {
+	s := c.start(t)
 	if before, found := c["before.sls"]; found {
 		s.setPillar(baseState, before)
 		s.want(0, "apply", "--adopt")
@@ -172,7 +168,7 @@ func (c testCase) run(t *testing.T) {
 	c.forbid(t, "unlogged", "the server's log", s.Log()[logged:])
 	if exit == 0 {
 		s.want(0, "plan", "--detailed-exitcode")
-		s.reimport()
+		s.importPillar()
 	}
 	c.checkServer(s)
 }

@@ -57,11 +57,16 @@ func imported(t *testing.T, server *testbed.Postgres) (string, states.Desired) {
 		t.Fatal(err)
 	}
 	desired := readBack(t, sls)
+	wantEmptyPlan(t, server, desired, string(sls))
+	return string(sls), desired
+}
+
+func wantEmptyPlan(t *testing.T, server *testbed.Postgres, desired states.Desired, sls string) {
+	t.Helper()
 	script, err := states.Prepare(desired, inspect(t, server, &desired), states.Options{Mode: states.Enforce, DryRun: true})
-	if err != nil || len(script.Plan.Steps)+len(script.Plan.Problems) > 0 || strings.Contains(fmt.Sprint(script.Plan.Warnings), " yet;") {
+	if err != nil || len(script.Plan.Steps)+len(script.Plan.Problems)+len(script.Plan.Takeovers) > 0 || strings.Contains(fmt.Sprint(script.Plan.Warnings), " yet;") {
 		t.Fatalf("the plan is not empty: %v\n%+v\n%s", err, script.Plan, sls)
 	}
-	return string(sls), desired
 }
 
 func TestATypicalServerImportsAsAShortFile(t *testing.T) {
@@ -88,7 +93,7 @@ func golden(t *testing.T, path, got string) {
 	}
 }
 
-func TestThePlanAfterImportingAnyCatalogIsEmpty(t *testing.T) {
+func TestThePlanAfterImportingAnyCatalogIsEmptyAndStaysSo(t *testing.T) {
 	server := testbed.StartPostgres(t)
 	server.SQL("postgres", "CREATE ROLE guard LOGIN")
 	var roles, managed int
@@ -103,6 +108,8 @@ func TestThePlanAfterImportingAnyCatalogIsEmpty(t *testing.T) {
 			if strings.Contains(strings.Join(strings.Fields(strings.ReplaceAll(sls, "#", "")), " "), "a plan would otherwise") {
 				t.Errorf("the description had to be corrected:\n%s", sls)
 			}
+			server.SQL("d", tomorrow)
+			wantEmptyPlan(t, server, desired, sls)
 			for _, role := range desired.Roles {
 				if roles++; role.Ensure == states.Present {
 					managed++
@@ -129,14 +136,31 @@ CREATE TABLE s."f(integer)"(a int); CREATE VIEW s.v AS SELECT 1 a; CREATE SEQUEN
 CREATE TYPE s.e AS ENUM (); CREATE DOMAIN s.dom int;
 CREATE FUNCTION s.f(int) RETURNS int RETURN 1; CREATE FUNCTION s.f(text[], s.e) RETURNS int RETURN 1; CREATE FUNCTION s."f*"() RETURNS int RETURN 1;
 CREATE PROCEDURE s.p(x int, OUT y int) LANGUAGE sql AS 'SELECT 1';
+CREATE TABLE s."s.t"(a int); CREATE TABLE s."""t1"""(a int); CREATE TABLE s.serial(a serial);
+RESET ROLE;
+CREATE SCHEMA parts AUTHORIZATION own;
+SET ROLE own;
+CREATE TABLE parts.p(a int) PARTITION BY LIST (a); CREATE TABLE parts."p*" PARTITION OF parts.p DEFAULT; ALTER TABLE parts.p ENABLE ROW LEVEL SECURITY;
 RESET ROLE;`
+
+// tomorrow has each role create one more of what it owns in a schema, or has default privileges for. It is a superuser meanwhile.
+const tomorrow = `
+SELECT format(CASE WHEN rolsuper THEN '%2$s' ELSE 'ALTER ROLE %1$I SUPERUSER; %2$s; ALTER ROLE %1$I NOSUPERUSER' END, rolname,
+              format('SET ROLE %I; CREATE ' || command || '; RESET ROLE', rolname, nspname, 'new_' || kind || r.oid))
+  FROM (SELECT relnamespace, relowner, CASE relkind WHEN 'S' THEN 'S' ELSE 'r' END FROM pg_class WHERE oid >= 16384
+        UNION SELECT pronamespace, proowner, 'f' FROM pg_proc WHERE oid >= 16384 AND proname <> 'system_rows'
+        UNION SELECT typnamespace, typowner, 'T' FROM pg_type WHERE oid >= 16384 AND typtype IN ('d', 'e')
+        UNION SELECT defaclnamespace, defaclrole, defaclobjtype::text FROM pg_default_acl) seen (namespace, creator, kind)
+  JOIN (VALUES ('r', 'TABLE %I.%I()'), ('S', 'SEQUENCE %I.%I'), ('f', 'FUNCTION %I.%I() RETURNS int RETURN 1'), ('T', 'DOMAIN %I.%I int')) c (kind, command) USING (kind)
+  JOIN pg_namespace n ON n.oid = namespace AND nspname <> 'pg_toast'
+  JOIN pg_roles r ON r.oid = creator AND rolname !~ '^pg_' \gexec`
 
 func randomChanges(r *rand.Rand) string {
 	choices := map[string][]string{
 		"<role>":    randomRoles,
 		"<grantee>": append([]string{"PUBLIC", "PUBLIC", "guard", "pg_monitor", "a", "b"}, randomRoles...),
-		"<schema>":  {"s", "s", "s", `"s*"`, "empty", "public"},
-		"<table>":   {"s.t", "s.t", `s."t*"`, `s."t[1]"`, "s.t1", "s.v", `s."f(integer)"`, `"s*".t`, "public.t", "pg_authid"},
+		"<schema>":  {"s", "s", "s", `"s*"`, "empty", "public", "parts"},
+		"<table>":   {"s.t", "s.t", `s."t*"`, `s."t[1]"`, "s.t1", "s.v", `s."f(integer)"`, `"s*".t`, "public.t", "pg_authid", `s."s.t"`, `s."""t1"""`, `parts."p*"`, "s.serial"},
 		"<routine>": {"s.f(int)", "s.f(text[], s.e)", `s."f*"()`, "s.p", "s.system_rows", "pg_reload_conf()", "lower(text)"},
 		"<rights>":  {"SELECT", "SELECT", "ALL", "SELECT, INSERT, UPDATE, DELETE", "UPDATE, TRIGGER"},
 		"<option>":  {"", "", "", " WITH GRANT OPTION"},
