@@ -1,17 +1,109 @@
 package states
 
-import "slices"
-
-// Matches tells whether a grant's name or glob covers a schema. Globs skip what is hidden.
-func Matches(glob, name string, hidden bool) bool { return matchName(glob, name, hidden) }
-
-// MatchesTable tells whether an entry of a grant's objects or except covers a table.
-func MatchesTable(text, schema, name string, hidden bool) bool {
-	return parsePattern(text).matches(nil, objectGroup{Schema: schema, Class: ClassTables}, objectRow{Name: name}, hidden)
-}
+import (
+	"fmt"
+	"slices"
+)
 
 // OnTables tells whether the grant gives a privilege on the tables that it covers.
-func (g Grant) OnTables(privilege Privilege) bool {
-	named := g.Privileges[ClassTables]
-	return slices.Contains(named, All) || slices.Contains(named, privilege) || slices.Contains(g.Access.privileges()[ClassTables], privilege)
+func (g Grant) OnTables(privilege Privilege) bool { return g.gives(ClassTables, privilege) }
+
+func (g Grant) gives(class Class, privilege Privilege) bool {
+	named := g.Privileges[class]
+	return slices.Contains(named, All) || slices.Contains(named, privilege) || g.Access.Gives(class, privilege)
+}
+
+// Gives tells whether the preset stands for a privilege.
+func (a Access) Gives(class Class, privilege Privilege) bool {
+	return slices.Contains(a.privileges()[class], privilege)
+}
+
+// Relation is a table or a sequence, with all that decides whether a grant covers it.
+type Relation struct {
+	OID                 uint32
+	Schema, Name        string
+	Class               Class
+	Hidden, RowSecurity bool
+	// Parents are the tables that it is a part of. Serial is set for a serial column's sequence.
+	Parents []uint32
+	Serial  bool
+}
+
+// Coverage tells what one database's grants give on its relations, by the planner's own rules.
+type Coverage struct {
+	contents  *contents
+	relations map[uint32]located
+	rules     map[string][]*rule
+	// patterns has the objects and exceptions of all the grants.
+	patterns patternSet
+}
+
+// NewCoverage takes the database's grants, whether each of its schemas is hidden from globs, and its relations.
+func NewCoverage(grants map[string]Grant, hidden map[string]bool, relations []Relation) *Coverage {
+	c := &Coverage{contents: &contents{schemas: map[string]schemaRow{}}, relations: map[uint32]located{}, rules: map[string][]*rule{}}
+	for name, is := range hidden {
+		c.contents.schemas[name] = schemaRow{Name: name, Hidden: is}
+	}
+	var descents []descentRow
+	groups := make([]objectGroup, len(relations))
+	for i, r := range relations {
+		groups[i] = objectGroup{Schema: r.Schema, Class: r.Class, Hidden: r.Hidden, RowSecurity: r.RowSecurity, Objects: []objectRow{{OID: r.OID, Name: r.Name}}}
+		c.relations[r.OID] = located{&groups[i], groups[i].Objects[0]}
+		for _, parent := range r.Parents {
+			descents = append(descents, descentRow{r.OID, parent, r.Serial})
+		}
+	}
+	c.contents.lineage = newLineage(groups, descents, nil)
+	var texts []string
+	for name, g := range grants {
+		r := &rule{Grant: g, line: &line{}, objects: parsePatterns(g.Objects), except: parsePatterns(g.Except)}
+		r.findSchemas(c.contents.schemas)
+		c.rules[name], texts = append([]*rule{r}, r.forSerials()...), append(append(texts, g.Objects...), g.Except...)
+	}
+	slices.Sort(texts)
+	c.patterns = parsePatterns(slices.Compact(texts))
+	return c
+}
+
+// Match holds those of a grant's schemas and objects by which it covers a relation.
+type Match struct{ Schemas, Objects []string }
+
+// Gives tells whether a grant gives a privilege on a relation. Unconfined is for a recipient that row security does not apply to.
+func (c *Coverage) Gives(grant string, oid uint32, privilege Privilege, unconfined bool) (Match, bool) {
+	at := c.relations[oid]
+	for _, shared := range c.rules[grant] {
+		r := *shared
+		r.unconfined = unconfined
+		if r.cover(c.contents, *at.group, at.object) != covered {
+			continue
+		}
+		if !r.serials && r.gives(at.group.Class, privilege) {
+			return c.match(&r, at), true
+		}
+		if r.serials && slices.Contains(r.privileges[at.group.Class], privilege) {
+			return c.match(&r, c.contents.above[oid][0]), true
+		}
+	}
+	return Match{}, false
+}
+
+func (c *Coverage) match(r *rule, at located) Match {
+	m := Match{Objects: slices.Collect(r.objects.matching(c.contents, *at.group, at.object, at.group.Hidden))}
+	for _, glob := range r.Schemas {
+		if c.contents.schemas[at.group.Schema].matches(glob) {
+			m.Schemas = append(m.Schemas, glob)
+		}
+	}
+	return m
+}
+
+// Likeness is equal for relations that every grant covers alike.
+func (c *Coverage) Likeness(oid uint32) string {
+	var likeness []byte
+	for _, at := range append([]located{c.relations[oid]}, c.contents.above[oid]...) {
+		group := *at.group
+		likeness = fmt.Appendf(likeness, "%q %s %t %t %t %q %q ", group.Schema, group.Class, group.Hidden, group.RowSecurity, c.contents.serial[oid],
+			slices.Collect(c.patterns.matching(c.contents, group, at.object, false)), slices.Collect(c.patterns.matching(c.contents, group, at.object, true)))
+	}
+	return string(likeness)
 }

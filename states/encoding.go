@@ -69,7 +69,12 @@ func spellByLookup(sql, encoding string) string {
 }
 
 // printable writes each byte that is not UTF-8 as \xNN. A SQL_ASCII database can hold any.
-func printable(text string) string {
+func printable(text string) string { return escapeBytes(text, `\x%02x`) }
+
+// PrintableJSON does the same inside the strings of a JSON text, whose reader would lose those bytes.
+func PrintableJSON(text string) string { return escapeBytes(text, `\\x%02x`) }
+
+func escapeBytes(text, format string) string {
 	if utf8.ValidString(text) {
 		return text
 	}
@@ -77,7 +82,7 @@ func printable(text string) string {
 	for len(text) > 0 {
 		r, size := utf8.DecodeRuneInString(text)
 		if r == utf8.RuneError && size == 1 {
-			fmt.Fprintf(&out, `\x%02x`, text[0])
+			fmt.Fprintf(&out, format, text[0])
 		} else {
 			out.WriteString(text[:size])
 		}
@@ -86,51 +91,54 @@ func printable(text string) string {
 	return out.String()
 }
 
-// roleNames maps OIDs, as the queries give them, to names.
-type roleNames map[string]string
+// RoleNames maps OIDs, as the queries give them, to names.
+type RoleNames map[string]string
 
-func (s *Snapshot) roleNames() roleNames {
-	names := roleNames{"0": Public}
+func (s *Snapshot) roleNames() RoleNames {
+	names := RoleNames{}
 	for name, role := range s.roles {
 		names[strconv.FormatUint(uint64(role.OID), 10)] = name
 	}
 	return names
 }
 
-// of names a role that has vanished as the server does.
-func (n roleNames) of(oid string) string {
+// Of knows PUBLIC, and names a role that has vanished as the server does.
+func (n RoleNames) Of(oid string) string {
+	if oid == "0" {
+		return Public
+	}
 	if name, exists := n[oid]; exists {
 		return name
 	}
 	return "unknown (OID=" + oid + ")"
 }
 
-func (n roleNames) fill(list acl) {
+func (n RoleNames) fill(list acl) {
 	for i, e := range list {
-		list[i].Grantor, list[i].Grantee = n.of(e.Grantor), n.of(e.Grantee)
+		list[i].Grantor, list[i].Grantee = n.Of(e.Grantor), n.Of(e.Grantee)
 	}
 }
 
-func (n roleNames) fillContents(c *contents) {
+func (n RoleNames) fillContents(c *contents) {
 	for name, schema := range c.schemas {
-		schema.Owner = n.of(schema.Owner)
+		schema.Owner = n.Of(schema.Owner)
 		c.schemas[name] = schema
 		n.fill(schema.ACL)
 	}
 	for name, extension := range c.extensions {
-		extension.Owner = n.of(extension.Owner)
+		extension.Owner = n.Of(extension.Owner)
 		c.extensions[name] = extension
 	}
 	for i, group := range c.groups {
-		c.groups[i].Owner = n.of(group.Owner)
+		c.groups[i].Owner = n.Of(group.Owner)
 		n.fill(group.ACL)
 	}
 	for i, row := range c.defaults {
-		c.defaults[i].Creator = n.of(row.Creator)
+		c.defaults[i].Creator = n.Of(row.Creator)
 		n.fill(row.ACL)
 	}
 	for i, row := range c.others {
-		c.others[i].Owner = n.of(row.Owner)
+		c.others[i].Owner = n.Of(row.Owner)
 		n.fill(row.ACL)
 	}
 	for _, columns := range c.columns {

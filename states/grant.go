@@ -101,12 +101,7 @@ func (p *planner) rules(database string) (rules []*rule) {
 			r.To = slices.DeleteFunc(slices.Clone(g.To), func(role string) bool { return role != Public && !p.needsRole(r.address, role) })
 			p.checkPrivileges(r)
 		}
-		if r.Access == Write && !r.objects.empty() && len(r.Columns) == 0 {
-			serials := *r
-			serials.serials, serials.Privileges = true, nil
-			serials.privileges = map[Class][]Privilege{ClassSequences: Write.privileges()[ClassSequences]}
-			rules = append(rules, &serials)
-		}
+		rules = append(rules, r.forSerials()...)
 		if free := slices.DeleteFunc(slices.Clone(r.To), p.confined); len(free) > 0 {
 			unconfined := *r
 			unconfined.To, unconfined.unconfined = free, true
@@ -116,6 +111,17 @@ func (p *planner) rules(database string) (rules []*rule) {
 		rules = append(rules, r)
 	}
 	return rules
+}
+
+// forSerials gives the rule for the serial sequences of named tables, if the grant includes those.
+func (r *rule) forSerials() []*rule {
+	if r.Access != Write || r.objects.empty() || len(r.Columns) > 0 {
+		return nil
+	}
+	serials := *r
+	serials.serials, serials.Privileges = true, nil
+	serials.privileges = map[Class][]Privilege{ClassSequences: Write.privileges()[ClassSequences]}
+	return []*rule{&serials}
 }
 
 // confined tells whether row security may apply to whoever uses the role's privileges. Members do not inherit BYPASSRLS.

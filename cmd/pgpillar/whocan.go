@@ -66,7 +66,7 @@ func whoCanCommand() *cobra.Command {
 	flags.add(cmd)
 	target := targetFlags(cmd)
 	format := formatFlag(cmd, formatText, formatJSON)
-	cmd.Flags().StringVar(&privilege, "privilege", "select", "the table `PRIVILEGE` to ask about")
+	cmd.Flags().StringVar(&privilege, "privilege", "select", "the `PRIVILEGE` on the table or sequence to ask about")
 	cmd.Flags().BoolVar(&blocked, "blocked", false, "also list the paths that give no access today, and why")
 
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {

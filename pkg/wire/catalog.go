@@ -17,6 +17,8 @@ type CatalogRequest struct {
 	System bool `json:"system,omitempty"`
 	// Writes asks which views can be written, for which the server briefly locks them as a reader does.
 	Writes bool `json:"writes,omitempty"`
+	// Sequences adds those to the relations.
+	Sequences bool `json:"sequences,omitempty"`
 }
 
 // Catalog is all that decides who reaches a table. It holds no secret.
@@ -102,6 +104,9 @@ type CatalogRelation struct {
 	RowSecurity       bool     `json:"row_security,omitempty"`
 	ForcedRowSecurity bool     `json:"forced_row_security,omitempty"`
 	Parents           []uint32 `json:"parents,omitempty"`
+	// Table is the one that a sequence belongs to, and Serial says that it serves a serial column there.
+	Table  uint32 `json:"table,omitempty"`
+	Serial bool   `json:"serial,omitempty"`
 
 	// Reads is what a view's query reads, and Rules what the relation's other rules touch.
 	Reads       []CatalogRead `json:"reads,omitempty"`

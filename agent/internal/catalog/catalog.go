@@ -7,16 +7,13 @@ import (
 	_ "embed"
 	"encoding/json"
 	"fmt"
-	"strings"
+	"slices"
 
 	"github.com/jackc/pgx/v5"
 
 	"github.com/pgpillar/pgpillar/pkg/wire"
 	"github.com/pgpillar/pgpillar/states"
 )
-
-// grantee is what GRANTEE stands for in the queries.
-const grantee = "CASE grantee WHEN 0 THEN '" + states.Public + "' ELSE pg_get_userbyid(grantee) END"
 
 var (
 	//go:embed cluster.sql
@@ -27,25 +24,65 @@ var (
 	passwordsQuery string
 )
 
-// Read leaves what goes wrong in one database in that database's Error.
-func Read(ctx context.Context, visit states.Visit, request wire.CatalogRequest) (c wire.Catalog, err error) {
-	err = visit(ctx, states.LedgerDatabase, func(conn *pgx.Conn) error { return query(ctx, conn, &c, clusterQuery, request.Database) })
-	if err != nil {
-		return c, fmt.Errorf("reading the roles: %w", err)
+// cluster is the answer to clusterQuery.
+type cluster struct {
+	Roles     map[string]wire.CatalogRole
+	Names     states.RoleNames
+	Databases []struct {
+		wire.CatalogDatabase
+		// Raw is the name to connect to, which need not be UTF-8.
+		Raw []byte
 	}
-	for i := range c.Databases {
-		database := &c.Databases[i]
-		if database.Closed {
-			continue
+}
+
+// Read leaves what goes wrong in one database in that database's Error.
+func Read(ctx context.Context, visit states.Visit, request wire.CatalogRequest) (wire.Catalog, error) {
+	var shared cluster
+	err := visit(ctx, states.LedgerDatabase, func(conn *pgx.Conn) error { return query(ctx, conn, &shared, clusterQuery, request.Database) })
+	if err != nil {
+		return wire.Catalog{}, fmt.Errorf("reading the roles: %w", err)
+	}
+	c := wire.Catalog{Roles: shared.Roles}
+	for _, row := range shared.Databases {
+		database := row.CatalogDatabase
+		if !database.Closed {
+			err := visit(ctx, string(row.Raw), func(conn *pgx.Conn) error {
+				return query(ctx, conn, &database, databaseQuery, request.System, request.Writes, request.Sequences)
+			})
+			if err != nil {
+				database.Error = err.Error()
+			}
 		}
-		err := visit(ctx, database.Name, func(conn *pgx.Conn) error {
-			return query(ctx, conn, database, databaseQuery, request.System, request.Writes)
-		})
-		if err != nil {
-			database.Error = err.Error()
-		}
+		nameRoles(&database, shared.Names)
+		c.Databases = append(c.Databases, database)
 	}
 	return c, ctx.Err()
+}
+
+// nameRoles puts names in place of OIDs, and sorts each list of them.
+func nameRoles(database *wire.CatalogDatabase, names states.RoleNames) {
+	fill := func(roles []string) {
+		for i, oid := range roles {
+			roles[i] = names.Of(oid)
+		}
+		slices.Sort(roles)
+	}
+	fill(database.Connect)
+	for _, schema := range database.Schemas {
+		fill(schema.Usage)
+	}
+	for _, acl := range database.ACLs {
+		for _, grantees := range acl {
+			fill(grantees)
+		}
+	}
+	for i, r := range database.Relations {
+		database.Relations[i].Owner = names.Of(r.Owner)
+	}
+	for i, routine := range database.Definers {
+		database.Definers[i].Owner = names.Of(routine.Owner)
+		fill(routine.Execute)
+	}
 }
 
 // Passwords gives the kind of each role's password. The session must be allowed to read pg_authid.
@@ -57,8 +94,8 @@ func Passwords(ctx context.Context, conn *pgx.Conn) (kinds map[string]string, er
 // query decodes over what into has already.
 func query[T any](ctx context.Context, conn *pgx.Conn, into *T, sql string, args ...any) error {
 	var answer []byte
-	if err := conn.QueryRow(ctx, strings.ReplaceAll(sql, "GRANTEE", grantee), args...).Scan(&answer); err != nil {
+	if err := conn.QueryRow(ctx, sql, args...).Scan(&answer); err != nil {
 		return err
 	}
-	return json.Unmarshal(answer, into)
+	return json.Unmarshal([]byte(states.PrintableJSON(string(answer))), into)
 }

@@ -1,5 +1,5 @@
 -- The roles, and the database named $1 or all of them. Before 16, a member inherits
--- as its own attribute says, and may always SET ROLE.
+-- as its own attribute says, and may always SET ROLE. Grantees come as OIDs, as in database.sql.
 WITH membership AS (
   SELECT member, pg_get_userbyid(roleid) AS "group", bool_or(admin_option) AS admin,
          bool_or(coalesce((j ->> 'inherit_option')::bool, rolinherit)) AS inherit,
@@ -15,13 +15,14 @@ WITH membership AS (
     LEFT JOIN (SELECT member, json_agg(m ORDER BY "group") AS member_of FROM membership m GROUP BY member) m ON member = oid
 ), database AS (
   -- An interrupted DROP DATABASE leaves the limit -2.
-  SELECT datname AS name, pg_get_userbyid(datdba) AS owner, NOT datallowconn OR datconnlimit = -2 AS closed,
+  SELECT datname AS name, encode(namesend(datname), 'base64') AS raw, pg_get_userbyid(datdba) AS owner, NOT datallowconn OR datconnlimit = -2 AS closed,
          datconnlimit = 0 AS no_connections,
-         ARRAY(SELECT GRANTEE FROM aclexplode(nullif(coalesce(datacl, acldefault('d', datdba)), '{}'))
+         ARRAY(SELECT grantee::text FROM aclexplode(nullif(coalesce(datacl, acldefault('d', datdba)), '{}'))
                 WHERE privilege_type = 'CONNECT') AS connect
     FROM pg_database
    WHERE $1::text IN ('', datname::text)
 )
 SELECT json_build_object(
   'roles', (SELECT json_object_agg(rolname, r) FROM role r),
+  'names', (SELECT json_object_agg(oid, rolname) FROM pg_roles),
   'databases', (SELECT json_agg(d ORDER BY name) FROM database d))

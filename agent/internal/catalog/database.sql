@@ -1,18 +1,19 @@
--- One database's relations, with those of the system if $1. $2 asks which views can be written.
+-- One database's relations, with those of the system if $1. $2 asks which views can be written, and $3 adds the sequences.
+-- Roles come as OIDs, since a database of another encoding garbles their names.
 WITH member AS MATERIALIZED (
   SELECT classid, objid FROM pg_depend WHERE refclassid = 'pg_extension'::regclass AND deptype = 'e'
 ), schema AS (
   SELECT oid, nspname,
          nspname ~ '^pg_' OR nspname = 'information_schema'
            OR oid IN (SELECT objid FROM member WHERE classid = 'pg_namespace'::regclass) AS hidden,
-         ARRAY(SELECT GRANTEE FROM aclexplode(nullif(coalesce(nspacl, acldefault('n', nspowner)), '{}'))
+         ARRAY(SELECT grantee::text FROM aclexplode(nullif(coalesce(nspacl, acldefault('n', nspowner)), '{}'))
                 WHERE privilege_type = 'USAGE') AS usage
     FROM pg_namespace
    WHERE nspname !~ '^pg_(toast|temp_)' AND ($1::bool OR nspname NOT IN ('pg_catalog', 'information_schema'))
 ), class AS MATERIALIZED (
-  SELECT c.*, nspname, coalesce(relacl, acldefault('r', relowner)) AS acl
+  SELECT c.*, nspname, coalesce(relacl, acldefault(CASE relkind WHEN 'S' THEN 's' ELSE 'r'::"char" END, relowner)) AS acl
     FROM pg_class c JOIN schema s ON s.oid = relnamespace
-   WHERE relkind IN ('r', 'p', 'v', 'm', 'f')
+   WHERE relkind IN ('r', 'p', 'v', 'm', 'f') OR relkind = 'S' AND $3::bool
 ), attribute AS MATERIALIZED (
   SELECT attrelid, attname, attacl AS acl FROM pg_attribute WHERE attacl IS NOT NULL AND NOT attisdropped
 ), acl AS MATERIALIZED (
@@ -32,8 +33,8 @@ WITH member AS MATERIALIZED (
     FROM pg_rewrite r JOIN used u ON u.rule = r.oid AND u.oid <> ev_class
    GROUP BY ev_class
 ), relation AS (
-  SELECT c.oid::int8, nspname AS schema, relname AS name, relkind AS kind, pg_get_userbyid(relowner) AS owner, place AS acl,
-         columns, parents, reads, rules,
+  SELECT c.oid::int8, nspname AS schema, relname AS name, relkind AS kind, relowner::text AS owner, place AS acl,
+         columns, parents, "table", serial, reads, rules,
          c.oid IN (SELECT objid FROM member WHERE classid = 'pg_class'::regclass) AS hidden,
          relrowsecurity AS row_security, relforcerowsecurity AS forced_row_security, NOT relispopulated AS unpopulated,
          CASE relkind WHEN 'v' THEN (SELECT option_value::bool FROM pg_options_to_table(reloptions)
@@ -50,16 +51,19 @@ WITH member AS MATERIALIZED (
                  FROM attribute JOIN acl USING (acl) GROUP BY attrelid) a ON attrelid = c.oid
     LEFT JOIN (SELECT inhrelid, array_agg(inhparent::int8 ORDER BY inhseqno) AS parents
                  FROM pg_inherits GROUP BY inhrelid) i ON inhrelid = c.oid
+    LEFT JOIN (SELECT objid, refobjid::int8 AS "table", deptype = 'a' AS serial FROM pg_depend
+                WHERE classid = 'pg_class'::regclass AND refclassid = 'pg_class'::regclass AND deptype IN ('a', 'i')
+                  AND $3::bool AND objid IN (SELECT seqrelid FROM pg_sequence)) o ON o.objid = c.oid
 ), definer AS (
-  SELECT oid::regprocedure::text AS signature, pg_get_userbyid(proowner) AS owner,
-         ARRAY(SELECT DISTINCT GRANTEE FROM aclexplode(nullif(coalesce(proacl, acldefault('f', proowner)), '{}')) ORDER BY 1) AS "execute"
+  SELECT oid::regprocedure::text AS signature, proowner::text AS owner,
+         ARRAY(SELECT DISTINCT grantee::text FROM aclexplode(nullif(coalesce(proacl, acldefault('f', proowner)), '{}'))) AS "execute"
     FROM pg_proc
    WHERE prosecdef
 )
 SELECT json_build_object(
   'schemas', (SELECT json_object_agg(nspname, json_build_object('hidden', hidden, 'usage', usage)) FROM schema),
   'acls', (SELECT json_agg((SELECT json_object_agg(privilege_type, grantees)
-                              FROM (SELECT privilege_type, array_agg(DISTINCT GRANTEE) AS grantees
+                              FROM (SELECT privilege_type, array_agg(DISTINCT grantee::text) AS grantees
                                       FROM aclexplode(nullif(acl, '{}')) GROUP BY privilege_type) p) ORDER BY place) FROM acl),
   'relations', (SELECT json_agg(r ORDER BY schema, name) FROM relation r),
   'definers', (SELECT json_agg(d ORDER BY signature COLLATE "C") FROM definer d))

@@ -89,15 +89,12 @@ func (s *site) shares() map[string][]*share {
 		}
 		return byKey[key]
 	}
-	patterns := s.patterns(s.database.Name)
 	for i := range s.database.Relations {
 		// Most tables are like the one before, down to which of the pillar's patterns match them.
 		r := &s.database.Relations[i]
-		key := fmt.Sprintf("%q %q %d %v %t", r.Schema, r.Owner, r.ACL, r.Columns, r.Hidden)
-		for _, glob := range patterns {
-			if states.Matches(glob, r.Name, false) {
-				key += fmt.Sprintf(" %q %t", glob, glob == r.Name)
-			}
+		key := fmt.Sprintf("%q %q %d %v", r.Schema, r.Owner, r.ACL, r.Columns)
+		if s.coverage != nil {
+			key += s.coverage.Likeness(r.OID)
 		}
 		if _, known := alike[key]; !known {
 			alike[key] = s.sharesOf(r)
@@ -136,18 +133,4 @@ func (s *site) sharesOf(r *relation) (shares []*share) {
 		}
 	}
 	return shares
-}
-
-// patterns lists all that a database's grants have under objects and except.
-func (p *pillar) patterns(database string) (globs []string) {
-	if p == nil {
-		return nil
-	}
-	for _, g := range p.desired.Grants {
-		if g.Database == database {
-			globs = append(append(globs, g.Objects...), g.Except...)
-		}
-	}
-	slices.Sort(globs)
-	return slices.Compact(globs)
 }

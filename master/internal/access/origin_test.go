@@ -44,13 +44,18 @@ func (s *story) release(commit, sls string) {
 	}
 }
 
-// origins has a line for each open path: the origin of each step, then that of the whole.
-func (s *story) origins(table string) (lines []string) {
+// origins is originsOf for reading.
+func (s *story) origins(table string) []string { return s.originsOf("SELECT", table) }
+
+// originsOf has a line for each open path: the origin of each step, then that of the whole.
+func (s *story) originsOf(privilege states.Privilege, table string) (lines []string) {
 	text := func(o *wire.Origin) string { return fmt.Sprintf("%s:%d:%s", o.Status, o.Line, o.Commit) }
-	for _, path := range s.WhoCan(s.t.Context(), wire.WhoCanRequest{Database: "d", Table: table, Privilege: "SELECT"}).Paths {
+	for _, path := range s.WhoCan(s.t.Context(), wire.WhoCanRequest{Database: "d", Table: table, Privilege: privilege}).Paths {
 		line := path.Role
 		for _, step := range path.Steps {
-			line += ", " + text(step.Origin)
+			if step.Kind != wire.StepParent {
+				line += ", " + text(step.Origin)
+			}
 		}
 		if path.Blocked == nil && path.Role != "postgres" {
 			lines = append(lines, line+" = "+text(path.Origin))
@@ -98,6 +103,40 @@ func TestEachStepKeepsTheCommitThatBroughtIt(t *testing.T) {
 
 	s.History = nil
 	wantLines(t, "with no history", s.origins("s.t")[1:2], "ann, declared:7:, declared:11: = declared:7:")
+}
+
+func TestAGrantIsCreditedOnlyWithWhatThePlannerGives(t *testing.T) {
+	t.Parallel()
+	b := newBed(t)
+	b.SQL("postgres", "CREATE DATABASE d")
+	b.SQL("d", `CREATE SCHEMA s; SET search_path = s; CREATE TABLE a(id serial, n int GENERATED ALWAYS AS IDENTITY); CREATE TABLE b(id serial);
+		CREATE TABLE pay(id serial) PARTITION BY LIST (id); CREATE TABLE pay_1 PARTITION OF pay DEFAULT;
+		CREATE TABLE rls(id int) PARTITION BY LIST (id); CREATE TABLE rls_1 PARTITION OF rls DEFAULT; ALTER TABLE rls ENABLE ROW LEVEL SECURITY`)
+	s := &story{bed: b, Cluster: b.cluster()}
+	s.release("one", `  databases: {d: }
+  users: {ann: , bob: , dump: {bypassrls: true}}
+  grants:
+    most: {to: [ann, dump], database: d, schemas: s, except: s.pay, access: read}
+    one: {to: bob, database: d, schemas: s, objects: s.a, access: write}`)
+	b.SQL("d", "GRANT SELECT ON s.pay_1, s.pay_id_seq, s.rls_1 TO ann; GRANT USAGE ON s.b_id_seq, s.a_n_seq TO bob")
+	const (
+		byHand = ", not in the pillar:0: = not in the pillar:0:"
+		most   = ", released:5:one = released:5:one"
+	)
+	wantLines(t, "a partition of an excepted table", s.origins("s.pay_1"), "ann"+byHand)
+	wantLines(t, "its sequence", s.origins("s.pay_id_seq"), "ann"+byHand)
+	wantLines(t, "a partition, and its parent with row security", s.origins("s.rls_1"), "ann"+byHand, "ann"+most, "dump"+most, "dump"+most)
+	wantLines(t, "the serial of a named table", s.originsOf("USAGE", "s.a_id_seq"), "bob, released:6:one = released:6:one")
+	wantLines(t, "its identity", s.originsOf("USAGE", "s.a_n_seq"), "bob"+byHand)
+	wantLines(t, "the serial of another table", s.originsOf("USAGE", "s.b_id_seq"), "bob"+byHand)
+
+	var got []string
+	for _, r := range s.Review(t.Context()).Rows {
+		if r.Kind == wire.RowAccess && r.Role == "ann" {
+			got = append(got, fmt.Sprint(r.Tables, " ", r.Origin.Status))
+		}
+	}
+	wantLines(t, "the report", got, "[a b rls] released", "[pay_1 rls_1] not in the pillar")
 }
 
 func TestAReviewByALesserRoleSaysWhatItCannotKnow(t *testing.T) {

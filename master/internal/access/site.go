@@ -19,6 +19,7 @@ const (
 	partitioned  = "p"
 	view         = "v"
 	materialized = "m"
+	sequence     = "S"
 )
 
 type relation = wire.CatalogRelation
@@ -28,10 +29,13 @@ type site struct {
 	*server
 	graph
 	database wire.CatalogDatabase
+	// coverage and bypassing are nil if there is no pillar.
+	coverage  *states.Coverage
+	bypassing map[string]bool
 }
 
 func (s *server) enter(database wire.CatalogDatabase) *site {
-	return &site{s, newGraph(s.Catalog, database.Owner), database}
+	return &site{s, newGraph(s.Catalog, database.Owner), database, s.coverageOf(database), s.unconfined(s.Roles)}
 }
 
 // has tells whether actor, as it is, has what grantee was given.
@@ -182,5 +186,5 @@ func (s *site) ofRight(r *relation, held right, privilege states.Privilege) *wir
 	case wire.StepOwner:
 		return s.ofOwner(s.database.Name, r)
 	}
-	return s.ofGrant(s.database, r, held, privilege)
+	return s.ofGrant(r, held, privilege)
 }

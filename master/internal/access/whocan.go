@@ -13,7 +13,7 @@ import (
 
 var errMissing = errors.New("there is no")
 
-// WhoCan lists the paths to a table, also those that are blocked.
+// WhoCan lists the paths to a table or a sequence, also those that are blocked.
 func (c Cluster) WhoCan(ctx context.Context, request wire.WhoCanRequest) wire.TableAccess {
 	q, err := c.open(ctx, request)
 	if err != nil {
@@ -30,14 +30,18 @@ func (c Cluster) WhoCan(ctx context.Context, request wire.WhoCanRequest) wire.Ta
 }
 
 func (c Cluster) open(ctx context.Context, request wire.WhoCanRequest) (*question, error) {
-	if all := states.ClassTables.Privileges(); !slices.Contains(all, request.Privilege) {
-		return nil, fmt.Errorf("%q is no privilege on a table; choose one of %s", request.Privilege, strings.Trim(fmt.Sprint(all), "[]"))
+	if !slices.Contains(states.ClassSequences.Privileges(), request.Privilege) {
+		if err := checkPrivilege(states.ClassTables, request.Privilege); err != nil {
+			return nil, err
+		}
 	}
 	schema, _, qualified := strings.Cut(strings.ToLower(strings.ReplaceAll(request.Table, `"`, "")), ".")
 	if !qualified || request.Database == "" {
 		return nil, fmt.Errorf("name a database, and the table with its schema, as in public.%s", request.Table)
 	}
-	s, err := c.read(ctx, wire.CatalogRequest{Database: request.Database, System: schema == "pg_catalog" || schema == "information_schema", Writes: writes(request.Privilege)})
+	s, err := c.read(ctx, wire.CatalogRequest{
+		Database: request.Database, System: schema == "pg_catalog" || schema == "information_schema", Writes: writes(request.Privilege), Sequences: true,
+	})
 	switch {
 	case err != nil:
 		return nil, err
@@ -51,10 +55,20 @@ func (c Cluster) open(ctx context.Context, request wire.WhoCanRequest) (*questio
 		return nil, errors.New("the privilege MAINTAIN needs PostgreSQL 17")
 	}
 	table, err := find(s.Databases[0], request.Table)
+	if err == nil {
+		err = checkPrivilege(classOf(table), request.Privilege)
+	}
 	if err != nil {
 		return nil, err
 	}
 	return s.enter(s.Databases[0]).ask(table, request.Privilege), nil
+}
+
+func checkPrivilege(class states.Class, privilege states.Privilege) error {
+	if all := class.Privileges(); !slices.Contains(all, privilege) {
+		return fmt.Errorf("%q is no privilege on a %s; choose one of %s", privilege, strings.TrimSuffix(string(class), "s"), strings.Trim(fmt.Sprint(all), "[]"))
+	}
+	return nil
 }
 
 // find takes names as they are typed or in double quotes and, failing that, in lower case as SQL would.

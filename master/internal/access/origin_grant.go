@@ -1,0 +1,123 @@
+package access
+
+import (
+	"slices"
+
+	"github.com/pgpillar/pgpillar/pkg/wire"
+	"github.com/pgpillar/pgpillar/states"
+)
+
+func classOf(r *relation) states.Class {
+	if r.Kind == sequence {
+		return states.ClassSequences
+	}
+	return states.ClassTables
+}
+
+func (p *pillar) coverageOf(database wire.CatalogDatabase) *states.Coverage {
+	if p == nil {
+		return nil
+	}
+	grants, hidden := map[string]states.Grant{}, map[string]bool{}
+	for name, g := range p.desired.Grants {
+		if g.Database == database.Name {
+			grants[name] = g
+		}
+	}
+	for name, schema := range database.Schemas {
+		hidden[name] = schema.Hidden
+	}
+	relations := make([]states.Relation, len(database.Relations))
+	for i, r := range database.Relations {
+		relations[i] = states.Relation{
+			OID: r.OID, Schema: r.Schema, Name: r.Name, Class: classOf(&r), Hidden: r.Hidden, RowSecurity: r.RowSecurity, Parents: r.Parents, Serial: r.Serial,
+		}
+		if r.Table != 0 {
+			relations[i].Parents = []uint32{r.Table}
+		}
+	}
+	return states.NewCoverage(grants, hidden, relations)
+}
+
+// unconfined gives the roles that a grant opens every partition to: those with BYPASSRLS that have no members but their own logins.
+func (p *pillar) unconfined(roles map[string]wire.CatalogRole) map[string]bool {
+	if p == nil {
+		return nil
+	}
+	free := map[string]bool{}
+	for name, role := range roles {
+		free[name] = role.BypassRLS
+	}
+	for name, role := range roles {
+		for _, m := range role.MemberOf {
+			if !role.Protected && p.desired.Roles[name].LoginOf != m.Group {
+				delete(free, m.Group)
+			}
+		}
+	}
+	return free
+}
+
+// ofGrant credits, for each column, the grant that has given it longest.
+func (s *site) ofGrant(r *relation, held right, privilege states.Privilege) *wire.Origin {
+	if s.pillar == nil {
+		return nil
+	}
+	var columns []*wire.Origin
+	for _, column := range orAll(held.columns) {
+		origins := []*wire.Origin{undeclared()}
+		for _, name := range s.grants[[2]string{s.database.Name, held.holder}] {
+			match, gives := s.coverage.Gives(name, r.OID, privilege, s.bypassing[held.holder])
+			if !gives {
+				continue
+			}
+			g := s.desired.Grants[name]
+			facts := []fact{
+				s.oldest(name, partSchema, match.Schemas), s.oldest(name, partObject, orAll(match.Objects)),
+				grantFact(name, g, partGrantee, held.holder), privilegeFact(name, g, classOf(r), privilege), grantFact(name, g, partTerms, grantTerms(g)),
+			}
+			switch {
+			case r.Kind == sequence:
+			case len(g.Columns) == 0:
+				facts = append(facts, grantFact(name, g, partColumn, ""))
+			case slices.Contains(g.Columns, column):
+				facts = append(facts, grantFact(name, g, partColumn, column))
+			default:
+				continue
+			}
+			origin := s.at(states.Address{Type: states.TypeGrant, Name: name}, facts...)
+			origin.Expires, origins = g.Expires, append(origins, origin)
+		}
+		columns = append(columns, slices.MinFunc(origins, compareGrants))
+	}
+	return slices.MaxFunc(columns, compareOrigins)
+}
+
+// privilegeFact minds that only privileges on tables are on record. Those that a preset gives on sequences came with them.
+func privilegeFact(name string, g states.Grant, class states.Class, privilege states.Privilege) fact {
+	switch {
+	case class == states.ClassTables:
+	case !g.Access.Gives(class, privilege):
+		return fact{}
+	case privilege != selects:
+		privilege = inserts
+	}
+	return grantFact(name, g, partPrivilege, string(privilege))
+}
+
+// compareGrants minds that of two grants that came together and overlap, the plan names only one.
+func compareGrants(a, b *wire.Origin) int {
+	if !a.Time.IsZero() && a.Time.Equal(b.Time) {
+		return compareOrigins(b, a)
+	}
+	return compareOrigins(a, b)
+}
+
+// oldest picks among values of a grant's part.
+func (p *pillar) oldest(grant, part string, values []string) fact {
+	facts := make([]fact, len(values))
+	for i, value := range values {
+		facts[i] = grantFact(grant, p.desired.Grants[grant], part, value)
+	}
+	return slices.MinFunc(facts, func(a, b fact) int { return compareOrigins(p.entries[a].origin(), p.entries[b].origin()) })
+}
