@@ -156,7 +156,7 @@ func (s *Snapshot) readRoles(ctx context.Context, conn *pgx.Conn, encodings []st
 		memberships []membershipRow
 		settings    []struct {
 			settingScope
-			Config []string
+			Config string
 		}
 	)
 	err := read(ctx, conn, func(batch *pgx.Batch) {
@@ -173,11 +173,11 @@ func (s *Snapshot) readRoles(ctx context.Context, conn *pgx.Conn, encodings []st
 	s.roles = index(roles, func(r roleRow) string { return r.Name })
 	s.settings = map[settingScope]map[string]string{}
 	for _, row := range settings {
-		s.settings[row.settingScope] = map[string]string{}
-		for _, setting := range row.Config {
-			name, value, _ := strings.Cut(setting, "=")
-			s.settings[row.settingScope][name] = value
+		if s.settings[row.settingScope] == nil {
+			s.settings[row.settingScope] = map[string]string{}
 		}
+		name, value, _ := strings.Cut(row.Config, "=")
+		s.settings[row.settingScope][name] = value
 	}
 	return nil
 }
