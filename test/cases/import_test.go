@@ -191,5 +191,5 @@ func TestAnImportLeavesOutWhatNoPillarCanName(t *testing.T) {
 		`object "t\xe9" in database "old" is left out`, `column "c\xe9" in database "old" is left out`, "the comment on group.commented is left out",
 		"on_table: {ensure: unmanaged}", "on_column: {ensure: unmanaged}", "on_schema: {ensure: unmanaged}", "on_sequence: {ensure: unmanaged}",
 		"member: {ensure: unmanaged}", "configured: {ensure: unmanaged}", "orphan: {ensure: unmanaged}",
-		"commented: {}", "wide: {}", "zoë: {}", "owned: {}", "lost: {}", "to: zoë, database: l, schemas: public, objects: année", "objects: plain")
+		"commented: {}", "wide: {}", "zoë: {}", "owned: {}", "lost: {}", "to: zoë database: l schemas: public objects: année", "objects: plain")
 }
