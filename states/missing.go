@@ -44,7 +44,7 @@ func (p *planner) checkNames(s *site, rules []*rule) {
 			continue
 		}
 		for _, glob := range r.Schemas {
-			if !slices.ContainsFunc(sortedKeys(r.schemas), func(name string) bool { return s.schemas[name].matches(glob) }) {
+			if !r.schemas[glob] && !slices.ContainsFunc(sortedKeys(r.schemas), func(name string) bool { return s.schemas[name].matches(glob) }) {
 				p.warn(r.address, "no schema in database %q matches %q yet; it is granted once one appears", s.Name, glob)
 			}
 		}
