@@ -25,16 +25,14 @@ func fold(small map[string]states.Grant) map[string]states.Grant {
 	})
 	grants = attach(grants, states.ClassSchema)
 	grants = usePresets(grants)
-	grants = merge(grants, func(g *states.Grant) { g.Schemas = nil }, func(into *states.Grant, g states.Grant) {
-		into.Schemas = union(into.Schemas, g.Schemas)
-	})
+	grants = mergeLists(grants, func(g *states.Grant) *[]string { return &g.Schemas }, func(g *states.Grant) { g.Schemas = nil })
 	grants = attach(grants, states.ClassDatabase)
 	// PUBLIC stays apart, since a grant to it also says what to take away.
-	grants = merge(grants, func(g *states.Grant) {
+	grants = mergeLists(grants, func(g *states.Grant) *[]string { return &g.To }, func(g *states.Grant) {
 		if !slices.Contains(g.To, states.Public) {
 			g.To = nil
 		}
-	}, func(into *states.Grant, g states.Grant) { into.To = union(into.To, g.To) })
+	})
 	return named(grants)
 }
 
@@ -51,6 +49,18 @@ func merge(grants []states.Grant, blank func(*states.Grant), join func(*states.G
 		} else {
 			places[key], merged = len(merged), append(merged, grant)
 		}
+	}
+	return merged
+}
+
+// mergeLists is merge for a list of names. It sorts each list once, since a grant can gather thousands.
+func mergeLists(grants []states.Grant, list func(*states.Grant) *[]string, blank func(*states.Grant)) []states.Grant {
+	for i := range grants {
+		*list(&grants[i]) = slices.Clip(*list(&grants[i]))
+	}
+	merged := merge(grants, blank, func(into *states.Grant, g states.Grant) { *list(into) = append(*list(into), *list(&g)...) })
+	for i := range merged {
+		*list(&merged[i]) = union(*list(&merged[i]), nil)
 	}
 	return merged
 }
