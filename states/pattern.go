@@ -120,7 +120,7 @@ func onlyName(glob string) (name string, exact bool) {
 		if i < 0 {
 			return name + glob, true
 		}
-		if glob[i] != '[' || len(glob) < i+3 || glob[i+2] != ']' || strings.Contains("!^]-", glob[i+1:i+2]) {
+		if glob[i] != '[' || len(glob) < i+3 || glob[i+2] != ']' || strings.ContainsAny(glob[i+1:i+2], "!^]-") {
 			return "", false
 		}
 		name, glob = name+glob[:i]+glob[i+1:i+2], glob[i+3:]
