@@ -113,7 +113,7 @@ func TestTomorrowsTableGetsWhatItGetsOnAnUntouchedTwin(t *testing.T) {
 		"defaults of a role that passes": {today: secured + readsFuture + "ALTER ROLE ro BYPASSRLS", tomorrow: partition, reads: true, says: []string{" ro: {bypassrls: true} "}},
 		"an extension's objects": {
 			today: "CREATE EXTENSION pg_buffercache SCHEMA s; " + readsFuture + "GRANT ALL ON ALL ROUTINES IN SCHEMA s TO ro", reads: true,
-			says: []string{managed, "pg_buffercache: {schema: s}", "objects: pg_buffercache"},
+			says: []string{managed, "pg_buffercache: {schema: s}", `"pg_buffercache_pages()"`},
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
