@@ -56,7 +56,7 @@ func (r *rule) cover(c *contents, group objectGroup, object objectRow) cover {
 	if _, reached := slices.BinarySearch(r.reached().Objects, object.OID); reached {
 		return covered
 	}
-	if r.stands || matchesAny(r.except, c, group, object, false) {
+	if r.stands {
 		return uncovered
 	}
 	ancestors := c.ancestors(group, object)
@@ -65,6 +65,8 @@ func (r *rule) cover(c *contents, group objectGroup, object objectRow) cover {
 	case result == uncovered:
 	case slices.ContainsFunc(ancestors, func(table located) bool { return matchesAny(r.except, c, *table.group, table.object, false) }):
 		return excepted
+	case matchesAny(r.except, c, group, object, false):
+		return uncovered
 	case !r.unconfined && c.bypassesRowSecurity(group, object) && !matchesAny(r.objects, c, group, object, true):
 		return unsecured
 	}

@@ -1,0 +1,10 @@
+# What random sequences of pillars have found, each cut down to a small case.
+
+the parts of an exception are closed though the glob matches them too:
+  setup: |
+    CREATE TABLE s.audit (id serial, year int) PARTITION BY LIST (year); CREATE TABLE s.audit_2040 PARTITION OF s.audit DEFAULT;
+    GRANT SELECT ON s.audit_2040, s.audit_id_seq TO mid; GRANT DELETE ON s.audit_2040 TO mid;
+  state: {roles: {mid: {ensure: unmanaged}}, grants: {g: {to: [mid], database: t, schemas: [s], except: ["audit*"], access: read}}}
+  check: |
+    NOT has_table_privilege('mid', 's.audit_2040', 'select') AND NOT has_sequence_privilege('mid', 's.audit_id_seq', 'select')
+    has_table_privilege('mid', 's.t', 'select') AND has_table_privilege('mid', 's.audit_2040', 'delete')
