@@ -1,0 +1,200 @@
+package apply_test
+
+import (
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/pgpillar/pgpillar/states"
+)
+
+// This file says what one grant means, in the terms of docs/states.md and with none of the planner's code.
+
+// thing is an object of the random catalog. With a creator, it stands for the objects that this role will make in the schema.
+type thing struct {
+	// id stays the same when the object is renamed.
+	id                           string
+	class                        states.Class
+	schema, name, owner, creator string
+	// parent is the table above a partition or child, and serialOf is the table of a serial sequence.
+	parent, serialOf         *thing
+	partitioned, rowSecurity bool
+}
+
+// whole is the table that o is a part of, or nil.
+func (o *thing) whole() *thing {
+	if o.serialOf != nil {
+		return o.serialOf
+	}
+	return o.parent
+}
+
+func (o *thing) inSchema() bool { return o.schema != "" && o.creator == "" }
+
+// above reports whether test is true of a table that o is a part of, directly or not.
+func (o *thing) above(test func(*thing) bool) bool {
+	return o.whole() != nil && (test(o.whole()) || o.whole().above(test))
+}
+
+// bypasses is true of a partition or child that lacks the row security of a table above it.
+func (o *thing) bypasses() bool {
+	return o.parent != nil && !o.rowSecurity && o.above(func(p *thing) bool { return p.rowSecurity })
+}
+
+func globbed(patterns []string, name string) bool {
+	return slices.ContainsFunc(patterns, func(pattern string) bool {
+		matched, err := path.Match(pattern, name)
+		return err == nil && matched
+	})
+}
+
+func named(patterns []string, o *thing) bool {
+	return slices.ContainsFunc(patterns, func(pattern string) bool {
+		if strings.Contains(pattern, ".") {
+			return globbed([]string{pattern}, o.schema+"."+o.name)
+		}
+		return globbed([]string{pattern}, o.name)
+	})
+}
+
+// grantLine is a grant, with what is needed to read it.
+type grantLine struct {
+	states.Grant
+	*reading
+}
+
+// privileges lists what the line gives on each object of a class.
+func (g grantLine) privileges(class states.Class) []string {
+	var words string
+	if g.Access != "" {
+		words = map[states.Class]string{"database": "CONNECT", "schema": "USAGE", "tables": "SELECT", "sequences": "SELECT"}[class]
+	}
+	if g.Access == states.Write {
+		words += map[states.Class]string{"tables": " INSERT UPDATE DELETE", "sequences": " USAGE"}[class]
+	}
+	for _, privilege := range g.Privileges[class] {
+		switch {
+		case privilege != states.All:
+			words += " " + string(privilege)
+		case class == states.ClassTables && g.Columns != nil:
+			words += " SELECT INSERT UPDATE REFERENCES"
+		default:
+			words += " " + strings.Join(privilegesOf(class, g.major), " ")
+		}
+	}
+	return strings.Fields(words)
+}
+
+func privilegesOf(class states.Class, version int) []string {
+	words := map[states.Class]string{
+		"database": "CONNECT CREATE TEMPORARY", "schema": "USAGE CREATE", "sequences": "SELECT USAGE UPDATE", "routines": "EXECUTE", "types": "USAGE",
+		"tables": "SELECT INSERT UPDATE DELETE TRUNCATE REFERENCES TRIGGER",
+	}[class]
+	if class == states.ClassTables && version >= 17 {
+		words += " MAINTAIN"
+	}
+	return strings.Fields(words)
+}
+
+// facts lists what the line gives a role on o, if it covers o.
+func (g grantLine) facts(role string, o *thing) (facts []fact) {
+	columns, privileges := []string{""}, g.privileges(o.class)
+	if o.class == states.ClassTables && g.Columns != nil {
+		columns = g.Columns
+	}
+	if g.servesWrite(o) && !g.selects(o) {
+		privileges = []string{"SELECT", "USAGE"}
+	}
+	for _, column := range columns {
+		for _, privilege := range privileges {
+			facts = append(facts, fact{role: role, on: o.id, column: column, what: privilege}.upTo(g.GrantOption)...)
+		}
+	}
+	return facts
+}
+
+// selects reports whether `schemas` and `objects` reach o.
+func (g grantLine) selects(o *thing) bool {
+	return globbed(g.Schemas, o.schema) && (g.Objects == nil || named(g.Objects, o))
+}
+
+// servesWrite reports whether o is the serial sequence of a table that `access: write` names.
+func (g grantLine) servesWrite(o *thing) bool {
+	return g.Access == states.Write && o.serialOf != nil && g.selects(o.serialOf)
+}
+
+func (g grantLine) excepts(o *thing) bool { return named(g.Except, o) || g.partOfException(o) }
+
+func (g grantLine) partOfException(o *thing) bool {
+	return o.above(func(p *thing) bool { return named(g.Except, p) })
+}
+
+// passesOver reports whether the line must not open o to a role, for the sake of row security.
+func (g grantLine) passesOver(role string, o *thing) bool {
+	exactly := slices.Contains(g.Objects, o.name) || slices.Contains(g.Objects, o.schema+"."+o.name)
+	mayBypass := o.bypasses() || o.creator != "" && o.class == states.ClassTables && g.guarded(o.schema)
+	return mayBypass && !exactly && !g.seesAllRows(role)
+}
+
+func (g grantLine) covers(role string, o *thing) bool {
+	switch {
+	case o.class == states.ClassDatabase:
+		return true
+	case o.class == states.ClassSchema:
+		return globbed(g.Schemas, o.name)
+	case o.creator != "":
+		return g.setsDefaults(o) && !g.passesOver(role, o)
+	}
+	return (g.selects(o) || g.servesWrite(o)) && !g.excepts(o) && !g.passesOver(role, o)
+}
+
+// coversWhole reports whether the line speaks of everything in a schema, now and later.
+func (g grantLine) coversWhole(schema string) bool {
+	return len(g.Objects)+len(g.Except)+len(g.Columns) == 0 && globbed(g.Schemas, schema)
+}
+
+func (g grantLine) setsDefaults(o *thing) bool {
+	if !g.coversWhole(o.schema) {
+		return false
+	}
+	if g.Creators != nil {
+		return slices.Contains(g.Creators, o.creator)
+	}
+	return g.within(o.creator, g.find("schema "+o.schema).owner)
+}
+
+// shuts reports whether the line takes its privileges on o away: o is a part of an exception, or would bypass row security.
+func (g grantLine) shuts(role string, o *thing) bool {
+	if o.creator != "" {
+		return g.setsDefaults(o) && g.passesOver(role, o)
+	}
+	return o.inSchema() && (g.selects(o) || g.servesWrite(o) || g.mirrors(o)) && (g.partOfException(o) || g.passesOver(role, o) && !named(g.Except, o))
+}
+
+// mirrors reports whether o is a child, in another schema, of a table in a schema that the line has no `objects` for.
+func (g grantLine) mirrors(o *thing) bool {
+	return g.Objects == nil && o.parent != nil && !g.selects(o) && o.above(g.selects)
+}
+
+// closes reports whether the line, if it is to PUBLIC, makes PUBLIC exact on o.
+func (g grantLine) closes(o *thing) bool {
+	if _, listed := g.Privileges[o.class]; !listed {
+		return false
+	}
+	if o.creator != "" {
+		return g.coversWhole(o.schema)
+	}
+	return !o.inSchema() && g.covers(states.Public, o) || o.inSchema() && g.selects(o) && !g.excepts(o)
+}
+
+// broken reports whether a name in `except` matches nothing that the line could give a privilege on, nor a table above such a thing.
+func (g grantLine) broken() bool {
+	there := slices.DeleteFunc(slices.Clone(g.things), func(o *thing) bool {
+		_, listed := g.Privileges[o.class]
+		return !o.inSchema() || !globbed(g.Schemas, o.schema) || !listed && len(g.privileges(o.class)) == 0
+	})
+	return len(there) > 0 && slices.ContainsFunc(g.Except, func(name string) bool {
+		is := func(o *thing) bool { return named([]string{name}, o) }
+		return !strings.Contains(name, "*") && !slices.ContainsFunc(there, func(o *thing) bool { return is(o) || o.above(is) })
+	})
+}

@@ -1,0 +1,166 @@
+package apply_test
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/pgpillar/pgpillar/states"
+)
+
+// This file adds up the lines of one pillar. It knows nothing of earlier ones.
+
+// catalog holds the objects that the model speaks of.
+type catalog struct {
+	major  int
+	things []*thing
+}
+
+func (c *catalog) find(id string) *thing {
+	if i := slices.IndexFunc(c.things, func(o *thing) bool { return o.id == id }); i >= 0 {
+		return c.things[i]
+	}
+	return nil
+}
+
+// guarded reports whether a schema holds a partitioned table with row security, or a partition or child of any table with it.
+func (c *catalog) guarded(schema string) bool {
+	secured := func(o *thing) bool { return o.rowSecurity }
+	return slices.ContainsFunc(c.things, func(o *thing) bool {
+		return o.schema == schema && o.class == states.ClassTables && (o.partitioned && secured(o) || o.above(secured))
+	})
+}
+
+// reading is what a pillar says of a catalog.
+type reading struct {
+	states.Desired
+	*catalog
+	// before and after are what the server held around the apply.
+	before, after facts
+
+	// gives has, for each fact, the roles whose own keys give it, and the wordings of the grants that do.
+	gives map[fact][]string
+	// handed is given by unmanaged grants, expired by lines that have ended, and frozen by grants with a broken `except`.
+	handed, expired, frozen facts
+	// shut is taken away on parts of tables, and mirrored is left alone on children in other schemas.
+	shut, mirrored facts
+	// closed holds the objects on which PUBLIC is exact.
+	closed map[string]bool
+	// failing lists the labels of the grants that must fail the run.
+	failing []string
+}
+
+func ended(at time.Time) bool { return !at.IsZero() && at.Before(time.Now()) }
+
+func read(desired states.Desired, c *catalog, before, after facts) *reading {
+	r := &reading{
+		Desired: desired, catalog: c, before: before, after: after, gives: map[fact][]string{}, handed: facts{}, expired: facts{}, frozen: facts{},
+		shut: facts{}, mirrored: facts{}, closed: map[string]bool{},
+	}
+	for name, role := range desired.Roles {
+		r.readRole(name, role)
+	}
+	for label, grant := range desired.Grants {
+		g := grantLine{grant, r}
+		broken, giver := g.broken() && !ended(g.Expires), wording(label, grant)
+		if broken {
+			r.failing = append(r.failing, label)
+		}
+		for _, role := range g.To {
+			for _, o := range c.things {
+				r.readGrant(g, giver, broken, role, o)
+			}
+		}
+	}
+	return r
+}
+
+// wording tells one version of a grant from another, but for `ensure`.
+func wording(label string, grant states.Grant) string {
+	grant.Ensure = states.Present
+	return fmt.Sprint(label, grant)
+}
+
+func (r *reading) give(by string, given ...fact) {
+	for _, f := range given {
+		r.gives[f] = append(r.gives[f], by)
+	}
+}
+
+func (r *reading) readRole(name string, role states.Role) {
+	for what, value := range map[string]*bool{
+		"SUPERUSER": role.Superuser, "CREATEDB": role.CreateDB, "CREATEROLE": role.CreateRole, "REPLICATION": role.Replication, "BYPASSRLS": role.BypassRLS,
+		"LOGIN": new(role.Login && role.Ensure == states.Present), "NOINHERIT": new(role.Inherit != nil && !*role.Inherit),
+		"LIMIT": new(role.ConnectionLimit != nil), "SETTING": new(len(role.Settings) > 0),
+	} {
+		if value != nil && *value {
+			r.give(name, fact{role: name, what: what})
+		}
+	}
+	join := func(member, group string, m states.Membership) {
+		if given := membership(member, group).upTo(m.Admin); ended(m.Expires) {
+			r.expired.add(given...)
+		} else {
+			r.give(name, given...)
+		}
+	}
+	for group, m := range role.MemberOf {
+		join(name, group, m)
+	}
+	for member, m := range role.Members {
+		join(member, name, m)
+	}
+}
+
+func (r *reading) readGrant(g grantLine, giver string, broken bool, role string, o *thing) {
+	given, live := g.facts(role, o), !ended(g.Expires)
+	switch covers := g.covers(role, o); {
+	case !live && (covers || g.shuts(role, o) || g.mirrors(o)):
+		r.expired.add(given...)
+	case covers && broken:
+		r.frozen.add(given...)
+	case covers && g.Ensure == states.Unmanaged:
+		r.handed.add(given...)
+	case covers:
+		r.give(giver, given...)
+	case g.shuts(role, o):
+		r.shut.add(given...)
+	case g.mirrors(o) && !g.excepts(o):
+		r.mirrored.add(given...)
+	}
+	if live && role == states.Public && g.closes(o) {
+		r.closed[o.id] = true
+	}
+}
+
+func (r *reading) given(f fact) bool { return r.gives[f] != nil || r.handed[f] }
+
+func (r *reading) managed(role string) bool {
+	declared, ok := r.Roles[role]
+	return ok && declared.Ensure != states.Unmanaged
+}
+
+// within reports whether role is group, or a member that the pillar gives it, directly or not.
+func (r *reading) within(role, group string) bool {
+	for via := range r.Roles {
+		if r.given(membership(role, via)) && r.within(via, group) {
+			return true
+		}
+	}
+	return role == group
+}
+
+// seesAllRows is true of a role with `bypassrls` and no members. The model checks both on their own account.
+func (r *reading) seesAllRows(role string) bool {
+	return r.after[fact{role: role, what: "BYPASSRLS"}] && !r.after.hasMembers(role)
+}
+
+// freesBypasser reports whether a role with `bypassrls` has lost its last member. It gets the partitions only
+// after that member has gone, in a second round, which the first plan cannot show.
+func (r *reading) freesBypasser() bool {
+	return slices.ContainsFunc(allRoles(), func(role string) bool { return r.seesAllRows(role) && r.before.hasMembers(role) })
+}
+
+func (s facts) hasMembers(group string) bool {
+	return slices.ContainsFunc(allRoles(), func(member string) bool { return s[membership(member, group)] })
+}
