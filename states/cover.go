@@ -68,6 +68,9 @@ func (r *rule) cover(c *contents, group objectGroup, object objectRow) cover {
 	case matchesAny(r.except, c, group, object, false):
 		return uncovered
 	case !r.unconfined && c.bypassesRowSecurity(group, object) && !matchesAny(r.objects, c, group, object, true):
+		if result != covered {
+			return excepted // It lies outside the grant's scope, so PUBLIC does not become exact there.
+		}
 		return unsecured
 	}
 	return result

@@ -8,3 +8,10 @@ the parts of an exception are closed though the glob matches them too:
   check: |
     NOT has_table_privilege('mid', 's.audit_2040', 'select') AND NOT has_sequence_privilege('mid', 's.audit_id_seq', 'select')
     has_table_privilege('mid', 's.t', 'select') AND has_table_privilege('mid', 's.audit_2040', 'delete')
+
+public is not exact on an unsecured partition in another schema:
+  setup: |
+    CREATE TABLE s.p (a int) PARTITION BY LIST (a); ALTER TABLE s.p ENABLE ROW LEVEL SECURITY;
+    CREATE SCHEMA away; CREATE TABLE away.part PARTITION OF s.p DEFAULT; GRANT SELECT, INSERT ON away.part TO PUBLIC;
+  state: {grants: {g: {to: [public], database: t, schemas: [s], privileges: {tables: [SELECT]}}}}
+  check: NOT has_table_privilege('mid', 'away.part', 'select') AND has_table_privilege('mid', 'away.part', 'insert')
