@@ -49,7 +49,7 @@ func (l *line) reached() grantReach {
 
 // uniform tells whether the rule bears alike on all of a group's objects that are not part of another.
 func (r *rule) uniform() bool {
-	return r.objects.empty() && r.except.empty() && len(r.reached().Objects) == 0 && r.reach == nil
+	return r.objects.empty() && r.except.empty() && len(r.reached().Objects) == 0
 }
 
 func (r *rule) cover(c *contents, group objectGroup, object objectRow) cover {

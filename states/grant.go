@@ -28,7 +28,7 @@ type line struct {
 	expired bool
 	// frozen gives nothing new, because a name in except matches nothing.
 	frozen bool
-	// reach gathers what the grant covers, if that must be remembered.
+	// reach gathers what the grant covers, unless it is unmanaged.
 	reach *grantReach
 
 	// past is set for a grant as it was remembered, which gives nothing and takes back what no other gives.
@@ -71,19 +71,24 @@ func (p *planner) gatherLines() {
 	for _, name := range sortedKeys(p.desired.Grants) {
 		grant := p.desired.Grants[name]
 		l := &line{address: grantAddress(name), expired: p.expired(grant.Expires)}
-		if grant.Ensure == Present && slices.ContainsFunc(grant.To, func(role string) bool { return !p.governs(role) }) {
+		if grant.Ensure == Present {
 			l.reach = &grantReach{Schemas: map[uint32][]string{}}
 		}
 		p.lines[grant.Database] = append(p.lines[grant.Database], grantLine{grant, l})
 	}
 	for i, past := range p.past.Grants {
 		stands := past.isFrom(p.desired)
-		if stands && (len(past.Reach.Schemas) == 0 || p.desired.Grants[past.Name].Ensure == Unmanaged) {
+		if stands && (len(past.Reach.Schemas) == 0 || p.desired.Grants[past.Name].Ensure == Unmanaged || p.enforcesAll(past.To)) {
 			continue
 		}
 		l := &line{address: grantAddress(past.Name), expired: p.expired(past.Expires), past: &p.past.Grants[i], stands: stands}
 		p.lines[past.Database] = append(p.lines[past.Database], grantLine{past.Grant, l})
 	}
+}
+
+// enforcesAll tells whether the roles lose all that no grant gives them in a declared database, wherever it has moved.
+func (p *planner) enforcesAll(roles []string) bool {
+	return p.Mode != Additive && !slices.ContainsFunc(roles, func(role string) bool { return !p.governs(role) })
 }
 
 // postpone keeps a database's remembered grants for a later plan.

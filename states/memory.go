@@ -76,7 +76,7 @@ type pastDatabase struct {
 type pastGrant struct {
 	Name string `json:"name"`
 	Grant
-	// Reach is kept where a recipient is not exact, and so would keep what it got on an object that is renamed or moved.
+	// Reach finds objects that are renamed or moved. It is kept for exact recipients too, since the next release may end that.
 	Reach grantReach `json:"reach,omitzero"`
 	// Ending is true once the line's end has passed the brake.
 	Ending bool `json:"ending,omitempty"`

@@ -91,8 +91,8 @@ func (s *site) coversOf(covers []cover, rules []*rule, group objectGroup, object
 	for i, r := range rules {
 		if all || part || !r.uniform() {
 			covers[i] = r.cover(s.contents, group, object)
-			r.note(group.Class, object, covers[i])
 		}
+		r.note(group.Class, object, covers[i])
 	}
 	return part
 }

@@ -15,3 +15,27 @@ public is not exact on an unsecured partition in another schema:
     CREATE SCHEMA away; CREATE TABLE away.part PARTITION OF s.p DEFAULT; GRANT SELECT, INSERT ON away.part TO PUBLIC;
   state: {grants: {g: {to: [public], database: t, schemas: [s], privileges: {tables: [SELECT]}}}}
   check: NOT has_table_privilege('mid', 'away.part', 'select') AND has_table_privilege('mid', 'away.part', 'insert')
+
+what was renamed or moved loses the grant when its database leaves:
+  setup: |
+    CREATE DATABASE o;
+    \c o
+    CREATE SCHEMA s; CREATE SCHEMA away; CREATE TABLE s.x (); CREATE TABLE s.y ();
+  before:
+    databases: {o: {}}
+    grants:
+      named: {to: [rw], database: o, schemas: [s], objects: [x], access: write}
+      whole: {to: [ro], database: o, schemas: [s], access: read}
+  between: |
+    \c o
+    ALTER TABLE s.x RENAME TO z; ALTER TABLE s.y SET SCHEMA away; GRANT DELETE ON away.y TO ro;
+  check: |
+    \c o
+    NOT has_table_privilege('rw', 's.z', 'insert') AND NOT has_table_privilege('ro', 'away.y', 'select')
+    has_table_privilege('ro', 'away.y', 'delete')
+
+what was renamed loses the grant when its recipient becomes unmanaged:
+  before: {grants: {g: {to: [ro], database: t, schemas: [s], objects: [t], access: read}}}
+  between: ALTER TABLE s.t RENAME TO v;
+  state: {roles: {ro: {ensure: unmanaged}}}
+  check: NOT has_table_privilege('ro', 's.v', 'select')
