@@ -44,8 +44,8 @@ type reading struct {
 	handed, expired, frozen facts
 	// shut is taken away on parts of tables, and mirrored is left alone on children in other schemas.
 	shut, mirrored facts
-	// closed holds the objects on which PUBLIC is exact.
-	closed map[string]bool
+	// closed holds the objects on which PUBLIC is exact, and closedByPresent those where that is not only by unmanaged grants.
+	closed, closedByPresent map[string]bool
 	// failing lists the labels of the grants that must fail the run.
 	failing []string
 }
@@ -55,7 +55,7 @@ func ended(at time.Time) bool { return !at.IsZero() && at.Before(time.Now()) }
 func read(desired states.Desired, c *catalog, before, after facts) *reading {
 	r := &reading{
 		Desired: desired, catalog: c, before: before, after: after, gives: map[fact][]string{}, handed: facts{}, expired: facts{}, frozen: facts{},
-		shut: facts{}, mirrored: facts{}, closed: map[string]bool{},
+		shut: facts{}, mirrored: facts{}, closed: map[string]bool{}, closedByPresent: map[string]bool{},
 	}
 	for name, role := range desired.Roles {
 		r.readRole(name, role)
@@ -130,6 +130,7 @@ func (r *reading) readGrant(g grantLine, giver string, broken bool, role string,
 	}
 	if live && role == states.Public && g.closes(o) {
 		r.closed[o.id] = true
+		r.closedByPresent[o.id] = r.closedByPresent[o.id] || g.Ensure == states.Present
 	}
 }
 

@@ -1,7 +1,6 @@
 package apply_test
 
 import (
-	"cmp"
 	"fmt"
 	"maps"
 	"reflect"
@@ -28,9 +27,6 @@ func (f fact) upTo(option bool) []fact {
 	}
 	return []fact{f, {f.role, f.on, f.column, f.what, true}}
 }
-
-func (f fact) isAttribute() bool  { return f.on == "" }
-func (f fact) isMembership() bool { return f.what == "MEMBER" || f.what == "INHERITS" }
 
 // isRestriction is true of the attributes that are not rights.
 func (f fact) isRestriction() bool { return f.what == "NOINHERIT" || f.what == "LIMIT" }
@@ -73,7 +69,7 @@ type model struct {
 	// known holds the roles that are managed or retired.
 	known map[string]bool
 	// earlier holds the last pillar that was enforced, and the additive ones since.
-	earlier []states.Desired
+	earlier []*reading
 }
 
 func newModel(c *catalog) *model {
@@ -115,10 +111,10 @@ func (m *model) step(now *reading, mode states.Mode) map[fact]string {
 
 // recall finds what an earlier line covers but never gave, such as a table that got the line's name since the last apply.
 func (t transition) recall() {
-	for _, desired := range t.earlier {
-		then := read(desired, t.catalog, t.now.before, t.now.before)
+	for _, earlier := range t.earlier {
+		then := read(earlier.Desired, t.catalog, t.now.before, t.now.before)
 		t.unsure.add(slices.Collect(maps.Keys(then.gives))...)
-		for _, more := range []facts{then.frozen, then.mirrored, then.shut} {
+		for _, more := range []facts{then.frozen, then.mirrored, earlier.mirrored, then.shut} {
 			maps.Copy(t.unsure, more)
 		}
 		maps.Copy(t.overdue, then.expired)
@@ -168,11 +164,11 @@ func (t transition) expect(f fact) verdict {
 		return verdict{} // The verdict on the privilege itself says it all.
 	}
 	switch {
-	case f.isAttribute():
+	case f.on == "":
 		return t.expectAttribute(f)
 	case f.what == "INHERITS":
 		return t.expectInheritance(f)
-	case f.isMembership():
+	case f.what == "MEMBER":
 		return t.expectMembership(f)
 	}
 	o := t.find(f.on)
@@ -284,12 +280,12 @@ func (t transition) remember() {
 		return !t.now.after[f] || t.now.handed[f] || !t.additive && !t.now.frozen[f]
 	})
 	for f, by := range t.now.gives {
-		if t.gave[f] = append(t.gave[f], by...); f.isRestriction() {
-			delete(t.gave, f)
+		if !f.isRestriction() {
+			t.gave[f] = append(t.gave[f], by...)
 		}
 	}
 	for _, o := range t.things {
-		for _, f := range builtInRights(o) {
+		for _, f := range t.builtInRights(o) {
 			t.rememberBuiltIn(f)
 		}
 	}
@@ -299,26 +295,29 @@ func (t transition) remember() {
 	if !t.additive {
 		t.earlier = nil
 	}
-	t.earlier = append(t.earlier, t.now.Desired)
+	t.earlier = append(t.earlier, t.now)
 }
 
 func (t transition) rememberBuiltIn(f fact) {
 	_, remembered := t.builtIn[f]
 	switch {
-	case t.now.gives[f] != nil || t.now.closed[f.on]:
+	case t.now.gives[f] != nil || t.now.closedByPresent[f.on]:
 		if !remembered {
 			t.builtIn[f] = t.now.before[f]
 		}
 	case t.now.frozen[f]:
-	case t.now.handed[f] || !t.additive:
+	case t.now.handed[f] || t.now.closed[f.on] || !t.additive:
 		delete(t.builtIn, f)
 	}
 }
 
-func builtInRights(o *thing) (rights []fact) {
+func (c *catalog) builtInRights(o *thing) (rights []fact) {
 	words := map[states.Class]string{"database": "CONNECT TEMPORARY", "routines": "EXECUTE", "types": "USAGE"}[o.class]
 	if o.id == "schema public" {
 		words = "USAGE"
+		if c.major < 15 {
+			words += " CREATE"
+		}
 	}
 	for what := range strings.FieldsSeq(words) {
 		if o.creator == "" {
@@ -337,7 +336,6 @@ func (m *model) created(table *thing, before facts) (promised []fact) {
 			m.gave[f], promised = slices.Clone(by), append(promised, f)
 		}
 	}
-	slices.SortFunc(promised, func(a, b fact) int { return cmp.Compare(a.role+a.String(), b.role+b.String()) })
 	return promised
 }
 

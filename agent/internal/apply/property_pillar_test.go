@@ -20,8 +20,8 @@ func pillarRoles() []string { return []string{"r0", "r1", "r2", "r3", "r4"} }
 // allRoles is in the order of memberships: a pillar puts a role only into earlier ones, so that there is no cycle.
 func allRoles() []string { return []string{"u0", "r0", "r1", "r2", "u1", "r3", "r4", "u2"} }
 
-// mayBeSuperuser never grants by hand, because PostgreSQL cannot revoke in a superuser's name.
-const mayBeSuperuser = "r2"
+// mayBeSuperuser never grants by hand, nor do its members, because PostgreSQL cannot revoke in a superuser's name.
+const mayBeSuperuser = "r4"
 
 type dice struct{ *rand.Rand }
 
@@ -87,7 +87,8 @@ func (a *author) publish(t testing.TB) (desired states.Desired) {
 	for label, g := range a.Grants {
 		g.To, g.Creators = slices.DeleteFunc(slices.Clone(g.To), gone), slices.DeleteFunc(slices.Clone(g.Creators), gone)
 		g.GrantOption = g.GrantOption && !slices.Contains(g.To, states.Public)
-		if a.Grants[label] = g; len(g.To) == 0 || len(a.Databases) == 0 || g.Access == "" && len(g.Privileges) == 0 {
+		a.Grants[label] = g
+		if len(g.To) == 0 || len(a.Databases) == 0 || g.Access == "" && len(g.Privileges) == 0 {
 			delete(a.Grants, label)
 		}
 	}

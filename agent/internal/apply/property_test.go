@@ -58,12 +58,12 @@ type sequence struct {
 
 func (s *sequence) run() {
 	s.build()
-	grants := 20
 	for i := range pillarsInSequence {
-		mode := states.Enforce
+		mode, grants := states.Enforce, 20
 		if i > 0 {
 			s.author.edit()
-			if grants = 8; s.oneIn(6) {
+			grants = 8
+			if s.oneIn(6) {
 				mode = states.Additive
 			}
 		}

@@ -21,6 +21,8 @@ type world struct {
 	// ids has the id of each object by its class and OID.
 	ids     map[string]string
 	history []entry
+	// newest is the table that was made since the last apply, or nil.
+	newest *thing
 }
 
 // entry is a line of the reproduction. If it concerns the privileges on one object only, on is that object's id.
@@ -145,9 +147,11 @@ func (w *world) switchRowSecurity() {
 	w.exec("ALTER %s %s ROW LEVEL SECURITY", o.sql(), map[bool]string{true: "ENABLE", false: "DISABLE"}[o.rowSecurity])
 }
 
-// rename gives a table another name or its old one, or moves it to the other schema.
+// rename gives a table another name or its old one, or moves it to the other schema. The newest table is not moved:
+// no apply has seen it, so nothing would tell what default privileges gave it from a grant by hand.
 func (w *world) rename() {
-	if o := pick(w.dice, w.where(func(o *thing) bool { return o.class == states.ClassTables && o.parent == nil })...); w.oneIn(4) {
+	o := pick(w.dice, w.where(func(o *thing) bool { return o.class == states.ClassTables && o.parent == nil })...)
+	if w.oneIn(4) && o != w.newest {
 		schema := map[string]string{"a": "b", "b": "a"}[o.schema]
 		if w.attempt("", "postgres", "ALTER %s SET SCHEMA %s", o.sql(), schema) {
 			for _, moved := range w.where(func(part *thing) bool { return part == o || part.serialOf == o }) {
@@ -164,10 +168,11 @@ func (w *world) createTable(r *reading) *thing {
 	schema := w.find("schema " + pick(w.dice, "a", "b"))
 	creators := slices.DeleteFunc(append(allRoles(), "postgres"), func(role string) bool { return !r.within(role, schema.owner) })
 	o := thing{class: states.ClassTables, schema: schema.name, name: fmt.Sprint("t", len(w.things)), owner: pick(w.dice, creators...)}
-	if !w.attempt("", o.owner, "CREATE %s (x int, y int)", o.sql()) {
-		return nil
+	w.newest = nil
+	if w.attempt("", o.owner, "CREATE %s (x int, y int)", o.sql()) {
+		w.newest = w.add(o)
 	}
-	return w.add(o)
+	return w.newest
 }
 
 // meddle makes the changes by hand that come before a pillar. Where loose is true of a member, it may close a cycle with the pillar's memberships.
@@ -179,8 +184,10 @@ func (w *world) meddle(grants int, loose func(member string) bool) {
 		w.switchRowSecurity()
 	}
 	w.attempt("", "postgres", "GRANT USAGE ON SCHEMA a, b TO %s", pick(w.dice, "PUBLIC", strings.Join(allRoles(), ", "), "u0, u1, u2"))
+	members := must(w.conn.Query(w.t.Context(), "SELECT rolname::text FROM pg_roles WHERE pg_has_role(oid, $1, 'MEMBER')", mayBeSuperuser))(w.t)
+	barred := must(pgx.CollectRows(members, pgx.RowTo[string]))(w.t)
 	for range grants {
-		w.grantInChain()
+		w.grantInChain(barred)
 	}
 	for range 1 + grants/8 {
 		w.joinInChain(loose)
@@ -195,8 +202,8 @@ func (w *world) meddle(grants int, loose func(member string) bool) {
 	}
 }
 
-// grantInChain makes rights that rest on another role's grant option.
-func (w *world) grantInChain() {
+// grantInChain makes rights that rest on another role's grant option. The barred roles pass nothing on.
+func (w *world) grantInChain(barred []string) {
 	o := pick(w.dice, w.where(func(*thing) bool { return true })...)
 	privileges := privilegesOf(o.class, w.major)
 	privilege, grantor := pick(w.dice, privileges[0], pick(w.dice, privileges...)), "postgres"
@@ -207,7 +214,7 @@ func (w *world) grantInChain() {
 			what += " (" + pick(w.dice, "x", "y") + ")"
 		}
 		w.attempt(o.id, grantor, "GRANT %s ON %s TO %s%s", what, o.sql(), grantee, pick(w.dice, "", " WITH GRANT OPTION", " WITH GRANT OPTION", " WITH GRANT OPTION"))
-		if grantee != mayBeSuperuser {
+		if !slices.Contains(barred, grantee) {
 			grantor = grantee
 		}
 	}
