@@ -42,6 +42,8 @@ type reading struct {
 	gives map[fact][]string
 	// handed is given by unmanaged grants, expired by lines that have ended, and frozen by grants with a broken `except`.
 	handed, expired, frozen facts
+	// released is covered by unmanaged grants, whether they give it or are frozen.
+	released facts
 	// shut is taken away on parts of tables, and mirrored is left alone on children in other schemas.
 	shut, mirrored facts
 	// closed holds the objects on which PUBLIC is exact, and closedByPresent those where that is not only by unmanaged grants.
@@ -55,7 +57,7 @@ func ended(at time.Time) bool { return !at.IsZero() && at.Before(time.Now()) }
 func read(desired states.Desired, c *catalog, before, after facts) *reading {
 	r := &reading{
 		Desired: desired, catalog: c, before: before, after: after, gives: map[fact][]string{}, handed: facts{}, expired: facts{}, frozen: facts{},
-		shut: facts{}, mirrored: facts{}, closed: map[string]bool{}, closedByPresent: map[string]bool{},
+		released: facts{}, shut: facts{}, mirrored: facts{}, closed: map[string]bool{}, closedByPresent: map[string]bool{},
 	}
 	for name, role := range desired.Roles {
 		r.readRole(name, role)
@@ -114,7 +116,11 @@ func (r *reading) readRole(name string, role states.Role) {
 
 func (r *reading) readGrant(g grantLine, giver string, broken bool, role string, o *thing) {
 	given, live := g.facts(role, o), !ended(g.Expires)
-	switch covers := g.covers(role, o); {
+	covers := g.covers(role, o)
+	if covers && live && g.Ensure == states.Unmanaged {
+		r.released.add(given...)
+	}
+	switch {
 	case !live && (covers || g.shuts(role, o) || g.mirrors(o)):
 		r.expired.add(given...)
 	case covers && broken:

@@ -277,7 +277,7 @@ func (t transition) expectByLines(f fact, exact bool) verdict {
 
 func (t transition) remember() {
 	maps.DeleteFunc(t.gave, func(f fact, _ []string) bool {
-		return !t.now.after[f] || t.now.handed[f] || !t.additive && !t.now.frozen[f]
+		return !t.now.after[f] || t.now.released[f] || !t.additive && !t.now.frozen[f]
 	})
 	for f, by := range t.now.gives {
 		if !f.isRestriction() {
@@ -299,14 +299,13 @@ func (t transition) remember() {
 }
 
 func (t transition) rememberBuiltIn(f fact) {
-	_, remembered := t.builtIn[f]
+	was, remembered := t.builtIn[f]
 	switch {
-	case t.now.gives[f] != nil || t.now.closedByPresent[f.on]:
+	case t.now.gives[f] != nil || t.now.closedByPresent[f.on] || t.now.frozen[f] && !t.now.released[f]:
 		if !remembered {
 			t.builtIn[f] = t.now.before[f]
 		}
-	case t.now.frozen[f]:
-	case t.now.handed[f] || t.now.closed[f.on] || !t.additive:
+	case t.now.released[f] || t.now.closed[f.on] || !t.additive || t.now.after[f] == was:
 		delete(t.builtIn, f)
 	}
 }
