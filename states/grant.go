@@ -131,7 +131,8 @@ func (r *rule) forSerials() []*rule {
 
 // confined tells whether row security may apply to whoever uses the role's privileges. Members do not inherit BYPASSRLS.
 func (p *planner) confined(role string) bool {
-	bypasses := orDefault(p.desired.Roles[role].BypassRLS, p.roles[role].BypassRLS && !p.governs(role))
+	loses := p.governs(role) || p.leftKeys[p.roleAddress(role)]["BYPASSRLS"] && p.Mode != Additive
+	bypasses := orDefault(p.desired.Roles[role].BypassRLS, p.roles[role].BypassRLS && !loses)
 	if !bypasses {
 		return true
 	}

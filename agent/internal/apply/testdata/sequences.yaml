@@ -39,3 +39,12 @@ what was renamed loses the grant when its recipient becomes unmanaged:
   between: ALTER TABLE s.t RENAME TO v;
   state: {roles: {ro: {ensure: unmanaged}}}
   check: NOT has_table_privilege('ro', 's.v', 'select')
+
+an unmanaged role loses the partitions in the plan that takes its bypassrls:
+  setup: |
+    CREATE TABLE s.p (a int) PARTITION BY LIST (a); ALTER TABLE s.p ENABLE ROW LEVEL SECURITY; CREATE TABLE s.part PARTITION OF s.p DEFAULT;
+  before: {roles: {mid: {ensure: unmanaged, bypassrls: true}}, grants: {g: {to: [mid], database: t, schemas: [s], access: read}}}
+  state: {roles: {mid: {ensure: unmanaged}}, grants: {g: {to: [mid], database: t, schemas: [s], access: write}}}
+  plans: REVOKE SELECT ON TABLE "s"."part"
+  never: GRANT .*"part"
+  check: has_table_privilege('mid', 's.p', 'insert') AND NOT has_table_privilege('mid', 's.part', 'select, insert')
