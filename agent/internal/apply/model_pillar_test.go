@@ -159,7 +159,8 @@ func (r *reading) within(role, group string) bool {
 
 // seesAllRows is true of a role with `bypassrls` and no members. The model checks both on their own account.
 func (r *reading) seesAllRows(role string) bool {
-	return r.after[fact{role: role, what: "BYPASSRLS"}] && !r.after.hasMembers(role)
+	bypass := fact{role: role, what: "BYPASSRLS"}
+	return r.after[bypass] && (r.given(bypass) || !r.managed(role)) && !r.after.hasMembers(role)
 }
 
 // freesBypasser reports whether a role with `bypassrls` has lost its last member. It gets the partitions only

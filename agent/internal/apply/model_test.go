@@ -216,7 +216,7 @@ func (t transition) expectInheritance(f fact) verdict {
 		return verdict{}
 	case t.now.managed(f.role) && !t.additive:
 		return verdict{!t.now.given(fact{role: f.role, what: "NOINHERIT"}), "`inherit` says otherwise"}
-	case t.now.given(member) && !t.now.before[f]:
+	case t.now.given(member) && (!t.now.before[f] || t.now.Roles[f.on].Exclusive):
 		return verdict{}
 	}
 	return t.unchanged(f, "no line speaks of it")
@@ -299,6 +299,7 @@ func (t transition) remember() {
 }
 
 func (t transition) rememberBuiltIn(f fact) {
+	delete(t.gave, f) // It does not end with its line, but goes back to what it was.
 	was, remembered := t.builtIn[f]
 	switch {
 	case t.now.gives[f] != nil || t.now.closedByPresent[f.on] || t.now.frozen[f] && !t.now.released[f]:
