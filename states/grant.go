@@ -136,12 +136,14 @@ func (p *planner) confined(role string) bool {
 	if !bypasses {
 		return true
 	}
+	counts := func(member string) bool { return !p.isProtected(member) && p.userOf(member) != role }
 	for member, groups := range p.groupsOf {
-		if slices.Contains(groups, role) && !p.isProtected(member) && p.userOf(member) != role {
+		if slices.Contains(groups, role) && counts(member) {
 			return true
 		}
 	}
-	return false
+	// A declared member that must wait for the opposite membership to end is not in groupsOf.
+	return slices.ContainsFunc(p.membersOf[role], counts)
 }
 
 func perColumn(privilege Privilege) bool {

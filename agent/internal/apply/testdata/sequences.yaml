@@ -48,3 +48,11 @@ an unmanaged role loses the partitions in the plan that takes its bypassrls:
   plans: REVOKE SELECT ON TABLE "s"."part"
   never: GRANT .*"part"
   check: has_table_privilege('mid', 's.p', 'insert') AND NOT has_table_privilege('mid', 's.part', 'select, insert')
+
+a bypassrls role gets no partition while a membership is turned round:
+  setup: |
+    CREATE TABLE s.p (a int) PARTITION BY LIST (a); ALTER TABLE s.p ENABLE ROW LEVEL SECURITY; CREATE TABLE s.part PARTITION OF s.p DEFAULT;
+    GRANT rw TO ro;
+  state: {roles: {ro: {bypassrls: true, members: {rw: {}}}}, grants: {g: {to: [ro], database: t, schemas: [s], access: read}}}
+  never: GRANT .*"part"
+  check: has_table_privilege('rw', 's.p', 'select') AND NOT has_table_privilege('rw', 's.part', 'select')
