@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/go-git/go-git/v5/plumbing"
@@ -70,6 +71,25 @@ func (s *store) packContents(pack plumbing.Hash) ([]plumbing.Hash, error) {
 	return hashes, nil
 }
 
+// storePack needs the lock. When the disk runs out, go-git leaves the pack's temporary
+// file and a part of its index behind, and from then on believes that it has the pack.
+func (s *store) storePack(pack io.Reader) error {
+	err := packfile.UpdateObjectStorage(s.objects, pack)
+	if err == nil {
+		return nil
+	}
+	defer s.reload()
+	dir := filepath.Join(s.dir, "objects", "pack")
+	files, _ := os.ReadDir(dir) // err says enough.
+	for _, file := range files {
+		path := filepath.Join(dir, file.Name())
+		if _, missing := os.Stat(strings.TrimSuffix(path, filepath.Ext(file.Name())) + ".pack"); os.IsNotExist(missing) {
+			err = errors.Join(err, os.Remove(path))
+		}
+	}
+	return err
+}
+
 // mergeSmallPacks needs the lock.
 func (s *store) mergeSmallPacks() error {
 	packs, err := s.objects.ObjectPacks()
@@ -92,7 +112,7 @@ func (s *store) mergeSmallPacks() error {
 	var content bytes.Buffer
 	merged, err := packfile.NewEncoder(&content, s.objects, false).Encode(slices.Compact(hashes), 0)
 	if err == nil {
-		err = packfile.UpdateObjectStorage(s.objects, &content)
+		err = s.storePack(&content)
 	}
 	if err != nil {
 		return err

@@ -14,7 +14,6 @@ import (
 	"github.com/go-git/go-billy/v5/osfs"
 	"github.com/go-git/go-git/v5/plumbing"
 	"github.com/go-git/go-git/v5/plumbing/cache"
-	"github.com/go-git/go-git/v5/plumbing/format/packfile"
 	"github.com/go-git/go-git/v5/plumbing/object"
 	"github.com/go-git/go-git/v5/storage/filesystem"
 )
@@ -85,7 +84,7 @@ func (s *store) addPack(write func(io.Writer) error) error {
 	if err := s.mergeSmallPacks(); err != nil {
 		return fmt.Errorf("tidying the cache in %s: %w", s.dir, err)
 	}
-	return packfile.UpdateObjectStorage(s.objects, spool)
+	return s.storePack(spool)
 }
 
 // head is the last head that was fetched, or zero.
