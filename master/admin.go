@@ -10,6 +10,7 @@ import (
 
 	"gopkg.in/yaml.v3"
 
+	"github.com/pgpillar/pgpillar/master/internal/disk"
 	"github.com/pgpillar/pgpillar/master/internal/pki"
 	"github.com/pgpillar/pgpillar/master/internal/store"
 	"github.com/pgpillar/pgpillar/pkg/mtls"
@@ -52,8 +53,13 @@ func renewAdmin(ctx context.Context, config Config, keys *pki.Keys) error {
 	return errors.Join(err, files.Keep(issued))
 }
 
-// enrolAdmin enrols the key in this master's folder.
-func (m *term) enrolAdmin(ctx context.Context) error {
+// enrolAdmin enrols the key in this master's folder. A full disk puts that off to a later call, since the master must start.
+func (m *term) enrolAdmin(ctx context.Context) (err error) {
+	defer func() {
+		if errors.Is(err, disk.ErrFull) {
+			err = nil
+		}
+	}()
 	pair, _, err := m.config.adminAt("").TLS.Pair()
 	if err != nil {
 		return err

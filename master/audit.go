@@ -23,7 +23,7 @@ func openTrail(ctx context.Context, config Config, b *broker.Broker, keys *pki.K
 	if err != nil {
 		return nil, err
 	}
-	return trail.Open(ctx, b.Store, config.Audit, b.Replicas(), sealKey)
+	return trail.Open(ctx, b.Store, b.Disks, config.Audit, b.Replicas(), sealKey)
 }
 
 func (m *term) relay(ctx context.Context, node mtls.Identity, events []audit.Event) (struct{}, error) {

@@ -87,16 +87,16 @@ func Backup(ctx context.Context, config Config, out io.Writer) (summary BackupSu
 
 // copyStream goes on until it has caught up, because a record that is written again moves to the end.
 func copyStream(ctx context.Context, b *broker.Broker, name string, visit func(journal.Entry) error) error {
-	reader, err := journal.Read(ctx, b.Store, name)
+	reader, err := journal.Read(ctx, b.Store, b.Disks, name)
 	for after := uint64(0); err == nil; {
-		state, err := reader.State(ctx)
-		if err != nil || state.LastSeq == after || after > 0 && name == trail.Stream {
+		end, err := reader.Latest(ctx)
+		if err != nil || end == after || after > 0 && name == trail.Stream {
 			return err
 		}
-		if err := reader.Scan(ctx, ">", after, state.LastSeq, visit); err != nil {
+		if err := reader.Scan(ctx, ">", after, end, visit); err != nil {
 			return err
 		}
-		after = state.LastSeq
+		after = end
 	}
 	return err
 }

@@ -3,6 +3,7 @@ package master
 import (
 	"bytes"
 	"context"
+	"errors"
 	"fmt"
 	"io/fs"
 	"os"
@@ -34,7 +35,7 @@ func (m *term) diagnose(ctx context.Context, _ mtls.Identity, request wire.Selec
 	report = checkup.Make(func() (checks checkup.List) {
 		var clusters checkup.List
 		if clusters, err = m.control.ExamineClusters(ctx, request.Target); err == nil {
-			checks.Add(string(mtls.Master), slices.Concat(m.control.ExaminePillar(ctx), m.examineKeys(), m.examineEnrolments(), m.examineVault(ctx), m.examineBroker(ctx), m.examineTrail(ctx)))
+			checks.Add(string(mtls.Master), slices.Concat(m.control.ExaminePillar(ctx), m.examineKeys(), m.examineEnrolments(), m.examineVault(ctx), m.examineBroker(ctx), examineDisks(m.disks.spaces(), m.broker.Disks.Room()), m.examineTrail(ctx)))
 		}
 		return append(checks, clusters...)
 	})
@@ -116,7 +117,7 @@ func (m *term) examineBroker(ctx context.Context) (checks checkup.List) {
 
 func (m *term) examineTrail(ctx context.Context) (checks checkup.List) {
 	found := fmt.Sprintf("%.0f%% of audit.max_megabytes is used", 100*m.trail.Fullness())
-	if err := m.trail.Room(ctx, ""); err != nil {
+	if err := m.trail.Room(ctx, ""); errors.Is(err, trail.ErrFull) {
 		checks.Fail("trail", err.Error(), "")
 	} else if m.trail.Fullness() > trailNotice {
 		checks.Warn("trail", found, "raise it in master.yaml, or shorten audit.retention; changes stop when the trail is full")

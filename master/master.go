@@ -38,6 +38,7 @@ type Master struct {
 
 	keys       *pki.Keys
 	broker     *broker.Broker
+	disks      *diskWatch
 	repository *pillar.Repository
 	forge      *forge.Client
 	secrets    *pillar.Secrets
@@ -68,7 +69,7 @@ func Start(ctx context.Context, config Config, log *slog.Logger) (*Master, error
 		return nil, err
 	}
 	m := &Master{config: config, log: log, registry: prometheus.NewRegistry()}
-	for _, step := range []func(context.Context) error{m.openFolder, m.openSources, m.startBroker, m.keepKeys, m.serveHTTP, m.campaign} {
+	for _, step := range []func(context.Context) error{m.openFolder, m.openSources, m.startBroker, m.watchDisks, m.keepKeys, m.serveHTTP, m.campaign} {
 		if err := step(ctx); err != nil {
 			m.Close()
 			return nil, err

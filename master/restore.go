@@ -55,6 +55,9 @@ func Restore(ctx context.Context, backup io.ReadSeeker, dir, actor string) (summ
 			return summary, errors.Join(err, fmt.Errorf("the broker has a stream %s, which a restore never replaces; stop the masters, and begin with an empty store", name))
 		}
 	}
+	if err := b.Disks.DropReserves(store.Stream, trail.Stream); err != nil {
+		return summary, err
+	}
 	r := &restoration{config: config, broker: b, streams: map[string]*journal.Journal{}}
 	if err = r.fill(ctx, backup, actor); err != nil {
 		for name := range r.streams {
@@ -169,7 +172,7 @@ func (r *restoration) add(ctx context.Context, item backupItem) (err error) {
 		return nil
 	}
 	if r.streams[config.Name] == nil {
-		if r.streams[config.Name], err = journal.Open(ctx, r.broker.Store, config); err != nil {
+		if r.streams[config.Name], err = journal.Open(ctx, r.broker.Store, journal.NoDisk{}, config); err != nil {
 			return err
 		}
 	}

@@ -76,7 +76,7 @@ func (m *term) run() error {
 
 // openStore writes to both streams, which shuts the master before this one out of them.
 func (m *term) openStore(ctx context.Context) (err error) {
-	if m.store, err = store.Open(ctx, m.broker.Store, m.broker.Replicas()); err != nil {
+	if m.store, err = store.Open(ctx, m.broker.Store, m.broker.Disks, m.broker.Replicas()); err != nil {
 		return err
 	}
 	if err := m.openKeys(ctx); err != nil {
@@ -84,6 +84,9 @@ func (m *term) openStore(ctx context.Context) (err error) {
 	}
 	if m.trail, err = openTrail(ctx, m.config, m.broker, m.keys); err != nil {
 		return err
+	}
+	if err := m.broker.Disks.Allocate(); err != nil {
+		m.log.Error("could not allocate the reserve for a full disk", "error", err)
 	}
 	host, _ := os.Hostname() // The epoch tells masters apart too.
 	return m.trail.Record(ctx, audit.MasterActive, "", audit.Data{

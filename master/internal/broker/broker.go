@@ -10,6 +10,7 @@ import (
 	"context"
 	"crypto/tls"
 	"crypto/x509"
+	"errors"
 	"fmt"
 	"log/slog"
 	"strings"
@@ -47,9 +48,12 @@ type Config struct {
 type Broker struct {
 	// Store is JetStream.
 	Store jetstream.JetStream
+	// Disks are those that JetStream writes to.
+	Disks *Disks
 
 	config Config
-	server *server.Server
+	server atomic.Pointer[server.Server]
+	port   atomic.Int64
 	issuer nkeys.KeyPair
 	system *nats.Conn
 	conns  []*nats.Conn
@@ -73,9 +77,12 @@ func Start(ctx context.Context, config Config) (_ *Broker, err error) {
 	if b.issuer, _, err = issuerOf(config.Keys); err != nil {
 		return nil, err
 	}
+	if b.Disks, err = openDisks(b); err != nil {
+		return nil, err
+	}
 	if !b.external() {
 		if err := b.serve(); err != nil {
-			return nil, fmt.Errorf("starting the broker on %s: %w", config.Listen, err)
+			return nil, fmt.Errorf("starting the broker on %s: %w", config.Listen, errors.Join(err, b.Disks.Room()))
 		}
 	}
 	if err := b.answerCallouts(ctx); err != nil {
@@ -97,6 +104,10 @@ func Start(ctx context.Context, config Config) (_ *Broker, err error) {
 // Visit connects to the store of a broker that is running already, and does nothing else.
 func Visit(config Config) (*Broker, error) {
 	b := &Broker{config: config, cancel: func() {}}
+	var err error
+	if b.Disks, err = openDisks(b); err != nil {
+		return nil, err
+	}
 	store, err := b.connect(storeAccount)
 	if err != nil {
 		return nil, err
@@ -127,8 +138,9 @@ func (b *Broker) keep(account string) (*nats.Conn, error) {
 
 func (b *Broker) connect(account string, options ...nats.Option) (*nats.Conn, error) {
 	url := cmp.Or(strings.Join(b.config.Servers, ","), "tls://"+b.config.Listen)
-	if b.server != nil {
-		url = b.server.ClientURL()
+	if s := b.server.Load(); s != nil {
+		url = s.ClientURL()
+		options = append(options, nats.ReconnectWait(50*time.Millisecond), nats.ReconnectJitter(0, 0))
 	} else {
 		options = append(options, nats.PingInterval(pingInterval), nats.ReconnectWait(500*time.Millisecond), nats.ReconnectJitter(0, 100*time.Millisecond))
 	}
@@ -170,8 +182,5 @@ func (b *Broker) Close() {
 		nc.Close()
 	}
 	b.callouts.Wait()
-	if b.server != nil {
-		b.server.Shutdown()
-		b.server.WaitForShutdown()
-	}
+	b.shutDown()
 }

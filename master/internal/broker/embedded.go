@@ -1,6 +1,7 @@
 package broker
 
 import (
+	"cmp"
 	"crypto/tls"
 	"errors"
 	"fmt"
@@ -15,19 +16,30 @@ func (b *Broker) serve() error {
 	if err != nil {
 		return err
 	}
-	if b.server, err = server.NewServer(options); err != nil {
+	s, err := server.NewServer(options)
+	if err != nil {
 		return err
 	}
-	log := newServerLog(b.config.Logger.With("component", "nats"))
-	b.server.SetLogger(log, false, false)
-	b.server.Start()
+	b.server.Store(s)
+	log := newServerLog(b.config.Logger.With("component", "nats"), b.Disks.local)
+	s.SetLogger(log, false, false)
+	s.Start()
 	if err := log.fatal.Load(); err != nil {
 		return *err
 	}
-	if !b.server.ReadyForConnections(startTimeout) {
+	if !s.ReadyForConnections(startTimeout) {
 		return errors.New("it did not become ready")
 	}
+	b.port.Store(int64(s.Addr().(*net.TCPAddr).Port))
 	return nil
+}
+
+// shutDown waits for the embedded server's files to be closed.
+func (b *Broker) shutDown() {
+	if s := b.server.Load(); s != nil {
+		s.Shutdown()
+		s.WaitForShutdown()
+	}
 }
 
 func (b *Broker) options() (*server.Options, error) {
@@ -36,7 +48,8 @@ func (b *Broker) options() (*server.Options, error) {
 		return nil, err
 	}
 	options := &server.Options{}
-	if err := options.ProcessConfigString(accounts + "jetstream { sync_interval: always }\n"); err != nil {
+	// Left alone, the server limits itself to 3/4 of what is free or its own when it starts. On a nearly full disk, it would be past that at once.
+	if err := options.ProcessConfigString(accounts + "jetstream { sync_interval: always, max_file_store: 1024TB }\n"); err != nil {
 		return nil, err
 	}
 	host, port, err := net.SplitHostPort(b.config.Listen)
@@ -47,7 +60,7 @@ func (b *Broker) options() (*server.Options, error) {
 		return nil, fmt.Errorf("%q is not a port number", port)
 	}
 	if options.Port == 0 {
-		options.Port = server.RANDOM_PORT
+		options.Port = cmp.Or(b.Port(), server.RANDOM_PORT) // A restart keeps the port.
 	}
 	options.Host, options.StoreDir, options.ServerName = host, b.config.StoreDir, "pgpillar"
 	options.NoSigs = true
@@ -60,4 +73,4 @@ func (b *Broker) options() (*server.Options, error) {
 }
 
 // Port is the port that the embedded server listens on.
-func (b *Broker) Port() int { return b.server.Addr().(*net.TCPAddr).Port }
+func (b *Broker) Port() int { return int(b.port.Load()) }

@@ -8,6 +8,8 @@ import (
 	"time"
 
 	"golang.org/x/time/rate"
+
+	"github.com/pgpillar/pgpillar/master/internal/disk"
 )
 
 // serverLog passes the server's log to slog. It drops traces, which hold payloads.
@@ -17,20 +19,25 @@ type serverLog struct {
 	fatal atomic.Pointer[error]
 	// putOff lets through one a minute of the lines that a returning fleet causes by the thousand.
 	putOff rate.Sometimes
+	// disk hears of writes that found no space. The server reports them nowhere else.
+	disk *disk.Local
 }
 
-func newServerLog(log *slog.Logger) *serverLog {
-	return &serverLog{log: log, putOff: rate.Sometimes{Interval: time.Minute}}
+func newServerLog(log *slog.Logger, disk *disk.Local) *serverLog {
+	return &serverLog{log: log, disk: disk, putOff: rate.Sometimes{Interval: time.Minute}}
 }
 
 func (l *serverLog) Tracef(string, ...any) {}
 func (l *serverLog) Debugf(string, ...any) {}
 
 func (l *serverLog) Noticef(format string, args ...any) { l.log.Debug(fmt.Sprintf(format, args...)) }
-func (l *serverLog) Warnf(format string, args ...any)   { l.log.Warn(fmt.Sprintf(format, args...)) }
+func (l *serverLog) Warnf(format string, args ...any)   { l.Errorf(format, args...) }
 
 func (l *serverLog) Errorf(format string, args ...any) {
 	message := fmt.Sprintf(format, args...)
+	if disk.RanOut(message) {
+		l.disk.SetFailed(true)
+	}
 	if strings.HasSuffix(message, errBusy.Error()) || strings.HasSuffix(message, ErrNotActive.Error()) {
 		l.putOff.Do(func() { l.log.Warn(message + "; peers try again by themselves, and this is logged once a minute") })
 		return

@@ -25,7 +25,7 @@ func TestCommandsGetInWhileDaemonsArePutOff(t *testing.T) {
 
 func TestAReturningFleetDoesNotFloodTheLog(t *testing.T) {
 	var lines strings.Builder
-	log := newServerLog(slog.New(slog.NewTextHandler(&lines, nil)))
+	log := newServerLog(slog.New(slog.NewTextHandler(&lines, nil)), nil)
 	for range 3 {
 		for _, err := range []error{errBusy, ErrNotActive, errors.New("bad certificate")} {
 			log.Errorf("TLS handshake error: %v", err)

@@ -1,6 +1,7 @@
 // Package journal is a JetStream stream with one writer. Every write names the
 // position that it follows, so a retry cannot store it twice, and a master that
-// has been replaced cannot store it at all.
+// has been replaced cannot store it at all. While the disk is full, entries go
+// to a reserve, and reach the stream at the same positions later.
 package journal
 
 import (
@@ -49,6 +50,7 @@ type Entry struct {
 type Journal struct {
 	Reader
 	conn *nats.Conn
+	disk Disk
 	// Broken ends, with the cause, when nothing more can be written.
 	Broken context.Context
 	queued daemon.Signal
@@ -65,21 +67,43 @@ type pending struct {
 }
 
 // Open creates or updates the stream. The journal can be written until ctx ends.
-func Open(ctx context.Context, js jetstream.JetStream, config jetstream.StreamConfig) (*Journal, error) {
+func Open(ctx context.Context, js jetstream.JetStream, disk Disk, config jetstream.StreamConfig) (*Journal, error) {
 	config.Storage, config.AllowAtomicPublish, config.DenyDelete = jetstream.FileStorage, true, true
-	if existing, err := js.Stream(ctx, config.Name); err == nil {
-		config.FirstSeq = existing.CachedInfo().Config.FirstSeq
-	}
-	stream, err := js.CreateOrUpdateStream(ctx, config)
+	stream, err := openStream(ctx, js, disk, config)
 	if err != nil {
 		return nil, fmt.Errorf("opening the stream %s: %w", config.Name, err)
 	}
-	end := stream.CachedInfo().State.LastSeq
-	j := &Journal{Reader: Reader{js, stream}, conn: js.Conn(), queued: daemon.NewSignal(), stored: end, promised: end}
+	overflow, err := openOverflow(disk, config.Name)
+	if err != nil {
+		return nil, err
+	}
+	end := max(stream.CachedInfo().State.LastSeq, lastOf(overflow.entries()))
+	j := &Journal{Reader: Reader{js, stream, overflow}, conn: js.Conn(), disk: disk, queued: daemon.NewSignal(), stored: end, promised: end}
 	broken, breakFor := context.WithCancelCause(ctx)
 	j.Broken = broken
 	go func() { breakFor(fmt.Errorf("writing to the stream %s: %w", config.Name, j.write(broken))) }()
 	return j, nil
+}
+
+// openStream leaves a stream's settings alone on a full disk, except for a new retention, which may make room.
+func openStream(ctx context.Context, js jetstream.JetStream, disk Disk, config jetstream.StreamConfig) (jetstream.Stream, error) {
+	existing, err := js.Stream(ctx, config.Name)
+	if err != nil {
+		stream, err := js.CreateOrUpdateStream(ctx, config)
+		if err != nil {
+			err = errors.Join(err, disk.Room())
+		}
+		return stream, err
+	}
+	config.FirstSeq = existing.CachedInfo().Config.FirstSeq
+	if disk.Room() != nil && config.MaxAge == existing.CachedInfo().Config.MaxAge {
+		return existing, nil
+	}
+	stream, err := js.CreateOrUpdateStream(ctx, config)
+	if err != nil && disk.Room() != nil {
+		return existing, nil //nolint:nilerr // The next start tries again.
+	}
+	return stream, err
 }
 
 // End is the position of the last entry on disk.
@@ -118,9 +142,12 @@ func (j *Journal) Append(entries []Entry, place func(*Entry)) (wait func() error
 }
 
 func (j *Journal) write(ctx context.Context) error {
-	for j.queued.Wait(ctx, time.Hour) {
+	for j.queued.Wait(ctx, j.overflow.idleTime()) {
+		if err := j.drain(ctx); err != nil {
+			return err
+		}
 		for batch := j.take(); len(batch) > 0; batch = j.take() {
-			if err := j.commit(ctx, batch); err != nil {
+			if err := j.store(ctx, batch); err != nil {
 				return err
 			}
 			j.mu.Lock()
@@ -139,23 +166,35 @@ func (j *Journal) write(ctx context.Context) error {
 func (j *Journal) take() (batch []pending) {
 	j.mu.Lock()
 	defer j.mu.Unlock()
-	n := 0
-	for size := 0; n < min(len(j.queue), maxBatch) && size < maxBatchBytes; n++ {
-		size += len(j.queue[n].Data)
-	}
+	n := batchLength(j.queue)
 	if batch, j.queue = j.queue[:n], j.queue[n:]; len(j.queue) == 0 {
 		j.queue = nil
 	}
 	return batch
 }
 
+// batchLength is how many of the first entries make one batch.
+func batchLength(queue []pending) (n int) {
+	for size := 0; n < min(len(queue), maxBatch) && size < maxBatchBytes; n++ {
+		size += len(queue[n].Data)
+	}
+	return n
+}
+
 // commit tries until the batch is known to be stored, or someone else's entry to be in its place.
+// It gives errNoRoom if the batch is for the reserve.
 func (j *Journal) commit(ctx context.Context, batch []pending) error {
 	mark, last := rand.Text()[:12], batch[len(batch)-1].Position
 	_, err := backoff.Retry(ctx, func() (none struct{}, _ error) {
+		if j.mustOverflow() {
+			return none, backoff.Permanent(errNoRoom)
+		}
 		err := j.send(ctx, batch, mark)
 		if err == nil {
 			return none, nil
+		}
+		if j.mustOverflow() {
+			return none, backoff.Permanent(errNoRoom)
 		}
 		ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 		defer cancel()

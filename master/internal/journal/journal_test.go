@@ -14,7 +14,7 @@ import (
 
 func open(t *testing.T, js jetstream.JetStream) *journal.Journal {
 	t.Helper()
-	j, err := journal.Open(t.Context(), js, jetstream.StreamConfig{Name: "J", Subjects: []string{"j.>"}})
+	j, err := journal.Open(t.Context(), js, journal.NoDisk{}, jetstream.StreamConfig{Name: "J", Subjects: []string{"j.>"}})
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"slices"
 	"strings"
 	"time"
 
@@ -25,18 +26,35 @@ var ErrEnough = errors.New("enough")
 type Reader struct {
 	js     jetstream.JetStream
 	stream jetstream.Stream
+	// overflow is nil without a reserve.
+	overflow *overflow
 }
 
 // Read opens a stream that exists.
-func Read(ctx context.Context, js jetstream.JetStream, name string) (Reader, error) {
+func Read(ctx context.Context, js jetstream.JetStream, disk Disk, name string) (Reader, error) {
+	// The reserve comes first, since entries move from there to the stream.
+	overflow, err := openOverflow(disk, name)
+	if err != nil {
+		return Reader{}, err
+	}
 	stream, err := js.Stream(ctx, name)
 	if err != nil {
 		return Reader{}, fmt.Errorf("opening the stream %s: %w", name, err)
 	}
-	return Reader{js, stream}, nil
+	return Reader{js, stream, overflow}, nil
 }
 
-// State is the stream's as of now, with a count for each subject.
+// Latest is the position of the last entry as of now.
+func (r Reader) Latest(ctx context.Context) (uint64, error) {
+	reserved := lastOf(r.overflow.entries())
+	stream, err := r.js.Stream(ctx, r.stream.CachedInfo().Config.Name)
+	if err != nil {
+		return 0, err
+	}
+	return max(stream.CachedInfo().State.LastSeq, reserved), nil
+}
+
+// State is the stream's as of now, with a count for each subject. It leaves out the reserve.
 func (r Reader) State(ctx context.Context) (jetstream.StreamState, error) {
 	// A handle of its own, because Info writes to the handle.
 	stream, err := r.js.Stream(ctx, r.stream.CachedInfo().Config.Name)
@@ -52,6 +70,11 @@ func (r Reader) State(ctx context.Context) (jetstream.StreamState, error) {
 
 // Last is a subject's last entry, or zero.
 func (r Reader) Last(ctx context.Context, subject string) (Entry, error) {
+	for _, entry := range slices.Backward(r.overflow.entries()) {
+		if entry.Subject == subject {
+			return entry, nil
+		}
+	}
 	msg, err := r.stream.GetLastMsgForSubject(ctx, subject)
 	if errors.Is(err, jetstream.ErrMsgNotFound) {
 		return Entry{}, nil
@@ -93,20 +116,22 @@ func (r Reader) consume(ctx context.Context, config jetstream.ConsumerConfig, us
 	return use(consumer)
 }
 
-// Scan visits the entries of the matching subjects that lie after one position, up to and including another.
+// Scan visits the entries of one subject, or with ">" of all, that lie after one position, up to and including another.
 func (r Reader) Scan(ctx context.Context, subjects string, after, upTo uint64, visit func(Entry) error) error {
-	s := &scan{r, subjects, after, upTo, visit}
-	for s.after < s.upTo {
-		_, err := backoff.Retry(ctx, func() (struct{}, error) { return struct{}{}, s.advance(ctx) },
-			backoff.WithBackOff(backoff.NewConstantBackOff(200*time.Millisecond)), backoff.WithMaxElapsedTime(patience))
-		if errors.Is(err, ErrEnough) {
-			break
-		}
-		if err != nil {
-			return err
+	reserved, inStream := r.overflow.entries(), upTo
+	if len(reserved) > 0 {
+		inStream = min(upTo, reserved[0].Position-1)
+	}
+	err := (&scan{r, subjects, after, inStream, visit}).run(ctx)
+	for _, entry := range reserved {
+		if err == nil && after < entry.Position && entry.Position <= upTo && (subjects == ">" || subjects == entry.Subject) {
+			err = visit(entry)
 		}
 	}
-	return nil
+	if errors.Is(err, ErrEnough) {
+		return nil
+	}
+	return err
 }
 
 type scan struct {
@@ -114,6 +139,17 @@ type scan struct {
 	subjects    string
 	after, upTo uint64
 	visit       func(Entry) error
+}
+
+func (s *scan) run(ctx context.Context) error {
+	for s.after < s.upTo {
+		_, err := backoff.Retry(ctx, func() (struct{}, error) { return struct{}{}, s.advance(ctx) },
+			backoff.WithBackOff(backoff.NewConstantBackOff(200*time.Millisecond)), backoff.WithMaxElapsedTime(patience))
+		if err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // advance fails unless it gets further. The consumer may sit on a replica that lags, so only the leader is believed that nothing is left.

@@ -26,6 +26,7 @@ const (
 // Store is the open bucket.
 type Store struct {
 	*journal.Journal
+	disk journal.Disk
 	// unread holds the values of the tables that have not been loaded, by table and name.
 	unread map[string]map[string][]byte
 
@@ -48,12 +49,12 @@ func StreamConfig(replicas int) jetstream.StreamConfig {
 
 // Open loads the store and begins a new epoch. So a master that takes over, or
 // was restored from a copy, outranks the one before it and what agents hold.
-func Open(ctx context.Context, js jetstream.JetStream, replicas int) (*Store, error) {
-	j, err := journal.Open(ctx, js, StreamConfig(replicas))
+func Open(ctx context.Context, js jetstream.JetStream, disk journal.Disk, replicas int) (*Store, error) {
+	j, err := journal.Open(ctx, js, disk, StreamConfig(replicas))
 	if err != nil {
 		return nil, err
 	}
-	s := &Store{Journal: j, unread: map[string]map[string][]byte{}}
+	s := &Store{Journal: j, disk: disk, unread: map[string]map[string][]byte{}}
 	if err := j.Scan(ctx, ">", 0, j.End(), s.gather); err != nil {
 		return nil, fmt.Errorf("reading the master's store: %w", err)
 	}
@@ -68,7 +69,7 @@ func Open(ctx context.Context, js jetstream.JetStream, replicas int) (*Store, er
 		return nil, err
 	}
 	master.Format, master.Epoch = format, max(master.Epoch+1, time.Now().UnixMilli())
-	return s, s.master.Put(ctx, "", master)
+	return s, s.master.put(ctx, "", master)
 }
 
 func (s *Store) gather(entry journal.Entry) error {

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
+	"reflect"
 	"slices"
 	"sync"
 
@@ -14,10 +15,15 @@ import (
 	"github.com/pgpillar/pgpillar/pkg/wire"
 )
 
+// ordersTable is written even on a full disk. Each order has its event first, and the trail says which orders may use the reserve.
+const ordersTable = "orders"
+
 // Table is the records of one type, read from memory and written through.
 type Table[Record any] struct {
 	journal *journal.Journal
 	prefix  string
+	// room says whether a record may be put.
+	room func() error
 
 	mu      sync.RWMutex
 	records map[string]Record
@@ -26,7 +32,10 @@ type Table[Record any] struct {
 
 // Load takes up a table. It is called once for each, while the master starts.
 func Load[Record any](s *Store, name string) (*Table[Record], error) {
-	t := &Table[Record]{journal: s.Journal, prefix: subjects + name + ".", records: map[string]Record{}}
+	t := &Table[Record]{journal: s.Journal, prefix: subjects + name + ".", room: s.disk.Room, records: map[string]Record{}}
+	if name == ordersTable {
+		t.room = func() error { return nil }
+	}
 	for key, value := range s.unread[name] {
 		var record Record
 		if err := json.Unmarshal(value, &record); err != nil {
@@ -54,7 +63,19 @@ func (t *Table[Record]) All() []Record {
 }
 
 // Put returns once the record is on disk. Callers do not write one name at once.
+// On a full disk it fails at once, unless the record is there already.
 func (t *Table[Record]) Put(ctx context.Context, name string, record Record) error {
+	full := t.room()
+	if full == nil {
+		return t.put(ctx, name, record)
+	}
+	if present, found := t.Get(name); found && reflect.DeepEqual(present, record) {
+		return nil
+	}
+	return full
+}
+
+func (t *Table[Record]) put(ctx context.Context, name string, record Record) error {
 	value, err := json.Marshal(record)
 	if err != nil {
 		return err
@@ -63,7 +84,7 @@ func (t *Table[Record]) Put(ctx context.Context, name string, record Record) err
 	return t.write(ctx, journal.Entry{Subject: t.prefix + key, Data: value}, key, &record)
 }
 
-// Delete forgets the record of name.
+// Delete forgets the record of name, even on a full disk.
 func (t *Table[Record]) Delete(ctx context.Context, name string) error {
 	key := wire.Token(name)
 	return t.write(ctx, journal.Entry{Subject: t.prefix + key, Header: nats.Header{operationHeader: {deleted}}}, key, nil)

@@ -64,7 +64,7 @@ func (t *Trail) measure(ctx context.Context) error {
 	return nil
 }
 
-// Room is ErrFull unless a change to the cluster could be recorded.
+// Room is ErrFull, or says that the disk is full, unless a change to the cluster could be recorded.
 func (t *Trail) Room(ctx context.Context, cluster string) error {
 	if err := t.room(ctx, masterSubject, ordinaryShare); err != nil {
 		return err
@@ -80,6 +80,9 @@ func (t *Trail) Fullness() float64 {
 }
 
 func (t *Trail) room(ctx context.Context, subject string, share float64) error {
+	if err := t.diskRoom(share); err != nil {
+		return err
+	}
 	t.mu.Lock()
 	age, err := time.Since(t.usage.measured), t.judge(subject, share)
 	t.mu.Unlock()
@@ -90,6 +93,17 @@ func (t *Trail) room(ctx context.Context, subject string, share float64) error {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	return t.judge(subject, share)
+}
+
+// diskRoom lets those into the disk's reserve that may use the trail's.
+func (t *Trail) diskRoom(share float64) error {
+	switch {
+	case share < 1:
+		return t.disk.Room()
+	case share == 1:
+		return t.disk.UrgentRoom()
+	}
+	return nil
 }
 
 func (t *Trail) judge(subject string, share float64) error {

@@ -29,7 +29,7 @@ const (
 	accessSubject = subjects + "access"
 
 	// GapSubject has the empty entries that stand, after a restore, for positions that the backup lacked.
-	GapSubject = subjects + "gap"
+	GapSubject = subjects + journal.Gap
 
 	sealHeader = "Pgpillar-Seal"
 )
@@ -55,6 +55,7 @@ func (c Config) StreamConfig(replicas int) jetstream.StreamConfig {
 type Trail struct {
 	*journal.Journal
 	config Config
+	disk   journal.Disk
 	// sealKey keeps whoever runs the broker from writing, moving or rehashing events unnoticed.
 	sealKey []byte
 	// chains are new with each epoch, for after a restore a SIEM may hold other events under the numbers that are next.
@@ -72,12 +73,12 @@ type Trail struct {
 }
 
 // Open creates the stream and the SIEM's consumer if they are not there. The trail can be written until ctx ends.
-func Open(ctx context.Context, js jetstream.JetStream, config Config, replicas int, sealKey []byte) (*Trail, error) {
-	j, err := journal.Open(ctx, js, config.StreamConfig(replicas))
+func Open(ctx context.Context, js jetstream.JetStream, disk journal.Disk, config Config, replicas int, sealKey []byte) (*Trail, error) {
+	j, err := journal.Open(ctx, js, disk, config.StreamConfig(replicas))
 	if err != nil {
 		return nil, err
 	}
-	t := &Trail{Journal: j, config: config, sealKey: sealKey, chains: map[string]string{}, links: map[string]audit.Link{}, grown: make(chan struct{})}
+	t := &Trail{Journal: j, config: config, disk: disk, sealKey: sealKey, chains: map[string]string{}, links: map[string]audit.Link{}, grown: make(chan struct{})}
 	for _, subject := range []string{masterSubject, accessSubject} {
 		last, err := j.Last(ctx, subject)
 		if err != nil {

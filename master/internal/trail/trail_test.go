@@ -29,7 +29,7 @@ func must[T any](value T, err error) T {
 func roomy() trail.Config { return trail.Config{MaxMegabytes: 100, MaxEventsPerSource: 100_000} }
 
 func open(t *testing.T, js jetstream.JetStream, config trail.Config) *trail.Trail {
-	return must(trail.Open(t.Context(), js, config, 1, []byte("key")))
+	return must(trail.Open(t.Context(), js, journal.NoDisk{}, config, 1, []byte("key")))
 }
 
 // chain gives events of the cluster a that follow last.

@@ -1,0 +1,34 @@
+package disk
+
+import (
+	"slices"
+	"sync/atomic"
+
+	"github.com/pgpillar/pgpillar/pkg/reserve"
+)
+
+// Cluster is the disks of external servers, as they last reported them. They are not the master's, so it has no reserve there.
+type Cluster struct {
+	Servers int
+	spaces  atomic.Pointer[[]Space]
+}
+
+// Report replaces what is known.
+func (c *Cluster) Report(spaces []Space) { c.spaces.Store(&spaces) }
+
+// Spaces gives what was last reported.
+func (c *Cluster) Spaces() []Space {
+	if spaces := c.spaces.Load(); spaces != nil {
+		return slices.Clone(*spaces)
+	}
+	return nil
+}
+
+// Room is ErrFull while the servers have only their headroom left.
+func (c *Cluster) Room() error { return ClusterRoom(c.Spaces(), c.Servers) }
+
+// UrgentRoom leaves it to the servers to refuse.
+func (*Cluster) UrgentRoom() error { return nil }
+
+// Reserve gives none.
+func (*Cluster) Reserve(string) (*reserve.File, [][]byte, error) { return nil, nil, nil }
