@@ -17,7 +17,7 @@ func TestCacheRecoversWhereverTheDiskRanOut(t *testing.T) {
 		id := source.Commit(top(text))
 		disk.Leave(pages << 12)
 		if _, err := repo.Fetch(t.Context()); pages == 0 {
-			wantError(t, err, "no space left")
+			wantError(t, err, "the disk is full: writing to "+disk.Dir+":")
 		}
 		if left := must(filepath.Glob(disk.Dir + "/objects/pack/tmp*")); len(left) > 0 {
 			t.Errorf("with %d pages free, a fetch left %v", pages, left)

@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"syscall"
 
 	"github.com/go-git/go-billy/v5/osfs"
 	"github.com/go-git/go-git/v5/plumbing"
@@ -62,7 +63,13 @@ func (s *store) missing(hashes []plumbing.Hash) []plumbing.Hash {
 }
 
 // addPack stores the packfile that write produces. It goes through a file so that readers never wait for the network.
-func (s *store) addPack(write func(io.Writer) error) error {
+func (s *store) addPack(write func(io.Writer) error) (err error) {
+	defer func() {
+		// The name of a temporary file would make each poll's error a new one.
+		if errors.Is(err, syscall.ENOSPC) {
+			err = fmt.Errorf("the disk is full: writing to %s: %w", s.dir, syscall.ENOSPC)
+		}
+	}()
 	spool, err := os.CreateTemp(s.dir, "incoming")
 	if err != nil {
 		return err
