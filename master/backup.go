@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/klauspost/compress/zstd"
+	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/pgpillar/pgpillar/master/internal/broker"
 	"github.com/pgpillar/pgpillar/master/internal/journal"
@@ -68,7 +69,7 @@ func Backup(ctx context.Context, config Config, out io.Writer) (summary BackupSu
 	summary.Time, err = head.Time, encoder.Encode(head)
 	// The store comes first, so that the copy of the trail explains all that is in it.
 	if err == nil {
-		err = copyStream(ctx, b, store.Stream, func(entry journal.Entry) error {
+		err = copyStore(ctx, b, func(entry journal.Entry) error {
 			summary.Records++
 			return encoder.Encode(backupItem{Store: &entry})
 		})
@@ -83,6 +84,27 @@ func Backup(ctx context.Context, config Config, out io.Writer) (summary BackupSu
 		return summary, err
 	}
 	return summary, errors.Join(encoder.Encode(backupItem{End: &summary}), compressed.Close())
+}
+
+// copyStore adds the records that the store has lost and its copy has, as a master's start would.
+func copyStore(ctx context.Context, b *broker.Broker, visit func(journal.Entry) error) error {
+	positions := map[string]uint64{}
+	take := func(entry journal.Entry) error {
+		if entry.Position <= positions[entry.Subject] {
+			return nil
+		}
+		positions[entry.Subject] = entry.Position
+		return visit(entry)
+	}
+	storeErr := copyStream(ctx, b, store.Stream, take)
+	if storeErr != nil && !errors.Is(storeErr, jetstream.ErrStreamNotFound) {
+		return storeErr
+	}
+	err := copyStream(ctx, b, store.CopyStream, func(entry journal.Entry) error { return take(store.Original(entry)) })
+	if errors.Is(err, jetstream.ErrStreamNotFound) {
+		return storeErr
+	}
+	return err
 }
 
 // copyStream goes on until it has caught up, because a record that is written again moves to the end.

@@ -50,12 +50,12 @@ func Restore(ctx context.Context, backup io.ReadSeeker, dir, actor string) (summ
 		return summary, err
 	}
 	defer done()
-	for _, name := range []string{store.Stream, trail.Stream} {
+	for _, name := range []string{store.Stream, store.CopyStream, trail.Stream} {
 		if _, err := b.Store.Stream(ctx, name); !errors.Is(err, jetstream.ErrStreamNotFound) {
 			return summary, errors.Join(err, fmt.Errorf("the broker has a stream %s, which a restore never replaces; stop the masters, and begin with an empty store", name))
 		}
 	}
-	if err := b.Disks.DropReserves(store.Stream, trail.Stream); err != nil {
+	if err := b.Disks.DropReserves(store.Stream, store.CopyStream, trail.Stream); err != nil {
 		return summary, err
 	}
 	r := &restoration{config: config, broker: b, streams: map[string]*journal.Journal{}}

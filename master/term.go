@@ -74,10 +74,19 @@ func (m *term) run() error {
 	}
 }
 
-// openStore writes to both streams, which shuts the master before this one out of them.
+// openStore writes to every stream, which shuts the master before this one out of them.
 func (m *term) openStore(ctx context.Context) (err error) {
-	if m.store, err = store.Open(ctx, m.broker.Store, m.broker.Disks, m.broker.Replicas()); err != nil {
+	seen, err := trail.Witnessed(ctx, m.broker.Store, m.broker.Disks)
+	if err != nil {
 		return err
+	}
+	if m.store, err = store.Open(ctx, m.broker.Store, m.broker.Disks, m.broker.Replicas(), seen); err != nil {
+		return err
+	}
+	message := fmt.Sprint("epoch ", m.store.Master().Epoch)
+	if lost := m.store.Repaired; len(lost) > 0 {
+		m.log.Error("the store had lost records, which were repaired from its copy; check the disk", "count", len(lost), "last", lost[len(lost)-1])
+		message += fmt.Sprintf("; lost records of the store were repaired from its copy: %d, the last of them %s", len(lost), lost[len(lost)-1])
 	}
 	if err := m.openKeys(ctx); err != nil {
 		return err
@@ -85,12 +94,13 @@ func (m *term) openStore(ctx context.Context) (err error) {
 	if m.trail, err = openTrail(ctx, m.config, m.broker, m.keys); err != nil {
 		return err
 	}
+	m.trail.Witness(m.store.End)
 	if err := m.broker.Disks.Allocate(); err != nil {
 		m.log.Error("could not allocate the reserve for a full disk", "error", err)
 	}
 	host, _ := os.Hostname() // The epoch tells masters apart too.
 	return m.trail.Record(ctx, audit.MasterActive, "", audit.Data{
-		Actor: string(mtls.Master), Outcome: audit.Succeeded, Node: host, Message: fmt.Sprint("epoch ", m.store.Master().Epoch),
+		Actor: string(mtls.Master), Outcome: audit.Succeeded, Node: host, Message: message,
 	})
 }
 

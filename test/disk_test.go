@@ -60,11 +60,12 @@ func TestAccessIsTakenAwayOnAFullDisk(t *testing.T) {
 	received := testbed.WriteFile(t, filepath.Join(t.TempDir(), "received"), "")
 	s.once(0, "--file", received)
 	f.lease(0)
-	wantFindings(t, doctor(t, f.path("operator.yaml")))
+	const noKey = "warning master gpg: pgpillar.asc"
+	wantFindings(t, doctor(t, f.path("operator.yaml")), noKey)
 
 	t.Log("The warning comes while everything works.")
 	disk.Leave(70 << 20)
-	wantFindings(t, doctor(t, f.path("operator.yaml")), "warning master disk: MiB free")
+	wantFindings(t, doctor(t, f.path("operator.yaml")), noKey, "warning master disk: MiB free")
 	wantIn(t, mustGet(t, f.http+"/metrics"), "pgpillar_master_disk_used_ratio 0.9", "pgpillar_master_disk_full 0")
 	f.issue("operator/early")
 
@@ -87,7 +88,7 @@ func TestAccessIsTakenAwayOnAFullDisk(t *testing.T) {
 	f.want(1, "access", "unlock", "a", "kim").Says(t, diskFull)
 	f.want(1, "key", "issue", "operator/late", "--out", filepath.Join(t.TempDir(), "out")).Says(t, diskFull)
 	wantIn(t, toJSON(f.status("a").Problems), diskFull)
-	wantFindings(t, doctor(t, f.path("operator.yaml")), "failed master disk: "+diskFull)
+	wantFindings(t, doctor(t, f.path("operator.yaml")), noKey, "failed master disk: "+diskFull)
 	wantIn(t, mustGet(t, f.http+"/metrics"), "pgpillar_master_disk_used_ratio 1\n", "pgpillar_master_disk_full 1")
 	f.repo.Commit(map[string]string{"a.sls": strings.Replace(leasePillar, "lee: {}", "lee: {}, later: {}", 1)})
 	awaitLog(t, f.master, "cannot follow.*no space left")
@@ -154,6 +155,7 @@ func TestExternalServersKeepRoomForLocks(t *testing.T) {
 	f.siem().feed(12, strings.Repeat("x", 100<<10))
 	awaitLog(t, f.master, "changes have stopped")
 	f.lease(1).Says(t, "the NATS server pgpillar-1's disk is full", "max_file_store")
+	f.want(0, "key", "delete", "agent/a/feeder")
 	f.want(0, "access", "lock", "a", "kim")
 	a.wantLogins("app lee")
 	doctor(t, f.path("operator.yaml"), "a").Says(t, "the NATS server pgpillar-1's disk is full")

@@ -25,8 +25,13 @@ const (
 
 // Store is the open bucket.
 type Store struct {
-	*journal.Journal
-	disk journal.Disk
+	// Broken ends, with the cause, when nothing more can be written.
+	Broken context.Context
+	// Repaired names the records that had been lost, and that Open took from the copy.
+	Repaired []string
+
+	streams streams
+	disk    journal.Disk
 	// unread holds the values of the tables that have not been loaded, by table and name.
 	unread map[string]map[string][]byte
 
@@ -49,14 +54,22 @@ func StreamConfig(replicas int) jetstream.StreamConfig {
 
 // Open loads the store and begins a new epoch. So a master that takes over, or
 // was restored from a copy, outranks the one before it and what agents hold.
-func Open(ctx context.Context, js jetstream.JetStream, disk journal.Disk, replicas int) (*Store, error) {
-	j, err := journal.Open(ctx, js, disk, StreamConfig(replicas))
+// seen is a position that the store is known to have reached.
+func Open(ctx context.Context, js jetstream.JetStream, disk journal.Disk, replicas int, seen uint64) (*Store, error) {
+	streams, err := openStreams(ctx, js, disk, replicas)
 	if err != nil {
 		return nil, err
 	}
-	s := &Store{Journal: j, disk: disk, unread: map[string]map[string][]byte{}}
-	if err := j.Scan(ctx, ">", 0, j.End(), s.gather); err != nil {
-		return nil, fmt.Errorf("reading the master's store: %w", err)
+	entries, lost, err := streams.load(ctx, seen)
+	if err != nil {
+		return nil, err
+	}
+	s := &Store{Broken: streams.broken(), streams: streams, disk: disk, unread: map[string]map[string][]byte{}}
+	for _, entry := range entries {
+		s.gather(entry)
+	}
+	for _, entry := range lost {
+		s.Repaired = append(s.Repaired, strings.TrimPrefix(entry.Subject, subjects))
 	}
 	if s.master, err = Load[Master](s, "master"); err != nil {
 		return nil, err
@@ -72,7 +85,7 @@ func Open(ctx context.Context, js jetstream.JetStream, disk journal.Disk, replic
 	return s, s.master.put(ctx, "", master)
 }
 
-func (s *Store) gather(entry journal.Entry) error {
+func (s *Store) gather(entry journal.Entry) {
 	table, name, _ := strings.Cut(strings.TrimPrefix(entry.Subject, subjects), ".")
 	if entry.Header.Get(operationHeader) == "" {
 		if s.unread[table] == nil {
@@ -80,8 +93,10 @@ func (s *Store) gather(entry journal.Entry) error {
 		}
 		s.unread[table][name] = entry.Data
 	}
-	return nil
 }
+
+// End is the position of the last record on disk.
+func (s *Store) End() uint64 { return s.streams.store.End() }
 
 func load[Record any](s *Store, name string, table **Table[Record]) (err error) {
 	*table, err = Load[Record](s, name)

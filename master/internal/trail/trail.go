@@ -8,6 +8,7 @@ import (
 	"encoding/base64"
 	"encoding/json"
 	"fmt"
+	"strconv"
 	"strings"
 	"sync"
 	"time"
@@ -68,6 +69,8 @@ type Trail struct {
 	links     map[string]audit.Link
 	usage     usage
 	observers []func(audit.Event)
+	// storeEnd may be nil.
+	storeEnd func() uint64
 	// grown is closed, and replaced, whenever events have been stored.
 	grown chan struct{}
 }
@@ -158,6 +161,9 @@ func (t *Trail) enqueue(subject string, events []audit.Event) (stored func() err
 	}
 	written := t.Append(entries, func(entry *journal.Entry) {
 		entry.Header, end = nats.Header{sealHeader: {t.seal(*entry)}}, entry.Position
+		if subject == masterSubject && t.storeEnd != nil {
+			entry.Header.Set(storeHeader, strconv.FormatUint(t.storeEnd(), 10))
+		}
 		t.usage.add(*entry)
 	})
 	return func() error {
