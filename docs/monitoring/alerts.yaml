@@ -82,6 +82,22 @@ groups:
           summary: The audit trail is over 80% full, and changes stop at 95%.
           description: Raise audit.max_megabytes, or shorten audit.retention.
 
+      - alert: PgpillarDiskFilling
+        expr: pgpillar_master_disk_used_ratio > 0.9
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: The disk of a master or of a NATS server is over 90% full.
+          description: Run `pgpillar doctor` to see which, and make room there.
+
+      - alert: PgpillarDiskFull
+        expr: pgpillar_master_disk_full == 1
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: A full disk has stopped all changes but locks, revokes and the deletion of keys.
+          description: Run `pgpillar doctor` to see which, and make room there.
+
       - alert: PgpillarAuthorityExpiring
         expr: pgpillar_master_certificate_expiry_timestamp_seconds{kind="authority"} - time() < 60 * 86400
         for: 15m

@@ -137,6 +137,32 @@ tests:
 
   - interval: 1m
     input_series:
+      - {series: 'pgpillar_master_disk_used_ratio{instance="bad"}', values: 0.95x120}
+      - {series: 'pgpillar_master_disk_used_ratio{instance="good"}', values: 0.85x120}
+    alert_rule_test:
+      - alertname: PgpillarDiskFilling
+        eval_time: 2h
+        exp_alerts:
+          - exp_labels: {instance: bad, severity: warning}
+            exp_annotations:
+              summary: The disk of a master or of a NATS server is over 90% full.
+              description: Run `pgpillar doctor` to see which, and make room there.
+
+  - interval: 1m
+    input_series:
+      - {series: 'pgpillar_master_disk_full{instance="bad"}', values: 1x120}
+      - {series: 'pgpillar_master_disk_full{instance="good"}', values: 0x120}
+    alert_rule_test:
+      - alertname: PgpillarDiskFull
+        eval_time: 2h
+        exp_alerts:
+          - exp_labels: {instance: bad, severity: critical}
+            exp_annotations:
+              summary: A full disk has stopped all changes but locks, revokes and the deletion of keys.
+              description: Run `pgpillar doctor` to see which, and make room there.
+
+  - interval: 1m
+    input_series:
       - {series: 'pgpillar_master_certificate_expiry_timestamp_seconds{instance="bad", kind="authority"}', values: 5000000x120}
       - {series: 'pgpillar_master_certificate_expiry_timestamp_seconds{instance="good", kind="authority"}', values: 6000000x120}
     alert_rule_test:
