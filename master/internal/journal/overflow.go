@@ -147,7 +147,7 @@ func (j *Journal) drain(ctx context.Context) error {
 	defer cancel()
 	stream, err := j.js.Stream(ask, j.stream.CachedInfo().Config.Name)
 	if err != nil {
-		return nil //nolint:nilerr // The broker may be restarting, and the entries are safe where they are.
+		return nil // The broker may be restarting, and the entries are safe where they are.
 	}
 	for rest := lacking(held, stream.CachedInfo().State.LastSeq, j.GapEntry()); len(rest) > 0; {
 		n := batchLength(rest)
