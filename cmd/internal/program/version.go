@@ -50,6 +50,7 @@ func (b build) String() string {
 }
 
 // Complete gives root what both programs have: version, --version and, in a build for packages, manual.
+// It also refuses repeated flags, so it comes after all commands and flags are added.
 func Complete(root *cobra.Command) *cobra.Command {
 	root.Version = thisBuild().String()
 	root.SetVersionTemplate("{{.Name}} {{.Version}}\n")
@@ -57,6 +58,7 @@ func Complete(root *cobra.Command) *cobra.Command {
 	root.Flags().Bool("version", false, "say what was built")
 	root.AddCommand(versionCommand(root))
 	addManual(root)
+	refuseRepeats(root)
 	return root
 }
 
