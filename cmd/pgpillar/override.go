@@ -3,6 +3,7 @@ package main
 import (
 	"errors"
 	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -11,6 +12,7 @@ import (
 
 func overrideCommand() *cobra.Command {
 	var request wire.OverrideRequest
+	var policies []string
 	cmd := &cobra.Command{
 		Use:   "override TARGET (--policy NAME | --adopt | --brake | --rollout | --history | --author NAME) --reason TEXT",
 		Short: "Lift a block, on the record, and apply",
@@ -25,7 +27,7 @@ func overrideCommand() *cobra.Command {
 		Args: arguments(1, 1),
 	}
 	flags := cmd.Flags()
-	flags.StringVar(&request.Name, "policy", "", "lift the present findings of the soft-mandatory policy `NAME`")
+	flags.StringArrayVar(&policies, "policy", nil, "lift the present findings of the soft-mandatory policy `NAME`; may be repeated")
 	flags.Bool("adopt", false, "let the present release take from roles and databases that pgpillar has never managed, or take over a clone's ledger")
 	flags.Bool("brake", false, "let the present release take away more than the brake allows")
 	flags.Bool("rollout", false, "release the head now, though an earlier wave has failed or is not done")
@@ -54,7 +56,7 @@ func overrideCommand() *cobra.Command {
 		case *history:
 			request.Block = wire.BlockHistory
 		default:
-			request.Block = wire.BlockPolicy
+			request.Block, request.Name = wire.BlockPolicy, strings.Join(policies, "\n")
 		}
 		outcomes, err := ask(cmd, wire.Override, request)
 		if err != nil {
@@ -64,7 +66,7 @@ func overrideCommand() *cobra.Command {
 			diagnose("note", "the rewritten history is accepted")
 		}
 		err = printOutcomes(outcomes, format.name, false)
-		if errors.Is(err, exitBlocked) && recorded(request, outcomes) {
+		if errors.Is(err, exitBlocked) && recorded(request.Block, policies, outcomes) {
 			diagnose("note", "the override is recorded, and holds once the other blocks are lifted")
 			return nil
 		}
@@ -74,10 +76,10 @@ func overrideCommand() *cobra.Command {
 }
 
 // recorded tells whether an override outlasts the other blocks. An adoption or the brake's holds only for a release that follows at once.
-func recorded(request wire.OverrideRequest, outcomes []wire.Outcome) bool {
+func recorded(block wire.Block, policies []string, outcomes []wire.Outcome) bool {
 	refused := func(o wire.Outcome) bool {
-		findings := slices.DeleteFunc(slices.Clone(o.Findings), func(f wire.Finding) bool { return f.Policy != request.Name })
+		findings := slices.DeleteFunc(slices.Clone(o.Findings), func(f wire.Finding) bool { return !slices.Contains(policies, f.Policy) })
 		return len(findings) == 0 || slices.ContainsFunc(findings, wire.Finding.Blocks)
 	}
-	return request.Block == wire.BlockAuthor || request.Block == wire.BlockPolicy && !slices.ContainsFunc(outcomes, refused)
+	return block == wire.BlockAuthor || block == wire.BlockPolicy && !slices.ContainsFunc(outcomes, refused)
 }

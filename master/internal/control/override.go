@@ -26,6 +26,11 @@ func (p plea) data(cluster, commit string, outcome audit.Outcome) audit.Data {
 	return audit.Data{Actor: p.order.actor, Trigger: audit.ByOperator, Outcome: outcome, Cluster: cluster, Commit: commit, Reason: p.Reason}
 }
 
+// policies are those to override. The request has one name on each line.
+func (p plea) policies() []string {
+	return slices.Compact(slices.Sorted(strings.SplitSeq(p.Name, "\n")))
+}
+
 // Override lifts a block, on the record, and applies.
 func (c *Controller) Override(ctx context.Context, operator mtls.Identity, request wire.OverrideRequest) ([]wire.Outcome, error) {
 	if request.Reason = strings.TrimSpace(request.Reason); request.Reason == "" {
@@ -88,28 +93,68 @@ func (c *Controller) deny(ctx context.Context, p plea, cluster, commit string, w
 	return why
 }
 
-// overridePolicies leaves out the clusters that the policy does not block.
+// overridePolicies leaves out the clusters that none of the policies blocks. It does nothing if one of them blocks no cluster.
 func (c *Controller) overridePolicies(ctx context.Context, p plea) ([]wire.Outcome, error) {
+	policies := p.policies()
+	// A single policy needs no first pass: where it blocks nothing, nothing is done.
+	if len(policies) > 1 {
+		reviewed, err := c.onEach(ctx, p.Target, func(cluster *cluster, b branch) wire.Outcome {
+			r, err := cluster.reviewHead(ctx, b)
+			if r == nil {
+				return release.Outcome(cluster.name, nil, err)
+			}
+			return wire.Outcome{Cluster: cluster.name, Findings: r.Findings}
+		})
+		if err != nil {
+			return nil, err
+		}
+		if err := checkAllBlock(policies, p.Target, reviewed); err != nil {
+			return nil, err
+		}
+	}
 	outcomes, err := c.onEach(ctx, p.Target, func(cluster *cluster, b branch) wire.Outcome { return cluster.overridePolicy(ctx, b, p) })
 	outcomes = slices.DeleteFunc(outcomes, func(o wire.Outcome) bool { return o.Cluster == "" })
 	if err == nil && len(outcomes) == 0 {
-		err = fmt.Errorf("no policy %q blocks %s; `pgpillar status` shows what does", p.Name, p.Target)
+		err = checkAllBlock(policies, p.Target, nil)
 	}
 	return outcomes, err
 }
 
-// overridePolicy lifts the findings that one policy has now, and none that it has later. The outcome is zero if it has none.
+// checkAllBlock names the first of the policies that blocks none of the outcomes.
+func checkAllBlock(policies []string, target string, outcomes []wire.Outcome) error {
+	for _, policy := range policies {
+		if !slices.ContainsFunc(outcomes, func(o wire.Outcome) bool { return len(blocking(o.Findings, policy)) > 0 }) {
+			return fmt.Errorf("no policy %q blocks %s; `pgpillar status` shows what does", policy, target)
+		}
+	}
+	return nil
+}
+
+// blocking returns the findings of the policies that block a release.
+func blocking(findings []wire.Finding, policies ...string) []wire.Finding {
+	return slices.DeleteFunc(slices.Clone(findings), func(f wire.Finding) bool { return !f.Blocks() || !slices.Contains(policies, f.Policy) })
+}
+
+// overridePolicy lifts the findings that the policies have now, and none that they have later. If one
+// of them cannot be lifted, none is. The outcome is zero if they have no findings.
 func (c *cluster) overridePolicy(ctx context.Context, b branch, p plea) (none wire.Outcome) {
 	r, err := c.reviewHead(ctx, b)
 	if r == nil {
 		return release.Outcome(c.name, nil, err)
 	}
-	findings := slices.DeleteFunc(slices.Clone(r.Findings), func(f wire.Finding) bool { return !f.Blocks() || f.Policy != p.Name })
+	findings := blocking(r.Findings, p.policies()...)
 	if len(findings) == 0 {
 		return none
 	}
-	if why := c.mayOverride(r, findings, p); why != nil {
-		return r.Outcome(c.deny(ctx, p, c.name, b.head.ID, why))
+	for _, policy := range p.policies() {
+		one, own := p, blocking(findings, policy)
+		if len(own) == 0 {
+			continue
+		}
+		one.Name = policy
+		if why := c.mayOverride(r, own, one); why != nil {
+			return r.Outcome(c.deny(ctx, one, c.name, b.head.ID, why))
+		}
 	}
 	if err != nil {
 		return r.Outcome(err)
