@@ -30,11 +30,14 @@ func rotateCommand() *cobra.Command {
 
 It needs no commit and no approval. With overlap, the old login works until its grace
 period is over and its last session has ended; the master sees to that by itself.
-Without overlap, the old password stops working a moment before the new one is published.`,
+Without overlap, the old password stops working a moment before the new one is published.
+
+--now ends sessions on PostgreSQL only. A client that logged in to a pooler, such as
+PgBouncer, with the old password stays connected and can be served again. Close it there.`,
 		Example: `  pgpillar secret rotate billing-prod billing_app
   pgpillar secret rotate -G env:prod billing_app --now --reason "leaked in a build log"`,
 	}, wire.Rotate, &request)
-	cmd.Flags().BoolVar(&request.Now, "now", false, "after a leak: wait for neither replicas nor clients, and end the old password's sessions")
+	cmd.Flags().BoolVar(&request.Now, "now", false, "after a leak: wait for neither replicas nor clients, and end the old password's sessions on PostgreSQL")
 	return cmd
 }
 

@@ -102,7 +102,7 @@ func (c *cluster) attend(ctx context.Context, request wire.OrderRequest, at stan
 	r, err := c.readRotation(ctx, user)
 	for err == nil {
 		if err = c.sessions(ctx, r.Cutoffs); err == nil {
-			outcome.Details = append(outcome.Details, "its sessions are ended")
+			outcome.Details = append(outcome.Details, "its sessions on PostgreSQL are ended", "clients of a pooler, such as PgBouncer, are not disconnected; close them there")
 			return outcome
 		}
 		if worthWaiting(err) {
