@@ -7,6 +7,7 @@ import (
 	"crypto/x509"
 	"errors"
 	"fmt"
+	"io"
 	"net/http"
 
 	"github.com/go-git/go-git/v5/plumbing/transport"
@@ -15,21 +16,24 @@ import (
 	"github.com/pgpillar/pgpillar/pillar/internal/credential"
 )
 
-// dialHTTP shares one client among all fetches, so that a poll needs no new TLS handshake.
+// dialHTTP shares its connections among all fetches, so that a poll needs no new TLS handshake.
 func dialHTTP(config Config, endpoint transport.Endpoint) (dialer, error) {
 	pool := http.DefaultTransport.(*http.Transport).Clone()
+	// With HTTP/2, a request that is given up leaves its connection for the next one, though that may be dead.
+	pool.Protocols, pool.TLSClientConfig = new(http.Protocols), &tls.Config{}
+	pool.Protocols.SetHTTP1(true)
 	if config.CAFile != "" {
 		certificates, err := credential.Read(config.CAFile)
 		if err != nil {
 			return nil, fmt.Errorf("ca_file: %w", err)
 		}
-		pool.TLSClientConfig = &tls.Config{RootCAs: x509.NewCertPool()}
+		pool.TLSClientConfig.RootCAs = x509.NewCertPool()
 		if !pool.TLSClientConfig.RootCAs.AppendCertsFromPEM(certificates) {
 			return nil, fmt.Errorf("ca_file: %s holds no PEM certificate", config.CAFile)
 		}
 	}
-	client := githttp.NewClient(&http.Client{Transport: statusOnly{pool}})
-	return func(ctx context.Context) (origin, error) {
+	return func(ctx context.Context, dog watchdog) (origin, error) {
+		client := githttp.NewClient(&http.Client{Transport: statusOnly{watchedTransport{pool, dog}}})
 		var auth transport.AuthMethod
 		if config.TokenFile != "" {
 			token, err := credential.ReadToken(config.TokenFile)
@@ -49,6 +53,27 @@ func dialHTTP(config Config, endpoint transport.Endpoint) (dialer, error) {
 		}
 		return from, err
 	}, nil
+}
+
+// watchedTransport has a watchdog time the wait for a response, and for each part of its body.
+type watchedTransport struct {
+	pool *http.Transport
+	dog  watchdog
+}
+
+func (w watchedTransport) RoundTrip(request *http.Request) (*http.Response, error) {
+	defer w.dog.wait()()
+	response, err := w.pool.RoundTrip(request)
+	if err != nil {
+		// What broke this connection, such as a firewall that forgot it, may have broken the idle ones too.
+		w.pool.CloseIdleConnections()
+		return nil, err
+	}
+	response.Body = struct {
+		io.Reader
+		io.Closer
+	}{w.dog.reader(response.Body), response.Body}
+	return response, nil
 }
 
 // statusOnly turns a refusal into an error without its body, in which a server or proxy may echo the token.

@@ -28,7 +28,7 @@ type local struct{ storage *filesystem.Storage }
 
 // dialLocal opens the repository anew each time, because git may have repacked it.
 func dialLocal(path string) dialer {
-	return func(ctx context.Context) (origin, error) {
+	return func(ctx context.Context, _ watchdog) (origin, error) {
 		if err := ctx.Err(); err != nil {
 			return nil, err
 		}

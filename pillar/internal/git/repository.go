@@ -15,8 +15,12 @@ import (
 	"github.com/go-git/go-git/v5/plumbing/storer"
 )
 
-// fetchTimeout ends a fetch from a server that has stalled, whatever the caller's context allows.
-const fetchTimeout = 5 * time.Minute
+const (
+	// stallLimit is how long a server may send nothing. While git prepares a pack, it sends a sign of life every 5 seconds.
+	stallLimit = 25 * time.Second
+	// fetchTimeout ends a fetch from a server that never stops sending, whatever the caller's context allows.
+	fetchTimeout = 5 * time.Minute
+)
 
 // origin is one conversation with the followed repository, on disk or over the network.
 type origin interface {
@@ -26,7 +30,7 @@ type origin interface {
 	close()
 }
 
-type dialer func(context.Context) (origin, error)
+type dialer func(context.Context, watchdog) (origin, error)
 
 // Repository is a cache of a repository. It is safe for concurrent use.
 type Repository struct {
@@ -34,6 +38,8 @@ type Repository struct {
 	branch string
 	dial   dialer
 	cache  *store
+	// stallLimit is shorter in tests.
+	stallLimit time.Duration
 	// following is the branch of the last Fetch.
 	following atomic.Pointer[string]
 	merges    *merges
@@ -68,7 +74,7 @@ func Open(config Config, cacheDir string) (*Repository, error) {
 	if err != nil {
 		return nil, fmt.Errorf("repository: %w", err)
 	}
-	return &Repository{url: config.URL, branch: branch, dial: dial, cache: cache, merges: newMerges(cache)}, nil
+	return &Repository{url: config.URL, branch: branch, dial: dial, cache: cache, stallLimit: stallLimit, merges: newMerges(cache)}, nil
 }
 
 // Branch is the short name of the followed branch. Where none is configured,
@@ -118,13 +124,15 @@ func (r *Repository) Descends(commit, ancestor string) (bool, error) {
 func (r *Repository) download(ctx context.Context, choose func(storer.ReferenceStorer) ([]plumbing.Hash, error)) (err error) {
 	ctx, cancel := context.WithTimeout(ctx, fetchTimeout)
 	defer cancel()
+	ctx, abort := context.WithCancelCause(ctx)
+	defer abort(nil)
 	defer func() {
 		// A cancelled transport only says that its connection was closed.
 		if err != nil && ctx.Err() != nil {
-			err = ctx.Err()
+			err = context.Cause(ctx)
 		}
 	}()
-	from, err := r.dial(ctx)
+	from, err := r.dial(ctx, watchdog{r.stallLimit, abort})
 	if err != nil {
 		return err
 	}

@@ -24,6 +24,7 @@ import (
 // during the handshake, and lets ~/.ssh/config send it to another host.
 type sshSession struct {
 	conn           net.Conn
+	dog            watchdog
 	stdin          io.WriteCloser
 	stdout, stderr io.Reader
 }
@@ -37,17 +38,19 @@ func dialSSH(config Config, endpoint transport.Endpoint) (dialer, error) {
 	if _, err := sshConfig(config, user, address); err != nil {
 		return nil, err
 	}
-	return func(ctx context.Context) (origin, error) {
+	return func(ctx context.Context, dog watchdog) (origin, error) {
 		login, err := sshConfig(config, user, address)
 		if err != nil {
 			return nil, err
 		}
+		answered := dog.wait()
 		conn, err := new(net.Dialer).DialContext(ctx, "tcp", address)
+		answered()
 		if err != nil {
 			return nil, err
 		}
 		context.AfterFunc(ctx, func() { _ = conn.Close() })
-		s := &sshSession{conn: conn}
+		s := &sshSession{conn: conn, dog: dog}
 		if err := s.start(address, login, endpoint.Path); err != nil {
 			_ = conn.Close()
 			return nil, explainSSH(err, config)
@@ -87,6 +90,7 @@ func explainSSH(err error, config Config) error {
 }
 
 func (s *sshSession) start(address string, login *ssh.ClientConfig, path string) error {
+	defer s.dog.wait()()
 	conn, channels, requests, err := ssh.NewClientConn(s.conn, address, login)
 	if err != nil {
 		return err
@@ -102,6 +106,7 @@ func (s *sshSession) start(address string, login *ssh.ClientConfig, path string)
 	if err := errors.Join(errs[:]...); err != nil {
 		return err
 	}
+	s.stdout, s.stderr = s.dog.reader(s.stdout), s.dog.reader(s.stderr)
 	// As in git, ssh://HOST/~USER/PATH starts at a home folder.
 	if strings.HasPrefix(path, "/~") {
 		path = path[1:]
@@ -124,9 +129,10 @@ func (s *sshSession) AdvertisedReferencesContext(context.Context) (*packp.AdvRef
 }
 
 func (s *sshSession) UploadPack(_ context.Context, request *packp.UploadPackRequest) (*packp.UploadPackResponse, error) {
-	out := bufio.NewWriter(s.stdin)
+	out, sent := bufio.NewWriter(s.stdin), s.dog.wait()
 	err := errors.Join(request.UploadRequest.Encode(out), request.UploadHaves.Encode(out, false),
 		pktline.NewEncoder(out).EncodeString("done\n"), out.Flush(), s.stdin.Close())
+	sent()
 	if err != nil {
 		return nil, err
 	}
@@ -136,6 +142,7 @@ func (s *sshSession) UploadPack(_ context.Context, request *packp.UploadPackRequ
 
 // Close says that nothing more is wanted, so that the server logs no error for a poll.
 func (s *sshSession) Close() error {
+	defer s.dog.wait()()
 	_, _ = s.stdin.Write(pktline.FlushPkt)
 	return s.conn.Close()
 }
