@@ -128,6 +128,11 @@ func (o Outcome) Failed() bool {
 type FleetStatus struct {
 	// Commit is the head that the master works from.
 	Commit string `json:"commit"`
+	// Fetched is when the branch was last fetched with success, and FetchAge how many seconds ago by the master's clock.
+	// Both are absent until the first success. FetchOverdue says that newer commits may have been missed for too long.
+	Fetched      time.Time `json:"fetched,omitzero"`
+	FetchAge     *int      `json:"fetch_age_seconds,omitempty"`
+	FetchOverdue bool      `json:"fetch_overdue,omitempty"`
 	// Problems are those of the repository as a whole.
 	Problems []string        `json:"problems,omitempty"`
 	Clusters []ClusterStatus `json:"clusters"`

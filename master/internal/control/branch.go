@@ -41,7 +41,8 @@ type branch struct {
 	// rewritten is the branch's real head, while that does not descend from head.
 	rewritten *pillar.Commit
 	// err is why the last fetch failed, or was blocked.
-	err error
+	err     error
+	fetches fetchTimes
 
 	rules rules
 	// number is the rollout's for this head under these rules.
@@ -55,6 +56,9 @@ func (c *Controller) currentBranch() branch {
 }
 
 func (c *Controller) follow(ctx context.Context) {
+	c.mu.Lock()
+	c.branch.fetches.started = time.Now()
+	c.mu.Unlock()
 	c.resume(ctx)
 	c.poked.Every(ctx, c.Poll, func(ctx context.Context) { c.fetch(ctx) })
 }
@@ -96,6 +100,9 @@ func (c *Controller) advance(ctx context.Context, before branch) (rewritten *pil
 	if err != nil {
 		return nil, err
 	}
+	c.mu.Lock()
+	c.branch.fetches.succeeded = time.Now()
+	c.mu.Unlock()
 	if before.head != nil && before.head.ID == commit.ID {
 		// The forge, or the store, may answer now.
 		if before.rules.pending != nil || before.rules.retry {

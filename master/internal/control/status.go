@@ -19,6 +19,7 @@ import (
 func (c *Controller) Status(ctx context.Context, _ mtls.Identity, request wire.Selection) (wire.FleetStatus, error) {
 	b := c.currentBranch()
 	status := wire.FleetStatus{Problems: release.Lines(b.err)}
+	b.fetches.addTo(&status, time.Now(), c.Poll)
 	if b.head != nil {
 		status.Commit = b.head.ID
 		status.Problems = append(status.Problems, release.Lines(cmp.Or(b.head.err, b.rules.problem()))...)

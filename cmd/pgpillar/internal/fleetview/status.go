@@ -7,6 +7,7 @@ import (
 	"io"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/pgpillar/pgpillar/cmd/internal/screen"
 	"github.com/pgpillar/pgpillar/pkg/wire"
@@ -26,7 +27,7 @@ func Status(w io.Writer, status wire.FleetStatus, s screen.Screen) error {
 		rows = slices.DeleteFunc(slices.Clone(rows), func(c cluster) bool { return c.State == wire.StateConverged && answering(c) == len(c.Nodes) })
 	}
 	if len(rows) > 0 {
-		screen.Table(p, rows, columns(status.Clusters)...)
+		screen.Table(p, rows, columns(status)...)
 		p.Printf("")
 	}
 	if hidden := len(status.Clusters) - len(rows); hidden > 0 {
@@ -39,17 +40,25 @@ func Status(w io.Writer, status wire.FleetStatus, s screen.Screen) error {
 		}
 		p.Printf("")
 	}
+	if status.FetchAge != nil {
+		line := fmt.Sprintf("Last successful fetch: %s ago.", time.Duration(*status.FetchAge)*time.Second)
+		if status.FetchOverdue {
+			line = p.Paint(screen.Alarm, line)
+		}
+		p.Printf("%s", line)
+	}
 	p.Printf("%s", summary(p.Screen, status))
 	return p.Flush(w)
 }
 
-func columns(all []cluster) []screen.Column[cluster] {
+func columns(status wire.FleetStatus) []screen.Column[cluster] {
+	all := status.Clusters
 	waves := slices.ContainsFunc(all, func(c cluster) bool { return c.Wave != all[0].Wave })
 	return []screen.Column[cluster]{
 		{Heading: "CLUSTER", Cell: func(c cluster) string { return c.Cluster }},
 		{Heading: "ENV", Spare: true, Cell: func(c cluster) string { return c.Env }},
 		{Heading: "WAVE", Spare: true, Cell: func(c cluster) string { return when(waves, fmt.Sprint(c.Wave)) }},
-		{Heading: "STATE", Cell: func(c cluster) string { return string(c.State) }, Style: func(c cluster) screen.Style { return styleOf(c.State) }},
+		{Heading: "STATE", Cell: func(c cluster) string { return string(c.State) }, Style: func(c cluster) screen.Style { return styleIn(status, c.State) }},
 		{Heading: "APPLIED", Cell: func(c cluster) string { return screen.Short(c.Applied) }},
 		{Heading: "ATTEMPTED", Cell: func(c cluster) string { return screen.Short(c.Attempted) }},
 		{Heading: "DRIFT", Cell: func(c cluster) string { return when(!c.Checked.IsZero(), fmt.Sprint(c.Drift)) }},
@@ -79,6 +88,14 @@ func answering(c cluster) (n int) {
 	return n
 }
 
+// styleIn paints nothing green while the fetch is overdue, since the clusters may have converged on an old commit.
+func styleIn(status wire.FleetStatus, state wire.State) screen.Style {
+	if status.FetchOverdue && state == wire.StateConverged {
+		return screen.Yellow
+	}
+	return styleOf(state)
+}
+
 func styleOf(state wire.State) screen.Style {
 	switch state {
 	case wire.StateConverged:
@@ -101,7 +118,7 @@ func summary(s screen.Screen, status wire.FleetStatus) string {
 	slices.SortFunc(order, func(a, b wire.State) int { return cmp.Or(counts[b]-counts[a], cmp.Compare(a, b)) })
 	parts := make([]string, len(order))
 	for i, state := range order {
-		parts[i] = s.Paint(styleOf(state), screen.Clean(fmt.Sprint(counts[state], " ", state)))
+		parts[i] = s.Paint(styleIn(status, state), screen.Clean(fmt.Sprint(counts[state], " ", state)))
 	}
 	return screen.Count(len(status.Clusters), "cluster") + when(status.Commit != "", " at commit "+screen.Short(status.Commit)) +
 		when(len(parts) > 0, ": "+strings.Join(parts, ", ")) + "."
