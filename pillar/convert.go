@@ -21,13 +21,13 @@ func (d *document) root(raw *yaml.Node) (*Node, error) {
 		return nil, err
 	}
 	d.size.add(value.size)
-	return value.node, d.size.check(value.node.Position, "the file")
+	return value.node, d.limits.check(d.size, value.node.Position, "the file")
 }
 
 // convert reads raw, which stands under key at the given depth.
 func (d *document) convert(raw *yaml.Node, key string, depth int) (value sized, err error) {
 	at := d.locate(raw.Line)
-	if err := (size{depth: depth}).check(at, "the file"); err != nil {
+	if err := d.limits.check(size{depth: depth}, at, "the file"); err != nil {
 		return sized{}, err
 	}
 	if err := checkTag(raw, key, at); err != nil {
@@ -124,10 +124,10 @@ func tagged(tag, text string) (Node, bool) {
 }
 
 // grow counts a child toward the size of its container.
-func (s *sized) grow(child size, at Position) error {
+func (s *sized) grow(child size, at Position, within limits) error {
 	child.depth++
 	s.size.add(child)
-	return s.size.check(at, "the file")
+	return within.check(s.size, at, "the file")
 }
 
 func (d *document) sequence(raw *yaml.Node, at Position, key string, depth int) (sized, error) {
@@ -137,7 +137,7 @@ func (d *document) sequence(raw *yaml.Node, at Position, key string, depth int) 
 		if err != nil {
 			return sized{}, err
 		}
-		if err := list.grow(item.size, d.locate(rawItem.Line)); err != nil {
+		if err := list.grow(item.size, d.locate(rawItem.Line), d.limits); err != nil {
 			return sized{}, err
 		}
 		// Letting go of the parser's nodes halves the memory that a large file takes.
@@ -156,7 +156,7 @@ func (d *document) mapping(raw *yaml.Node, at Position, depth int) (sized, error
 		if err != nil {
 			return sized{}, err
 		}
-		if err := result.grow(extent, entry.Position); err != nil {
+		if err := result.grow(extent, entry.Position, d.limits); err != nil {
 			return sized{}, err
 		}
 		clear(pair)

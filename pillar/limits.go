@@ -27,6 +27,29 @@ const (
 	maxErrors     = 20
 )
 
+// MaxFleetBytes is the size of the largest fleet.yaml.
+const MaxFleetBytes = 16 << 20
+
+// limits bound what is parsed at once.
+type limits struct {
+	fileBytes, separators, values, bytes int
+	// The advice ends the message for a text that is too large, and for one that is so once its aliases are expanded.
+	textAdvice, expandedAdvice string
+}
+
+func pillarLimits() limits {
+	return limits{fileBytes: maxFileBytes, separators: maxSeparators, values: maxValues, bytes: maxBytes, textAdvice: "; split it"}
+}
+
+// fleetLimits are wider, because fleet.yaml cannot be split, and is parsed once for all clusters.
+func fleetLimits() limits {
+	const advice = "; move grains that no target uses into the pillar, or give some clusters a master and a repository of their own"
+	return limits{
+		fileBytes: MaxFleetBytes, separators: 500_000, values: 1_000_000, bytes: 2 * MaxFleetBytes,
+		textAdvice: advice, expandedAdvice: advice,
+	}
+}
+
 // What things cost from the budget, rounded up from their time and their size in memory.
 const (
 	textPerStep    = 8
@@ -49,7 +72,7 @@ const (
 // what it kept. A result from the cache costs the same, so that a limit does not
 // depend on which cluster came first.
 func payForParsing(budget *jinja.Budget, text string, parse func() (size, error)) error {
-	count, _ := separators(text)
+	count, _ := separators(text, maxSeparators)
 	passing := count*separatorBytes + len(text)
 	if count > maxSeparators {
 		count, passing = 0, 0 // The parser will refuse it at once, with a better message.
@@ -77,12 +100,12 @@ func (s *size) add(other size) {
 }
 
 // check refuses a size past the limits; what names the thing that has it.
-func (s size) check(at Position, what string) error {
+func (l limits) check(s size, at Position, what string) error {
 	switch {
-	case s.values > maxValues:
-		return at.Errorf("%s has more than the limit of %d keys and values, counting every use of an alias", what, maxValues)
-	case s.bytes > maxBytes:
-		return at.Errorf("%s has more than the limit of %d MiB of text, counting every use of an alias", what, maxBytes>>20)
+	case s.values > l.values:
+		return at.Errorf("%s has more than the limit of %d keys and values, counting every use of an alias%s", what, l.values, l.expandedAdvice)
+	case s.bytes > l.bytes:
+		return at.Errorf("%s has more than the limit of %d MiB of text, counting every use of an alias%s", what, l.bytes>>20, l.expandedAdvice)
 	case s.depth > maxDepth:
 		return at.Errorf("%s is nested deeper than the limit of %d levels", what, maxDepth)
 	}

@@ -57,7 +57,7 @@ func splitPipeline(f *file) (p pipeline, text string, err error) {
 }
 
 func (p pipeline) parse(f *file, text string, locate func(int) Position) (sized, error) {
-	d := &document{text: text, locate: locate, hide: func(n *Node) error { return p.hide(f, n) }}
+	d := &document{text: text, limits: pillarLimits(), locate: locate, hide: func(n *Node) error { return p.hide(f, n) }}
 	read := d.yaml
 	if p.json {
 		read = d.json

@@ -103,7 +103,7 @@ func (r *rendering) spend(more size, at Position) bool {
 	includes, work := r.includes-r.paid.includes, r.merger.work-r.paid.work
 	r.paid.includes, r.paid.work = r.includes, r.merger.work
 	overdrawn := r.budget.Spend(includes*includeSteps+work*workSteps, work*workBytes)
-	err := r.size.check(at, "with this file the cluster's pillar")
+	err := pillarLimits().check(r.size, at, "with this file the cluster's pillar")
 	switch {
 	case r.includes > maxIncludes:
 		err = at.Errorf("the cluster's pillar names files more than the limit of %d times", maxIncludes)

@@ -28,7 +28,7 @@ type sshSigner struct {
 }
 
 func (s *Signers) addSSH(person string, file KeyFile) error {
-	text, err := decodeText(file.Name, file.Data)
+	text, err := decodeText(file.Name, file.Data, pillarLimits())
 	if err != nil {
 		return err
 	}

@@ -160,7 +160,7 @@ func (t *Tree) importYAML(budget *jinja.Budget, file, text string) (jinja.Value,
 	var data imported
 	err := payForParsing(budget, text, func() (_ size, err error) {
 		data, err = t.imports.get(file, text, func() (imported, error) {
-			d := &document{text: text, locate: linesOf(file)}
+			d := &document{text: text, limits: pillarLimits(), locate: linesOf(file)}
 			root, err := d.yaml()
 			if err != nil {
 				return imported{}, err

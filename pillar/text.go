@@ -9,9 +9,9 @@ import (
 )
 
 // decodeText returns a file's text with Unix line ends.
-func decodeText(file string, data []byte) (string, error) {
-	if len(data) > maxFileBytes {
-		return "", Position{file, 1}.Errorf("the file is larger than the limit of %d MiB; split it", maxFileBytes>>20)
+func decodeText(file string, data []byte, within limits) (string, error) {
+	if len(data) > within.fileBytes {
+		return "", Position{file, 1}.Errorf("the file is larger than the limit of %d MiB%s", within.fileBytes>>20, within.textAdvice)
 	}
 	decoded, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), data)
 	if err != nil {

@@ -123,7 +123,7 @@ func (t *Tree) file(name string) (*file, error) {
 }
 
 func newFile(name string, place roots.Place, data []byte) (*file, error) {
-	text, err := decodeText(place.Path, data)
+	text, err := decodeText(place.Path, data, pillarLimits())
 	tagged := strings.Contains(text, "{{") || strings.Contains(text, "{%") || strings.Contains(text, "{#")
 	return &file{name, place.Path, place.Links, text, tagged}, err
 }

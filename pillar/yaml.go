@@ -13,7 +13,16 @@ import (
 // is 644, a date is text, and a duplicate key or an unknown tag is an *Error.
 // An empty file gives a Null node. No template runs, and a PGP block is a String.
 func ParseYAML(file string, data []byte) (*Node, error) {
-	d, err := decodeDocument(file, data)
+	d, err := decodeDocument(file, data, pillarLimits())
+	if err != nil {
+		return nil, err
+	}
+	return d.yaml()
+}
+
+// ParseFleetYAML is ParseYAML with the wider limits of fleet.yaml.
+func ParseFleetYAML(file string, data []byte) (*Node, error) {
+	d, err := decodeDocument(file, data, fleetLimits())
 	if err != nil {
 		return nil, err
 	}
@@ -23,7 +32,7 @@ func ParseYAML(file string, data []byte) (*Node, error) {
 // ParseYAMLStream is ParseYAML for a file of several documents. It leaves out
 // those that are empty.
 func ParseYAMLStream(file string, data []byte) ([]*Node, error) {
-	d, err := decodeDocument(file, data)
+	d, err := decodeDocument(file, data, pillarLimits())
 	if err != nil {
 		return nil, err
 	}
@@ -32,7 +41,8 @@ func ParseYAMLStream(file string, data []byte) ([]*Node, error) {
 
 // A document is text on its way to becoming nodes.
 type document struct {
-	text string
+	text   string
+	limits limits
 	// locate gives the source of a line of text, which a template may have moved.
 	locate func(line int) Position
 	// hide, if set, sees every new String and may turn it into a Hidden.
@@ -43,9 +53,9 @@ type document struct {
 	anchors map[*yaml.Node]sized
 }
 
-func decodeDocument(file string, data []byte) (*document, error) {
-	text, err := decodeText(file, data)
-	return &document{text: text, locate: linesOf(file)}, err
+func decodeDocument(file string, data []byte, within limits) (*document, error) {
+	text, err := decodeText(file, data, within)
+	return &document{text: text, limits: within, locate: linesOf(file)}, err
 }
 
 func linesOf(file string) func(int) Position {
@@ -103,7 +113,7 @@ func (d *document) eachYAML(visit func(*yaml.Node) error) error {
 // separators counts the characters that can start a node or a comment, up to the
 // offset of the first past the limit. The parser cannot be stopped midway, but
 // it makes no more than two nodes for any of them.
-func separators(text string) (count, offset int) {
+func separators(text string, limit int) (count, offset int) {
 	for ; offset < len(text); offset++ {
 		switch text[offset] {
 		case '-':
@@ -114,7 +124,7 @@ func separators(text string) (count, offset int) {
 		default:
 			continue
 		}
-		if count++; count > maxSeparators {
+		if count++; count > limit {
 			break
 		}
 	}
@@ -122,8 +132,8 @@ func separators(text string) (count, offset int) {
 }
 
 func (d *document) checkSeparators() error {
-	if count, offset := separators(d.text); count > maxSeparators {
-		return d.locate(lineAt(d.text, offset)).Errorf("the file has more than the limit of %d keys, items and comments; split it", maxSeparators)
+	if count, offset := separators(d.text, d.limits.separators); count > d.limits.separators {
+		return d.locate(lineAt(d.text, offset)).Errorf("the file has more than the limit of %d keys, items and comments%s", d.limits.separators, d.limits.textAdvice)
 	}
 	return nil
 }
@@ -146,7 +156,7 @@ func (d *document) syntaxError(decoder *yaml.Decoder, err error) error {
 		where, problem = at(parser.FieldByName("event"), "start_mark"), "an alias names no earlier anchor"
 		advice = `put quotes around a value that starts with "*"`
 	case strings.Contains(problem, "max depth"):
-		return size{depth: maxDepth + 1}.check(where, "the file")
+		return d.limits.check(size{depth: maxDepth + 1}, where, "the file")
 	case strings.Contains(problem, "control characters"):
 		where = d.locate(lineAt(d.text, int(state.FieldByName("problem_offset").Int())))
 		advice = "remove the invisible character"

@@ -84,7 +84,7 @@ func (c *cluster) plan(ctx context.Context, b branch, from *snapshot, withInput 
 	}
 	rest := release.Outcome(c.name, nil, ruleErr)
 	outcome.Blocks, outcome.Errors = append(outcome.Blocks, rest.Blocks...), append(outcome.Errors, rest.Errors...)
-	if book, err := from.revision.Rulebook(); err == nil && book.Digest != d.Rules.Digest {
+	if book, err := from.revision.Rulebook(); err == nil && book.Digest() != d.Rules.Digest() {
 		note := "fleet.yaml, the policies or the signing keys change; this plan is judged by those that are accepted"
 		if d.Rules.Fleet.NeedsApprovals() {
 			note += ", and the new ones need a platform approval"

@@ -58,7 +58,7 @@ func compileRules(revision *release.Revision, accepted *release.Rules) (*release
 	if err != nil {
 		return nil, err
 	}
-	if accepted != nil && book.Digest == accepted.Digest {
+	if accepted != nil && book.Digest() == accepted.Digest() {
 		return accepted, nil
 	}
 	proposed, err := book.Compile()
@@ -91,15 +91,15 @@ func (c *Controller) judgeRules(ctx context.Context, head *snapshot, accepted *r
 }
 
 func (c *Controller) proposeRules(ctx context.Context, head *snapshot, accepted, proposed *release.Rules) (rules, error) {
-	if err := c.voidConsent(ctx, rulesName, proposed.Digest); err != nil {
+	if err := c.voidConsent(ctx, rulesName, proposed.Digest()); err != nil {
 		return rules{}, err
 	}
 	if proposed == accepted {
-		return rules{accepted: accepted}, c.Store.SetRules(ctx, head.ID, accepted.Digest)
+		return rules{accepted: accepted}, c.Store.SetRules(ctx, head.ID, accepted.Digest())
 	}
 	var verdict *decision
 	if accepted != nil && accepted.Fleet.NeedsApprovals() {
-		history := approval.History{Repository: c.Repository, Base: c.Store.Master().Rules, Content: accepted.Digest, ContentAt: c.rulesDigestAt}
+		history := approval.History{Repository: c.Repository, Base: c.Store.Master().Rules, Content: accepted.Digest(), ContentAt: c.rulesDigestAt}
 		steps, err := history.Steps(ctx, head.Commit)
 		if err != nil {
 			return rules{}, err
@@ -108,26 +108,26 @@ func (c *Controller) proposeRules(ctx context.Context, head *snapshot, accepted,
 		for _, step := range steps {
 			change.Commits = append(change.Commits, c.witness(accepted).Attest(ctx, step))
 		}
-		verdict = c.decide(rulesName, accepted, change, c.mac("rules %s %s", accepted.Digest, proposed.Digest))
+		verdict = c.decide(rulesName, accepted, change, c.mac("rules %s %s", accepted.Digest(), proposed.Digest()))
 		if !verdict.Granted() {
 			return rules{accepted: accepted, pending: &wire.PendingRules{Commit: head.ID, Diff: proposed.Diff(accepted.Rulebook), Approval: *verdict.Approval}}, nil
 		}
 	}
-	if accepted != nil || proposed.Digest != "" {
-		data := audit.Data{Actor: masterActor, Trigger: audit.ByCommit, Outcome: audit.Succeeded, Commit: head.ID, Author: head.Author, Message: "rules " + proposed.Digest}
+	if accepted != nil || proposed.Digest() != "" {
+		data := audit.Data{Actor: masterActor, Trigger: audit.ByCommit, Outcome: audit.Succeeded, Commit: head.ID, Author: head.Author, Message: "rules " + proposed.Digest()}
 		events := verdict.credit(&data)
 		if err := c.Trail.RecordAll(ctx, append(events, audit.New(audit.MasterSource, audit.RulesAccepted, "", data))); err != nil {
 			return rules{}, err
 		}
 	}
-	return rules{accepted: proposed}, errors.Join(c.Store.SetRules(ctx, head.ID, proposed.Digest), c.Store.Consents.Put(ctx, rulesName, store.Consent{}))
+	return rules{accepted: proposed}, errors.Join(c.Store.SetRules(ctx, head.ID, proposed.Digest()), c.Store.Consents.Put(ctx, rulesName, store.Consent{}))
 }
 
 // rulesDigestAt differs for each commit whose rules cannot be read, since there is no telling what that one changed.
 func (c *Controller) rulesDigestAt(commit pillar.Commit) string {
 	if from := c.open(commit); from.err == nil {
 		if book, err := from.revision.Rulebook(); err == nil {
-			return book.Digest
+			return book.Digest()
 		}
 	}
 	return "unreadable " + commit.ID

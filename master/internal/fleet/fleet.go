@@ -3,6 +3,7 @@
 package fleet
 
 import (
+	"crypto/sha256"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -10,6 +11,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 	"unicode"
 	"unicode/utf8"
@@ -37,14 +39,19 @@ type Fleet struct {
 	Approvers map[string][]string
 	People    map[string]Person
 	Rollout   Rollout
-	// Source is the file as it was read, and Data what it holds. Both are nil if there is none.
-	Source []byte
+	// Source is the file as it was read, and Data what it holds. Both are empty if there is none.
+	Source string
 	Data   *pillar.Node
 
 	// file is empty if there is no fleet.yaml.
 	file     string
 	clusters map[string]Cluster
 	options  pillar.Options
+	// optionsDigest spares each cluster a comparison of all nodegroups.
+	optionsDigest [sha256.Size]byte
+	// accounts gives the person by forge and login, and nameGlobs the team.
+	accounts  map[account]string
+	nameGlobs map[string]string
 
 	needsApprovals bool
 }
@@ -80,18 +87,14 @@ func (c *Cache) Load(files fs.FS) (*Fleet, error) {
 	}
 	// The listing decides, so that a dangling link or an unreadable file never passes for no file.
 	if slices.ContainsFunc(entries, func(e fs.DirEntry) bool { return e.Name() == FileName }) {
-		data, err := fs.ReadFile(files, FileName)
-		if err != nil {
-			return nil, pillar.Position{File: FileName}.Errorf("cannot read the file: %v", err)
-		}
-		return c.parse(data)
+		return c.load(files)
 	}
 	for _, entry := range entries {
 		if name := strings.ToLower(entry.Name()); name == FileName || name == "fleet.yml" {
 			return nil, pillar.Position{File: entry.Name()}.Errorf("this file is not read, so every cluster would count as env dev; rename it to %s", FileName)
 		}
 	}
-	return &Fleet{}, nil
+	return &Fleet{optionsDigest: digestOf(pillar.Options{})}, nil
 }
 
 // Listed tells whether there is a fleet.yaml.
@@ -114,10 +117,18 @@ func (f *Fleet) Cluster(name string) (Cluster, error) {
 		return Cluster{}, fmt.Errorf("cluster %.150q: %w", name, err)
 	}
 	if f.Listed() {
-		return Cluster{}, fmt.Errorf("cluster %q is not in %s; %s", name, f.file, form.Suggest(name, slices.Collect(maps.Keys(f.clusters)), "add it under clusters"))
+		return Cluster{}, &unlistedError{sync.OnceValue(func() string {
+			return fmt.Sprintf("cluster %q is not in %s; %s", name, f.file, form.Suggest(name, slices.Collect(maps.Keys(f.clusters)), "add it under clusters"))
+		})}
 	}
 	return newCluster(name), nil
 }
+
+// unlistedError is worded only if it is shown. Its suggestion takes a search of the whole
+// fleet, and most callers only ask whether a cluster is there.
+type unlistedError struct{ text func() string }
+
+func (e *unlistedError) Error() string { return e.text() }
 
 // RendersAlike tells whether other has the cluster too, and gives it the same state from the same files.
 func (f *Fleet) RendersAlike(other *Fleet, name string) bool {
@@ -125,13 +136,17 @@ func (f *Fleet) RendersAlike(other *Fleet, name string) bool {
 		cluster, err := f.Cluster(name)
 		text, _ := json.Marshal(struct { // Nodes always encode.
 			pillar.Cluster
-			Mode    states.Mode
-			Options pillar.Options
-			Known   bool
-		}{cluster.Cluster, cluster.Mode, f.options, err == nil})
+			Mode  states.Mode
+			Known bool
+		}{cluster.Cluster, cluster.Mode, err == nil})
 		return string(text)
 	}
-	return f == other || describe(f) == describe(other)
+	return f == other || f.optionsDigest == other.optionsDigest && describe(f) == describe(other)
+}
+
+func digestOf(options pillar.Options) [sha256.Size]byte {
+	text, _ := json.Marshal(options) // They always encode.
+	return sha256.Sum256(text)
 }
 
 // Select returns, by name, the clusters that a Salt target matches. It is an error if there are none.

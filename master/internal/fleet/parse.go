@@ -1,6 +1,7 @@
 package fleet
 
 import (
+	"errors"
 	"io/fs"
 	"math"
 	"path"
@@ -12,15 +13,19 @@ import (
 	"github.com/pgpillar/pgpillar/states"
 )
 
-// Parse reads a fleet file. Its error joins every fault as a *pillar.Error.
+// maxFaults bounds an error that every cluster repeats in its status and in the audit trail.
+const maxFaults = 20
+
+// Parse reads a fleet file. Its error joins the faults, each as a *pillar.Error.
 func Parse(name string, data []byte) (*Fleet, error) {
-	node, err := pillar.ParseYAML(name, data)
+	node, err := pillar.ParseFleetYAML(name, data)
 	if err != nil {
 		return nil, err
 	}
 	f := &Fleet{
 		Teams: map[string]Team{}, Approvers: map[string][]string{}, People: map[string]Person{},
-		Source: data, Data: node, file: name, clusters: map[string]Cluster{},
+		Source: string(data), Data: node, file: name, clusters: map[string]Cluster{},
+		accounts: map[account]string{}, nameGlobs: map[string]string{},
 	}
 	var report form.Report
 	var environments []form.Value
@@ -35,14 +40,22 @@ func Parse(name string, data []byte) (*Fleet, error) {
 		"people":       form.Each("person", f.person),
 		"environments": form.Each("environment", func(v form.Value) { environments = append(environments, v) }),
 	})
-	for _, v := range environments {
-		f.environment(v)
-	}
+	f.environments(environments)
 	if err := report.Err(); err != nil {
-		return nil, err
+		return nil, firstFaults(name, err)
 	}
-	f.Warnings = report.Warnings()
+	f.Warnings, f.optionsDigest = report.Warnings(), digestOf(f.options)
 	return f, nil
+}
+
+func firstFaults(file string, err error) error {
+	var joined interface{ Unwrap() []error }
+	if !errors.As(err, &joined) || len(joined.Unwrap()) <= maxFaults {
+		return err
+	}
+	faults := joined.Unwrap()
+	rest := pillar.Position{File: file}.Errorf("only the first %d of %d faults are shown; fix these, and check again", maxFaults, len(faults))
+	return errors.Join(append(faults[:maxFaults:maxFaults], rest)...)
 }
 
 func (f *Fleet) cluster(v form.Value) {

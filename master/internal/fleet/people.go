@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 
+	"golang.org/x/text/cases"
+
 	"github.com/pgpillar/pgpillar/master/internal/form"
 )
 
@@ -26,17 +28,14 @@ type Person struct {
 	SigningKeys []string
 }
 
+type account struct{ forge, login string }
+
 // NeedsApprovals tells whether any environment asks for approvals.
 func (f *Fleet) NeedsApprovals() bool { return f.needsApprovals }
 
 // PersonAt returns the person who has an account on a kind of forge, or "".
 func (f *Fleet) PersonAt(forge, login string) string {
-	for name, person := range f.People {
-		if login != "" && person.Logins[forge] == strings.ToLower(login) {
-			return name
-		}
-	}
-	return ""
+	return f.accounts[account{forge, strings.ToLower(login)}]
 }
 
 func (f *Fleet) approverGroup(v form.Value) {
@@ -48,15 +47,20 @@ func (f *Fleet) approverGroup(v form.Value) {
 
 func (f *Fleet) person(v form.Value) {
 	person := Person{Logins: map[string]string{}}
-	account := func(v form.Value) {
+	readLogin := func(v form.Value) {
 		login := strings.ToLower(strings.TrimPrefix(v.Word(), "@"))
 		if other := f.PersonAt(v.Key, login); other != "" {
 			v.Errorf("this account is also that of %q; one account cannot stand for two people", other)
 		}
 		person.Logins[v.Key] = login
 	}
-	v.Read(form.Fields{"gitlab": account, "github": account, "signing_keys": form.Into(&person.SigningKeys, form.List(keyFile))})
+	v.Read(form.Fields{"gitlab": readLogin, "github": readLogin, "signing_keys": form.Into(&person.SigningKeys, form.List(keyFile))})
 	f.People[v.Key] = person
+	for forge, login := range person.Logins {
+		if login != "" {
+			f.accounts[account{forge, login}] = v.Key
+		}
+	}
 }
 
 func keyFile(v form.Value) string {
@@ -67,9 +71,32 @@ func keyFile(v form.Value) string {
 	return file
 }
 
-func (f *Fleet) environment(v form.Value) {
+// environments gives each cluster the approvals of its env. It comes after the clusters and the approvers.
+func (f *Fleet) environments(declared []form.Value) {
 	seats := append(slices.Sorted(maps.Keys(f.Approvers)), Champion, Platform)
-	var approvals []string
+	envs, byEnv, fold := map[string]bool{}, map[string][]Cluster{}, cases.Fold().String
+	for _, cluster := range f.clusters {
+		folded := fold(cluster.Env)
+		envs[cluster.Env], byEnv[folded] = true, append(byEnv[folded], cluster)
+	}
+	for _, v := range declared {
+		approvals := approvalsOf(v, seats)
+		f.needsApprovals = f.needsApprovals || len(approvals) > 0
+		for _, cluster := range byEnv[fold(v.Key)] {
+			if cluster.Env == v.Key {
+				cluster.Approvals = approvals
+				f.clusters[cluster.Name] = cluster
+			} else if strings.EqualFold(cluster.Env, v.Key) {
+				v.Errorf("cluster %q has env %q, which differs only in case and so escapes these rules; use one spelling", cluster.Name, cluster.Env)
+			}
+		}
+		if len(approvals) > 0 && !envs[v.Key] {
+			v.Warnf("no cluster has this env, so its approvals guard nothing; %s", form.Suggest(v.Key, slices.Collect(maps.Keys(envs)), "check the clusters' `env` keys"))
+		}
+	}
+}
+
+func approvalsOf(v form.Value, seats []string) (approvals []string) {
 	// A group that is named twice has two seats.
 	v.Read(form.Fields{"approvals": func(v form.Value) {
 		for _, item := range v.Items() {
@@ -82,18 +109,5 @@ func (f *Fleet) environment(v form.Value) {
 			approvals = append(approvals, seat)
 		}
 	}})
-	f.needsApprovals = f.needsApprovals || len(approvals) > 0
-	envs := map[string]bool{}
-	for name, cluster := range f.clusters {
-		envs[cluster.Env] = true
-		if cluster.Env == v.Key {
-			cluster.Approvals = approvals
-			f.clusters[name] = cluster
-		} else if strings.EqualFold(cluster.Env, v.Key) {
-			v.Errorf("cluster %q has env %q, which differs only in case and so escapes these rules; use one spelling", name, cluster.Env)
-		}
-	}
-	if len(approvals) > 0 && !envs[v.Key] {
-		v.Warnf("no cluster has this env, so its approvals guard nothing; %s", form.Suggest(v.Key, slices.Collect(maps.Keys(envs)), "check the clusters' `env` keys"))
-	}
+	return approvals
 }

@@ -33,6 +33,9 @@ func (f *Fleet) team(v form.Value) {
 		v.Errorf("the name is empty")
 	}
 	f.Teams[v.Key] = team
+	for _, text := range team.names {
+		f.nameGlobs[text] = v.Key
+	}
 }
 
 func glob(v form.Value) string {
@@ -53,10 +56,8 @@ func fileGlob(v form.Value) string {
 
 func (f *Fleet) nameGlob(v form.Value) string {
 	text := glob(v)
-	for name, other := range f.Teams {
-		if slices.Contains(other.names, text) {
-			v.Errorf("%q also belongs to team %q; a name has one owner", text, name)
-		}
+	if other, taken := f.nameGlobs[text]; taken {
+		v.Errorf("%q also belongs to team %q; a name has one owner", text, other)
 	}
 	return text
 }

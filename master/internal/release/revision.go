@@ -79,7 +79,7 @@ func (r *Revision) Follow(before *Revision) {
 	keys, err := readKeyFile(r.Files, pillar.PublicKeyFile)
 	oldKeys, oldErr := readKeyFile(before.Files, pillar.PublicKeyFile)
 	sameKeys := err == nil && oldErr == nil && bytes.Equal(keys, oldKeys) || errors.Is(err, fs.ErrNotExist) && errors.Is(oldErr, fs.ErrNotExist)
-	if sameKeys && r.Fleet.Listed() == before.Fleet.Listed() && bytes.Equal(r.Fleet.Source, before.Fleet.Source) {
+	if sameKeys && r.Fleet.Listed() == before.Fleet.Listed() && r.Fleet.Source == before.Fleet.Source {
 		r.earlier = before.earlier
 	}
 }

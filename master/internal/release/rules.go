@@ -23,8 +23,11 @@ const maxKeyFile = 1 << 20
 
 // Rulebook is what a revision says about judging changes: fleet.yaml, the policies and the signing keys.
 type Rulebook struct {
-	// Digest covers all of it, and is empty if there is none. PolicyDigest covers the policies alone.
-	Digest, PolicyDigest string
+	// Digest covers all of it, and is empty if there is none. It is made at the first call, since
+	// each cluster reads the rulebooks of past commits, and needs only their PolicyDigest.
+	Digest func() string
+	// PolicyDigest covers the policies alone.
+	PolicyDigest string
 	// Compile works once.
 	Compile func() (*Rules, error)
 
@@ -48,7 +51,7 @@ func readRulebook(files fs.FS, f *fleet.Fleet) (*Rulebook, error) {
 	}
 	book := &Rulebook{PolicyDigest: digest(policies), files: maps.Clone(policies)}
 	if f.Listed() {
-		book.files[fleet.FileName] = string(f.Source)
+		book.files[fleet.FileName] = f.Source
 	}
 	rules := &Rules{Rulebook: book, Fleet: f}
 	keys := map[string][]pillar.KeyFile{}
@@ -66,7 +69,7 @@ func readRulebook(files fs.FS, f *fleet.Fleet) (*Rulebook, error) {
 			book.files[name], keys[person] = string(data), append(keys[person], pillar.KeyFile{Name: name, Data: data})
 		}
 	}
-	book.Digest = digest(book.files)
+	book.Digest = sync.OnceValue(func() string { return digest(book.files) })
 	book.Compile = sync.OnceValues(func() (*Rules, error) {
 		var policyErr, keyErr error
 		rules.Policies, policyErr = policy.Compile(policies, f)

@@ -26,6 +26,9 @@ func (i info) Sys() any                   { return nil }
 func (i info) Type() fs.FileMode          { return i.Mode().Type() }
 func (i info) Info() (fs.FileInfo, error) { return i.files.info(i.entry) }
 
+// ContentID is equal for files with the same content, in any commit.
+func (i info) ContentID() string { return i.entry.Hash.String() }
+
 func (i info) Mode() fs.FileMode {
 	switch i.entry.Mode {
 	case filemode.Dir:
