@@ -121,6 +121,7 @@ func TestANodeIsDiagnosedRunningOrNot(t *testing.T) {
 	wantFindings(t, doctor(t, config, "a"), "failed a/pg.1 agent: pgpillar-agent status", "failed a leader: patronictl list")
 	n.configure("user=postgres", "user=lesser")
 	wantFindings(t, n.diagnose(), stopped, "failed postgresql: local all lesser peer")
+	n.diagnose().Says(t, "Do not start a new list")
 	n.SQL("postgres", "CREATE ROLE lesser LOGIN PASSWORD 'hunter2'")
 	n.configure("user=lesser", "user=lesser password=hunter2")
 	wantFindings(t, n.diagnose(), stopped, "warning login: password", `warning superuser: ALTER ROLE "lesser" SUPERUSER`, "failed ledger: lacks ownership")

@@ -24,24 +24,22 @@ import (
 //   - TOKEN is what `key token` printed.
 //   - The hosts share one loopback, so a drop-in gives each agent another http.listen.
 //   - Patroni runs beside its host, which sees its socket and its configuration at Debian's paths.
+//   - Of the ways to add the agent's rule, it takes the one for a plain file.
 //   - The last block is repeated until it shows what the page does, as a reader would.
-var (
-	block   = regexp.MustCompile("(?s)```sh\n# On (the master|each node|the leader)\n(.*?)```")
-	hbaLine = regexp.MustCompile(`(?m)^ *- (local .* peer)$`)
-)
+var block = regexp.MustCompile("(?s)```sh\n# On (the master|each node|the leader)\n(.*?)```")
 
-// hba lets in the agent by the page's line alone.
-const hba = `postgresql: {pg_hba: [%s, local all postgres trust, local replication all trust,
-  host all all 127.0.0.1/32 md5, host replication all 127.0.0.1/32 md5]}`
-
-// runApart runs the test again with mounts and a network of its own, where the page's ports are free and reach nobody.
-func runApart(t *testing.T, dist string) {
+func needHosts(t *testing.T) {
 	for _, program := range []string{"patroni", "etcd", "ip", "nsenter", "setpriv"} {
 		testbed.Program(t, program)
 	}
 	if out, err := exec.Command("unshare", "--mount", "--net", "true").CombinedOutput(); err != nil {
 		testbed.Missing(t, fmt.Errorf("root, with the right to make namespaces: %s", out))
 	}
+}
+
+// runApart runs the test again with mounts and a network of its own, where the page's ports are free and reach nobody.
+func runApart(t *testing.T, dist string) {
+	needHosts(t)
 	cmd := exec.Command(os.Args[0], "-test.run=^TestPackages$", "-test.v", "-test.timeout=10m")
 	cmd.Env = append(os.Environ(), distVariable+"="+dist, "CI=true")
 	cmd.SysProcAttr = &syscall.SysProcAttr{Unshareflags: syscall.CLONE_NEWNS | syscall.CLONE_NEWNET, Pdeathsig: syscall.SIGTERM}
@@ -52,13 +50,14 @@ func runApart(t *testing.T, dist string) {
 
 func followThePage(t *testing.T) {
 	run(t, exec.Command("ip", "link", "set", "lo", "up"))
-	page := read(t, "../../docs/install.md")
+	page := pageFor(t, plainFile)
 	blocks := block.FindAllStringSubmatch(page, -1)
 	if len(blocks) != strings.Count(page, "```sh") {
 		t.Fatal("each sh block of the page must begin with a comment that says where it runs")
 	}
 	shareUsers := ownUsers(t)
-	cluster := testbed.StartPatroni(t, "shop-prod", 3, fmt.Sprintf(hba, hbaLine.FindStringSubmatch(page)[1]))
+	cluster := testbed.StartPatroni(t, "shop-prod", 3, noList)
+	writePlainRules(t, cluster)
 	master, leader := newHost(t, "master"), cluster.Leader()
 	hosts := map[string][]*host{"the master": {master}}
 	for i, member := range cluster.Members {
@@ -78,6 +77,7 @@ func followThePage(t *testing.T) {
 		shareUsers(hosts["the leader"][0])
 	}
 	awaitOutput(t, master, blocks[len(blocks)-1][2], "converged", `CREATE ROLE "pgpillar_trial"`)
+	awaitAgentRuleFirst(t, cluster)
 
 	// The main job: a commit with a secret becomes a user who can log in.
 	master.run(`cd /srv/pillar

@@ -38,7 +38,7 @@ func (e *Engine) remedy(err error) string {
 	case state == "28000" && strings.Contains(text, "Peer authentication"):
 		return fmt.Sprintf("peer authentication needs the system user to be called %s; name the right role in `dsn`, or map the two in pg_ident.conf", role)
 	case strings.HasPrefix(state, "28"):
-		return fmt.Sprintf("put `local all %s peer` first in pg_hba.conf (with Patroni, by `patronictl edit-config`), and let `dsn` use the socket", role)
+		return "let `dsn` use the socket, and " + addPeerRule(role)
 	case strings.Contains(text, "permission denied") && state == "":
 		return "give the agent's user access to the socket's folder, or add /var/run/postgresql to unix_socket_directories"
 	case strings.Contains(text, "failed to connect"):
@@ -47,10 +47,15 @@ func (e *Engine) remedy(err error) string {
 	return ""
 }
 
+func addPeerRule(role string) string {
+	return fmt.Sprintf("add `local all %s peer` above the existing rules: in Patroni's postgresql.pg_hba list if it has one, and otherwise in pg_hba.conf. "+
+		"Do not start a new list, because Patroni replaces the whole file with it; see step 2 of docs/install.md", role)
+}
+
 func (c *cluster) examineLogin(checks *checkup.List) {
 	switch {
 	case c.template.Password != "":
-		checks.Warn("login", "a password for "+c.admin+" is stored on the node", fmt.Sprintf("put `local all %s peer` in pg_hba.conf, use the socket, and remove the password", c.admin))
+		checks.Warn("login", "a password for "+c.admin+" is stored on the node", "use the socket with no password; before that, "+addPeerRule(c.admin))
 	case strings.HasPrefix(c.template.Host, "/"):
 		checks.Pass("login", c.admin+", over the socket and with no password")
 	default:
