@@ -11,7 +11,7 @@ import (
 
 func TestStatusAndDoctorAgreeOnTheAgeOfTheLastFetch(t *testing.T) {
 	now := time.Date(2030, 1, 31, 18, 0, 0, 0, time.UTC)
-	ago := func(seconds time.Duration) time.Time { return now.Add(-seconds * time.Second) }
+	ago := func(seconds int) time.Time { return now.Add(-time.Duration(seconds) * time.Second) }
 	for name, c := range map[string]struct {
 		times fetchTimes
 		poll  time.Duration
@@ -39,7 +39,7 @@ func TestStatusAndDoctorAgreeOnTheAgeOfTheLastFetch(t *testing.T) {
 			}
 			var fetched time.Time
 			if status.FetchAge != nil {
-				fetched = ago(time.Duration(*status.FetchAge))
+				fetched = ago(*status.FetchAge)
 			}
 			if !fetched.Equal(c.times.succeeded) || !status.Fetched.Equal(c.times.succeeded) {
 				t.Errorf("status has the time %s, and by its age %s; want %s", status.Fetched, fetched, c.times.succeeded)

@@ -33,6 +33,12 @@ func dialHTTP(config Config, endpoint transport.Endpoint) (dialer, error) {
 		}
 	}
 	return func(ctx context.Context, dog watchdog) (origin, error) {
+		abort := dog.abort
+		dog.abort = func(cause error) {
+			// What stalled this connection, such as a firewall that forgot it, may have broken the idle ones too.
+			pool.CloseIdleConnections()
+			abort(cause)
+		}
 		client := githttp.NewClient(&http.Client{Transport: statusOnly{watchedTransport{pool, dog}}})
 		var auth transport.AuthMethod
 		if config.TokenFile != "" {
@@ -57,16 +63,14 @@ func dialHTTP(config Config, endpoint transport.Endpoint) (dialer, error) {
 
 // watchedTransport has a watchdog time the wait for a response, and for each part of its body.
 type watchedTransport struct {
-	pool *http.Transport
+	next http.RoundTripper
 	dog  watchdog
 }
 
 func (w watchedTransport) RoundTrip(request *http.Request) (*http.Response, error) {
 	defer w.dog.wait()()
-	response, err := w.pool.RoundTrip(request)
+	response, err := w.next.RoundTrip(request)
 	if err != nil {
-		// What broke this connection, such as a firewall that forgot it, may have broken the idle ones too.
-		w.pool.CloseIdleConnections()
 		return nil, err
 	}
 	response.Body = struct {
