@@ -84,7 +84,7 @@ type OverrideRequest struct {
 	Reason string `json:"reason"`
 	// Also lifts more blocks for the same release. Only BlockAdopt, BlockBrake and BlockRollout go together.
 	Also []Block `json:"also,omitempty"`
-	// Name is the policy, or the author.
+	// Name is the author, or the policies, one on each line.
 	Name string `json:"name,omitempty"`
 	// Commit, if set, is the start of the hash of the one commit to vouch for.
 	Commit string `json:"commit,omitempty"`
