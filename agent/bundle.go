@@ -121,7 +121,7 @@ func (a *Agent) record(kind audit.Type, subject string, data audit.Data) {
 	node := a.recipient.Node
 	data.Actor, data.Cluster, data.Node = node.String(), node.Cluster, node.Name
 	if err := a.spool.Add(audit.New(audit.ClusterSource(node.Cluster), kind, subject, data)); err != nil {
-		a.log.Error("could not record an event", "type", kind, "error", err)
+		a.log.Error("an event is not on disk, and is lost if the agent stops before it is sent", "type", kind, "error", err)
 	}
 	a.unsent.Raise()
 }

@@ -45,8 +45,27 @@ func (c clause) identity() string {
 	return fmt.Sprintf("%d %q %t %q %q %q", c.verb, c.grantor, c.neutral, c.address, c.privileges, c.grantees)
 }
 
-func (p *planner) cohorts(s *site, groups []objectGroup, rules []*rule) (cohorts []*cohort) {
-	byWork, covers := map[string]*cohort{}, make([]cover, len(rules))
+// cohortSet gathers objects by the work that they need.
+type cohortSet struct {
+	byWork map[string]*cohort
+	all    []*cohort
+}
+
+// of is nil for no work. A table that is locked now is kept apart, so that it holds up none that is not.
+func (set *cohortSet) of(work []clause, busy bool) *cohort {
+	if len(work) == 0 {
+		return nil
+	}
+	key := fmt.Sprint(busy, joinEach(work, clause.identity))
+	if set.byWork[key] == nil {
+		set.byWork[key] = &cohort{clauses: work}
+		set.all = append(set.all, set.byWork[key])
+	}
+	return set.byWork[key]
+}
+
+func (p *planner) cohorts(s *site, groups []objectGroup, rules []*rule) []*cohort {
+	set, covers := cohortSet{byWork: map[string]*cohort{}}, make([]cover, len(rules))
 	onPublic := len(s.public.before) > 0 || slices.ContainsFunc(rules, func(r *rule) bool { return slices.Contains(r.To, Public) })
 	for _, group := range groups {
 		var defaults []defaultRow
@@ -62,26 +81,17 @@ func (p *planner) cohorts(s *site, groups []objectGroup, rules []*rule) (cohorts
 				onPublic && s.builtInOn(group, object) != nil
 			c, known := byCover[string(covers)]
 			if apart || !known {
-				c = nil
-				if work := p.diffObject(s, rules, covers, located{&group, object}, defaults); len(work) > 0 {
-					// A table that is locked now must not hold up those that are not.
-					key := fmt.Sprint(busy, joinEach(work, clause.identity))
-					if byWork[key] == nil {
-						byWork[key] = &cohort{clauses: work}
-						cohorts = append(cohorts, byWork[key])
-					}
-					c = byWork[key]
-				}
-				if !apart {
-					byCover[string(covers)] = c
-				}
+				c = set.of(p.diffObject(s, rules, covers, located{&group, object}, defaults), busy)
+			}
+			if !apart && !known {
+				byCover[string(covers)] = c
 			}
 			if c != nil {
 				c.objects = append(c.objects, object)
 			}
 		}
 	}
-	return cohorts
+	return set.all
 }
 
 // coversOf fills in how each rule bears on the object. Unless all must be asked, those of the last object
