@@ -43,6 +43,7 @@ func TestAPatroniCluster(t *testing.T) {
 	f.anotherScopeIsRefused()
 	f.patronisAccountsAreLeftAlone()
 	f.nothingIsWrittenWhilePatroniIsSilent()
+	f.statusShowsAPause()
 	f.aStandbyClusterNeverWrites()
 	f.aPromotedAgentConvergesWithNoMaster()
 }
@@ -173,6 +174,18 @@ func (f *patroniFleet) nothingIsWrittenWhilePatroniIsSilent() {
 	f.nodes[leader].agent.Stop()
 	f.nodes[leader].configure("interval: 200ms", "interval: 1h")
 	f.nodes[leader].start()
+}
+
+func (f *patroniFleet) statusShowsAPause() {
+	for _, paused := range []bool{true, false} {
+		f.patroni.EditConfig(fmt.Sprintf(`{"pause": %t}`, paused))
+		testbed.Eventually(f.t, func() error {
+			if said := f.glance().String(); strings.Contains(said, "Patroni is paused") != paused {
+				return fmt.Errorf("the pause is %t, and status says:\n%s", paused, said)
+			}
+			return nil
+		})
+	}
 }
 
 func (f *patroniFleet) aStandbyClusterNeverWrites() {

@@ -46,7 +46,13 @@ func (p *Patroni) StartStandbyCluster(t testing.TB, scope string, overlays ...st
 // Promote makes a standby cluster one that takes writes, and does not wait for that.
 func (p *Patroni) Promote() {
 	p.t.Helper()
-	if _, err := call(http.MethodPatch, "http://"+p.Leader().API+"/config", `{"standby_cluster": null}`); err != nil {
+	p.EditConfig(`{"standby_cluster": null}`)
+}
+
+// EditConfig merges JSON into the cluster's shared settings, and does not wait for the members to take it up.
+func (p *Patroni) EditConfig(patch string) {
+	p.t.Helper()
+	if _, err := call(http.MethodPatch, "http://"+p.Leader().API+"/config", patch); err != nil {
 		p.t.Fatal(err)
 	}
 }
