@@ -107,6 +107,22 @@ func (p *planner) terms(name string) string {
 	return strings.Join(terms, " ")
 }
 
+func (d Database) closed() bool {
+	return !orDefault(d.AllowConnections, true) || orDefault(d.ConnectionLimit, -1) == 0
+}
+
+// noteClosing counts whoever may connect to a database that the pillar newly closes.
+func (p *planner) noteClosing(want Database, have databaseRow) {
+	if past := p.past.Databases[have.Name]; !want.closed() || !past.Seen || past.Closed || !have.AllowConnections || have.ConnectionLimit == 0 {
+		return
+	}
+	for _, e := range have.ACL {
+		if e.Privilege == "CONNECT" && !p.isProtected(e.Grantee) {
+			p.losers[e.Grantee] = true
+		}
+	}
+}
+
 // loseTerm notes that a role loses an attribute or its password. If its terms are as they were, that is a repair.
 func (p *planner) loseTerm(name string) {
 	if was := p.past.Roles[name].Terms; was != "" && was != p.terms(name) {

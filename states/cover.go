@@ -63,9 +63,9 @@ func (r *rule) cover(c *contents, group objectGroup, object objectRow) cover {
 	result := r.choose(c, group, object, ancestors)
 	switch {
 	case result == uncovered:
-	case slices.ContainsFunc(ancestors, func(table located) bool { return matchesAny(r.except, c, *table.group, table.object, false) }):
+	case slices.ContainsFunc(ancestors, func(table located) bool { return r.excepts(c, *table.group, table.object) }):
 		return excepted
-	case matchesAny(r.except, c, group, object, false):
+	case r.excepts(c, group, object):
 		return uncovered
 	case !r.unconfined && c.bypassesRowSecurity(group, object) && !matchesAny(r.objects, c, group, object, true):
 		if result != covered {
@@ -76,13 +76,18 @@ func (r *rule) cover(c *contents, group objectGroup, object objectRow) cover {
 	return result
 }
 
+func (r *rule) excepts(c *contents, group objectGroup, object objectRow) bool {
+	return r.withheld[object.OID] || matchesAny(r.except, c, group, object, false)
+}
+
 // choose goes by schemas and objects alone.
 func (r *rule) choose(c *contents, group objectGroup, object objectRow, ancestors []located) cover {
 	chosen := func(table located) bool { return r.chooses(c, *table.group, table.object) }
 	whole := r.objects.empty()
 	switch {
 	case r.serials:
-		if c.serial[object.OID] && len(ancestors) > 0 && chosen(ancestors[0]) {
+		if c.serial[object.OID] && len(ancestors) > 0 &&
+			(chosen(ancestors[0]) || r.schemas[group.Schema] && slices.ContainsFunc(c.below[ancestors[0].object.OID], chosen)) {
 			return covered
 		}
 	case r.chooses(c, group, object):

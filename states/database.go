@@ -29,7 +29,7 @@ type site struct {
 func (p *planner) newSite(name string) *site {
 	past := p.past.Databases[name]
 	return &site{
-		databaseRow: p.databases[name], contents: p.contents[name], next: pastDatabase{New: past.New, Schemas: past.Schemas},
+		databaseRow: p.databases[name], contents: p.contents[name], next: pastDatabase{New: past.New, Schemas: past.Schemas, Excepted: past.Excepted},
 		public: publicRights{before: past.Public, next: map[string]bool{}, database: databaseAddress(name)},
 	}
 }
@@ -94,6 +94,7 @@ func (p *planner) planDatabases() {
 			continue
 		}
 		p.planConnections(address, want, s.databaseRow)
+		p.noteClosing(want, s.databaseRow)
 		p.planSettings(address, settingScope{Database: name}, want.Settings, want.Ensure != Unmanaged)
 		if want.Comment != nil && *want.Comment != s.Comment && p.mayActAs(address, s.Owner) {
 			p.planComment(configuring, address, LedgerDatabase, "DATABASE "+quote(name), s.Comment, want.Comment)

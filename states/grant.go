@@ -28,6 +28,8 @@ type line struct {
 	expired bool
 	// frozen gives nothing new, because a name in except matches nothing.
 	frozen bool
+	// withheld has the objects that a name in except once left out. They stay out when they are renamed or detached.
+	withheld map[uint32]bool
 	// reach gathers what the grant covers, unless it is unmanaged.
 	reach *grantReach
 
@@ -78,6 +80,13 @@ func (p *planner) gatherLines() {
 	}
 	for i, past := range p.past.Grants {
 		stands := past.isFrom(p.desired)
+		if _, exists := p.databases[past.Database]; stands && past.Was != "" && !p.expired(past.Expires) {
+			if exists && p.desired.Grants[past.Name].Ensure == Present {
+				p.dormant = append(p.dormant, past)
+			}
+			continue
+		}
+		stands = stands && past.Was == ""
 		if stands && (len(past.Reach.Schemas) == 0 || p.desired.Grants[past.Name].Ensure == Unmanaged || p.enforcesAll(past.To)) {
 			continue
 		}

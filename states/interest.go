@@ -54,8 +54,8 @@ func (d Desired) interests(memory Memory, databases map[string]databaseRow) map[
 	for _, grant := range d.Grants {
 		note(grant.Database, grant)
 	}
-	for _, past := range memory.Grants {
-		if !past.isFrom(d) {
+	for _, past := range memory.withDisplaced(databases, nil).Grants {
+		if !past.isFrom(d) || past.Was != "" && !past.Expires.IsZero() {
 			note(cmp.Or(renamed[past.Database], past.Database), past.Grant)
 		}
 	}

@@ -5,6 +5,11 @@ func (p *planner) handedOver(name string) bool {
 	return p.desired.Roles[name].Ensure == Unmanaged && p.past.Roles[name].Adopted
 }
 
+// keepsPassword tells a role that is handed over with its password. Another cluster's password is never kept.
+func (p *planner) keepsPassword(name string) bool {
+	return p.handedOver(name) && !p.past.Roles[name].Password.Cloned
+}
+
 // gave tells whether a key that is no longer declared left something on a role or database, and keeps it in memory if so.
 func (p *planner) gave(address Address, key string) bool {
 	keys, _ := p.past.keysOf(address)
@@ -27,10 +32,10 @@ func (p *planner) planLeftovers() {
 		have, exists := p.roles[name]
 		want, declared := p.desired.Roles[name]
 		address := p.roleAddress(name)
-		if !exists || p.isProtected(name) || p.dropped[address] || p.handedOver(name) {
+		if !exists || p.isProtected(name) || p.dropped[address] {
 			continue
 		}
-		if want.Password == nil && !p.rotates(name) {
+		if want.Password == nil && !p.rotates(name) && !p.keepsPassword(name) {
 			p.planEndedPassword(address)
 		}
 		if p.past.Roles[name].Password.Cloned && p.past.Roles[name].Adopted && !declared {

@@ -16,6 +16,8 @@ type located struct {
 type lineage struct {
 	// above maps the OID of a table to all that it descends from, and that of a sequence to its table and those.
 	above map[uint32][]located
+	// below maps the OID of a table to its partitions and children, which share its serial columns.
+	below map[uint32][]located
 	// serial holds the sequences that an INSERT needs a privilege on.
 	serial map[uint32]bool
 }
@@ -46,7 +48,21 @@ func newLineage(groups []objectGroup, inheritance, sequences []descentRow) linea
 			}
 		}
 	}
+	l.findBelow(groups)
 	return l
+}
+
+func (l *lineage) findBelow(groups []objectGroup) {
+	l.below = map[uint32][]located{}
+	for i := 0; i < len(groups) && len(l.above) > 0; i++ {
+		for _, object := range groups[i].Objects {
+			for _, table := range l.ancestors(groups[i], object) {
+				if groups[i].Class == ClassTables {
+					l.below[table.object.OID] = append(l.below[table.object.OID], located{&groups[i], object})
+				}
+			}
+		}
+	}
 }
 
 // ancestors has a sequence's own table first.

@@ -1,6 +1,7 @@
 package states
 
 import (
+	"cmp"
 	"maps"
 	"reflect"
 	"slices"
@@ -29,6 +30,8 @@ type pastRole struct {
 	OID uint32 `json:"oid,omitempty"`
 	// Was is the name that the pillar still uses for a role that was renamed by hand.
 	Was string `json:"was,omitempty"`
+	// Lock is the name under which the role is locked, if it has since been renamed.
+	Lock string `json:"lock,omitempty"`
 	// Adopted is true once the pillar has been enforced on the whole role.
 	Adopted bool     `json:"adopted,omitempty"`
 	Keys    pastKeys `json:"keys,omitempty"`
@@ -67,10 +70,14 @@ type pastDatabase struct {
 	// Seen is true once it has existed. New is true from before its creation until it is closed to PUBLIC.
 	Seen bool `json:"seen,omitempty"`
 	New  bool `json:"new,omitempty"`
+	// Closed is true if the pillar let nobody connect. It tells the brake a change from a repair.
+	Closed bool `json:"closed,omitempty"`
 	// Schemas has the OIDs of the declared ones.
 	Schemas map[string]uint32 `json:"schemas,omitempty"`
 	// Public says whether PUBLIC had each built-in right before a line came to speak of it.
 	Public map[string]bool `json:"public,omitempty"`
+	// Excepted has, for each name in an `except`, the sorted OIDs of what it has left out.
+	Excepted map[string][]uint32 `json:"excepted,omitempty"`
 }
 
 type pastGrant struct {
@@ -78,6 +85,8 @@ type pastGrant struct {
 	Grant
 	// Reach finds objects that are renamed or moved. It is kept for exact recipients too, since the next release may end that.
 	Reach grantReach `json:"reach,omitzero"`
+	// Was is the database that the line names, where that was renamed and another has taken its place. The line gives nothing more here.
+	Was string `json:"was,omitempty"`
 	// Ending is true once the line's end has passed the brake.
 	Ending bool `json:"ending,omitempty"`
 }
@@ -102,6 +111,7 @@ type pastMembership struct {
 // isFrom tells whether the line still stands as it did, though it may have been handed over.
 func (g pastGrant) isFrom(desired Desired) bool {
 	now, declared := desired.Grants[g.Name]
+	g.Database = cmp.Or(g.Was, g.Database)
 	return declared && g.same(now)
 }
 
@@ -139,6 +149,23 @@ func (m Memory) renamedDatabases(databases map[string]databaseRow) map[string]st
 		}
 	}
 	return renamed
+}
+
+// withDisplaced remembers a database's grants also in the earlier one of its name, which was renamed to make way. They end there with their lines.
+func (m Memory) withDisplaced(databases map[string]databaseRow, recreated []Address) Memory {
+	names := map[uint32]string{}
+	for name, row := range databases {
+		names[row.OID] = name
+	}
+	for _, g := range m.Grants {
+		_, replaced := databases[g.Database]
+		now := names[m.Databases[g.Database].OID]
+		if _, known := m.Databases[now]; now != "" && !known && now == printable(now) && (replaced || slices.Contains(recreated, databaseAddress(g.Database))) {
+			g.Was, g.Database = cmp.Or(g.Was, g.Database), now
+			m.Grants = append(slices.Clip(m.Grants), g)
+		}
+	}
+	return m
 }
 
 // WithInheritedPasswords completes the memory of a ledger of format 2 with the roles whose passwords pgpillar has set.

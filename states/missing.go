@@ -39,21 +39,33 @@ func (p *planner) checkNames(s *site, rules []*rule) {
 	for _, group := range s.groups {
 		groupsIn[group.Schema] = append(groupsIn[group.Schema], group)
 	}
+	exceptions := newExceptions(s)
 	for _, r := range rules {
 		if r.ended() || r.serials || r.unconfined {
 			continue
 		}
 		for _, glob := range r.Schemas {
 			if !r.schemas[glob] && !slices.ContainsFunc(sortedKeys(r.schemas), func(name string) bool { return s.schemas[name].matches(glob) }) {
-				p.warn(r.address, "no schema in database %q matches %q yet; it is granted once one appears", s.Name, glob)
+				p.warn(r.address, "no schema in database %q matches %q yet; it is granted once one appears%s", s.Name, glob, s.suggestSchema(glob))
 			}
 		}
 		if !r.schemaWide() {
 			in := s.scopeOf(r, groupsIn)
+			p.keepExcepted(in, exceptions)
 			p.warnOfMissing(in)
 			p.checkExceptions(in)
 		}
 	}
+}
+
+// suggestSchema is the end of a sentence about a name that matches none.
+func (s *site) suggestSchema(typed string) string {
+	for _, name := range sortedKeys(s.schemas) {
+		if !isGlob(typed) && levenshtein.ComputeDistance(strings.ToLower(typed), strings.ToLower(name)) <= max(1, len(typed)/4) {
+			return "; did you mean " + quote(name) + "?"
+		}
+	}
+	return ""
 }
 
 func (p *planner) warnOfMissing(in scope) {
@@ -83,10 +95,7 @@ func (p *planner) warnOfMissing(in scope) {
 func (p *planner) checkExceptions(in scope) {
 	r := in.rule
 	for _, pattern := range r.except.all {
-		matches := func(table located) bool { return pattern.matches(in.contents, *table.group, table.object, false) }
-		found := in.has(func(g objectGroup, o objectRow) bool {
-			return matches(located{&g, o}) || slices.ContainsFunc(in.ancestors(g, o), matches)
-		})
+		found := in.has(func(g objectGroup, o objectRow) bool { return pattern.leavesOut(in.contents, located{&g, o}) })
 		switch bare := pattern.bare(); {
 		case found:
 			p.warnOfOpenParents(in, pattern)

@@ -77,6 +77,8 @@ type planner struct {
 	holdsLeftovers  map[string]bool
 	nextDatabases   map[string]pastDatabase
 	nextMemberships []pastMembership
+	// dormant are the lines that still stand, in databases that were displaced.
+	dormant []pastGrant
 
 	stages   map[stage][]Batch
 	warnings map[string]bool

@@ -29,7 +29,13 @@ func newRecall(desired Desired, s *Snapshot, options Options) recall {
 	case r.System != options.System:
 		r.forgetOIDs()
 	}
-	r.followRoles(desired, s)
+	r.followRoles(desired, s, options.Orders.Locked())
+	r.Memory = r.withDisplaced(s.databases, options.Recreate)
+	for _, g := range r.Grants {
+		if _, known := r.Databases[g.Database]; g.Was != "" && !known {
+			r.Databases[g.Database] = pastDatabase{OID: s.databases[g.Database].OID}
+		}
+	}
 	r.followDatabases(desired, s)
 	r.ageRetirements(s, options.Now)
 	return r
@@ -83,7 +89,7 @@ func (r *recall) forgetOIDs() {
 }
 
 // followRoles moves what is known of each role that was renamed by hand to its present name.
-func (r *recall) followRoles(desired Desired, s *Snapshot) {
+func (r *recall) followRoles(desired Desired, s *Snapshot, locked []string) {
 	present, moves := map[uint32]string{}, map[string]string{}
 	for name, role := range s.roles {
 		present[role.OID] = name
@@ -98,6 +104,9 @@ func (r *recall) followRoles(desired Desired, s *Snapshot) {
 		past := r.Roles[name]
 		if past.Retired.IsZero() {
 			past.Was = cmp.Or(past.Was, name)
+		}
+		if slices.Contains(locked, name) {
+			past.Lock = cmp.Or(past.Lock, name)
 		}
 		delete(r.Roles, name)
 		r.Roles[now] = past
@@ -166,7 +175,7 @@ func (r *recall) followDatabases(desired Desired, s *Snapshot) {
 }
 
 func (d pastDatabase) withoutOIDs() pastDatabase {
-	d.Schemas, d.Public = maps.Clone(d.Schemas), maps.Clone(d.Public)
+	d.Schemas, d.Public, d.Excepted = maps.Clone(d.Schemas), maps.Clone(d.Public), nil
 	for name := range d.Schemas {
 		d.Schemas[name] = 0
 	}

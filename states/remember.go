@@ -17,17 +17,34 @@ func (p *planner) remember() Memory {
 			next.Roles[m.Address.Name] = p.nextRole(m.Address.Name, m.Standing)
 		}
 	}
-	for _, name := range slices.Concat(sortedKeys(p.desired.Roles), sortedKeys(p.past.Roles)) {
+	for _, name := range slices.Concat(sortedKeys(p.desired.Roles), sortedKeys(p.past.Roles), p.locked) {
 		_, done := next.Roles[name]
 		if _, exists := p.roles[name]; done || !exists {
 			continue
 		}
 		_, declared := p.desired.Roles[name]
-		if role := p.nextRole(name, ""); declared || len(role.Keys)+len(role.Password.Salts) > 0 || role.Password.Any || p.holdsLeftovers[name] {
+		if role := p.nextRole(name, ""); declared || slices.Contains(p.locked, name) || len(role.Keys)+len(role.Password.Salts) > 0 || role.Password.Any || p.holdsLeftovers[name] {
 			next.Roles[name] = role
 		}
 	}
+	p.rememberAbsentees(next.Databases)
 	return next
+}
+
+// rememberAbsentees keeps the databases that were displaced, and those that were dropped by hand before
+// they left the pillar. A revert must not bring back one of the latter, empty.
+func (p *planner) rememberAbsentees(next map[string]pastDatabase) {
+	for _, g := range p.dormant {
+		if _, kept := next[g.Database]; !kept {
+			next[g.Database] = pastDatabase{OID: p.databases[g.Database].OID}
+		}
+	}
+	for name, past := range p.past.Databases {
+		_, declared := p.desired.Databases[name]
+		if _, exists := p.databases[name]; past.Seen && !declared && !exists {
+			next[name] = pastDatabase{Seen: true}
+		}
+	}
 }
 
 // nextRole takes an empty standing for a role that is not managed.
@@ -35,6 +52,9 @@ func (p *planner) nextRole(name string, standing Standing) pastRole {
 	past, want, address := p.past.Roles[name], p.desired.Roles[name], p.roleAddress(name)
 	have, exists := p.roles[name]
 	next := pastRole{OID: have.OID, Was: past.Was, Terms: past.Terms}
+	if past.Lock != name && slices.Contains(p.locked, past.Lock) {
+		next.Lock = past.Lock
+	}
 	next.Adopted = standing != "" && (past.Adopted || !exists || p.Mode != Additive)
 	if p.Mode != Additive || next.Terms == "" {
 		next.Terms = p.terms(name)
@@ -42,7 +62,7 @@ func (p *planner) nextRole(name string, standing Standing) pastRole {
 	if standing == standingRetired {
 		next.Retired = cmp.Or(past.Retired, p.Now.UTC())
 	}
-	if p.handedOver(name) && want.Password == nil {
+	if p.keepsPassword(name) && want.Password == nil {
 		next.Password = pastPassword{}
 	} else {
 		next.Password = p.nextPassword(name)
@@ -86,7 +106,7 @@ func (p *planner) nextGrants() (grants []pastGrant) {
 			}
 		}
 	}
-	return grants
+	return append(grants, p.dormant...)
 }
 
 // with joins two, and sorts the result.
@@ -114,6 +134,7 @@ func (p *planner) rememberDatabase(want Database, s *site, entered bool) {
 	address := databaseAddress(s.Name)
 	next, past := s.next, p.past.Databases[s.Name].Control
 	next.OID, next.Seen, next.Public = s.OID, s.OID != 0, s.public.next
+	next.Closed = want.closed() && (p.Mode != Additive || p.past.Databases[s.Name].Closed)
 	switch {
 	case past == controlNone && !p.created[address] && (p.Mode == Additive || !entered):
 	case want.Ensure == Unmanaged, past == controlInside && p.Mode == Additive:

@@ -53,9 +53,15 @@ func (to renaming) desired(d Desired) Desired {
 // planRenamedRoles goes on enforcing the pillar on a role that was renamed by hand, under its new name.
 // A twin would get the password and none of the objects, and the members would lose the real one.
 func (p *planner) planRenamedRoles() {
-	to := renaming{}
-	for name, past := range p.past.Roles {
-		if _, exists := p.roles[name]; exists && past.Was != "" {
+	to, locks := renaming{}, p.Orders.Locked()
+	for _, name := range sortedKeys(p.past.Roles) {
+		past := p.past.Roles[name]
+		_, exists := p.roles[name]
+		if exists && past.Lock != "" && past.Lock != name && slices.Contains(locks, past.Lock) {
+			p.locked = append(p.locked, name)
+			p.warn(p.roleAddress(name), "it is locked under its earlier name; `pgpillar access unlock TARGET %s` lifts that", past.Lock)
+		}
+		if exists && past.Was != "" {
 			to[past.Was] = name
 			p.problem(p.desired.Roles[past.Was].address(past.Was),
 				"it was renamed to %q by hand, and is not created again; rename it back, or give it that name in the pillar", name)
@@ -64,7 +70,7 @@ func (p *planner) planRenamedRoles() {
 	if len(to) == 0 {
 		return
 	}
-	p.desired, p.locked = to.desired(p.desired), append(p.locked, to.names(p.locked)...)
+	p.desired, p.locked = to.desired(p.desired), union(p.locked, to.names(p.locked))
 	leases := make([]Lease, len(p.Orders.Leases))
 	for i, lease := range p.Orders.Leases {
 		lease.User, lease.Role = to.name(lease.User), to.name(lease.Role)

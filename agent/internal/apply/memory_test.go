@@ -238,3 +238,59 @@ func TestAServerOfTheFirstReleaseIsUpgraded(t *testing.T) {
 		t.Error("a password of the first release outlasts its user")
 	}
 }
+
+func TestAGrantEndsAlsoInTheDatabaseThatMadeWayForAnother(t *testing.T) {
+	t.Parallel()
+	b := newBed(t)
+	b.converge(release(t, reads))
+	b.SQL("postgres", "ALTER DATABASE t RENAME TO old; CREATE DATABASE t TEMPLATE old")
+	const mayRead = "SELECT has_table_privilege('ro', 's.t', 'select')"
+	for _, step := range []struct{ state, want string }{{reads, "t"}, {reads, "t"}, {"{}", "f"}} {
+		b.converge(release(t, step.state))
+		if now, old := b.SQL("t", mayRead), b.SQL("old", mayRead); now != step.want || old != step.want {
+			t.Errorf("under %s, ro reads in the new database: %s, and in the old one: %s", step.state, now, old)
+		}
+	}
+}
+
+func TestARevertDoesNotRecreateADatabaseThatWasDroppedByHand(t *testing.T) {
+	t.Parallel()
+	b := newBed(t)
+	with := release(t, "{databases: {shop: {}}}")
+	b.converge(with)
+	b.SQL("postgres", "DROP DATABASE shop")
+	b.converge(release(t, "{}"))
+	b.converge(release(t, "{}"))
+	match(t, "the problems", "database.shop: it was dropped by hand", problemsOf(b.apply(with).Problems))
+	b.holds("NOT EXISTS (SELECT FROM pg_database WHERE datname = 'shop')")
+
+	t.Log("To declare it absent is to accept the drop.")
+	b.converge(release(t, "{databases: {shop: {ensure: absent, deletion_policy: delete}}}"))
+	b.converge(with)
+}
+
+func TestAnUndeclaredRoleStaysLockedUnderANewName(t *testing.T) {
+	t.Parallel()
+	b := newBed(t)
+	b.SQL("postgres", "CREATE ROLE bob LOGIN")
+	r := locking(release(t, "{}"), "bob")
+	b.converge(r)
+	for _, change := range []string{"ALTER ROLE bob RENAME TO kim; ALTER ROLE kim LOGIN", "ALTER ROLE kim LOGIN"} {
+		b.SQL("postgres", change)
+		b.converge(r)
+		b.holds("NOT " + kimLogsIn)
+	}
+}
+
+func TestAClonesUnmanagedRoleLosesTheSourcesPassword(t *testing.T) {
+	t.Parallel()
+	b := newBed(t)
+	b.converge(withPassword(t, release(t, "{roles: {app: {login: true}}}"), "app", "prod"))
+	b.SQL("postgres", "UPDATE pgpillar.state SET cluster = 'prod'")
+	r := release(t, "{roles: {app: {login: true, ensure: unmanaged}}}")
+	r.Adopt.CloneOf = "prod"
+	b.converge(r)
+	if b.hasPassword("app") {
+		t.Error("the source's password is still there")
+	}
+}

@@ -1,6 +1,7 @@
 package apply_test
 
 import (
+	"maps"
 	"path"
 	"slices"
 	"strings"
@@ -118,15 +119,23 @@ func (g grantLine) selects(o *thing) bool {
 	return globbed(g.Schemas, o.schema) && (g.Objects == nil || named(g.Objects, o))
 }
 
-// servesWrite reports whether o is the serial sequence of a table that `access: write` names.
+// servesWrite reports whether o is the serial sequence of a table that `access: write` names, or of a table above that.
 func (g grantLine) servesWrite(o *thing) bool {
-	return g.Access == states.Write && o.serialOf != nil && g.selects(o.serialOf)
+	return g.Access == states.Write && o.serialOf != nil && (g.selects(o.serialOf) || globbed(g.Schemas, o.schema) &&
+		slices.ContainsFunc(g.things, func(part *thing) bool {
+			return part.parent != nil && g.selects(part) && part.above(func(p *thing) bool { return p == o.serialOf })
+		}))
 }
 
-func (g grantLine) excepts(o *thing) bool { return named(g.Except, o) || g.partOfException(o) }
+// names reports whether `except` names o, or has a plain name that once left it out.
+func (g grantLine) names(o *thing) bool {
+	return named(g.Except, o) || slices.ContainsFunc(g.Except, func(name string) bool { return g.leftOut[name][o] })
+}
+
+func (g grantLine) excepts(o *thing) bool { return g.names(o) || g.partOfException(o) }
 
 func (g grantLine) partOfException(o *thing) bool {
-	return o.above(func(p *thing) bool { return named(g.Except, p) })
+	return o.above(g.names)
 }
 
 // passesOver reports whether the line must not open o to a role, for the sake of row security.
@@ -168,7 +177,7 @@ func (g grantLine) shuts(role string, o *thing) bool {
 	if o.creator != "" {
 		return g.setsDefaults(o) && g.passesOver(role, o)
 	}
-	return o.inSchema() && (g.selects(o) || g.servesWrite(o) || g.mirrors(o)) && (g.partOfException(o) || g.passesOver(role, o) && !named(g.Except, o))
+	return o.inSchema() && (g.selects(o) || g.servesWrite(o) || g.mirrors(o)) && (g.partOfException(o) || g.passesOver(role, o) && !g.names(o))
 }
 
 // mirrors reports whether o is a child, in another schema, of a table in a schema that the line has no `objects` for.
@@ -187,14 +196,41 @@ func (g grantLine) closes(o *thing) bool {
 	return !o.inSchema() && g.covers(states.Public, o) || o.inSchema() && g.selects(o) && !g.excepts(o)
 }
 
-// broken reports whether a name in `except` matches nothing that the line could give a privilege on, nor a table above such a thing.
-func (g grantLine) broken() bool {
-	there := slices.DeleteFunc(slices.Clone(g.things), func(o *thing) bool {
+// scope lists the objects that the line could give a privilege on.
+func (g grantLine) scope() []*thing {
+	return slices.DeleteFunc(slices.Clone(g.things), func(o *thing) bool {
 		_, listed := g.Privileges[o.class]
 		return !o.inSchema() || !globbed(g.Schemas, o.schema) || !listed && len(g.privileges(o.class)) == 0
 	})
-	return len(there) > 0 && slices.ContainsFunc(g.Except, func(name string) bool {
-		is := func(o *thing) bool { return named([]string{name}, o) }
-		return !strings.Contains(name, "*") && !slices.ContainsFunc(there, func(o *thing) bool { return is(o) || o.above(is) })
-	})
+}
+
+// leavesOut lists those of them that a name matches, or that are parts of a table that it matches.
+func (g grantLine) leavesOut(name string) []*thing {
+	is := func(o *thing) bool { return named([]string{name}, o) }
+	return slices.DeleteFunc(g.scope(), func(o *thing) bool { return !is(o) && !o.above(is) })
+}
+
+// broken reports whether a name in `except` matches nothing.
+func (g grantLine) broken() bool {
+	return len(g.scope()) > 0 && slices.ContainsFunc(g.Except, func(name string) bool { return !strings.Contains(name, "*") && len(g.leavesOut(name)) == 0 })
+}
+
+// followExceptions adds to what each plain name in an `except` has left out, and forgets the names that have gone.
+func (r *reading) followExceptions() {
+	next := map[string]map[*thing]bool{}
+	for _, grant := range r.Grants {
+		for _, name := range grant.Except {
+			if ended(grant.Expires) || strings.HasSuffix(name, "*") {
+				continue
+			}
+			if next[name] == nil {
+				next[name] = map[*thing]bool{}
+				maps.Copy(next[name], r.leftOut[name])
+			}
+			for _, o := range (grantLine{grant, r}).leavesOut(name) {
+				next[name][o] = true
+			}
+		}
+	}
+	r.leftOut = next
 }

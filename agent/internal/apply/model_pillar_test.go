@@ -48,17 +48,20 @@ type reading struct {
 	shut, mirrored facts
 	// closed holds the objects on which PUBLIC is exact, and closedByPresent those where that is not only by unmanaged grants.
 	closed, closedByPresent map[string]bool
+	// leftOut has what each plain name in an `except` has left out so far.
+	leftOut map[string]map[*thing]bool
 	// failing lists the labels of the grants that must fail the run.
 	failing []string
 }
 
 func ended(at time.Time) bool { return !at.IsZero() && at.Before(time.Now()) }
 
-func read(desired states.Desired, c *catalog, before, after facts) *reading {
+func read(desired states.Desired, c *catalog, before, after facts, leftOut map[string]map[*thing]bool) *reading {
 	r := &reading{
 		Desired: desired, catalog: c, before: before, after: after, gives: map[fact][]string{}, handed: facts{}, expired: facts{}, frozen: facts{},
-		released: facts{}, shut: facts{}, mirrored: facts{}, closed: map[string]bool{}, closedByPresent: map[string]bool{},
+		released: facts{}, shut: facts{}, mirrored: facts{}, closed: map[string]bool{}, closedByPresent: map[string]bool{}, leftOut: leftOut,
 	}
+	r.followExceptions()
 	for name, role := range desired.Roles {
 		r.readRole(name, role)
 	}

@@ -112,7 +112,7 @@ func (m *model) step(now *reading, mode states.Mode) map[fact]string {
 // recall finds what an earlier line covers but never gave, such as a table that got the line's name since the last apply.
 func (t transition) recall() {
 	for _, earlier := range t.earlier {
-		then := read(earlier.Desired, t.catalog, t.now.before, t.now.before)
+		then := read(earlier.Desired, t.catalog, t.now.before, t.now.before, nil)
 		t.unsure.add(slices.Collect(maps.Keys(then.gives))...)
 		for _, more := range []facts{then.frozen, then.mirrored, earlier.mirrored, then.shut} {
 			maps.Copy(t.unsure, more)

@@ -58,6 +58,7 @@ type sequence struct {
 
 func (s *sequence) run() {
 	s.build()
+	var leftOut map[string]map[*thing]bool
 	for i := range pillarsInSequence {
 		mode, grants := states.Enforce, 20
 		if i > 0 {
@@ -77,7 +78,8 @@ func (s *sequence) run() {
 		before := s.held()
 		plan, result := s.planAndApply(desired, mode)
 		after := s.held()
-		now := read(desired, s.catalog, before, after)
+		now := read(desired, s.catalog, before, after, leftOut)
+		leftOut = now.leftOut
 		s.checkRun(now, plan, result)
 		s.report(s.model.step(now, mode))
 		s.checkNewTable(now)

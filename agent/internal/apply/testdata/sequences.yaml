@@ -56,3 +56,42 @@ a bypassrls role gets no partition while a membership is turned round:
   state: {roles: {ro: {bypassrls: true, members: {rw: {}}}}, grants: {g: {to: [ro], database: t, schemas: [s], access: read}}}
   never: GRANT .*"part"
   check: has_table_privilege('rw', 's.p', 'select') AND NOT has_table_privilege('rw', 's.part', 'select')
+
+an excepted table stays out when another takes its name, and so does a partition that is detached:
+  setup: |
+    CREATE TABLE s.salaries (id serial); CREATE TABLE s.log (a int) PARTITION BY LIST (a); CREATE TABLE s.log1 PARTITION OF s.log DEFAULT;
+    CREATE TABLE s.staging_1 ();
+  before: &excepting
+    grants: {g: {to: [ro], database: t, schemas: [s], access: read, except: [salaries, log, "staging_*"]}}
+  between: |
+    ALTER TABLE s.salaries RENAME TO salaries_old; CREATE TABLE s.salaries (); ALTER TABLE s.log DETACH PARTITION s.log1;
+    ALTER TABLE s.staging_1 RENAME TO loaded;
+  state: *excepting
+  plans: ^GRANT SELECT ON TABLE "s"."loaded" TO "ro"\n$
+  warns: '"salaries_old" was left out by "salaries"'
+
+a named partition or child gets the sequence of its parent's serial column:
+  setup: CREATE TABLE s.par (id serial); CREATE TABLE s.ch () INHERITS (s.par);
+  state: {grants: {g: {to: [rw], database: t, schemas: [s], access: write, objects: [ch]}}}
+  check: |
+    NOT has_table_privilege('rw', 's.par', 'select')
+    !SET ROLE rw; INSERT INTO s.ch DEFAULT VALUES
+
+a lock follows a role that is renamed, in the pillar too:
+  before: {roles: {kim: {login: true}}}
+  between: ALTER ROLE kim RENAME TO kim2;
+  state: {roles: {kim2: {login: true}}}
+  locks: [kim]
+  warns: locked under its earlier name
+  check: NOT (SELECT rolcanlogin FROM pg_roles WHERE rolname = 'kim2')
+
+closing a database counts for the brake whoever could connect:
+  before:
+    roles: &three {a: {login: true, member_of: {ro: {}}}, b: {login: true, member_of: {ro: {}}}, c: {login: true, member_of: {ro: {}}}}
+    grants: &connect {g: {to: [ro], database: t, privileges: {database: [CONNECT]}}}
+  state: {roles: *three, grants: *connect, databases: {t: {connection_limit: 0}}}
+  brakes: takes access from 5 roles
+
+a misspelt schema gets a suggestion:
+  state: {grants: {g: {to: [ro], database: t, schemas: [ss], access: read}}}
+  warns: did you mean "s"

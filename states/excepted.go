@@ -1,0 +1,59 @@
+package states
+
+import "slices"
+
+// exceptions follows by OID what the names in one database's `except` lists have left out. A migration that renames
+// a table and makes another of its name, or detaches a partition, would otherwise hand out the very rows that were meant.
+type exceptions struct {
+	before map[string][]uint32
+	// objects are all that the database has, if anything is remembered.
+	objects map[uint32]located
+}
+
+// newExceptions also empties the site's next memory of them, so that a name which has left the pillar is forgotten.
+func newExceptions(s *site) exceptions {
+	e := exceptions{before: s.next.Excepted, objects: map[uint32]located{}}
+	s.next.Excepted = map[string][]uint32{}
+	for i := 0; i < len(s.groups) && len(e.before) > 0; i++ {
+		for _, object := range s.groups[i].Objects {
+			e.objects[object.OID] = located{&s.groups[i], object}
+		}
+	}
+	return e
+}
+
+// leavesOut tells whether a pattern matches an object, or a table that it is part of.
+func (p pattern) leavesOut(c *contents, at located) bool {
+	matches := func(table located) bool { return p.matches(c, *table.group, table.object, false) }
+	return matches(at) || slices.ContainsFunc(c.ancestors(*at.group, at.object), matches)
+}
+
+// keepExcepted passes over globs. To rename a table out of one, as from staging_* after a load, is a way to publish it.
+func (p *planner) keepExcepted(in scope, e exceptions) {
+	r := in.rule
+	r.withheld = map[uint32]bool{}
+	for _, pattern := range r.except.all {
+		if isGlob(pattern.bare().name()) {
+			continue
+		}
+		var oids []uint32
+		for i := range in.groups {
+			for _, object := range in.groups[i].Objects {
+				if pattern.leavesOut(in.contents, located{&in.groups[i], object}) {
+					oids = append(oids, object.OID)
+				}
+			}
+		}
+		for _, oid := range e.before[pattern.text] {
+			at, exists := e.objects[oid]
+			if !exists {
+				continue
+			}
+			oids, r.withheld[oid] = append(oids, oid), true
+			if at.group.Class == ClassTables && r.schemas[at.group.Schema] && len(in.ancestors(*at.group, at.object)) == 0 && !pattern.leavesOut(in.contents, at) {
+				p.warn(r.address, "%q was left out by %q in `except`, and still is; to open it, give it in another grant", at.object.Name, pattern.text)
+			}
+		}
+		in.next.Excepted[pattern.text] = union(in.next.Excepted[pattern.text], oids)
+	}
+}
