@@ -49,6 +49,9 @@ type guard struct {
 	repair, sent daemon.Signal
 
 	wake daemon.Signal
+	// changed is set when access has been ended, and overdue names the roles for which the last sweep found that due.
+	changed atomic.Bool
+	overdue atomic.Pointer[[]string]
 	// logged is the last trouble that was.
 	logged atomic.Value
 	grants *grantEnder
@@ -161,6 +164,7 @@ func (g *guard) note(release wire.Release, result states.Result, err error) {
 	g.metrics.applied(release, result)
 	g.sent.Raise()
 	if len(result.Applied) > 0 {
+		g.changed.Store(true)
 		g.log.Info("access ended", "trigger", release.Trigger, "statements", len(result.Applied))
 	}
 	found := problems(result, err)
@@ -181,6 +185,7 @@ func (g *guard) sweep(ctx context.Context) (apply.Sweep, error) {
 	if err != nil {
 		return sweep, err
 	}
+	g.overdue.Store(&sweep.Overdue)
 	if err := g.memory.update(func(seen *seen) { seen.Armed = sweep.Armed }); err != nil {
 		g.log.Error("could not remember the expiries to come", "error", err)
 	}

@@ -1,6 +1,7 @@
 package agent
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -43,6 +44,7 @@ func (a *Agent) handle() {
 func (a *Agent) report(ctx context.Context) (report wire.NodeReport) {
 	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
 	defer cancel()
+	changed := a.guard.changed.Swap(false)
 	if server, err := a.probe(ctx); err != nil {
 		report.ServerError = err.Error()
 	} else {
@@ -54,11 +56,14 @@ func (a *Agent) report(ctx context.Context) (report wire.NodeReport) {
 			report.Orders, report.Backlog, report.LastEvent = server.Orders, server.Backlog, server.LastEvent
 		}
 	}
-	report.Paused = a.paused.Load()
+	report.Paused, report.Overdue = a.paused.Load(), *cmp.Or(a.guard.overdue.Load(), new([]string))
 	report.Backlog += a.spool.Len()
 	a.metrics.reported(report)
 	a.mu.Lock()
 	defer a.mu.Unlock()
+	if changed && report.Primary && a.lastRun.Position > 0 {
+		a.lastRun.Position = report.Position // A replica must have the end of access too.
+	}
 	if a.held != nil {
 		report.Held = a.held.Generation
 	}

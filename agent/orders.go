@@ -60,8 +60,8 @@ func (a *Agent) obey(ctx context.Context, _ mtls.Identity, sealed wire.Sealed) (
 		sweep.Held, err = a.awaitGiven(ctx, why, user)
 	case given.Orders.GivesSince(before, now):
 		a.runSoon(why)
-	case user == "":
-		a.due.Raise() // What the last run found says nothing of a hold or a suspension.
+	default:
+		a.due.Raise() // It finds what a hold or a suspension leaves undone, and notes a locked role's OID.
 	}
 	return sweep.Obedience, err
 }

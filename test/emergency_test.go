@@ -72,6 +72,17 @@ func TestLocksAndExpiryDoNotWaitForAnApply(t *testing.T) {
 	f.want(0, "audit", "verify")
 }
 
+func TestStatusNamesAStandbyThatHasNotReplayedALock(t *testing.T) {
+	t.Parallel()
+	f, _, replica := startPair(t, "{}", kimAndReaders)
+	replica.SQL("postgres", "SELECT pg_wal_replay_pause()")
+	awaitSQL(t, replica.Postgres, "SELECT pg_get_wal_replay_pause_state()", "paused")
+	f.want(1, "access", "lock", "a", "kim").Says(t, "failed", "pg.2: the change has not reached")
+	f.glance().Says(t, "0/1", "pg.2: a lock or an expiry has not taken effect for kim")
+	replica.SQL("postgres", "SELECT pg_wal_replay_resume()")
+	f.awaitHeld("a")
+}
+
 func TestALockDoesNotWaitForALeaseThatIsBeingJudged(t *testing.T) {
 	t.Parallel()
 	f := startFleet(t, map[string]string{"top.sls": "base: {a: [a]}", "a.sls": kimAndReaders + "  databases: {slow: }\n"})
@@ -162,7 +173,10 @@ func TestAHoldAndASuspensionEndByThemselves(t *testing.T) {
 	f.await("a", wire.StateHeld)
 	f.glance().Says(t, "user.app is held by operator/admin until", "INC-7")
 	awaitSQL(t, a.Postgres, appLimit, "5")
+	f.want(0, "access", "lock", "a", "app")
+	f.want(3, "access", "unlock", "a", "app", "--reason", "x").Says(t, "waiting", "user.app is held")
 	f.want(0, "unhold", "a", "user.app")
+	a.wantLogins("app kim")
 	awaitSQL(t, a.Postgres, appLimit, "-1")
 	f.want(1, "unhold", "a", "user.app").Says(t, "is not held")
 	if event := f.awaitEvent(audit.Held, ""); event.Subject != "user.app" || event.Data.Expires.IsZero() {
@@ -222,6 +236,10 @@ func TestOnCallActsWithNoMasterAndItOutlastsAFailover(t *testing.T) {
 		t.Errorf("the locks are recorded as %+v", locks)
 	}
 	f.want(0, "key", "delete", "agent/a/pg.1")
+	leader.agent.Stop()
+	f.want(1, "access", "unlock", "a", "kim", "--reason", "it is found").Says(t, "refused", "cannot be asked")
+	leader.start()
+	f.await("a", wire.StateHeld)
 	f.want(0, "access", "unlock", "a", "kim", "--reason", "it is found")
 	f.want(0, "unhold", "a", "user.app")
 	leader.wantLogins("app kim")

@@ -53,11 +53,12 @@ func noting(outcome wire.OrderOutcome, detail string) wire.OrderOutcome {
 // Unhold ends a hold early.
 func (c *Controller) Unhold(ctx context.Context, operator mtls.Identity, request wire.OrderRequest) ([]wire.OrderOutcome, error) {
 	return c.onOrdered(request, func(c *cluster, _ fleet.Cluster) wire.OrderOutcome {
-		seen := c.ordersAt(c.probe(ctx, c.name))
+		nodes := c.probe(ctx, c.name)
+		seen := c.ordersAt(nodes)
 		holds := seen.InForce(time.Now()).Holds
 		i := slices.IndexFunc(holds, func(h states.Hold) bool { return h.Address.String() == request.Address })
 		if i < 0 {
-			return idle(request.Address + " is not held")
+			return notFound(nodes, request.Address+" is not held")
 		}
 		defer c.wake.Raise()
 		return c.decree(ctx, c.orderEvent(audit.Unheld, operator, request), "", seen, func(now, since time.Time) states.Orders {

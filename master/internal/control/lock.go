@@ -80,9 +80,10 @@ func (c *Controller) Unlock(ctx context.Context, operator mtls.Identity, request
 		return nil, errors.New("an unlock needs a reason")
 	}
 	return c.onOrdered(request, func(c *cluster, _ fleet.Cluster) wire.OrderOutcome {
-		seen, event := c.ordersAt(c.probe(ctx, c.name)), c.orderEvent(audit.Unlocked, operator, request)
+		nodes := c.probe(ctx, c.name)
+		seen, event := c.ordersAt(nodes), c.orderEvent(audit.Unlocked, operator, request)
 		if !slices.Contains(seen.Locked(), request.User) {
-			return idle("the user is not locked")
+			return notFound(nodes, "the user is not locked")
 		}
 		if isOwnRole(operator, request.User, c.desired()) {
 			err := fmt.Errorf("%q is your own role; ask another operator to unlock it", request.User)
@@ -90,9 +91,16 @@ func (c *Controller) Unlock(ctx context.Context, operator mtls.Identity, request
 			c.recordOrLog(ctx, event)
 			return refused(err)
 		}
-		return c.decree(ctx, event, request.User, seen, func(_, since time.Time) states.Orders {
+		outcome := c.decree(ctx, event, request.User, seen, func(_, since time.Time) states.Orders {
 			return states.Orders{Locks: []states.Lock{{User: request.User, Reason: request.Reason, By: operator.String(), Since: since, Lifted: true}}}
 		})
+		logins := c.desired().WithLogins([]string{request.User})
+		for _, hold := range seen.InForce(time.Now()).Holds {
+			if outcome.State == wire.OrderDone && hold.Address.Type == states.TypeUser && slices.Contains(logins, hold.Address.Name) {
+				return waiting(hold.Address.String() + " is held; `pgpillar unhold` ends that")
+			}
+		}
+		return outcome
 	})
 }
 

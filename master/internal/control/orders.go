@@ -3,6 +3,7 @@ package control
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"sync"
 	"time"
@@ -87,6 +88,18 @@ func idle(why string) wire.OrderOutcome {
 	return wire.OrderOutcome{State: wire.OrderIdle, Details: []string{why}}
 }
 
+func waiting(why string) wire.OrderOutcome {
+	return wire.OrderOutcome{State: wire.OrderWaiting, Details: []string{"it is recorded, and takes effect once this is over: " + why}}
+}
+
+// notFound is for an order that is to be lifted. Only the leader can say that there is none, since some are in its ledger alone.
+func notFound(nodes []node, why string) wire.OrderOutcome {
+	if _, err := primaryOf(nodes); err != nil && len(nodes) > 0 {
+		return refused(fmt.Errorf("the master has no such order, and the leader's ledger cannot be asked; try again later: %w", err))
+	}
+	return idle(why)
+}
+
 var errObserved = errors.New("the cluster's mode is observe, in which pgpillar changes nothing")
 
 // decree records an order, and has the nodes carry it out.
@@ -153,12 +166,12 @@ func outcomeOf(kind audit.Type, user string, answers []answer) wire.OrderOutcome
 	held := slices.IndexFunc(answers, func(a answer) bool { return a.Held != "" })
 	switch {
 	case held >= 0 && (kind == audit.Unlocked || kind == audit.Leased):
-		return wire.OrderOutcome{State: wire.OrderWaiting, Details: []string{"it is recorded, and takes effect once this is over: " + answers[held].Held}}
+		return waiting(answers[held].Held)
 	case kind != audit.Locked:
 	case slices.ContainsFunc(answers, func(a answer) bool { return slices.Contains(a.Protected, user) }):
 		return wire.OrderOutcome{State: wire.OrderFailed, Details: []string{wire.KindProtected.Refusal(user).Error()}}
 	case outcome.State == wire.OrderDone && !slices.ContainsFunc(answers, func(a answer) bool { return !slices.Contains(a.Missing, user) }):
-		return idle("there is no such role; if the pillar creates it, it will be locked")
+		return idle("there is no such role; the lock is recorded, and holds if one is created")
 	}
 	return outcome
 }

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/pgpillar/pgpillar/master/internal/fleet"
@@ -76,6 +77,9 @@ func (c *Controller) clusterStatus(ctx context.Context, cluster fleet.Cluster, b
 		}
 		if n.status.Notice != "" {
 			status.Notices = append(status.Notices, n.id.Name+": "+n.status.Notice)
+		}
+		if len(n.status.Overdue) > 0 {
+			status.Notices = append(status.Notices, n.id.Name+": a lock or an expiry has not taken effect for "+strings.Join(n.status.Overdue, ", "))
 		}
 	}
 	if slices.ContainsFunc(nodes, func(n node) bool { return n.status.Paused }) {
