@@ -1,4 +1,4 @@
-// Package chaos injects seeded faults into a whole installation under a stream of commits,
+// Package chaos injects seeded faults into a whole installation under a stream of commits and orders,
 // and then holds pgpillar to its promises by what PostgreSQL and Patroni have recorded.
 package chaos
 
@@ -34,7 +34,8 @@ type fault struct {
 func deal(random *rand.Rand, count int) (dealt []fault) {
 	var deck []fault
 	for _, f := range []fault{
-		{"leader killed in mid-apply", 4, (*world).killLeader},
+		{"leader killed in mid-apply", 3, (*world).killLeader},
+		{"leader killed with unreplicated orders", 1, (*world).loseOrders},
 		{"switchover", 3, (*world).switchOver},
 		{"Patroni alone killed", 2, (*world).killPatroni},
 		{"agent killed", 6, (*world).killAgent},
@@ -65,19 +66,21 @@ func TestChaos(t *testing.T) {
 	}
 	faults := deal(random, *faultCount)
 	w := startWorld(t, random, lease)
-	stopCommits := w.pillar.stream()
+	stopCommits, stopOrders := w.pillar.stream(), w.operator.stream()
 	for i, f := range faults {
 		began := time.Now()
 		t.Logf("%s fault %d of %d: %s", began.UTC().Format(clock), i+1, len(faults), f.name)
 		f.inject(w)
 		w.note("recovery from "+f.name, time.Since(began))
 	}
+	stopOrders()
 	stopCommits()
 
 	w.patroni.AwaitHealthy()
 	for _, n := range w.nodes {
 		w.awaitCatalog(n, w.pillar.head)
 	}
+	w.checkOrders()
 	w.checkWrites()
 	w.checkEvents()
 	t.Logf("audit verify: %s", w.operate("audit", "verify"))
@@ -86,6 +89,6 @@ func TestChaos(t *testing.T) {
 	for _, name := range slices.Sorted(maps.Keys(w.times)) {
 		times := slices.Sorted(slices.Values(w.times[name]))
 		median := (times[len(times)/2] + times[(len(times)-1)/2]) / 2
-		t.Logf("%-44s %3d times, median %5.2f s, max %5.2f s", name, len(times), median.Seconds(), slices.Max(times).Seconds())
+		t.Logf("%-52s %3d times, median %5.2f s, max %5.2f s", name, len(times), median.Seconds(), slices.Max(times).Seconds())
 	}
 }

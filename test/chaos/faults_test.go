@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/jackc/pgx/v5"
+	"golang.org/x/sync/errgroup"
 )
 
 // Each fault ends when the leader has converged again. What it killed may still be on its way back during the next.
@@ -56,6 +57,80 @@ func (w *world) killLeader() {
 	trap.Start()
 	if whole {
 		trap.agent.start()
+	}
+}
+
+// loseOrders ends access while an apply is held, and has a failover lose that, an unlock and a lease.
+// The new leader must make all five again, with no further commit or order.
+func (w *world) loseOrders() {
+	lost := accesses()[2:]
+	lock, unlock, lease, revoke, runOut := lost[0], lost[1], lost[2], lost[3], lost[4]
+	w.patroni.AwaitHealthy()
+	w.setAll(map[access]bool{lock: true, unlock: false, lease: false, revoke: true})
+	end, err := w.operator.lease(runOut, 2*shortLease)
+	w.must(err)
+	w.awaitReplay()
+	w.stopReplication()
+	w.setAll(map[access]bool{unlock: true, lease: true})
+
+	trap := w.trapApply()
+	w.setAll(map[access]bool{lock: false, revoke: false})
+	w.must(w.watcher.await(runOut, false, later(end, time.Now())))
+	if status, err := trap.status(); status != "in progress" {
+		w.t.Errorf("access has ended only after the apply that was held, whose transaction is %q: %v", status, err)
+	}
+	for _, replica := range w.patroni.Others(trap.PatroniMember) {
+		if err := replica.Login(lock.user, ""); err != nil {
+			w.t.Errorf("the failover would lose nothing, as %s refuses %s: %v", replica.Name, lock, err)
+		}
+	}
+
+	func() {
+		w.pillar.mu.Lock()
+		defer w.pillar.mu.Unlock()
+		trap.Kill()
+		killed := time.Now()
+		trap.kills = append(trap.kills, killed)
+		trap.open()
+		for _, a := range lost {
+			w.must(w.watcher.await(a, w.operator.allows(a), killed))
+		}
+	}()
+	if promotions := w.leader().promotions(); len(promotions) > 0 {
+		w.note("promotion to lost orders made again", time.Since(promotions[len(promotions)-1]))
+	}
+	w.converge()
+	trap.Start()
+}
+
+func later(a, b time.Time) time.Time {
+	if a.After(b) {
+		return a
+	}
+	return b
+}
+
+// setAll gives its orders at once, since each that ends access waits for replicas that may not follow.
+func (w *world) setAll(allowed map[access]bool) {
+	var orders errgroup.Group
+	for a, allowed := range allowed {
+		orders.Go(func() error { return w.operator.set(a, allowed) })
+	}
+	w.must(orders.Wait())
+}
+
+// awaitReplay waits until every replica has all that the leader has now.
+func (w *world) awaitReplay() {
+	leader := w.leader()
+	position := leader.SQL("postgres", "SELECT pg_current_wal_lsn()")
+	for _, replica := range w.patroni.Others(leader.PatroniMember) {
+		w.await(poll, func() error {
+			replayed, err := rows(w, w.nodeOf(replica), pgx.RowTo[bool], "SELECT pg_last_wal_replay_lsn() >= $1::text::pg_lsn", position)
+			if err == nil && !replayed[0] {
+				return errors.New(replica.Name + " lags")
+			}
+			return err
+		})
 	}
 }
 

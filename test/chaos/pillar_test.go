@@ -39,11 +39,14 @@ func groupOf(user, head int) string {
 
 func sls(head int) string {
 	var users, schemas strings.Builder
+	for _, a := range accesses() {
+		fmt.Fprintf(&users, "    %s: {}\n", a.user)
+	}
 	for i := 1; i <= head; i++ {
 		fmt.Fprintf(&users, "    u%d: {member_of: %s}\n", i, groupOf(i, head))
 		fmt.Fprintf(&schemas, "        s%d: {owner: u%[1]d}\n", i)
 	}
-	return "pgpillar:\n  groups: {recent: {}, earlier: {}}\n  users:\n" + users.String() + "  databases:\n    shop:\n      schemas:\n" + schemas.String()
+	return "pgpillar:\n  groups: {recent: {}, earlier: {}, oncall: {}}\n  users:\n" + users.String() + "  databases:\n    shop:\n      schemas:\n" + schemas.String()
 }
 
 // catalogSQL gives a line for each user, as catalog does.
@@ -64,6 +67,12 @@ func (p *pillar) commit() {
 	defer p.mu.Unlock()
 	p.head++
 	p.repo.Commit(map[string]string{"shop.sls": sls(p.head)})
+}
+
+// awaitFlow returns when the commits are not held back.
+func (p *pillar) awaitFlow() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
 }
 
 // stream commits once a second until it is stopped.

@@ -78,16 +78,23 @@ func (t *trap) letCommit() {
 }
 
 // outcome waits for the end of the transaction that was held.
-func (t *trap) outcome() string {
-	var status []string
+func (t *trap) outcome() (status string) {
 	t.w.await(poll, func() (err error) {
-		status, err = rows(t.w, t.node, pgx.RowTo[string], "SELECT pg_xact_status($1::text::xid8)", t.xid)
-		if err == nil && status[0] == "in progress" {
+		status, err = t.status()
+		if err == nil && status == "in progress" {
 			return errors.New("the transaction does not end")
 		}
 		return err
 	})
-	return status[0]
+	return status
+}
+
+func (t *trap) status() (string, error) {
+	status, err := rows(t.w, t.node, pgx.RowTo[string], "SELECT pg_xact_status($1::text::xid8)", t.xid)
+	if err != nil {
+		return "", err
+	}
+	return status[0], nil
 }
 
 // endSessions ends the agent's sessions in some databases.

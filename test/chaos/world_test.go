@@ -39,6 +39,9 @@ type world struct {
 	nodes            []*node
 	masters, brokers []*process
 
+	operator *operator
+	watcher  *watcher
+
 	times map[string][]time.Duration
 }
 
@@ -99,6 +102,7 @@ func startWorld(t *testing.T, random *rand.Rand, lease time.Duration) *world {
 		w.startAgent(n)
 	}
 	w.converge().SQL("shop", gateSQL)
+	w.operator, w.watcher = &operator{w: w}, startWatcher(w)
 	return w
 }
 

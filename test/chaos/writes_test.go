@@ -72,7 +72,7 @@ func (w *world) checkWrites() {
 				w.t.Errorf("%s: at %s, when Patroni had not called it leader since %s, the agent sent %s", n.Name, e.time.Format(time.StampMilli), term.ended.Format(time.StampMilli), e.sql)
 			}
 			// No commit takes a user away, so only an older one could.
-			if strings.HasPrefix(e.sql, "ALTER ROLE") && strings.Contains(e.sql, "NOLOGIN") {
+			if strings.HasPrefix(e.sql, `ALTER ROLE "u`) && strings.Contains(e.sql, "NOLOGIN") {
 				w.t.Errorf("%s: at %s the agent went back to an older commit: %s", n.Name, e.time.Format(time.StampMilli), e.sql)
 			}
 		}
@@ -101,7 +101,9 @@ func (t *term) hear(e entry) {
 
 func (t *term) allows(e entry) bool {
 	late := e.time.Sub(t.ended)
-	if strings.Contains(e.sql, "pgpillar") {
+	// Locks and expiry run beside the apply, so one may have a yes in hand at any moment.
+	ends := slices.ContainsFunc(accesses(), func(a access) bool { return strings.HasPrefix(e.sql, a.statement(false)) })
+	if ends || strings.Contains(e.sql, "pgpillar") {
 		return t.leads || late < bookkeeping
 	}
 	begins := e.transaction != t.transaction
