@@ -21,6 +21,7 @@ import (
 // In a round a membership, a lease and a grant end and a user is locked, in this order and one step apart.
 const (
 	emergencyRounds = 7
+	trialLeases     = 3
 	step            = 500 * time.Millisecond
 	roundLength     = 4 * step
 	// askPause is the time between two questions to the server, and so the error of each figure.
@@ -51,13 +52,18 @@ type emergency struct {
 
 func startEmergency(b *testing.B, c condition) *emergency {
 	e := &emergency{condition: c, repo: testbed.NewGitRepo(b), pg: testbed.StartPostgres(b, "fsync=on")}
-	e.lines = c.extra.with(databases([]string{"shop"})).with(pillarLines{users: []string{"trial: {}"}})
+	e.lines = c.extra.with(databases([]string{"shop"})).with(pillarLines{users: numbered("trial%d: {}", trialLeases)})
 	for _, user := range []string{"locked%d: {password: sesame}", "lessee%d: {}", "grantee%d: {}"} {
 		e.lines.users = append(e.lines.users, numbered(user, emergencyRounds)...)
 	}
 	e.repo.Commit(map[string]string{"fleet.yaml": "clusters: {shop: }\n", "top.sls": "base: {shop: [shop]}\n", "shop.sls": e.lines.String()})
 	e.liveMaster = startLiveMaster(b, e.repo, testbed.NewGPGKey(b, "cv25519"))
-	awaitApplies(b, 1, e.startAgent("shop", e.pg, "--standalone"))
+	agent := e.startAgent("shop", e.pg, "--standalone")
+	// Many databases can take longer to create than one wait lasts.
+	for i := 0; i < len(e.lines.databases); i += 20 {
+		e.awaitTrue(fmt.Sprint("SELECT count(*) > ", i, " FROM pg_database"))
+	}
+	awaitApplies(b, 1, agent)
 	e.checkConverged(1)
 	e.pg.SQL("shop", "CREATE TABLE public.orders ()")
 	return e
@@ -91,10 +97,15 @@ func (e *emergency) lease(user string, length time.Duration) (end time.Time) {
 	return outcome.Lease.Expires
 }
 
-// arm gives all that is to end. That takes an apply for each lease, so a trial lease tells how far off the first round must be.
+// arm gives all that is to end. That takes an apply for each lease, so trial leases tell how far off the first round must be.
 func (e *emergency) arm() (starts, leaseEnds []time.Time) {
-	cost := timed(func() { e.lease("trial", time.Hour) })
-	first := time.Now().Add(2*(emergencyRounds+2)*cost + 3*roundLength).Truncate(time.Second)
+	var trials []time.Duration
+	for _, user := range numbered("trial%d", trialLeases) {
+		trials = append(trials, timed(func() { e.lease(user, time.Hour) }))
+	}
+	cost := median(trials)
+	e.b.Logf("giving a lease takes %s", trials)
+	first := time.Now().Add((emergencyRounds+1)*cost*3/2 + 4*roundLength).Truncate(time.Second)
 	var lines pillarLines
 	for round := range emergencyRounds {
 		start := first.Add(time.Duration(round) * roundLength).UTC()

@@ -137,7 +137,7 @@ func (o *operator) give(a access, kind audit.Type, verb string, flags ...string)
 		}
 	}
 	if given.outcome.State != wire.OrderDone {
-		o.w.t.Logf("    %s access %s %s: %s: %.200q", given.began.UTC().Format(clock), verb, a.user, given.outcome.State, given.outcome.Details)
+		o.w.t.Logf("    %s access %s %s: %s: %.80q", given.began.UTC().Format(clock), verb, a.user, given.outcome.State, given.outcome.Details)
 	}
 	o.mu.Lock()
 	defer o.mu.Unlock()
