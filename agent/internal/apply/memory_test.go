@@ -265,7 +265,7 @@ func TestARevertDoesNotRecreateADatabaseThatWasDroppedByHand(t *testing.T) {
 	b.holds("NOT EXISTS (SELECT FROM pg_database WHERE datname = 'shop')")
 
 	t.Log("To declare it absent is to accept the drop.")
-	b.converge(release(t, "{databases: {shop: {ensure: absent, deletion_policy: delete}}}"))
+	b.converge(release(t, "{databases: {shop: {ensure: absent, deletable: true}}}"))
 	b.converge(with)
 }
 
