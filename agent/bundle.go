@@ -74,10 +74,13 @@ func (a *Agent) applyBundle(ctx context.Context, _ mtls.Identity, sealed wire.Se
 		a.due.Raise()
 	}
 	a.guard.wake.Raise()
-	if errors.Is(err, apply.ErrNotPrimary) && len(result.Applied) == 0 {
+	switch {
+	case err == nil, len(result.Applied)+len(result.Unconfirmed) > 0:
+		return &result, err
+	case errors.Is(err, apply.ErrNotPrimary):
 		return nil, nil
 	}
-	return &result, err
+	return nil, err // An empty result would say that there was nothing to do.
 }
 
 func (a *Agent) keep(sealed wire.Sealed) (wire.Release, error) {

@@ -36,6 +36,13 @@ func (p *planner) planPassword(address Address, want *Password) {
 	}
 }
 
+// noteUndecided is for a role whose turn only its secret can tell. That may take its LOGIN and its password.
+func (p *planner) noteUndecided(address Address, have roleRow) {
+	if p.isUnknown(address, keyPassword) && (have.Login || p.mayHavePassword(address)) {
+		p.takeovers[Takeover{Address: address, What: "its password", Unsure: true}] = true
+	}
+}
+
 func (p *planner) setPassword(address Address, want Password) {
 	for _, parameter := range p.server.Logging {
 		if slices.Contains(p.forbidden, parameter) {

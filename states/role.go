@@ -94,6 +94,8 @@ func (p *planner) planRoles() {
 		}
 		if want.Turn != Undecided {
 			p.planPassword(address, want.Password)
+		} else if exists {
+			p.noteUndecided(address, have)
 		}
 		if want.Comment != nil && *want.Comment != have.Comment && p.mayAlterRole(address) {
 			p.planComment(alteringRoles, address, LedgerDatabase, "ROLE "+quote(name), have.Comment, want.Comment)

@@ -85,7 +85,7 @@ func TestAccessIsTakenAwayOnAFullDisk(t *testing.T) {
 
 	t.Log("All else is refused, and does nothing.")
 	f.lease(1).Says(t, diskFull, f.dir)
-	f.want(1, "access", "unlock", "a", "kim").Says(t, diskFull)
+	f.want(1, "access", "unlock", "a", "kim", "--reason", "x").Says(t, diskFull)
 	f.want(1, "key", "issue", "operator/late", "--out", filepath.Join(t.TempDir(), "out")).Says(t, diskFull)
 	wantIn(t, toJSON(f.status("a").Problems), diskFull)
 	wantFindings(t, doctor(t, f.path("operator.yaml")), noKey, "failed master disk: "+diskFull)

@@ -258,10 +258,10 @@ func TestForwardRefusesWhatItCannotDo(t *testing.T) {
 		"must be like https://": {"--splunk", "http://" + address, "--token-file", file},
 		"and nothing else":      {"--splunk", "https://" + address, "--token-file", s.path("master.yaml")},
 		"no such file":          {"--file", s.path("absent/trail")},
-		"key issue siem/NAME":   {"--file", file, "--config", s.path("operator.yaml")},
 	} {
 		s.once(1, flags...).Says(t, want)
 	}
+	s.want(1, "audit", "forward", "--once", "--file", file).Says(t, "key issue siem/NAME")
 	s.once(0, "--file", file)
 	s.awaitAll(func() string { return readFile(t, file) })
 }

@@ -130,6 +130,7 @@ func (f *patroniFleet) patronisAccountsAreLeftAlone() {
 		"    closed: {to: public, database: postgres, privileges: {database: []}}\n"
 	for _, grant := range []string{"    lists: {to: app, database: postgres, schemas: pg_catalog, objects: pg_ls_dir, privileges: {routines: execute}}\n", ""} {
 		f.repo.Commit(map[string]string{"a.sls": managed + grant})
+		f.want(0, "override", "a", "--adopt", "--reason", "the database is closed to PUBLIC")
 		f.await("a", wire.StateConverged)
 		awaitSQL(f.t, leader.Postgres, "SELECT has_function_privilege('app', 'pg_ls_dir(text, boolean, boolean)', 'execute')", fmt.Sprint(grant != "")[:1])
 	}
