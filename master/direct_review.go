@@ -3,6 +3,7 @@ package master
 import (
 	"context"
 	"fmt"
+	"iter"
 	"time"
 
 	"github.com/pgpillar/pgpillar/master/internal/access"
@@ -23,13 +24,13 @@ func (d Direct) WhoCan(ctx context.Context, read CatalogReader, request wire.Who
 	return cluster.WhoCan(ctx, request), nil
 }
 
-// ReviewAccess gives one server's access review. Dir may be empty.
-func (d Direct) ReviewAccess(ctx context.Context, read CatalogReader, target string) (wire.AccessReview, error) {
+// ReviewAccess gives one server's access review, a few rows at a time. Dir may be empty.
+func (d Direct) ReviewAccess(ctx context.Context, read CatalogReader, target string) (iter.Seq[wire.ReviewPart], error) {
 	cluster, err := d.toReview(ctx, read, target)
 	if err != nil {
-		return wire.AccessReview{}, err
+		return nil, err
 	}
-	return cluster.Review(ctx), nil
+	return cluster.Review(ctx).Parts, nil
 }
 
 func (d Direct) toReview(ctx context.Context, read CatalogReader, target string) (access.Cluster, error) {

@@ -1,12 +1,12 @@
 package main
 
 import (
-	"bytes"
 	"cmp"
 	"fmt"
 	"os"
 	"path/filepath"
 
+	"github.com/google/renameio/v2"
 	"github.com/spf13/cobra"
 
 	"github.com/pgpillar/pgpillar/cmd/internal/screen"
@@ -39,22 +39,18 @@ func accessReportCommand() *cobra.Command {
 	cmd.MarkFlagsMutuallyExclusive("format", "out")
 
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		reviews, err := flags.review(cmd, target(args[0]))
+		ask := func(add func(wire.ReviewPart) error) error { return flags.review(cmd, target(args[0]), add) }
+		var outcomes []wire.Outcome
+		var err error
 		switch {
-		case err != nil:
-			return err
 		case dir != "":
-			err = saveReviews(dir, target(args[0]), reviews)
+			outcomes, err = saveReports(ask, dir, target(args[0]))
 		case format.name == formatCSV:
-			err = accessview.CSV(os.Stdout, reviews)
+			outcomes, err = printReport(ask, accessview.NewCSV(""))
 		case format.name == formatHTML:
-			err = accessview.HTML(os.Stdout, target(args[0]), reviews)
+			outcomes, err = printReport(ask, accessview.NewHTML("", target(args[0])))
 		default:
-			err = printReviews(reviews)
-		}
-		outcomes := make([]wire.Outcome, len(reviews))
-		for i, review := range reviews {
-			outcomes[i] = wire.Outcome{Cluster: review.Cluster, Errors: review.Errors}
+			outcomes, err = printReport(ask, accessview.NewJSON("", formatVersion))
 		}
 		diagnoseAll(outcomes)
 		return cmp.Or(err, verdict(outcomes))
@@ -62,54 +58,105 @@ func accessReportCommand() *cobra.Command {
 	return cmd
 }
 
-func (f *reviewFlags) review(cmd *cobra.Command, target string) (reviews []wire.AccessReview, err error) {
+// reviewSource calls add for each part of a report, and fails unless it gets to the end.
+type reviewSource func(add func(wire.ReviewPart) error) error
+
+func (f *reviewFlags) review(cmd *cobra.Command, target string, add func(wire.ReviewPart) error) error {
 	read, err := f.reader(cmd)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	defer working(cmd)()
-	if read != nil {
-		review, err := f.direct.ReviewAccess(cmd.Context(), read, target)
-		return []wire.AccessReview{review}, err
+	if read == nil {
+		return reviewByMaster(cmd, target, add)
 	}
+	parts, err := f.direct.ReviewAccess(cmd.Context(), read, target)
+	if err != nil {
+		return err
+	}
+	for part := range parts {
+		if err := cmp.Or(cmd.Context().Err(), add(part)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func reviewByMaster(cmd *cobra.Command, target string, add func(wire.ReviewPart) error) error {
 	conn, err := dial(cmd)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	defer conn.Close()
-	for request := (wire.ReviewRequest{Selection: wire.Selection{Target: target}}); ; request.After = reviews[len(reviews)-1].Cluster {
+	for request := (wire.ReviewRequest{Selection: wire.Selection{Target: target}}); ; {
 		page, err := wire.ReviewAccess.Ask(cmd.Context(), conn, request)
-		if len(page) == 0 || err != nil {
-			return reviews, err
+		if err != nil {
+			return err
 		}
-		reviews = append(reviews, page...)
+		for _, part := range page.Parts {
+			if err := add(part); err != nil {
+				return err
+			}
+		}
+		if request.Cursor = page.Cursor; page.Cursor == "" {
+			return nil
+		}
 	}
 }
 
-// reviewLine is one line of `access report` in JSON.
-type reviewLine struct {
-	FormatVersion int `json:"format_version"`
-	wire.AccessReview
-}
-
-func printReviews(reviews []wire.AccessReview) error {
-	lines := make([]reviewLine, len(reviews))
-	for i, review := range reviews {
-		lines[i] = reviewLine{formatVersion, review}
+// fill gives the same parts to each report, and returns each cluster's errors.
+func (ask reviewSource) fill(reports ...accessview.Report) (outcomes []wire.Outcome, err error) {
+	err = ask(func(part wire.ReviewPart) (err error) {
+		if part.Head != nil {
+			outcomes = append(outcomes, wire.Outcome{Cluster: part.Head.Cluster, Errors: part.Head.Errors})
+		}
+		for _, report := range reports {
+			err = cmp.Or(err, report.Add(part))
+		}
+		return err
+	})
+	if err != nil && outcomes != nil {
+		err = fmt.Errorf("the report was cut off, so nothing was written: %w", err)
 	}
-	return printJSONLines(lines)
+	return outcomes, err
 }
 
-// saveReviews keeps the files from other users, since they map who can do what.
-func saveReviews(dir, target string, reviews []wire.AccessReview) error {
-	var table, page bytes.Buffer
-	base := filepath.Join(dir, "access-review.")
-	err := cmp.Or(accessview.CSV(&table, reviews), accessview.HTML(&page, target, reviews), os.MkdirAll(dir, 0o700))
+func printReport(ask reviewSource, report accessview.Report) ([]wire.Outcome, error) {
+	defer report.Close()
+	outcomes, err := ask.fill(report)
+	if err != nil {
+		return outcomes, err
+	}
+	return outcomes, report.Finish(os.Stdout)
+}
+
+// saveReports keeps the files from other users, since they map who can do what.
+func saveReports(ask reviewSource, dir, target string) ([]wire.Outcome, error) {
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return nil, err
+	}
+	table, page, base := accessview.NewCSV(dir), accessview.NewHTML(dir, target), filepath.Join(dir, "access-review.")
+	defer table.Close()
+	defer page.Close()
+	outcomes, err := ask.fill(table, page)
 	if err == nil {
-		err = cmp.Or(os.WriteFile(base+formatCSV, table.Bytes(), 0o600), os.WriteFile(base+formatHTML, page.Bytes(), 0o600))
+		err = cmp.Or(saveReport(base+formatCSV, table), saveReport(base+formatHTML, page))
 	}
 	if err == nil {
-		fmt.Printf("Wrote %s and %s for %s.\n", base+formatCSV, base+formatHTML, screen.Count(len(reviews), "cluster"))
+		fmt.Printf("Wrote %s and %s for %s.\n", base+formatCSV, base+formatHTML, screen.Count(len(outcomes), "cluster"))
 	}
-	return err
+	return outcomes, err
+}
+
+// saveReport gives the file its name only once it is whole.
+func saveReport(path string, report accessview.Report) error {
+	file, err := renameio.NewPendingFile(path, renameio.WithTempDir(filepath.Dir(path)), renameio.WithPermissions(0o600))
+	if err != nil {
+		return err
+	}
+	defer file.Cleanup() //nolint:errcheck // It only matters after another error.
+	if err := report.Finish(file); err != nil {
+		return err
+	}
+	return file.CloseAtomicallyReplace()
 }

@@ -92,7 +92,7 @@ func (f *reviewFlags) whoCan(cmd *cobra.Command, request wire.WhoCanRequest) ([]
 		return nil, err
 	}
 	if read == nil {
-		return ask(cmd, wire.WhoCan, request)
+		return whoCanByMaster(cmd, request)
 	}
 	defer working(cmd)()
 	answer, err := f.direct.WhoCan(cmd.Context(), read, request)
@@ -137,4 +137,20 @@ func diagnoseAccess(answers []wire.TableAccess, found, caveats bool) error {
 	}
 	diagnoseAll(outcomes)
 	return verdict(outcomes)
+}
+
+func whoCanByMaster(cmd *cobra.Command, request wire.WhoCanRequest) (answers []wire.TableAccess, err error) {
+	conn, err := dial(cmd)
+	if err != nil {
+		return nil, err
+	}
+	defer conn.Close()
+	defer working(cmd)()
+	for ; ; request.After = answers[len(answers)-1].Cluster {
+		page, err := wire.WhoCan.Ask(cmd.Context(), conn, request)
+		if len(page) == 0 || err != nil {
+			return answers, err
+		}
+		answers = append(answers, page...)
+	}
 }

@@ -19,6 +19,8 @@ type WhoCanRequest struct {
 	// Table is SCHEMA.TABLE as it was typed.
 	Table     string           `json:"table"`
 	Privilege states.Privilege `json:"privilege"`
+	// After skips the clusters up to this name. An answer has only the next few, and is empty after the last.
+	After string `json:"after,omitempty"`
 }
 
 // TableAccess is one cluster's answer to a WhoCanRequest.
@@ -108,25 +110,40 @@ type Origin struct {
 	Reason string `json:"reason,omitempty"`
 }
 
-// ReviewRequest asks for the reviews of the next few clusters whose names come after After.
+// ReviewRequest starts a report or, with a Cursor, asks for its next page.
 type ReviewRequest struct {
 	Selection
-	After string `json:"after,omitempty"`
+	Cursor string `json:"cursor,omitempty"`
 }
 
-// ReviewPage is empty after the last cluster.
-type ReviewPage []AccessReview
+// ReviewPage is the next few rows of a report.
+type ReviewPage struct {
+	Parts []ReviewPart `json:"parts"`
+	// Cursor is empty on the last page. It works once, and only for the peer that got it.
+	Cursor string `json:"cursor,omitempty"`
+}
 
-// AccessReview is one cluster's part of the periodic review.
-type AccessReview struct {
+// ReviewPart starts a cluster's review if it has a Head, and otherwise continues the one before.
+type ReviewPart struct {
+	Head *ReviewHead `json:"head,omitempty"`
+	Rows []ReviewRow `json:"rows,omitempty"`
+}
+
+// ReviewHead says what a cluster's review is based on.
+type ReviewHead struct {
 	Cluster string `json:"cluster"`
 	Env     string `json:"env,omitempty"`
 	// Commit is that of the release in force, and Time when the server was read.
 	Commit string    `json:"commit,omitempty"`
 	Time   time.Time `json:"time"`
 	// Errors say what the review lacks.
-	Errors []string    `json:"errors"`
-	Rows   []ReviewRow `json:"rows"`
+	Errors []string `json:"errors"`
+}
+
+// AccessReview is one cluster's line in the JSON form of the periodic review.
+type AccessReview struct {
+	ReviewHead
+	Rows []ReviewRow `json:"rows"`
 }
 
 // RowKind says what a row of a review is about.

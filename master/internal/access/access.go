@@ -37,6 +37,10 @@ type server struct {
 	Cluster
 	wire.Catalog
 	*pillar
+	// base is the graph outside any database.
+	base graph
+	// bypassing is nil if there is no pillar.
+	bypassing map[string]bool
 }
 
 func (c Cluster) read(ctx context.Context, request wire.CatalogRequest) (*server, error) {
@@ -49,7 +53,11 @@ func (c Cluster) read(ctx context.Context, request wire.CatalogRequest) (*server
 	} else if catalog.Cluster != "" && catalog.Cluster != c.Name {
 		return nil, fmt.Errorf("this server's ledger belongs to cluster %q, not %q; check the target and the connection", catalog.Cluster, c.Name)
 	}
-	return &server{c, catalog, newPillar(c)}, nil
+	if err := checkCatalog(catalog); err != nil {
+		return nil, fmt.Errorf("the catalog is not consistent: %w; try again", err)
+	}
+	p := newPillar(c)
+	return &server{c, catalog, p, newGraph(catalog.Roles), p.unconfined(catalog.Roles)}, nil
 }
 
 func predefined(role string) bool { return strings.HasPrefix(role, "pg_") }

@@ -42,7 +42,7 @@ func TestUnusualCatalogsAreReadRight(t *testing.T) {
 
 	review := b.cluster().Review(t.Context())
 	got := review.Errors
-	for _, r := range review.Rows {
+	for r := range review.Rows {
 		if r.Kind == wire.RowAccess && r.Role != "postgres" {
 			got = append(got, fmt.Sprint(r.Role, " ", r.Database, " ", r.Tables))
 		}

@@ -87,7 +87,7 @@ func (q *question) powers(login string) (powers []string) {
 		if role == "pg_read_server_files" || role == "pg_write_server_files" || role == "pg_execute_server_program" {
 			powers = append(powers, "can get at the server's files, by "+role)
 		}
-		for _, m := range q.roles[role].MemberOf {
+		for _, m := range q.memberOf(role) {
 			if m.Admin && q.leadsOn(m.Group) {
 				powers = append(powers, "can grant "+m.Group+" to anyone, by ADMIN")
 			}

@@ -1,6 +1,7 @@
 package access
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -24,30 +25,67 @@ type share struct {
 	tables     []string
 }
 
-// effective has a row for each login and share. Superusers notes whose one row for the whole cluster has been given.
-func (s *site) effective(superusers map[string]bool) (rows []wire.ReviewRow) {
-	shares, total := s.shares(), map[string]int{}
+// accessRows has a row for each login and share, sorted by login, database and schema. It holds one login's rows at a time.
+func (s *server) accessRows(yield func(wire.ReviewRow) bool) {
+	var databases []databaseShares
+	for _, database := range s.Databases {
+		if database.Error == "" && !database.Closed {
+			databases = append(databases, newDatabaseShares(s.enter(database)))
+		}
+	}
+	var rows []wire.ReviewRow
+	for _, login := range s.base.subjects() {
+		rows = rows[:0]
+		superuser := false
+		for _, database := range databases {
+			rows, superuser = database.appendRows(rows, login, superuser)
+		}
+		slices.SortStableFunc(rows, func(a, b wire.ReviewRow) int {
+			return cmp.Or(cmp.Compare(a.Database, b.Database), cmp.Compare(a.Schema, b.Schema))
+		})
+		for _, row := range rows {
+			if !yield(row) {
+				return
+			}
+		}
+	}
+}
+
+// databaseShares is what the rows of all logins in one database are made from.
+type databaseShares struct {
+	*site
+	byHolder map[string][]*share
+	// tables counts those of each schema.
+	tables map[string]int
+}
+
+func newDatabaseShares(s *site) databaseShares {
+	d := databaseShares{s, s.shares(), map[string]int{}}
 	for _, r := range s.database.Relations {
-		total[r.Schema]++
+		d.tables[r.Schema]++
 	}
-	for _, login := range s.subjects() {
-		if s.shutOut(login) != nil {
-			continue
+	return d
+}
+
+// appendRows adds the rows of one login. Superuser says whether its one row for the whole cluster has been added.
+func (d databaseShares) appendRows(rows []wire.ReviewRow, login string, superuser bool) ([]wire.ReviewRow, bool) {
+	defer d.forget()
+	if d.shutOut(login) != nil {
+		return rows, superuser
+	}
+	listed := map[*share]bool{}
+	for _, g := range d.guises(login) {
+		if d.roles[g.actor].Superuser && !superuser {
+			all := &share{right: right{kind: wire.StepSuperuser, holder: g.actor}, origin: d.ofSuperuser(g.actor), privileges: []string{string(states.All)}}
+			rows, superuser = append(rows, d.row(login, g, all, 0)), true
 		}
-		listed := map[*share]bool{}
-		for _, g := range s.guises(login) {
-			if s.roles[g.actor].Superuser && !superusers[login] {
-				all := &share{right: right{kind: wire.StepSuperuser, holder: g.actor}, origin: s.ofSuperuser(g.actor), privileges: []string{string(states.All)}}
-				rows, superusers[login] = append(rows, s.row(login, g, all, 0)), true
-			}
-			for _, sh := range s.usable(g.actor, shares) {
-				if !listed[sh] {
-					rows, listed[sh] = append(rows, s.row(login, g, sh, total[sh.schema])), true
-				}
+		for _, sh := range d.usable(g.actor, d.byHolder) {
+			if !listed[sh] {
+				rows, listed[sh] = append(rows, d.row(login, g, sh, d.tables[sh.schema])), true
 			}
 		}
 	}
-	return rows
+	return rows, superuser
 }
 
 // usable gives a superuser none, since one row says it all.

@@ -12,12 +12,14 @@ const databaseOwner = "pg_database_owner"
 
 // closure follows the memberships of one sort. They never form a cycle.
 type closure struct {
-	groups  map[string][]string
+	groups map[string][]string
+	// owner, if set, also has pg_database_owner among its groups.
+	owner   string
 	reached map[string]map[string]bool
 }
 
 func newClosure(roles map[string]wire.CatalogRole, follow func(wire.CatalogMembership) bool) closure {
-	c := closure{map[string][]string{}, map[string]map[string]bool{}}
+	c := closure{groups: map[string][]string{}}
 	for name, role := range roles {
 		for _, m := range role.MemberOf {
 			if follow(m) {
@@ -28,11 +30,18 @@ func newClosure(roles map[string]wire.CatalogRole, follow func(wire.CatalogMembe
 	return c
 }
 
+func (c closure) groupsOf(role string) []string {
+	if role == c.owner {
+		return append(slices.Clip(c.groups[role]), databaseOwner)
+	}
+	return c.groups[role]
+}
+
 // of holds the role itself, and each role that it reaches.
 func (c closure) of(role string) map[string]bool {
 	if c.reached[role] == nil {
 		all := map[string]bool{role: true}
-		for _, group := range c.groups[role] {
+		for _, group := range c.groupsOf(role) {
 			if !all[group] {
 				maps.Copy(all, c.of(group))
 			}
@@ -50,10 +59,10 @@ func (c closure) chains(from, to string) iter.Seq[[]string] {
 			yield(nil)
 			return
 		}
-		if slices.Contains(c.groups[from], to) && !yield([]string{to}) {
+		if slices.Contains(c.groupsOf(from), to) && !yield([]string{to}) {
 			return
 		}
-		for _, group := range c.groups[from] {
+		for _, group := range c.groupsOf(from) {
 			if group == to || !c.of(group)[to] {
 				continue
 			}
@@ -66,22 +75,42 @@ func (c closure) chains(from, to string) iter.Seq[[]string] {
 	}
 }
 
-// graph is the roles as one database sees them, for its owner is a member of pg_database_owner there.
+// graph is the roles and their memberships.
 type graph struct {
 	roles                map[string]wire.CatalogRole
 	inherited, assumable closure
 }
 
-func newGraph(catalog wire.Catalog, owner string) graph {
-	roles := maps.Clone(catalog.Roles)
-	role := roles[owner]
-	role.MemberOf = append(slices.Clip(role.MemberOf), wire.CatalogMembership{Group: databaseOwner, Inherit: role.Inherit || catalog.Version >= pg16, Set: true})
-	roles[owner] = role
+func newGraph(roles map[string]wire.CatalogRole) graph {
 	return graph{
 		roles,
 		newClosure(roles, func(m wire.CatalogMembership) bool { return m.Inherit }),
 		newClosure(roles, func(m wire.CatalogMembership) bool { return m.Set }),
 	}
+}
+
+// ownedBy is the graph as one database sees it, for its owner is a member of pg_database_owner there.
+// It copies no role, because a report has all databases open at once.
+func (g graph) ownedBy(owner string, version int) graph {
+	g.inherited.reached, g.assumable.reached = map[string]map[string]bool{}, map[string]map[string]bool{}
+	g.assumable.owner = owner
+	if g.roles[owner].Inherit || version >= pg16 {
+		g.inherited.owner = owner
+	}
+	return g
+}
+
+func (g graph) memberOf(role string) []wire.CatalogMembership {
+	if role == g.assumable.owner {
+		return append(slices.Clip(g.roles[role].MemberOf), wire.CatalogMembership{Group: databaseOwner, Inherit: role == g.inherited.owner, Set: true})
+	}
+	return g.roles[role].MemberOf
+}
+
+// forget drops what the closures have worked out, which would otherwise grow to logins times databases.
+func (g graph) forget() {
+	clear(g.inherited.reached)
+	clear(g.assumable.reached)
 }
 
 // subjects lists the roles that somebody made.
@@ -96,7 +125,7 @@ type guise struct{ actor, by string }
 func (g graph) guises(login string) []guise {
 	all := []guise{{actor: login}}
 	for _, member := range slices.Sorted(maps.Keys(g.assumable.of(login))) {
-		for _, m := range g.roles[member].MemberOf {
+		for _, m := range g.memberOf(member) {
 			if m.Set && (!m.Inherit || g.roles[m.Group].Superuser) {
 				all = append(all, guise{m.Group, member})
 			}

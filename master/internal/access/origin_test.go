@@ -131,7 +131,7 @@ func TestAGrantIsCreditedOnlyWithWhatThePlannerGives(t *testing.T) {
 	wantLines(t, "the serial of another table", s.originsOf("USAGE", "s.b_id_seq"), "bob"+byHand)
 
 	var got []string
-	for _, r := range s.Review(t.Context()).Rows {
+	for r := range s.Review(t.Context()).Rows {
 		if r.Kind == wire.RowAccess && r.Role == "ann" {
 			got = append(got, fmt.Sprint(r.Tables, " ", r.Origin.Status))
 		}
@@ -153,7 +153,7 @@ func TestAReviewByALesserRoleSaysWhatItCannotKnow(t *testing.T) {
 	if len(review.Errors) != 2 || !strings.Contains(review.Errors[0], "the ledger is not read") || !strings.Contains(review.Errors[1], `reading database "closed"`) {
 		t.Errorf("the errors are %q", review.Errors)
 	}
-	if row := review.Rows[0]; row.Role != "aaron" || row.Standing != "unknown" || row.Password != "unknown" {
+	if row := slices.Collect(review.Rows)[0]; row.Role != "aaron" || row.Standing != "unknown" || row.Password != "unknown" {
 		t.Errorf("the first row is %+v", row)
 	}
 }
@@ -177,7 +177,7 @@ func TestLeasesAndLocksComeFromTheLedger(t *testing.T) {
   grants: {reads: {to: readers, database: d, schemas: public, access: read}}`)
 	wantLines(t, "the paths", s.origins("public.t"), "ann, leased:0:, released:5:one = leased:0:")
 	var got []string
-	for _, r := range s.Review(t.Context()).Rows {
+	for r := range s.Review(t.Context()).Rows {
 		if r.Kind == wire.RowLock || !r.Expires.IsZero() {
 			got = append(got, fmt.Sprint(r.Kind, " ", r.Role, " ", r.By, cmp.Or(r.Origin, &wire.Origin{}).Approvers))
 		}

@@ -216,7 +216,7 @@ func (w *world) try(conn *pgconn.PgConn, told *[]string, forms []string, relatio
 
 func (w *world) compare(reached map[attempt][]string, kinds map[wire.StepKind]bool) {
 	cluster := w.frozen(wire.CatalogRequest{Database: "d", Writes: true})
-	review := cluster.Review(w.t.Context())
+	rows := slices.Collect(cluster.Review(w.t.Context()).Rows)
 	for table, family := range families() {
 		for privilege := range statements() {
 			worked := map[attempt]bool{}
@@ -228,7 +228,7 @@ func (w *world) compare(reached map[attempt][]string, kinds map[wire.StepKind]bo
 			w.comparePaths(cluster.WhoCan(w.t.Context(), wire.WhoCanRequest{Database: "d", Table: table, Privilege: privilege}), privilege, worked, kinds)
 			for _, login := range w.roles {
 				named := slices.ContainsFunc(slices.Collect(maps.Keys(worked)), func(a attempt) bool { return a.login == login && a.relation == table })
-				if slices.ContainsFunc(review.Rows, covers(login, table, privilege)) != named {
+				if slices.ContainsFunc(rows, covers(login, table, privilege)) != named {
 					w.t.Errorf("%s on %s by %s: the review says %t", privilege, table, login, !named)
 				}
 			}

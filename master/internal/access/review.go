@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"iter"
 	"maps"
 	"slices"
 
@@ -11,36 +12,45 @@ import (
 	"github.com/pgpillar/pgpillar/states"
 )
 
+// Review is one cluster's part of a report.
+type Review struct {
+	wire.ReviewHead
+	// Rows makes each row when it is asked for, since there is one for every login and schema.
+	Rows iter.Seq[wire.ReviewRow]
+}
+
 // Review lists the roles, what each login reaches, and what is granted or excepted for a time.
-func (c Cluster) Review(ctx context.Context) wire.AccessReview {
-	review := wire.AccessReview{Cluster: c.Name, Env: c.Env, Commit: c.Commit, Time: c.Now, Errors: []string{}, Rows: []wire.ReviewRow{}}
+func (c Cluster) Review(ctx context.Context) Review {
+	head := wire.ReviewHead{Cluster: c.Name, Env: c.Env, Commit: c.Commit, Time: c.Now, Errors: []string{}}
 	s, err := c.read(ctx, wire.CatalogRequest{})
 	if err != nil {
-		review.Errors = append(review.Errors, err.Error())
-		return review
+		head.Errors = append(head.Errors, err.Error())
+		return Review{head, slices.Values([]wire.ReviewRow{})}
 	}
 	if s.LedgerError != "" {
-		review.Errors = append(review.Errors, s.LedgerError)
+		head.Errors = append(head.Errors, s.LedgerError)
 	}
-	var access []wire.ReviewRow
-	superusers := map[string]bool{}
 	for _, database := range s.Databases {
 		if database.Error != "" {
-			review.Errors = append(review.Errors, fmt.Sprintf("reading database %q: %s", database.Name, database.Error))
-		} else if !database.Closed {
-			access = append(access, s.enter(database).effective(superusers)...)
+			head.Errors = append(head.Errors, fmt.Sprintf("reading database %q: %s", database.Name, database.Error))
 		}
 	}
-	slices.SortStableFunc(access, func(a, b wire.ReviewRow) int {
-		return cmp.Or(cmp.Compare(a.Role, b.Role), cmp.Compare(a.Database, b.Database), cmp.Compare(a.Schema, b.Schema))
-	})
-	review.Cluster, review.Rows = s.Name, slices.Concat(s.roleRows(), access, s.exceptionRows(), s.orderRows(), s.expiryRows())
-	for i, row := range review.Rows {
-		if _, exists := s.Roles[row.Role]; exists {
-			review.Rows[i].Standing = s.standing(row.Role)
+	head.Cluster = s.Name
+	return Review{head, s.rows}
+}
+
+func (s *server) rows(yield func(wire.ReviewRow) bool) {
+	rest := slices.Values(slices.Concat(s.exceptionRows(), s.orderRows(), s.expiryRows()))
+	for _, rows := range []iter.Seq[wire.ReviewRow]{s.roleRows, s.membershipRows, s.accessRows, rest} {
+		for row := range rows {
+			if _, exists := s.Roles[row.Role]; exists {
+				row.Standing = s.standing(row.Role)
+			}
+			if !yield(row) {
+				return
+			}
 		}
 	}
-	return review
 }
 
 // chosen lists the words that hold, sorted.
@@ -49,28 +59,32 @@ func chosen(words map[string]bool) []string {
 	return slices.Sorted(maps.Keys(words))
 }
 
-// roleRows has the predefined roles only as groups, and as members of what is not predefined.
-func (s *server) roleRows() []wire.ReviewRow {
-	var roles, memberships []wire.ReviewRow
-	for _, name := range slices.Sorted(maps.Keys(s.Roles)) {
+func (s *server) roleRows(yield func(wire.ReviewRow) bool) {
+	for _, name := range s.base.subjects() {
 		role := s.Roles[name]
-		for _, m := range role.MemberOf {
-			if !predefined(name) || !predefined(m.Group) {
-				memberships = append(memberships, s.membershipRow(name, m))
-			}
+		row := wire.ReviewRow{
+			Kind: wire.RowRole, Role: name, Origin: s.ofRole(name),
+			Password: cmp.Or(role.Password, "unknown"), PasswordSet: role.PasswordSet, Expires: role.ValidUntil,
+			Rights: chosen(map[string]bool{
+				"LOGIN": role.Login, "SUPERUSER": role.Superuser, "CREATEROLE": role.CreateRole, "CREATEDB": role.CreateDB,
+				"REPLICATION": role.Replication, "BYPASSRLS": role.BypassRLS, "NOINHERIT": !role.Inherit,
+			}),
 		}
-		if !predefined(name) {
-			roles = append(roles, wire.ReviewRow{
-				Kind: wire.RowRole, Role: name, Origin: s.ofRole(name),
-				Password: cmp.Or(role.Password, "unknown"), PasswordSet: role.PasswordSet, Expires: role.ValidUntil,
-				Rights: chosen(map[string]bool{
-					"LOGIN": role.Login, "SUPERUSER": role.Superuser, "CREATEROLE": role.CreateRole, "CREATEDB": role.CreateDB,
-					"REPLICATION": role.Replication, "BYPASSRLS": role.BypassRLS, "NOINHERIT": !role.Inherit,
-				}),
-			})
+		if !yield(row) {
+			return
 		}
 	}
-	return append(roles, memberships...)
+}
+
+// membershipRows has the predefined roles only as groups, and as members of what is not predefined.
+func (s *server) membershipRows(yield func(wire.ReviewRow) bool) {
+	for _, name := range slices.Sorted(maps.Keys(s.Roles)) {
+		for _, m := range s.Roles[name].MemberOf {
+			if (!predefined(name) || !predefined(m.Group)) && !yield(s.membershipRow(name, m)) {
+				return
+			}
+		}
+	}
 }
 
 func (s *server) membershipRow(member string, m wire.CatalogMembership) wire.ReviewRow {

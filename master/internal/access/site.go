@@ -29,13 +29,12 @@ type site struct {
 	*server
 	graph
 	database wire.CatalogDatabase
-	// coverage and bypassing are nil if there is no pillar.
-	coverage  *states.Coverage
-	bypassing map[string]bool
+	// coverage is nil if there is no pillar.
+	coverage *states.Coverage
 }
 
 func (s *server) enter(database wire.CatalogDatabase) *site {
-	return &site{s, newGraph(s.Catalog, database.Owner), database, s.coverageOf(database), s.unconfined(s.Roles)}
+	return &site{s, s.base.ownedBy(database.Owner, s.Version), database, s.coverageOf(database)}
 }
 
 // has tells whether actor, as it is, has what grantee was given.

@@ -15,24 +15,23 @@ import (
 	"github.com/pgpillar/pgpillar/pkg/wire"
 )
 
-// catalogsAtOnce is below atOnce, because each is a whole catalog in memory, and the answers share one message.
-const catalogsAtOnce = 8
-
-// WhoCan lists the paths to a table in each chosen cluster.
+// WhoCan lists the paths to a table in the next few chosen clusters.
 func (c *Controller) WhoCan(ctx context.Context, _ mtls.Identity, request wire.WhoCanRequest) ([]wire.TableAccess, error) {
 	clusters, err := c.choose(c.currentBranch().fleet, request.Target)
-	return release.ForEach(clusters, catalogsAtOnce, func(chosen fleet.Cluster) wire.TableAccess {
+	clusters = slices.DeleteFunc(clusters, func(cluster fleet.Cluster) bool { return cluster.Name <= request.After })
+	return release.ForEach(clusters[:min(len(clusters), access.CatalogsAtOnce)], access.CatalogsAtOnce, func(chosen fleet.Cluster) wire.TableAccess {
 		return c.peek(chosen.Name).toReview(ctx, chosen).WhoCan(ctx, request)
 	}), err
 }
 
-// ReviewAccess gives the reviews of the next few chosen clusters.
-func (c *Controller) ReviewAccess(ctx context.Context, _ mtls.Identity, request wire.ReviewRequest) (wire.ReviewPage, error) {
-	clusters, err := c.choose(c.currentBranch().fleet, request.Target)
-	clusters = slices.DeleteFunc(clusters, func(cluster fleet.Cluster) bool { return cluster.Name <= request.After })
-	return release.ForEach(clusters[:min(len(clusters), catalogsAtOnce)], catalogsAtOnce, func(chosen fleet.Cluster) wire.AccessReview {
-		return c.peek(chosen.Name).toReview(ctx, chosen).Review(ctx)
-	}), err
+// ReviewAccess gives a function for each chosen cluster that reads it.
+func (c *Controller) ReviewAccess(target string) ([]access.Source, error) {
+	clusters, err := c.choose(c.currentBranch().fleet, target)
+	sources := make([]access.Source, len(clusters))
+	for i, chosen := range clusters {
+		sources[i] = func(ctx context.Context) access.Review { return c.peek(chosen.Name).toReview(ctx, chosen).Review(ctx) }
+	}
+	return sources, err
 }
 
 // toReview goes by the release in force, since a head that waits has given nobody anything.

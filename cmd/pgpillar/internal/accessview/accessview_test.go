@@ -12,9 +12,9 @@ import (
 )
 
 // reviewOf puts name wherever a user's text can stand.
-func reviewOf(name string) []wire.AccessReview {
+func reviewOf(name string) wire.ReviewPart {
 	now, names := time.Date(2030, 6, 1, 0, 0, 0, 0, time.UTC), []string{name, name, name, name}
-	review := wire.AccessReview{Cluster: name, Env: name, Time: now, Errors: []string{name}}
+	review := wire.ReviewPart{Head: &wire.ReviewHead{Cluster: name, Env: name, Time: now, Errors: []string{name}}}
 	for _, kind := range []wire.RowKind{wire.RowRole, wire.RowMembership, wire.RowAccess, wire.RowException, wire.RowLease, wire.RowLock, wire.RowExpiry} {
 		review.Rows = append(review.Rows, wire.ReviewRow{
 			Kind: kind, Role: name, Rights: []string{"LOGIN"}, Group: name, Database: name, Schema: name, Tables: names, TableCount: 4, Policy: name, Address: name, By: name, Reason: name,
@@ -22,7 +22,7 @@ func reviewOf(name string) []wire.AccessReview {
 			Origin: &wire.Origin{Status: wire.Released, Place: wire.Place{File: name}, Authors: names, Approvers: names, Reason: name},
 		})
 	}
-	return []wire.AccessReview{review}
+	return review
 }
 
 func TestNoCellIsAFormula(t *testing.T) {
@@ -31,13 +31,10 @@ func TestNoCellIsAFormula(t *testing.T) {
 		"=1+1": "'=1+1", "+1": "'+1", "-1": "'-1", "@a": "'@a", "  =1": "'  =1", "＝1": "'＝1", "\t=1": `\t=1`, "a\r\n=1": `a\r\n=1`,
 		"a;=1": "a;'=1", `a;"=1`: `a;'"=1`, `a,"b"-é`: `a,"b"-é`,
 	} {
-		var out strings.Builder
-		if err := CSV(&out, reviewOf(name)); err != nil {
-			t.Fatal(err)
-		}
-		rows, err := csv.NewReader(strings.NewReader(out.String())).ReadAll()
+		out := render(t, NewCSV(t.TempDir()), reviewOf(name))
+		rows, err := csv.NewReader(strings.NewReader(out)).ReadAll()
 		if err != nil || rows[3][2] != want || rows[3][slices.Index(rows[0], "password_age_days")] != "100" {
-			t.Fatalf("%q gives %v:\n%s", name, err, &out)
+			t.Fatalf("%q gives %v:\n%s", name, err, out)
 		}
 		if i := slices.IndexFunc(slices.Concat(rows...), formula.MatchString); i >= 0 {
 			t.Errorf("%q gives the cell %q", name, slices.Concat(rows...)[i])
@@ -47,11 +44,7 @@ func TestNoCellIsAFormula(t *testing.T) {
 
 func TestThePageKeepsNamesAsTextAndLoadsNothing(t *testing.T) {
 	const name = "\"'></title></script><zz src=//x>\u202e"
-	var out strings.Builder
-	if err := HTML(&out, name, reviewOf(name)); err != nil {
-		t.Fatal(err)
-	}
-	page := out.String()
+	page := render(t, NewHTML(t.TempDir(), name), reviewOf(name))
 	if found := regexp.MustCompile(`<zz|\x{202e}|<link|<img|url\(|https?:`).FindString(page); found != "" {
 		t.Errorf("the page has %q", found)
 	}

@@ -14,35 +14,60 @@ import (
 	"github.com/pgpillar/pgpillar/pkg/wire"
 )
 
-// CSV writes one table, in which the column kind tells the rows apart.
-func CSV(w io.Writer, reviews []wire.AccessReview) error {
-	out := csv.NewWriter(w)
-	write := func(cells ...string) {
-		for i, cell := range cells {
-			cells[i] = inert(cell)
-		}
-		_ = out.Write(cells) // Error has it.
-	}
-	write("cluster", "kind", "role", "standing", "rights", "group", "database", "schema", "tables", "path", "password", "password_set", "password_age_days",
+// csvReport is one table, in which the column kind tells the rows apart.
+type csvReport struct {
+	*spool
+	out  *csv.Writer
+	head wire.ReviewHead
+}
+
+// NewCSV starts a report in CSV, with a temporary file in dir.
+func NewCSV(dir string) Report {
+	c := &csvReport{spool: &spool{dir: dir}}
+	c.out = csv.NewWriter(c.spool)
+	c.write("cluster", "kind", "role", "standing", "rights", "group", "database", "schema", "tables", "path", "password", "password_set", "password_age_days",
 		"policy", "address", "by", "reason", "since", "expires", "origin", "file", "line", "commit", "authors", "approvers", "time")
-	for _, review := range reviews {
+	return c
+}
+
+func (c *csvReport) Add(part wire.ReviewPart) error {
+	if part.Head != nil {
+		c.head = *part.Head
 		// A cluster's own row dates the review, and its errors say what the review lacks.
-		rows := []wire.ReviewRow{{Kind: "cluster", Origin: &wire.Origin{Commit: review.Commit, Time: review.Time}}}
-		for _, err := range review.Errors {
-			rows = append(rows, wire.ReviewRow{Kind: "error", Reason: err})
-		}
-		for _, r := range append(rows, review.Rows...) {
-			o, line := cmp.Or(r.Origin, &wire.Origin{}), ""
-			if o.Line > 0 {
-				line = strconv.Itoa(o.Line)
-			}
-			write(review.Cluster, string(r.Kind), r.Role, r.Standing, strings.Join(r.Rights, " "), r.Group, r.Database, r.Schema, tables(r), path(r),
-				r.Password, instant(r.PasswordSet), passwordAge(r, review.Time), r.Policy, r.Address, r.By, r.Reason, instant(r.Since), instant(r.Expires),
-				string(o.Status), o.File, line, o.Commit, strings.Join(o.Authors, ", "), strings.Join(o.Approvers, ", "), instant(o.Time))
+		c.writeRow(wire.ReviewRow{Kind: "cluster", Origin: &wire.Origin{Commit: c.head.Commit, Time: c.head.Time}})
+		for _, err := range c.head.Errors {
+			c.writeRow(wire.ReviewRow{Kind: "error", Reason: err})
 		}
 	}
-	out.Flush()
-	return out.Error()
+	for _, r := range part.Rows {
+		c.writeRow(r)
+	}
+	return c.out.Error()
+}
+
+func (c *csvReport) Finish(w io.Writer) error {
+	c.out.Flush()
+	if err := c.out.Error(); err != nil {
+		return err
+	}
+	return c.copyTo(w)
+}
+
+func (c *csvReport) writeRow(r wire.ReviewRow) {
+	o, line := cmp.Or(r.Origin, &wire.Origin{}), ""
+	if o.Line > 0 {
+		line = strconv.Itoa(o.Line)
+	}
+	c.write(c.head.Cluster, string(r.Kind), r.Role, r.Standing, strings.Join(r.Rights, " "), r.Group, r.Database, r.Schema, tables(r), path(r),
+		r.Password, instant(r.PasswordSet), passwordAge(r, c.head.Time), r.Policy, r.Address, r.By, r.Reason, instant(r.Since), instant(r.Expires),
+		string(o.Status), o.File, line, o.Commit, strings.Join(o.Authors, ", "), strings.Join(o.Approvers, ", "), instant(o.Time))
+}
+
+func (c *csvReport) write(cells ...string) {
+	for i, cell := range cells {
+		cells[i] = inert(cell)
+	}
+	_ = c.out.Write(cells) // Error has it.
 }
 
 // inert keeps a spreadsheet from taking a cell for a formula, also one that splits cells at semicolons.

@@ -41,6 +41,8 @@ type page struct {
 	Style  template.CSS
 	Script template.JS
 	Policy string
+
+	head wire.ReviewHead
 }
 
 type clusterLine struct{ Name, Env, Commit, Time, Errors string }
@@ -56,13 +58,9 @@ type section struct {
 	ID, Title, Note string
 	Kinds           []wire.RowKind
 	Headings        []string
-	Rows            []pageRow
+	Count           int
+	rows            spool
 	cells           func(r wire.ReviewRow, now time.Time) []cell
-}
-
-type pageRow struct {
-	Cluster, Tags string
-	Cells         []cell
 }
 
 // cell has More behind a disclosure.
@@ -71,26 +69,47 @@ type cell struct {
 	Warn       bool
 }
 
-// HTML writes one page that loads nothing, and whose policy lets no script or style run but its own.
-func HTML(w io.Writer, target string, reviews []wire.AccessReview) error {
-	p := page{Target: target, Tiles: tiles(), Sections: sections(), Style: template.CSS(pageStyle), Script: template.JS(pageScript)}
+// NewHTML starts one page that loads nothing, and whose policy lets no script or style run but its own.
+// The summary comes first and counts all rows, so each section waits in a temporary file in dir.
+func NewHTML(dir, target string) Report {
+	p := &page{Target: target, Tiles: tiles(), Sections: sections(), Style: template.CSS(pageStyle), Script: template.JS(pageScript)}
 	p.Policy = fmt.Sprintf("default-src 'none'; style-src '%s'; script-src '%s'; base-uri 'none'; form-action 'none'", digest(pageStyle), digest(pageScript))
-	for _, review := range reviews {
-		p.Time = max(p.Time, minute(review.Time))
-		p.Clusters = append(p.Clusters, clusterLine{review.Cluster, review.Env, review.Commit, minute(review.Time), strings.Join(review.Errors, "; ")})
-		if len(review.Errors) > 0 {
-			p.Incomplete = append(p.Incomplete, review.Cluster)
-		}
-		for _, row := range review.Rows {
-			p.add(review, row)
+	for _, s := range p.Sections {
+		s.rows.dir = dir
+	}
+	return p
+}
+
+func (p *page) Add(part wire.ReviewPart) error {
+	if head := part.Head; head != nil {
+		p.head, p.Time = *head, max(p.Time, minute(head.Time))
+		p.Clusters = append(p.Clusters, clusterLine{head.Cluster, head.Env, head.Commit, minute(head.Time), strings.Join(head.Errors, "; ")})
+		if len(head.Errors) > 0 {
+			p.Incomplete = append(p.Incomplete, head.Cluster)
 		}
 	}
-	t, err := template.New("").Funcs(template.FuncMap{"clean": screen.Clean, "some": screen.SomeOf}).Parse(pageText)
+	for _, row := range part.Rows {
+		if err := p.addRow(row); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (p *page) Finish(w io.Writer) error {
+	out := bufio.NewWriter(w)
+	copyRows := func(s *section) (string, error) { return "", s.rows.copyTo(out) }
+	t, err := template.New("").Funcs(template.FuncMap{"clean": screen.Clean, "some": screen.SomeOf, "copyRows": copyRows}).Parse(pageText)
 	if err != nil {
 		return err
 	}
-	out := bufio.NewWriter(w)
 	return cmp.Or(t.Execute(out, p), out.Flush())
+}
+
+func (p *page) Close() {
+	for _, s := range p.Sections {
+		s.rows.Close()
+	}
 }
 
 func digest(text string) string {
@@ -98,10 +117,10 @@ func digest(text string) string {
 	return "sha256-" + base64.StdEncoding.EncodeToString(sum[:])
 }
 
-func (p *page) add(review wire.AccessReview, r wire.ReviewRow) {
+func (p *page) addRow(r wire.ReviewRow) error {
 	p.Unread = p.Unread || r.Kind == wire.RowRole && r.Origin == nil
 	var tags []string
-	holds := tagsOf(r, review.Time)
+	holds := tagsOf(r, p.head.Time)
 	for i, t := range p.Tiles {
 		if holds[t.Tag] {
 			tags = append(tags, t.Tag)
@@ -110,9 +129,37 @@ func (p *page) add(review wire.AccessReview, r wire.ReviewRow) {
 	}
 	for _, s := range p.Sections {
 		if slices.Contains(s.Kinds, r.Kind) {
-			s.Rows = append(s.Rows, pageRow{review.Cluster, strings.Join(tags, " "), s.cells(r, review.Time)})
+			s.Count++
+			_, err := s.rows.Write(tableRow(p.head.Cluster, tags, s.cells(r, p.head.Time)))
+			return err
 		}
 	}
+	return nil
+}
+
+// tableRow uses no template, because that takes ten times as long and there can be millions of rows.
+func tableRow(cluster string, tags []string, cells []cell) []byte {
+	row := append(make([]byte, 0, 512), "\n<tr"...)
+	if len(tags) > 0 {
+		row = fmt.Appendf(row, ` data-tags="%s"`, strings.Join(tags, " "))
+	}
+	row = append(row, '>')
+	for _, c := range append([]cell{{Text: cluster}}, cells...) {
+		start, text := "<td>", escape(c.Text)
+		if c.Warn {
+			start = `<td class="warn">`
+		}
+		if c.More != "" {
+			text = "<details><summary>" + text + "</summary>" + escape(c.More) + "</details>"
+		}
+		row = append(row, start+text+"</td>"...)
+	}
+	return append(row, "</tr>"...)
+}
+
+// escape gives what the template makes of {{clean .}}.
+func escape(text string) string {
+	return strings.ReplaceAll(template.HTMLEscapeString(screen.Clean(text)), "+", "&#43;")
 }
 
 func tiles() []tile {

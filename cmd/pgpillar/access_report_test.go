@@ -1,0 +1,29 @@
+package main
+
+import (
+	"errors"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/pgpillar/pgpillar/pkg/wire"
+)
+
+func TestAReportThatIsCutOffLeavesTheLastOneAlone(t *testing.T) {
+	dir := t.TempDir()
+	last := filepath.Join(dir, "access-review.csv")
+	if err := os.WriteFile(last, []byte("the last review"), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	_, err := saveReports(func(add func(wire.ReviewPart) error) error {
+		return errors.Join(add(wire.ReviewPart{Head: &wire.ReviewHead{Cluster: "a"}, Rows: []wire.ReviewRow{{Kind: wire.RowRole}}}), wire.ErrLost)
+	}, dir, "*")
+	if !errors.Is(err, wire.ErrLost) || !strings.Contains(err.Error(), "cut off") {
+		t.Errorf("the error is %v", err)
+	}
+	files, _ := os.ReadDir(dir)
+	if text, _ := os.ReadFile(last); len(files) != 1 || string(text) != "the last review" {
+		t.Errorf("the folder has %v, and the CSV is %q", files, text)
+	}
+}

@@ -1,0 +1,141 @@
+package access
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"iter"
+	"sync"
+	"time"
+
+	"golang.org/x/sync/semaphore"
+
+	"github.com/pgpillar/pgpillar/pkg/mtls"
+	"github.com/pgpillar/pgpillar/pkg/wire"
+)
+
+const (
+	// CatalogsAtOnce is how many clusters one question reads at a time. Each is a whole catalog in memory.
+	CatalogsAtOnce = 8
+
+	maxReports        = 4
+	maxReportsPerPeer = 2
+	// reportIdle is how long a report stays open when nobody asks for its next page.
+	reportIdle = 30 * time.Second
+)
+
+var errReportClosed = errors.New("the master no longer has this report, because it restarted or was not asked for the next page in time; run the command again")
+
+// Source reads one cluster.
+type Source func(context.Context) Review
+
+// Reports hands out reports page by page. An open one holds catalogs and no more than a page of rows.
+type Reports struct {
+	choose func(target string) ([]Source, error)
+
+	perPeer *wire.Slots
+	// open counts the reports. Each may hold one catalog, and they share spare for reading more at a time.
+	open, spare *semaphore.Weighted
+	// waiting has a *report for each cursor. Whoever removes one owns it.
+	waiting sync.Map
+}
+
+type cursor struct {
+	peer mtls.Identity
+	id   string
+}
+
+type report struct {
+	next  func() (wire.ReviewPart, bool)
+	close func()
+}
+
+// NewReports takes what finds the clusters of a target.
+func NewReports(choose func(target string) ([]Source, error)) *Reports {
+	return &Reports{
+		choose: choose, perPeer: wire.NewSlots(maxReportsPerPeer),
+		open: semaphore.NewWeighted(maxReports), spare: semaphore.NewWeighted(CatalogsAtOnce - 1),
+	}
+}
+
+// Page starts or continues a report. A new one waits while too many are open, and reads all its clusters under this ctx.
+func (r *Reports) Page(ctx context.Context, peer mtls.Identity, request wire.ReviewRequest) (page wire.ReviewPage, err error) {
+	current, err := r.find(ctx, peer, request)
+	if err != nil {
+		return page, err
+	}
+	for size := 0; size < partSize; {
+		part, more := current.next()
+		if !more {
+			current.close()
+			return page, nil
+		}
+		page.Parts, size = append(page.Parts, part), size+sizeOfPart(part)
+	}
+	key := cursor{peer, rand.Text()}
+	r.waiting.Store(key, current)
+	time.AfterFunc(reportIdle, func() {
+		if abandoned, found := r.waiting.LoadAndDelete(key); found {
+			abandoned.(*report).close()
+		}
+	})
+	page.Cursor = key.id
+	return page, nil
+}
+
+func (r *Reports) find(ctx context.Context, peer mtls.Identity, request wire.ReviewRequest) (*report, error) {
+	if request.Cursor == "" {
+		return r.start(ctx, peer, request.Target)
+	}
+	current, found := r.waiting.LoadAndDelete(cursor{peer, request.Cursor})
+	if !found {
+		return nil, errReportClosed
+	}
+	return current.(*report), nil
+}
+
+func (r *Reports) start(ctx context.Context, peer mtls.Identity, target string) (*report, error) {
+	releasePeer, err := r.perPeer.Take(ctx, peer)
+	if err != nil {
+		return nil, err
+	}
+	if err := r.open.Acquire(ctx, 1); err != nil {
+		releasePeer()
+		return nil, err
+	}
+	release := func() { r.open.Release(1); releasePeer() }
+	sources, err := r.choose(target)
+	if err != nil {
+		release()
+		return nil, err
+	}
+	next, stop := iter.Pull(func(yield func(wire.ReviewPart) bool) {
+		for more := true; more && len(sources) > 0; {
+			sources, more = r.readSome(ctx, sources, yield)
+		}
+	})
+	return &report{next, func() { stop(); release() }}, nil
+}
+
+// readSome reads as many clusters at once as there is room for, and yields their parts in order.
+func (r *Reports) readSome(ctx context.Context, sources []Source, yield func(wire.ReviewPart) bool) (rest []Source, more bool) {
+	n := 1
+	for n < len(sources) && r.spare.TryAcquire(1) {
+		n++
+	}
+	defer r.spare.Release(int64(n - 1))
+	reviews := make([]Review, n)
+	var reading sync.WaitGroup
+	for i := range reviews {
+		reading.Go(func() { reviews[i] = sources[i](ctx) })
+	}
+	reading.Wait()
+	for ; len(reviews) > 0; reviews[0], reviews = (Review{}), reviews[1:] {
+		for part := range reviews[0].Parts {
+			if !yield(part) {
+				return nil, false
+			}
+		}
+	}
+	return sources[n:], true
+}
