@@ -3,8 +3,6 @@ package policy
 import (
 	"cmp"
 	"context"
-	"encoding/json"
-	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -12,7 +10,6 @@ import (
 	"time"
 
 	"github.com/open-policy-agent/opa/v1/rego"
-	"github.com/open-policy-agent/opa/v1/topdown"
 
 	"github.com/pgpillar/pgpillar/pillar"
 	"github.com/pgpillar/pgpillar/pkg/wire"
@@ -70,16 +67,17 @@ func (s *Set) Judge(ctx context.Context, input Input, now time.Time) ([]wire.Fin
 	if err != nil {
 		return nil, err
 	}
+	options := []rego.EvalOption{rego.EvalParsedInput(value), rego.EvalTime(now), rego.EvalGenerateJSON(denyToJSON)}
+	results, fit := s.evaluateTogether(ctx, names, options)
+	if !fit {
+		results = s.evaluateAlone(ctx, names, options)
+	}
 	var findings []wire.Finding
-	// The policies share what their libraries have worked out, unless one of them broke off.
-	shared := topdown.NewVirtualCache()
-	for _, name := range names {
-		denials, err := s.evaluate(ctx, name, rego.EvalParsedInput(value), rego.EvalTime(now), rego.EvalVirtualCache(shared))
-		if err != nil {
-			shared = topdown.NewVirtualCache()
+	for i, name := range names {
+		if err := results[i].err; err != nil {
 			findings = append(findings, wire.Finding{Policy: name, Level: wire.HardMandatory, Message: oneLine("the policy failed, and so denies: " + err.Error())})
 		}
-		for _, d := range denials {
+		for _, d := range results[i].denials {
 			finding := wire.Finding{Policy: name, Level: s.policies[name].level, Address: d.Address, Message: oneLine(d.Msg)}
 			s.waive(&finding, input.Cluster, now)
 			findings = append(findings, finding)
@@ -89,43 +87,6 @@ func (s *Set) Judge(ctx context.Context, input Input, now time.Time) ([]wire.Fin
 		return cmp.Or(cmp.Compare(a.Policy, b.Policy), cmp.Compare(a.Address, b.Address), cmp.Compare(a.Message, b.Message))
 	})
 	return findings, ctx.Err()
-}
-
-// denial is one element of a deny.
-type denial struct{ Msg, Address string }
-
-func (d *denial) UnmarshalJSON(text []byte) error {
-	if json.Unmarshal(text, &d.Msg) == nil {
-		return nil
-	}
-	type object denial
-	return json.Unmarshal(text, (*object)(d))
-}
-
-func (s *Set) evaluate(ctx context.Context, name string, options ...rego.EvalOption) ([]denial, error) {
-	e, err := s.engine()
-	if err != nil {
-		return nil, err
-	}
-	query, err := e.queries[name]()
-	if err != nil {
-		return nil, err
-	}
-	ctx, cancel := context.WithTimeout(ctx, s.timeout)
-	defer cancel()
-	results, err := query.Eval(ctx, options...)
-	if ctx.Err() != nil {
-		return nil, fmt.Errorf("it timed out after %s", s.timeout)
-	}
-	if err != nil || len(results) == 0 {
-		return nil, err
-	}
-	var denials []denial
-	text, err := json.Marshal(results[0].Expressions[0].Value)
-	if err != nil || json.Unmarshal(text, &denials) != nil || slices.ContainsFunc(denials, func(d denial) bool { return d.Msg == "" }) {
-		return nil, errors.New(`deny must be a set of messages or of {"msg", "address"} objects; write: deny contains msg if { ... }`)
-	}
-	return denials, nil
 }
 
 func oneLine(message string) string {

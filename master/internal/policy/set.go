@@ -47,8 +47,11 @@ type Set struct {
 	// engine is made on first use, since a dev cluster often has no policy to meet.
 	engine  func() (engine, error)
 	timeout time.Duration
+	memory  uint64
 	// running has a slot for each core, so that a busy master does not make policies time out.
 	running chan struct{}
+	// alone is locked to find out which policy it is that makes the heap grow.
+	alone sync.RWMutex
 }
 
 type engine struct {
@@ -60,7 +63,7 @@ type engine struct {
 
 // Compile returns an error for a fault in policy.yaml. Rego that does not compile gives a Set that is Broken.
 func Compile(files Files, f *fleet.Fleet) (*Set, error) {
-	s := &Set{files: files, fleet: f, policies: builtins(f), timeout: defaultTimeout, running: make(chan struct{}, runtime.GOMAXPROCS(0))}
+	s := &Set{files: files, fleet: f, policies: builtins(f), timeout: defaultTimeout, memory: defaultMemory, running: make(chan struct{}, runtime.GOMAXPROCS(0))}
 	own, err := parse(files, false)
 	s.noteBroken(err)
 	s.register(own)
@@ -113,18 +116,19 @@ func (s *Set) Overriders(name string) []string {
 	return []string{fleet.Platform}
 }
 
-// capabilities leaves out what reaches the network or the environment, or differs from run to run. The clock stays.
+// capabilities leaves out what reaches the network or the environment, differs from run to run, or has no bound on its memory. The clock stays.
 func capabilities() *ast.Capabilities {
 	c := ast.CapabilitiesForThisVersion(ast.CapabilitiesRegoVersion(ast.RegoV1))
 	c.AllowNet = []string{}
 	c.Builtins = slices.DeleteFunc(slices.Clone(c.Builtins), func(b *ast.Builtin) bool {
 		// A schema's $ref can name a URL or a file.
-		return b.Nondeterministic && b.Name != ast.NowNanos.Name || b.Name == ast.JSONMatchSchema.Name || b.Name == ast.JSONSchemaVerify.Name
+		return b.Nondeterministic && b.Name != ast.NowNanos.Name || b.Name == ast.JSONMatchSchema.Name || b.Name == ast.JSONSchemaVerify.Name || unbounded(b)
 	})
 	return c
 }
 
 func (s *Set) newEngine() (engine, error) {
+	limitBuiltins()
 	e := engine{compiler: ast.NewCompiler().WithCapabilities(capabilities())}
 	data, err := s.data()
 	if err == nil {
