@@ -8,8 +8,8 @@ import (
 
 // What an operator asks of the master about access.
 const (
-	WhoCan       Verb[WhoCanRequest, []TableAccess] = "who-can"
-	ReviewAccess Verb[ReviewRequest, ReviewPage]    = "review-access"
+	WhoCan       Verb[WhoCanRequest, []TableAccess] = "who-can-page"
+	ReviewAccess Verb[ReviewRequest, ReviewPage]    = "review-access-page"
 )
 
 // WhoCanRequest asks who has a privilege on a table.

@@ -23,7 +23,7 @@ func BenchmarkReport(b *testing.B) {
 	repo.Commit(map[string]string{
 		"fleet.yaml": "clusters: {m: {env: dev}}\n", "top.sls": "base: {m: [m]}\n", "m.sls": "pgpillar: {users: {first: {}}}\n",
 	})
-	m := startLiveMaster(b, repo, testbed.NewGPGKey(b, ""))
+	m := startLiveMaster(b, repo, testbed.NewGPGKey(b, "cv25519"))
 	m.startAgent("m", pg, "--standalone")
 	awaitRole(b, pg, "first")
 
