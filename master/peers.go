@@ -40,7 +40,7 @@ func (m *term) servePeers(ctx context.Context) error {
 		Name: "pgpillar_master_audit_events_relayed_total", Help: "Events that agents have had stored.",
 	})
 	needs := rights{}
-	allow(m, needs, roleAgent, wire.Pull, m.pull)
+	allow(m, needs, roleAgent, wire.Pull, paced(m.pull))
 	allow(m, needs, roleAgent, wire.Publish, m.relay)
 	allow(m, needs, wire.RoleViewer, wire.Status, m.control.Status)
 	allow(m, needs, wire.RoleViewer, wire.Plan, m.control.Plan)
@@ -57,6 +57,7 @@ func (m *term) servePeers(ctx context.Context) error {
 	m.serveOrders(needs)
 	m.serveDiagnosis(needs)
 	m.serveRotation(needs)
+	limitRequests(m.conn)
 
 	m.conn.Guard = func(ctx context.Context, peer mtls.Identity, verb string) error {
 		if has := m.roleOf(peer); !includes(has, needs[verb]) {

@@ -110,5 +110,5 @@ func (r Recipient) verify(sealed Sealed) ([]byte, error) {
 	if ed25519.VerifyWithOptions(r.Master, body, signature, &ed25519.Options{Context: bundleContext}) != nil {
 		return nil, ErrUnsigned
 	}
-	return decompress(body)
+	return decompress(body, maxBodySize)
 }

@@ -40,10 +40,10 @@ type Verb[Request, Response any] string
 
 // Handle answers the verb on c. It must be called before Listen. A response that comes with an error is sent with it.
 func (v Verb[Request, Response]) Handle(c *Conn, answer func(ctx context.Context, peer mtls.Identity, request Request) (Response, error)) {
-	c.handlers[string(v)] = func(ctx context.Context, peer mtls.Identity, body []byte) ([]byte, error) {
+	c.handlers[string(v)] = func(ctx context.Context, peer mtls.Identity, msg *nats.Msg) ([]byte, error) {
 		var request Request
-		if err := json.Unmarshal(body, &request); err != nil {
-			return nil, fmt.Errorf("malformed %s request: %w", v, err)
+		if err := c.open(ctx, peer, msg, c.requestLimit(string(v)), &request); err != nil {
+			return nil, fmt.Errorf("reading the %s request: %w", v, err)
 		}
 		response, err := answer(ctx, peer, request)
 		if err != nil && reflect.ValueOf(&response).Elem().IsZero() {
@@ -52,6 +52,11 @@ func (v Verb[Request, Response]) Handle(c *Conn, answer func(ctx context.Context
 		body, marshalErr := json.Marshal(response)
 		return body, cmp.Or(err, marshalErr)
 	}
+}
+
+// Limit has c work on that many of a peer's requests of this kind at a time. The others wait, unread. It must be called before Listen.
+func (v Verb[Request, Response]) Limit(c *Conn, atOnce int) {
+	c.slots[string(v)] = NewSlots(atOnce)
 }
 
 // Ask is a peer's call to the master.
@@ -69,15 +74,14 @@ func (v Verb[Request, Response]) Call(ctx context.Context, c *Conn, peer mtls.Id
 	if err != nil {
 		return response, err
 	}
-	body, err = c.call(ctx, peer, string(v), body)
-	if err != nil && body == nil {
-		return response, err
+	answer, err := c.call(ctx, peer, string(v), body)
+	if err == nil {
+		err = c.open(ctx, peer, answer, c.answerLimit(string(v)), &response)
 	}
-	decodeErr := json.Unmarshal(body, &response)
-	return response, cmp.Or(err, decodeErr)
+	return response, err
 }
 
-func (c *Conn) call(ctx context.Context, peer mtls.Identity, verb string, body []byte) ([]byte, error) {
+func (c *Conn) call(ctx context.Context, peer mtls.Identity, verb string, body []byte) (*nats.Msg, error) {
 	if !c.Connected() {
 		return nil, ErrNoAnswer
 	}
@@ -102,7 +106,7 @@ func (c *Conn) call(ctx context.Context, peer mtls.Identity, verb string, body [
 	if len(answer.Data) == 0 { // The broker's notice that nobody subscribes.
 		return nil, ErrNoAnswer
 	}
-	return c.open(ctx, peer, answer)
+	return answer, nil
 }
 
 // await waits for as long as the other end says that it is working on the

@@ -39,7 +39,10 @@ type Conn struct {
 	// self is the identity of a peer's Conn, and zero for the master's.
 	self     mtls.Identity
 	handlers map[string]handler
-	parcels  parcels
+	// slots are by verb, and opening lets each peer have one parcel unpacked at a time.
+	slots   map[string]*Slots
+	opening *Slots
+	parcels parcels
 
 	closed   chan struct{}
 	cancel   context.CancelFunc
@@ -51,7 +54,7 @@ type Conn struct {
 	serving map[mtls.Identity][]string
 }
 
-type handler func(ctx context.Context, peer mtls.Identity, body []byte) ([]byte, error)
+type handler func(ctx context.Context, peer mtls.Identity, msg *nats.Msg) ([]byte, error)
 
 // envelope is every message. It has a body or the id of one that is too large to send whole, an error, or both.
 type envelope struct {
@@ -86,6 +89,8 @@ func newConn(nc *nats.Conn, send, hear direction, self mtls.Identity) *Conn {
 	c := &Conn{
 		nats: nc, send: send, hear: hear, self: self,
 		handlers: map[string]handler{},
+		slots:    map[string]*Slots{},
+		opening:  NewSlots(1),
 		closed:   make(chan struct{}),
 		cancel:   func() {},
 		active:   func() bool { return true },
@@ -122,14 +127,15 @@ func (c *Conn) publish(peer mtls.Identity, subject, reply string, body []byte, f
 	return c.nats.PublishMsg(&nats.Msg{Subject: subject, Reply: reply, Data: data})
 }
 
-func (c *Conn) open(ctx context.Context, peer mtls.Identity, msg *nats.Msg) ([]byte, error) {
+// open decodes a message's body, which may have up to limit bytes. It returns the error that came with it, if one did.
+func (c *Conn) open(ctx context.Context, peer mtls.Identity, msg *nats.Msg, limit int, into any) error {
 	var message envelope
 	if err := json.Unmarshal(msg.Data, &message); err != nil {
-		return nil, fmt.Errorf("malformed message: %w", err)
+		return fmt.Errorf("malformed message: %w", err)
 	}
 	if c.Fence != nil {
 		if err := c.Fence(message.Epoch); err != nil {
-			return nil, err
+			return err
 		}
 	}
 	if c.self != (mtls.Identity{}) {
@@ -140,10 +146,21 @@ func (c *Conn) open(ctx context.Context, peer mtls.Identity, msg *nats.Msg) ([]b
 		failure = remoteError{message.Error, message.Code}
 	}
 	if message.Parcel == "" {
-		return message.Body, failure
+		return cmp.Or(failure, c.decode(message.Body, limit, into))
 	}
-	body, err := c.fetchParcel(ctx, peer, message.Parcel)
-	return body, cmp.Or(failure, err)
+	if limit <= maxWholeSize {
+		return cmp.Or(failure, errTooLarge(limit))
+	}
+	release, err := c.opening.Take(ctx, peer)
+	if err != nil {
+		return cmp.Or(failure, err)
+	}
+	defer release()
+	body, err := c.fetchParcel(ctx, peer, message.Parcel, limit)
+	if err == nil {
+		err = c.decode(body, limit, into)
+	}
+	return cmp.Or(failure, err)
 }
 
 // Listen starts taking requests and answers. Handlers run under ctx.
@@ -218,11 +235,14 @@ func (c *Conn) answer(ctx context.Context, peer mtls.Identity, verb string, msg 
 			return nil, err
 		}
 	}
-	body, err := c.open(ctx, peer, msg)
-	if err != nil {
-		return nil, err
+	if slots := c.slots[verb]; slots != nil {
+		release, err := slots.Take(ctx, peer)
+		if err != nil {
+			return nil, err
+		}
+		defer release()
 	}
-	return handle(ctx, peer, body)
+	return handle(ctx, peer, msg)
 }
 
 // Connected tells whether the broker is reachable now.

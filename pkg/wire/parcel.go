@@ -1,11 +1,10 @@
 package wire
 
 import (
-	"bytes"
 	"context"
 	"crypto/rand"
 	"errors"
-	"fmt"
+	"slices"
 	"sync"
 	"time"
 
@@ -21,12 +20,12 @@ const (
 	maxErrorSize = 64 << 10
 	chunkSize    = 512 << 10
 	maxBodySize  = 128 << 20
-	parcelLife   = time.Minute
+	// maxUnread is how much may wait for one peer. Past that, a new parcel pushes out the oldest.
+	maxUnread  = 64 << 20
+	parcelLife = time.Minute
 
 	fetchChunk Verb[chunkRequest, chunk] = "chunk"
 )
-
-var errTooLarge = fmt.Errorf("the message is larger than the limit of %d MiB", maxBodySize>>20)
 
 type chunkRequest struct {
 	Parcel string `json:"parcel"`
@@ -37,62 +36,80 @@ type chunk struct {
 	Last bool   `json:"last"`
 }
 
-type parcelKey struct {
-	peer mtls.Identity
+type parcel struct {
 	id   string
+	data []byte
+	// sent counts the bytes that have been pulled.
+	sent int
 }
 
 // parcels are the bodies that wait to be pulled.
 type parcels struct {
-	mu     sync.Mutex
-	unread map[parcelKey]*bytes.Buffer
+	mu sync.Mutex
+	// unread has each peer's, oldest first.
+	unread map[mtls.Identity][]*parcel
 }
 
-func (p *parcels) keep(peer mtls.Identity, body []byte) (id string) {
-	key, data := parcelKey{peer, rand.Text()}, compress(body)
+func (p *parcels) keep(peer mtls.Identity, body []byte) string {
+	id, data := rand.Text(), compress(body)
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.unread == nil {
-		p.unread = map[parcelKey]*bytes.Buffer{}
+		p.unread = map[mtls.Identity][]*parcel{}
 	}
-	p.unread[key] = bytes.NewBuffer(data)
+	size := cap(data)
+	for _, older := range slices.Backward(slices.Clone(p.unread[peer])) {
+		if size += cap(older.data); size > maxUnread {
+			p.drop(peer, older.id)
+		}
+	}
+	p.unread[peer] = append(p.unread[peer], &parcel{id: id, data: data})
 	time.AfterFunc(parcelLife, func() {
 		p.mu.Lock()
 		defer p.mu.Unlock()
-		delete(p.unread, key)
+		p.drop(peer, id)
 	})
-	return key.id
+	return id
+}
+
+// drop needs the lock.
+func (p *parcels) drop(peer mtls.Identity, id string) {
+	p.unread[peer] = slices.DeleteFunc(p.unread[peer], func(kept *parcel) bool { return kept.id == id })
+	if len(p.unread[peer]) == 0 {
+		delete(p.unread, peer)
+	}
 }
 
 func (p *parcels) chunk(_ context.Context, peer mtls.Identity, request chunkRequest) (chunk, error) {
-	key := parcelKey{peer, request.Parcel}
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	rest := p.unread[key]
-	if rest == nil {
+	at := slices.IndexFunc(p.unread[peer], func(kept *parcel) bool { return kept.id == request.Parcel })
+	if at < 0 {
 		return chunk{}, errors.New("a large message was not collected in time")
 	}
-	next := chunk{Data: rest.Next(chunkSize)}
-	if next.Last = rest.Len() == 0; next.Last {
-		delete(p.unread, key)
+	kept := p.unread[peer][at]
+	end := min(kept.sent+chunkSize, len(kept.data))
+	next := chunk{Data: kept.data[kept.sent:end], Last: end == len(kept.data)}
+	if kept.sent = end; next.Last {
+		p.drop(peer, kept.id)
 	}
 	return next, nil
 }
 
-func (c *Conn) fetchParcel(ctx context.Context, peer mtls.Identity, id string) ([]byte, error) {
+func (c *Conn) fetchParcel(ctx context.Context, peer mtls.Identity, id string, limit int) ([]byte, error) {
 	ctx, cancel := context.WithTimeout(ctx, parcelLife)
 	defer cancel()
 	var data []byte
-	for len(data) <= maxBodySize {
+	for len(data) <= limit {
 		next, err := fetchChunk.Call(ctx, c, peer, chunkRequest{id})
 		if err != nil {
 			return nil, err
 		}
 		if data = append(data, next.Data...); next.Last {
-			return decompress(data)
+			return decompress(data, limit)
 		}
 	}
-	return nil, errTooLarge
+	return nil, errTooLarge(limit)
 }
 
 // encoder is kept, because one takes longer to make than to use on a bundle.
@@ -104,15 +121,15 @@ var encoder = sync.OnceValue(func() *zstd.Encoder {
 
 func compress(data []byte) []byte { return encoder().EncodeAll(data, nil) }
 
-func decompress(data []byte) ([]byte, error) {
-	decoder, err := zstd.NewReader(nil, zstd.WithDecoderMaxMemory(maxBodySize), zstd.WithDecoderConcurrency(1))
+func decompress(data []byte, limit int) ([]byte, error) {
+	decoder, err := zstd.NewReader(nil, zstd.WithDecoderMaxMemory(uint64(limit)), zstd.WithDecoderConcurrency(1))
 	if err != nil {
 		return nil, err
 	}
 	defer decoder.Close()
 	data, err = decoder.DecodeAll(data, nil)
 	if errors.Is(err, zstd.ErrDecoderSizeExceeded) {
-		err = errTooLarge
+		err = errTooLarge(limit)
 	}
 	return data, err
 }

@@ -95,7 +95,7 @@ func TestStateThatIsNotUnderstoodIsRefused(t *testing.T) {
 }
 
 func TestAMessagePastTheLimitIsRefused(t *testing.T) {
-	if _, err := decompress(compress(make([]byte, maxBodySize+1))); err == nil || !strings.Contains(err.Error(), "128 MiB") {
+	if _, err := decompress(compress(make([]byte, maxBodySize+1)), maxBodySize); err == nil || !strings.Contains(err.Error(), "128 MiB") {
 		t.Errorf("got %v", err)
 	}
 }
