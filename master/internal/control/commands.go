@@ -38,7 +38,7 @@ func (c *Controller) Plan(ctx context.Context, _ mtls.Identity, request wire.Pla
 		return outcome
 	})
 	defer end()
-	return release.ForEach(clusters, atOnce, plan), nil
+	return gatherPlans(clusters, maxPlanSize, plan)
 }
 
 // toPlan picks the commit for a plan. A rewritten head can be planned, so that it can be judged.

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/pgpillar/pgpillar/master/internal/journal"
 	"github.com/pgpillar/pgpillar/pkg/audit"
 	"github.com/pgpillar/pgpillar/pkg/wire"
 )
@@ -12,8 +13,15 @@ import (
 // leastHash keeps a small counter from being taken for the start of a hash.
 const leastHash = 6
 
+// maxHistoryBytes bounds the events that one answer is made from.
+const maxHistoryBytes = 64 << 20
+
 // Releases pairs what the master issued to the chosen clusters with what their agents reported.
 func (t *Trail) Releases(ctx context.Context, request wire.HistoryRequest, chosen func(cluster string) bool) ([]wire.PastRelease, error) {
+	return t.releases(ctx, request, chosen, maxHistoryBytes)
+}
+
+func (t *Trail) releases(ctx context.Context, request wire.HistoryRequest, chosen func(cluster string) bool, limit int) ([]wire.PastRelease, error) {
 	issues := func(event audit.Event) bool {
 		return event.Type == audit.ReleaseIssued && event.Source == audit.MasterSource &&
 			!event.Time.Before(request.Since) && chosen(event.Data.Cluster) && names(request.Release, event.Data)
@@ -23,16 +31,26 @@ func (t *Trail) Releases(ctx context.Context, request wire.HistoryRequest, chose
 		return nil, err
 	}
 	var releases []wire.PastRelease
-	index := map[[2]string]int{}
-	err = t.Each(ctx, after, t.End(), func(_ uint64, event audit.Event) error {
+	index, size := map[[2]string]int{}, 0
+	err = t.eachEntry(ctx, after, t.End(), func(entry journal.Entry, event audit.Event) error {
 		key := [2]string{event.Data.Cluster, event.Data.Generation}
-		if i, known := index[key]; issues(event) {
-			index[key], releases = len(releases), append(releases, issued(event))
-		} else if known && releases[i].Outcome != audit.Succeeded {
-			hear(&releases[i], event, request.Release != "")
+		i, known := index[key]
+		switch {
+		case issues(event):
+			index[key], releases, size = len(releases), append(releases, issued(event)), size+len(entry.Data)
+		case known && releases[i].Outcome != audit.Succeeded:
+			if hear(&releases[i], event, request.Release != "") {
+				size += len(entry.Data)
+			}
+		}
+		if size > limit {
+			return fmt.Errorf("the history is larger than the limit of %d MiB; ask for fewer releases or clusters, or use `pgpillar audit list`", limit>>20)
 		}
 		return nil
 	})
+	if size > limit {
+		return nil, err
+	}
 	return releases, err
 }
 
@@ -51,11 +69,14 @@ func issued(event audit.Event) wire.PastRelease {
 	return r
 }
 
-func hear(r *wire.PastRelease, event audit.Event, withStatements bool) {
+func hear(r *wire.PastRelease, event audit.Event, withStatements bool) (used bool) {
 	switch d := event.Data; {
 	case event.Type == audit.ReleaseApplied, event.Type == audit.ReleaseRefused:
 		r.Outcome, r.Node, r.Message = d.Outcome, d.Node, d.Message
 	case event.Type == audit.StatementExecuted && withStatements:
 		r.Statements = append(r.Statements, wire.PastStatement{Address: event.Subject, Database: d.Database, SQL: d.SQL, Outcome: d.Outcome, Message: d.Message})
+	default:
+		return false
 	}
+	return true
 }

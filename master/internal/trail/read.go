@@ -12,8 +12,12 @@ import (
 )
 
 const (
-	pageSize = 500
-	longPoll = 10 * time.Second
+	// A page ends at pageSize events, or once it has pageBytes.
+	pageSize  = 500
+	pageBytes = 512 << 10
+	// maxWindow bounds how many positions a search from the end holds.
+	maxWindow = 1 << 16
+	longPoll  = 10 * time.Second
 	// clockSkew is how far ahead of the broker's clock an event's time is taken to be at most.
 	clockSkew = 24 * time.Hour
 )
@@ -29,13 +33,13 @@ func (t *Trail) Read(ctx context.Context, request wire.AuditRequest) (page wire.
 		t.mu.Lock()
 		grown := t.grown
 		t.mu.Unlock()
-		end := t.End()
-		err := t.Each(ctx, page.After, end, func(position uint64, event audit.Event) error {
+		end, size := t.End(), 0
+		err := t.eachEntry(ctx, page.After, end, func(entry journal.Entry, event audit.Event) error {
 			if match(event) {
-				page.Events = append(page.Events, event)
+				page.Events, size = append(page.Events, event), size+len(entry.Data)
 			}
-			if len(page.Events) == pageSize {
-				end = position
+			if len(page.Events) == pageSize || size >= pageBytes {
+				end = entry.Position
 				return journal.ErrEnough
 			}
 			return nil
@@ -55,6 +59,10 @@ func (t *Trail) Read(ctx context.Context, request wire.AuditRequest) (page wire.
 
 // Each visits the events after one position, up to and including another.
 func (t *Trail) Each(ctx context.Context, after, upTo uint64, visit func(position uint64, event audit.Event) error) error {
+	return t.eachEntry(ctx, after, upTo, func(entry journal.Entry, event audit.Event) error { return visit(entry.Position, event) })
+}
+
+func (t *Trail) eachEntry(ctx context.Context, after, upTo uint64, visit func(journal.Entry, audit.Event) error) error {
 	return t.Scan(ctx, ">", after, upTo, func(entry journal.Entry) error {
 		if len(entry.Data) == 0 {
 			return nil
@@ -63,7 +71,7 @@ func (t *Trail) Each(ctx context.Context, after, upTo uint64, visit func(positio
 		if err := json.Unmarshal(entry.Data, &event); err != nil {
 			return fmt.Errorf("position %d of the trail holds no event (%w); run `pgpillar audit verify`", entry.Position, err)
 		}
-		return visit(entry.Position, event)
+		return visit(entry, event)
 	})
 }
 
@@ -78,7 +86,7 @@ func (t *Trail) start(ctx context.Context, request wire.AuditRequest, match func
 		return floor, nil
 	}
 	end, lacking := t.End(), *request.Last
-	for window := uint64(firstWindow); end > floor && lacking > 0; window *= 4 {
+	for window := uint64(firstWindow); end > floor && lacking > 0; window = min(4*window, maxWindow) {
 		start := end - min(end-floor, window)
 		var positions []uint64
 		err := t.Each(ctx, start, end, func(position uint64, event audit.Event) error {
