@@ -168,9 +168,12 @@ func converge(t *testing.T, c testCase) {
 	c.forbid(t, "unlogged", "the server's log", s.Log()[logged:])
 	if exit == 0 {
 		s.want(0, "plan", "--detailed-exitcode")
-		s.importPillar()
 	}
 	c.checkServer(s)
+	if exit == 0 {
+		s.SQL("postgres", "DROP SCHEMA IF EXISTS pgpillar CASCADE") // Otherwise the import would delete the lines that the ledger remembers.
+		s.importPillar()
+	}
 }
 
 func (c testCase) checkPlan(s server) {
