@@ -75,17 +75,8 @@ func (c *Controller) clusterStatus(ctx context.Context, cluster fleet.Cluster, b
 		if replica && run.Position > 0 && n.status.Position >= run.Position {
 			status.Replicated++
 		}
-		if n.status.Notice != "" {
-			status.Notices = append(status.Notices, n.id.Name+": "+n.status.Notice)
-		}
-		if len(n.status.Overdue) > 0 {
-			status.Notices = append(status.Notices, n.id.Name+": a lock or an expiry has not taken effect for "+strings.Join(n.status.Overdue, ", "))
-		}
 	}
-	if slices.ContainsFunc(nodes, func(n node) bool { return n.status.Paused }) {
-		status.Notices = append(status.Notices, "Patroni is paused, so there is no automatic failover")
-	}
-	status.Notices = append(status.Notices, c.cluster(cluster.Name).rotationNotices()...)
+	status.Notices = append(noticesOf(nodes), c.cluster(cluster.Name).rotationNotices()...)
 	if err := c.Trail.Room(ctx, cluster.Name); err != nil && !errors.Is(headErr, trail.ErrFull) {
 		status.Problems = append(status.Problems, err.Error())
 	}
@@ -121,4 +112,19 @@ func (c *Controller) clusterStatus(ctx context.Context, cluster fleet.Cluster, b
 		status.State = wire.StateConverged
 	}
 	return status
+}
+
+func noticesOf(nodes []node) (notices []string) {
+	for _, n := range nodes {
+		if n.status.Notice != "" {
+			notices = append(notices, n.id.Name+": "+n.status.Notice)
+		}
+		if len(n.status.Overdue) > 0 {
+			notices = append(notices, n.id.Name+": a lock or an expiry has not taken effect for "+strings.Join(n.status.Overdue, ", "))
+		}
+	}
+	if slices.ContainsFunc(nodes, func(n node) bool { return n.status.Paused }) {
+		notices = append(notices, "Patroni is paused, so there is no automatic failover")
+	}
+	return notices
 }
