@@ -54,6 +54,17 @@ func startServer(t *testing.T) server {
 	return server{testbed.StartPostgres(t), t, t.TempDir()}
 }
 
+// newModel gives a stopped server to copy, on which a script has run.
+func newModel(t *testing.T, script string) (model server, major int) {
+	t.Helper()
+	model = startServer(t)
+	defer model.Stop()
+	model.SQL("postgres", script)
+	return model, model.major()
+}
+
+func (s server) startCopy(t *testing.T) server { return server{s.StartCopy(t), t, t.TempDir()} }
+
 func (s server) setPillar(base, state string) {
 	cli.WriteTree(s.t, s.pillar, map[string]string{"top.sls": "base:\n  '*': [base, state]\n", "base.sls": base, "state.sls": state})
 }
@@ -119,9 +130,9 @@ func readCases(t *testing.T, dir string) map[string]testCase {
 	return cases
 }
 
-// eachCase tries those that are for this version of PostgreSQL.
-func eachCase(t *testing.T, try func(*testing.T, testCase)) {
-	major := startServer(t).major()
+// eachCase tries those that are for this version of PostgreSQL, each on a server of its own with the fixture.
+func eachCase(t *testing.T, try func(*testing.T, testCase, server)) {
+	model, major := newModel(t, fixture)
 	for name, c := range readCases(t, "testdata") {
 		if _, found := c["base.sls"]; !found {
 			c["base.sls"] = baseState
@@ -129,16 +140,14 @@ func eachCase(t *testing.T, try func(*testing.T, testCase)) {
 		if major >= c.number("since") {
 			t.Run(name, func(t *testing.T) {
 				t.Parallel()
-				try(t, c)
+				try(t, c, c.setUp(model.startCopy(t)))
 			})
 		}
 	}
 }
 
-// start gives a server as it is before any pillar is applied.
-func (c testCase) start(t *testing.T) server {
-	s := startServer(t)
-	s.SQL("postgres", fixture)
+// setUp makes a server as it is before any pillar is applied.
+func (c testCase) setUp(s server) server {
 	s.SQL("t", c["setup.sql"])
 	for _, database := range c.expects("hold") {
 		s.Connect(database)
@@ -148,8 +157,7 @@ func (c testCase) start(t *testing.T) server {
 
 func TestCasesConverge(t *testing.T) { eachCase(t, converge) }
 
-func converge(t *testing.T, c testCase) {
-	s := c.start(t)
+func converge(t *testing.T, c testCase, s server) {
 	if before, found := c["before.sls"]; found {
 		s.setPillar(baseState, before)
 		s.want(0, "apply", "--adopt")

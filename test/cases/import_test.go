@@ -48,7 +48,7 @@ func wantIn(t *testing.T, sls string, texts ...string) {
 }
 
 func TestEachCasesServerIsAdoptedByItsImport(t *testing.T) {
-	eachCase(t, func(t *testing.T, c testCase) { wantIn(t, c.start(t).adoptByImport(), " mid:") })
+	eachCase(t, func(t *testing.T, _ testCase, s server) { wantIn(t, s.adoptByImport(), " mid:") })
 }
 
 // everyRight lists the privileges and default privileges in a database.
@@ -63,6 +63,7 @@ SELECT name, grantee::regrole::text, privilege_type, is_grantable
  ORDER BY 1, 2, 3, 4`
 
 func TestTomorrowsTableGetsWhatItGetsOnAnUntouchedTwin(t *testing.T) {
+	model, _ := newModel(t, "")
 	const (
 		readsAll    = "GRANT SELECT ON ALL TABLES IN SCHEMA s TO ro; "
 		readsFuture = readsAll + "ALTER DEFAULT PRIVILEGES FOR ROLE own IN SCHEMA s GRANT SELECT ON TABLES TO ro; "
@@ -118,7 +119,7 @@ func TestTomorrowsTableGetsWhatItGetsOnAnUntouchedTwin(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			s, twin := startServer(t), startServer(t)
+			s, twin := model.startCopy(t), model.startCopy(t)
 			both := func(script string) { s.SQL("postgres", script); twin.SQL("postgres", script) }
 			both(fixture + `CREATE TABLE s.t1(id serial); CREATE TABLE s.t2(id serial); CREATE TABLE s.t3(); CREATE TABLE s.t4();
 				CREATE FUNCTION s.f() RETURNS int RETURN 1; CREATE FUNCTION s.g() RETURNS int RETURN 1; CREATE DOMAIN s.d1 int; CREATE DOMAIN s.d2 int;

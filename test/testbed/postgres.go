@@ -51,6 +51,16 @@ func (p *Postgres) StartStandby() *Postgres {
 	return startPostgres(p.t, dir, nil)
 }
 
+// StartCopy starts a server for t on a copy of p's files, which is much quicker than a fresh one. p must have been stopped.
+func (p *Postgres) StartCopy(t testing.TB) *Postgres {
+	t.Helper()
+	dir := ShortDir(t)
+	if out, err := exec.Command("cp", "-pR", filepath.Join(p.Dir, "data"), dir).CombinedOutput(); err != nil {
+		t.Fatalf("%v: %s", err, out)
+	}
+	return startPostgres(t, dir, nil)
+}
+
 // Command prepares one of PostgreSQL's client programs.
 func (p *Postgres) Command(program string, args ...string) *exec.Cmd {
 	p.t.Helper()
