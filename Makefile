@@ -2,8 +2,9 @@ GO ?= go
 # The end-to-end tests run binaries that they build, which Go's test cache does not see.
 # Many of them wait for servers, so more run at once than there are cores.
 TEST := $(GO) test -count=1 -timeout=18m -parallel=4
-# The race detector slows these packages many times over, and they run nothing concurrently that others do not.
-SERIAL := /(jinja|test/api|test/cases|test/install)$$
+# The race detector slows these packages many times over, so they run without it. RACE=all leaves out fewer.
+# With RACE=1, the daemons run under it in test/chaos.
+SERIAL := /(jinja|test/api|test/cases|test/install$(if $(filter all,$(RACE)),,|test|spool|fleet))$$
 # The oldest and the newest supported PostgreSQL.
 VERSIONS ?= 14 18
 
@@ -19,9 +20,10 @@ test:
 	test/with postgresql gpg ssh-keygen vault jinja2 patroni rsyslog prometheus nfpm systemd $(if $(RACE),cc) -- sh -c '\
 		$(if $(RACE),$(TEST) -race $$($(GO) list ./... | grep -Ev "$(SERIAL)") && $(TEST) $$($(GO) list ./... | grep -E "$(SERIAL)"),$(TEST) ./...)'
 
+# RUN picks tests by name.
 test-versions:
 	for version in $(VERSIONS); do \
-		test/with postgresql-$$version -- $(TEST) ./states/... ./agent/internal/... ./master/internal/access/... ./master/internal/adopt/... ./test/cases/... || exit; \
+		test/with postgresql-$$version -- $(TEST) -run='$(or $(RUN),.)' ./states/... ./agent/internal/... ./master/internal/access/... ./master/internal/adopt/... ./test/cases/... || exit; \
 	done
 
 # FAULTS and SEED set how many faults are injected, and which.

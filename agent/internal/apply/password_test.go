@@ -51,6 +51,7 @@ func TestAPasswordIsSetOnlyWhereItDiffers(t *testing.T) {
 	b := newBed(t)
 	b.SQL("t", "CREATE ROLE app LOGIN PASSWORD 'right'; SET password_encryption = md5; ALTER ROLE ro PASSWORD 'old'")
 	salts := must(b.engine.Salts(t.Context()))(t)
+	delete(salts, secret.NewSalts)
 	if len(salts) != 1 {
 		t.Fatalf("got salts %v, want app's alone", salts)
 	}
