@@ -1,6 +1,7 @@
 package master
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"runtime"
@@ -75,7 +76,7 @@ func rulesOf(revision *release.Revision) (*release.Rules, error) {
 	if err != nil {
 		return nil, err
 	}
-	return rules, rules.Broken()
+	return rules, cmp.Or(rules.Gaps(), rules.Broken())
 }
 
 // PolicyTest is how one Rego test ended.

@@ -240,6 +240,9 @@ func (d Direct) withRevision(ctx context.Context, work func(*release.Revision) e
 		}
 	}
 	clusters, err := d.loadFleet(commit)
+	if err == nil {
+		err = clusters.Gaps()
+	}
 	if err != nil {
 		return err
 	}

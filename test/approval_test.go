@@ -171,7 +171,7 @@ func TestRulesThatWaitOrBreakLeaveTheAcceptedOnesInForce(t *testing.T) {
 
 	t.Log("Calling prod a dev cluster lets nothing through, before a restart or after. Others go on.")
 	relabelled := billing("billing_app: {}")
-	relabelled["fleet.yaml"] = strings.Replace(companyFleet, "{env: prod}", "{}", 1)
+	relabelled["fleet.yaml"] = strings.Replace(companyFleet, "{env: prod}", "{env: dev}", 1)
 	relabelled["teams/billing/dev.sls"] = users("billing_app")
 	c.repo.Commit(relabelled)
 	c.await("dev", wire.StateConverged)
@@ -256,7 +256,7 @@ func TestAPullRequestGetsItsPlanAndWhoMustApprove(t *testing.T) {
 	c.repo.Git("switch", "-qc", "wish")
 	wish := billing("billing_app: {createrole: yes, password: {vault: secret/unreachable}}")
 	wish["policy/policy.yaml"] = "policies: {builtin.role_attributes: {level: advisory}, builtin.team_vault: {level: advisory}}\n"
-	wish["fleet.yaml"] = strings.Replace(companyFleet, "{env: prod}", "{}", 1)
+	wish["fleet.yaml"] = strings.Replace(companyFleet, "{env: prod}", "{env: dev}", 1)
 	c.repo.Commit(wish)
 	c.repo.Git("switch", "-q", "main")
 

@@ -13,7 +13,7 @@ import (
 )
 
 const companyFleet = `
-clusters: {dev: {}, prod: {env: prod}}
+clusters: {dev: {env: dev}, prod: {env: prod}}
 teams:
   billing: {files: "teams/billing/**", names: [billing, "billing_*"], champions: [kim, lee]}
   hr: {files: "teams/hr/**", names: [hr, "hr_*"], champions: [hal]}

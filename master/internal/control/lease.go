@@ -208,6 +208,8 @@ func (c *cluster) judgeLease(ctx context.Context, wanted wire.LeaseRequest, expi
 		return nil, err
 	case inForce == nil || b.rules.accepted == nil || b.head.err != nil:
 		return nil, errors.New("a lease is judged against the release in force and the head's fleet.yaml, and one is lacking; see `pgpillar status`")
+	case b.rules.accepted.Gaps() != nil:
+		return nil, b.rules.accepted.Gaps()
 	case inForce.Cluster.Mode == states.Observe:
 		return nil, errObserved
 	case mayLease(wanted.User, orders) != nil:

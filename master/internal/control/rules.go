@@ -1,6 +1,7 @@
 package control
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -44,9 +45,10 @@ func (r rules) problem() error {
 	return release.Waiting{Blocked: waits}
 }
 
-// admit says why a cluster cannot go on from head. While new rules wait it can, unless its state depends on them.
+// admit says why a cluster cannot go on from head. While new rules wait it can,
+// unless its state depends on them, or the accepted ones have gaps.
 func (r rules) admit(head *snapshot, cluster string) error {
-	if r.pending != nil && head.revision.Fleet.RendersAlike(r.accepted.Fleet, cluster) {
+	if r.pending != nil && r.accepted.Gaps() == nil && head.revision.Fleet.RendersAlike(r.accepted.Fleet, cluster) {
 		return nil
 	}
 	return r.problem()
@@ -59,13 +61,13 @@ func compileRules(revision *release.Revision, accepted *release.Rules) (*release
 		return nil, err
 	}
 	if accepted != nil && book.Digest() == accepted.Digest() {
-		return accepted, nil
+		return accepted, accepted.Gaps()
 	}
 	proposed, err := book.Compile()
 	if err != nil {
 		return nil, err
 	}
-	return proposed, proposed.Broken()
+	return proposed, cmp.Or(proposed.Gaps(), proposed.Broken())
 }
 
 // judgeRules accepts head's rules if they compile and have the approval that the accepted ones ask for.

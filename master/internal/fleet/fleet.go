@@ -24,7 +24,7 @@ import (
 const (
 	// FileName is at the top of the repository.
 	FileName = "fleet.yaml"
-	// Dev is the environment of a cluster that names none.
+	// Dev is the environment of each cluster in a fleet that names no other.
 	Dev = "dev"
 
 	maxNameBytes = 128
@@ -38,6 +38,8 @@ type Fleet struct {
 	Teams     map[string]Team
 	Approvers map[string][]string
 	People    map[string]Person
+	// Approvals gives the seats of each env under `environments`.
+	Approvals map[string][]string
 	Rollout   Rollout
 	// Source is the file as it was read, and Data what it holds. Both are empty if there is none.
 	Source string
@@ -54,6 +56,7 @@ type Fleet struct {
 	nameGlobs map[string]string
 
 	needsApprovals bool
+	gaps           error
 }
 
 // Rollout is the pace at which a commit goes through the waves.

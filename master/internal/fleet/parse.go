@@ -23,15 +23,15 @@ func Parse(name string, data []byte) (*Fleet, error) {
 		return nil, err
 	}
 	f := &Fleet{
-		Teams: map[string]Team{}, Approvers: map[string][]string{}, People: map[string]Person{},
+		Teams: map[string]Team{}, Approvers: map[string][]string{}, People: map[string]Person{}, Approvals: map[string][]string{},
 		Source: string(data), Data: node, file: name, clusters: map[string]Cluster{},
 		accounts: map[account]string{}, nameGlobs: map[string]string{},
 	}
 	var report form.Report
-	var environments []form.Value
+	var clusters, environments []form.Value
 	root := report.Root(node, "")
 	root.Read(form.Fields{
-		"clusters":     form.Each("cluster", f.cluster),
+		"clusters":     form.Each("cluster", func(v form.Value) { clusters = append(clusters, v); f.cluster(v) }),
 		"nodegroups":   f.nodegroups,
 		"rollout":      f.rollout,
 		"salt":         f.salt,
@@ -45,6 +45,7 @@ func Parse(name string, data []byte) (*Fleet, error) {
 		return nil, firstFaults(name, err)
 	}
 	f.Warnings, f.optionsDigest = report.Warnings(), digestOf(f.options)
+	f.gaps = f.findGaps(clusters, root.Has("environments"))
 	return f, nil
 }
 

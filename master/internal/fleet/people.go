@@ -2,12 +2,8 @@ package fleet
 
 import (
 	"io/fs"
-	"maps"
 	"path"
-	"slices"
 	"strings"
-
-	"golang.org/x/text/cases"
 
 	"github.com/pgpillar/pgpillar/master/internal/form"
 )
@@ -69,45 +65,4 @@ func keyFile(v form.Value) string {
 		v.Errorf("%q is outside the repository; give a file relative to its top", file)
 	}
 	return file
-}
-
-// environments gives each cluster the approvals of its env. It comes after the clusters and the approvers.
-func (f *Fleet) environments(declared []form.Value) {
-	seats := append(slices.Sorted(maps.Keys(f.Approvers)), Champion, Platform)
-	envs, byEnv, fold := map[string]bool{}, map[string][]Cluster{}, cases.Fold().String
-	for _, cluster := range f.clusters {
-		folded := fold(cluster.Env)
-		envs[cluster.Env], byEnv[folded] = true, append(byEnv[folded], cluster)
-	}
-	for _, v := range declared {
-		approvals := approvalsOf(v, seats)
-		f.needsApprovals = f.needsApprovals || len(approvals) > 0
-		for _, cluster := range byEnv[fold(v.Key)] {
-			if cluster.Env == v.Key {
-				cluster.Approvals = approvals
-				f.clusters[cluster.Name] = cluster
-			} else if strings.EqualFold(cluster.Env, v.Key) {
-				v.Errorf("cluster %q has env %q, which differs only in case and so escapes these rules; use one spelling", cluster.Name, cluster.Env)
-			}
-		}
-		if len(approvals) > 0 && !envs[v.Key] {
-			v.Warnf("no cluster has this env, so its approvals guard nothing; %s", form.Suggest(v.Key, slices.Collect(maps.Keys(envs)), "check the clusters' `env` keys"))
-		}
-	}
-}
-
-func approvalsOf(v form.Value, seats []string) (approvals []string) {
-	// A group that is named twice has two seats.
-	v.Read(form.Fields{"approvals": func(v form.Value) {
-		for _, item := range v.Items() {
-			seat := item.Word()
-			if seat != "" && !slices.Contains(seats, seat) {
-				item.Errorf("%q is neither champion nor a group under approvers; %s", seat, form.Suggest(seat, seats, "add it there"))
-			} else if seat == Champion && slices.Contains(approvals, Champion) {
-				item.Errorf("champion can be named once; for a second opinion, add a group")
-			}
-			approvals = append(approvals, seat)
-		}
-	}})
-	return approvals
 }

@@ -25,15 +25,16 @@ type Value struct {
 
 // Errorf reports a fault in the value.
 func (v Value) Errorf(format string, args ...any) {
-	v.report.errors = append(v.report.errors, v.message(format, args))
+	v.report.errors = append(v.report.errors, v.Fault(format, args...))
 }
 
 // Warnf reports something that is valid and probably not meant.
 func (v Value) Warnf(format string, args ...any) {
-	v.report.warnings = append(v.report.warnings, v.message(format, args))
+	v.report.warnings = append(v.report.warnings, v.Fault(format, args...))
 }
 
-func (v Value) message(format string, args []any) *pillar.Error {
+// Fault words a fault in the value, and leaves it to the caller to report it.
+func (v Value) Fault(format string, args ...any) *pillar.Error {
 	parts := slices.DeleteFunc([]string{v.subject, v.path, fmt.Sprintf(format, args...)}, func(s string) bool { return s == "" })
 	return &pillar.Error{Position: v.Position, Message: strings.Join(parts, ": ")}
 }

@@ -23,13 +23,13 @@ import (
 const (
 	plainFleet = `
 -- fleet.yaml --
-clusters: {prod: {env: prod}, dev: {}}
+clusters: {prod: {env: prod}, dev: {env: dev}}
 -- top.sls --
 base: {'*': [app]}
 `
 	teamFleet = `
 -- fleet.yaml --
-clusters: {prod: {env: prod}, dev: {}}
+clusters: {prod: {env: prod}, dev: {env: dev}}
 teams:
   shop: {files: "shop/**", names: [shop, "shop_*"], vault: "secret/{cluster}/shop_*"}
   hr: {files: /hr/, names: [hr, "hr_*", "shop_staff"]}

@@ -139,16 +139,14 @@ func (s *Set) environments(v form.Value) []string {
 	if v.Empty() {
 		v.Errorf("the list is empty; name at least one, or remove the key")
 	}
-	used := map[string]bool{fleet.Dev: true}
-	for _, cluster := range s.fleet.Clusters() {
-		used[cluster.Env] = true
-	}
+	known := s.fleet.Envs()
 	return form.List(func(v form.Value) string {
 		env := v.Word()
-		if nearest := form.Nearest(env, slices.Collect(maps.Keys(used))); nearest != env && strings.EqualFold(nearest, env) {
+		if nearest := form.Nearest(env, known); nearest != env && strings.EqualFold(nearest, env) {
 			v.Errorf("%q differs only in case from the clusters' env %q; use one spelling", env, nearest)
-		} else if !used[env] && nearest != "" {
-			v.Warnf("no cluster has env %q; did you mean %q?", env, nearest)
+		} else if !slices.Contains(known, env) {
+			advice := form.Suggest(env, known, "correct it, or list it under environments in fleet.yaml")
+			s.gaps = append(s.gaps, v.Fault("fleet.yaml has no env %q, so this would apply nowhere; %s", env, advice))
 		}
 		return env
 	})(v)

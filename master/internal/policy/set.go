@@ -43,6 +43,7 @@ type Set struct {
 	// broken holds a finding for each reason why the files do not compile.
 	broken       []wire.Finding
 	ownReadClock bool
+	gaps         []error
 
 	// engine is made on first use, since a dev cluster often has no policy to meet.
 	engine  func() (engine, error)
@@ -107,6 +108,9 @@ func (s *Set) compile(own map[string]*ast.Module) (engine, error) {
 
 // Broken says why the policies do not compile, or is nil.
 func (s *Set) Broken() []wire.Finding { return s.broken }
+
+// Gaps names each env of policy.yaml that fleet.yaml does not know, or is nil. As with the fleet's gaps, nothing is released.
+func (s *Set) Gaps() error { return errors.Join(s.gaps...) }
 
 // Overriders are the approver groups that may lift a policy's findings.
 func (s *Set) Overriders(name string) []string {

@@ -162,27 +162,29 @@ func TestAPolicyThatTimesOutDenies(t *testing.T) {
 func TestSlipsInTheConfigurationAreNamed(t *testing.T) {
 	t.Parallel()
 	for files, want := range map[string]string{
-		config + "policies: {al: {}}":                                                    `policy.yaml:1: .*did you mean "all"`,
-		config + "policies: {drops: {}}":                                                 "the built-in rule is builtin.drops",
-		config + "policies: {all: {level: soft}}":                                        "unknown level",
-		config + "policies: {all: {environments: []}}":                                   "the list is empty",
-		config + "policies: {all: {environments: Prod}}":                                 "differs only in case",
-		config + "policies: {all: {overriders: sre}}":                                    "no approver group",
-		config + "policies: {builtin.naming: {level: advisory}}":                         "does nothing without",
-		config + "policies: {builtin.naming: {params: {patterns: {user: (}}}}":           "missing closing",
-		config + "policies: {builtin.quotas: {params: {team: {users: 1}}}}":              `did you mean "user"`,
-		config + "policies: {builtin.drops: {params: {a: b}}}":                           "takes none",
-		config + "exceptions: [{policy: all, owner: o}]":                                 "needs `expires`.*needs `reason`",
-		config + "exceptions: [{policy: all, owner: o, reason: r, expires: 01/02/2030}]": "ambiguous",
-		"-- policy/policy.yml --\n":                                                      "rename it",
-		"-- policy/more --\n-> ../lib\n-- lib/x.rego --\n":                               "link to each file",
-		"-- policy/big.rego --\n" + strings.Repeat("#", 4<<20):                           "limit",
+		config + "policies: {al: {}}":                                                                    `policy.yaml:1: .*did you mean "all"`,
+		config + "policies: {drops: {}}":                                                                 "the built-in rule is builtin.drops",
+		config + "policies: {all: {level: soft}}":                                                        "unknown level",
+		config + "policies: {all: {environments: []}}":                                                   "the list is empty",
+		config + "policies: {all: {environments: Prod}}":                                                 "differs only in case",
+		config + "policies: {all: {environments: prd}}":                                                  `policy.yaml:1: .*has no env "prd".*did you mean "prod"`,
+		config + "policies: {builtin.drops: {level: hard-mandatory, environments: production}}":          `has no env "production"`,
+		config + "exceptions: {policy: all, owner: o, reason: r, expires: 2999-01-01, environments: qa}": `has no env "qa"`,
+		config + "policies: {all: {overriders: sre}}":                                                    "no approver group",
+		config + "policies: {builtin.naming: {level: advisory}}":                                         "does nothing without",
+		config + "policies: {builtin.naming: {params: {patterns: {user: (}}}}":                           "missing closing",
+		config + "policies: {builtin.quotas: {params: {team: {users: 1}}}}":                              `did you mean "user"`,
+		config + "policies: {builtin.drops: {params: {a: b}}}":                                           "takes none",
+		config + "exceptions: [{policy: all, owner: o}]":                                                 "needs `expires`.*needs `reason`",
+		config + "exceptions: [{policy: all, owner: o, reason: r, expires: 01/02/2030}]":                 "ambiguous",
+		"-- policy/policy.yml --\n":                                                                      "rename it",
+		"-- policy/more --\n-> ../lib\n-- lib/x.rego --\n":                                               "link to each file",
+		"-- policy/big.rego --\n" + strings.Repeat("#", 4<<20):                                           "limit",
 	} {
 		_, err := docket(t, ownPolicy+files, "prod")
 		wantMatch(t, fmt.Sprintf("%.100s", files), want, err)
 	}
 	for files, want := range map[string]string{
-		config + "policies: {all: {environments: prd}}":          `did you mean "prod"`,
 		"-- policy/w.rego --\npackage w\nviolation contains 1\n": "w.rego:2: only a package's `deny` is read",
 	} {
 		d, err := docket(t, ownPolicy+files, "prod")

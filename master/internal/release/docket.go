@@ -27,6 +27,9 @@ type Docket struct {
 func (r *Revision) Docket(ctx context.Context, cluster string) (Docket, error) {
 	candidate, compileErr := r.Compile(ctx, cluster)
 	rules, rulesErr := r.Rules()
+	if rulesErr == nil {
+		rulesErr = rules.Gaps()
+	}
 	return Docket{Candidate: candidate, Revision: r, Rules: rules}, errors.Join(compileErr, rulesErr)
 }
 

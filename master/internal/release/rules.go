@@ -126,3 +126,6 @@ func (r *Rules) Broken() error {
 	}
 	return blocks.orNil()
 }
+
+// Gaps says where a slip in the name of an env switches a rule off, or is nil. Nothing new is released under such rules.
+func (r *Rules) Gaps() error { return errors.Join(r.Fleet.Gaps(), r.Policies.Gaps()) }

@@ -1,5 +1,10 @@
-# Every cluster is listed here. `pgpillar dev` runs the one called dev.
-# Give each real cluster its env: one without it counts as dev, and gets the example in shop.sls.
+# To make each change to prod wait for an approval, remove the # from these lines. Then list every env but dev there.
+# environments:
+#   test: {}
+#   prod: {approvals: [platform]}
+
+# Every cluster is listed here, with its env. `pgpillar dev` runs the one called dev.
+# A cluster of env dev gets the example in shop.sls.
 clusters:
   dev:
     env: dev

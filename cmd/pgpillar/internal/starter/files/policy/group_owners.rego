@@ -7,6 +7,7 @@ users contains resource.name if {
 }
 
 deny contains {"msg": msg, "address": resource.address} if {
+	not input.cluster.env == "dev"
 	some resource in input.resource_changes
 	resource.type in {"database", "schema"}
 	owner := resource.change.after.owner

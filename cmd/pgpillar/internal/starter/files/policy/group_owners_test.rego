@@ -17,3 +17,7 @@ test_a_user_may_not if {
 	some denial in group_owners.deny with input as shop_owned_by("shop_app")
 	denial.address == "database.shop"
 }
+
+test_in_dev_anyone_may if {
+	count(group_owners.deny) == 0 with input as shop_owned_by("shop_app") with input.cluster.env as "dev"
+}

@@ -4,9 +4,10 @@
 #   hard-mandatory   blocks
 # A policy in this folder that is not listed here is hard-mandatory in every environment.
 policies:
-  group_owners: {level: soft-mandatory, environments: [test, prod]}
+  group_owners: {level: soft-mandatory}
   # Built-in rules are adjusted in the same way:
-  # builtin.drops: {level: hard-mandatory, environments: [prod]}
+  # builtin.drops: {level: hard-mandatory}
+  # With `environments: [prod]`, a policy runs only there. fleet.yaml must know each env that you name.
 
 # An exception lets one resource pass one policy until it expires.
 # exceptions:
