@@ -50,11 +50,23 @@ func (f *directFlags) plan(cmd *cobra.Command, target string) ([]wire.Outcome, e
 		return nil, err
 	}
 	if !direct {
-		return ask(cmd, wire.Plan, wire.PlanRequest{Selection: wire.Selection{Target: target}, Rev: f.direct.Rev, PolicyInput: f.direct.PolicyInput})
+		return f.planOnMaster(cmd, target)
 	}
 	defer working(cmd)()
 	outcome, err := f.master().Plan(cmd.Context(), target)
 	return []wire.Outcome{outcome}, err
+}
+
+func (f *directFlags) planOnMaster(cmd *cobra.Command, target string) ([]wire.Outcome, error) {
+	rev, err := revisionForMaster(cmd.Context(), f.direct.Rev)
+	if err != nil {
+		return nil, err
+	}
+	outcomes, err := ask(cmd, wire.Plan, wire.PlanRequest{Selection: wire.Selection{Target: target}, Rev: rev, PolicyInput: f.direct.PolicyInput})
+	if i := slices.IndexFunc(outcomes, func(o wire.Outcome) bool { return o.Commit != "" }); err == nil && rev != "" && i >= 0 {
+		err = checkPushed(cmd.Context(), rev, outcomes[i].Commit)
+	}
+	return outcomes, err
 }
 
 func hasSteps(outcomes []wire.Outcome) bool {

@@ -1,0 +1,42 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"os/exec"
+	"regexp"
+	"strings"
+)
+
+// The master reads a revision from the remote, and the user means what git shows in the current folder.
+// These functions keep the plan of the one from passing for the plan of the other.
+
+// relativeToHead matches HEAD, HEAD~2, @ and the like.
+var relativeToHead = regexp.MustCompile(`^(HEAD|@)($|[~^@])`)
+
+func localCommit(ctx context.Context, rev string) (string, error) {
+	out, err := exec.CommandContext(ctx, "git", "rev-parse", "--verify", "--quiet", "--end-of-options", rev+"^{commit}").Output()
+	return strings.TrimSpace(string(out)), err
+}
+
+// revisionForMaster replaces HEAD by the checkout's commit.
+func revisionForMaster(ctx context.Context, rev string) (string, error) {
+	if !relativeToHead.MatchString(rev) {
+		return rev, nil
+	}
+	commit, err := localCommit(ctx, rev)
+	if err != nil {
+		return "", fmt.Errorf("--rev %s means a commit of your checkout, and git finds none in this folder; give a branch or a hash", rev)
+	}
+	return commit, nil
+}
+
+// checkPushed is an error if the checkout has a branch called rev with commits that planned lacks.
+func checkPushed(ctx context.Context, rev, planned string) error {
+	// The count fails where there is no such branch, or no such commit. Then the checkout is behind, or of another repository.
+	ahead, _ := exec.CommandContext(ctx, "git", "rev-list", "--count", "--end-of-options", planned+"..refs/heads/"+rev, "--").Output()
+	if count := strings.TrimSpace(string(ahead)); count != "" && count != "0" {
+		return fmt.Errorf("the master has %s at commit %.8s, and your branch has commits that are not there; push it first, or plan --rev %.8[2]s", rev, planned)
+	}
+	return nil
+}
