@@ -1,18 +1,9 @@
 package main
 
 import (
-	"context"
-	"errors"
-	"fmt"
-	"os"
-	"slices"
-	"time"
-
 	"github.com/spf13/cobra"
 
 	"github.com/pgpillar/pgpillar/cmd/internal/program"
-	"github.com/pgpillar/pgpillar/cmd/internal/screen"
-	"github.com/pgpillar/pgpillar/cmd/pgpillar/internal/planview"
 	"github.com/pgpillar/pgpillar/pkg/wire"
 )
 
@@ -72,48 +63,4 @@ func unlockCommand() *cobra.Command {
 	}, wire.Unlock, &wire.OrderRequest{})
 	cmd.MarkFlagsOneRequired("reason")
 	return cmd
-}
-
-// approveLeases shows the leases that wait for a user, and signs them.
-func (a approver) approveLeases(ctx context.Context, target, user string) error {
-	status, err := wire.Status.Ask(ctx, a.conn, wire.Selection{Target: target})
-	if err != nil {
-		return err
-	}
-	var waiting []wire.OrderOutcome
-	for _, cluster := range status.Clusters {
-		for _, r := range cluster.Requests {
-			if r.User != user {
-				continue
-			}
-			if waiting = append(waiting, wire.OrderOutcome{Cluster: cluster.Cluster, Request: &r}); a.format.name == formatText {
-				fmt.Println(screen.Clean(fmt.Sprintf("%s: %s asks that %s be a member of %s for %s: %s", cluster.Cluster, r.By, r.User, r.Role, r.For.Round(time.Second), r.Reason)))
-				if err := planview.Approval(os.Stdout, *r.Approval); err != nil {
-					return err
-				}
-				fmt.Println()
-			}
-		}
-	}
-	if len(waiting) == 0 {
-		return fmt.Errorf("no lease for %q waits for approval on %s", user, target)
-	}
-	if err := a.confirm(ctx); err != nil {
-		return err
-	}
-	for i, w := range waiting {
-		request, err := a.sign(w.Cluster, w.Request.Approval.Content)
-		if err == nil {
-			waiting[i], err = wire.ApproveLease.Ask(ctx, a.conn, request)
-		}
-		if err != nil {
-			waiting[i] = wire.OrderOutcome{Cluster: w.Cluster, State: wire.OrderRefused, Details: []string{err.Error()}}
-		}
-	}
-	// That others must still approve is no failure of this command.
-	err = printOrders(waiting, a.format.name)
-	if errors.Is(err, exitBlocked) && !slices.ContainsFunc(waiting, func(o wire.OrderOutcome) bool { return o.State == wire.OrderBlocked }) {
-		return nil
-	}
-	return err
 }

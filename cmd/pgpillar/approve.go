@@ -21,8 +21,8 @@ type approver struct {
 	conn   *wire.Conn
 	file   string
 	format *format
-	// content, if set, is the start of the only content that may be approved.
-	content  string
+	// contents, if there are any, name the only changes that may be approved.
+	contents contents
 	sql, yes bool
 }
 
@@ -31,11 +31,13 @@ func approveCommand() *cobra.Command {
 		a     approver
 		rules bool
 		lease string
+		ids   []string
 	)
 	cmd := &cobra.Command{
 		Use:   "approve (TARGET [--lease USER] | --rules)",
 		Short: "Show what waits for approval, and sign it",
 		Long: `Show what waits for approval, and sign it with your certificate. On a terminal it asks first.
+With no terminal, with --yes and with --format json it cannot ask, so it needs --content.
 
 The approval holds for exactly what was shown. The last one that is needed applies it.`,
 		Example: `  pgpillar approve billing-prod
@@ -47,15 +49,18 @@ The approval holds for exactly what was shown. The last one that is needed appli
 	cmd.Flags().BoolVar(&rules, "rules", false, "approve the change to fleet.yaml, the policies and the signing keys")
 	cmd.Flags().StringVar(&lease, "lease", "", "approve the leases that wait for `USER`, and not the commit")
 	cmd.MarkFlagsMutuallyExclusive("rules", "lease")
-	cmd.Flags().StringVar(&a.content, "content", "", "approve only if the content is the `ID` that a plan showed")
+	cmd.Flags().StringArrayVar(&ids, "content", nil, "approve only the change whose content is the `ID` that a plan showed; may be repeated")
 	cmd.Flags().BoolVar(&a.sql, "sql", false, "show the statements")
-	cmd.Flags().BoolVarP(&a.yes, "yes", "y", false, "do not ask")
+	cmd.Flags().BoolVarP(&a.yes, "yes", "y", false, "do not ask; needs --content")
 	target := targetFlags(cmd)
 	a.format = formatFlag(cmd, formatText, formatJSON)
 
 	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
 		if rules == (len(args) == 1) {
 			return withUsage(cmd, errors.New("give either a target or --rules"))
+		}
+		if a.contents, err = parseContents(ids); err != nil {
+			return err
 		}
 		if a.conn, err = dial(cmd); err != nil {
 			return err
@@ -83,6 +88,10 @@ func (a approver) approveClusters(cmd *cobra.Command, target string) error {
 		diagnoseAll(plans)
 		return fmt.Errorf("no change to %s waits for approval", target)
 	}
+	content := func(o wire.Outcome) string { return o.Approval.Content }
+	if waiting, err = choose(a.contents, waiting, content); err != nil {
+		return err
+	}
 	if a.format.name == formatText {
 		// The seats say what is waited for, and the answer says what still is.
 		for i := range waiting {
@@ -97,7 +106,7 @@ func (a approver) approveClusters(cmd *cobra.Command, target string) error {
 			return err
 		}
 	}
-	if err := a.confirm(ctx); err != nil {
+	if err := a.confirm(ctx, len(waiting), content(waiting[0])); err != nil {
 		return err
 	}
 	var outcomes []wire.Outcome
@@ -128,6 +137,9 @@ func (a approver) approveRules(ctx context.Context) error {
 	if pending == nil {
 		return errors.New("no change to the rules waits for approval")
 	}
+	if _, err := choose(a.contents, []wire.Approval{pending.Approval}, func(a wire.Approval) string { return a.Content }); err != nil {
+		return err
+	}
 	if a.format.name == formatText {
 		for line := range strings.Lines(pending.Diff) {
 			fmt.Println(screen.Clean(strings.ReplaceAll(strings.TrimRight(line, "\r\n"), "\t", "    ")))
@@ -136,7 +148,7 @@ func (a approver) approveRules(ctx context.Context) error {
 			return err
 		}
 	}
-	if err := a.confirm(ctx); err != nil {
+	if err := a.confirm(ctx, 1, pending.Approval.Content); err != nil {
 		return err
 	}
 	if _, err := a.send(ctx, "", pending.Approval.Content); err != nil {
@@ -158,22 +170,22 @@ func (a approver) approveRules(ctx context.Context) error {
 	return nil
 }
 
-func (a approver) confirm(ctx context.Context) error {
-	if !a.yes && isTerminal(os.Stdin) && a.format.name == formatText && !agrees(ctx, "Approve this?") {
+// confirm makes sure that a person has seen the changes: now, or when they read the IDs. first is the content of the first change.
+func (a approver) confirm(ctx context.Context, changes int, first string) error {
+	asks := !a.yes && isTerminal(os.Stdin) && a.format.name == formatText
+	switch {
+	case asks && !agrees(ctx, "Approve this?"):
 		return errors.New("nothing was approved")
+	case asks, len(a.contents) > 0:
+		return nil
+	case changes > 1:
+		return fmt.Errorf("nothing was approved, because approve cannot ask here; read the %d changes, then name each with --content ID", changes)
 	}
-	return nil
-}
-
-func (a approver) sign(cluster, content string) (wire.ApproveRequest, error) {
-	if !strings.HasPrefix(content, strings.ToLower(a.content)) {
-		return wire.ApproveRequest{}, fmt.Errorf("the approval is stale: the content is now %s", content)
-	}
-	return enrol.Sign(a.file, cluster, content)
+	return fmt.Errorf("nothing was approved, because approve cannot ask here; read the change, then repeat the command with --content %.16s", first)
 }
 
 func (a approver) send(ctx context.Context, cluster, content string) ([]wire.Outcome, error) {
-	request, err := a.sign(cluster, content)
+	request, err := enrol.Sign(a.file, cluster, content)
 	if err != nil {
 		return nil, err
 	}
