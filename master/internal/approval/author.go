@@ -60,10 +60,8 @@ func (w Witness) Attest(ctx context.Context, step Step) Commit {
 	if c.Authors = append(c.Authors, authors...); err != nil && authors == nil {
 		c.Unattributed = err.Error()
 	}
-	// Whoever vouches could be naming another for their own commit. A platform of one has to be believed.
-	if slices.ContainsFunc(w.Group(fleet.Platform), func(name string) bool { return !slices.Contains(vouchers, name) }) {
-		c.Suspects = append(c.Suspects, vouchers...)
-	}
+	// Whoever vouches could be naming another for their own commit.
+	c.Suspects = append(c.Suspects, vouchers...)
 	return c
 }
 

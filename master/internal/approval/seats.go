@@ -28,6 +28,16 @@ func (b Board) Group(name string) []string {
 	return b.Admins
 }
 
+// Vouchers lists who may say who wrote a commit. Since they then cannot approve it, a platform
+// group of one could never change the rules. So the admins, who can issue any key anyway, may help it.
+func (b Board) Vouchers() []string {
+	platform := sortedSet(slices.Clone(b.Group(fleet.Platform)))
+	if len(platform) == 1 {
+		return sortedSet(append(platform, b.Admins...))
+	}
+	return platform
+}
+
 // Change is what there is to approve.
 type Change struct {
 	// Needs is an environment's approvals.

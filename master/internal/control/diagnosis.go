@@ -27,6 +27,7 @@ func (c *Controller) ExaminePillar(ctx context.Context) (checks checkup.List) {
 	b := c.currentBranch()
 	// The fetch below can work while the controller's own hang.
 	checks = b.fetches.examine(time.Now(), c.Poll)
+	checks = append(checks, c.examineSeats(b.rules.accepted)...)
 	commit, err := c.Repository.Fetch(ctx)
 	if err != nil {
 		checks.Fail("git", err.Error(), "check `pillar` in master.yaml, and that the master's user may read the repository; until then the last releases stay in force")

@@ -10,7 +10,6 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/pgpillar/pgpillar/master/internal/fleet"
 	"github.com/pgpillar/pgpillar/master/internal/store"
 	"github.com/pgpillar/pgpillar/pkg/audit"
 	"github.com/pgpillar/pgpillar/pkg/wire"
@@ -26,12 +25,14 @@ func (c *Controller) vouch(ctx context.Context, p plea) ([]wire.Outcome, error) 
 		return nil, err
 	}
 	board := c.board(b.rules.accepted)
-	if !slices.Contains(board.Group(fleet.Platform), p.operator.Name) {
+	if !slices.Contains(board.Vouchers(), p.operator.Name) {
 		return nil, c.deny(ctx, p, "", b.head.ID, fmt.Errorf("only a platform approver can vouch for an author, and %s is none", p.operator.Name))
 	}
 	var listed bool
 	if p.Name, listed = board.Spelled(strings.TrimSpace(p.Name)); p.Name == "" {
 		return nil, errors.New("the author's name is empty")
+	} else if !listed {
+		return nil, c.deny(ctx, p, "", b.head.ID, fmt.Errorf("fleet.yaml lists nobody called %q; correct the name, or first add the author under people", p.Name))
 	}
 	// Nothing is vouched for until all have been asked, or the first would settle what the others wait on.
 	var mu sync.Mutex
@@ -66,7 +67,7 @@ func (c *Controller) vouch(ctx context.Context, p plea) ([]wire.Outcome, error) 
 	}
 	outcomes, err := c.apply(ctx, p.Target, p.order)
 	for i := range outcomes {
-		outcomes[i].Warnings = append(outcomes[i].Warnings, vouched(p.Name, listed, slices.Sorted(maps.Keys(commits))))
+		outcomes[i].Warnings = append(outcomes[i].Warnings, vouched(p.Name, slices.Sorted(maps.Keys(commits))))
 	}
 	return outcomes, err
 }
@@ -92,13 +93,9 @@ func (c *Controller) recordVouches(ctx context.Context, p plea, commits []string
 	return nil
 }
 
-func vouched(author string, listed bool, commits []string) string {
+func vouched(author string, commits []string) string {
 	for i, commit := range commits {
 		commits[i] = commit[:8]
 	}
-	text := fmt.Sprintf("%s now counts as an author of %s", author, strings.Join(commits, ", "))
-	if !listed {
-		text += "; fleet.yaml lists nobody of that name"
-	}
-	return text
+	return fmt.Sprintf("%s now counts as an author of %s", author, strings.Join(commits, ", "))
 }

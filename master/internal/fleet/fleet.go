@@ -57,6 +57,7 @@ type Fleet struct {
 
 	needsApprovals bool
 	gaps           error
+	approvers      []Approver
 }
 
 // Rollout is the pace at which a commit goes through the waves.

@@ -137,8 +137,6 @@ func pillarRoot(v form.Value) string {
 	return root
 }
 
-func words(v form.Value) []string { return form.List(form.Value.Word)(v) }
-
 func (f *Fleet) rollout(v form.Value) {
 	v.Read(form.Fields{
 		"limit": form.Into(&f.Rollout.Limit, form.Int(0, math.MaxInt32)),

@@ -38,7 +38,7 @@ func (f *Fleet) approverGroup(v form.Value) {
 	if v.Key == Champion {
 		v.Errorf("champions are listed under each team; give this group another name")
 	}
-	f.Approvers[v.Key] = words(v)
+	f.Approvers[v.Key] = f.readApprovers(v, v.Key)
 }
 
 func (f *Fleet) person(v form.Value) {

@@ -27,7 +27,7 @@ func (f *Fleet) team(v form.Value) {
 		"files":     form.Into(&team.files, form.List(fileGlob)),
 		"names":     form.Into(&team.names, form.List(f.nameGlob)),
 		"vault":     func(v form.Value) { form.List(glob)(v) },
-		"champions": form.Into(&team.Champions, words),
+		"champions": func(v form.Value) { team.Champions = f.readApprovers(v, Champion) },
 	})
 	if v.Key == "" {
 		v.Errorf("the name is empty")

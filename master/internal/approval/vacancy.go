@@ -1,0 +1,65 @@
+package approval
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/pgpillar/pgpillar/master/internal/fleet"
+	"github.com/pgpillar/pgpillar/master/internal/form"
+	"github.com/pgpillar/pgpillar/pillar"
+)
+
+// CheckSeats warns of seats that nobody may be able to fill, as far as fleet.yaml alone can tell.
+func CheckSeats(f *fleet.Fleet) (warnings []*pillar.Error) {
+	for _, approver := range f.NeededApprovers() {
+		person, listed := f.People[approver.Name]
+		switch {
+		case !listed:
+			advice := form.Suggest(approver.Name, slices.Collect(maps.Keys(f.People)), "add them there")
+			warnings = append(warnings, approver.Warning("%q is not under people, so this seat may stay empty; %s", approver.Name, advice))
+		case len(person.Logins)+len(person.SigningKeys) == 0:
+			warnings = append(warnings, approver.Warning(
+				"%q has no forge account and no key under people, so can approve only with an operator's certificate; `pgpillar doctor` checks that", approver.Name))
+		}
+	}
+	// Who the admins are is not known here.
+	board := Board{Fleet: f, Admins: []string{"an admin", "another admin"}}
+	for _, text := range board.Vacancies(func(string) bool { return true }) {
+		warnings = append(warnings, &pillar.Error{Position: pillar.Position{File: fleet.FileName}, Message: text})
+	}
+	return warnings
+}
+
+// Vacancies names each seat that stays empty even if all who are able approve.
+func (b Board) Vacancies(able func(person string) bool) (lines []string) {
+	var everyone, unable []string
+	for _, person := range slices.Concat(b.everyone(), b.Admins) {
+		if able(person) {
+			everyone = append(everyone, person)
+		} else {
+			unable = append(unable, person)
+		}
+	}
+	try := func(what string, needs []string, team string) {
+		seats := b.seats(Change{Needs: needs, Teams: []string{team}}, unable)
+		for i, person := range match(seats, everyone) {
+			if person == "" {
+				lines = append(lines, fmt.Sprintf("%s: nobody can fill the seat %q; each seat needs a different person who can approve", what, seats[i].Name))
+			}
+		}
+	}
+	teams := slices.Sorted(maps.Keys(b.Fleet.Teams))
+	if len(teams) == 0 {
+		teams = []string{NoTeam}
+	}
+	for env, needs := range b.Fleet.Approvals {
+		for _, team := range teams {
+			try(fmt.Sprintf("environment %q", env), needs, team)
+		}
+	}
+	if b.Fleet.NeedsApprovals() {
+		try("a change to the rules", []string{fleet.Platform}, NoTeam)
+	}
+	return sortedSet(lines)
+}
