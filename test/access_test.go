@@ -212,8 +212,8 @@ func TestALeaseMeetsThePoliciesAndApprovalsOfACommit(t *testing.T) {
 	lease("kim", 3, "pg_execute_server_program").Says(t, "builtin.role_memberships")
 
 	lease("kim", 3, "billing_rw").Says(t, "waiting", "champion of billing (lee)", "approve prod --lease billing_kim")
-	c.as("kim", 1, "approve", "prod", "--lease", "billing_kim").Says(t, "nobody approves their own")
-	c.as("sam", 0, "approve", "prod", "--lease", "billing_kim").Says(t, "kim asks that billing_kim be a member of billing_rw for 8h")
+	c.approves("kim", 1, "prod", "--lease", "billing_kim").Says(t, "nobody approves their own")
+	c.approves("sam", 0, "prod", "--lease", "billing_kim").Says(t, "kim asks that billing_kim be a member of billing_rw for 8h")
 
 	t.Log("Approvals are for one request, and do not carry over to another.")
 	c.as("pat", 0, "access", "revoke", "prod", "billing_kim", "--role", "billing_rw")
@@ -221,7 +221,7 @@ func TestALeaseMeetsThePoliciesAndApprovalsOfACommit(t *testing.T) {
 	lease("kim", 3, "billing_rw").Says(t, "sre (sam)")
 	for _, person := range []string{"sam", "sol", "lee"} {
 		awaitSQL(t, prod.Postgres, "SELECT pg_has_role('billing_kim', 'billing_rw', 'member')", "f")
-		c.as(person, 0, "approve", "prod", "--lease", "billing_kim")
+		c.approves(person, 0, "prod", "--lease", "billing_kim")
 	}
 	awaitSQL(t, prod.Postgres, "SELECT pg_has_role('billing_kim', 'billing_rw', 'member')", "t")
 	wantIn(t, toJSON(c.lastEvent(audit.Leased)), `"approvers":["lee","sam","sol"]`, `"role":"billing_rw"`, `"outcome":"succeeded"`, "INC-3")

@@ -245,7 +245,7 @@ func TestApprovalsNeitherAdoptNorRecreate(t *testing.T) {
 	prod.SQL("postgres", "DROP DATABASE billing")
 	c.repo.CommitSigned(c.kim, map[string]string{"teams/billing/prod.sls": users("billing_app", "billing_batch") + billingDB})
 	c.approve("sam", "sol")
-	c.as("lee", 1, "approve", "prod").Says(t, "Your approval for prod is recorded", "database.billing")
+	c.approves("lee", 1, "prod").Says(t, "Your approval for prod is recorded", "database.billing")
 	c.await("prod", wire.StateFailed)
 	prod.wantLogins("billing_app billing_batch")
 	awaitSQL(t, prod.Postgres, database, "0")

@@ -43,9 +43,9 @@ func TestAnApplicationGoesFromDevToProd(t *testing.T) {
 	t.Log("Prod waits, and an author does not approve their own change.")
 	c.repo.CommitSigned(c.kim, billing(app))
 	wantIn(t, c.waits(), openSeats)
-	c.as("kim", 1, "approve", "prod").Says(t, "kim is an author of this change")
-	c.as("pat", 1, "approve", "prod").Says(t, "pat can fill none")
-	c.as("sam", 0, "approve", "prod").Says(t, "+ user.billing_app (create)", "Authors:\n  kim")
+	c.approves("kim", 1, "prod").Says(t, "kim is an author of this change")
+	c.approves("pat", 1, "prod").Says(t, "pat can fill none")
+	c.approves("sam", 0, "prod").Says(t, "+ user.billing_app (create)", "Authors:\n  kim")
 
 	t.Log("An approval outlives other commits and a restart, and is void once the content changes.")
 	c.repo.Commit(map[string]string{"teams/hr/dev.sls": users("hr_app", "hr_reports")})
@@ -90,17 +90,17 @@ func TestAnApplicationGoesFromDevToProd(t *testing.T) {
 	c.approve("sam", "sol", "kim")
 	c.want(3, "apply", "prod").Says(t, "it has superuser")
 	c.glance().Says(t, "waiting for the approval of platform (pat)")
-	c.as("sam", 1, "approve", "--rules").Says(t, "+policies: {builtin.role_attributes: {level: disabled}}", "sam can fill none")
+	c.approves("sam", 1, "--rules").Says(t, "+policies: {builtin.role_attributes: {level: disabled}}", "sam can fill none")
 
 	t.Log("Nor does an exception help once it has expired.")
 	exception := "exceptions: [{policy: builtin.role_attributes, address: user.billing_app, owner: dba, reason: a migration, expires: %s}]\n"
 	c.repo.CommitSigned(c.lee, map[string]string{"policy/policy.yaml": fmt.Sprintf(exception, "2020-01-01")})
-	c.as("pat", 0, "approve", "--rules").Says(t, "The rules are accepted")
+	c.approves("pat", 0, "--rules").Says(t, "The rules are accepted")
 	c.want(3, "apply", "prod").Says(t, "the exception of dba expired", "sre (sam)")
 	awaitSQL(t, prod.Postgres, "SELECT rolsuper FROM pg_roles WHERE rolname = 'billing_app'", "f")
 
 	c.repo.CommitSigned(c.lee, map[string]string{"policy/policy.yaml": fmt.Sprintf(exception, "2999-01-01")})
-	c.as("pat", 0, "approve", "--rules")
+	c.approves("pat", 0, "--rules")
 	c.approve("sam", "sol", "kim")
 	awaitSQL(t, prod.Postgres, "SELECT rolsuper FROM pg_roles WHERE rolname = 'billing_app'", "t")
 	wantIn(t, toJSON(c.lastEvent(audit.ExceptionUsed)), `"owner":"dba"`, "a migration", "2999-01-01")
@@ -187,7 +187,7 @@ func TestRulesThatWaitOrBreakLeaveTheAcceptedOnesInForce(t *testing.T) {
 	c.repo.CommitSigned(c.kim, map[string]string{"policy/p.rego": "package p\ndeny contains x"})
 	c.want(3, "apply", "dev").Says(t, "policy/p.rego:2: the policy does not compile")
 	c.repo.CommitSigned(c.kim, map[string]string{"policy/p.rego": "package p\ndeny contains \"closed\" if input.cluster.env == \"prod\""})
-	c.as("pat", 0, "approve", "--rules").Says(t, "Authors:\n  kim\n")
+	c.approves("pat", 0, "--rules").Says(t, "Authors:\n  kim\n")
 	wantIn(t, fmt.Sprint(c.await("prod", wire.StateBlocked).Problems), "closed (policy p")
 }
 
@@ -218,11 +218,14 @@ func TestWhoeverVouchesLeavesTheApprovalToAnother(t *testing.T) {
 	c.start()
 	c.addNode("prod")
 	commit := c.repo.Commit(map[string]string{"fleet.yaml": strings.Replace(twoOnPlatform, "[champion, sre, security]", "[]", 1)})
-	c.as("pat", 0, "override", "prod", "--author", "pazz", "--reason", "a guess").Says(t, "lists nobody of that name")
-	c.as("pat", 1, "approve", "--rules").Says(t, "platform (paz or sam)")
+	c.as("pat", 1, "override", "prod", "--author", "pazz", "--reason", "a guess").Says(t, `lists nobody called "pazz"`)
+	c.want(1, "override", "prod", "--author", "kim", "--reason", "a guess").Says(t, "only a platform approver")
+	c.glance().Says(t, "cannot be established")
+	c.as("pat", 0, "override", "prod", "--author", "kim", "--reason", "a guess")
+	c.approves("pat", 1, "--rules").Says(t, "platform (paz or sam)")
 	c.as("pat", 0, "override", "prod", "--author", "paz", "--commit", commit[:8], "--reason", "a slip")
-	c.as("paz", 1, "approve", "--rules").Says(t, "paz is an author")
-	c.as("sam", 0, "approve", "--rules")
+	c.approves("paz", 1, "--rules").Says(t, "paz is an author")
+	c.approves("sam", 0, "--rules")
 }
 
 func TestAnUnusedOverrideLapsesAndAnExceptionForWhatIsInForceIsRecorded(t *testing.T) {

@@ -3,6 +3,7 @@ package test
 import (
 	"fmt"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -61,10 +62,28 @@ func (c *company) as(person string, code int, args ...string) cli.Result {
 	return cli.Want(c.t, code, append(args, "--config", c.config(person))...)
 }
 
+// reads runs approve with no terminal, which shows what waits and signs nothing. It returns the command that would sign.
+func (c *company) reads(person string, args ...string) []string {
+	c.t.Helper()
+	args = append([]string{"approve"}, args...)
+	refusal := c.as(person, 1, args...)
+	id := regexp.MustCompile(`nothing was approved.* --content ([0-9a-f]+)`).FindStringSubmatch(refusal.Stderr)
+	if id == nil {
+		c.t.Fatalf("approve names no content:\n%s", refusal)
+	}
+	return append(args, "--content", id[1])
+}
+
+// approves reads what waits, and approves that.
+func (c *company) approves(person string, code int, args ...string) cli.Result {
+	c.t.Helper()
+	return c.as(person, code, c.reads(person, args...)...)
+}
+
 func (c *company) approve(people ...string) {
 	c.t.Helper()
 	for _, person := range people {
-		c.as(person, 0, "approve", "prod").Says(c.t, "Your approval for prod is recorded")
+		c.approves(person, 0, "prod").Says(c.t, "Your approval for prod is recorded")
 	}
 }
 

@@ -41,6 +41,8 @@ type Finding struct {
 	// Exception is the entry of policy.yaml, and Override the operator's word, that lets it pass.
 	Exception *Waiver `json:"exception,omitempty"`
 	Override  *Waiver `json:"override,omitempty"`
+	// Observed lets it pass because the cluster is in observe mode.
+	Observed bool `json:"observed,omitempty"`
 }
 
 // Waiver says who answers for letting a finding pass, and why.
@@ -52,7 +54,7 @@ type Waiver struct {
 
 // Blocks tells whether the finding stands in the way of a release.
 func (f Finding) Blocks() bool {
-	return f.Level != Advisory && f.Exception == nil && f.Override == nil
+	return f.Level != Advisory && f.Exception == nil && f.Override == nil && !f.Observed
 }
 
 // String is the finding as one message: where, what, and by which policy.
@@ -73,6 +75,8 @@ func (f Finding) Text() string {
 		waived = fmt.Sprintf("; excepted by %s until %s: %s", w.Owner, w.Expires.Format(time.DateOnly), w.Reason)
 	} else if w := f.Override; w != nil {
 		waived = fmt.Sprintf("; overridden by %s: %s", w.Owner, w.Reason)
+	} else if f.Observed && f.Level != Advisory {
+		waived = "; it will block once the cluster leaves observe mode"
 	}
 	return fmt.Sprintf("%s (policy %s, %s%s)", f.Message, f.Policy, f.Level, waived)
 }

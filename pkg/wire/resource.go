@@ -21,10 +21,20 @@ type ResourceChange struct {
 	Sources []Source `json:"sources"`
 	Change  Change   `json:"change"`
 
-	// SecretSharedWith lists the other environments that use a user's secret.
+	// DeclaredElsewhere names the memberships in Change.After that only the role at their other end declares.
+	DeclaredElsewhere Memberships `json:"declared_elsewhere,omitzero"`
+	// SecretSharedWith lists the other environments that have as good a claim to a user's secret, or a better one.
 	SecretSharedWith []string `json:"secret_shared_with,omitempty"`
+	// SecretSharedWithTeams does the same for teams, with "" for users of no team.
+	SecretSharedWithTeams []string `json:"secret_shared_with_teams,omitempty"`
 	// Reach is what an unmanaged role can become, if a server was asked.
 	Reach *states.Reach `json:"reach,omitempty"`
+}
+
+// Memberships are a role's, by the key of the pillar.
+type Memberships struct {
+	MemberOf []string `json:"member_of,omitempty"`
+	Members  []string `json:"members,omitempty"`
 }
 
 // Source is a file that sets some of a resource's keys. It is listed once for each team that has a hand in that.

@@ -159,6 +159,7 @@ func (c *cluster) convergeInTurn(ctx context.Context, b branch, o order) wire.Ou
 	}
 	if err == nil {
 		review, err = c.issue(ctx, d, o)
+		c.reserveSecrets(ctx, d, err == nil)
 	}
 	if err == nil {
 		c.look(b, d.Candidate, nil)
@@ -261,9 +262,12 @@ func (c *cluster) docket(ctx context.Context, from *snapshot, rules *release.Rul
 	if rules == nil {
 		return d, errNoRules
 	}
-	d.Revision, d.Rules = from.revision, rules
+	d.Revision, d.Rules, d.Secrets = from.revision, rules, c.secretUses.Registry
 	d.Before, _ = c.lastGood(ctx) // Without it, everything counts as changed.
-	return d, nil
+	if len(d.SecretUses) > 0 || d.Before != nil && len(d.Before.SecretUses) > 0 {
+		err = c.completeSecretUses(ctx)
+	}
+	return d, err
 }
 
 func (c *cluster) compile(ctx context.Context, from *snapshot) (*release.Candidate, error) {

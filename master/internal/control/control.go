@@ -60,14 +60,15 @@ type Controller struct {
 	Config
 	metrics metrics
 	// enrolled is by cluster. Those who are no agents have the cluster "".
-	enrolled *store.Groups[store.Enrolment]
-	orders   *store.Table[ordersRecord]
-	rollout  *rollout
-	throttle *throttle
-	origins  *store.Table[origin]
-	poked    daemon.Signal
-	tallies  tallies
-	fleets   fleet.Cache
+	enrolled   *store.Groups[store.Enrolment]
+	orders     *store.Table[ordersRecord]
+	rollout    *rollout
+	throttle   *throttle
+	origins    *store.Table[origin]
+	poked      daemon.Signal
+	secretUses secretUses
+	tallies    tallies
+	fleets     fleet.Cache
 	// fetching keeps heads, rules and vouches from being accepted out of order.
 	fetching sync.Mutex
 
@@ -100,7 +101,7 @@ func New(ctx context.Context, config Config) (*Controller, error) {
 	}
 	var err error
 	c.orders, err = store.Load[ordersRecord](c.Store, "orders")
-	return c, errors.Join(err, c.loadOrigins())
+	return c, errors.Join(err, c.loadOrigins(), c.loadSecretUses())
 }
 
 // Start begins to follow the branch. Conn must be listening.

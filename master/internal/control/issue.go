@@ -53,6 +53,9 @@ func (c *cluster) issue(ctx context.Context, d release.Docket, o order) (*review
 	if o != (order{}) {
 		next.Actor, next.Trigger = o.actor, audit.ByOperator
 	}
+	if err := c.secretUses.Record(ctx, c.name, d.Cluster.Env, d.SecretUses); err != nil {
+		return review, err
+	}
 	before, _ := c.Store.Releases.Get(c.name)
 	if err := c.putInForce(ctx, d.Candidate, next, nodes, review); err != nil {
 		return review, err

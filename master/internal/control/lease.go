@@ -75,10 +75,10 @@ func (c *cluster) requests() []wire.LeaseRequest {
 
 // weighLease bars whoever asked, and whoever has the user's name.
 func (c *cluster) weighLease(d release.Docket, r wire.LeaseRequest) *decision {
-	change := approval.Change{Needs: d.Needs(), Commits: []approval.Commit{{Authors: []string{r.By}, Suspects: []string{r.User}}}}
-	for _, address := range []states.Address{{Type: states.TypeUser, Name: r.User}, {Type: states.TypeGroup, Name: r.Role}} {
-		change.Teams = append(change.Teams, d.Rules.Fleet.Owner(address, d.Desired))
-	}
+	userTeam := d.Rules.Fleet.Owner(states.Address{Type: states.TypeUser, Name: r.User}, d.Desired)
+	roleTeam := d.Rules.Fleet.Owner(states.Address{Type: states.TypeGroup, Name: r.Role}, d.Desired)
+	change := approval.Lease(d.Env(), d.Needs(), userTeam, roleTeam)
+	change.Commits = []approval.Commit{{Authors: []string{r.By}, Suspects: []string{r.User}}}
 	content := c.mac("lease %q %q %q %d %q %q %d %s", c.name, r.User, r.Role, r.For, r.Reason, r.By, r.Since.UnixNano(), d.Rules.PolicyDigest)
 	return c.decide(leaseKey(content), d.Rules, change, content)
 }
@@ -145,7 +145,7 @@ func (c *cluster) settleLease(ctx context.Context, wanted wire.LeaseRequest) wir
 		return c.fileRequest(ctx, event, wanted, decision)
 	}
 	event.Data.Expires = expires
-	if len(r.Needs()) > 0 {
+	if len(decision.Seats) > 0 {
 		decision.credit(&event.Data)
 	}
 	lease := states.Lease{User: wanted.User, Role: wanted.Role, Expires: expires, Reason: wanted.Reason, By: asker.String(), Approvers: event.Data.Approvers}
@@ -216,7 +216,7 @@ func (c *cluster) judgeLease(ctx context.Context, wanted wire.LeaseRequest, expi
 		return nil, mayLease(wanted.User, orders)
 	}
 	// Leases that run already are part of what is judged, so that a rule against two roles together holds.
-	before := release.Docket{Candidate: inForce, Before: inForce, Revision: b.head.revision, Rules: b.rules.accepted}
+	before := release.Docket{Candidate: inForce, Before: inForce, Revision: b.head.revision, Rules: b.rules.accepted, Secrets: c.secretUses.Registry}
 	for _, lease := range orders.Leases {
 		if other, err := before.Leasing(lease.User, lease.Role, lease.Expires); err == nil && lease.Expires.After(time.Now()) && (lease.User != wanted.User || lease.Role != wanted.Role) {
 			before.Candidate = other

@@ -6,6 +6,7 @@ import (
 	"math"
 	"regexp"
 	"slices"
+	"strings"
 
 	"github.com/pgpillar/pgpillar/master/internal/fleet"
 	"github.com/pgpillar/pgpillar/master/internal/form"
@@ -15,6 +16,16 @@ import (
 
 // builtinRoot is the package above the built-in rules, and their folder.
 const builtinRoot = "builtin"
+
+const sharedSecrets = builtinRoot + ".shared_secrets"
+
+// IsBuiltin tells a built-in rule from a policy of the repository.
+func IsBuiltin(name string) bool { return strings.HasPrefix(name, builtinRoot+".") }
+
+// GuardsSecrets tells whether a rule says who may have a secret. Those block in observe mode too, where a cluster still gets verifiers.
+func GuardsSecrets(name string) bool {
+	return name == sharedSecrets || name == builtinRoot+".team_vault"
+}
 
 //go:embed builtin/*.rego
 var builtinFolder embed.FS
@@ -38,7 +49,8 @@ func builtins(f *fleet.Fleet) map[string]*policy {
 		}
 	}
 	add(policy{level: wire.HardMandatory, sparesDev: true}, "plain_password")
-	add(policy{level: wire.SoftMandatory, sparesDev: true}, "role_attributes", "role_memberships", "system_grants", "superuser_settings", "shared_secrets", "drops")
+	add(policy{level: wire.SoftMandatory, sparesDev: true}, "role_attributes", "role_memberships", "system_grants", "superuser_settings", "drops")
+	add(policy{level: wire.SoftMandatory}, "shared_secrets")
 	add(policy{level: wire.SoftMandatory, sparesDev: true, readParams: extensionParams}, "extensions")
 	add(policy{level: wire.HardMandatory, off: len(f.Teams) == 0}, "team_names", "team_vault", "team_access", "team_conflicts")
 	for name, read := range map[string]func(form.Value) params{

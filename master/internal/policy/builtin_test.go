@@ -128,11 +128,7 @@ func TestTheRulesThatHoldOutsideDev(t *testing.T) {
 		"databases: {d: {settings: {session_preload_libraries: x}}}":              "superuser_settings database.d",
 		"users: {a: {settings: {work_mem: 1MB, app.tenant: x}}}":                  "",
 
-		"users: {a: {password: {vault: secret/a}}}": "shared_secrets user.a",
-		"users: {a: {password: {{ '{generate: true}' if grains.env == 'prod' else '{vault: /secret/pdb/prod/a/}' }} }}": "shared_secrets user.a",
-		"users: {a: {password: {vault: secret/a, key: '{{ grains.env }}'}}}":                                            "",
-
-		"databases: {d: {extensions: {dblink: , pgcrypto: }}}":                                                                          "extensions extension.d.dblink",
+		"databases: {d: {extensions: {dblink: , pgcrypto: , pg_stat_statements: , pgaudit: }}}":                                         "extensions extension.d.dblink",
 		"databases: {d: {extensions: {dblink: }}}\n-- policy/policy.yaml --\npolicies: {builtin.extensions: {params: {allow: dblink}}}": "",
 
 		"{users: {a: {ensure: absent}}, databases: {d: {ensure: absent, deletion_policy: delete}}}": "drops database.d; drops user.a",
@@ -145,19 +141,6 @@ func TestTheRulesThatHoldOutsideDev(t *testing.T) {
 		cases[files] = ""
 	}
 	expect(t, app, "dev", cases)
-}
-
-func TestOneCiphertextInTwoEnvironmentsIsShared(t *testing.T) {
-	t.Parallel()
-	key := testbed.NewGPGKey(t, "cv25519")
-	block := func(name, text string) string {
-		return fmt.Sprintf("-- %s.sls --\n#!yaml|gpg\npgpillar: {users: {%[1]s: {password: %q}}}\n", name, text)
-	}
-	one, other := key.Encrypt("one"), key.Encrypt("other")
-	expect(t, plainFleet+"-- top.sls --\nbase: {prod: [a], dev: [b]}\n"+block("a", one), "prod", map[string]string{
-		block("b", strings.TrimSpace(one)): "shared_secrets user.a",
-		block("b", other):                  "",
-	})
 }
 
 func TestThePlanDecidesWhatOnlyTheServerKnows(t *testing.T) {
@@ -190,7 +173,7 @@ func TestTeamsKeepToTheirOwn(t *testing.T) {
 		app      = "pgpillar: {users: {shop_app: }}\n"
 		intruder = "pgpillar: {users: {shop_app: {member_of: hr_ro}}}\n"
 	)
-	expect(t, teamFleet, "dev", map[string]string{
+	expect(t, strings.Replace(teamFleet, "prod: {env: prod}, ", "", 1), "dev", map[string]string{
 		own + "users: {shop_app: {member_of: shop_ro, password: {vault: secret/dev/shop_app}}}":                                                   "",
 		own + "grants: {reads: {to: [shop_ro, hr_app], database: shop, schemas: '*', access: read}}":                                              "",
 		"pgpillar: {groups: {shop_ro: {members: hr_app}}, users: {shop_a: {password: {generate: true}}, shop_b: {password: {external: shop_b}}}}": "",
@@ -282,7 +265,7 @@ func TestTheListsOfSettingsAndExtensionsAreTheServers(t *testing.T) {
 	server := testbed.StartPostgres(t)
 	settings := strings.Fields(server.SQL("postgres", "SELECT name FROM pg_settings WHERE context LIKE 'superuser%'"))
 	untrusted := strings.Fields(server.SQL("postgres", `SELECT name FROM pg_available_extension_versions v JOIN pg_available_extensions USING (name)
-		WHERE version = default_version AND superuser AND NOT trusted`))
+		WHERE version = default_version AND superuser AND NOT trusted AND name NOT IN ('pg_stat_statements', 'pgaudit')`))
 	archive := fmt.Sprintf(plainFleet+"-- app.sls --\npgpillar: {databases: {d: {settings: {%s: x}, extensions: {%s: }}}}",
 		strings.Join(settings, ": x, "), strings.Join(untrusted, ": , "))
 	missed := map[string]bool{}

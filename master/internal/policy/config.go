@@ -109,7 +109,7 @@ func (s *Set) readPolicy(v form.Value) {
 		"level":        form.Into(&p.level, form.Keyword("level", wire.Advisory, wire.SoftMandatory, wire.HardMandatory, disabled)),
 		"environments": form.Into(&p.environments, s.environments),
 		"overriders":   form.Into(&p.overriders, form.List(s.approverGroup)),
-		"params":       func(params form.Value) { p.params = p.parameters(params, strings.HasPrefix(v.Key, builtinRoot+".")) },
+		"params":       func(params form.Value) { p.params = p.parameters(params, IsBuiltin(v.Key)) },
 	})
 	configured := p.params != nil && string(p.params) != "{}"
 	if p.needsParams && !configured && p.level != disabled {

@@ -32,8 +32,10 @@ type Cluster struct {
 	Grains *pillar.Node `json:"grains"`
 }
 
-// HoldIn tells whether any policy has something to say in an environment.
-func (s *Set) HoldIn(env string) bool { return s.broken != nil || len(s.holding(env)) > 0 }
+// HoldIn tells whether any policy has something to say in an environment about a state that shares no secret.
+func (s *Set) HoldIn(env string) bool {
+	return s.broken != nil || slices.ContainsFunc(s.holding(env), func(name string) bool { return name != sharedSecrets })
+}
 
 // ReadClock tells whether the findings in an environment may change with nothing but time, exceptions aside.
 func (s *Set) ReadClock(env string) bool {

@@ -41,7 +41,7 @@ func TestLevelsEnvironmentsAndExceptions(t *testing.T) {
 	expect(t, ownPolicy, "prod", map[string]string{
 		"": both,
 		config + "policies: {all: {level: Soft-Mandatory, environments: prod}}": both,
-		config + "policies: {all: {environments: [dev, test]}}":                 "",
+		config + "policies: {all: {environments: [dev]}}":                       "",
 		config + "policies: {all: {level: advisory}}":                           "",
 		config + "policies: {all: {level: disabled}}":                           "",
 		except("expires: 2999-01-01"):                                           "",

@@ -10,6 +10,7 @@ import (
 
 	"github.com/pgpillar/pgpillar/master/internal/compile"
 	"github.com/pgpillar/pgpillar/master/internal/fleet"
+	"github.com/pgpillar/pgpillar/master/internal/secretuse"
 	"github.com/pgpillar/pgpillar/pillar"
 	"github.com/pgpillar/pgpillar/states"
 )
@@ -22,6 +23,8 @@ type Candidate struct {
 	// Listed says that the commit has a fleet.yaml.
 	Listed  bool
 	Cluster fleet.Cluster
+	// SecretUses are sorted by user.
+	SecretUses []secretuse.Use
 
 	// Digest covers plain-text passwords, so it is stored and shown only under a key.
 	Digest [sha256.Size]byte

@@ -1,15 +1,12 @@
 package release
 
 import (
-	"cmp"
 	"context"
 	"errors"
-	"slices"
 
 	"github.com/pgpillar/pgpillar/master/internal/compile"
 	"github.com/pgpillar/pgpillar/master/internal/fleet"
-	"github.com/pgpillar/pgpillar/master/internal/policy"
-	"github.com/pgpillar/pgpillar/pillar"
+	"github.com/pgpillar/pgpillar/master/internal/secretuse"
 	"github.com/pgpillar/pgpillar/pkg/wire"
 	"github.com/pgpillar/pgpillar/states"
 )
@@ -21,6 +18,8 @@ type Docket struct {
 	Rules    *Rules
 	// Before is the candidate of the release in force, or nil if that is not known.
 	Before *Candidate
+	// Secrets says who has had which secret. It is nil where there is no master.
+	Secrets *secretuse.Registry
 }
 
 // Docket has a cluster judged by the revision's own rules, as it is with no master.
@@ -34,12 +33,17 @@ func (r *Revision) Docket(ctx context.Context, cluster string) (Docket, error) {
 }
 
 // listing is the cluster as the rules have it, whatever a pull request calls it.
-func (d Docket) listing() fleet.Cluster {
-	if cluster, err := d.Rules.Fleet.Cluster(d.Cluster.Name); err == nil {
+func (d Docket) listing() fleet.Cluster { return d.listedIn(d.Rules.Fleet) }
+
+func (c *Candidate) listedIn(f *fleet.Fleet) fleet.Cluster {
+	if cluster, err := f.Cluster(c.Cluster.Name); err == nil {
 		return cluster
 	}
-	return d.Cluster
+	return c.Cluster
 }
+
+// Env is the cluster's under the rules.
+func (d Docket) Env() string { return d.listing().Env }
 
 // Needs lists the seats that the rules ask for.
 func (d Docket) Needs() []string { return d.listing().Approvals }
@@ -94,45 +98,4 @@ func (d Docket) sources(resource compile.Resource) []wire.Source {
 		}
 	}
 	return sources
-}
-
-// Input is what the policies are given. The plan is nil where no server was asked.
-func (d Docket) Input(ctx context.Context, plan *states.Plan) (policy.Input, error) {
-	changes, cluster := d.changesOf(plan), d.listing()
-	plan = cmp.Or(plan, &states.Plan{})
-	input := policy.Input{
-		Cluster:         policy.Cluster{Name: cluster.Name, Env: cluster.Env, Mode: cluster.Mode, Grains: cmp.Or(cluster.Grains, &pillar.Node{Kind: pillar.Map})},
-		ResourceChanges: d.resourceChanges(changes),
-		Statements:      wire.Statements(plan.Steps),
-	}
-	for i := range input.ResourceChanges {
-		rc := &input.ResourceChanges[i]
-		if rc.Type != states.TypeUser && rc.Type != states.TypeGroup {
-			continue
-		}
-		if reach, found := plan.Reaches[rc.Name]; found {
-			rc.Reach = &reach
-		}
-		var err error
-		if rc.SecretSharedWith, err = d.sharing(ctx, rc.Name); err != nil {
-			return input, err
-		}
-	}
-	return input, nil
-}
-
-// sharing takes each cluster's environment from the rules, so that a commit cannot relabel one to hide it.
-func (d Docket) sharing(ctx context.Context, user string) (envs []string, err error) {
-	id, known := d.identify(user)
-	if !known {
-		return nil, nil
-	}
-	users, err := d.Revision.usersOfSecrets(ctx)
-	for _, name := range users[id] {
-		if other, err := d.Rules.Fleet.Cluster(name); err == nil && other.Env != d.listing().Env && !slices.Contains(envs, other.Env) {
-			envs = append(envs, other.Env)
-		}
-	}
-	slices.Sort(envs)
-	return envs, err
 }

@@ -22,7 +22,7 @@ func (c *Candidate) Leasing(user, group string, expires time.Time) (_ *Candidate
 // A server that waits for an adoption takes no lease, since its agent refuses the release that the lease adds to.
 func (r *Review) Beyond(standing *Review) error {
 	r.Findings = slices.DeleteFunc(r.Findings, func(f wire.Finding) bool {
-		// No file gives a lease, so none is at fault across teams. Both teams' champions have a seat instead.
+		// No file gives a lease, so none is at fault across teams. The role's champion has a seat instead.
 		return f.Policy == "builtin.team_access" || slices.ContainsFunc(standing.Findings, func(old wire.Finding) bool {
 			return old.Policy == f.Policy && old.Address == f.Address && old.Message == f.Message
 		})

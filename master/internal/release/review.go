@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/pgpillar/pgpillar/master/internal/compile"
+	"github.com/pgpillar/pgpillar/master/internal/policy"
 	"github.com/pgpillar/pgpillar/pkg/audit"
 	"github.com/pgpillar/pgpillar/pkg/wire"
 	"github.com/pgpillar/pgpillar/states"
@@ -40,11 +41,13 @@ type Review struct {
 
 	// resources is empty where there is no finding.
 	resources map[string]compile.Resource
+	// mirrored is what the policies saw of the roles that have memberships which others declare.
+	mirrored map[string]json.RawMessage
 }
 
 // Judge runs the policies. The plan is nil where no server was asked.
 func (d Docket) Judge(ctx context.Context, plan *states.Plan) (*Review, error) {
-	r := &Review{Docket: d, Plan: plan, resources: map[string]compile.Resource{}}
+	r := &Review{Docket: d, Plan: plan, resources: map[string]compile.Resource{}, mirrored: map[string]json.RawMessage{}}
 	if plan != nil {
 		for _, step := range plan.Steps {
 			if step.Destroys != (states.Object{}) && !slices.Contains(r.Destroy, step.Destroys) {
@@ -52,10 +55,14 @@ func (d Docket) Judge(ctx context.Context, plan *states.Plan) (*Review, error) {
 			}
 		}
 	}
-	if !d.Rules.Policies.HoldIn(d.listing().Env) {
+	shared, err := d.sharing(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if len(shared) == 0 && !d.Rules.Policies.HoldIn(d.Env()) {
 		return r, nil
 	}
-	input, err := d.Input(ctx, plan)
+	input, err := d.input(plan, shared)
 	if err == nil {
 		r.Findings, err = d.Rules.Policies.Judge(ctx, input, time.Now())
 	}
@@ -68,7 +75,13 @@ func (d Docket) Judge(ctx context.Context, plan *states.Plan) (*Review, error) {
 	for _, resource := range d.Resources {
 		r.resources[resource.Address.String()] = resource
 	}
+	for _, rc := range input.ResourceChanges {
+		if len(rc.DeclaredElsewhere.MemberOf)+len(rc.DeclaredElsewhere.Members) > 0 {
+			r.mirrored[rc.Address] = rc.Change.After
+		}
+	}
 	for i, finding := range r.Findings {
+		r.Findings[i].Observed = d.Cluster.Mode == states.Observe && !policy.GuardsSecrets(finding.Policy)
 		if resource, found := r.resources[finding.Address]; found {
 			r.Findings[i].Place = wire.Place{File: resource.Position.File, Line: resource.Position.Line}
 		}
@@ -81,10 +94,13 @@ func (r *Review) Identify(f wire.Finding) []byte {
 	h := sha256.New()
 	fmt.Fprintf(h, "%q %q %q %q\n", r.Cluster.Env, f.Policy, f.Address, f.Message)
 	resource, found := r.resources[f.Address]
-	if found {
-		h.Write(resource.After)
-	} else {
+	switch mirrored := r.mirrored[f.Address]; {
+	case !found:
 		h.Write(r.Digest[:])
+	case mirrored != nil && !policy.IsBuiltin(f.Policy): // A built-in rule's message says which membership it is about.
+		h.Write(mirrored)
+	default:
+		h.Write(resource.After)
 	}
 	for _, object := range r.Destroy {
 		if !found || object.Address == resource.Address {

@@ -4,15 +4,11 @@ package release
 
 import (
 	"bytes"
-	"cmp"
 	"context"
-	"crypto/sha256"
 	"errors"
-	"fmt"
 	"io/fs"
 	"runtime"
 	"slices"
-	"strings"
 	"sync"
 
 	"github.com/pgpillar/pgpillar/master/internal/compile"
@@ -37,8 +33,8 @@ type Revision struct {
 	earlier *sync.Map
 	// rejudging leaves half of the cores to the clusters that a commit changes.
 	rejudging chan struct{}
-	// users lists, by secret, the clusters that use it.
-	users once[map[secretID][]string]
+	// holders maps a *fleet.Fleet to the *once of holdersOfSecrets under it.
+	holders sync.Map
 }
 
 // Open reads the commit's fleet.yaml.
@@ -71,7 +67,6 @@ type rendition struct {
 	inputs   pillar.Inputs
 	// warnings are those of a state that is not valid, which has no candidate to hold them.
 	warnings []*pillar.Error
-	secrets  map[string]secretID
 }
 
 // Follow spares r the work on clusters whose files are as they were in before. It comes before any use of r.
@@ -129,7 +124,6 @@ func (r *Revision) rendition(ctx context.Context, name string) (rendition, error
 			}
 		}
 		if err == nil {
-			done.secrets = done.candidate.secrets()
 			r.earlier.Store(name, done)
 		}
 		return done, err
@@ -150,48 +144,8 @@ func (r *Revision) compile(cluster fleet.Cluster, rendered *pillar.Rendered) (*C
 	if err := c.checkSecrets(keys.Check); err != nil {
 		return nil, err
 	}
+	c.SecretUses = c.findSecretUses()
 	return c, c.hash()
-}
-
-// secretID is equal for references to one secret.
-type secretID [sha256.Size]byte
-
-// identify cannot tell where the external pillar keeps a key, nor that two ciphertexts hold one password.
-func (c *Candidate) identify(user string) (id secretID, known bool) {
-	ref := c.Passwords[user]
-	text := strings.Join(strings.Fields(strings.ReplaceAll(ref.Text.Reveal(), `\n`, "\n")), "")
-	if ref.Kind == pillar.SecretVault || ref.Kind == pillar.SecretGenerate {
-		text = fmt.Sprintf("%q %q", strings.Trim(ref.VaultPath(c.Cluster.Name, user), "/"), cmp.Or(ref.Key, "password"))
-	}
-	return sha256.Sum256([]byte(text)), text != ""
-}
-
-// secrets is by user.
-func (c *Candidate) secrets() map[string]secretID {
-	ids := map[string]secretID{}
-	for user := range c.Passwords {
-		if id, known := c.identify(user); known {
-			ids[user] = id
-		}
-	}
-	return ids
-}
-
-// usersOfSecrets passes over a cluster that does not compile, which gets no secret either.
-func (r *Revision) usersOfSecrets(ctx context.Context) (map[secretID][]string, error) {
-	return r.users.get(ctx, func() (map[secretID][]string, error) {
-		users := map[secretID][]string{}
-		clusters := r.Fleet.Clusters()
-		for i, secrets := range ForEach(clusters, cap(r.compiling), func(cluster fleet.Cluster) map[string]secretID {
-			done, _ := r.rendition(ctx, cluster.Name)
-			return done.secrets
-		}) {
-			for _, id := range secrets {
-				users[id] = append(users[id], clusters[i].Name)
-			}
-		}
-		return users, nil
-	})
 }
 
 // once keeps a result, unless its caller gave up while it was being made.

@@ -70,12 +70,11 @@ func TestAClusterIsRenderedAgainOnlyIfItsFilesChange(t *testing.T) {
 func TestAStateInForceIsJudgedAgainOnlyIfThatCouldDiffer(t *testing.T) {
 	const clock = "package clock\ndeny contains \"too early\" if time.now_ns() < 0"
 	for name, c := range map[string]struct {
-		policy, other  string
-		reused, denied bool
+		policy, other string
+		reused        bool
 	}{
-		"another cluster changes":          {other: "pgpillar: {users: {app: {password: {vault: secret/b}}}}", reused: true},
-		"another cluster takes its secret": {other: "pgpillar: {users: {app: {password: {vault: secret/a}}}}", denied: true},
-		"a policy reads the clock":         {policy: clock},
+		"another cluster changes":  {other: "pgpillar: {users: {app: {password: {vault: secret/b}}}}", reused: true},
+		"a policy reads the clock": {policy: clock},
 	} {
 		f := newFollower(t)
 		if c.policy != "" {
@@ -89,7 +88,7 @@ func TestAStateInForceIsJudgedAgainOnlyIfThatCouldDiffer(t *testing.T) {
 		d := f.docket()
 		d.Rules = last.Rules
 		next, err := d.Rejudge(t.Context(), last)
-		if err != nil || next.Denied() != c.denied || (next.Plan == last.Plan) != c.reused || next.Revision != f.head {
+		if err != nil || next.Denied() || (next.Plan == last.Plan) != c.reused || next.Revision != f.head {
 			t.Errorf("%s: findings %v, reused %t, error %v", name, next.Findings, next.Plan == last.Plan, err)
 		}
 	}

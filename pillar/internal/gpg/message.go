@@ -2,6 +2,7 @@ package gpg
 
 import (
 	"bytes"
+	"crypto/sha256"
 	"errors"
 	"fmt"
 	"io"
@@ -39,6 +40,17 @@ var (
 type message struct {
 	packets    []byte
 	recipients []uint64
+	// ciphertext is a hash of the encrypted data, which stays the same however the block is armored or addressed.
+	ciphertext [sha256.Size]byte
+}
+
+// Ciphertexts identifies each block of a value. It needs no key.
+func Ciphertexts(value string) (hashes [][sha256.Size]byte, err error) {
+	_, messages, err := parseValue(value)
+	for _, m := range messages {
+		hashes = append(hashes, m.ciphertext)
+	}
+	return hashes, err
 }
 
 // parseValue splits a string of the pillar into its blocks and the text around them, of which there is one piece more.
@@ -83,8 +95,10 @@ func parseMessage(lines []string) (message, error) {
 	if err != nil || !checksumHolds(text.String(), packets) {
 		return message{}, errDamaged
 	}
-	recipients, err := readRecipients(packets)
-	return message{packets, recipients}, err
+	m, payload := message{packets: packets}, sha256.New()
+	m.recipients, err = readRecipients(packets, payload)
+	payload.Sum(m.ciphertext[:0])
+	return m, err
 }
 
 // checksumHolds verifies the optional checksum, which the library writes but does not check.
@@ -101,7 +115,8 @@ func checksumHolds(armored string, packets []byte) bool {
 	return err == nil && strings.HasSuffix(again, stated+messageEnd+"\n")
 }
 
-func readRecipients(packets []byte) ([]uint64, error) {
+// readRecipients also copies the encrypted data to payload.
+func readRecipients(packets []byte, payload io.Writer) ([]uint64, error) {
 	var recipients []uint64
 	for reader := packet.NewReader(bytes.NewReader(packets)); len(recipients) <= maxRecipients; {
 		next, err := reader.Next()
@@ -116,9 +131,9 @@ func readRecipients(packets []byte) ([]uint64, error) {
 			if !next.IntegrityProtected {
 				return nil, errors.New("the PGP block has no integrity protection; encrypt the secret again with a current gpg")
 			}
-			return recipients, checkPayload(recipients, next.Contents)
+			return recipients, checkPayload(recipients, payload, next.Contents)
 		case *packet.AEADEncrypted:
-			return recipients, checkPayload(recipients, next.Contents)
+			return recipients, checkPayload(recipients, payload, next.Contents)
 		default:
 			return nil, errors.New("the PGP block is not encrypted, so anyone can read it; choose a new secret and use `pgpillar secret encrypt`")
 		}
@@ -126,11 +141,11 @@ func readRecipients(packets []byte) ([]uint64, error) {
 	return nil, fmt.Errorf("the PGP block has more than %d recipients", maxRecipients)
 }
 
-func checkPayload(recipients []uint64, payload io.Reader) error {
+func checkPayload(recipients []uint64, to io.Writer, payload io.Reader) error {
 	if len(recipients) == 0 {
 		return errors.New("the PGP block is encrypted with a passphrase, not to a key; use `pgpillar secret encrypt`")
 	}
-	if _, err := io.Copy(io.Discard, payload); err != nil {
+	if _, err := io.Copy(to, payload); err != nil {
 		return errDamaged
 	}
 	return nil

@@ -11,6 +11,9 @@ trusted := {
 
 allowed(name) if name in trusted
 
+# Nearly every server needs these two for monitoring and audit.
+allowed(name) if name in {"pg_stat_statements", "pgaudit"}
+
 allowed(name) if name in data.policies["builtin.extensions"].params.allow
 
 deny contains lib.about(rc, "it is not a trusted extension, and not on the allow list") if {

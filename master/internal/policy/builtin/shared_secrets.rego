@@ -6,3 +6,8 @@ deny contains lib.about(rc, sprintf("its secret is shared with env %q; give each
 	some rc in lib.present
 	some env in rc.secret_shared_with
 }
+
+deny contains lib.about(rc, sprintf("its secret is shared with a user of %s; give each team its own", [lib.whose(team)])) if {
+	some rc in lib.present
+	some team in rc.secret_shared_with_teams
+}

@@ -13,7 +13,10 @@ default role_team(_) := ""
 role_team(name) := lib.roles[name].team
 
 # opened(rc, key) holds what a key gives access to, each with the team that owns it.
-opened(rc, "member_of") := {[sprintf("role %s", [group]), role_team(group)] | some group in object.get(rc.change.after, "member_of", [])}
+opened(rc, "member_of") := {[sprintf("role %s", [group]), role_team(group)] |
+	some group in object.get(rc.change.after, "member_of", [])
+	not group in object.get(rc, ["declared_elsewhere", "member_of"], [])
+}
 
 opened(rc, key) := {[sprintf("%s %s", [rc.type, rc.name]), lib.team_of(rc)]} if key in {"members", "password", "owner"}
 
