@@ -157,9 +157,12 @@ func (c *cluster) convergeInTurn(ctx context.Context, b branch, o order) wire.Ou
 		ctx, leave = c.throttle.enter(ctx)
 		defer leave()
 	}
+	// What keeps the head's secrets from being read does the same for a last good commit that is like it.
+	alike := false
 	if err == nil {
 		review, err = c.issue(ctx, d, o)
 		c.reserveSecrets(ctx, d, err == nil)
+		alike = d.Before != nil && d.Same(d.Before) && !release.IsBlocked(err)
 	}
 	if err == nil {
 		c.look(b, d.Candidate, nil)
@@ -172,8 +175,6 @@ func (c *cluster) convergeInTurn(ctx context.Context, b branch, o order) wire.Ou
 	if errors.Is(err, errNoPrimary) && c.pulled.Load() {
 		c.wake.Raise()
 	}
-	// What keeps the head's secrets from being read does the same for a last good commit that is like it.
-	alike := d.Candidate != nil && d.Before != nil && d.Same(d.Before) && !release.IsBlocked(err)
 	if err != nil && !errors.Is(err, errNoPrimary) && !alike {
 		c.fallBack(ctx)
 	}
