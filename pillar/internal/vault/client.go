@@ -14,6 +14,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/cenkalti/backoff/v5"
 	"github.com/hashicorp/vault/api"
 
 	"github.com/pgpillar/pgpillar/pkg/secret"
@@ -28,7 +29,7 @@ type Client struct {
 	log     *slog.Logger
 	breaker breaker
 	login   loginState
-	// background ends with Close, and bounds renewal.
+	// background ends with Close, and bounds logins and renewal.
 	background context.Context
 	stop       context.CancelFunc
 }
@@ -95,12 +96,14 @@ func (c *Client) send(ctx context.Context, token secret.Text, path string, body 
 		return nil, err
 	}
 	start := time.Now()
-	status, content, err := c.exchange(ctx, token, path, body)
+	status, content, err := c.exchangeUntilCurrent(ctx, token, path, body)
 	switch {
 	case err != nil && ctx.Err() != nil:
 		return nil, Outage{ctx.Err()}
 	case err != nil:
 		err = Outage{fmt.Errorf("cannot reach Vault at %s: %w", c.api.Address(), err)}
+	case status == http.StatusPreconditionFailed:
+		err = Outage{fmt.Errorf("the Vault at %s has not caught up with its active node: %w", c.api.Address(), readRefusal(status, content))}
 	case status == http.StatusBadGateway || status == http.StatusServiceUnavailable || status == http.StatusGatewayTimeout:
 		err = Outage{fmt.Errorf("cannot use Vault at %s: %w", c.api.Address(), readRefusal(status, content))}
 	}
@@ -116,6 +119,23 @@ func (c *Client) send(ctx context.Context, token secret.Text, path string, body 
 		return nil, fmt.Errorf("the answer from %s is not Vault's; check the address", c.api.Address())
 	}
 	return answer, nil
+}
+
+// exchangeUntilCurrent repeats a request that is answered with 412, for as long as one request may take. A performance
+// standby gives that answer until it has heard of a new token. It has then done nothing, so a write is safe to repeat too.
+func (c *Client) exchangeUntilCurrent(ctx context.Context, token secret.Text, path string, body any) (status int, content []byte, err error) {
+	waits := backoff.NewExponentialBackOff()
+	waits.InitialInterval, waits.MaxInterval = 50*time.Millisecond, time.Second
+	_, stopped := backoff.Retry(ctx, func() (none struct{}, _ error) {
+		if status, content, err = c.exchange(ctx, token, path, body); err == nil && status == http.StatusPreconditionFailed {
+			return none, &refusal{status: status}
+		}
+		return none, nil
+	}, backoff.WithBackOff(waits), backoff.WithMaxElapsedTime(c.timeout))
+	if stopped != nil && ctx.Err() != nil {
+		return 0, nil, ctx.Err()
+	}
+	return status, content, err
 }
 
 func (c *Client) exchange(ctx context.Context, token secret.Text, path string, body any) (status int, content []byte, err error) {
