@@ -39,7 +39,8 @@ func dialHTTP(config Config, endpoint transport.Endpoint) (dialer, error) {
 			pool.CloseIdleConnections()
 			abort(cause)
 		}
-		client := githttp.NewClient(&http.Client{Transport: statusOnly{watchedTransport{pool, dog}}})
+		heard := new(greeting)
+		client := githttp.NewClient(&http.Client{Transport: greetedTransport{statusOnly{watchedTransport{pool, dog}}, heard}})
 		var auth transport.AuthMethod
 		if config.TokenFile != "" {
 			token, err := credential.ReadToken(config.TokenFile)
@@ -53,7 +54,7 @@ func dialHTTP(config Config, endpoint transport.Endpoint) (dialer, error) {
 		if err != nil {
 			return nil, err
 		}
-		from, err := openRemote(ctx, s)
+		from, err := openRemote(ctx, s, heard)
 		if _, ok := errors.AsType[x509.UnknownAuthorityError](err); ok {
 			err = fmt.Errorf("%w; give the server's CA in ca_file", err)
 		}
@@ -73,11 +74,27 @@ func (w watchedTransport) RoundTrip(request *http.Request) (*http.Response, erro
 	if err != nil {
 		return nil, err
 	}
-	response.Body = struct {
-		io.Reader
-		io.Closer
-	}{w.dog.reader(response.Body), response.Body}
+	response.Body = readCloser{w.dog.reader(response.Body), response.Body}
 	return response, nil
+}
+
+type readCloser struct {
+	io.Reader
+	io.Closer
+}
+
+// greetedTransport has a greeting listen to the list of references, which is all that is asked for with GET.
+type greetedTransport struct {
+	next  http.RoundTripper
+	heard *greeting
+}
+
+func (g greetedTransport) RoundTrip(request *http.Request) (*http.Response, error) {
+	response, err := g.next.RoundTrip(request)
+	if err == nil && request.Method == http.MethodGet {
+		response.Body = readCloser{g.heard.listen(response.Body), response.Body}
+	}
+	return response, err
 }
 
 // statusOnly turns a refusal into an error without its body, in which a server or proxy may echo the token.

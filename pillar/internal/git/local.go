@@ -36,9 +36,12 @@ func dialLocal(path string) dialer {
 		if err != nil {
 			return nil, err
 		}
+		if err := CheckFormat(path); err != nil {
+			return nil, err
+		}
 		layout := dotgit.NewRepositoryFilesystem(osfs.New(dir), osfs.New(pointedAt(dir, "commondir", "")))
 		storage := filesystem.NewStorageWithOptions(layout, newObjectCache(), filesystem.Options{AlternatesFS: osfs.New("/")})
-		return local{storage}, checkFormat(storage)
+		return local{storage}, nil
 	}
 }
 
@@ -65,21 +68,6 @@ func pointedAt(dir, name, prefix string) string {
 	target := strings.TrimSpace(strings.TrimPrefix(string(content), prefix))
 	credential.ResolvePaths(dir, &target)
 	return target
-}
-
-// checkFormat refuses the formats that go-git would misread.
-func checkFormat(storage *filesystem.Storage) error {
-	config, err := storage.Config()
-	if err != nil {
-		return nil //nolint:nilerr // go-git rejects settings that git accepts, and none of them matters here.
-	}
-	extensions := config.Raw.Section("extensions")
-	for _, supported := range [][2]string{{"objectformat", "sha1"}, {"refstorage", "files"}} {
-		if value := extensions.Option(supported[0]); value != "" && value != supported[1] {
-			return fmt.Errorf("its extensions.%s is %q, and only %q is supported", supported[0], value, supported[1])
-		}
-	}
-	return nil
 }
 
 func (l local) references() storer.ReferenceStorer { return l.storage }

@@ -1,6 +1,7 @@
 package git
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -23,6 +24,8 @@ const (
 	maxHaves = 64
 )
 
+var errTooLarge = fmt.Errorf("it is larger than %d MiB; keep the pillar in a repository of its own", maxPackSize>>20)
+
 // session is git's upload-pack protocol, over https or ssh.
 type session interface {
 	AdvertisedReferencesContext(context.Context) (*packp.AdvRefs, error)
@@ -36,8 +39,13 @@ type remote struct {
 	advertised *packp.AdvRefs
 }
 
-func openRemote(ctx context.Context, s session) (origin, error) {
+// openRemote takes the greeting that listens to s.
+func openRemote(ctx context.Context, s session, heard *greeting) (origin, error) {
 	advertised, err := s.AdvertisedReferencesContext(ctx)
+	offered := heard.capabilities()
+	if formats := offered.Get(capability.ObjectFormat); len(formats) > 0 {
+		err = cmp.Or(checkObjectFormat(formats[0]), err)
+	}
 	if err != nil {
 		_ = s.Close()
 		if errors.Is(err, transport.ErrEmptyRemoteRepository) {
@@ -45,6 +53,11 @@ func openRemote(ctx context.Context, s session) (origin, error) {
 		}
 		return nil, err
 	}
+	// Azure DevOps refuses a client that does not ask for multi_ack. It changes only the
+	// acknowledgements before the pack, because all haves go in one request that ends with "done".
+	// A thin pack would lean on objects outside it, which go-git cannot store.
+	offered.Delete(capability.ThinPack)
+	advertised.Capabilities = offered
 	return remote{s, advertised}, nil
 }
 
@@ -81,7 +94,7 @@ func (r remote) pack(ctx context.Context, wants []plumbing.Hash, cache *store, t
 	}
 	size, err := io.Copy(to, io.LimitReader(pack, maxPackSize+1))
 	if size > maxPackSize {
-		return fmt.Errorf("it is larger than %d MiB; keep the pillar in a repository of its own", maxPackSize>>20)
+		return errTooLarge
 	}
 	return err
 }

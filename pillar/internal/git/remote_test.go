@@ -36,7 +36,9 @@ func tempFile(t *testing.T, text string) string {
 }
 
 // serveHTTPS puts the real `git http-backend` behind a server that, like some proxies, echoes a refused password.
-func serveHTTPS(t *testing.T, dir string) git.Config {
+func serveHTTPS(t *testing.T, dir string) git.Config { return serveHTTPSBehind(t, dir, anyRequest) }
+
+func serveHTTPSBehind(t *testing.T, dir string, admit gate) git.Config {
 	backend := &cgi.Handler{
 		Path: testbed.Program(t, "git"), Args: []string{"http-backend"}, Stderr: io.Discard,
 		Env: []string{"GIT_PROJECT_ROOT=" + filepath.Dir(dir), "GIT_HTTP_EXPORT_ALL=1"},
@@ -46,6 +48,12 @@ func serveHTTPS(t *testing.T, dir string) git.Config {
 			http.Error(w, "bad password "+password, http.StatusUnauthorized)
 			return
 		}
+		request, admitted := admit(r.Body)
+		if !admitted {
+			w.WriteHeader(http.StatusBadRequest)
+			return
+		}
+		r.Body = io.NopCloser(request)
 		backend.ServeHTTP(w, r)
 	}))
 	server.Config.ErrorLog = log.New(io.Discard, "", 0)
@@ -72,7 +80,9 @@ func newSSHKey(t *testing.T) (ssh.Signer, string) {
 }
 
 // serveSSH puts the real `git shell` behind an ssh server. It has two host keys, and known_hosts has the less preferred.
-func serveSSH(t *testing.T, dir string) git.Config {
+func serveSSH(t *testing.T, dir string) git.Config { return serveSSHBehind(t, dir, anyRequest) }
+
+func serveSSHBehind(t *testing.T, dir string, admit gate) git.Config {
 	program := testbed.Program(t, "git")
 	client, keyFile := newSSHKey(t)
 	host, _ := newSSHKey(t)
@@ -87,7 +97,7 @@ func serveSSH(t *testing.T, dir string) git.Config {
 	listener := listen(t)
 	go func() {
 		for conn, err := listener.Accept(); err == nil; conn, err = listener.Accept() {
-			go serveGitShell(conn, server, program)
+			go serveGitShell(conn, server, program, admit)
 		}
 	}()
 	// A quote and a space, to show that the path reaches git as one word.
@@ -102,7 +112,7 @@ func serveSSH(t *testing.T, dir string) git.Config {
 	}
 }
 
-func serveGitShell(conn net.Conn, server *ssh.ServerConfig, program string) {
+func serveGitShell(conn net.Conn, server *ssh.ServerConfig, program string, admit gate) {
 	defer conn.Close()
 	_, channels, global, err := ssh.NewServerConn(conn, server)
 	if err != nil {
@@ -123,7 +133,9 @@ func serveGitShell(conn net.Conn, server *ssh.ServerConfig, program string) {
 		cmd.Env, cmd.Stdout, cmd.Stderr = []string{"PATH=" + filepath.Dir(program)}, channel, channel.Stderr()
 		stdin := must(cmd.StdinPipe())
 		go func() {
-			_, _ = io.Copy(stdin, channel)
+			if request, admitted := admit(channel); admitted {
+				_, _ = io.Copy(stdin, request)
+			}
 			stdin.Close()
 		}()
 		_ = cmd.Run()

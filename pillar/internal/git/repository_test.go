@@ -334,12 +334,6 @@ func TestDescribesACommit(t *testing.T) {
 	}
 }
 
-func TestRefusesASHA256Repository(t *testing.T) {
-	source := testbed.NewGitRepo(t)
-	source.Git("init", "--quiet", "--object-format=sha256", "inner")
-	wantError(t, fetchError(t, git.Config{URL: filepath.Join(source.Dir, "inner")}), `objectformat is "sha256"`)
-}
-
 func TestGivesUpOnASilentServer(t *testing.T) {
 	config := serveSSH(t, t.TempDir())
 	for _, scheme := range []string{"ssh", "https"} {

@@ -25,6 +25,7 @@ import (
 type sshSession struct {
 	conn           net.Conn
 	dog            watchdog
+	heard          greeting
 	stdin          io.WriteCloser
 	stdout, stderr io.Reader
 }
@@ -55,7 +56,7 @@ func dialSSH(config Config, endpoint transport.Endpoint) (dialer, error) {
 			_ = conn.Close()
 			return nil, explainSSH(err, config)
 		}
-		return openRemote(ctx, s)
+		return openRemote(ctx, s, &s.heard)
 	}, nil
 }
 
@@ -116,7 +117,7 @@ func (s *sshSession) start(address string, login *ssh.ClientConfig, path string)
 
 func (s *sshSession) AdvertisedReferencesContext(context.Context) (*packp.AdvRefs, error) {
 	advertised := packp.NewAdvRefs()
-	err := advertised.Decode(s.stdout)
+	err := advertised.Decode(s.heard.listen(s.stdout))
 	switch {
 	case errors.Is(err, packp.ErrEmptyInput):
 		said, _ := io.ReadAll(io.LimitReader(s.stderr, 500))
@@ -124,14 +125,14 @@ func (s *sshSession) AdvertisedReferencesContext(context.Context) (*packp.AdvRef
 	case errors.Is(err, packp.ErrEmptyAdvRefs), err == nil && advertised.IsEmpty():
 		return nil, transport.ErrEmptyRemoteRepository
 	}
-	transport.FilterUnsupportedCapabilities(advertised.Capabilities)
 	return advertised, err
 }
 
 func (s *sshSession) UploadPack(_ context.Context, request *packp.UploadPackRequest) (*packp.UploadPackResponse, error) {
 	out, sent := bufio.NewWriter(s.stdin), s.dog.wait()
 	err := errors.Join(request.UploadRequest.Encode(out), request.UploadHaves.Encode(out, false),
-		pktline.NewEncoder(out).EncodeString("done\n"), out.Flush(), s.stdin.Close())
+		pktline.NewEncoder(out).EncodeString("done\n"), out.Flush())
+	_ = s.stdin.Close() // Fails if the server has answered and hung up already, as Azure DevOps does.
 	sent()
 	if err != nil {
 		return nil, err

@@ -15,6 +15,7 @@ import (
 	"github.com/go-git/go-billy/v5/osfs"
 	"github.com/go-git/go-git/v5/plumbing"
 	"github.com/go-git/go-git/v5/plumbing/cache"
+	"github.com/go-git/go-git/v5/plumbing/format/packfile"
 	"github.com/go-git/go-git/v5/plumbing/object"
 	"github.com/go-git/go-git/v5/storage/filesystem"
 )
@@ -91,7 +92,17 @@ func (s *store) addPack(write func(io.Writer) error) (err error) {
 	if err := s.mergeSmallPacks(); err != nil {
 		return fmt.Errorf("tidying the cache in %s: %w", s.dir, err)
 	}
-	return s.storePack(spool)
+	if err := s.storePack(spool); !errors.Is(err, packfile.ErrReferenceDeltaNotFound) {
+		return err
+	}
+	if _, err := spool.Seek(0, io.SeekStart); err != nil {
+		return err
+	}
+	ordered, err := repack(spool)
+	if err != nil {
+		return err
+	}
+	return s.storePack(ordered)
 }
 
 // head is the last head that was fetched, or zero.

@@ -11,6 +11,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/google/renameio/v2"
@@ -69,7 +70,7 @@ func Run(ctx context.Context, options Options, ready func(Ready)) (err error) {
 			closer()
 		}
 	}()
-	for _, step := range []func(context.Context) error{p.claimDir, p.startPostgres, p.startMaster, p.startAgent, p.awaitAgent, p.announce} {
+	for _, step := range []func(context.Context) error{p.checkPillar, p.claimDir, p.startPostgres, p.startMaster, p.startAgent, p.awaitAgent, p.announce} {
 		if err := step(ctx); ctx.Err() != nil {
 			return nil // An interrupt is how it ends.
 		} else if err != nil {
@@ -88,6 +89,17 @@ func (p *playground) path(names ...string) string {
 func missing(path string) bool {
 	_, err := os.Stat(path)
 	return errors.Is(err, fs.ErrNotExist)
+}
+
+// checkPillar refuses at once what the master could never follow.
+func (p *playground) checkPillar(context.Context) error {
+	if p.Pillar == "" {
+		return nil
+	}
+	if err := pillar.CheckRepositoryFormat(strings.TrimPrefix(p.Pillar, "file://")); err != nil {
+		return fmt.Errorf("repository %s: %w", p.Pillar, err)
+	}
+	return nil
 }
 
 func (p *playground) claimDir(context.Context) (err error) {

@@ -13,6 +13,8 @@ import (
 	"github.com/go-git/go-git/v5"
 	"github.com/go-git/go-git/v5/plumbing"
 	"github.com/go-git/go-git/v5/plumbing/object"
+
+	"github.com/pgpillar/pgpillar/pillar"
 )
 
 //go:embed all:files
@@ -23,6 +25,9 @@ func Write(dir string) error {
 	files, err := fs.Sub(embedded, "files")
 	if err != nil {
 		return err
+	}
+	if err := pillar.CheckRepositoryFormat(dir); err != nil {
+		return fmt.Errorf("nothing was written to %s: %w", dir, err)
 	}
 	if err := checkFree(dir, files); err != nil {
 		return err
