@@ -117,7 +117,7 @@ func (c Config) examineIdle(ctx context.Context, become func() error) (checks ch
 		checks.Warn("agent", "the checks are not made as its user: "+err.Error(), "run this as that user")
 	}
 	checks = slices.Concat(checks, c.CheckFiles(c.SealKeyFile), c.examineStart(ctx, nodeErr == nil), c.tryMaster(ctx))
-	if file := c.Patroni.ConfigFile; file != "" && serverErr == nil && syscall.Access(file, mayRead) != nil {
+	if file := c.Patroni.ConfigFile; file != "" && serverErr == nil && errors.Is(syscall.Access(file, mayRead), fs.ErrPermission) {
 		checks.Warn("file", "the agent's user cannot read "+file, "unless the unit passes it with LoadCredential= and PGPILLAR_AGENT_PATRONI_CONFIG_FILE, add those")
 	}
 	switch {

@@ -3,6 +3,7 @@ package patroni
 import (
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
@@ -19,15 +20,34 @@ type config struct {
 	source, dir string
 	// layers are in the order of precedence.
 	layers []*yaml.Node
+	// variables is true if the PATRONI_* variables come before the layers.
+	variables bool
 }
 
-// readConfig takes a file, a folder of them, or with no path the environment alone, as Patroni does.
+const wholeVariable = "PATRONI_CONFIGURATION"
+
+// readConfig keeps to Patroni's order. A file or folder that exists comes first, with the PATRONI_* variables over it.
+// Next is PATRONI_CONFIGURATION, which no other variable overrides. Last are the variables alone, but only if no
+// file is named: after a typo in its path, Patroni's accounts would be unknown, and so unprotected.
 func readConfig(path string) (*config, error) {
-	if path == "" {
-		c := &config{source: "patroni.config_file is not set, and the environment"}
-		return c, c.add("PATRONI_CONFIGURATION", []byte(os.Getenv("PATRONI_CONFIGURATION")))
+	if _, err := os.Stat(path); !errors.Is(err, fs.ErrNotExist) {
+		return readFiles(path)
 	}
-	c := &config{source: path, dir: filepath.Dir(path)}
+	whole := &config{source: wholeVariable}
+	if err := whole.add(wholeVariable, []byte(os.Getenv(wholeVariable))); err != nil {
+		return nil, err
+	}
+	switch {
+	case len(whole.layers) > 0 && len(whole.layers[0].Content) > 0:
+		return whole, nil
+	case path != "":
+		return readFiles(path)
+	}
+	return &config{source: "patroni.config_file is not set, and the environment", variables: true}, nil
+}
+
+func readFiles(path string) (*config, error) {
+	c := &config{source: path, dir: filepath.Dir(path), variables: true}
 	files := []string{path}
 	if entries, err := os.ReadDir(path); err == nil {
 		c.dir, files = path, nil
@@ -63,6 +83,9 @@ func (c *config) add(name string, text []byte) error {
 }
 
 func (c *config) lacks(key string) error {
+	if !c.variables {
+		return fmt.Errorf("%s has no %s; while that variable is in use, Patroni ignores %s", c.source, key, variable(key))
+	}
 	return fmt.Errorf("%s has no %s; if Patroni gets it from %s, give the agent that variable too", c.source, key, variable(key))
 }
 
@@ -87,7 +110,7 @@ func (c *config) path(key string) string {
 
 // lookup gives the text of a dotted key, and a list joined by commas.
 func (c *config) lookup(key string) (value string, set bool) {
-	if value := os.Getenv(variable(key)); value != "" {
+	if value := os.Getenv(variable(key)); value != "" && c.variables {
 		return value, true
 	}
 	for _, node := range c.layers {

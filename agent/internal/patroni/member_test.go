@@ -1,6 +1,7 @@
 package patroni
 
 import (
+	"fmt"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -96,17 +97,34 @@ func TestTheClustersPresentSettingsOutrankItsFirst(t *testing.T) {
 	}
 }
 
-func TestTheEnvironmentOutranksTheFiles(t *testing.T) {
+func TestTheSourcesRankAsForPatroni(t *testing.T) {
 	t.Setenv("PATRONI_NAME", "pg2")
 	t.Setenv("PATRONI_RESTAPI_LISTEN", "127.0.0.1:9")
+	t.Setenv("PATRONI_POSTGRESQL_LISTEN", "127.0.0.1:5439")
 	t.Setenv("PATRONI_REWIND_USERNAME", "back")
-	t.Setenv("PATRONI_CONFIGURATION", strings.Replace(usual, "shop", "inline", 1))
-	const rest = " | pg2 | http://127.0.0.1:9 | host='/run/pg' port=5433 dbname=postgres | admin,streamer,back"
-	if m, err := open(t, Settings{}, usual); err != nil || describe(m) != "shop"+rest {
-		t.Errorf("with a file: %+v, %v", m, err)
-	}
-	if m, err := Open(Settings{}); err != nil || describe(m) != "inline"+rest {
-		t.Errorf("with no file: %+v, %v", m, err)
+	file, missing := testbed.WriteFile(t, filepath.Join(t.TempDir(), "patroni.yml"), usual), filepath.Join(t.TempDir(), "none.yml")
+	inline := strings.Replace(usual, "shop", "inline", 1)
+	const inlineAlone = "inline | pg1 | http://127.0.0.1:8008 | host='/run/pg' port=5433 dbname=postgres | admin,streamer,rewinder"
+	for _, c := range []struct{ file, whole, scope, want string }{
+		{file, inline, "", "shop | pg2 | http://127.0.0.1:9 | host='/run/pg' port=5439 dbname=postgres | admin,streamer,back"},
+		{file, "not: [yaml", "own", "own | pg2 |"},
+		{"", inline, "own", inlineAlone},
+		{missing, inline, "own", inlineAlone},
+		{"", "name: pg1", "own", "PATRONI_CONFIGURATION has no scope; while that variable is in use, Patroni ignores PATRONI_SCOPE"},
+		{"", "", "own", "own | pg2 | http://127.0.0.1:9 |"},
+		{"", "{}", "own", "own | pg2 | http://127.0.0.1:9 |"},
+		{missing, "", "own", "patroni.config_file must name"},
+	} {
+		t.Setenv("PATRONI_CONFIGURATION", c.whole)
+		t.Setenv("PATRONI_SCOPE", c.scope)
+		m, err := Open(Settings{ConfigFile: c.file})
+		got := fmt.Sprint(err)
+		if err == nil {
+			got = describe(m)
+		}
+		if !strings.Contains(got, c.want) {
+			t.Errorf("the file %q with PATRONI_CONFIGURATION %.20q gives %s, want %s", c.file, c.whole, got, c.want)
+		}
 	}
 }
 
