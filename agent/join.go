@@ -132,7 +132,9 @@ func (c Config) identity(cluster, name string) (id mtls.Identity, err error) {
 	own, _ := os.Hostname() // An empty name is refused below.
 	if !c.Standalone {
 		member, err := patroni.Open(c.Patroni)
-		if err != nil {
+		if errors.Is(err, patroni.ErrCitus) {
+			return id, err
+		} else if err != nil {
 			return id, fmt.Errorf("%w; name Patroni's configuration with --patroni FILE, or pass --standalone if there is none", err)
 		}
 		if own = member.Name; member.Scope != cluster {

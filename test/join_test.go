@@ -123,6 +123,11 @@ func TestATokenOnlyAsksToJoinItsCluster(t *testing.T) {
 			fmt.Sprintf("{scope: %s, name: %s, restapi: {listen: '127.0.0.1:1'}, postgresql: {listen: '127.0.0.1:1'}}", scope, name))
 	}
 	f.join(1, t.TempDir(), token, "--patroni", patroni("b.eu", "n1")).Says(t, `scope is "b.eu"`)
+	citus, untouched := patroni("a", "n1, citus: {group: 1, database: citus}"), t.TempDir()
+	f.join(1, untouched, token, "--patroni", citus).Says(t, "Citus formation, which pgpillar does not support")
+	if written := must(filepath.Glob(untouched + "/*")); len(written) > 0 {
+		t.Errorf("a refused join wrote %q", written)
+	}
 	f.join(1, t.TempDir(), token[:100], "--standalone").Says(t, "not a whole join token")
 	f.join(1, t.TempDir(), token, "--standalone", "--name", "x/y").Says(t, "identity")
 	f.join(1, t.TempDir(), token, "--standalone", "--dsn", "password=x").Says(t, "no password")

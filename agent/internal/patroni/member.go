@@ -40,11 +40,21 @@ type Member struct {
 	client *http.Client
 }
 
+// ErrCitus refuses a member of a Citus formation.
+var ErrCitus = errors.New("this node is in a Citus formation, which pgpillar does not support: " +
+	"its groups share one scope and each has a leader of its own; remove the agent from its nodes")
+
 // Open reads Patroni's configuration. It uses no network.
 func Open(s Settings) (*Member, error) {
 	c, err := readConfig(s.ConfigFile)
 	if err != nil {
 		return nil, err
+	}
+	// Patroni needs both keys, but may get one from a variable that the agent lacks.
+	for _, key := range []string{"citus.group", "citus.database"} {
+		if c.get(key) != "" {
+			return nil, fmt.Errorf("Patroni's %s is set, so %w", key, ErrCitus) //nolint:staticcheck // It is a name.
+		}
 	}
 	m := &Member{Scope: c.get("scope"), Name: cmp.Or(c.get("name"), c.get("postgresql.name")), Accounts: accounts(c)}
 	for _, key := range []struct{ name, value string }{{"scope", m.Scope}, {"name", m.Name}} {

@@ -1,6 +1,7 @@
 package patroni
 
 import (
+	"errors"
 	"fmt"
 	"path/filepath"
 	"strings"
@@ -125,6 +126,21 @@ func TestTheSourcesRankAsForPatroni(t *testing.T) {
 		if !strings.Contains(got, c.want) {
 			t.Errorf("the file %q with PATRONI_CONFIGURATION %.20q gives %s, want %s", c.file, c.whole, got, c.want)
 		}
+	}
+}
+
+func TestACitusFormationIsRefused(t *testing.T) {
+	for overlay, refused := range map[string]bool{
+		"citus: {group: 0, database: citus}": true, "citus: {group: 2, database: citus}": true, "citus: {database: citus}": true,
+		"citus:": false, "citus: {}": false,
+	} {
+		if _, err := open(t, Settings{}, usual, overlay); errors.Is(err, ErrCitus) != refused || (err != nil) != refused {
+			t.Errorf("%s gives %v", overlay, err)
+		}
+	}
+	t.Setenv("PATRONI_CITUS_GROUP", "0")
+	if _, err := open(t, Settings{}, usual); !errors.Is(err, ErrCitus) {
+		t.Errorf("with the variable, got %v", err)
 	}
 }
 
