@@ -53,6 +53,8 @@ func examineServer(ctx context.Context, member *patroni.Member, engine *apply.En
 			checks.Fail("patroni", err.Error(), "start Patroni, or set patroni.url; while it is silent, the agent writes nothing")
 		case state.Leads:
 			checks.Pass("patroni", "this node leads")
+		case state.MayLead:
+			checks.Warn("patroni", state.Why, "bring the DCS back; changes wait until then")
 		case strings.HasSuffix(state.Why, "is a replica"):
 			checks.Pass("patroni", state.Why)
 		default:

@@ -41,10 +41,13 @@ func (c Config) openServer(node mtls.Identity, log *slog.Logger) (member *patron
 
 func leads(ctx context.Context, member *patroni.Member) error {
 	state, err := member.Ask(ctx)
-	if err == nil && !state.Leads {
-		err = errors.New(state.Why)
+	switch {
+	case err != nil, state.Leads:
+		return err
+	case state.MayLead:
+		return apply.RevokeOnly{Reason: state.Why}
 	}
-	return err
+	return errors.New(state.Why)
 }
 
 // watchLeader converges as soon as this node leads, since a failover may have lost the last changes.

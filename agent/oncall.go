@@ -75,7 +75,7 @@ func (o onCall) draft(ctx context.Context, order LocalOrder) (orders states.Orde
 	switch {
 	case err != nil:
 		return orders, event, err
-	case !server.Primary:
+	case !server.Primary && (!server.RevokeOnly || order.Address != ""):
 		return orders, event, fmt.Errorf("%s; run this on the leader's node", cmp.Or(server.NotPrimary, "this node is a replica"))
 	case release.Mode == states.Observe:
 		return orders, event, errors.New("the cluster's mode is observe, in which pgpillar changes nothing")

@@ -247,7 +247,7 @@ func TestAPromotedStandbyClusterTakesOver(t *testing.T) {
 	f := &patroniFleet{startFleet(t, twoClusters()), testbed.StartPatroni(t, "a", 1), map[*testbed.PatroniMember]*node{}}
 	home := f.patroni.Leader()
 	home.SQL("postgres", "CREATE ROLE agent LOGIN SUPERUSER")
-	elsewhere := f.patroni.StartStandbyCluster(t, "a")
+	elsewhere := f.patroni.StartStandbyCluster(t, "a", logAgent)
 	standby := elsewhere.Leader()
 	f.join("home", home)
 	f.join("elsewhere", standby)
@@ -270,4 +270,31 @@ func TestAPromotedStandbyClusterTakesOver(t *testing.T) {
 	}
 	f.want(0, "audit", "verify")
 	f.wantEachEventOnce()
+	f.aPauseWithNoDCSOnlyEndsAccess(elsewhere)
+}
+
+func (f *patroniFleet) aPauseWithNoDCSOnlyEndsAccess(cluster *testbed.Patroni) {
+	leader := cluster.Leader()
+	n := f.nodes[leader]
+	cluster.EditConfig(`{"pause": true, "retry_timeout": 3}`)
+	leader.SQL("postgres", "CREATE ROLE kim LOGIN; CREATE ROLE lee LOGIN")
+	awaitStatus := func(text string) {
+		testbed.Eventually(f.t, func() error {
+			if said := f.glance().String(); !strings.Contains(strings.Join(strings.Fields(said), " "), text) {
+				return fmt.Errorf("status does not say %q:\n%s", text, said)
+			}
+			return nil
+		})
+	}
+	awaitStatus("Patroni is paused, so")
+	cluster.KillDCS()
+	awaitStatus("cannot tell whether this primary leads")
+
+	leader.SQL("postgres", "ALTER ROLE meanwhile NOLOGIN")
+	f.keepsTrying(leader)
+	f.want(1, "apply", "a")
+	n.wantLogins("agent kim lee rewinder streamer")
+	f.want(1, "access", "lock", "a", "kim").Says(f.t, "home: not connected")
+	n.command(0, "lock", "lee", "--reason", "a lost laptop")
+	n.wantLogins("agent rewinder streamer")
 }

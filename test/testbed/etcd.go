@@ -5,14 +5,15 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"os"
 	"os/exec"
 	"strings"
 	"testing"
 	"time"
 )
 
-// startEtcd starts a single etcd that ends with the test, and returns its HOST:PORT.
-func startEtcd(t testing.TB) string {
+// startEtcd starts a single etcd that ends with the test, and returns its HOST:PORT and its process.
+func startEtcd(t testing.TB) (string, *os.Process) {
 	t.Helper()
 	addr, peer := ReserveAddr(t), "http://"+ReserveAddr(t)
 	cmd := exec.Command(Program(t, "etcd"), "--data-dir", t.TempDir(), "--unsafe-no-fsync", "--heartbeat-interval=50", "--election-timeout=250",
@@ -33,7 +34,7 @@ func startEtcd(t testing.TB) string {
 		_, err := call(http.MethodGet, "http://"+addr+"/health", "")
 		return err
 	})
-	return addr
+	return addr, cmd.Process
 }
 
 // call takes any status but 200 for an error.

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"os"
 	"strings"
 	"testing"
 	"time"
@@ -16,12 +17,23 @@ type Patroni struct {
 
 	t           testing.TB
 	scope, etcd string
+	dcs         *os.Process
 }
 
 // NewPatroni starts the etcd of a cluster that has no members yet.
 func NewPatroni(t testing.TB, scope string) *Patroni {
 	t.Helper()
-	return &Patroni{t: t, scope: scope, etcd: startEtcd(t)}
+	p := &Patroni{t: t, scope: scope}
+	p.etcd, p.dcs = startEtcd(t)
+	return p
+}
+
+// KillDCS ends the cluster's etcd for good.
+func (p *Patroni) KillDCS() {
+	p.t.Helper()
+	if err := p.dcs.Kill(); err != nil {
+		p.t.Fatal(err)
+	}
 }
 
 // StartPatroni starts a cluster, and waits until every replica streams. The overlays are as for AddMember.

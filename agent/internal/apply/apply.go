@@ -41,14 +41,15 @@ type run struct {
 // the result's problems. An error is a *Refusal, ErrNotPrimary, or something
 // that ended the whole run, in which case the result says what had been applied.
 func (e *Engine) Apply(ctx context.Context, release wire.Release) (states.Result, error) {
-	return e.run(ctx, release, (*run).apply)
+	return e.run(ctx, release, false, (*run).apply)
 }
 
-func (e *Engine) run(ctx context.Context, release wire.Release, work func(*run, context.Context) error) (states.Result, error) {
+func (e *Engine) run(ctx context.Context, release wire.Release, onlyRevokes bool, work func(*run, context.Context) error) (states.Result, error) {
 	c, err := e.dial(ctx)
 	if err != nil {
 		return states.Result{}, err
 	}
+	c.onlyRevokes = onlyRevokes
 	defer c.close()
 	defer e.Keep()()
 	r := &run{cluster: c, release: release, progress: newProgress()}

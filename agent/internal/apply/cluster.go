@@ -23,6 +23,8 @@ type cluster struct {
 	admin                   string
 	protected               []string
 	head                    ledger.Head
+	// onlyRevokes is true for a call that can only take access away.
+	onlyRevokes bool
 
 	system, started string
 	timeline        int

@@ -21,7 +21,7 @@ func (r *run) full() bool {
 
 // Curb carries out only expiry and locks. It is for when there is no release, one that Apply has refused, or one that only observes.
 func (e *Engine) Curb(ctx context.Context, release wire.Release) (states.Result, error) {
-	return e.run(ctx, forEndings(release), func(r *run, ctx context.Context) error {
+	return e.run(ctx, forEndings(release), true, func(r *run, ctx context.Context) error {
 		r.release.Generation = wire.Generation{}
 		r.release.Desired = r.endable(release)
 		if err := r.takeTurn(ctx); err != nil {

@@ -38,6 +38,7 @@ type Ending struct {
 // neither the ledger's lock, nor another database, nor a standby. The events go into the ledger together with the orders.
 func (e *Engine) EndAccess(ctx context.Context, release wire.Release, since time.Time, events ...audit.Event) (ending Ending, err error) {
 	err = e.briefly(ctx, func(ctx context.Context, c *cluster, conn *pgx.Conn) error {
+		c.onlyRevokes = true
 		if err := c.mayWrite(ctx); err != nil || c.isIdleFor(release) {
 			return err
 		}
@@ -62,7 +63,7 @@ func (e *Engine) EndAccess(ctx context.Context, release wire.Release, since time
 
 // EndGrants revokes the expired grants of one database. It needs neither the ledger's lock nor another database.
 func (e *Engine) EndGrants(ctx context.Context, release wire.Release, database string) (states.Result, error) {
-	return e.run(ctx, forEndings(release), func(r *run, ctx context.Context) error {
+	return e.run(ctx, forEndings(release), true, func(r *run, ctx context.Context) error {
 		if !r.head.HasOrders() {
 			return nil
 		}

@@ -31,7 +31,7 @@ type Config struct {
 	// session's own role, and Patroni's usual replicator and rewind_user.
 	ProtectedRoles []string
 	Logger         *slog.Logger
-	// Leads, if set, says why this node must not write now, or is nil.
+	// Leads, if set, says why this node must not write now, or is nil. The reason may be a RevokeOnly.
 	Leads func(context.Context) error
 	// MaxBacklog is how many events may wait in the ledger before changes stop: DefaultBacklog.
 	MaxBacklog int
@@ -56,6 +56,12 @@ type Engine struct {
 
 // ErrNotPrimary is returned by Apply on a server that is in recovery, or that Config.Leads speaks against.
 var ErrNotPrimary = errors.New("the server is a standby; changes are made on the primary")
+
+// RevokeOnly is the answer of Config.Leads on a primary that may or may not be the leader. Locks and
+// expiry are still carried out there: they must not wait, and do no harm on a primary that has been replaced.
+type RevokeOnly struct{ Reason string }
+
+func (r RevokeOnly) Error() string { return r.Reason }
 
 // Refusal is a release that was not acted on.
 type Refusal struct {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/sha256"
 	"encoding/base32"
+	"errors"
 	"fmt"
 	"time"
 
@@ -20,6 +21,8 @@ type Server struct {
 	// Primary is true where the engine may write. NotPrimary says why it may not, on a server that is not in recovery.
 	Primary    bool
 	NotPrimary string
+	// RevokeOnly is true where it may only carry out locks and expiry.
+	RevokeOnly bool
 	// Version is server_version_num, such as 150004.
 	Version int
 	// System is the identifier that initdb gave the cluster. Timeline is 0 in recovery.
@@ -47,7 +50,7 @@ func (e *Engine) Probe(ctx context.Context) (server Server, err error) {
 	})
 	if server.Primary {
 		if err := e.config.Leads(ctx); err != nil {
-			server.Primary, server.NotPrimary = false, err.Error()
+			server.Primary, server.NotPrimary, server.RevokeOnly = false, err.Error(), errors.As(err, new(RevokeOnly))
 		}
 	}
 	return server, err
@@ -97,7 +100,7 @@ func (c *cluster) mayWrite(ctx context.Context) error {
 	if c.standby {
 		return ErrNotPrimary
 	}
-	if err := c.config.Leads(ctx); err != nil {
+	if err := c.config.Leads(ctx); err != nil && (!c.onlyRevokes || !errors.As(err, new(RevokeOnly))) {
 		return deposed{err}
 	}
 	return nil

@@ -28,6 +28,8 @@ type State struct {
 	Leads    bool
 	// Why tells people why the node does not lead.
 	Why string
+	// MayLead is true in place of Leads where Patroni cannot tell whether this primary is the leader.
+	MayLead bool
 }
 
 // findAPI goes by restapi.listen, as connect_address can be a name that moves between nodes.
@@ -83,13 +85,18 @@ func (m *Member) Ask(ctx context.Context) (State, error) {
 		answer.Role = "primary"
 	}
 	why := m.whyNot(status, answer)
-	return State{Role: answer.Role, State: answer.State, Timeline: answer.Timeline, Paused: answer.Pause, Leads: why == "", Why: why}, nil
+	return State{Role: answer.Role, State: answer.State, Timeline: answer.Timeline, Paused: answer.Pause, Leads: why == "", Why: why, MayLead: why == whyUnsure}, nil
 }
+
+// whyUnsure is for the one case in which Patroni answers 200 on every primary, also on one that has been replaced.
+const whyUnsure = "Patroni is paused and cannot see the leader lock in its DCS, so it cannot tell whether this primary leads; only locks and expiry are carried out"
 
 type answer struct {
 	Role, State string
 	Timeline    int
 	Pause       bool
+	// Unlocked is true if no member holds the leader lock, or the DCS cannot be read.
+	Unlocked bool `json:"cluster_unlocked"`
 	// Older versions give no name.
 	Patroni struct{ Scope, Name label }
 }
@@ -131,6 +138,8 @@ func (m *Member) whyNot(status int, a answer) string {
 		return "this is a standby cluster, which gets its changes from the cluster that it follows"
 	case a.State != "running":
 		return fmt.Sprintf("Patroni says that PostgreSQL's state is %q", a.State)
+	case status == http.StatusOK && a.Role == "primary" && a.Pause && a.Unlocked:
+		return whyUnsure
 	case status == http.StatusOK && a.Role == "primary":
 		return ""
 	case status == http.StatusOK:

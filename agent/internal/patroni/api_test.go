@@ -26,8 +26,13 @@ func TestOnlyAFinishedPromotionLeads(t *testing.T) {
 		status     int
 		body, want string
 	}{
-		{200, `{"state": "running", "role": "master", "timeline": 3, "patroni": {"scope": "shop"}}`, "{primary running 3 false true }"},
-		{200, `{"state": "running", "role": "primary", "timeline": null, "pause": true, "patroni": {"scope": "shop", "name": 1}}`, "{primary running 0 true true }"},
+		{200, `{"state": "running", "role": "master", "timeline": 3, "patroni": {"scope": "shop"}}`, "{primary running 3 false true  false}"},
+		{200, `{"state": "running", "role": "primary", "timeline": null, "pause": true, "patroni": {"scope": "shop", "name": 1}}`, "{primary running 0 true true  false}"},
+		// Without a pause, 200 with no DCS means that failsafe mode has the word of every member.
+		{200, `{"state": "running", "role": "primary", "cluster_unlocked": true, "failsafe_mode_is_active": true}`, "false true  false}"},
+		{200, `{"state": "running", "role": "master", "pause": true, "cluster_unlocked": true}`, "true false " + whyUnsure + " true}"},
+		{503, `{"state": "running", "role": "master", "pause": true, "cluster_unlocked": true}`, "does not hold the leader lock false}"},
+		{200, `{"state": "running", "role": "primary", "pause": true, "cluster_unlocked": true, "patroni": {"scope": "other"}}`, `not to "shop" false}`},
 		{200, `{"state": "running", "role": "replica"}`, "false Patroni has not finished promoting"},
 		{200, `{"state": "stopping", "role": "master"}`, `false Patroni says that PostgreSQL's state is "stopping"`},
 		{200, `{"state": "running", "role": "standby_leader"}`, "false this is a standby cluster"},
@@ -48,7 +53,7 @@ func TestOnlyAFinishedPromotionLeads(t *testing.T) {
 			t.Fatal(err)
 		}
 		state, err := m.Ask(t.Context())
-		if got := fmt.Sprint(state, err); !strings.Contains(got, c.want) || strings.Contains(got, "hunter2") || state.Leads != strings.HasSuffix(c.want, "true }") {
+		if got := fmt.Sprint(state, err); !strings.Contains(got, c.want) || strings.Contains(got, "hunter2") || state.Leads != strings.HasSuffix(c.want, "true  false}") {
 			t.Errorf("%d %s gives %s, want %s", c.status, c.body, got, c.want)
 		}
 		server.Close()
