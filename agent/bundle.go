@@ -62,7 +62,7 @@ func (a *Agent) planBundle(ctx context.Context, _ mtls.Identity, sealed wire.Sea
 func (a *Agent) applyBundle(ctx context.Context, _ mtls.Identity, sealed wire.Sealed) (*states.Result, error) {
 	a.applying.Lock()
 	defer a.applying.Unlock()
-	release, err := a.keep(sealed)
+	release, err := a.keep(ctx, sealed)
 	if err != nil {
 		a.refuse(release, err)
 		return nil, err
@@ -83,9 +83,12 @@ func (a *Agent) applyBundle(ctx context.Context, _ mtls.Identity, sealed wire.Se
 	return nil, err // An empty result would say that there was nothing to do.
 }
 
-func (a *Agent) keep(sealed wire.Sealed) (wire.Release, error) {
+func (a *Agent) keep(ctx context.Context, sealed wire.Sealed) (wire.Release, error) {
 	release, err := a.recipient.Open(sealed, wire.ToApply)
 	if err != nil {
+		return release, err
+	}
+	if err := a.engine.CheckCopy(ctx); err != nil {
 		return release, err
 	}
 	held := a.heldRelease()

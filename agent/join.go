@@ -42,10 +42,10 @@ dsn: %q
 
 // JoinOptions are those of `pgpillar-agent join`. What is empty comes from ConfigFile, or has a default.
 type JoinOptions struct {
-	ConfigFile, StateDir string
-	Patroni              string
-	Standalone           bool
-	DSN, Name            string
+	ConfigFile, StateDir  string
+	Patroni, StandbyScope string
+	Standalone            bool
+	DSN, Name             string
 }
 
 // Joined is how a node stands after it has asked.
@@ -117,14 +117,15 @@ func (o JoinOptions) config(master string) (c Config, fresh bool, err error) {
 	c = Config{StateDir: cmp.Or(o.StateDir, defaultStateDir), Standalone: o.Standalone, DSN: cmp.Or(o.DSN, "dbname=postgres")}
 	c.Endpoint, c.SealKeyFile = wire.EndpointIn(master, c.StateDir), filepath.Join(c.StateDir, "seal-key.pem")
 	if !c.Standalone {
-		c.Patroni.ConfigFile = cmp.Or(o.Patroni, defaultPatroni)
+		c.Patroni = PatroniConfig{ConfigFile: cmp.Or(o.Patroni, defaultPatroni), StandbyScope: o.StandbyScope}
 	}
 	return c, true, nil
 }
 
 func (o JoinOptions) contradicts(c Config) bool {
 	differs := func(flag, key string) bool { return flag != "" && flag != key }
-	return differs(o.StateDir, c.StateDir) || differs(o.Patroni, c.Patroni.ConfigFile) || differs(o.DSN, c.DSN) || o.Standalone && !c.Standalone
+	return differs(o.StateDir, c.StateDir) || differs(o.Patroni, c.Patroni.ConfigFile) || differs(o.DSN, c.DSN) ||
+		differs(o.StandbyScope, c.Patroni.StandbyScope) || o.Standalone && !c.Standalone
 }
 
 // identity takes the name from the flag, an earlier certificate, Patroni or the host, in that order.
@@ -137,9 +138,10 @@ func (c Config) identity(cluster, name string) (id mtls.Identity, err error) {
 		} else if err != nil {
 			return id, fmt.Errorf("%w; name Patroni's configuration with --patroni FILE, or pass --standalone if there is none", err)
 		}
-		if own = member.Name; member.Scope != cluster {
-			return id, fmt.Errorf("the token is for the cluster %q, and this node's Patroni scope is %q; make a token for its scope", cluster, member.Scope)
+		if err := member.CheckScope(cluster, c.Patroni.StandbyScope); err != nil {
+			return id, err
 		}
+		own = member.Name
 	}
 	earlier, unenrolled := c.TLS.Holder()
 	id, err = mtls.ParseIdentity(string(mtls.Agent) + "/" + cluster + "/" + cmp.Or(name, earlier.Name, own))
@@ -153,6 +155,9 @@ func (c Config) write(file string) error {
 	leader := "# No Patroni manages this server, so the agent writes whenever it is not in recovery.\nstandalone: true"
 	if !c.Standalone {
 		leader = fmt.Sprintf("# The agent writes only while this Patroni calls its node the leader.\npatroni:\n  config_file: %q", c.Patroni.ConfigFile)
+	}
+	if scope := c.Patroni.StandbyScope; scope != "" {
+		leader += fmt.Sprintf("\n  standby_scope: %q", scope)
 	}
 	text := fmt.Appendf(nil, joinedTemplate, c.Master, c.TLS.CAFile, c.TLS.CertFile, c.TLS.KeyFile, c.SigningKeyFile, c.SealKeyFile, c.StateDir, leader, c.DSN)
 	if err := os.MkdirAll(filepath.Dir(file), 0o755); err != nil {

@@ -26,9 +26,10 @@ func (c Config) openServer(node mtls.Identity, log *slog.Logger) (member *patron
 		if member, err = patroni.Open(c.Patroni); err != nil {
 			return nil, nil, err
 		}
-		if member.Scope != node.Cluster {
-			return nil, nil, fmt.Errorf("this node's Patroni scope is %q, and its certificate is for the cluster %q; enrol it under its scope", member.Scope, node.Cluster)
+		if err := member.CheckScope(node.Cluster, c.Patroni.StandbyScope); err != nil {
+			return nil, nil, err
 		}
+		config.IsCopy = member.Scope != node.Cluster
 		if !strings.Contains(c.DSN, "://") {
 			config.DSN = member.DSN() + " " + c.DSN // Of two equal keywords the later counts.
 		}

@@ -2,6 +2,7 @@ package test
 
 import (
 	"fmt"
+	"os"
 	"os/exec"
 	"path/filepath"
 	"strconv"
@@ -48,10 +49,13 @@ func TestAPatroniCluster(t *testing.T) {
 	f.aPromotedAgentConvergesWithNoMaster()
 }
 
-func (f *patroniFleet) join(name string, member *testbed.PatroniMember) {
+func (f *patroniFleet) join(name string, member *testbed.PatroniMember, settings ...string) {
 	n := &node{Postgres: member.Postgres, t: f.t, dir: f.issue("agent/a/"+name, "--patroni", member.Config, "--dsn", "user=agent")}
 	n.configure("127.0.0.1:9471", "127.0.0.1:0")
 	n.configure("interval: 1m", "interval: 1h")
+	for _, setting := range settings {
+		n.configure("(?m)^patroni:", "patroni:\n  "+setting)
+	}
 	n.start()
 	f.nodes[member] = n
 }
@@ -247,11 +251,12 @@ func TestAPromotedStandbyClusterTakesOver(t *testing.T) {
 	f := &patroniFleet{startFleet(t, twoClusters()), testbed.StartPatroni(t, "a", 1), map[*testbed.PatroniMember]*node{}}
 	home := f.patroni.Leader()
 	home.SQL("postgres", "CREATE ROLE agent LOGIN SUPERUSER")
-	elsewhere := f.patroni.StartStandbyCluster(t, "a", logAgent)
+	elsewhere := f.patroni.StartStandbyCluster(t, "a-dr", logAgent)
 	standby := elsewhere.Leader()
 	f.join("home", home)
-	f.join("elsewhere", standby)
+	f.join("elsewhere", standby, "standby_scope: a-dr")
 	f.awaitEverywhere()
+	f.aStandbyScopeAdmitsNoOtherCluster(standby)
 
 	t.Log("A commit and a lock come while the first site is lost.")
 	f.nodes[home].agent.Kill()
@@ -271,6 +276,22 @@ func TestAPromotedStandbyClusterTakesOver(t *testing.T) {
 	f.want(0, "audit", "verify")
 	f.wantEachEventOnce()
 	f.aPauseWithNoDCSOnlyEndsAccess(elsewhere)
+}
+
+// aStandbyScopeAdmitsNoOtherCluster enrols a server that follows a for the cluster b.eu, which is a mistake.
+func (f *patroniFleet) aStandbyScopeAdmitsNoOtherCluster(standby *testbed.PatroniMember) {
+	f.addNode("b.eu")
+	f.await("b.eu", wire.StateConverged)
+	wrong := &node{Postgres: standby.Postgres, t: f.t, dir: f.t.TempDir()}
+	f.fleet.join(0, wrong.dir, f.token("b.eu"), "--patroni", standby.Config, "--standby-scope", "a-dr", "--name", "wrong", "--dsn", "user=agent")
+	f.want(0, "key", "accept", "agent/b.eu/wrong")
+	wrong.configure("(?m)^patroni:", "http: {listen: '127.0.0.1:0'}\npatroni:")
+	wrong.start()
+	awaitLog(f.t, wrong.agent, `bundle refused.*no copy of its cluster`)
+	if _, err := os.Stat(filepath.Join(wrong.dir, "bundle")); err == nil || agentWrites(standby) > 0 {
+		f.t.Errorf("the node kept the bundle (%v), or sent one of %d writes", err, agentWrites(standby))
+	}
+	wrong.agent.Stop()
 }
 
 func (f *patroniFleet) aPauseWithNoDCSOnlyEndsAccess(cluster *testbed.Patroni) {

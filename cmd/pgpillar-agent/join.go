@@ -32,11 +32,13 @@ input, which keeps it out of ps. Running this again keeps the keys and the confi
 	flags.StringVar(&options.ConfigFile, "config", "/etc/pgpillar/agent.yaml", "the configuration `FILE` to write")
 	flags.StringVar(&options.StateDir, "state-dir", "", "`DIR` for the keys and the state (default /var/lib/pgpillar-agent)")
 	flags.StringVar(&options.Patroni, "patroni", "", "Patroni's configuration `FILE` (default /etc/patroni/config.yml)")
+	flags.StringVar(&options.StandbyScope, "standby-scope", "", "this node is in a standby cluster of the token's cluster, which has this Patroni `SCOPE`")
 	flags.BoolVar(&options.Standalone, "standalone", false, "this PostgreSQL has no Patroni")
 	flags.StringVar(&options.DSN, "dsn", "", "`DSN` by which the agent reaches PostgreSQL (default dbname=postgres)")
 	flags.StringVar(&options.Name, "name", "", "the `NODE`'s name (default: Patroni's name, or the host's)")
 	format := flags.String("format", "text", "how to print the result: `text|json`")
 	cmd.MarkFlagsMutuallyExclusive("patroni", "standalone")
+	cmd.MarkFlagsMutuallyExclusive("standby-scope", "standalone")
 
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		if *format != "text" && *format != "json" {

@@ -63,8 +63,10 @@ func (c *cluster) identify(ctx context.Context, conn *pgx.Conn) (err error) {
 	c.protected = append([]string{"postgres", "replicator", "rewind_user", bootstrap, c.admin}, c.config.ProtectedRoles...)
 	slices.Sort(c.protected)
 	c.protected = slices.Compact(c.protected)
-	c.head, err = ledger.ReadHead(ctx, conn)
-	return err
+	if c.head, err = ledger.ReadHead(ctx, conn); err != nil {
+		return err
+	}
+	return c.checkCopy()
 }
 
 // bounded ends a wait that the server's own timeout has failed to end.

@@ -33,6 +33,9 @@ type Config struct {
 	Logger         *slog.Logger
 	// Leads, if set, says why this node must not write now, or is nil. The reason may be a RevokeOnly.
 	Leads func(context.Context) error
+	// IsCopy says that only its ledger shows the server to be Cluster, as in a standby cluster under a scope of
+	// its own. The engine then never makes a ledger or takes one over, and returns ErrNotACopy instead.
+	IsCopy bool
 	// MaxBacklog is how many events may wait in the ledger before changes stop: DefaultBacklog.
 	MaxBacklog int
 

@@ -17,13 +17,17 @@ import (
 	"strings"
 )
 
-// Settings is the patroni key of agent.yaml. All but ConfigFile override what that file says.
+// Settings is the patroni key of agent.yaml.
 type Settings struct {
 	ConfigFile string `yaml:"config_file"`
-	URL        string `yaml:"url"`
-	CAFile     string `yaml:"ca_file"`
-	CertFile   string `yaml:"cert_file"`
-	KeyFile    string `yaml:"key_file"`
+	// StandbyScope is the scope of a standby cluster, where that is not the name of the cluster that it follows.
+	StandbyScope string `yaml:"standby_scope"`
+
+	// The rest override what ConfigFile says.
+	URL      string `yaml:"url"`
+	CAFile   string `yaml:"ca_file"`
+	CertFile string `yaml:"cert_file"`
+	KeyFile  string `yaml:"key_file"`
 }
 
 // Member is the Patroni on this node.
@@ -69,6 +73,19 @@ func Open(s Settings) (*Member, error) {
 		return nil, err
 	}
 	return m, nil
+}
+
+// CheckScope refuses a member that is not of the cluster. A standby cluster's scope must be named, and is never
+// guessed: a clone is often made as a standby cluster, and once it is promoted it must not get its source's releases.
+func (m *Member) CheckScope(cluster, standbyScope string) error {
+	switch {
+	case m.Scope == cluster, m.Scope == standbyScope:
+		return nil
+	case standbyScope != "":
+		return fmt.Errorf("this node's Patroni scope is %q, which is neither the cluster %q nor its standby scope %q", m.Scope, cluster, standbyScope)
+	}
+	return fmt.Errorf("this node's Patroni scope is %q, and its token or certificate is for the cluster %q; enrol it under its scope, "+
+		"or if it is a standby cluster of %[2]q, name that scope with `join --standby-scope` or patroni.standby_scope", m.Scope, cluster)
 }
 
 // DSN reaches the local PostgreSQL. It names no user, and never holds Patroni's password.

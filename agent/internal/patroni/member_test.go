@@ -129,6 +129,20 @@ func TestTheSourcesRankAsForPatroni(t *testing.T) {
 	}
 }
 
+func TestAScopeIsTheClustersOrItsNamedStandbys(t *testing.T) {
+	for _, c := range []struct{ scope, standbyScope, want string }{
+		{"shop", "", "<nil>"},
+		{"shop", "shop-dr", "<nil>"},
+		{"shop-dr", "shop-dr", "<nil>"},
+		{"shop-dr", "", "--standby-scope"},
+		{"staging", "shop-dr", `scope is "staging", which is neither`},
+	} {
+		if got := fmt.Sprint((&Member{Scope: c.scope}).CheckScope("shop", c.standbyScope)); !strings.Contains(got, c.want) {
+			t.Errorf("%+v gives %s", c, got)
+		}
+	}
+}
+
 func TestACitusFormationIsRefused(t *testing.T) {
 	for overlay, refused := range map[string]bool{
 		"citus: {group: 0, database: citus}": true, "citus: {group: 2, database: citus}": true, "citus: {database: citus}": true,
