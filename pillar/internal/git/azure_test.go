@@ -60,7 +60,6 @@ func TestAServerThatDemandsMultiACKSendsOnlyWhatIsNew(t *testing.T) {
 				t.Errorf("the cache grew from %d to %d bytes", cloned, size)
 			}
 			t.Log("And then none of them.")
-			source.Git("commit", "--quiet", "--amend", "--message", "Again")
 			source.Git("reset", "--hard", source.Git("commit-tree", "-m", "Anew", "HEAD^{tree}"))
 			source.Git("reflog", "expire", "--expire=now", "--all")
 			source.Git("gc", "--quiet", "--prune=now")
