@@ -6,7 +6,7 @@ import "github.com/pgpillar/pgpillar/pillar/internal/git"
 type RepositoryConfig = git.Config
 
 // Repository is a cache of the pillar's git repository, with the methods Fetch, Branch,
-// Resolve, Descends, Merged and Beyond. It is safe for concurrent use, and needs no git program.
+// Resolve, Descends, Merged, Combines and Beyond. It is safe for concurrent use, and needs no git program.
 type Repository = git.Repository
 
 // Commit is one version of the pillar. Its Files stay readable after a force push.

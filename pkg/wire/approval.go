@@ -19,6 +19,8 @@ type Approval struct {
 	// Unattributed are the commits whose authors could not be established.
 	Unattributed []Unattributed `json:"unattributed,omitempty"`
 	Seats        []Seat         `json:"seats"`
+	// Ignored says why approvals on the forge do not count, where their account is not the one that fleet.yaml means.
+	Ignored []string `json:"ignored,omitempty"`
 }
 
 // Unattributed is a commit that someone must vouch for.

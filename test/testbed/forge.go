@@ -32,6 +32,7 @@ type Forge struct {
 	repo     *GitRepo
 	mu       sync.Mutex
 	requests []*forgeRequest
+	accounts forgeAccounts
 	calls    int
 	refusal  int
 }
@@ -75,9 +76,27 @@ func (f *Forge) Add(request ForgeRequest) string {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	f.requests = append(f.requests, added)
-	added.number = len(f.requests)
+	added.number, added.accounts = len(f.requests), map[string]*forgeAccount{}
+	for _, login := range added.logins() {
+		added.accounts[login] = f.accounts.claim(login)
+	}
 	added.url = fmt.Sprintf("https://%s.example.com/%s/requests/%d", f.Kind, f.Project, added.number)
 	return added.url
+}
+
+// AddStack records a stack of GitHub's pull requests, from the bottom up. Each but the first aims at the one below it.
+func (f *Forge) AddStack(requests ...ForgeRequest) (urls []string) {
+	f.repo.t.Helper()
+	for _, request := range requests {
+		urls = append(urls, f.Add(request))
+	}
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	stack := slices.Clone(f.requests[len(f.requests)-len(requests):])
+	for _, request := range stack {
+		request.stack = stack
+	}
+	return urls
 }
 
 // Refuse answers every call with an HTTP status, until it is given zero.
@@ -124,7 +143,7 @@ func (f *Forge) associated(describe func(*forgeRequest) object) func(string, []s
 	return func(commit string, _ []string) any {
 		var found []object
 		for _, request := range f.requests {
-			if slices.Contains(request.commits, commit) || slices.Contains(request.landed, commit) {
+			if slices.Contains(request.commits, commit) || slices.Contains(request.landed, commit) && (commit == request.Commit || !request.Rebased || request.Train) {
 				found = append(found, describe(request))
 			}
 		}

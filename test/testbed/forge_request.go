@@ -2,6 +2,8 @@ package testbed
 
 import (
 	"cmp"
+	"fmt"
+	"slices"
 	"strings"
 	"time"
 )
@@ -25,6 +27,8 @@ type ForgeRequest struct {
 	OpenedBy string
 	// PushedBy pushed the head, by default OpenedBy.
 	PushedBy string
+	// BegunBy pushed the first commit, and so made the branch, before the request was opened.
+	BegunBy string
 	// CommittedBy owns the address in the commits, by default OpenedBy. GitLab does not tell.
 	CommittedBy string
 
@@ -39,6 +43,18 @@ type ForgeRequest struct {
 	ForcePushed bool
 	// Retargeted changes the target branch after all approvals.
 	Retargeted bool
+	// TargetDeleted does so as GitLab does by itself, when the old target is merged and deleted.
+	TargetDeleted bool
+	// EarlierBase is the merge base on GitLab until after all approvals. No note tells of its change.
+	EarlierBase string
+	// Rebased says that GitLab made Commit by an automatic rebase, of which it records only that last commit. With Train it records all.
+	Rebased, Train bool
+	// HiddenNote keeps GitLab's note of the last push from the token, as a mention of another project in a commit's title does.
+	HiddenNote bool
+	// NoEvent leaves the last push out of GitLab's events and GitHub's activity.
+	NoEvent bool
+	// FromFork puts the request's branch in a fork that the token cannot read.
+	FromFork bool
 	// Open leaves the request unmerged, and OtherProject aims it at a fork.
 	Open, OtherProject bool
 	// Undated leaves out the time of approvals, as older versions of GitLab do.
@@ -54,6 +70,7 @@ const (
 	requestedChanges
 	commented
 	retargeted
+	targetDeleted
 )
 
 type forgeEvent struct {
@@ -68,6 +85,9 @@ type forgeRequest struct {
 	ForgeRequest
 	number int
 	url    string
+	// accounts are those that had each login when the request was made.
+	accounts map[string]*forgeAccount
+	stack    []*forgeRequest
 	// commits are the request's own, and landed those that its merge put on the first-parent line.
 	commits, landed []string
 	parents         []string
@@ -119,7 +139,40 @@ func (r *forgeRequest) play() {
 	if r.Retargeted {
 		add(retargeted, r.OpenedBy)
 	}
+	if r.TargetDeleted {
+		add(targetDeleted, r.OpenedBy)
+	}
 	r.merged = now.Add(time.Minute)
+}
+
+func (r *forgeRequest) logins() []string {
+	logins := []string{r.CommittedBy, r.BegunBy, "web-flow"}
+	for _, event := range r.events {
+		logins = append(logins, event.by)
+	}
+	return slices.DeleteFunc(logins, func(login string) bool { return login == "" })
+}
+
+// recordedPushes are the newest first.
+func (r *forgeRequest) recordedPushes() (pushes []forgeEvent) {
+	for _, event := range slices.Backward(r.events) {
+		if event.action == pushed && (!r.NoEvent || event.head != r.Head) {
+			pushes = append(pushes, event)
+		}
+	}
+	if r.BegunBy != "" {
+		pushes = append(pushes, forgeEvent{pushed, r.BegunBy, r.commits[len(r.commits)-1], r.opened.Add(-time.Hour)})
+	}
+	return pushes
+}
+
+func (r *forgeRequest) source() string { return fmt.Sprintf("change/%d", r.number) }
+
+func (r *forgeRequest) sourceID() int {
+	if r.FromFork {
+		return otherForgeID
+	}
+	return forgeID
 }
 
 func (r *forgeRequest) projectID() int {

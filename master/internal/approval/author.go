@@ -1,6 +1,7 @@
 package approval
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -23,9 +24,11 @@ type Commit struct {
 	// Approvers approved the pull request at URL.
 	Approvers []string
 	URL       string
+	// Ignored says why other approvals of it do not count, where fleet.yaml may be out of date.
+	Ignored []string
 	// Teams own what the commit changed. Nil is any.
 	Teams []string
-	// Suspects could be authors too: who vouched, and who could be behind an account that fleet.yaml does not list.
+	// Suspects could be authors too, such as who vouched.
 	Suspects []string
 }
 
@@ -34,15 +37,18 @@ type Witness struct {
 	Board
 	Repository *pillar.Repository
 	Signers    *pillar.Signers
-	// Forge may be nil.
-	Forge *forge.Client
+	// Forge may be nil, and Accounts with it.
+	Forge    *forge.Client
+	Accounts *Accounts
 	// Vouched gives the authors that platform approvers have named for a commit, and who did.
 	Vouched func(commit string) (authors, vouchers []string)
 }
 
-// Attest gathers what the forge, signatures and people's word say of a commit on the branch.
-func (w Witness) Attest(ctx context.Context, step Step) Commit {
+// Attest gathers what the forge, signatures and people's word say of a commit on the branch. The merge of
+// a stack of requests gives one Commit for each, since each needs its own approvals. The first has all authors.
+func (w Witness) Attest(ctx context.Context, step Step) []Commit {
 	c := Commit{ID: step.ID}
+	var reviews []Commit
 	var err error
 	switch {
 	case step.Opaque != "":
@@ -54,7 +60,7 @@ func (w Witness) Attest(ctx context.Context, step Step) Commit {
 			err = w.addSigners(parts, &c)
 		}
 	default:
-		err = w.attest(ctx, step.Commit, &c)
+		reviews, err = w.attest(ctx, step, &c)
 	}
 	authors, vouchers := w.Vouched(c.ID)
 	if c.Authors = append(c.Authors, authors...); err != nil && authors == nil {
@@ -62,36 +68,47 @@ func (w Witness) Attest(ctx context.Context, step Step) Commit {
 	}
 	// Whoever vouches could be naming another for their own commit.
 	c.Suspects = append(c.Suspects, vouchers...)
-	return c
+	if len(reviews) == 0 {
+		return []Commit{c}
+	}
+	c.URL, c.Approvers, c.Ignored = reviews[0].URL, reviews[0].Approvers, reviews[0].Ignored
+	return append([]Commit{c}, reviews[1:]...)
 }
 
-func (w Witness) attest(ctx context.Context, commit pillar.Commit, c *Commit) error {
-	side, clean, err := w.Repository.Merged(commit)
+// attest adds the authors to c, and returns the review of each request. The error says why there may be more authors.
+func (w Witness) attest(ctx context.Context, step Step, c *Commit) (reviews []Commit, _ error) {
+	side, clean, err := w.Repository.Merged(step.Commit)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	unsigned := w.addSigners(append(side, commit), c)
+	unsigned := w.addSigners(append(side, step.Commit), c)
 	if w.Forge == nil {
-		return unsigned
+		return nil, unsigned
 	}
-	request, err := w.Forge.Merged(ctx, commit.ID, w.Repository.Branch())
+	requests, err := w.requests(ctx, step)
 	switch {
 	case err != nil:
-		return fmt.Errorf("asking the forge: %w", err)
-	case request == nil && unsigned != nil:
-		return fmt.Errorf("no merged request brought it, and %w", unsigned)
-	case request == nil:
-		return nil
+		return nil, err
+	case len(requests) == 0 && unsigned != nil:
+		return nil, fmt.Errorf("no merged request brought it, and %w", unsigned)
+	case len(requests) == 0:
+		return nil, nil
 	}
-	w.addRequest(request, c)
-	if clean {
-		return nil
+	var unknown error
+	for _, request := range requests {
+		review, err := w.review(ctx, request)
+		review.ID, unknown = c.ID, cmp.Or(unknown, err)
+		if !clean {
+			review.Approvers = nil
+		}
+		c.Authors, reviews = append(c.Authors, review.Authors...), append(reviews, review)
 	}
-	c.Approvers = nil
-	if _, err := w.Signers.Signer(commit); err != nil {
-		return fmt.Errorf("the merge holds changes that its request did not, and %w", err)
+	if !clean {
+		if _, err := w.Signers.Signer(step.Commit); err != nil {
+			return reviews, fmt.Errorf("the merge holds changes that its request did not, and %w", err)
+		}
 	}
-	return nil
+	return reviews, unknown
 }
 
 func (w Witness) addSigners(parts []pillar.Commit, c *Commit) (unsigned error) {
@@ -119,22 +136,28 @@ func (w Witness) addSigner(commit pillar.Commit, c *Commit) error {
 	return err
 }
 
-func (w Witness) addRequest(request *forge.Request, c *Commit) {
-	kind := w.Forge.Kind()
+// review turns a request's accounts into people. Behind an account that is nobody's, such as a bot's, could be anyone.
+func (w Witness) review(ctx context.Context, request forge.Request) (c Commit, unknown error) {
 	c.URL = request.URL
-	for _, login := range request.Authors {
-		person := w.Fleet.PersonAt(kind, login)
-		if person == "" {
-			person = kind + ":" + login
-			c.Suspects = slices.DeleteFunc(w.everyone(), func(name string) bool { return w.Fleet.People[name].Logins[kind] != "" })
+	if request.Incomplete != "" {
+		unknown = fmt.Errorf("in %s, %s", request.URL, request.Incomplete)
+	}
+	for _, account := range request.Authors {
+		person, err := w.Accounts.Person(ctx, w.Fleet, account)
+		if err != nil {
+			person = w.Forge.Kind() + ":" + account.Login
+			unknown = cmp.Or(unknown, fmt.Errorf("%s is an author of %s, and %w", w.Accounts.describe(account), request.URL, err))
 		}
 		c.Authors = append(c.Authors, person)
 	}
-	for _, login := range request.Approvers {
-		if person := w.Fleet.PersonAt(kind, login); person != "" {
+	for _, account := range request.Approvers {
+		if person, err := w.Accounts.Person(ctx, w.Fleet, account); err == nil {
 			c.Approvers = append(c.Approvers, person)
+		} else if !errors.Is(err, errNotListed) {
+			c.Ignored = append(c.Ignored, fmt.Sprintf("an approval of %s does not count: %s %v", request.URL, w.Accounts.describe(account), err))
 		}
 	}
+	return c, unknown
 }
 
 // everyone lists those whom fleet.yaml gives a seat.

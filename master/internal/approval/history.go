@@ -19,6 +19,8 @@ type Step struct {
 	Since string
 	// Opaque, if set, says why the commit stands for a history that cannot be searched.
 	Opaque string
+	// Later are the commits from the head down to the one above this.
+	Later []pillar.Commit
 }
 
 // History finds what has changed some content since it was last put in force.
@@ -34,6 +36,7 @@ type History struct {
 func (h History) Steps(ctx context.Context, head pillar.Commit) (steps []Step, err error) {
 	defer func() { slices.Reverse(steps) }()
 	commit, content := head, h.ContentAt(head)
+	var later []pillar.Commit
 	for walked := 1; content != h.Content && ctx.Err() == nil; walked++ {
 		switch {
 		case commit.ID == h.Base || walked == 1 && !h.follows(commit.ID):
@@ -53,9 +56,9 @@ func (h History) Steps(ctx context.Context, head pillar.Commit) (steps []Step, e
 		_, clean, _ := h.Repository.Merged(commit)
 		earlier := h.ContentAt(parent)
 		if earlier != content || !clean {
-			steps = append(steps, Step{Commit: commit})
+			steps = append(steps, Step{Commit: commit, Later: slices.Clip(later)})
 		}
-		commit, content = parent, earlier
+		commit, content, later = parent, earlier, append(later, commit)
 	}
 	return steps, ctx.Err()
 }

@@ -62,6 +62,7 @@ func (b Board) Decide(change Change) *wire.Approval {
 	var barred []string
 	for _, commit := range change.Commits {
 		decision.Authors, barred = append(decision.Authors, commit.Authors...), append(barred, commit.Suspects...)
+		decision.Ignored = sortedSet(append(decision.Ignored, commit.Ignored...))
 		if commit.Unattributed != "" {
 			decision.Unattributed = append(decision.Unattributed, wire.Unattributed{Commit: commit.ID, Why: commit.Unattributed})
 		}

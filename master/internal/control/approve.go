@@ -36,7 +36,7 @@ func (c *Controller) board(rules *release.Rules) approval.Board {
 }
 
 func (c *Controller) witness(rules *release.Rules) approval.Witness {
-	return approval.Witness{Board: c.board(rules), Repository: c.Repository, Signers: rules.Signers, Forge: c.Forge, Vouched: func(commit string) (authors, vouchers []string) {
+	return approval.Witness{Board: c.board(rules), Repository: c.Repository, Signers: rules.Signers, Forge: c.Forge, Accounts: c.pinner.accounts, Vouched: func(commit string) (authors, vouchers []string) {
 		vouch, _ := c.Store.Vouches.Get(commit)
 		return vouch.Authors, vouch.By
 	}}

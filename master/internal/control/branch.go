@@ -150,6 +150,7 @@ func (c *Controller) settle(ctx context.Context, head *snapshot) {
 	before := c.currentBranch()
 	rules := c.judgeRules(ctx, head, before.rules.accepted)
 	c.noteRules(ctx, head, before.rules, rules)
+	c.pinner.follow(rules.accepted)
 	number := before.number
 	if head != before.head || rules.accepted != before.rules.accepted {
 		number = c.rollout.begin(rules.accepted)

@@ -69,6 +69,7 @@ type Controller struct {
 	secretUses secretUses
 	tallies    tallies
 	fleets     fleet.Cache
+	pinner     *pinner
 	// fetching keeps heads, rules and vouches from being accepted out of order.
 	fetching sync.Mutex
 
@@ -101,12 +102,15 @@ func New(ctx context.Context, config Config) (*Controller, error) {
 	}
 	var err error
 	c.orders, err = store.Load[ordersRecord](c.Store, "orders")
-	return c, errors.Join(err, c.loadOrigins(), c.loadSecretUses())
+	var pinErr error
+	c.pinner, pinErr = newPinner(config)
+	return c, errors.Join(err, pinErr, c.loadOrigins(), c.loadSecretUses())
 }
 
 // Start begins to follow the branch. Conn must be listening.
 func (c *Controller) Start() {
 	c.spawn(c.rollout.run)
+	c.spawn(c.pinner.run)
 	c.spawn(c.follow)
 }
 

@@ -64,15 +64,18 @@ func (c *cluster) commitsSince(ctx context.Context, d release.Docket, inForce st
 		return c.versionAt(ctx, commit, d.Revision).state
 	}}
 	steps, err := history.Steps(ctx, d.Revision.Commit)
-	commits, witness := make([]approval.Commit, len(steps)), c.witness(d.Rules)
-	for i, step := range steps {
-		commits[i] = witness.Attest(ctx, step)
-		// Its reviewers approved it under the policies of its own day.
-		if c.versionAt(ctx, step.Commit, d.Revision).policies != d.Rules.PolicyDigest {
-			commits[i].Approvers = nil
-		}
-		if len(steps) > 1 && len(commits[i].Approvers) > 0 {
-			commits[i].Teams = c.teamsAt(ctx, step.Commit, d.Rules)
+	var commits []approval.Commit
+	witness := c.witness(d.Rules)
+	for _, step := range steps {
+		for _, commit := range witness.Attest(ctx, step) {
+			// Its reviewers approved it under the policies of its own day.
+			if c.versionAt(ctx, step.Commit, d.Revision).policies != d.Rules.PolicyDigest {
+				commit.Approvers = nil
+			}
+			if len(steps) > 1 && len(commit.Approvers) > 0 {
+				commit.Teams = c.teamsAt(ctx, step.Commit, d.Rules)
+			}
+			commits = append(commits, commit)
 		}
 	}
 	return commits, err

@@ -108,7 +108,7 @@ func (c *Controller) proposeRules(ctx context.Context, head *snapshot, accepted,
 		}
 		change := approval.Change{Needs: []string{fleet.Platform}}
 		for _, step := range steps {
-			change.Commits = append(change.Commits, c.witness(accepted).Attest(ctx, step))
+			change.Commits = append(change.Commits, c.witness(accepted).Attest(ctx, step)...)
 		}
 		verdict = c.decide(rulesName, accepted, change, c.mac("rules %s %s", accepted.Digest(), proposed.Digest()))
 		if !verdict.Granted() {

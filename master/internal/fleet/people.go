@@ -2,6 +2,7 @@ package fleet
 
 import (
 	"io/fs"
+	"math"
 	"path"
 	"strings"
 
@@ -20,18 +21,24 @@ const (
 type Person struct {
 	// Logins are by the kind of forge, in lower case, since forges ignore case.
 	Logins map[string]string
+	// IDs are the numbers of those accounts, where fleet.yaml gives them. A number is enough without a login.
+	IDs map[string]int64
 	// SigningKeys are files of the repository.
 	SigningKeys []string
 }
 
-type account struct{ forge, login string }
+// account has a login or an id.
+type account struct {
+	forge, login string
+	id           int64
+}
 
 // NeedsApprovals tells whether any environment asks for approvals.
 func (f *Fleet) NeedsApprovals() bool { return f.needsApprovals }
 
-// PersonAt returns the person who has an account on a kind of forge, or "".
+// PersonAt returns the person who is listed with a login on a kind of forge, or "". Who has that login now is another matter.
 func (f *Fleet) PersonAt(forge, login string) string {
-	return f.accounts[account{forge, strings.ToLower(login)}]
+	return f.accounts[account{forge: forge, login: strings.ToLower(login)}]
 }
 
 func (f *Fleet) approverGroup(v form.Value) {
@@ -42,21 +49,28 @@ func (f *Fleet) approverGroup(v form.Value) {
 }
 
 func (f *Fleet) person(v form.Value) {
-	person := Person{Logins: map[string]string{}}
-	readLogin := func(v form.Value) {
-		login := strings.ToLower(strings.TrimPrefix(v.Word(), "@"))
-		if other := f.PersonAt(v.Key, login); other != "" {
+	name, person := v.Key, Person{Logins: map[string]string{}, IDs: map[string]int64{}}
+	claim := func(v form.Value, a account) {
+		if other := f.accounts[a]; other != "" {
 			v.Errorf("this account is also that of %q; one account cannot stand for two people", other)
-		}
-		person.Logins[v.Key] = login
-	}
-	v.Read(form.Fields{"gitlab": readLogin, "github": readLogin, "signing_keys": form.Into(&person.SigningKeys, form.List(keyFile))})
-	f.People[v.Key] = person
-	for forge, login := range person.Logins {
-		if login != "" {
-			f.accounts[account{forge, login}] = v.Key
+		} else if a.login != "" || a.id > 0 {
+			f.accounts[a] = name
 		}
 	}
+	readLogin := func(v form.Value) {
+		person.Logins[v.Key] = strings.ToLower(strings.TrimPrefix(v.Word(), "@"))
+		claim(v, account{forge: v.Key, login: person.Logins[v.Key]})
+	}
+	readID := func(v form.Value) {
+		forge := strings.TrimSuffix(v.Key, "_id")
+		person.IDs[forge] = int64(form.Int(1, math.MaxInt)(v))
+		claim(v, account{forge: forge, id: person.IDs[forge]})
+	}
+	v.Read(form.Fields{
+		"gitlab": readLogin, "github": readLogin, "gitlab_id": readID, "github_id": readID,
+		"signing_keys": form.Into(&person.SigningKeys, form.List(keyFile)),
+	})
+	f.People[name] = person
 }
 
 func keyFile(v form.Value) string {

@@ -194,3 +194,9 @@ func (r *refusal) Error() string {
 	}
 	return fmt.Sprintf("the server answered %d %s%s", r.status, http.StatusText(r.status), advice)
 }
+
+// isHidden tells whether the server said that something is not there, or not for this token.
+func isHidden(err error) bool {
+	refused, ok := errors.AsType[*refusal](err)
+	return ok && (refused.status == http.StatusNotFound || refused.status == http.StatusForbidden)
+}

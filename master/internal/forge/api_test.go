@@ -222,10 +222,10 @@ func TestKeepsOnlyAMergedRequestForGood(t *testing.T) {
 		t.Helper()
 		b.pass(wait)
 		got := "pushed"
-		if request, err := b.Merged(t.Context(), commit, "main"); err != nil {
+		if requests, err := b.Merged(t.Context(), commit, "main"); err != nil {
 			got = "error"
-		} else if request != nil {
-			got, request.Authors[0] = request.Authors[0], "changed by the caller"
+		} else if requests != nil {
+			got, requests[0].Authors[0].Login = requests[0].Authors[0].Login, "changed by the caller"
 		}
 		if got != want {
 			t.Errorf("got %s, want %s", got, want)

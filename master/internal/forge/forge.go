@@ -3,6 +3,7 @@ package forge
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net/url"
 	"regexp"
@@ -24,20 +25,30 @@ const (
 
 var fullHash = regexp.MustCompile(`^[0-9a-f]{40}$`)
 
+// ErrNoAccount says that nobody has a login.
+var ErrNoAccount = errors.New("no account has this login")
+
+// service is GitHub or GitLab.
+type service interface {
+	find(ctx context.Context, commit, branch string) ([]Request, error)
+	account(ctx context.Context, login string) (Account, error)
+}
+
 // Client is safe for concurrent use.
 type Client struct {
 	config  Config
-	find    func(ctx context.Context, commit, branch string) (*Request, error)
+	host    string
+	service service
 	now     func() time.Time
 	flights singleflight.Group
 	answers *lru.Cache[string, answer]
 }
 
 type answer struct {
-	request *Request
-	err     error
-	at      time.Time
-	// life is how long an answer without a request holds.
+	requests []Request
+	err      error
+	at       time.Time
+	// life is how long an answer holds that may yet change.
 	life time.Duration
 }
 
@@ -49,9 +60,9 @@ func newClient(config Config, now func() time.Time) (*Client, error) {
 	if err != nil {
 		return nil, fmt.Errorf("forge: %w", err)
 	}
-	c := &Client{config: config, now: now, find: github{api, "/repos/" + config.Project}.find}
+	c := &Client{config: config, host: origin(api.root), now: now, service: github{api, "/repos/" + config.Project}}
 	if config.Kind == GitLab {
-		c.find = gitlab{api, "/projects/" + url.PathEscape(config.Project)}.find
+		c.service = gitlab{api, "/projects/" + url.PathEscape(config.Project)}
 	}
 	c.answers, err = lru.New[string, answer](keptAnswers)
 	return c, err
@@ -60,10 +71,22 @@ func newClient(config Config, now func() time.Time) (*Client, error) {
 // Kind is GitHub or GitLab.
 func (c *Client) Kind() string { return c.config.Kind }
 
-// Merged returns the merged request that brought commit, which is on the first-parent line of branch,
-// onto that branch. It returns nil for a direct push, and for a merge commit that brings in anything but the
-// request's head. What files a merge commit holds, the forge does not check: ask pillar.Repository.Merged too.
-func (c *Client) Merged(ctx context.Context, commit, branch string) (*Request, error) {
+// Host names the server. An account's ID means nothing on another.
+func (c *Client) Host() string { return c.host }
+
+// Account returns the account that has a login now.
+func (c *Client) Account(ctx context.Context, login string) (Account, error) {
+	account, err := c.service.account(ctx, login)
+	if err == nil && account.ID == 0 {
+		err = ErrNoAccount
+	}
+	return account, err
+}
+
+// Merged returns the merged request that brought commit, which is on the first-parent line of branch, onto that
+// branch; for a stack that was merged at once, all its requests. It returns none for a direct push, and for a merge
+// commit that brings in anything else. The forge does not check a merge commit's files: ask pillar.Repository.Merged too.
+func (c *Client) Merged(ctx context.Context, commit, branch string) ([]Request, error) {
 	if !fullHash.MatchString(commit) || branch == "" {
 		return nil, fmt.Errorf("forge: %q on %q is not a full commit hash on a branch", commit, branch)
 	}
@@ -79,15 +102,18 @@ func (c *Client) Merged(ctx context.Context, commit, branch string) (*Request, e
 			return nil, ctx.Err()
 		}
 	}
-	if found.request == nil {
-		return nil, found.err
+	var requests []Request
+	for _, request := range found.requests {
+		requests = append(requests, request.clone())
 	}
-	return &Request{found.request.URL, slices.Clone(found.request.Authors), slices.Clone(found.request.Approvers)}, nil
+	return requests, found.err
 }
 
 func (c *Client) recall(key string) (found answer, fresh bool) {
 	found, ok := c.answers.Get(key)
-	return found, ok && (found.request != nil || c.now().Before(found.at.Add(found.life)))
+	// A forge records a push a moment after it happened, so a missing pusher may yet turn up.
+	final := len(found.requests) > 0 && !slices.ContainsFunc(found.requests, func(r Request) bool { return r.Incomplete != "" })
+	return found, ok && (final || c.now().Before(found.at.Add(found.life)))
 }
 
 func (c *Client) lookUp(ctx context.Context, key, commit, branch string) answer {
@@ -97,11 +123,11 @@ func (c *Client) lookUp(ctx context.Context, key, commit, branch string) answer 
 	}
 	ctx, cancel := context.WithTimeout(ctx, lookupTimeout)
 	defer cancel()
-	request, err := c.find(ctx, commit, branch)
+	requests, err := c.service.find(ctx, commit, branch)
 	if err != nil {
-		request, err = nil, fmt.Errorf("%s project %s: %w", c.config.Kind, c.config.Project, err)
+		requests, err = nil, fmt.Errorf("%s project %s: %w", c.config.Kind, c.config.Project, err)
 	}
-	found := answer{request, err, c.now(), min(max(2*last.life, firstRecheck), lastRecheck)}
+	found := answer{requests, err, c.now(), min(max(2*last.life, firstRecheck), lastRecheck)}
 	c.answers.Add(key, found)
 	return found
 }

@@ -229,6 +229,7 @@ func Waits(a *wire.Approval, command string) (lines []string) {
 	}
 	if open := OpenSeats(a); open != "" {
 		lines = append(lines, fmt.Sprintf("waiting for the approval of %s; it is given with `pgpillar %s`", open, command))
+		lines = append(lines, a.Ignored...)
 	}
 	if slices.ContainsFunc(a.Seats, func(s wire.Seat) bool { return len(s.Eligible) == 0 }) {
 		lines = append(lines, "where nobody is eligible, revert the change and have someone else commit it, or first add a member to the group in fleet.yaml")

@@ -28,6 +28,17 @@ func (r *Repository) Merged(commit Commit) (side []Commit, clean bool, err error
 	return side, found.clean, err
 }
 
+// Combines reports whether result has the files of a clean merge of head into onto, whatever its
+// own parents are. So it recognises a rebase. All three are full hashes of commits that were fetched.
+func (r *Repository) Combines(result, onto, head string) (bool, error) {
+	key := combination{plumbing.NewHash(result), plumbing.NewHash(onto), plumbing.NewHash(head)}
+	found, err := r.merges.recall(key, []plumbing.Hash{key.onto, key.head})
+	if err != nil {
+		return false, fmt.Errorf("repository %s: %w", r.url, err)
+	}
+	return found.clean, nil
+}
+
 // Beyond returns the commits that head reaches and base does not, the nearest first. Both are full hashes.
 func (r *Repository) Beyond(head, base string) ([]Commit, error) {
 	hashes, _, err := r.merges.side(plumbing.NewHash(base), plumbing.NewHash(head))
@@ -57,11 +68,14 @@ type merge struct {
 type merges struct {
 	cache *store
 	mu    sync.Mutex
-	known *simplelru.LRU[plumbing.Hash, merge]
+	known *simplelru.LRU[combination, merge]
 }
 
+// combination is a commit, and the two that it should be the merge of. They are zero for its own parents.
+type combination struct{ result, onto, head plumbing.Hash }
+
 func newMerges(cache *store) *merges {
-	known, _ := simplelru.NewLRU[plumbing.Hash, merge](keptMerges, nil) // Only a size below one fails.
+	known, _ := simplelru.NewLRU[combination, merge](keptMerges, nil) // Only a size below one fails.
 	return &merges{cache: cache, known: known}
 }
 
@@ -70,29 +84,33 @@ func (m *merges) of(hash plumbing.Hash) (merge, error) {
 	if err != nil || commit.NumParents() < 2 {
 		return merge{clean: true}, err
 	}
+	return m.recall(combination{result: hash}, commit.ParentHashes)
+}
+
+func (m *merges) recall(key combination, parents []plumbing.Hash) (merge, error) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if found, ok := m.known.Get(hash); ok {
+	if found, ok := m.known.Get(key); ok {
 		return found, nil
 	}
-	found, err := m.examine(commit)
+	found, err := m.examine(key.result, parents)
 	if err == nil {
-		m.known.Add(hash, found)
+		m.known.Add(key, found)
 	}
 	return found, err
 }
 
-func (m *merges) examine(commit *object.Commit) (merge, error) {
-	side, shared, err := m.side(commit.ParentHashes[0], commit.ParentHashes[1:]...)
+func (m *merges) examine(result plumbing.Hash, parents []plumbing.Hash) (merge, error) {
+	side, shared, err := m.side(parents[0], parents[1:]...)
 	if err != nil {
 		return merge{}, err
 	}
 	bases, err := m.newest(shared)
-	if err != nil || len(bases) != 1 || commit.NumParents() != 2 {
+	if err != nil || len(bases) != 1 || len(parents) != 2 {
 		return merge{side: side}, err
 	}
 	var roots [4]object.TreeEntry
-	for i, hash := range []plumbing.Hash{bases[0], commit.ParentHashes[0], commit.ParentHashes[1], commit.Hash} {
+	for i, hash := range []plumbing.Hash{bases[0], parents[0], parents[1], result} {
 		found, err := m.cache.commit(hash)
 		if err != nil {
 			return merge{}, err

@@ -147,3 +147,21 @@ func TestBranchIsTheConfiguredOneOrWhatHeadNamed(t *testing.T) {
 		}
 	})
 }
+
+func TestARebaseCombinesTheHeadWithItsNewBase(t *testing.T) {
+	source := testbed.NewGitRepo(t)
+	source.Commit(limited(1))
+	source.Git("switch", "--create", "side")
+	head := source.Commit(limited(2, "d"))
+	source.Git("switch", "main")
+	onto := source.Commit(limited(2, "a"))
+	rebased, more := source.Commit(limited(2, "a", "d")), source.Commit(limited(2, "a", "b", "d"))
+	repo := open(t, git.Config{URL: source.Dir})
+	must(repo.Resolve(t.Context(), "side"))
+	must(repo.Fetch(t.Context()))
+	for result, want := range map[string]bool{rebased: true, more: false, onto: false, head: false} {
+		if got, err := repo.Combines(result, onto, head); got != want || err != nil {
+			t.Errorf("Combines(%.8s) = %v, %v; want %v", result, got, err, want)
+		}
+	}
+}
