@@ -1,13 +1,12 @@
 package starter_test
 
 import (
-	"bytes"
-	"cmp"
 	"encoding/base64"
 	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -35,59 +34,154 @@ func TestWritesBesideOtherWorkflowsAndOverNothing(t *testing.T) {
 	}
 }
 
-// planScripts returns the shell script of each pipeline that posts the plan.
-func planScripts(t *testing.T) map[string]string {
+const githubFile, gitlabFile = ".github/workflows/pgpillar.yml", ".gitlab-ci.yml"
+
+type githubWorkflow struct {
+	On          []string
+	Concurrency struct{ Group string }
+	Jobs        map[string]struct{ Steps []githubStep }
+}
+
+type githubStep struct{ If, Run string }
+
+func (w githubWorkflow) plan() githubStep {
+	steps := w.Jobs["pgpillar"].Steps
+	return steps[len(steps)-1]
+}
+
+type gitlabJob struct {
+	Rules  []struct{ If string }
+	Script []string
+}
+
+type gitlabPipeline struct {
+	Plan  gitlabJob
+	Guard gitlabJob `yaml:"unprotected-secrets"`
+}
+
+func written(t *testing.T, file string) string {
+	t.Helper()
 	dir := t.TempDir()
 	if err := starter.Write(dir); err != nil {
 		t.Fatal(err)
 	}
-	var github struct {
-		Jobs map[string]struct{ Steps []struct{ Run string } }
+	text, err := os.ReadFile(filepath.Join(dir, file))
+	if err != nil {
+		t.Fatal(err)
 	}
-	var gitlab struct{ Plan struct{ Script []string } }
-	for file, into := range map[string]any{".github/workflows/pgpillar.yml": &github, ".gitlab-ci.yml": &gitlab} {
-		text, err := os.ReadFile(filepath.Join(dir, file))
-		if err = cmp.Or(err, yaml.Unmarshal(text, into)); err != nil {
-			t.Fatal(err)
-		}
-	}
-	steps := github.Jobs["pgpillar"].Steps
-	return map[string]string{"github": steps[len(steps)-1].Run, "gitlab": gitlab.Plan.Script[0]}
+	return string(text)
 }
 
-func TestPipelinesPostThePlanEvenWhenItIsBlocked(t *testing.T) {
-	viewer, programs := t.TempDir(), t.TempDir()
-	testbed.WriteFile(t, filepath.Join(viewer, "operator.yaml"), "the plan\n")
+func parsed[T githubWorkflow | gitlabPipeline](t *testing.T, file string) (pipeline T) {
+	t.Helper()
+	if err := yaml.Unmarshal([]byte(written(t, file)), &pipeline); err != nil {
+		t.Fatal(err)
+	}
+	return pipeline
+}
+
+// event is GitLab's webhook for merge request 7 of project 1.
+func event(attributes string) string {
+	return `{"object_kind": "merge_request", "object_attributes": {"iid": 7, "state": "opened", "target_project_id": 1, ` + attributes + `}}`
+}
+
+// runPlan runs the script that posts the plan of request 7, and returns its exit code and its comment.
+func runPlan(t *testing.T, script, payload string, env ...string) (code int, comment string) {
+	t.Helper()
+	viewer, programs, work := t.TempDir(), t.TempDir(), t.TempDir()
+	testbed.Program(t, "jq")
+	testbed.WriteFile(t, filepath.Join(viewer, "operator.yaml"), "the plan of ")
 	archive, err := exec.Command(testbed.Program(t, "tar"), "-czf", "-", "-C", viewer, ".").Output()
 	if err != nil {
 		t.Fatal(err)
 	}
-	// The stand-in for pgpillar prints its configuration, and those for the forges' clients keep the body.
+	// The stand-in for pgpillar prints its configuration and the revision, and those for the forges' clients keep the body.
 	for name, script := range map[string]string{
-		"pgpillar": `cat "$4"; exit "$PLAN_STATUS"`,
+		"go":       "",
+		"pgpillar": `[ -n "$SILENT" ] || { cat "$4"; echo "$6"; }; exit "${PLAN_STATUS:-0}"`,
 		"gh":       `cat "$7" >"$POSTED"`,
-		"curl":     `cat "${9#body=<}" >"$POSTED"`,
+		"curl":     `case "$*" in */1/merge_requests/7/merge_ref) exit "${MERGE_STATUS:-0}";; */1/merge_requests/7/notes) cat "${9#body=<}" >"$POSTED";; *) exit 22;; esac`,
 	} {
 		if err := os.WriteFile(filepath.Join(programs, name), []byte("#!/bin/sh\n"+script+"\n"), 0o700); err != nil {
 			t.Fatal(err)
 		}
 	}
-	for forge, script := range planScripts(t) {
+	posted := filepath.Join(work, "posted")
+	job := exec.Command(testbed.Program(t, "bash"), "-e", "-c", script)
+	job.Env = append([]string{
+		"PATH=" + programs + ":" + os.Getenv("PATH"), "POSTED=" + posted, "NUMBER=7", "CI_PROJECT_ID=1",
+		"PGPILLAR_VIEWER=" + base64.StdEncoding.EncodeToString(archive), "TRIGGER_PAYLOAD=" + testbed.WriteFile(t, filepath.Join(work, "payload"), payload),
+	}, env...)
+	log, _ := job.CombinedOutput()
+	t.Logf("%s", log)
+	text, _ := os.ReadFile(posted)
+	return job.ProcessState.ExitCode(), string(text)
+}
+
+func TestPipelinesPostThePlanOfTheMergeResultEvenWhenItIsBlocked(t *testing.T) {
+	for rev, script := range map[string]string{
+		"refs/pull/7/merge":           parsed[githubWorkflow](t, githubFile).plan().Run,
+		"refs/merge-requests/7/merge": parsed[gitlabPipeline](t, gitlabFile).Plan.Script[0],
+	} {
 		for status, want := range map[int]int{0: 0, 3: 0, 1: 1} {
-			posted := filepath.Join(t.TempDir(), "posted")
-			job := exec.Command(testbed.Program(t, "bash"), "-e", "-c", script)
-			job.Env = []string{
-				"PATH=" + programs + ":" + os.Getenv("PATH"), "POSTED=" + posted, fmt.Sprint("PLAN_STATUS=", status),
-				"PGPILLAR_VIEWER=" + base64.StdEncoding.EncodeToString(archive),
-			}
-			log, _ := job.CombinedOutput()
-			comment, _ := os.ReadFile(posted)
-			if job.ProcessState.ExitCode() != want || !bytes.Equal(comment, []byte("the plan\n")) {
-				t.Errorf("%s, plan exits %d: the job exits %d and posts %q\n%s", forge, status, job.ProcessState.ExitCode(), comment, log)
+			code, comment := runPlan(t, script, event(`"source_project_id": 1, "action": "open"`), fmt.Sprint("PLAN_STATUS=", status))
+			if code != want || comment != "the plan of "+rev+"\n" {
+				t.Errorf("%s, plan exits %d: the job exits %d and posts %q", rev, status, code, comment)
 			}
 		}
 		if strings.Contains(script, "${{") {
-			t.Errorf("%s pastes an expression into the shell", forge)
+			t.Errorf("the script for %s pastes an expression into the shell", rev)
+		}
+	}
+}
+
+func TestGitLabPlansOnlyNewChangesOfTheProjectItself(t *testing.T) {
+	const plan, own = "the plan of", `"source_project_id": 1, `
+	script, pushed := parsed[gitlabPipeline](t, gitlabFile).Plan.Script[0], event(own+`"action": "update", "oldrev": "abc"`)
+	for name, test := range map[string]struct {
+		payload, env, comment string
+		code                  int
+	}{
+		"a push":            {payload: pushed, comment: plan},
+		"a new target":      {payload: strings.Replace(event(own+`"action": "update"`), "{", `{"changes": {"target_branch": {}}, `, 1), comment: plan},
+		"a new label":       {payload: event(own + `"action": "update"`)},
+		"a fork":            {payload: event(`"source_project_id": 2, "action": "open"`)},
+		"another event":     {payload: `{"object_kind": "push"}`},
+		"text for a number": {payload: strings.Replace(pushed, "7", `"7/../8"`, 1)},
+		"a conflict":        {pushed, "MERGE_STATUS=22", "There is no plan, because GitLab could not merge", 1},
+		"no master":         {pushed, "SILENT=1 PLAN_STATUS=1", "There is no plan. The [job's log]", 1},
+	} {
+		code, comment := runPlan(t, script, test.payload, strings.Fields(test.env)...)
+		if code != test.code || !strings.HasPrefix(comment, test.comment) || test.comment == "" && comment != "" {
+			t.Errorf("%s: the job exits %d and posts %q", name, code, comment)
+		}
+	}
+}
+
+func TestNoMergeRequestsPipelineOnGitLabUsesASecret(t *testing.T) {
+	pipeline := parsed[gitlabPipeline](t, gitlabFile)
+	const trusted = `$CI_PIPELINE_SOURCE == "trigger" && $CI_COMMIT_BRANCH == $CI_DEFAULT_BRANCH && `
+	if rules := pipeline.Plan.Rules; len(rules) != 1 || !strings.HasPrefix(rules[0].If, trusted) || strings.Contains(rules[0].If, "||") {
+		t.Errorf("the plan runs if %v", rules)
+	}
+	if guard := pipeline.Guard; len(guard.Rules) != 1 || !strings.Contains(guard.Rules[0].If, "($PGPILLAR_VIEWER || $PGPILLAR_COMMENT_TOKEN)") || !slices.Contains(guard.Script, "exit 1") {
+		t.Errorf("a secret that is not protected does not fail the pipeline: %v", guard)
+	}
+}
+
+func TestGitHubChecksAMergeQueueAndPostsNothingThere(t *testing.T) {
+	workflow := parsed[githubWorkflow](t, githubFile)
+	// A queue's event has no pull request, so with its number as the group, each run would cancel the others.
+	if !slices.Contains(workflow.On, "merge_group") || !strings.Contains(workflow.Concurrency.Group, "github.ref") ||
+		!strings.Contains(workflow.plan().If, "github.event_name == 'pull_request'") {
+		t.Errorf("it runs on %v in the group %q, and plans if %s", workflow.On, workflow.Concurrency.Group, workflow.plan().If)
+	}
+}
+
+func TestPipelinesAskForACertificateThatNeedsNoRenewal(t *testing.T) {
+	for _, file := range []string{githubFile, gitlabFile} {
+		if !strings.Contains(written(t, file), "pgpillar key issue operator/ci --role viewer --valid-for ") {
+			t.Errorf("%s gives a certificate that ends unless it is renewed, which a stored copy cannot be", file)
 		}
 	}
 }

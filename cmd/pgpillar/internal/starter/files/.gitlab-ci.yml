@@ -1,8 +1,16 @@
-# Checks every merge request. To also get the live plan as a comment, set two masked CI/CD variables:
-#   PGPILLAR_VIEWER          pgpillar key issue operator/ci --role viewer --out ci
-#                            tar -czf - -C ci . | base64 | tr -d '\n'
-#   PGPILLAR_COMMENT_TOKEN   a project access token with the role Reporter and the scope api
-# The runner must reach the master. Anyone who can push a branch can read both, so use no other roles.
+# Checks every merge request, also on a merge train. To also get the live plan as a comment:
+#
+# 1. Set two CI/CD variables, both masked and protected:
+#      PGPILLAR_VIEWER          pgpillar key issue operator/ci --role viewer --valid-for 2160h --out ci
+#                               tar -czf - -C ci . | base64 | tr -d '\n'
+#      PGPILLAR_COMMENT_TOKEN   a project access token with the role Reporter and the scope api. Where GitLab
+#                               offers none, use the personal token of an account that is only a Reporter here.
+#    The certificate lasts 90 days. Before it ends, issue it again with --replace, and set the variable again.
+# 2. Add a pipeline trigger token, and a webhook for merge request events with this URL:
+#      https://HOST/api/v4/projects/PROJECT_ID/ref/DEFAULT_BRANCH/trigger/pipeline?token=TRIGGER_TOKEN
+#
+# A merge request's own pipeline runs the request's version of this file, even if it comes from a fork. So it must
+# get no secret, and the plan is made in a pipeline of the default branch. Its runner must reach the master.
 workflow:
   rules:
     - if: $CI_PIPELINE_SOURCE == "merge_request_event"
@@ -20,6 +28,8 @@ default:
     - go install "github.com/pgpillar/pgpillar/cmd/pgpillar@$PGPILLAR_VERSION"
 
 policy-test:
+  rules:
+    - if: $CI_PIPELINE_SOURCE != "trigger"
   script:
     - pgpillar policy test --pillar .
 
@@ -31,25 +41,53 @@ check:
     reports:
       codequality: gl-code-quality-report.json
 
+unprotected-secrets:
+  rules:
+    - if: $CI_MERGE_REQUEST_IID && $CI_MERGE_REQUEST_SOURCE_BRANCH_PROTECTED != "true" && ($PGPILLAR_VIEWER || $PGPILLAR_COMMENT_TOKEN)
+  before_script: []
+  script:
+    - echo "Any merge request can read PGPILLAR_VIEWER or PGPILLAR_COMMENT_TOKEN. Replace both, and mark them as protected."
+    - exit 1
+
 plan:
   rules:
-    - if: $CI_MERGE_REQUEST_IID && $PGPILLAR_VIEWER && $PGPILLAR_COMMENT_TOKEN
+    - if: $CI_PIPELINE_SOURCE == "trigger" && $CI_COMMIT_BRANCH == $CI_DEFAULT_BRANCH && $PGPILLAR_VIEWER && $PGPILLAR_COMMENT_TOKEN
+  # The job is about a merge request, and says nothing of the default branch.
+  allow_failure: true
+  interruptible: false
+  before_script:
+    - command -v jq || { apt-get update -qq && apt-get install -qq -y jq; }
   script:
     - |
+      number=$(jq 'select(.object_kind == "merge_request") | .changes.target_branch as $retargeted | .object_attributes
+        | select(.state == "opened" and .source_project_id == .target_project_id)
+        | select(.action == "open" or .action == "reopen" or .oldrev or $retargeted) | .iid | numbers' "$TRIGGER_PAYLOAD")
+      if [ -z "$number" ]; then
+        echo "There is no plan for a fork, or for an event that changes no file."
+        exit 0
+      fi
+      go install "github.com/pgpillar/pgpillar/cmd/pgpillar@$PGPILLAR_VERSION"
       work=$(mktemp -d)
       trap 'rm -rf "$work"' EXIT
       printf %s "$PGPILLAR_VIEWER" | base64 -d | tar -xzf - -C "$work"
+      request="$CI_API_V4_URL/projects/$CI_PROJECT_ID/merge_requests/$number"
+      gitlab() { curl --fail --silent --show-error --output /dev/null --header "PRIVATE-TOKEN: $PGPILLAR_COMMENT_TOKEN" "$@"; }
       status=0
-      pgpillar plan '*' --config "$work/operator.yaml" --rev "$CI_COMMIT_SHA" --format markdown >"$work/plan.md" || status=$?
+      # GitLab brings the merge result up to date only when it is asked, and refuses if there is a conflict.
+      if gitlab "$request/merge_ref"; then
+        pgpillar plan '*' --config "$work/operator.yaml" --rev "refs/merge-requests/$number/merge" --format markdown >"$work/plan.md" || status=$?
+      else
+        status=1
+        echo "There is no plan, because GitLab could not merge this request. Resolve any conflict, and push again." >"$work/plan.md"
+      fi
       cat "$work/plan.md"
       if [ "$(wc -c <"$work/plan.md")" -gt 900000 ]; then
         echo "The plan is too long for a comment. It is in the [job's log]($CI_JOB_URL)." >"$work/plan.md"
+      elif [ ! -s "$work/plan.md" ]; then
+        echo "There is no plan. The [job's log]($CI_JOB_URL) says why." >"$work/plan.md"
       fi
-      if [ -s "$work/plan.md" ]; then
-        # GitLab runs a line that begins with a slash as a quick action.
-        sed 's|^/| /|' "$work/plan.md" >"$work/comment.md"
-        curl --fail --silent --show-error --output /dev/null --header "PRIVATE-TOKEN: $PGPILLAR_COMMENT_TOKEN" --form "body=<$work/comment.md" \
-          "$CI_API_V4_URL/projects/$CI_MERGE_REQUEST_PROJECT_ID/merge_requests/$CI_MERGE_REQUEST_IID/notes"
-      fi
+      # GitLab runs a line that begins with a slash as a quick action.
+      sed 's|^/| /|' "$work/plan.md" >"$work/comment.md"
+      gitlab --form "body=<$work/comment.md" "$request/notes"
       # 3 means blocked or waiting for approvals, which the comment says.
       [ "$status" = 3 ] || exit "$status"

@@ -1,16 +1,17 @@
-# Checks every pull request. To also get the live plan as a comment, set the secret PGPILLAR_VIEWER:
-#   pgpillar key issue operator/ci --role viewer --out ci
+# Checks every pull request, also in a merge queue. To also get the live plan as a comment, set the secret PGPILLAR_VIEWER:
+#   pgpillar key issue operator/ci --role viewer --valid-for 2160h --out ci
 #   tar -czf - -C ci . | base64 | gh secret set PGPILLAR_VIEWER
+# The certificate lasts 90 days. Before it ends, issue it again with --replace, and set the secret again.
 # The runner must reach the master. Anyone who can push a branch can read the secret, so use no other role.
 name: pgpillar
 
-on: pull_request
+on: [pull_request, merge_group]
 
 permissions:
   contents: read
 
 concurrency:
-  group: pgpillar-${{ github.event.pull_request.number }}
+  group: pgpillar-${{ github.ref }}
   cancel-in-progress: true
 
 env:
@@ -41,7 +42,7 @@ jobs:
         if: ${{ !cancelled() && steps.install.outcome == 'success' }}
         run: pgpillar check --pillar . --allow-soft --format github
       - name: Post the plan
-        if: ${{ !cancelled() && steps.install.outcome == 'success' }}
+        if: ${{ !cancelled() && github.event_name == 'pull_request' && steps.install.outcome == 'success' }}
         env:
           PGPILLAR_VIEWER: ${{ secrets.PGPILLAR_VIEWER }}
           GH_TOKEN: ${{ github.token }}
