@@ -115,8 +115,7 @@ func (r Role) onlyNamed() bool {
 func (c *checker) database(address Address, database Database) {
 	c.resource(address, database.Ensure)
 	if address.Name == LedgerDatabase {
-		closed := !orDefault(database.AllowConnections, true) || orDefault(database.ConnectionLimit, -1) == 0
-		c.require(database.Ensure != Absent && !closed, address, "it holds the ledger, and is protected from being dropped or closed")
+		c.require(database.Ensure != Absent && !database.closed(), address, "it holds the ledger, and is protected from being dropped or closed")
 	}
 	if database.Ensure == Absent {
 		c.require(database.Deletable, address, "ensure: absent needs deletion_policy: delete")
@@ -127,20 +126,12 @@ func (c *checker) database(address Address, database Database) {
 	c.settings(address, database.Settings)
 	c.texts(address, database.Template, database.Tablespace, database.Encoding, database.Locale,
 		database.LCCollate, database.LCCtype, database.LocaleProvider, database.ICULocale)
-	for _, name := range sortedKeys(database.Schemas) {
-		schema, at := database.Schemas[name], Address{TypeSchema, address.Name, name}
-		c.resource(at, schema.Ensure)
-		c.notLedger(at, address.Name, name)
-		c.require(!systemSchema(name) || schema == Schema{Ensure: Unmanaged}, at, "a system schema can only be unmanaged")
-		c.comment(at, schema.Comment)
-		if schema.Ensure != Absent {
-			c.owner(at, schema.Owner)
+	for _, kind := range objectKinds() {
+		declared := kind.declared(database.DatabaseObjects)
+		for _, name := range sortedKeys(declared) {
+			c.resource(Address{kind.Type, address.Name, name}, declared[name])
+			kind.check(c, Address{kind.Type, address.Name, name}, database.DatabaseObjects)
 		}
-	}
-	for _, name := range sortedKeys(database.Extensions) {
-		extension, at := database.Extensions[name], Address{TypeExtension, address.Name, name}
-		c.resource(at, extension.Ensure)
-		c.notLedger(at, address.Name, extension.Schema)
 	}
 }
 

@@ -28,7 +28,7 @@ func TestWhatNoValidPillarGivesIsRefused(t *testing.T) {
 		"not a class":       grant(states.Grant{Privileges: privileges{"servers": {}}}),
 		"no grant option":   grant(states.Grant{To: []string{states.Public}, GrantOption: true}),
 		"deletion_policy":   {Databases: map[string]states.Database{"t": {Ensure: states.Absent}}},
-		"system schema can": {Databases: map[string]states.Database{"t": {Schemas: map[string]states.Schema{"pg_catalog": {}}}}},
+		"system schema can": {Databases: map[string]states.Database{"t": {DatabaseObjects: states.DatabaseObjects{Schemas: map[string]states.Schema{"pg_catalog": {}}}}}},
 	} {
 		if err := desired.Check(nil); !strings.Contains(fmt.Sprint(err), want) {
 			t.Errorf("got %v, want %q", err, want)

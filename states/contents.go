@@ -29,9 +29,9 @@ type reading struct {
 	database databaseRow
 	interest interest
 
-	schemas    []schemaRow
-	extensions []extensionRow
-	members    []struct {
+	schemas []schemaRow
+	rows    []any
+	members []struct {
 		Catalog uint32
 		OIDs    []uint32
 	}
@@ -71,13 +71,12 @@ func readContents(ctx context.Context, conn *pgx.Conn, database databaseRow, in 
 }
 
 func (r *reading) queueSchemas(batch *pgx.Batch) {
-	queue(batch, &r.schemas, "schemas")
+	for _, kind := range objectKinds() {
+		kind.inspect(r, batch)
+	}
 	queue(batch, &r.members, "members")
 	queue(batch, &r.defaults, "defaults")
 	queue(batch, &r.columns, "columns", r.interest.columns)
-	if r.interest.extensions || r.interest.everything {
-		queue(batch, &r.extensions, "extensions")
-	}
 	if len(r.interest.schemas) > 0 || r.interest.everything {
 		queue(batch, &r.inheritance, "inheritance")
 	}
@@ -96,6 +95,25 @@ func (r *reading) queueSchemas(batch *pgx.Batch) {
 	if r.database.Busy {
 		queue(batch, &r.busy, "busy", r.database.OID)
 	}
+}
+
+// queueRows queues the query sql/NAME.sql, if the database declares objects of this type or is being imported.
+func queueRows[Row any](r *reading, batch *pgx.Batch, of Type, name string) {
+	if r.interest.everything || slices.Contains(r.interest.types, of) {
+		rows := new([]Row)
+		r.rows = append(r.rows, rows)
+		queue(batch, rows, name)
+	}
+}
+
+// rowsOf returns the rows that queueRows has read.
+func rowsOf[Row any](c *contents) []Row {
+	for _, rows := range c.rows {
+		if rows, found := rows.(*[]Row); found {
+			return *rows
+		}
+	}
+	return nil
 }
 
 // queueObjects skims the system schemas that no grant names.
@@ -130,8 +148,7 @@ func (r *reading) membersIn(catalog uint32) []uint32 {
 func (r *reading) contents() *contents {
 	c := &contents{
 		schemas: map[string]schemaRow{}, columns: map[relation][]columnRow{}, busy: map[relation]bool{},
-		extensions: index(r.extensions, func(e extensionRow) string { return e.Name }),
-		scripted:   map[uint32]acl{}, policies: r.policies, others: r.others,
+		rows: r.rows, scripted: map[uint32]acl{}, policies: r.policies, others: r.others,
 	}
 	names := map[uint32]string{}
 	for _, schema := range r.schemas {

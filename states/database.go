@@ -174,8 +174,9 @@ func (p *planner) planInside(want Database, s *site) {
 		p.planDatabasePrivileges(s, rules)
 		return
 	}
-	p.planSchemas(s, want.Schemas)
-	p.planExtensions(s, want.Extensions)
+	for _, kind := range objectKinds() {
+		kind.plan(p, s, want.DatabaseObjects)
+	}
 	rulesIn := s.rulesBySchema(rules)
 	p.checkNames(s, rules)
 	p.planDatabasePrivileges(s, rules)
@@ -234,8 +235,8 @@ func (p *planner) pristine() *contents {
 		public.ACL = append(public.ACL, aclEntry{Grantor: public.Owner, Grantee: Public, Privilege: privilege})
 	}
 	return &contents{
-		schemas:    map[string]schemaRow{"public": public},
-		extensions: map[string]extensionRow{"plpgsql": {Name: "plpgsql", Version: "1.0", Schema: "pg_catalog", Owner: p.server.Bootstrap}},
+		schemas: map[string]schemaRow{"public": public},
+		rows:    []any{&[]extensionRow{{Name: "plpgsql", Version: "1.0", Schema: "pg_catalog", Owner: p.server.Bootstrap}}},
 	}
 }
 

@@ -98,7 +98,7 @@ func (d *describer) yield(address Address, why string) bool {
 		d.Roles[name] = Role{Login: role.Login, Ensure: Unmanaged}
 		d.note("%s is only named: %s.", address, why)
 	case address.Type == TypeDatabase && database.Ensure == Present:
-		d.Databases[name] = Database{Ensure: Unmanaged, Schemas: database.Schemas, Extensions: database.Extensions}
+		d.Databases[name] = Database{Ensure: Unmanaged, DatabaseObjects: database.DatabaseObjects}
 		d.note("%s is unmanaged: %s.", address, why)
 	default:
 		return false

@@ -23,12 +23,15 @@ func (d *describer) describeDatabase(row databaseRow) {
 	}
 	d.describeACL(Grant{Database: row.Name}, ClassDatabase, row.Owner, row.ACL, usualOnDatabase(row, builtIn))
 	if c := d.contents[row.Name]; c != nil {
-		database.Schemas, database.Extensions = d.describeSchemas(row.Name, c), d.describeExtensions(row.Name, c)
-		d.describeInside(&site{databaseRow: row, contents: c, schemas: c.schemas})
+		s := &site{databaseRow: row, contents: c, schemas: c.schemas}
+		for _, kind := range objectKinds() {
+			kind.describe(d, s, &database.DatabaseObjects)
+		}
+		d.describeInside(s)
 	} else if !builtIn {
 		d.note("database %q allows no connections, so what it holds is not described.", row.Name)
 	}
-	if !builtIn || len(d.Grants) > grants || len(database.Settings)+len(database.Schemas)+len(database.Extensions) > 0 || d.hasRoleSettings(row.Name) {
+	if !builtIn || len(d.Grants) > grants || len(database.Settings)+len(database.types()) > 0 || d.hasRoleSettings(row.Name) {
 		d.Databases[row.Name] = database
 	}
 }
@@ -80,36 +83,4 @@ func (d *describer) describeOwner(owner string) string {
 		return ""
 	}
 	return owner
-}
-
-func (d *describer) describeSchemas(database string, c *contents) map[string]Schema {
-	schemas := map[string]Schema{}
-	for name, row := range c.schemas {
-		if row.Hidden || systemSchema(name) || !d.writable("schema", name, database) {
-			continue
-		}
-		schema := Schema{Owner: d.describeOwner(row.Owner)}
-		if row.OID != publicSchemaOID || row.Comment != "standard public schema" {
-			schema.Comment = d.describeComment(Address{TypeSchema, database, name}, row.Comment)
-		}
-		if name != "public" || schema.Comment != nil || d.describes(row.Owner) {
-			schemas[name] = schema
-		}
-	}
-	return schemas
-}
-
-// describeExtensions gives no version, since the server may no longer have it after an upgrade.
-func (d *describer) describeExtensions(database string, c *contents) map[string]Extension {
-	extensions := map[string]Extension{}
-	for name, row := range c.extensions {
-		if name == "plpgsql" || database == LedgerDatabase && row.Schema == LedgerSchema || !d.writable("extension", name, database) {
-			continue
-		}
-		extensions[name] = Extension{}
-		if d.writable("schema", row.Schema, database) {
-			extensions[name] = Extension{Schema: row.Schema}
-		}
-	}
-	return extensions
 }

@@ -114,22 +114,7 @@ type Database struct {
 	AllowConnections *bool    `json:"allow_connections,omitempty"`
 	Settings         Settings `json:"settings,omitempty"`
 
-	Schemas    map[string]Schema    `json:"schemas,omitempty"`
-	Extensions map[string]Extension `json:"extensions,omitempty"`
-}
-
-// Schema is a schema. What is omitted is left alone.
-type Schema struct {
-	Ensure  Ensure  `json:"ensure,omitempty"`
-	Owner   string  `json:"owner,omitempty"`
-	Comment *string `json:"comment,omitempty"`
-}
-
-// Extension is an extension. What is omitted is left alone.
-type Extension struct {
-	Ensure  Ensure `json:"ensure,omitempty"`
-	Schema  string `json:"schema,omitempty"`
-	Version string `json:"version,omitempty"`
+	DatabaseObjects
 }
 
 // Public is the name of PostgreSQL's PUBLIC among a grant's recipients.

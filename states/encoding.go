@@ -120,14 +120,8 @@ func (n RoleNames) fill(list acl) {
 }
 
 func (n RoleNames) fillContents(c *contents) {
-	for name, schema := range c.schemas {
-		schema.Owner = n.Of(schema.Owner)
-		c.schemas[name] = schema
-		n.fill(schema.ACL)
-	}
-	for name, extension := range c.extensions {
-		extension.Owner = n.Of(extension.Owner)
-		c.extensions[name] = extension
+	for _, kind := range objectKinds() {
+		kind.nameRoles(c, n)
 	}
 	for i, group := range c.groups {
 		c.groups[i].Owner = n.Of(group.Owner)

@@ -2,17 +2,79 @@ package states
 
 import (
 	"cmp"
+	"context"
 	"slices"
+
+	"github.com/jackc/pgx/v5"
 )
 
-func (p *planner) planExtensions(s *site, declared map[string]Extension) {
+// Extension is an extension. What is omitted is left alone.
+type Extension struct {
+	Ensure  Ensure `json:"ensure,omitempty"`
+	Schema  string `json:"schema,omitempty"`
+	Version string `json:"version,omitempty"`
+}
+
+type extensionRow struct {
+	OID                          uint32
+	Name, Version, Schema, Owner string
+	Relocatable                  bool
+	Requires                     []string
+}
+
+// packageRow is one version of an extension that could be installed.
+type packageRow struct {
+	Name, Version, Schema string
+	Default, Trusted      bool
+	Requires, UpdatesFrom []string
+}
+
+type extensionKind struct{}
+
+func (extensionKind) declared(o DatabaseObjects) map[string]Ensure {
+	return mapValues(o.Extensions, func(e Extension) Ensure { return e.Ensure })
+}
+
+func (extensionKind) check(c *checker, at Address, o DatabaseObjects) {
+	c.notLedger(at, at.Database, o.Extensions[at.Name].Schema)
+}
+
+func (extensionKind) inspect(r *reading, batch *pgx.Batch) {
+	queueRows[extensionRow](r, batch, TypeExtension, "extensions")
+}
+
+func (extensionKind) nameRoles(c *contents, names RoleNames) {
+	rows := rowsOf[extensionRow](c)
+	for i := range rows {
+		rows[i].Owner = names.Of(rows[i].Owner)
+	}
+}
+
+func (extensionKind) renameRoles(*DatabaseObjects, renaming) {}
+
+// describe gives no version, since the server may no longer have it after an upgrade.
+func (extensionKind) describe(d *describer, s *site, into *DatabaseObjects) {
+	into.Extensions = map[string]Extension{}
+	for name, row := range s.extensions() {
+		if name == "plpgsql" || s.Name == LedgerDatabase && row.Schema == LedgerSchema || !d.writable("extension", name, s.Name) {
+			continue
+		}
+		into.Extensions[name] = Extension{}
+		if d.writable("schema", row.Schema, s.Name) {
+			into.Extensions[name] = Extension{Schema: row.Schema}
+		}
+	}
+}
+
+func (extensionKind) plan(p *planner, s *site, o DatabaseObjects) {
+	declared, installed := o.Extensions, s.extensions()
 	order := dependenciesFirst(declared, func(name string, want Extension) []string {
 		available, _ := p.available(name, want.Version)
-		return slices.Concat(available.Requires, s.extensions[name].Requires)
+		return slices.Concat(available.Requires, installed[name].Requires)
 	})
 	for _, name := range order {
 		want, address := declared[name], Address{TypeExtension, s.Name, name}
-		switch have, exists := s.extensions[name]; {
+		switch have, exists := installed[name]; {
 		case want.Ensure == Absent:
 		case exists:
 			p.alterExtension(address, want, have, s)
@@ -23,10 +85,32 @@ func (p *planner) planExtensions(s *site, declared map[string]Extension) {
 		}
 	}
 	for _, name := range slices.Backward(order) {
-		if have, exists := s.extensions[name]; exists && declared[name].Ensure == Absent {
-			p.dropExtension(Object{Address: Address{TypeExtension, s.Name, name}, OID: have.OID}, have, s)
+		if have, exists := installed[name]; exists && declared[name].Ensure == Absent {
+			p.dropObject(droppingExtensions, s, Object{Address: Address{TypeExtension, s.Name, name}, OID: have.OID}, have.Owner)
 		}
 	}
+}
+
+func (c *contents) extensions() map[string]extensionRow {
+	return index(rowsOf[extensionRow](c), func(e extensionRow) string { return e.Name })
+}
+
+// readPackages asks only about extensions to install or update, because the server reads every control file to answer.
+func (s *Snapshot) readPackages(ctx context.Context, visit Visit, desired Desired) error {
+	var names []string
+	for databaseName, database := range desired.Databases {
+		installed := cmp.Or(s.contents[databaseName], &contents{}).extensions()
+		for name, want := range database.Extensions {
+			if have, exists := installed[name]; want.Ensure != Absent && (!exists || want.Version != "" && want.Version != have.Version) {
+				names = append(names, name)
+			}
+		}
+	}
+	if len(names) == 0 {
+		return nil
+	}
+	list := func(batch *pgx.Batch) { s.packages = nil; queue(batch, &s.packages, "packages", names) }
+	return visit(ctx, LedgerDatabase, func(conn *pgx.Conn) error { return read(ctx, conn, list) })
 }
 
 // available finds a version's files on the server, or the default version's if version is empty.
@@ -69,7 +153,7 @@ func (p *planner) createExtension(address Address, want Extension, s *site) {
 		return
 	}
 	for _, required := range row.Requires {
-		if _, exists := s.extensions[required]; !exists && !p.created[Address{TypeExtension, s.Name, required}] {
+		if _, exists := s.extensions()[required]; !exists && !p.created[Address{TypeExtension, s.Name, required}] {
 			p.problem(address, "it requires extension %q, which will not be there; declare that too", required)
 			return
 		}
@@ -116,15 +200,4 @@ func (p *planner) alterExtension(address Address, want Extension, have extension
 	case p.needsSchema(address, s, want.Schema):
 		alter("schema "+have.Schema+" -> "+want.Schema, " SET SCHEMA "+quote(want.Schema))
 	}
-}
-
-func (p *planner) dropExtension(object Object, have extensionRow, s *site) {
-	address := object.Address
-	if !p.mayActAs(address, have.Owner) || !p.mayDestroy(object) {
-		return
-	}
-	step := newStep(address, Removes, "drop extension", "DROP EXTENSION "+quote(have.Name)+" RESTRICT", DestroysData).in(address.Database)
-	step.Destroys, p.dropped[address] = object, true
-	p.takeInside(s, "its extension "+have.Name)
-	p.addBatch(droppingExtensions, Solitary, step.statement())
 }

@@ -25,7 +25,7 @@ type Visit func(ctx context.Context, database string, use func(*pgx.Conn) error)
 // memory, or every database if desired is nil. It writes nothing. Protected lists
 // the roles that no plan may touch.
 func Inspect(ctx context.Context, visit Visit, desired *Desired, memory Memory, protected []string) (*Snapshot, error) {
-	s := &Snapshot{protected: slices.Sorted(slices.Values(protected)), contents: map[string]*contents{}, unreadable: map[string]error{}}
+	s := newSnapshot(protected)
 	if err := visit(ctx, LedgerDatabase, func(conn *pgx.Conn) error { return s.listDatabases(ctx, conn) }); err != nil {
 		return nil, fmt.Errorf("inspecting the cluster: %w", err)
 	}
@@ -52,19 +52,15 @@ func Inspect(ctx context.Context, visit Visit, desired *Desired, memory Memory, 
 	for _, c := range s.contents {
 		roles.fillContents(c)
 	}
-	if names := s.extensionsToInstall(wanted); len(names) > 0 {
-		// Asked only when needed, because the server reads every control file to answer.
-		list := func(batch *pgx.Batch) { s.packages = nil; queue(batch, &s.packages, "packages", names) }
-		if err := visit(ctx, LedgerDatabase, func(conn *pgx.Conn) error { return read(ctx, conn, list) }); err != nil {
-			return nil, fmt.Errorf("listing the available extensions: %w", err)
-		}
+	if err := s.readPackages(ctx, visit, wanted); err != nil {
+		return nil, fmt.Errorf("listing the available extensions: %w", err)
 	}
 	return s, ctx.Err()
 }
 
 // InspectForEndings reads what PrepareRoleEndings needs and, unless database is empty, what PrepareGrantEndings needs for that one.
 func InspectForEndings(ctx context.Context, visit Visit, database string, desired Desired, memory Memory, protected []string) (*Snapshot, error) {
-	s := &Snapshot{protected: slices.Sorted(slices.Values(protected)), contents: map[string]*contents{}, unreadable: map[string]error{}}
+	s := newSnapshot(protected)
 	err := visit(ctx, LedgerDatabase, func(conn *pgx.Conn) error {
 		if database != "" {
 			if err := s.listDatabases(ctx, conn); err != nil {
@@ -235,20 +231,4 @@ func (s *Snapshot) readDatabases(ctx context.Context, visit Visit, names []strin
 		})
 	}
 	_ = group.Wait() // A database that cannot be read holds up no other.
-}
-
-func (s *Snapshot) extensionsToInstall(desired Desired) []string {
-	var names []string
-	for databaseName, database := range desired.Databases {
-		for name, extension := range database.Extensions {
-			var have extensionRow
-			if c := s.contents[databaseName]; c != nil {
-				have = c.extensions[name]
-			}
-			if extension.Ensure != Absent && (have.Name == "" || extension.Version != "" && extension.Version != have.Version) {
-				names = append(names, name)
-			}
-		}
-	}
-	return names
 }

@@ -11,7 +11,8 @@ type interest struct {
 	// everything is for a description.
 	everything                 bool
 	schemas, columns, patterns []string
-	extensions, policies       bool
+	types                      []Type
+	policies                   bool
 	// leavers are the roles that have left the pillar and have rights outside the six classes, on parameters perhaps.
 	leavers    []uint32
 	parameters bool
@@ -40,7 +41,7 @@ func (d Desired) interests(memory Memory, databases map[string]databaseRow) map[
 			name = want.Template
 		}
 		if want.Ensure != Absent {
-			all[name] = interest{extensions: all[name].extensions || len(want.Extensions) > 0, policies: drops}
+			all[name] = interest{types: union(all[name].types, want.types()), policies: drops}
 		}
 	}
 	note := func(database string, grant Grant) {

@@ -23,29 +23,6 @@ const (
 	standingRetired Standing = "retired"
 )
 
-func (a Address) isRole() bool { return a.Type == TypeUser || a.Type == TypeGroup }
-
-// resources lists what is declared.
-func (d Desired) resources() map[Address]Ensure {
-	all := map[Address]Ensure{}
-	for name, role := range d.Roles {
-		all[role.address(name)] = role.Ensure
-	}
-	for name, database := range d.Databases {
-		all[databaseAddress(name)] = database.Ensure
-		for inner, schema := range database.Schemas {
-			all[Address{TypeSchema, name, inner}] = schema.Ensure
-		}
-		for inner, extension := range database.Extensions {
-			all[Address{TypeExtension, name, inner}] = extension.Ensure
-		}
-	}
-	for name, grant := range d.Grants {
-		all[grantAddress(name)] = grant.Ensure
-	}
-	return all
-}
-
 // leavers lists what is remembered and no longer declared, but for roles that are gone or out of reach.
 func (p *planner) leavers() []Managed {
 	declared := p.desired.resources()

@@ -56,7 +56,7 @@ func TestOnlyAnOrderThatGivesAccessTakesAnApply(t *testing.T) {
 func TestAHoldNamesADeclaredResource(t *testing.T) {
 	desired := Desired{
 		Roles:     map[string]Role{"crm.app": {Login: true}, "readers": {}, "gone": {Login: true, Ensure: Disabled}},
-		Databases: map[string]Database{"crm": {Schemas: map[string]Schema{"people": {}}}},
+		Databases: map[string]Database{"crm": {DatabaseObjects: DatabaseObjects{Schemas: map[string]Schema{"people": {}}}}},
 	}
 	for typed, want := range map[string]string{
 		"user.crm.app":      "user.crm.app",

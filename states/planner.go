@@ -3,6 +3,7 @@ package states
 import (
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/pgpillar/pgpillar/pkg/secret"
 )
@@ -172,6 +173,19 @@ func (p *planner) mayDestroy(object Object) bool {
 		p.problem(object.Address, "not dropped, because the release does not name this object (OID %d); plan and apply again", object.OID)
 		return false
 	}
+	return true
+}
+
+// dropObject plans the drop of an object inside a database, and tells whether it did. It never cascades.
+func (p *planner) dropObject(when phase, s *site, object Object, owner string) bool {
+	address, noun := object.Address, string(object.Address.Type)
+	if !p.mayActAs(address, owner) || !p.mayDestroy(object) {
+		return false
+	}
+	step := newStep(address, Removes, "drop "+noun, "DROP "+strings.ToUpper(noun)+" "+quote(address.Name)+" RESTRICT", DestroysData).in(s.Name)
+	step.Destroys, p.dropped[address] = object, true
+	p.takeInside(s, "its "+noun+" "+address.Name)
+	p.addBatch(when, Solitary, step.statement())
 	return true
 }
 

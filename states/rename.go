@@ -17,8 +17,8 @@ func (to renaming) names(old []string) (names []string) {
 	return names
 }
 
-func renameKeys[Value any](to renaming, old map[string]Value, change func(Value) Value) map[string]Value {
-	renamed := make(map[string]Value, len(old))
+func renameKeys[From, To any](to renaming, old map[string]From, change func(From) To) map[string]To {
+	renamed := make(map[string]To, len(old))
 	for name, value := range old {
 		renamed[to.name(name)] = change(value)
 	}
@@ -38,15 +38,14 @@ func (to renaming) desired(d Desired) Desired {
 		r.ReassignTo, r.LoginOf = to.name(r.ReassignTo), to.name(r.LoginOf)
 		return r
 	})
-	d.Databases = renameKeys(nil, d.Databases, func(database Database) Database {
+	d.Databases = mapValues(d.Databases, func(database Database) Database {
 		database.Owner = to.name(database.Owner)
-		database.Schemas = renameKeys(nil, database.Schemas, func(s Schema) Schema {
-			s.Owner = to.name(s.Owner)
-			return s
-		})
+		for _, kind := range objectKinds() {
+			kind.renameRoles(&database.DatabaseObjects, to)
+		}
 		return database
 	})
-	d.Grants = renameKeys(nil, d.Grants, to.grant)
+	d.Grants = mapValues(d.Grants, to.grant)
 	return d
 }
 

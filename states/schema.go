@@ -3,11 +3,70 @@ package states
 import (
 	"cmp"
 	"maps"
+
+	"github.com/jackc/pgx/v5"
 )
 
-func (p *planner) planSchemas(s *site, declared map[string]Schema) {
+// Schema is a schema. What is omitted is left alone.
+type Schema struct {
+	Ensure  Ensure  `json:"ensure,omitempty"`
+	Owner   string  `json:"owner,omitempty"`
+	Comment *string `json:"comment,omitempty"`
+}
+
+// schemaKind keeps its rows in contents.schemas and always reads them, because grants depend on them too.
+type schemaKind struct{}
+
+func (schemaKind) declared(o DatabaseObjects) map[string]Ensure {
+	return mapValues(o.Schemas, func(s Schema) Ensure { return s.Ensure })
+}
+
+func (schemaKind) check(c *checker, at Address, o DatabaseObjects) {
+	schema := o.Schemas[at.Name]
+	c.notLedger(at, at.Database, at.Name)
+	c.require(!systemSchema(at.Name) || schema == Schema{Ensure: Unmanaged}, at, "a system schema can only be unmanaged")
+	c.comment(at, schema.Comment)
+	if schema.Ensure != Absent {
+		c.owner(at, schema.Owner)
+	}
+}
+
+func (schemaKind) inspect(r *reading, batch *pgx.Batch) { queue(batch, &r.schemas, "schemas") }
+
+func (schemaKind) nameRoles(c *contents, names RoleNames) {
+	for name, schema := range c.schemas {
+		schema.Owner = names.Of(schema.Owner)
+		c.schemas[name] = schema
+		names.fill(schema.ACL)
+	}
+}
+
+func (schemaKind) renameRoles(o *DatabaseObjects, to renaming) {
+	o.Schemas = mapValues(o.Schemas, func(s Schema) Schema {
+		s.Owner = to.name(s.Owner)
+		return s
+	})
+}
+
+func (schemaKind) describe(d *describer, s *site, into *DatabaseObjects) {
+	into.Schemas = map[string]Schema{}
+	for name, row := range s.schemas {
+		if row.Hidden || systemSchema(name) || !d.writable("schema", name, s.Name) {
+			continue
+		}
+		schema := Schema{Owner: d.describeOwner(row.Owner)}
+		if row.OID != publicSchemaOID || row.Comment != "standard public schema" {
+			schema.Comment = d.describeComment(Address{TypeSchema, s.Name, name}, row.Comment)
+		}
+		if name != "public" || schema.Comment != nil || d.describes(row.Owner) {
+			into.Schemas[name] = schema
+		}
+	}
+}
+
+func (schemaKind) plan(p *planner, s *site, o DatabaseObjects) {
 	s.schemas, s.next.Schemas = maps.Clone(s.contents.schemas), map[string]uint32{}
-	past := p.past.Databases[s.Name].Schemas
+	declared, past := o.Schemas, p.past.Databases[s.Name].Schemas
 	for _, name := range sortedKeys(declared) {
 		want, address := declared[name], Address{TypeSchema, s.Name, name}
 		have, exists := s.schemas[name]
@@ -83,19 +142,13 @@ func (p *planner) createSchema(address Address, want Schema, s *site) bool {
 // dropSchema never cascades, so the server refuses it while the schema holds anything.
 func (p *planner) dropSchema(address Address, s *site) {
 	have := s.schemas[address.Name]
-	object := Object{Address: address, OID: have.OID}
 	for _, group := range s.groups {
 		if group.Schema == have.Name && !group.Hidden {
 			p.problem(address, "it still holds objects, such as %q, and nothing is dropped by cascade", group.Objects[0].Name)
 			return
 		}
 	}
-	if !p.mayActAs(address, s.actualOwner(have.Owner)) || !p.mayDestroy(object) {
-		return
+	if p.dropObject(droppingSchemas, s, Object{Address: address, OID: have.OID}, s.actualOwner(have.Owner)) {
+		delete(s.schemas, have.Name)
 	}
-	step := newStep(address, Removes, "drop schema", "DROP SCHEMA "+quote(have.Name)+" RESTRICT", DestroysData).in(s.Name)
-	step.Destroys, p.dropped[address] = object, true
-	p.takeInside(s, "its schema "+have.Name)
-	p.addBatch(droppingSchemas, Solitary, step.statement())
-	delete(s.schemas, have.Name)
 }

@@ -153,7 +153,3 @@ func (p *planner) steps() Script {
 	})
 	return script
 }
-
-func compareAddresses(a, b Address) int {
-	return cmp.Or(cmp.Compare(a.Type, b.Type), cmp.Compare(a.Database, b.Database), cmp.Compare(a.Name, b.Name))
-}

@@ -46,6 +46,11 @@ type Snapshot struct {
 	unreadable map[string]error
 }
 
+// newSnapshot returns an empty snapshot. Inspect fills it from a server, and the planner's tests fill it by hand.
+func newSnapshot(protected []string) *Snapshot {
+	return &Snapshot{protected: slices.Sorted(slices.Values(protected)), contents: map[string]*contents{}, unreadable: map[string]error{}}
+}
+
 type serverRow struct {
 	Version          int
 	Admin, Bootstrap string
@@ -102,17 +107,11 @@ type databaseRow struct {
 // open is false also for what an interrupted DROP DATABASE leaves behind.
 func (d databaseRow) open() bool { return d.AllowConnections && d.ConnectionLimit != -2 }
 
-// packageRow is one version of an extension that could be installed.
-type packageRow struct {
-	Name, Version, Schema string
-	Default, Trusted      bool
-	Requires, UpdatesFrom []string
-}
-
 // contents is what one database holds, but for the ledger.
 type contents struct {
-	schemas    map[string]schemaRow
-	extensions map[string]extensionRow
+	schemas map[string]schemaRow
+	// rows has a *[]Row for each kind of object that was read. See queueRows.
+	rows []any
 	// groups are sorted by schema, class and first object.
 	groups   []objectGroup
 	columns  map[relation][]columnRow
@@ -147,13 +146,6 @@ type schemaRow struct {
 	// Hidden is true for an extension's member.
 	Hidden, MayUse bool
 	ACL            acl
-}
-
-type extensionRow struct {
-	OID                          uint32
-	Name, Version, Schema, Owner string
-	Relocatable                  bool
-	Requires                     []string
 }
 
 // objectGroup holds objects that differ only in name, sorted.

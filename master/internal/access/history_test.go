@@ -32,7 +32,7 @@ func TestFactsKeepTheirDigests(t *testing.T) {
 	yes, end := true, time.Unix(2e9, 0)
 	desired := states.Desired{
 		Roles:     map[string]states.Role{"u": {Login: true, Superuser: &yes, MemberOf: map[string]states.Membership{"g": {Set: &yes, Expires: end}}}},
-		Databases: map[string]states.Database{"d": {Owner: "u", Schemas: map[string]states.Schema{"s": {Owner: "u"}}}},
+		Databases: map[string]states.Database{"d": {Owner: "u", DatabaseObjects: states.DatabaseObjects{Schemas: map[string]states.Schema{"s": {Owner: "u"}}}}},
 		Grants:    map[string]states.Grant{"r": {To: []string{"u"}, Database: "d", Schemas: []string{"s"}, Except: []string{"x"}, Access: states.Read, Expires: end}},
 	}
 	facts := History{}.Note(Entry{}, desired, states.Plan{})[0][0].Facts

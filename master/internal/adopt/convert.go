@@ -55,7 +55,7 @@ func (d *draft) changeable(at form.Value, role string) bool {
 func (d *draft) inDatabase(name string, change func(*states.Database)) {
 	database, declared := d.Desired.Databases[name]
 	if !declared {
-		database = states.Database{Ensure: states.Unmanaged, Schemas: map[string]states.Schema{}, Extensions: map[string]states.Extension{}}
+		database.Ensure, database.Schemas, database.Extensions = states.Unmanaged, map[string]states.Schema{}, map[string]states.Extension{}
 	}
 	change(&database)
 	d.Desired.Databases[name] = database

@@ -153,7 +153,7 @@ func (d *draft) formulaDatabase(v form.Value) {
 		d.notef(v, "database %q is dropped if it exists, as it was under Salt.", name)
 	}
 	d.inDatabase(name, func(database *states.Database) {
-		given.Schemas, given.Extensions = database.Schemas, database.Extensions
+		given.DatabaseObjects = database.DatabaseObjects
 		*database = given
 	})
 }

@@ -77,20 +77,20 @@ func (d *draft) body() (string, error) {
 
 func (d *draft) tree(passwords map[string]value) value {
 	var root, state value
-	users, groups := value{block: true}, value{block: true}
-	for _, name := range slices.Sorted(maps.Keys(d.Desired.Roles)) {
-		if role := d.Desired.Roles[name]; role.Login {
-			users.set(name, roleValue(role, passwords[name]))
-		} else {
-			groups.set(name, roleValue(role, passwords[name]))
-		}
-	}
-	state.add("users", users)
-	state.add("groups", groups)
-	state.add("databases", section(d.Desired.Databases, databaseValue))
-	state.add("grants", section(fold(d.Desired.Grants), grantValue))
+	state.addSections(scope{Desired: d.Desired, passwords: passwords})
 	root.set("pgpillar", state)
 	return root
+}
+
+// roles writes the users or the groups.
+func (s scope) roles(login bool) value {
+	v := value{block: true}
+	for _, name := range slices.Sorted(maps.Keys(s.Roles)) {
+		if role := s.Roles[name]; role.Login == login {
+			v.set(name, roleValue(role, s.passwords[name]))
+		}
+	}
+	return v
 }
 
 func byName[T any](all map[string]T, write func(T) value) value {
@@ -171,8 +171,7 @@ func databaseValue(database states.Database) value {
 	addOptional(&v, "allow_connections", database.AllowConnections, boolean)
 	v.add("settings", settingsValue(database.Settings))
 	addOptional(&v, "comment", database.Comment, text)
-	v.add("schemas", section(database.Schemas, schemaValue))
-	v.add("extensions", section(database.Extensions, extensionValue))
+	v.addSections(scope{DatabaseObjects: database.DatabaseObjects})
 	return v
 }
 

@@ -54,6 +54,7 @@ type compiler struct {
 	deferred    []func()
 	memberships []membership
 	overlapping []overlapping
+	grants      []form.Value
 }
 
 // Cluster validates a merged pillar. Its error joins every fault as a
@@ -63,17 +64,9 @@ func Cluster(root *pillar.Node) (*State, error) {
 	c.Passwords = map[string]pillar.Secret{}
 	c.Desired = states.Desired{Roles: map[string]states.Role{}, Databases: map[string]states.Database{}, Grants: map[string]states.Grant{}}
 
-	// Roles come first whatever the order of the files, because a grant's
-	// `to: PUBLIC` depends on whether a role has that name.
-	var grants []form.Value
 	refuseWiping(c.report.Root(root, "").At(rootKey))
-	c.report.Root(root.Get(rootKey), rootKey).Read(form.Fields{
-		"users":     section("user", func(v form.Value) { c.role(v, states.TypeUser) }),
-		"groups":    section("group", func(v form.Value) { c.role(v, states.TypeGroup) }),
-		"databases": section("database", c.database),
-		"grants":    section("grant", func(v form.Value) { grants = append(grants, v) }),
-	})
-	for _, v := range grants {
+	c.report.Root(root.Get(rootKey), rootKey).Read(c.withSections("", nil, form.Fields{}))
+	for _, v := range c.grants {
 		c.grant(v)
 	}
 	for _, check := range c.deferred {
@@ -100,14 +93,6 @@ func Slips(root *pillar.Node) []*pillar.Error {
 	warnOfStrays(report.Root(root, ""))
 	form.Each("grant", warnOfRedefinition)(report.Root(root.Get(rootKey).Get("grants"), ""))
 	return report.Warnings()
-}
-
-// section reads a map of resources by name.
-func section(noun string, read func(form.Value)) func(form.Value) {
-	return func(v form.Value) {
-		refuseWiping(v)
-		form.Each(noun, read)(v)
-	}
 }
 
 // refuseWiping stops a stray `users: []`, which by Salt's rules replaces the map of

@@ -96,8 +96,10 @@ grants:
 			"shop": {
 				Owner: "replicator", Comment: new(""), Tablespace: "fast", Template: "template1", Encoding: "UTF8", Locale: "C", LCCollate: "C", LCCtype: "C",
 				LocaleProvider: "icu", ICULocale: "en", ConnectionLimit: new(-1), AllowConnections: yes, Settings: states.Settings{"jit": {"off"}},
-				Schemas:    map[string]states.Schema{"sales": {Owner: "pg_database_owner", Comment: new("Sales")}, "tmp": {Ensure: states.Absent}},
-				Extensions: map[string]states.Extension{"hstore": {Schema: "sales", Version: "1.10"}},
+				DatabaseObjects: states.DatabaseObjects{
+					Schemas:    map[string]states.Schema{"sales": {Owner: "pg_database_owner", Comment: new("Sales")}, "tmp": {Ensure: states.Absent}},
+					Extensions: map[string]states.Extension{"hstore": {Schema: "sales", Version: "1.10"}},
+				},
 			},
 		},
 		Grants: map[string]states.Grant{

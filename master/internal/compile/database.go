@@ -5,12 +5,12 @@ import (
 	"github.com/pgpillar/pgpillar/states"
 )
 
-func (c *compiler) database(v form.Value) {
+func readDatabase(c *compiler, v form.Value, at states.Address, _ *states.DatabaseObjects) {
 	var database states.Database
 	var policy string
 	name, forget, resources := v.Key, c.forgetReferences(), len(c.Resources)
 	checkName(v, name)
-	v.Read(form.Fields{
+	v.Read(c.withSections(name, &database.DatabaseObjects, form.Fields{
 		"ensure":            form.Into(&database.Ensure, ensure),
 		"deletion_policy":   form.Into(&policy, form.Keyword("value", "retain", "delete")),
 		"owner":             form.Into(&database.Owner, c.owner),
@@ -26,9 +26,7 @@ func (c *compiler) database(v form.Value) {
 		"connection_limit":  form.Optional(&database.ConnectionLimit, connectionLimit),
 		"allow_connections": form.Optional(&database.AllowConnections, form.Value.Bool),
 		"settings":          form.Into(&database.Settings, settings),
-		"schemas":           section("schema", func(v form.Value) { put(&database.Schemas, v.Key, c.schema(v, name)) }),
-		"extensions":        section("extension", func(v form.Value) { put(&database.Extensions, v.Key, c.extension(v, name)) }),
-	})
+	}))
 	database.Deletable = policy == "delete"
 	checkDatabaseKeys(v, database)
 	if database.Ensure == states.Absent {
@@ -37,7 +35,7 @@ func (c *compiler) database(v form.Value) {
 		database = states.Database{Ensure: database.Ensure, Deletable: database.Deletable}
 	}
 	c.Desired.Databases[name] = database
-	c.record(v, states.Address{Type: states.TypeDatabase, Name: name}, viewDatabase(database))
+	c.record(v, at, viewDatabase(database))
 }
 
 func checkDatabaseKeys(v form.Value, database states.Database) {
@@ -64,7 +62,7 @@ func (c *compiler) template(v form.Value, database string) string {
 	return name
 }
 
-func (c *compiler) schema(v form.Value, database string) states.Schema {
+func readSchema(c *compiler, v form.Value, at states.Address, into *states.DatabaseObjects) {
 	var schema states.Schema
 	forget := c.forgetReferences()
 	v.Read(form.Fields{
@@ -73,18 +71,18 @@ func (c *compiler) schema(v form.Value, database string) states.Schema {
 		"comment": form.Optional(&schema.Comment, form.Value.Text),
 	})
 	system := predefined(v.Key) || v.Key == "information_schema"
-	if checkName(v, v.Key) && !refuseLedger(v, database, v.Key) && system && !onlyNamed(v, schema.Ensure) {
+	if checkName(v, v.Key) && !refuseLedger(v, at.Database, v.Key) && system && !onlyNamed(v, schema.Ensure) {
 		v.Errorf("the name is reserved for a system schema, which a grant can name without declaring it")
 	}
 	if schema.Ensure == states.Absent {
 		forget()
 		schema = states.Schema{Ensure: schema.Ensure}
 	}
-	c.record(v, states.Address{Type: states.TypeSchema, Database: database, Name: v.Key}, schema)
-	return schema
+	c.record(v, at, schema)
+	put(&into.Schemas, at.Name, schema)
 }
 
-func (c *compiler) extension(v form.Value, database string) states.Extension {
+func readExtension(c *compiler, v form.Value, at states.Address, into *states.DatabaseObjects) {
 	var extension states.Extension
 	checkName(v, v.Key)
 	v.Read(form.Fields{
@@ -95,8 +93,8 @@ func (c *compiler) extension(v form.Value, database string) states.Extension {
 	if extension.Ensure == states.Absent {
 		extension = states.Extension{Ensure: extension.Ensure}
 	} else if extension.Schema != "" {
-		c.useSchema(v.At("schema"), database, extension.Schema)
+		c.useSchema(v.At("schema"), at.Database, extension.Schema)
 	}
-	c.record(v, states.Address{Type: states.TypeExtension, Database: database, Name: v.Key}, extension)
-	return extension
+	c.record(v, at, extension)
+	put(&into.Extensions, at.Name, extension)
 }

@@ -13,6 +13,11 @@ func objectClasses() []states.Class {
 	return []states.Class{states.ClassTables, states.ClassSequences, states.ClassRoutines, states.ClassTypes}
 }
 
+// readGrantLater waits until all roles are read, because `to: PUBLIC` depends on whether a role has that name.
+func readGrantLater(c *compiler, v form.Value, _ states.Address, _ *states.DatabaseObjects) {
+	c.grants = append(c.grants, v)
+}
+
 func (c *compiler) grant(v form.Value) {
 	var grant states.Grant
 	faults := c.report.Faults()

@@ -111,13 +111,12 @@ func viewSettings(settings states.Settings) settingsView {
 type databaseView struct {
 	states.Database
 	Deletable      hidden       `json:"deletable,omitempty"`
-	Schemas        hidden       `json:"schemas,omitempty"`
-	Extensions     hidden       `json:"extensions,omitempty"`
 	DeletionPolicy string       `json:"deletion_policy,omitempty"`
 	Settings       settingsView `json:"settings,omitempty"`
 }
 
 func viewDatabase(database states.Database) databaseView {
+	database.DatabaseObjects = states.DatabaseObjects{} // Each is a resource of its own.
 	view := databaseView{Database: database, Settings: viewSettings(database.Settings)}
 	if database.Deletable {
 		view.DeletionPolicy = "delete"

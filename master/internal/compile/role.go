@@ -10,8 +10,8 @@ import (
 	"github.com/pgpillar/pgpillar/states"
 )
 
-func (c *compiler) role(v form.Value, kind states.Type) {
-	name, role := v.Key, states.Role{Login: kind == states.TypeUser}
+func readRole(c *compiler, v form.Value, at states.Address, _ *states.DatabaseObjects) {
+	name, role := v.Key, states.Role{Login: at.Type == states.TypeUser}
 	var password pillar.Secret
 	forget := c.forgetReferences()
 	v.Read(form.Fields{
@@ -52,7 +52,7 @@ func (c *compiler) role(v form.Value, kind states.Type) {
 		c.overlapping = append(c.overlapping, overlapping{v, password})
 	}
 	c.Desired.Roles[name], c.declared[name] = role, v
-	c.record(v, states.Address{Type: kind, Name: name}, viewRole(role, password))
+	c.record(v, at, viewRole(role, password))
 }
 
 func (c *compiler) checkRoleName(v form.Value, role states.Role) {

@@ -101,11 +101,11 @@ func (f *Fleet) NameOwner(name string) (owner string) {
 
 // Owner is the team that a resource belongs to, or "". A grant belongs to the owner of what it opens.
 func (f *Fleet) Owner(address states.Address, desired states.Desired) string {
-	switch address.Type {
-	case states.TypeGrant:
+	if address.Type == states.TypeGrant {
 		return f.grantOwner(desired.Grants[address.Name])
-	case states.TypeSchema, states.TypeExtension:
-		if owner := f.NameOwner(address.Database); owner != "" || address.Type == states.TypeExtension {
+	}
+	if kind := address.Type.Kind(); kind.InDatabase() {
+		if owner := f.NameOwner(address.Database); owner != "" || !kind.TeamByName {
 			return owner
 		}
 	}

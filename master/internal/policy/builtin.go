@@ -71,15 +71,11 @@ type params struct {
 	Days     int                    `json:"days,omitempty"`
 }
 
-func resourceTypes() []states.Type {
-	return []states.Type{states.TypeUser, states.TypeGroup, states.TypeDatabase, states.TypeSchema, states.TypeExtension, states.TypeGrant}
-}
-
 // byType reads a map from a type of resource to a value.
 func byType[T any](read func(form.Value) T) func(form.Value) map[states.Type]T {
 	return func(v form.Value) map[states.Type]T {
 		values, fields := map[states.Type]T{}, form.Fields{}
-		for _, kind := range resourceTypes() {
+		for _, kind := range states.Types() {
 			fields[string(kind)] = func(v form.Value) { values[kind] = read(v) }
 		}
 		v.Read(fields)
@@ -110,7 +106,7 @@ func quotaParams(v form.Value) (p params) {
 }
 
 func commentParams(v form.Value) (p params) {
-	commented := slices.DeleteFunc(resourceTypes(), func(t states.Type) bool { return t == states.TypeExtension || t == states.TypeGrant })
+	commented := slices.DeleteFunc(states.Types(), func(t states.Type) bool { return !t.Kind().HasComment })
 	v.Read(form.Fields{"types": form.Into(&p.Types, form.List(form.Keyword("type", commented...)))})
 	return p
 }

@@ -62,7 +62,7 @@ func outline(changes []states.Change, steps []states.Step) []*group {
 		folded := &g.lines[lines[k]]
 		folded.hazards = slices.Compact(slices.Sorted(slices.Values(append(folded.hazards, step.Hazards...))))
 	}
-	slices.SortFunc(groups, byPlace)
+	sortGroups(groups)
 	return groups
 }
 
@@ -81,7 +81,7 @@ func planOutline(plan states.Plan) []*group {
 			groups = append(groups, &group{Change: change})
 		}
 	}
-	slices.SortFunc(groups, byPlace)
+	sortGroups(groups)
 	return groups
 }
 
@@ -93,11 +93,13 @@ func acting(action states.Action) states.Action {
 	return action
 }
 
-func byPlace(a, b *group) int {
-	order := []states.Type{states.TypeUser, states.TypeGroup, states.TypeDatabase, states.TypeSchema, states.TypeExtension, states.TypeGrant}
-	return cmp.Or(
-		cmp.Compare(slices.Index(order, a.Address.Type), slices.Index(order, b.Address.Type)),
-		cmp.Compare(a.Address.Database, b.Address.Database), cmp.Compare(a.Address.Name, b.Address.Name))
+func sortGroups(groups []*group) {
+	order := states.Types()
+	slices.SortFunc(groups, func(a, b *group) int {
+		return cmp.Or(
+			cmp.Compare(slices.Index(order, a.Address.Type), slices.Index(order, b.Address.Type)),
+			cmp.Compare(a.Address.Database, b.Address.Database), cmp.Compare(a.Address.Name, b.Address.Name))
+	})
 }
 
 func (g *group) effect() states.Effect {

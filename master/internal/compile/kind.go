@@ -1,0 +1,38 @@
+package compile
+
+import (
+	"github.com/pgpillar/pgpillar/master/internal/form"
+	"github.com/pgpillar/pgpillar/states"
+)
+
+// A reader reads one resource. For an object inside a database, at.Database is set, and it adds the object to into.
+type reader func(c *compiler, v form.Value, at states.Address, into *states.DatabaseObjects)
+
+// readers is the table of kinds. It has an entry for each of states.Kinds.
+func readers() map[states.Type]reader {
+	return map[states.Type]reader{
+		states.TypeUser:      readRole,
+		states.TypeGroup:     readRole,
+		states.TypeDatabase:  readDatabase,
+		states.TypeSchema:    readSchema,
+		states.TypeExtension: readExtension,
+		states.TypeGrant:     readGrantLater,
+	}
+}
+
+// withSections adds to fields the sections inside a database or, if into is nil, those at the top level.
+func (c *compiler) withSections(database string, into *states.DatabaseObjects, fields form.Fields) form.Fields {
+	for _, kind := range states.Kinds() {
+		if kind.InDatabase() != (into != nil) {
+			continue
+		}
+		fields[kind.Section] = func(section form.Value) {
+			refuseWiping(section)
+			read := readers()[kind.Type]
+			for _, v := range section.Entries() {
+				read(c, v.As(string(kind.Type)), states.Address{Type: kind.Type, Database: database, Name: v.Key}, into)
+			}
+		}
+	}
+	return fields
+}
