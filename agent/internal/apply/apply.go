@@ -174,7 +174,7 @@ func (r *run) lockLedger(ctx context.Context) error {
 }
 
 func (r *run) upgradeLedger(ctx context.Context) error {
-	err := r.write(ctx, func(ctx context.Context, conn *pgx.Conn) error { return ledger.Upgrade(ctx, conn, r.head) })
+	err := r.write(ctx, ledger.Upgrade)
 	if err == nil {
 		r.head.Format = ledger.Format
 	}

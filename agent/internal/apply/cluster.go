@@ -97,7 +97,7 @@ func (c *cluster) options(ctx context.Context, conn *pgx.Conn, release wire.Rele
 	options.Orders = c.orders(release, options.Now)
 	for _, object := range release.Destroy {
 		// A cluster that was initialised anew hands out the same OIDs again.
-		if object.System == "" || object.System == c.system {
+		if object.System == c.system {
 			options.Destroy = append(options.Destroy, states.Object{Address: object.Address, OID: object.OID})
 		}
 	}

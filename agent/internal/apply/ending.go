@@ -64,7 +64,7 @@ func (e *Engine) EndAccess(ctx context.Context, release wire.Release, since time
 // EndGrants revokes the expired grants of one database. It needs neither the ledger's lock nor another database.
 func (e *Engine) EndGrants(ctx context.Context, release wire.Release, database string) (states.Result, error) {
 	return e.run(ctx, forEndings(release), true, func(r *run, ctx context.Context) error {
-		if !r.head.HasOrders() {
+		if !r.head.Usable() {
 			return nil
 		}
 		r.only, r.outbox = database, ledger.Outbox{Chain: r.chain(), Last: r.head.LastEvent}

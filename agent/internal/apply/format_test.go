@@ -12,32 +12,26 @@ import (
 	"github.com/pgpillar/pgpillar/pkg/wire"
 )
 
-func TestLedgersOfEveryFormatOpenWhole(t *testing.T) {
+func TestALedgerOfFormat2OpensWhole(t *testing.T) {
 	t.Parallel()
-	for format, c := range []struct {
-		files       []string
-		firstNumber uint64
-	}{{[]string{"ledger-1.sql"}, 1}, {[]string{"ledger-1.sql", "ledger-2.sql"}, 42}} {
-		b := newBed(t)
-		for _, file := range c.files {
-			b.SQL("postgres", string(must(os.ReadFile("testdata/"+file))(t)))
-		}
-		r := release(t, "{}")
-		if plan := sqlOf(b.plan(r).Steps); !strings.Contains(plan, `"leaver" NOLOGIN`) {
-			t.Errorf("format %d gives the plan:\n%s", format+1, plan)
-		}
-		b.converge(r)
-		b.holds("(SELECT count(*) = 0 FROM pg_roles WHERE rolcanlogin AND NOT rolsuper)")
-		if server := must(b.engine.Probe(t.Context()))(t); server.Generation != (wire.Generation{Epoch: 7, Counter: 3}) {
-			t.Errorf("format %d has the generation %s", format+1, server.Generation)
-		}
-		events := b.drain()
-		if settled := events[1]; events[0].ID != "waiting" || settled.Data.Supersedes != "cut-off" || settled.Data.Outcome != audit.Succeeded || settled.Number != c.firstNumber {
-			t.Errorf("format %d gave the events %+v", format+1, events[:2])
-		}
-		if times := must(b.engine.PasswordTimes(t.Context()))(t); len(times) != format {
-			t.Errorf("format %d has the password times %v", format+1, times)
-		}
+	b := newBed(t)
+	b.SQL("postgres", string(must(os.ReadFile("testdata/ledger-2.sql"))(t)))
+	r := release(t, "{}")
+	if plan := sqlOf(b.plan(r).Steps); !strings.Contains(plan, `"leaver" NOLOGIN`) {
+		t.Errorf("the plan is:\n%s", plan)
+	}
+	b.converge(r)
+	b.holds("(SELECT count(*) = 0 FROM pg_roles WHERE rolcanlogin AND NOT rolsuper)")
+	b.holds("(SELECT format = 3 FROM pgpillar.state)")
+	if server := must(b.engine.Probe(t.Context()))(t); server.Generation != (wire.Generation{Epoch: 7, Counter: 3}) {
+		t.Errorf("the generation is %s", server.Generation)
+	}
+	events := b.drain()
+	if settled := events[1]; events[0].ID != "waiting" || settled.Data.Supersedes != "cut-off" || settled.Data.Outcome != audit.Succeeded || settled.Number != 42 {
+		t.Errorf("the events are %+v", events[:2])
+	}
+	if times := must(b.engine.PasswordTimes(t.Context()))(t); len(times) != 1 {
+		t.Errorf("the password times are %v", times)
 	}
 }
 

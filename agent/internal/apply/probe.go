@@ -89,7 +89,7 @@ func (e *Engine) PasswordTimes(ctx context.Context) (map[string]time.Time, error
 		return nil, err
 	}
 	defer c.close()
-	if !c.head.KnowsPasswordTimes() {
+	if !c.head.Usable() {
 		return nil, nil
 	}
 	return ledger.ReadPasswordTimes(ctx, c.home)

@@ -1,4 +1,4 @@
--- Format 1. What any later format keeps: the table state and its column format.
+-- Format 2, to which upgrade-3.sql adds. Every later format must keep the table state and its column format.
 CREATE TABLE pgpillar.state (
   single  boolean PRIMARY KEY DEFAULT true CHECK (single),
   format  integer NOT NULL,
@@ -47,3 +47,29 @@ ALTER TABLE pgpillar.managed  ENABLE ROW LEVEL SECURITY;
 ALTER TABLE pgpillar.password ENABLE ROW LEVEL SECURITY;
 ALTER TABLE pgpillar.intent   ENABLE ROW LEVEL SECURITY;
 ALTER TABLE pgpillar.outbox   ENABLE ROW LEVEL SECURITY;
+
+CREATE TABLE pgpillar.chain (
+  single boolean PRIMARY KEY DEFAULT true CHECK (single),
+  name   text   NOT NULL DEFAULT '',
+  number bigint NOT NULL DEFAULT 0,
+  hash   text   NOT NULL DEFAULT ''
+);
+
+CREATE TABLE pgpillar.orders (
+  single boolean PRIMARY KEY DEFAULT true CHECK (single),
+  orders json NOT NULL DEFAULT '{}',
+  shut   json NOT NULL DEFAULT '[]'
+);
+
+CREATE TABLE pgpillar.password_time (
+  role_oid oid PRIMARY KEY,
+  role     text NOT NULL,
+  set_at   timestamptz NOT NULL
+);
+
+INSERT INTO pgpillar.chain DEFAULT VALUES;
+INSERT INTO pgpillar.orders DEFAULT VALUES;
+
+ALTER TABLE pgpillar.chain         ENABLE ROW LEVEL SECURITY;
+ALTER TABLE pgpillar.orders        ENABLE ROW LEVEL SECURITY;
+ALTER TABLE pgpillar.password_time ENABLE ROW LEVEL SECURITY;

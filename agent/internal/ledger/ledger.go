@@ -20,22 +20,14 @@ import (
 	"github.com/pgpillar/pgpillar/states"
 )
 
-// Format is the version of the ledger's tables that this program writes. It reads the older ones too.
+// Format is the version of the ledger's tables that this program writes. It also reads and upgrades format 2.
 const Format = 3
-
-// The formats with which the chain of events and the memory came.
-const (
-	chainFormat  = 2
-	memoryFormat = 3
-)
 
 var (
 	//go:embed find.sql
 	findSQL string
 	//go:embed create.sql
 	createSQL string
-	//go:embed upgrade-2.sql
-	upgrade2SQL string
 	//go:embed upgrade-3.sql
 	upgrade3SQL string
 	//go:embed close.sql
@@ -59,7 +51,7 @@ type Head struct {
 	Generation wire.Generation
 	Commit     string
 
-	// These came with format 2. Backlog counts the events in the outbox.
+	// Backlog counts the events in the outbox.
 	LastEvent audit.Link
 	Backlog   int
 	Orders    states.Orders
@@ -75,9 +67,6 @@ type Head struct {
 
 // Usable tells whether the ledger is there and can be read.
 func (h Head) Usable() bool { return h.Exists && h.Lacks == "" && h.Format <= Format }
-
-// KnowsPasswordTimes tells whether its format has them.
-func (h Head) KnowsPasswordTimes() bool { return h.Usable() && h.Format >= chainFormat }
 
 // Current tells whether it can be written too, with no Upgrade.
 func (h Head) Current() bool { return h.Usable() && h.Format == Format }
@@ -110,19 +99,13 @@ func ReadHead(ctx context.Context, conn *pgx.Conn) (Head, error) {
 
 func (h *Head) readState(ctx context.Context, conn *pgx.Conn) error {
 	err := conn.QueryRow(ctx, "SELECT format FROM pgpillar.state").Scan(&h.Format)
-	switch {
-	case err != nil:
-	case h.Format > Format:
-	case h.Format >= chainFormat:
+	if err == nil && h.Format <= Format {
 		err = conn.QueryRow(ctx, `SELECT cluster, epoch, counter, commit, name, number, hash, (SELECT count(*) FROM pgpillar.outbox)
 			FROM pgpillar.state, pgpillar.chain`).Scan(&h.Cluster, &h.Generation.Epoch, &h.Generation.Counter, &h.Commit,
 			&h.LastEvent.Chain, &h.LastEvent.Number, &h.LastEvent.Hash, &h.Backlog)
 		if err == nil {
 			err = h.ReadOrders(ctx, conn)
 		}
-	default:
-		err = conn.QueryRow(ctx, "SELECT cluster, epoch, counter, commit FROM pgpillar.state").
-			Scan(&h.Cluster, &h.Generation.Epoch, &h.Generation.Counter, &h.Commit)
 	}
 	if err == nil && h.Format == Format {
 		err = conn.QueryRow(ctx, "SELECT expiries FROM pgpillar.memory").Scan(&h.Expiries)
@@ -141,7 +124,7 @@ func Create(ctx context.Context, conn *pgx.Conn, head Head, cluster string) erro
 		if !head.hasSchema {
 			script += "CREATE SCHEMA pgpillar;\n"
 		}
-		if _, err := tx.Exec(ctx, script+createSQL+upgrade2SQL+upgrade3SQL+closeSQL); err != nil {
+		if _, err := tx.Exec(ctx, script+createSQL+upgrade3SQL+closeSQL); err != nil {
 			return err
 		}
 		_, err := tx.Exec(ctx, "INSERT INTO pgpillar.state (format, cluster) VALUES ($1, $2)", Format, cluster)
@@ -156,14 +139,10 @@ func Create(ctx context.Context, conn *pgx.Conn, head Head, cluster string) erro
 	return fmt.Errorf("creating the ledger: %w", err)
 }
 
-// Upgrade brings an older ledger to Format, in one transaction. It needs the lock.
-func Upgrade(ctx context.Context, conn *pgx.Conn, head Head) error {
+// Upgrade brings a ledger of format 2 to Format, in one transaction. It needs the lock.
+func Upgrade(ctx context.Context, conn *pgx.Conn) error {
 	const asOwner = "SELECT set_config('role', pg_get_userbyid(relowner), true) FROM pg_class WHERE oid = 'pgpillar.state'::regclass;\n"
-	steps := upgrade3SQL
-	if head.Format < chainFormat {
-		steps = upgrade2SQL + steps
-	}
-	_, err := conn.Exec(ctx, asOwner+steps+closeSQL)
+	_, err := conn.Exec(ctx, asOwner+upgrade3SQL+closeSQL)
 	return err
 }
 

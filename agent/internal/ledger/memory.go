@@ -24,25 +24,23 @@ func ReadManaged(ctx context.Context, conn *pgx.Conn) ([]states.Managed, error) 
 	})
 }
 
-// ReadMemory gives what Record was last given, or what an earlier format has of that.
+// ReadMemory gives what Record was last given, or what format 2 has of that.
 func ReadMemory(ctx context.Context, conn *pgx.Conn, head Head) (memory states.Memory, err error) {
 	if memory.Managed, err = ReadManaged(ctx, conn); err != nil {
 		return memory, err
 	}
 	var text []byte
-	if head.Format >= memoryFormat {
+	if head.Current() {
 		if err := conn.QueryRow(ctx, "SELECT memory::text FROM pgpillar.memory").Scan(&text); err != nil {
 			return memory, err
 		}
 	}
-	switch {
-	case text != nil:
-		if err := json.Unmarshal(text, &memory); err != nil {
-			return memory, fmt.Errorf("table pgpillar.memory was altered: %w", err)
-		}
-	case head.Format >= chainFormat:
+	if text == nil {
 		times, err := ReadPasswordTimes(ctx, conn)
 		return memory.WithInheritedPasswords(slices.Collect(maps.Keys(times))), err
+	}
+	if err := json.Unmarshal(text, &memory); err != nil {
+		return memory, fmt.Errorf("table pgpillar.memory was altered: %w", err)
 	}
 	return memory, nil
 }

@@ -14,9 +14,6 @@ import (
 // Orders are written without the ledger's lock, so that a lock waits for no apply. Each write names the version that it replaces.
 const ordersVersion = "encode(sha256(convert_to(orders::text, 'UTF8')), 'hex')"
 
-// HasOrders tells whether the ledger is there, and its format has orders and a chain.
-func (h Head) HasOrders() bool { return h.Usable() && h.Format >= chainFormat }
-
 // ReadOrders brings Orders, Shut and OrdersVersion up to date.
 func (h *Head) ReadOrders(ctx context.Context, conn *pgx.Conn) error {
 	h.Orders, h.Shut = states.Orders{}, nil

@@ -1,4 +1,4 @@
--- From format 2 to 3. It alters no table either.
+-- From format 2 to 3. It alters no table, since the session that holds the lock has read them.
 CREATE TABLE pgpillar.memory (
   single   boolean PRIMARY KEY DEFAULT true CHECK (single),
   memory   json,
