@@ -8,6 +8,8 @@ import (
 	"runtime/debug"
 	"time"
 
+	"github.com/cenkalti/backoff/v5"
+
 	"github.com/pgpillar/pgpillar/agent/internal/apply"
 	"github.com/pgpillar/pgpillar/pkg/audit"
 	"github.com/pgpillar/pgpillar/pkg/wire"
@@ -22,27 +24,36 @@ const (
 	firstRetry = 500 * time.Millisecond
 )
 
+// doubling returns waits that start at first and double up to limit, with no jitter.
+func doubling(first, limit time.Duration) *backoff.ExponentialBackOff {
+	return &backoff.ExponentialBackOff{InitialInterval: first, Multiplier: 2, MaxInterval: limit}
+}
+
 func (a *Agent) watchDrift(ctx context.Context) {
-	var wait time.Duration
-	for rest, retry, held := 1, firstRetry, a.heldRelease(); ; held = a.heldRelease() {
-		// The rest is cut short by a new release, which may fare better.
-		for left := rest; left > 0 && held == a.heldRelease(); left-- {
+	interval := a.config.Interval
+	rests, retries := doubling(2*interval, maxRest*interval), doubling(min(firstRetry, interval), interval)
+	for wait := interval; ; {
+		// A new release ends a long wait at the next interval, because it may succeed.
+		for held := a.heldRelease(); wait > 0 && held == a.heldRelease(); wait -= interval {
 			select {
 			case <-ctx.Done():
 				return
 			case <-a.due:
-				left = 0
-			case <-time.After(cmp.Or(wait, a.config.Interval)):
+				wait = 0
+			case <-time.After(min(wait, interval)):
 			}
 		}
 		switch result, err := a.repairDrift(ctx); {
 		case errors.As(err, new(*apply.Refusal)), err == nil && len(result.Problems) > 0 && len(result.Applied) == 0:
-			rest, wait = min(2*rest, maxRest), 0
+			wait = rests.NextBackOff()
 		case cutOff(result, err):
-			rest, wait, retry = 1, min(retry, a.config.Interval), min(2*retry, a.config.Interval)
+			wait = retries.NextBackOff()
+			rests.Reset()
 		default:
-			rest, wait, retry = 1, 0, firstRetry
-			debug.FreeOSMemory() // Until the next check, PostgreSQL has more use for it.
+			wait = interval
+			rests.Reset()
+			retries.Reset()
+			debug.FreeOSMemory() // PostgreSQL can use the memory until the next check.
 		}
 	}
 }

@@ -196,7 +196,7 @@ func (g *guard) sweep(ctx context.Context) (apply.Sweep, error) {
 func (g *guard) awaitShutOut(ctx context.Context, logins []string) (apply.Sweep, error) {
 	deadline := time.Now().Add(replayWait)
 	concerned := func(role string) bool { return slices.Contains(logins, role) }
-	for pause := 10 * time.Millisecond; ; pause = min(2*pause, sweepPace/4) {
+	for pauses := doubling(10*time.Millisecond, sweepPace/4); ; {
 		sweep, err := g.enforce(ctx)
 		if err != nil {
 			return sweep, err
@@ -204,7 +204,7 @@ func (g *guard) awaitShutOut(ctx context.Context, logins []string) (apply.Sweep,
 		if !slices.ContainsFunc(sweep.Overdue, concerned) {
 			return sweep, g.awaitSessions(ctx, slices.DeleteFunc(slices.Clone(sweep.Locked), func(role string) bool { return !concerned(role) }), deadline)
 		}
-		if time.Now().After(deadline) || !daemon.NewSignal().Wait(ctx, pause) {
+		if time.Now().After(deadline) || !daemon.NewSignal().Wait(ctx, pauses.NextBackOff()) {
 			return sweep, fmt.Errorf("%s; until it has, the user's sessions are ended each second", g.whyOverdue(concerned))
 		}
 	}

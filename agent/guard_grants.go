@@ -73,14 +73,14 @@ func (e *grantEnder) run(ctx context.Context) {
 }
 
 func (e *grantEnder) persist(ctx context.Context, database string, places chan struct{}) {
-	for pause := firstRetry; ; pause *= 2 {
+	for pauses := doubling(firstRetry, 2*e.patience); ; {
 		places <- struct{}{}
 		leave := sync.OnceFunc(func() { <-places })
 		slow := time.AfterFunc(slowEnding, leave)
 		result, err := e.end(ctx, database)
 		slow.Stop()
 		leave()
-		done := err == nil && len(result.Pending)+len(result.Problems) == 0
+		done, pause := err == nil && len(result.Pending)+len(result.Problems) == 0, pauses.NextBackOff()
 		if done || errors.Is(err, apply.ErrNotPrimary) || pause > e.patience || !daemon.NewSignal().Wait(ctx, pause) {
 			return
 		}

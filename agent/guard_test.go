@@ -27,7 +27,7 @@ func TestTheGuardLooksAgainAtTheFirstThingThatIsDue(t *testing.T) {
 		"no server":                    {failed: true, want: time.Hour},
 		"no server, and a lock stands": {failed: true, deadlines: true, want: sweepPace},
 	} {
-		s := schedule{interval: time.Hour, lag: firstRetry, retry: firstRetry}
+		s := newSchedule(time.Hour)
 		if got := s.after(c.sweep, c.failed, c.deadlines, now).Sub(now); got != c.want {
 			t.Errorf("%s: it waits %s, want %s", name, got, c.want)
 		}

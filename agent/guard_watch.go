@@ -4,6 +4,8 @@ import (
 	"context"
 	"time"
 
+	"github.com/cenkalti/backoff/v5"
+
 	"github.com/pgpillar/pgpillar/agent/internal/apply"
 	"github.com/pgpillar/pgpillar/pkg/audit"
 	"github.com/pgpillar/pgpillar/states"
@@ -15,8 +17,12 @@ type schedule struct {
 	// expiry is the next that is known, and resumes the next end of a hold or a suspension.
 	expiry, resumes time.Time
 	// lag and retry grow for as long as their cause lasts. No drift check is asked for again before nudged.
-	lag, retry time.Duration
+	lag, retry *backoff.ExponentialBackOff
 	nudged     time.Time
+}
+
+func newSchedule(interval time.Duration) schedule {
+	return schedule{interval: interval, lag: doubling(firstRetry, lagPace), retry: doubling(firstRetry, interval)}
 }
 
 // due tells whether an instant has come. Zero is never.
@@ -30,13 +36,14 @@ func (s *schedule) after(sweep apply.Sweep, failed, deadlines bool, now time.Tim
 	wait := s.interval
 	switch {
 	case len(sweep.Overdue) > 0:
-		wait, s.lag = min(s.lag/2, sweepPace), min(2*s.lag, lagPace)
+		wait = min(s.lag.NextBackOff()/2, sweepPace)
 	case sweep.Revived, failed && deadlines:
 		wait = sweepPace
 	case sweep.Lagging:
-		wait, s.lag = s.lag, min(2*s.lag, lagPace)
+		wait = s.lag.NextBackOff()
 	default:
-		s.lag, s.retry = firstRetry, firstRetry
+		s.lag.Reset()
+		s.retry.Reset()
 	}
 	return states.Sooner(states.Sooner(now.Add(wait), sweep.Again), states.Sooner(s.expiry, s.resumes))
 }
@@ -46,12 +53,12 @@ func (s *schedule) mayNudge(now time.Time) bool {
 	if now.Before(s.nudged) {
 		return false
 	}
-	s.nudged, s.retry = now.Add(s.retry), min(2*s.retry, s.interval)
+	s.nudged = now.Add(s.retry.NextBackOff())
 	return true
 }
 
 func (g *guard) watch(ctx context.Context) {
-	s := schedule{interval: g.interval, lag: firstRetry, retry: firstRetry}
+	s := newSchedule(g.interval)
 	for _, armed := range g.memory.get().Armed {
 		s.expiry = states.Sooner(s.expiry, armed.At)
 	}

@@ -95,17 +95,19 @@ func (a *Agent) fence(epoch int64) error {
 // persist runs work on its signal and on the timer, and soon again after a failure.
 func (a *Agent) persist(ctx context.Context, signal daemon.Signal, work func(context.Context) error) {
 	var logged string
-	for wait, retry := a.config.Interval, firstRetry; signal.Wait(ctx, wait); {
+	retries := doubling(min(firstRetry, a.config.Interval), a.config.Interval)
+	for wait := a.config.Interval; signal.Wait(ctx, wait); {
 		var err error
 		// A lost connection is logged when it happens, and its return wakes the loops.
 		if a.conn.Connected() {
 			err = work(ctx)
 		}
 		if err == nil || ctx.Err() != nil {
-			wait, retry, logged = a.config.Interval, firstRetry, ""
+			wait, logged = a.config.Interval, ""
+			retries.Reset()
 			continue
 		}
-		wait, retry = min(retry, a.config.Interval), min(2*retry, a.config.Interval)
+		wait = retries.NextBackOff()
 		if !errors.Is(err, wire.ErrNoAnswer) && err.Error() != logged {
 			a.log.Warn("will try again", "error", err)
 		}

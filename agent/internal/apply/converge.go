@@ -3,10 +3,10 @@ package apply
 import (
 	"cmp"
 	"context"
-	"math/rand/v2"
 	"slices"
 	"time"
 
+	"github.com/cenkalti/backoff/v5"
 	"github.com/jackc/pgx/v5"
 	"golang.org/x/sync/errgroup"
 
@@ -151,17 +151,22 @@ func (r *run) runRound(ctx context.Context, script states.Script, last bool) err
 	return ctx.Err()
 }
 
+// pause waits 25 to 50 ms after a batch's first failure, and twice as long after each further one.
 func (r *run) pause(ctx context.Context) error {
-	var wait time.Duration
+	failures, wait := 0, time.Duration(0)
 	for _, h := range r.setbacks {
 		if !h.givenUp {
-			wait = max(wait, firstPause<<h.failures)
+			failures = max(failures, h.failures)
 		}
+	}
+	waits := backoff.ExponentialBackOff{InitialInterval: firstPause * 3 / 2, RandomizationFactor: 1.0 / 3, Multiplier: 2, MaxInterval: time.Minute}
+	for range failures {
+		wait = waits.NextBackOff()
 	}
 	select {
 	case <-ctx.Done():
 		return ctx.Err()
-	case <-time.After(wait/2 + rand.N(wait/2+1)):
+	case <-time.After(wait):
 		return nil
 	}
 }
