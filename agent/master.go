@@ -20,13 +20,12 @@ import (
 const probeTimeout = 5 * time.Second
 
 func (a *Agent) handle() {
-	a.handleReview()
 	wire.PlanBundle.Handle(a.conn, a.planBundle)
 	wire.ApplyBundle.Handle(a.conn, a.applyBundle)
 	wire.Obey.Handle(a.conn, a.obey)
-	wire.LookUpRole.Handle(a.conn, func(ctx context.Context, _ mtls.Identity, name string) (wire.RoleKind, error) {
-		return a.engine.LookUpRole(ctx, name)
-	})
+	wire.LookUpRole.Handle(a.conn, ignorePeer(a.engine.LookUpRole))
+	wire.ReadCatalog.Handle(a.conn, ignorePeer(a.engine.Catalog))
+	wire.CountSessions.Handle(a.conn, ignorePeer(a.engine.CountSessions))
 	wire.Probe.Handle(a.conn, func(ctx context.Context, _ mtls.Identity, _ struct{}) (wire.NodeReport, error) {
 		return a.report(ctx), nil
 	})
@@ -39,6 +38,11 @@ func (a *Agent) handle() {
 	wire.Describe.Handle(a.conn, func(ctx context.Context, _ mtls.Identity, _ struct{}) (states.Description, error) {
 		return a.engine.Describe(ctx)
 	})
+}
+
+// ignorePeer adapts a function that does not need the caller's identity.
+func ignorePeer[In, Out any](handle func(context.Context, In) (Out, error)) func(context.Context, mtls.Identity, In) (Out, error) {
+	return func(ctx context.Context, _ mtls.Identity, request In) (Out, error) { return handle(ctx, request) }
 }
 
 func (a *Agent) report(ctx context.Context) (report wire.NodeReport) {

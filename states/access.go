@@ -5,9 +5,6 @@ import (
 	"slices"
 )
 
-// Matches tells whether a grant's name or glob covers a schema. Globs skip what is hidden.
-func Matches(glob, name string, hidden bool) bool { return matchName(glob, name, hidden) }
-
 // OnTables tells whether the grant gives a privilege on the tables that it covers.
 func (g Grant) OnTables(privilege Privilege) bool { return g.gives(ClassTables, privilege) }
 

@@ -2,6 +2,7 @@ package states
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 	"strconv"
 )
@@ -97,7 +98,7 @@ func (p *planner) planDatabases() {
 		p.noteClosing(want, s.databaseRow)
 		p.planSettings(address, settingScope{Database: name}, want.Settings, want.Ensure != Unmanaged)
 		if want.Comment != nil && *want.Comment != s.Comment && p.mayActAs(address, s.Owner) {
-			p.planComment(configuring, address, LedgerDatabase, "DATABASE "+quote(name), s.Comment, want.Comment)
+			p.planComment(configuring, address, LedgerDatabase, "DATABASE "+quote(name), *want.Comment)
 		}
 		p.planInside(want, s)
 		p.rememberDatabase(want, s, s.contents != nil)
@@ -128,12 +129,7 @@ func (p *planner) planMissingDatabase(address Address, want Database, s *site) b
 
 // isRenamed tells the present name of a database that the pillar declares under its old one. Nothing there is changed on its account.
 func (p *planner) isRenamed(name string) bool {
-	for _, now := range p.past.renamed {
-		if now == name {
-			return true
-		}
-	}
-	return false
+	return slices.Contains(slices.Collect(maps.Values(p.past.renamed)), name)
 }
 
 // planUndeclaredDatabases takes back there what deleted lines gave, and what retired roles hold.

@@ -102,7 +102,6 @@ func (p *planner) nextEnds() map[string]time.Time {
 
 // Outdated tells whether a batch may give something that has expired since the script was planned.
 func (s Script) Outdated(batch Batch, now time.Time) bool {
-	end := s.Ends[batch.Database]
-	return !end.IsZero() && !now.Before(end) &&
+	return expired(s.Ends[batch.Database], now) &&
 		slices.ContainsFunc(batch.Statements, func(statement Statement) bool { return statement.Step.Effect != Removes })
 }

@@ -2,6 +2,7 @@ package states
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 	"time"
 )
@@ -50,4 +51,22 @@ func Expiries(desired Desired, orders Orders) (expiries []Expiry) {
 		return cmp.Or(a.At.Compare(b.At), cmp.Compare(a.Member, b.Member), cmp.Compare(a.Group, b.Group))
 	})
 	return slices.Compact(expiries)
+}
+
+func expired(instant, now time.Time) bool { return !instant.IsZero() && !now.Before(instant) }
+
+// WithoutExpired leaves out the memberships and grants that have expired, so that nothing is taken away on their account.
+func (d Desired) WithoutExpired(now time.Time) Desired {
+	running := func(all map[string]Membership) map[string]Membership {
+		all = maps.Clone(all)
+		maps.DeleteFunc(all, func(_ string, m Membership) bool { return expired(m.Expires, now) })
+		return all
+	}
+	d.Roles, d.Grants = maps.Clone(d.Roles), maps.Clone(d.Grants)
+	for name, role := range d.Roles {
+		role.MemberOf, role.Members = running(role.MemberOf), running(role.Members)
+		d.Roles[name] = role
+	}
+	maps.DeleteFunc(d.Grants, func(_ string, g Grant) bool { return expired(g.Expires, now) })
+	return d
 }

@@ -1,5 +1,7 @@
 package states
 
+import "slices"
+
 // descentRow ties a partition, an inheritance child or an owned sequence to its table.
 type descentRow struct {
 	Child, Parent uint32
@@ -75,15 +77,8 @@ func (l lineage) ancestors(group objectGroup, object objectRow) []located {
 
 // bypassesRowSecurity tells a table without row security whose rows are also those of a table with it.
 func (l lineage) bypassesRowSecurity(group objectGroup, object objectRow) bool {
-	if group.Class != ClassTables || group.RowSecurity {
-		return false
-	}
-	for _, table := range l.ancestors(group, object) {
-		if table.group.RowSecurity {
-			return true
-		}
-	}
-	return false
+	return group.Class == ClassTables && !group.RowSecurity &&
+		slices.ContainsFunc(l.ancestors(group, object), func(table located) bool { return table.group.RowSecurity })
 }
 
 // securedSchemas maps each schema in which a new table may be a way around row security to a table that has it.

@@ -66,7 +66,7 @@ func (t *tie) held() (held optionSet) {
 	return held
 }
 
-func (p *planner) expired(instant time.Time) bool { return !instant.IsZero() && !p.Now.Before(instant) }
+func (p *planner) expired(instant time.Time) bool { return expired(instant, p.Now) }
 
 func (p *planner) planMemberships() {
 	ties := p.ties()
@@ -78,15 +78,13 @@ func (p *planner) planMemberships() {
 		p.rememberEnded(ties[e])
 		p.departed[e] = !ties[e].stays
 	}
-	var (
-		links       []link[edge]
-		revocations []revocation
-	)
+	var links []link[edge]
 	for _, row := range p.memberships {
 		if row.Admin && row.Member != p.server.Bootstrap {
 			links = append(links, row.link())
 		}
 	}
+	var revocations []revocation
 	for _, e := range edges {
 		revocations = append(revocations, p.planTie(ties, ties[e])...)
 	}
@@ -410,4 +408,30 @@ func (p *planner) reach(role string, without map[edge]bool) map[string]bool {
 		}
 	}
 	return reached
+}
+
+// Reach is what a role can become on the server, through its memberships however indirect.
+type Reach struct {
+	// Attributes are those, such as SUPERUSER, that the role or any of Roles has.
+	Attributes []string `json:"attributes"`
+	Roles      []string `json:"roles"`
+}
+
+// reaches covers the unmanaged roles, of which the pillar does not tell the whole truth.
+func (p *planner) reaches() map[string]Reach {
+	all := map[string]Reach{}
+	for name, role := range p.desired.Roles {
+		if role.Ensure != Unmanaged {
+			continue
+		}
+		roles, reach := sortedKeys(p.reach(name, p.departed)), Reach{Attributes: []string{}}
+		for _, f := range flags() {
+			if f.isPower() && slices.ContainsFunc(roles, func(role string) bool { return f.of(p.roles[role]) }) {
+				reach.Attributes = append(reach.Attributes, f.keyword)
+			}
+		}
+		reach.Roles = slices.DeleteFunc(roles, func(role string) bool { return role == name })
+		all[name] = reach
+	}
+	return all
 }

@@ -137,12 +137,17 @@ func (m Memory) leavers(desired Desired) (names []string, oids []uint32) {
 	return names, oids
 }
 
-// renamedDatabases maps each remembered name that is gone to the name that its database has now.
-func (m Memory) renamedDatabases(databases map[string]databaseRow) map[string]string {
-	renamed, names := map[string]string{}, map[uint32]string{}
+func namesByOID(databases map[string]databaseRow) map[uint32]string {
+	names := map[uint32]string{}
 	for name, row := range databases {
 		names[row.OID] = name
 	}
+	return names
+}
+
+// renamedDatabases maps each remembered name that is gone to the name that its database has now.
+func (m Memory) renamedDatabases(databases map[string]databaseRow) map[string]string {
+	renamed, names := map[string]string{}, namesByOID(databases)
 	for name, past := range m.Databases {
 		if _, exists := databases[name]; !exists && names[past.OID] != "" {
 			renamed[name] = names[past.OID]
@@ -153,10 +158,7 @@ func (m Memory) renamedDatabases(databases map[string]databaseRow) map[string]st
 
 // withDisplaced remembers a database's grants also in the earlier one of its name, which was renamed to make way. They end there with their lines.
 func (m Memory) withDisplaced(databases map[string]databaseRow, recreated []Address) Memory {
-	names := map[uint32]string{}
-	for name, row := range databases {
-		names[row.OID] = name
-	}
+	names := namesByOID(databases)
 	for _, g := range m.Grants {
 		_, replaced := databases[g.Database]
 		now := names[m.Databases[g.Database].OID]

@@ -190,10 +190,8 @@ func (p *planner) dropObject(when phase, s *site, object Object, owner string) b
 }
 
 // planComment takes the object as COMMENT ON names it.
-func (p *planner) planComment(when phase, address Address, database, object, have string, want *string) {
-	if want != nil && *want != have {
-		p.add(when, newStep(address, Alters, "comment", "COMMENT ON "+object+" IS "+literal(*want)).in(database))
-	}
+func (p *planner) planComment(when phase, address Address, database, object, comment string) {
+	p.add(when, newStep(address, Alters, "comment", "COMMENT ON "+object+" IS "+literal(comment)).in(database))
 }
 
 // nextOwner decides who owns a database or schema once the plan has run, and

@@ -187,7 +187,7 @@ func (p *planner) planOtherRights(s *site) {
 	for _, row := range s.defaults {
 		if objects := strings.TrimSuffix(string(row.Class), "s") + "s"; row.Schema == "" && !p.dropped[p.roleAddress(row.Creator)] {
 			p.addWhole(granting, s.Name, p.diff(outside, row.Class, row.Creator, row.ACL, newWishes()),
-				"ALTER DEFAULT PRIVILEGES FOR ROLE "+quoteRole(row.Creator)+" ", strings.ToUpper(objects), "future "+objects+" of "+row.Creator+" in "+s.Name)
+				defaultKey{creator: row.Creator}.prefix(), strings.ToUpper(objects), "future "+objects+" of "+row.Creator+" in "+s.Name)
 		}
 	}
 }

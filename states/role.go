@@ -98,7 +98,7 @@ func (p *planner) planRoles() {
 			p.noteUndecided(address, have)
 		}
 		if want.Comment != nil && *want.Comment != have.Comment && p.mayAlterRole(address) {
-			p.planComment(alteringRoles, address, LedgerDatabase, "ROLE "+quote(name), have.Comment, want.Comment)
+			p.planComment(alteringRoles, address, LedgerDatabase, "ROLE "+quote(name), *want.Comment)
 		}
 		if want.Ensure == Disabled && p.Mode != Additive && !p.shutting[name] {
 			p.endSessions(address, have)

@@ -96,7 +96,7 @@ func (schemaKind) plan(p *planner, s *site, o DatabaseObjects) {
 			continue
 		}
 		if want.Comment != nil && *want.Comment != have.Comment && p.mayActAs(address, s.actualOwner(s.schemas[name].Owner)) {
-			p.planComment(creatingSchemas, address, s.Name, "SCHEMA "+quote(name), have.Comment, want.Comment)
+			p.planComment(creatingSchemas, address, s.Name, "SCHEMA "+quote(name), *want.Comment)
 		}
 	}
 	for name, schema := range s.schemas {

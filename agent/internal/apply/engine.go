@@ -95,14 +95,18 @@ func New(config Config) (*Engine, error) {
 	return &Engine{config, template, &journal{turn: make(chan struct{}, 1)}}, nil
 }
 
-// Inspect reads every database of the cluster, for import. It writes nothing.
-func (e *Engine) Inspect(ctx context.Context) (*states.Snapshot, error) {
+// Describe reads every database, and returns a desired state that the server already meets. It writes nothing.
+func (e *Engine) Describe(ctx context.Context) (states.Description, error) {
 	c, err := e.dial(ctx)
 	if err != nil {
-		return nil, err
+		return states.Description{}, err
 	}
 	defer c.close()
-	return c.inspect(ctx, nil, states.Memory{})
+	snapshot, err := c.inspect(ctx, nil, states.Memory{})
+	if err != nil {
+		return states.Description{}, err
+	}
+	return states.Describe(snapshot)
 }
 
 // Plan writes nothing, and works without a ledger and on a standby. It plans

@@ -382,6 +382,6 @@ func TestAnEngineHoldsNoSessionBetweenCalls(t *testing.T) {
 	b.converge(withPassword(t, release(t, reads), "ro", "x"))
 	b.drain()
 	must(b.engine.Salts(t.Context()))(t)
-	must(b.engine.Inspect(t.Context()))(t)
+	must(b.engine.Describe(t.Context()))(t)
 	testbed.Eventually(t, b.is("NOT EXISTS (SELECT FROM pg_stat_activity WHERE application_name = 'pgpillar')"))
 }

@@ -37,7 +37,7 @@ func TestOrdersAndEventsFitALedgerOfAnyEncoding(t *testing.T) {
 	if sweep := must(b.engine.Sweep(t.Context(), r, nil))(t); len(sweep.Missing) != 1 {
 		t.Errorf("the sweep gave %+v", sweep)
 	}
-	if author, reason := b.drain()[0].Data.Author, must(b.engine.Orders(t.Context()))(t).Locks[0].Reason; author != r.Author || reason != "kim’s laptop" {
+	if author, reason := b.drain()[0].Data.Author, must(b.engine.Probe(t.Context()))(t).Orders.Locks[0].Reason; author != r.Author || reason != "kim’s laptop" {
 		t.Errorf("read back %q and %q", author, reason)
 	}
 }

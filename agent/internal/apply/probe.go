@@ -76,12 +76,6 @@ func (e *Engine) Standbys(ctx context.Context, position uint64) (connected, curr
 	return connected, current, err
 }
 
-// Orders gives the leases and locks that the ledger holds.
-func (e *Engine) Orders(ctx context.Context) (states.Orders, error) {
-	server, err := e.Probe(ctx)
-	return server.Orders, err
-}
-
 // PasswordTimes says when pgpillar last set each role's password.
 func (e *Engine) PasswordTimes(ctx context.Context) (map[string]time.Time, error) {
 	c, err := e.dial(ctx)
