@@ -121,7 +121,8 @@ func (a *Agent) openState(context.Context) error {
 	}
 	a.metrics = newMetrics(prometheus.NewRegistry(), a)
 	a.guard = a.newGuard()
-	return errors.Join(a.loadBundle(), a.loadOrders())
+	a.held, err = a.load(a.bundlePath(), wire.ToApply)
+	return errors.Join(err, a.loadOrders())
 }
 
 func (a *Agent) connect(ctx context.Context) (err error) {

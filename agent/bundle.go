@@ -19,12 +19,6 @@ import (
 
 func (a *Agent) bundlePath() string { return filepath.Join(a.config.StateDir, bundleFile) }
 
-// loadBundle takes up the kept bundle, which is checked as if it had just arrived.
-func (a *Agent) loadBundle() (err error) {
-	a.held, err = a.load(a.bundlePath(), wire.ToApply)
-	return err
-}
-
 // load is nil if there is no such file, or none that can be trusted. The master then sends another.
 func (a *Agent) load(path string, purpose wire.Purpose) (*wire.Release, error) {
 	sealed, err := os.ReadFile(path)

@@ -15,7 +15,7 @@ func (g Grant) gives(class Class, privilege Privilege) bool {
 
 // Gives tells whether the preset stands for a privilege.
 func (a Access) Gives(class Class, privilege Privilege) bool {
-	return slices.Contains(a.privileges()[class], privilege)
+	return slices.Contains(a.Privileges()[class], privilege)
 }
 
 // Relation is a table or a sequence, with all that decides whether a grant covers it.

@@ -46,7 +46,7 @@ func (p *planner) removals() (addresses []Address) {
 	remembered := p.rememberedRoles()
 	for name, role := range p.desired.Roles {
 		if have, exists := p.roles[name]; exists && role.LoginOf == "" && newlyShutOut(role, have, remembered[name]) {
-			addresses = append(addresses, role.address(name))
+			addresses = append(addresses, role.Address(name))
 		}
 	}
 	return addresses
@@ -64,7 +64,7 @@ func (p *planner) withMembers(losers []string) (addresses []string) {
 			members[row.Group] = append(members[row.Group], row.Member)
 		}
 	}
-	for name := range reachable(members, losers...) {
+	for name := range reachable(members, nil, losers...) {
 		if name == Public {
 			addresses = append(addresses, "PUBLIC")
 		} else if p.userOf(name) == "" {

@@ -14,7 +14,7 @@ const maxNameBytes = 63
 func (d Desired) Check(protected []string) error {
 	c := checker{Desired: d, protected: protected}
 	for _, name := range sortedKeys(d.Roles) {
-		c.role(d.Roles[name].address(name), d.Roles[name])
+		c.role(d.Roles[name].Address(name), d.Roles[name])
 	}
 	for _, name := range sortedKeys(d.Databases) {
 		c.database(databaseAddress(name), d.Databases[name])
@@ -50,12 +50,6 @@ func (c *checker) texts(address Address, texts ...string) {
 	c.require(!strings.Contains(strings.Join(texts, ""), "\x00"), address, "PostgreSQL cannot store a NUL character")
 }
 
-func (c *checker) comment(address Address, comment *string) {
-	if comment != nil {
-		c.texts(address, *comment)
-	}
-}
-
 func (c *checker) settings(address Address, settings Settings) {
 	for _, name := range sortedKeys(settings) {
 		c.texts(address, append([]string{name}, settings[name]...)...)
@@ -65,7 +59,7 @@ func (c *checker) settings(address Address, settings Settings) {
 // owner checks a reference that may name a protected role.
 func (c *checker) owner(address Address, name string) {
 	role, declared := c.Roles[name]
-	c.require(name == "" || declared || predefinedRole(name) || slices.Contains(c.protected, name), address, "role %q is not declared", name)
+	c.require(name == "" || declared || PredefinedRole(name) || slices.Contains(c.protected, name), address, "role %q is not declared", name)
 	c.require(role.Ensure != Absent, address, "role %q is declared absent", name)
 }
 
@@ -82,7 +76,7 @@ func (c *checker) role(address Address, role Role) {
 	if slices.Contains(c.protected, name) {
 		c.require(role.onlyNamed() && len(role.Members) == 0 && !role.Exclusive, address,
 			"role %q is protected: it cannot be altered, joined, dropped or given members", name)
-	} else if predefinedRole(name) {
+	} else if PredefinedRole(name) {
 		c.require(role.onlyNamed(), address, "a predefined role can only be unmanaged, and be given members")
 	}
 	c.require(role.Turn == "" || role.Turn == Undecided || role.Turn == Idle, address, "its turn cannot be %q", role.Turn)
@@ -94,7 +88,7 @@ func (c *checker) role(address Address, role Role) {
 	for _, other := range append(sortedKeys(role.MemberOf), sortedKeys(role.Members)...) {
 		c.reference(address, other)
 	}
-	c.comment(address, role.Comment)
+	c.texts(address, orDefault(role.Comment, ""))
 	c.settings(address, role.Settings)
 	for _, database := range sortedKeys(role.SettingsIn) {
 		c.settings(address, role.SettingsIn[database])
@@ -103,12 +97,8 @@ func (c *checker) role(address Address, role Role) {
 
 // onlyNamed tells whether the declaration changes nothing about the role itself.
 func (r Role) onlyNamed() bool {
-	for _, attribute := range flags() {
-		if attribute.declared(r) != nil {
-			return false
-		}
-	}
-	return r.Ensure == Unmanaged && r.ConnectionLimit == nil && r.ValidUntil == nil && r.Password == nil && r.Comment == nil &&
+	hasFlags := slices.ContainsFunc(flags(), func(f flag) bool { return f.declared(r) != nil })
+	return r.Ensure == Unmanaged && !hasFlags && r.ConnectionLimit == nil && r.ValidUntil == nil && r.Password == nil && r.Comment == nil &&
 		len(r.Settings)+len(r.SettingsIn)+len(r.MemberOf) == 0
 }
 
@@ -122,7 +112,7 @@ func (c *checker) database(address Address, database Database) {
 		return
 	}
 	c.owner(address, database.Owner)
-	c.comment(address, database.Comment)
+	c.texts(address, orDefault(database.Comment, ""))
 	c.settings(address, database.Settings)
 	c.texts(address, database.Template, database.Tablespace, database.Encoding, database.Locale,
 		database.LCCollate, database.LCCtype, database.LocaleProvider, database.ICULocale)

@@ -1,6 +1,9 @@
 package states
 
-import "slices"
+import (
+	"slices"
+	"sync"
+)
 
 // cover is how a rule bears on one object.
 type cover = byte
@@ -131,7 +134,7 @@ func (s *site) rulesBySchema(rules []*rule) map[string][]*rule {
 			rulesIn[schema] = append(in, r)
 		}
 	}
-	var places map[uint32]string
+	objects := sync.OnceValue(s.objectsByOID)
 	for _, r := range rules {
 		r.findSchemas(s.schemas)
 		for schema := range r.schemas {
@@ -141,24 +144,22 @@ func (s *site) rulesBySchema(rules []*rule) map[string][]*rule {
 			}
 		}
 		for _, oid := range r.reached().Objects {
-			if places == nil {
-				places = s.places()
+			if at, exists := objects()[oid]; exists {
+				add(at.group.Schema, r)
 			}
-			add(places[oid], r)
 		}
 	}
 	return rulesIn
 }
 
-// places maps the OID of each object to its schema.
-func (c *contents) places() map[uint32]string {
-	places := map[uint32]string{}
-	for _, group := range c.groups {
-		for _, object := range group.Objects {
-			places[object.OID] = group.Schema
+func (c *contents) objectsByOID() map[uint32]located {
+	objects := map[uint32]located{}
+	for i := range c.groups {
+		for _, object := range c.groups[i].Objects {
+			objects[object.OID] = located{&c.groups[i], object}
 		}
 	}
-	return places
+	return objects
 }
 
 func (c *contents) columnsOf(group objectGroup, object objectRow) []columnRow {

@@ -66,7 +66,7 @@ func (p *planner) planDefaults(s *site, rules []*rule) {
 }
 
 func (p *planner) wishDefaults(s *site, f *futures, schema schemaRow, r *rule) {
-	classes := slices.DeleteFunc([]Class{ClassTables, ClassSequences, ClassRoutines, ClassTypes}, func(class Class) bool { return !r.names(class) })
+	classes := slices.DeleteFunc(ObjectClasses(), func(class Class) bool { return !r.names(class) })
 	var creators []string
 	if r.schemaWide() && len(classes) > 0 {
 		creators = p.creators(s, f, schema, r)
@@ -127,17 +127,18 @@ func (p *planner) creators(s *site, f *futures, schema schemaRow, r *rule) []str
 
 // declaredMembers lists, sorted, the roles that the pillar puts in a group, directly or not. A user's logins act as the user.
 func (p *planner) declaredMembers(group string) []string {
-	members := reachable(p.membersOf, group)
+	members := reachable(p.membersOf, nil, group)
 	maps.DeleteFunc(members, func(name string, _ bool) bool { return name == group || p.desired.Roles[name].LoginOf != "" })
 	return sortedKeys(members)
 }
 
-// reachable gives the names that the links lead to, with those that they start from.
-func reachable(links map[string][]string, from ...string) map[string]bool {
+// reachable returns the start names and all that their links lead to. It ignores the links for which skip, if set, is true.
+func reachable(links map[string][]string, skip func(from, to string) bool, start ...string) map[string]bool {
 	reached := map[string]bool{}
-	for queue := slices.Clone(from); len(queue) > 0; queue = queue[1:] {
-		if !reached[queue[0]] {
-			reached[queue[0]], queue = true, append(queue, links[queue[0]]...)
+	for queue := slices.Clone(start); len(queue) > 0; queue = queue[1:] {
+		if from := queue[0]; !reached[from] {
+			reached[from] = true
+			queue = append(queue, slices.DeleteFunc(slices.Clone(links[from]), func(to string) bool { return skip != nil && skip(from, to) })...)
 		}
 	}
 	return reached

@@ -52,7 +52,7 @@ func (d *describer) unmanage(name, format string, args ...any) {
 	if role, described := d.Roles[name]; described && !d.isProtected(name) {
 		role.Ensure = Unmanaged
 		d.Roles[name] = role
-		d.note("%s is unmanaged: %s.", role.address(name), fmt.Sprintf(format, args...))
+		d.note("%s is unmanaged: %s.", role.Address(name), fmt.Sprintf(format, args...))
 	}
 }
 
@@ -108,7 +108,7 @@ func (d *describer) yield(address Address, why string) bool {
 
 // describes tells whether a pillar may say anything about the role.
 func (d *describer) describes(role string) bool {
-	return d.canName(role) && !d.isProtected(role) && !predefinedRole(role)
+	return d.canName(role) && !d.isProtected(role) && !PredefinedRole(role)
 }
 
 func (d *describer) describeOtherRights() {

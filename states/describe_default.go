@@ -79,7 +79,7 @@ func (d *describer) settleCreators() {
 		d.note("a grant with no `objects` stands for default privileges. It also reaches, at the next apply, what other roles than its creators make in its schemas.")
 		owner := d.schemaOwners[[2]string{grant.Database, grant.Schemas[0]}]
 		if usual[owner] == nil {
-			usual[owner] = reachable(members, owner)
+			usual[owner] = reachable(members, nil, owner)
 		}
 		if sameCreators(grant, usual[owner]) {
 			grant.Creators = nil

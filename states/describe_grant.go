@@ -74,7 +74,7 @@ func (d *describer) describeInside(s *site) {
 		scope := Grant{Database: s.Name, Schemas: []string{Literally(name)}}
 		d.schemaOwners[[2]string{s.Name, Literally(name)}] = s.actualOwner(schema.Owner)
 		d.describeACL(scope, ClassSchema, schema.Owner, schema.ACL, d.usualOnSchema(schema))
-		for _, class := range []Class{ClassTables, ClassSequences, ClassRoutines, ClassTypes} {
+		for _, class := range ObjectClasses() {
 			shelf := &shelf{
 				describer: d, site: s, scope: scope, schema: schema, class: class, kinds: groups[key{name, class}], future: defaults[key{name, class}],
 				secured: secured[name], publicEverywhere: slices.ContainsFunc(defaults[key{"", class}], defaultRow.givesPublic),

@@ -27,7 +27,7 @@ func (d *describer) describeRoles() {
 			Inherit: unlike(row.Inherit, true), ConnectionLimit: unlike(row.ConnectionLimit, -1),
 			MemberOf: map[string]Membership{}, SettingsIn: map[string]Settings{},
 		}
-		role.Comment = d.describeComment(role.address(name), row.Comment)
+		role.Comment = d.describeComment(role.Address(name), row.Comment)
 		tooEarly := row.ValidUntil != nil && row.ValidUntil.UTC().Year() < earliestYear
 		if !tooEarly {
 			role.ValidUntil = row.ValidUntil

@@ -133,6 +133,9 @@ const (
 	ClassTypes     Class = "types"
 )
 
+// ObjectClasses lists the classes whose objects are inside a schema.
+func ObjectClasses() []Class { return []Class{ClassTables, ClassSequences, ClassRoutines, ClassTypes} }
+
 // Privilege is a privilege keyword in upper case, such as SELECT.
 type Privilege string
 

@@ -12,12 +12,10 @@ type exceptions struct {
 
 // newExceptions also empties the site's next memory of them, so that a name which has left the pillar is forgotten.
 func newExceptions(s *site) exceptions {
-	e := exceptions{before: s.next.Excepted, objects: map[uint32]located{}}
+	e := exceptions{before: s.next.Excepted}
 	s.next.Excepted = map[string][]uint32{}
-	for i := 0; i < len(s.groups) && len(e.before) > 0; i++ {
-		for _, object := range s.groups[i].Objects {
-			e.objects[object.OID] = located{&s.groups[i], object}
-		}
+	if len(e.before) > 0 {
+		e.objects = s.objectsByOID()
 	}
 	return e
 }

@@ -43,7 +43,8 @@ type line struct {
 
 func (l *line) ended() bool { return l.expired || l.past != nil }
 
-func (a Access) privileges() map[Class][]Privilege {
+// Privileges lists what the preset stands for. The caller owns the result.
+func (a Access) Privileges() map[Class][]Privilege {
 	if a == "" {
 		return map[Class][]Privilege{}
 	}
@@ -134,7 +135,7 @@ func (r *rule) forSerials() []*rule {
 	}
 	serials := *r
 	serials.serials, serials.Privileges = true, nil
-	serials.privileges = map[Class][]Privilege{ClassSequences: Write.privileges()[ClassSequences]}
+	serials.privileges = map[Class][]Privilege{ClassSequences: Write.Privileges()[ClassSequences]}
 	return []*rule{&serials}
 }
 
@@ -160,7 +161,7 @@ func perColumn(privilege Privilege) bool {
 }
 
 func (s *Snapshot) spellOut(g Grant) map[Class][]Privilege {
-	privileges := g.Access.privileges()
+	privileges := g.Access.Privileges()
 	for class, named := range g.Privileges {
 		privileges[class] = slices.DeleteFunc(s.supported(class), func(privilege Privilege) bool {
 			return !slices.Contains(named, All) && !slices.Contains(named, privilege) && !slices.Contains(privileges[class], privilege)

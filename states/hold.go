@@ -26,7 +26,7 @@ func newHolds(desired Desired, options Options) holds {
 		}
 		for _, name := range desired.WithLogins([]string{hold.Address.Name}) {
 			if role, declared := desired.Roles[name]; declared && (role.Ensure == Present || role.Ensure == Unmanaged) {
-				h.until[role.address(name)] = hold.Until
+				h.until[role.Address(name)] = hold.Until
 			}
 		}
 	}

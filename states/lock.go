@@ -46,5 +46,5 @@ func (d Desired) CanLease(user, role string) bool {
 		role, declared := d.Roles[name]
 		return declared && (role.Ensure == Present || role.Ensure == Unmanaged)
 	}
-	return usable(user) && (usable(role) || predefinedRole(role))
+	return usable(user) && (usable(role) || PredefinedRole(role))
 }

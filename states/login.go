@@ -38,12 +38,7 @@ func (r Role) AsLogin(user string) Role {
 }
 
 func setsRole[Value any](settings map[string]Value) bool {
-	for name := range settings {
-		if strings.EqualFold(name, "role") {
-			return true
-		}
-	}
-	return false
+	return slices.ContainsFunc(sortedKeys(settings), func(name string) bool { return strings.EqualFold(name, "role") })
 }
 
 // WithLogins adds to names the other roles that log in for the same users.
@@ -93,9 +88,9 @@ func (p *planner) planLogins() {
 		_, known := remembered[name]
 		switch {
 		case !p.desired.Roles[want.LoginOf].Overlap:
-			p.problem(want.address(name), "Vault names it as the login of %q, which on this server it is not", want.LoginOf)
+			p.problem(want.Address(name), "Vault names it as the login of %q, which on this server it is not", want.LoginOf)
 		case exists && !known:
-			p.problem(want.address(name), "a role of this name exists, and is not a login of %q; rename one of them", want.LoginOf)
+			p.problem(want.Address(name), "a role of this name exists, and is not a login of %q; rename one of them", want.LoginOf)
 		default:
 			continue
 		}

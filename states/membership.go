@@ -166,7 +166,7 @@ func (p *planner) fromCreation(row membershipRow) bool {
 // isClosed tells whether a group may have only the members that the pillar declares. A retired one has none.
 func (p *planner) isClosed(t *tie) bool {
 	_, retired := p.retired[t.group]
-	return (retired || p.desired.Roles[t.group].Exclusive) && !p.isProtected(t.member) && !predefinedRole(t.member)
+	return (retired || p.desired.Roles[t.group].Exclusive) && !p.isProtected(t.member) && !PredefinedRole(t.member)
 }
 
 func (p *planner) decide(t *tie) {
@@ -398,16 +398,7 @@ func (p *planner) optionsClause(t *tie, missing optionSet) string {
 
 // reach gives a role and every role that it belongs to or is about to join, leaving out the memberships in without.
 func (p *planner) reach(role string, without map[edge]bool) map[string]bool {
-	reached := map[string]bool{role: true}
-	for queue := []string{role}; len(queue) > 0; queue = queue[1:] {
-		for _, group := range p.groupsOf[queue[0]] {
-			if !reached[group] && !without[edge{group, queue[0]}] {
-				reached[group] = true
-				queue = append(queue, group)
-			}
-		}
-	}
-	return reached
+	return reachable(p.groupsOf, func(member, group string) bool { return without[edge{group, member}] }, role)
 }
 
 // Reach is what a role can become on the server, through its memberships however indirect.

@@ -51,7 +51,7 @@ func (p *planner) planRoleDrops() {
 	for _, name := range sortedKeys(p.desired.Roles) {
 		want := p.desired.Roles[name]
 		if have, exists := p.roles[name]; exists && want.Ensure == Absent {
-			p.dropRole(Object{Address: want.address(name), OID: have.OID}, want.ReassignTo)
+			p.dropRole(Object{Address: want.Address(name), OID: have.OID}, want.ReassignTo)
 		}
 	}
 }
@@ -121,7 +121,7 @@ func (p *planner) sparesPolicies(role Address, databases []string) bool {
 func (p *planner) mayInherit(address Address, heir string) bool {
 	_, exists := p.roles[heir]
 	want, declared := p.desired.Roles[heir]
-	if !exists && (!declared || want.Ensure == Unmanaged || p.Failed[want.address(heir)]) {
+	if !exists && (!declared || want.Ensure == Unmanaged || p.Failed[want.Address(heir)]) {
 		p.problem(address, "role %q, which is to get its objects, does not exist", heir)
 		return false
 	}

@@ -62,7 +62,7 @@ func (p *planner) planRenamedRoles() {
 		}
 		if exists && past.Was != "" {
 			to[past.Was] = name
-			p.problem(p.desired.Roles[past.Was].address(past.Was),
+			p.problem(p.desired.Roles[past.Was].Address(past.Was),
 				"it was renamed to %q by hand, and is not created again; rename it back, or give it that name in the pillar", name)
 		}
 	}

@@ -19,7 +19,7 @@ func (p *planner) report() {
 	remembered := p.rememberedRoles()
 	for _, name := range sortedKeys(p.roles) {
 		_, declared := p.desired.Roles[name]
-		if !declared && remembered[name].Standing == "" && !predefinedRole(name) && !p.isProtected(name) {
+		if !declared && remembered[name].Standing == "" && !PredefinedRole(name) && !p.isProtected(name) {
 			roles = append(roles, name)
 		}
 	}

@@ -28,7 +28,7 @@ func compareAddresses(a, b Address) int {
 func (d Desired) resources() map[Address]Ensure {
 	all := map[Address]Ensure{}
 	for name, role := range d.Roles {
-		all[role.address(name)] = role.Ensure
+		all[role.Address(name)] = role.Ensure
 	}
 	for name, database := range d.Databases {
 		all[databaseAddress(name)] = database.Ensure

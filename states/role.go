@@ -38,7 +38,8 @@ func (r Role) login() *bool {
 	return new(r.Login && r.Ensure == Present && r.Turn != Idle)
 }
 
-func (r Role) address(name string) Address {
+// Address is that of the role, which is a user or a group.
+func (r Role) Address(name string) Address {
 	if r.Login {
 		return Address{Type: TypeUser, Name: name}
 	}
@@ -47,12 +48,12 @@ func (r Role) address(name string) Address {
 
 func (p *planner) roleAddress(name string) Address {
 	if role, declared := p.desired.Roles[name]; declared {
-		return role.address(name)
+		return role.Address(name)
 	}
 	if address, retired := p.retired[name]; retired {
 		return address
 	}
-	return Role{Login: p.roles[name].Login}.address(name)
+	return Role{Login: p.roles[name].Login}.Address(name)
 }
 
 // governs tells whether the pillar is the whole truth about a role.
@@ -62,7 +63,7 @@ func (p *planner) governs(name string) bool {
 		_, retired := p.retired[name]
 		return retired
 	}
-	return role.Ensure == Present || role.Ensure == Disabled || p.dropped[role.address(name)]
+	return role.Ensure == Present || role.Ensure == Disabled || p.dropped[role.Address(name)]
 }
 
 // needsRole tells whether the role will be there. A declared one that will not has its own problem.
@@ -79,7 +80,7 @@ func (p *planner) needsRole(address Address, name string) bool {
 func (p *planner) planRoles() {
 	for _, name := range sortedKeys(p.desired.Roles) {
 		want := p.desired.Roles[name]
-		address := want.address(name)
+		address := want.Address(name)
 		have, exists := p.roles[name]
 		switch {
 		case want.Ensure == Absent:

@@ -25,7 +25,7 @@ func (schemaKind) check(c *checker, at Address, o DatabaseObjects) {
 	schema := o.Schemas[at.Name]
 	c.notLedger(at, at.Database, at.Name)
 	c.require(!systemSchema(at.Name) || schema == Schema{Ensure: Unmanaged}, at, "a system schema can only be unmanaged")
-	c.comment(at, schema.Comment)
+	c.texts(at, orDefault(schema.Comment, ""))
 	if schema.Ensure != Absent {
 		c.owner(at, schema.Owner)
 	}
@@ -121,7 +121,7 @@ func (s *site) renamedSchema(oid uint32, declared map[string]Schema) string {
 // takeSchema is for a newly declared schema that gets another owner.
 func (p *planner) takeSchema(s *site, have schemaRow) {
 	p.takeInside(s, "schema "+have.Name+" from its owner "+have.Owner)
-	if !p.isProtected(have.Owner) && !predefinedRole(have.Owner) && !p.created[databaseAddress(s.Name)] {
+	if !p.isProtected(have.Owner) && !PredefinedRole(have.Owner) && !p.created[databaseAddress(s.Name)] {
 		p.take(p.roleAddress(have.Owner), "", "its schema "+s.Name+"."+have.Name)
 	}
 }

@@ -197,7 +197,8 @@ type aclEntry struct {
 
 func (s *Snapshot) isProtected(role string) bool { return slices.Contains(s.protected, role) }
 
-func predefinedRole(name string) bool { return strings.HasPrefix(name, "pg_") }
+// PredefinedRole tells whether the name is reserved for a role that comes with PostgreSQL.
+func PredefinedRole(name string) bool { return strings.HasPrefix(name, "pg_") }
 
 func systemSchema(name string) bool {
 	return strings.HasPrefix(name, "pg_") || name == "information_schema"

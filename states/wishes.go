@@ -1,6 +1,9 @@
 package states
 
-import "slices"
+import (
+	"cmp"
+	"slices"
+)
 
 // right is one privilege of one role on an object, or on one of its columns.
 type right struct {
@@ -53,17 +56,11 @@ func (w *wishes) add(r *rule, class Class, columns []columnRow, how cover) {
 		case r.frozen, how != covered:
 			w.kept[given] = w.kept[given] || r.GrantOption
 		default:
-			setOnce(w.wanted, given, r.address)
+			w.wanted[given] = cmp.Or(w.wanted[given], r.address)
 			if r.GrantOption {
-				setOnce(w.optional, given, r.address)
+				w.optional[given] = cmp.Or(w.optional[given], r.address)
 			}
 		}
-	}
-}
-
-func setOnce(m map[right]Address, r right, address Address) {
-	if _, set := m[r]; !set {
-		m[r] = address
 	}
 }
 

@@ -25,13 +25,11 @@ func (e *Engine) Catalog(ctx context.Context, request wire.CatalogRequest) (wire
 		return found, err
 	}
 	found.Cluster, found.Version, found.Orders = c.head.Cluster, c.version, c.head.Orders
-	if c.head.Exists && !c.head.Usable() {
-		found.LedgerError = "the ledger is not read, so leases, locks and the ages of passwords are not known: "
-		if c.head.Lacks != "" {
-			found.LedgerError += c.lack()
-		} else {
-			found.LedgerError += "it is of another version of pgpillar"
-		}
+	const unread = "the ledger is not read, so leases, locks and the ages of passwords are not known: "
+	if c.head.Exists && c.head.Lacks != "" {
+		found.LedgerError = unread + c.lack()
+	} else if c.head.Exists && !c.head.Usable() {
+		found.LedgerError = unread + "it is of another version of pgpillar"
 	}
 	if err := c.visit(ctx, states.LedgerDatabase, func(conn *pgx.Conn) error { return c.annotate(ctx, conn, &found) }); err != nil {
 		return found, fmt.Errorf("reading the ledger: %w", err)

@@ -10,6 +10,7 @@ import (
 	"github.com/jackc/pgx/v5"
 	"golang.org/x/sync/errgroup"
 
+	"github.com/pgpillar/pgpillar/pkg/daemon"
 	"github.com/pgpillar/pgpillar/states"
 )
 
@@ -163,12 +164,8 @@ func (r *run) pause(ctx context.Context) error {
 	for range failures {
 		wait = waits.NextBackOff()
 	}
-	select {
-	case <-ctx.Done():
-		return ctx.Err()
-	case <-time.After(wait):
-		return nil
-	}
+	daemon.NewSignal().Wait(ctx, wait)
+	return ctx.Err()
 }
 
 func (r *run) runStage(ctx context.Context, stage []states.Batch) error {

@@ -60,8 +60,6 @@ func (c Cluster) read(ctx context.Context, request wire.CatalogRequest) (*server
 	return &server{c, catalog, p, newGraph(catalog.Roles), p.unconfined(catalog.Roles)}, nil
 }
 
-func predefined(role string) bool { return strings.HasPrefix(role, "pg_") }
-
 var plainName = regexp.MustCompile(`^[a-z_][a-z0-9_$]*$`)
 
 func quote(name string) string { return `"` + strings.ReplaceAll(name, `"`, `""`) + `"` }

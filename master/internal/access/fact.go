@@ -120,13 +120,6 @@ func (w work) spares(address states.Address, phrases ...string) bool {
 	})
 }
 
-func roleAddress(desired states.Desired, name string) states.Address {
-	if desired.Roles[name].Login {
-		return states.Address{Type: states.TypeUser, Name: name}
-	}
-	return states.Address{Type: states.TypeGroup, Name: name}
-}
-
 // ownedAddress is that of a schema or, without one, of its database.
 func ownedAddress(database, schema string) states.Address {
 	if schema == "" {
@@ -138,7 +131,7 @@ func ownedAddress(database, schema string) states.Address {
 func claims(desired states.Desired, plan states.Plan) (all []claim) {
 	w := workOf(plan)
 	for name, role := range desired.Roles {
-		address := roleAddress(desired, name)
+		address := role.Address(name)
 		all = append(all, claim{fact: roleFact(name, role), already: w.spares(address, "CREATE ROLE ", " LOGIN", " NOLOGIN")})
 		if role.Superuser != nil && *role.Superuser {
 			all = append(all, claim{fact: superuserFact(name), already: w.spares(address, " SUPERUSER")})
@@ -147,7 +140,7 @@ func claims(desired states.Desired, plan states.Plan) (all []claim) {
 	for pair, m := range memberships(desired) {
 		exists, terms := membershipFacts(pair[0], pair[1], m)
 		grant := "GRANT " + quote(pair[1]) + " TO " + quote(pair[0])
-		already := w.spares(roleAddress(desired, pair[0]), grant) && w.spares(roleAddress(desired, pair[1]), grant)
+		already := w.spares(desired.Roles[pair[0]].Address(pair[0]), grant) && w.spares(desired.Roles[pair[1]].Address(pair[1]), grant)
 		all = append(all, claim{fact: exists, already: already}, claim{terms, already, exists})
 	}
 	owned := func(database, schema, owner string) {

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/pgpillar/pgpillar/pkg/wire"
+	"github.com/pgpillar/pgpillar/states"
 )
 
 const databaseOwner = "pg_database_owner"
@@ -115,7 +116,7 @@ func (g graph) forget() {
 
 // subjects lists the roles that somebody made.
 func (g graph) subjects() []string {
-	return slices.DeleteFunc(slices.Sorted(maps.Keys(g.roles)), predefined)
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(g.roles)), states.PredefinedRole)
 }
 
 // guise is a role that a session can act as: its login's own, or one that it sets as a member of by.

@@ -97,7 +97,7 @@ func (p *pillar) ofRole(name string) *wire.Origin {
 	if !declared {
 		return undeclared()
 	}
-	return p.at(roleAddress(p.desired, name), roleFact(name, role))
+	return p.at(p.desired.Roles[name].Address(name), roleFact(name, role))
 }
 
 func (p *pillar) ofSuperuser(name string) *wire.Origin {
@@ -107,7 +107,7 @@ func (p *pillar) ofSuperuser(name string) *wire.Origin {
 	if is := p.desired.Roles[name].Superuser; is == nil || !*is {
 		return undeclared()
 	}
-	return p.at(roleAddress(p.desired, name), superuserFact(name))
+	return p.at(p.desired.Roles[name].Address(name), superuserFact(name))
 }
 
 // ofMembership does not credit the pillar with an option in use that it withholds.
@@ -130,7 +130,7 @@ func (p *pillar) ofDeclaredMembership(member, group string) *wire.Origin {
 		declaring = member
 	}
 	exists, terms := membershipFacts(member, group, m)
-	origin := p.at(roleAddress(p.desired, declaring), exists, terms)
+	origin := p.at(p.desired.Roles[declaring].Address(declaring), exists, terms)
 	origin.Place, origin.Expires = wire.Place(p.state.Memberships[[2]string{member, group}]), m.Expires
 	return origin
 }
@@ -151,4 +151,22 @@ func (p *pillar) ofOwner(database string, r *relation) *wire.Origin {
 		return p.at(ownedAddress(database, r.Schema), ownerFact(database, r.Schema, r.Owner))
 	}
 	return p.ofDatabaseOwner(database, r.Owner)
+}
+
+func ofLease(lease states.Lease) *wire.Origin {
+	return &wire.Origin{Status: wire.Leased, Authors: []string{lease.By}, Approvers: lease.Approvers, Time: lease.Since, Expires: lease.Expires, Reason: lease.Reason}
+}
+
+// ofLink credits a lease with a membership that the pillar does not account for. No lease gives ADMIN.
+func (s *server) ofLink(member string, used wire.CatalogMembership) *wire.Origin {
+	origin := s.ofMembership(member, used)
+	if origin != nil && origin.Status != wire.Undeclared || used.Admin {
+		return origin
+	}
+	for _, lease := range s.Orders.Leases {
+		if lease.User == member && lease.Role == used.Group && lease.Expires.After(s.Now) {
+			return ofLease(lease)
+		}
+	}
+	return origin
 }

@@ -80,7 +80,7 @@ func (s *server) roleRows(yield func(wire.ReviewRow) bool) {
 func (s *server) membershipRows(yield func(wire.ReviewRow) bool) {
 	for _, name := range slices.Sorted(maps.Keys(s.Roles)) {
 		for _, m := range s.Roles[name].MemberOf {
-			if (!predefined(name) || !predefined(m.Group)) && !yield(s.membershipRow(name, m)) {
+			if (!states.PredefinedRole(name) || !states.PredefinedRole(m.Group)) && !yield(s.membershipRow(name, m)) {
 				return
 			}
 		}
@@ -153,5 +153,19 @@ func (s *server) expiryRows() (rows []wire.ReviewRow) {
 	slices.SortFunc(rows, func(a, b wire.ReviewRow) int {
 		return cmp.Or(a.Expires.Compare(b.Expires), cmp.Compare(a.Role, b.Role), cmp.Compare(a.Group, b.Group), cmp.Compare(a.Address, b.Address))
 	})
+	return rows
+}
+
+func (s *server) orderRows() (rows []wire.ReviewRow) {
+	for _, lock := range s.Orders.Locks {
+		if !lock.Lifted {
+			rows = append(rows, wire.ReviewRow{Kind: wire.RowLock, Role: lock.User, By: lock.By, Reason: lock.Reason, Since: lock.Since})
+		}
+	}
+	for _, l := range s.Orders.Leases {
+		if l.Expires.After(s.Now) {
+			rows = append(rows, wire.ReviewRow{Kind: wire.RowLease, Role: l.User, Group: l.Role, By: l.By, Reason: l.Reason, Since: l.Since, Expires: l.Expires, Origin: ofLease(l)})
+		}
+	}
 	return rows
 }

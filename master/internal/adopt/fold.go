@@ -134,10 +134,9 @@ func usePresets(grants []states.Grant) []states.Grant {
 
 // preset leaves out CONNECT, which several grants of one holder can share.
 func preset(access states.Access) privileges {
-	if access == states.Write {
-		return privileges{states.ClassSchema: {"USAGE"}, states.ClassTables: {"SELECT", "INSERT", "UPDATE", "DELETE"}, states.ClassSequences: {"SELECT", "USAGE"}}
-	}
-	return privileges{states.ClassSchema: {"USAGE"}, states.ClassTables: {"SELECT"}, states.ClassSequences: {"SELECT"}}
+	all := access.Privileges()
+	delete(all, states.ClassDatabase)
+	return all
 }
 
 // subtract returns what held has beyond part, if it has all of part. ALL stays as it is.
@@ -204,7 +203,7 @@ func subject(g states.Grant) string {
 	if len(g.Columns) > 0 {
 		return "columns"
 	}
-	for _, class := range append(classes()[2:], states.ClassSchema) {
+	for _, class := range append(states.ObjectClasses(), states.ClassSchema) {
 		if _, has := g.Privileges[class]; has {
 			return cmp.Or(string(g.Access), string(class))
 		}

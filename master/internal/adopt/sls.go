@@ -192,7 +192,7 @@ func extensionValue(extension states.Extension) value {
 }
 
 func classes() []states.Class {
-	return []states.Class{states.ClassDatabase, states.ClassSchema, states.ClassTables, states.ClassSequences, states.ClassRoutines, states.ClassTypes}
+	return append([]states.Class{states.ClassDatabase, states.ClassSchema}, states.ObjectClasses()...)
 }
 
 func grantValue(grant states.Grant) value {

@@ -1,6 +1,8 @@
 package compile
 
 import (
+	"strings"
+
 	"github.com/pgpillar/pgpillar/master/internal/form"
 	"github.com/pgpillar/pgpillar/states"
 )
@@ -70,7 +72,7 @@ func readSchema(c *compiler, v form.Value, at states.Address, into *states.Datab
 		"owner":   form.Into(&schema.Owner, c.owner),
 		"comment": form.Optional(&schema.Comment, form.Value.Text),
 	})
-	system := predefined(v.Key) || v.Key == "information_schema"
+	system := strings.HasPrefix(v.Key, "pg_") || v.Key == "information_schema"
 	if checkName(v, v.Key) && !refuseLedger(v, at.Database, v.Key) && system && !onlyNamed(v, schema.Ensure) {
 		v.Errorf("the name is reserved for a system schema, which a grant can name without declaring it")
 	}

@@ -9,10 +9,6 @@ import (
 	"github.com/pgpillar/pgpillar/states"
 )
 
-func objectClasses() []states.Class {
-	return []states.Class{states.ClassTables, states.ClassSequences, states.ClassRoutines, states.ClassTypes}
-}
-
 // readGrantLater waits until all roles are read, because `to: PUBLIC` depends on whether a role has that name.
 func readGrantLater(c *compiler, v form.Value, _ states.Address, _ *states.DatabaseObjects) {
 	c.grants = append(c.grants, v)
@@ -93,7 +89,7 @@ func privileges(v form.Value) map[states.Class][]states.Privilege {
 	}
 	var all map[states.Class][]states.Privilege
 	fields := form.Fields{}
-	for _, class := range append(objectClasses(), states.ClassDatabase, states.ClassSchema) {
+	for _, class := range append(states.ObjectClasses(), states.ClassDatabase, states.ClassSchema) {
 		fields[string(class)] = func(v form.Value) { put(&all, class, Privileges(v, class)) }
 	}
 	v.Read(fields)
@@ -139,7 +135,7 @@ func checkRecipients(v form.Value, grant states.Grant) {
 
 func checkScope(v form.Value, grant states.Grant) {
 	named := func(class states.Class) bool { _, ok := grant.Privileges[class]; return ok }
-	onObjects := grant.Access != "" || slices.ContainsFunc(objectClasses(), named)
+	onObjects := grant.Access != "" || slices.ContainsFunc(states.ObjectClasses(), named)
 	if len(grant.Schemas) == 0 && (onObjects || named(states.ClassSchema)) {
 		v.At("schemas").Errorf("these privileges are on schemas or what they hold; name them under `schemas` (\"*\" is all of them)")
 	}

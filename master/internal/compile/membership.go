@@ -19,24 +19,18 @@ type membership struct {
 	at            form.Value
 }
 
-func (c *compiler) memberOf(v form.Value, member string) map[string]states.Membership {
-	return c.roleList(v, func(group string) membership { return membership{member: member, group: group} })
-}
-
-func (c *compiler) members(v form.Value, group string) map[string]states.Membership {
-	return c.roleList(v, func(member string) membership { return membership{member: member, group: group} })
-}
-
-// roleList reads a name, a map of name to options, or a list of either.
-func (c *compiler) roleList(v form.Value, with func(other string) membership) map[string]states.Membership {
+// roleList reads a name, a map of name to options, or a list of either. They are the members of role if isGroup is set, and otherwise its groups.
+func (c *compiler) roleList(v form.Value, role string, isGroup bool) map[string]states.Membership {
 	var all map[string]states.Membership
 	add := func(at form.Value, name string, options states.Membership) {
-		mention := with(name)
+		mention := membership{role, name, options, at}
+		if isGroup {
+			mention.member, mention.group = name, role
+		}
 		if mention.group == "pg_database_owner" || mention.member == "pg_database_owner" {
 			at.Errorf("pg_database_owner can have no members and be no member; set the database's owner instead")
 		}
 		c.needChangeableRole(at, name)
-		mention.options, mention.at = options, at
 		c.memberships = append(c.memberships, mention)
 		put(&all, name, options)
 	}
@@ -73,9 +67,7 @@ func (c *compiler) checkMemberships() {
 	for _, mention := range c.memberships {
 		first, twice := groups[mention.member][mention.group]
 		if !twice {
-			of := groups[mention.member]
-			put(&of, mention.group, mention)
-			groups[mention.member] = of
+			putIn(groups, mention.member, mention.group, mention)
 			put(&c.Memberships, [2]string{mention.member, mention.group}, mention.at.Position)
 		} else if !reflect.DeepEqual(first.options, mention.options) {
 			mention.at.Errorf("the membership of %q in %q has other options at %s; declare it once, or make them agree", mention.member, mention.group, first.at.Position)

@@ -40,7 +40,9 @@ func (s *State) Mirror() (map[string]Mirrored, error) {
 		if role.Ensure == states.Absent || joins[name] == nil && holds[name] == nil {
 			continue
 		}
-		role.MemberOf, role.Members = union(role.MemberOf, joins[name]), union(role.Members, holds[name])
+		role.MemberOf, role.Members = maps.Collect(maps.All(role.MemberOf)), maps.Collect(maps.All(role.Members))
+		maps.Copy(role.MemberOf, joins[name])
+		maps.Copy(role.Members, holds[name])
 		after, err := json.Marshal(viewRole(role, s.Passwords[name]))
 		if err != nil {
 			return nil, err
@@ -48,17 +50,4 @@ func (s *State) Mirror() (map[string]Mirrored, error) {
 		mirrored[name] = Mirrored{after, slices.Sorted(maps.Keys(joins[name])), slices.Sorted(maps.Keys(holds[name]))}
 	}
 	return mirrored, nil
-}
-
-func putIn(all map[string]map[string]states.Membership, role, other string, options states.Membership) {
-	of := all[role]
-	put(&of, other, options)
-	all[role] = of
-}
-
-func union(a, b map[string]states.Membership) map[string]states.Membership {
-	all := make(map[string]states.Membership, len(a)+len(b))
-	maps.Copy(all, a)
-	maps.Copy(all, b)
-	return all
 }

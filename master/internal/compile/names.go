@@ -17,8 +17,6 @@ func Protected(role string) bool {
 	return role == "postgres" || role == "replicator" || role == "rewind_user"
 }
 
-func predefined(name string) bool { return strings.HasPrefix(name, "pg_") }
-
 // onlyNamed tells whether a resource is unmanaged and has no other key than those.
 func onlyNamed(v form.Value, ensure states.Ensure, keys ...string) bool {
 	return ensure == states.Unmanaged && !slices.ContainsFunc(v.Node.Entries, func(e pillar.Entry) bool {
@@ -76,7 +74,7 @@ func (c *compiler) needChangeableRole(v form.Value, name string) {
 }
 
 func (c *compiler) needRole(v form.Value, name string) {
-	if name == "" || predefined(name) {
+	if name == "" || states.PredefinedRole(name) {
 		return
 	}
 	c.later(func() {

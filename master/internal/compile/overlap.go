@@ -46,7 +46,7 @@ func (c *compiler) addLogins() {
 			fault := ""
 			if other, taken := c.declared[name]; taken {
 				fault = fmt.Sprintf("its login %q is also declared at %s; rename one of them", name, other.Position)
-			} else if len(name) > maxNameBytes || predefined(name) {
+			} else if len(name) > maxNameBytes || states.PredefinedRole(name) {
 				fault = fmt.Sprintf("its login cannot be named %q, as PostgreSQL keeps only %d bytes and reserves pg_; rename the user", name, maxNameBytes)
 			} else if role.Ensure == states.Unmanaged {
 				fault = "the logins of an unmanaged user cannot take turns; remove this or `ensure: unmanaged`"

@@ -28,8 +28,8 @@ func readRole(c *compiler, v form.Value, at states.Address, _ *states.DatabaseOb
 		"comment":          form.Optional(&role.Comment, form.Value.Text),
 		"settings":         form.Into(&role.Settings, settings),
 		"settings_in":      form.Into(&role.SettingsIn, c.settingsIn),
-		"member_of":        func(v form.Value) { role.MemberOf = c.memberOf(v, name) },
-		"members":          func(v form.Value) { role.Members = c.members(v, name) },
+		"member_of":        func(v form.Value) { role.MemberOf = c.roleList(v, name, false) },
+		"members":          func(v form.Value) { role.Members = c.roleList(v, name, true) },
 		"exclusive":        form.Into(&role.Exclusive, form.Value.Bool),
 		"reassign_to":      form.Into(&role.ReassignTo, Identifier),
 	})
@@ -62,7 +62,7 @@ func (c *compiler) checkRoleName(v form.Value, role states.Role) {
 	case !checkName(v, name):
 	case twice:
 		v.Errorf("the name is both a user and a group (also at %s); keep one", first.Position)
-	case predefined(name) && !onlyNamed(v, role.Ensure, "members"):
+	case states.PredefinedRole(name) && !onlyNamed(v, role.Ensure, "members"):
 		v.Errorf("names that start with pg_ are reserved; a predefined role needs no declaration, so just name it in member_of")
 	case name == states.Public || name == "none":
 		v.Errorf("the name is reserved by PostgreSQL; choose another")

@@ -64,3 +64,9 @@ func put[M ~map[K]V, K comparable, V any](target *M, key K, value V) {
 	}
 	(*target)[key] = value
 }
+
+func putIn[V any](all map[string]map[string]V, outer, inner string, value V) {
+	of := all[outer]
+	put(&of, inner, value)
+	all[outer] = of
+}
