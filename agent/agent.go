@@ -48,10 +48,10 @@ type Agent struct {
 	guard   *guard
 
 	// These each wake a loop.
-	unheard, unsent, due daemon.Signal
+	reportDue, eventsDue, checkDue daemon.Signal
 	// leading is true from a promotion being noticed until the node is found not to lead.
 	leading atomic.Bool
-	// backlogged is true while changes wait for the ledger's events to be taken.
+	// backlogged is true while changes are stopped until the master collects the ledger's events.
 	backlogged atomic.Bool
 	// paused is what Patroni last said of its maintenance mode.
 	paused atomic.Bool
@@ -62,9 +62,9 @@ type Agent struct {
 	// held is the release to enforce, or nil.
 	held   *wire.Release
 	orders states.Orders
-	// cause is why the next run is due, and awaiting are those who want to hear of it.
+	// cause is why the next run is due. awaiting has the channels that get its result.
 	cause    cause
-	awaiting []chan checked
+	awaiting []chan checkResult
 	lastRun  wire.Run
 	refused  string
 
@@ -90,7 +90,7 @@ func Start(ctx context.Context, config Config, log *slog.Logger) (*Agent, error)
 }
 
 func newAgent(config Config, log *slog.Logger) *Agent {
-	return &Agent{config: config, log: log, unheard: daemon.NewSignal(), unsent: daemon.NewSignal(), due: daemon.NewSignal()}
+	return &Agent{config: config, log: log, reportDue: daemon.NewSignal(), eventsDue: daemon.NewSignal(), checkDue: daemon.NewSignal()}
 }
 
 // Close stops the agent. An apply that is under way is rolled back to its last commit.
@@ -112,7 +112,7 @@ func (a *Agent) openState(context.Context) error {
 		return err
 	}
 	a.closers = append(a.closers, func() { lock.Close() })
-	a.closers = append(a.closers, a.engine.Keep())
+	a.closers = append(a.closers, a.engine.KeepSession())
 	if a.memory, err = openMemory(filepath.Join(a.config.StateDir, memoryFile)); err != nil {
 		return err
 	}
@@ -126,7 +126,7 @@ func (a *Agent) openState(context.Context) error {
 }
 
 func (a *Agent) connect(ctx context.Context) (err error) {
-	if a.conn, a.renewer, err = a.config.KeepEnrolled(a.log, a.unheard.Raise); err != nil {
+	if a.conn, a.renewer, err = a.config.KeepEnrolled(a.log, a.reportDue.Raise); err != nil {
 		return err
 	}
 	a.closers = append(a.closers, a.conn.Close)
@@ -157,9 +157,9 @@ func (a *Agent) ready(ctx context.Context) error {
 func (a *Agent) run(ctx context.Context) error {
 	ctx, stop := context.WithCancel(ctx)
 	var loops sync.WaitGroup
-	loops.Go(func() { a.persist(ctx, a.unheard, a.pull) })
-	loops.Go(func() { daemon.NewSignal().Every(ctx, a.config.Interval, a.lookAlone) })
-	loops.Go(func() { a.persist(ctx, a.unsent, a.publish) })
+	loops.Go(func() { a.keepTrying(ctx, a.reportDue, a.pull) })
+	loops.Go(func() { daemon.NewSignal().Every(ctx, a.config.Interval, a.probeWhileDisconnected) })
+	loops.Go(func() { a.keepTrying(ctx, a.eventsDue, a.publish) })
 	loops.Go(func() { a.watchLeader(ctx) })
 	loops.Go(func() { a.watchDrift(ctx) })
 	loops.Go(func() { a.guard.watch(ctx) })

@@ -19,7 +19,8 @@ import (
 
 func (a *Agent) bundlePath() string { return filepath.Join(a.config.StateDir, bundleFile) }
 
-// load is nil if there is no such file, or none that can be trusted. The master then sends another.
+// load reads a stored bundle, and checks it like a new one. It returns nil for a missing or untrusted file, and the master then sends
+// another.
 func (a *Agent) load(path string, purpose wire.Purpose) (*wire.Release, error) {
 	sealed, err := os.ReadFile(path)
 	if errors.Is(err, fs.ErrNotExist) {
@@ -56,16 +57,16 @@ func (a *Agent) planBundle(ctx context.Context, _ mtls.Identity, sealed wire.Sea
 func (a *Agent) applyBundle(ctx context.Context, _ mtls.Identity, sealed wire.Sealed) (*states.Result, error) {
 	a.applying.Lock()
 	defer a.applying.Unlock()
-	release, err := a.keep(ctx, sealed)
+	release, err := a.storeBundle(ctx, sealed)
 	if err != nil {
 		a.refuse(release, err)
 		return nil, err
 	}
-	_, _ = a.probe(ctx) // The apply would hide a restore. It also reports a server that is down.
+	_, _ = a.probe(ctx) // Probe first, because the apply would hide a restore. The apply reports any error.
 	a.guard.expect(cause{release.Trigger, release.Actor}, false)
 	result, err := a.apply(ctx, release)
-	if cutOff(result, err) {
-		a.due.Raise()
+	if endedEarly(result, err) {
+		a.checkDue.Raise()
 	}
 	a.guard.wake.Raise()
 	switch {
@@ -77,7 +78,7 @@ func (a *Agent) applyBundle(ctx context.Context, _ mtls.Identity, sealed wire.Se
 	return nil, err // An empty result would say that there was nothing to do.
 }
 
-func (a *Agent) keep(ctx context.Context, sealed wire.Sealed) (wire.Release, error) {
+func (a *Agent) storeBundle(ctx context.Context, sealed wire.Sealed) (wire.Release, error) {
 	release, err := a.recipient.Open(sealed, wire.ToApply)
 	if err != nil {
 		return release, err
@@ -99,8 +100,7 @@ func (a *Agent) keep(ctx context.Context, sealed wire.Sealed) (wire.Release, err
 	return release, nil
 }
 
-// refuse puts a bundle's refusal on the record, once if it is repeated. The
-// release is zero if the bundle could not be opened.
+// refuse records that a bundle was refused, but not a repeat of that. The release is zero if the bundle could not be opened.
 func (a *Agent) refuse(release wire.Release, why error) {
 	a.metrics.refused.Inc()
 	a.mu.Lock()
@@ -123,5 +123,5 @@ func (a *Agent) record(kind audit.Type, subject string, data audit.Data) {
 	if err := a.spool.Add(audit.New(audit.ClusterSource(node.Cluster), kind, subject, data)); err != nil {
 		a.log.Error("an event is not on disk, and is lost if the agent stops before it is sent", "type", kind, "error", err)
 	}
-	a.unsent.Raise()
+	a.eventsDue.Raise()
 }

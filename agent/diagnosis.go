@@ -18,7 +18,7 @@ import (
 	"github.com/pgpillar/pgpillar/pkg/wire"
 )
 
-// examineTimeout is well below the master's patience, so that a stuck server is reported as such.
+// examineTimeout is well below the master's timeout, so that a stuck server is reported as such.
 const examineTimeout = 15 * time.Second
 
 // The modes of access(2).
@@ -32,12 +32,12 @@ func (a *Agent) examine(ctx context.Context) checkup.List {
 	defer a.mu.Unlock()
 	switch {
 	case a.refused != "":
-		checks.Warn("release", "the last bundle was refused: "+a.refused, "if the master was initialised anew, enrol this node again")
+		checks.Warn("release", "the last bundle was refused: "+a.refused, "if the master was initialised again, enrol this node again")
 	case held == nil:
-		checks.Warn("release", "none has come yet", "`pgpillar status` says what holds it up")
+		checks.Warn("release", "none has come yet", "`pgpillar status` shows why")
 	case len(a.lastRun.Problems) > 0:
 		checks.Fail("release", fmt.Sprintf("commit %.8s is not fully applied: %s", held.Commit, strings.Join(a.lastRun.Problems, "; ")),
-			"mend the cause on the server or in the pillar; it is tried again, or now with `pgpillar apply`")
+			"fix the cause on the server or in the pillar; the agent tries again, or run `pgpillar apply` to try now")
 	default:
 		checks.Pass("release", fmt.Sprintf("commit %.8s, generation %s", held.Commit, held.Generation))
 	}
@@ -50,7 +50,7 @@ func examineServer(ctx context.Context, member *patroni.Member, engine *apply.En
 	if member != nil {
 		switch state, err := member.Ask(ctx); {
 		case err != nil:
-			checks.Fail("patroni", err.Error(), "start Patroni, or set patroni.url; while it is silent, the agent writes nothing")
+			checks.Fail("patroni", err.Error(), "start Patroni, or set patroni.url; the agent writes nothing until Patroni answers")
 		case state.Leads:
 			checks.Pass("patroni", "this node leads")
 		case state.MayLead:
@@ -77,7 +77,7 @@ func (a *Agent) examineMaster(ctx context.Context) (checks checkup.List) {
 	asked := time.Now()
 	report, err := wire.Greet.Ask(ctx, a.conn, struct{}{})
 	if err != nil {
-		checks.Fail("master", err.Error(), "start a master; if one runs, its log says why it stands by")
+		checks.Fail("master", err.Error(), "start a master; if one runs, its log says why it is not active")
 		return checks
 	}
 	checks.Pass("master", "connected to "+a.config.Master)
@@ -85,7 +85,7 @@ func (a *Agent) examineMaster(ctx context.Context) (checks checkup.List) {
 	return checks
 }
 
-// tryMaster does not listen, since it would then hear requests that are meant for the agent.
+// tryMaster does not subscribe, since it would then receive requests that are meant for the agent.
 func (c Config) tryMaster(ctx context.Context) checkup.List {
 	conn, checks := c.Reach(ctx)
 	if conn != nil {
@@ -105,7 +105,7 @@ func (c Config) Diagnose(ctx context.Context, become func() error) (checks check
 		checks.Fail("agent", "this user may not enter "+c.StateDir, "run this as root, or as the agent's user")
 		return checks
 	case isNotRunning(err):
-		checks.Fail("agent", "it is not running", "mend what else fails here, then `systemctl start pgpillar-agent`; `journalctl -u pgpillar-agent` has its last words")
+		checks.Fail("agent", "it is not running", "fix the other failed checks, then run `systemctl start pgpillar-agent`; `journalctl -u pgpillar-agent` shows why it stopped")
 	default:
 		checks.Fail("agent", "it cannot be asked: "+err.Error(), "see its log, and restart it")
 	}

@@ -17,9 +17,8 @@ import (
 )
 
 const (
-	// maxRest is the most intervals that pass between attempts at a release that
-	// keeps failing, each of which adds to the audit trail.
-	maxRest = 16
+	// maxIntervalsBetweenTries limits the wait for a release that keeps failing. The wait grows because each try adds audit events.
+	maxIntervalsBetweenTries = 16
 	// firstRetry follows a failure that may be over at once, such as a lost session.
 	firstRetry = 500 * time.Millisecond
 )
@@ -31,14 +30,14 @@ func doubling(first, limit time.Duration) *backoff.ExponentialBackOff {
 
 func (a *Agent) watchDrift(ctx context.Context) {
 	interval := a.config.Interval
-	rests, retries := doubling(2*interval, maxRest*interval), doubling(min(firstRetry, interval), interval)
+	rests, retries := doubling(2*interval, maxIntervalsBetweenTries*interval), doubling(min(firstRetry, interval), interval)
 	for wait := interval; ; {
 		// A new release ends a long wait at the next interval, because it may succeed.
 		for held := a.heldRelease(); wait > 0 && held == a.heldRelease(); wait -= interval {
 			select {
 			case <-ctx.Done():
 				return
-			case <-a.due:
+			case <-a.checkDue:
 				wait = 0
 			case <-time.After(min(wait, interval)):
 			}
@@ -46,7 +45,7 @@ func (a *Agent) watchDrift(ctx context.Context) {
 		switch result, err := a.repairDrift(ctx); {
 		case errors.As(err, new(*apply.Refusal)), err == nil && len(result.Problems) > 0 && len(result.Applied) == 0:
 			wait = rests.NextBackOff()
-		case cutOff(result, err):
+		case endedEarly(result, err):
 			wait = retries.NextBackOff()
 			rests.Reset()
 		default:
@@ -58,26 +57,26 @@ func (a *Agent) watchDrift(ctx context.Context) {
 	}
 }
 
-// cutOff tells a run that ended early from one that failed, or had no business running.
-func cutOff(result states.Result, err error) bool {
+// endedEarly tells whether a run was interrupted, so that it is worth trying again soon.
+func endedEarly(result states.Result, err error) bool {
 	return len(result.Unconfirmed) > 0 ||
 		err != nil && !errors.Is(err, apply.ErrNotPrimary) && !errors.Is(err, apply.ErrBacklog) && !errors.As(err, new(*apply.Refusal))
 }
 
-// checked is the outcome of a drift check.
-type checked struct {
+// checkResult is the outcome of a drift check.
+type checkResult struct {
 	states.Result
 	mode states.Mode
 	err  error
 }
 
 // runSoon has the held release applied again now. The outcome may be ignored.
-func (a *Agent) runSoon(why cause) <-chan checked {
-	outcome := make(chan checked, 1)
+func (a *Agent) runSoon(why cause) <-chan checkResult {
+	outcome := make(chan checkResult, 1)
 	a.mu.Lock()
 	a.cause, a.awaiting = why, append(a.awaiting, outcome)
 	a.mu.Unlock()
-	a.due.Raise()
+	a.checkDue.Raise()
 	return outcome
 }
 
@@ -92,7 +91,7 @@ func (a *Agent) repairDrift(ctx context.Context) (result states.Result, err erro
 	release := a.current()
 	defer func() {
 		for _, outcome := range awaiting {
-			outcome <- checked{result, release.Mode, err}
+			outcome <- checkResult{result, release.Mode, err}
 		}
 	}()
 	if release.Generation == (wire.Generation{}) && release.Orders.Latest().IsZero() {
@@ -115,16 +114,16 @@ func (a *Agent) current() wire.Release {
 	return release
 }
 
-// converge ends access that is over even where nothing else may be done.
+// converge applies the release. If that is refused or only observes, it still carries out expiry and locks.
 func (a *Agent) converge(ctx context.Context, release wire.Release) (states.Result, error) {
 	if release.Generation == (wire.Generation{}) {
-		return a.engine.Curb(ctx, release)
+		return a.engine.RevokeOnly(ctx, release)
 	}
 	result, err := a.engine.Apply(ctx, release)
 	// Orders are refused under observe, but those that were given before still hold.
 	observing, ordered := release.Mode == states.Observe, len(release.Orders.Leases)+len(release.Orders.Locks) > 0
 	if observing && ordered || !observing && errors.As(err, new(*apply.Refusal)) {
-		if _, err := a.engine.Curb(ctx, release); err != nil && !errors.Is(err, apply.ErrNotPrimary) {
+		if _, err := a.engine.RevokeOnly(ctx, release); err != nil && !errors.Is(err, apply.ErrNotPrimary) {
 			a.log.Error("could not carry out expiry and locks", "error", err)
 		}
 	}
@@ -147,16 +146,16 @@ func (a *Agent) apply(ctx context.Context, release wire.Release) (states.Result,
 	} else {
 		run = wire.Run{
 			Time: time.Now(), Generation: release.Generation, Pending: len(result.Pending), Problems: problems(result, err),
-			Curbed: result.Curbed, Postponed: result.Postponed, Held: result.Held, Interrupted: errors.Is(err, wire.ErrInterrupted),
+			Curbed: result.RevokeOnly, Postponed: result.Postponed, Held: result.Held, Interrupted: errors.Is(err, wire.ErrInterrupted),
 		}
-		run.Position = a.reached(ctx, release, result)
+		run.Position = a.walPosition(ctx, release, result)
 		a.metrics.ran(release, result, run, started)
-		a.unsent.Raise()
+		a.eventsDue.Raise()
 	}
 	a.mu.Lock()
 	// A rollout waits to hear that a release which failed at first has been applied after all.
 	if len(a.lastRun.Problems) > 0 && len(run.Problems) == 0 || a.lastRun.Curbed && !run.Curbed {
-		a.unheard.Raise()
+		a.reportDue.Raise()
 	}
 	a.lastRun = run
 	a.mu.Unlock()
@@ -170,7 +169,7 @@ func (a *Agent) apply(ctx context.Context, release wire.Release) (states.Result,
 	return result, err
 }
 
-// explainFailure tells a run that failed because the server stopped, or stopped leading, from one that its release is to blame for.
+// explainFailure adds wire.ErrInterrupted if a run failed because the server stopped or lost the lead, and not because of its release.
 func (a *Agent) explainFailure(ctx context.Context, result states.Result, err error) error {
 	switch {
 	case err == nil && len(result.Problems) == 0, errors.Is(err, apply.ErrBacklog), errors.As(err, new(*apply.Refusal)):
@@ -201,8 +200,8 @@ func problems(result states.Result, err error) (lines []string) {
 	return lines
 }
 
-// reached is the position in the WAL at which the release was last changed or first found in force.
-func (a *Agent) reached(ctx context.Context, release wire.Release, result states.Result) uint64 {
+// walPosition is where in the WAL the release last changed something, or was first found applied.
+func (a *Agent) walPosition(ctx context.Context, release wire.Release, result states.Result) uint64 {
 	a.mu.Lock()
 	before := a.lastRun
 	a.mu.Unlock()

@@ -20,10 +20,10 @@ import (
 )
 
 const (
-	// sweepPace is the time between sweeps while access that has ended is still in force on this node.
-	sweepPace = time.Second
-	// lagPace is the longest time between sweeps while a release has not reached this node.
-	lagPace = 5 * time.Second
+	// recheckInterval is the time between checks while access that should have ended still works on this node.
+	recheckInterval = time.Second
+	// maxLagInterval is the longest time between checks while a release has not reached this node.
+	maxLagInterval = 5 * time.Second
 )
 
 // cause is why something is done, for the audit trail. The zero cause is drift.
@@ -49,21 +49,21 @@ type guard struct {
 	repair, sent daemon.Signal
 
 	wake daemon.Signal
-	// changed is set when access has been ended, and overdue names the roles for which the last sweep found that due.
+	// changed is set when access has been ended. overdue lists the roles whose access should have ended, as last checked.
 	changed atomic.Bool
 	overdue atomic.Pointer[[]string]
-	// logged is the last trouble that was.
+	// logged is the last error that was logged.
 	logged atomic.Value
-	grants *grantEnder
+	grants *grantRevoker
 
-	// pendingMu guards why access is to end. That stands until none is overdue. Forced does not wait for a sweep to find some.
+	// pendingMu guards the cause for ending access, which stays until none is overdue. forced ends access without checking first.
 	pendingMu sync.Mutex
 	pending   cause
 	forced    bool
 
 	// mu is held while access is ended, and guards the rest.
 	mu sync.Mutex
-	// grantsUntil is the instant up to which expired grants have been seen to.
+	// grantsUntil is the time up to which expired grants have been handled.
 	grantsUntil time.Time
 	// problems are those of the last attempt on roles.
 	problems []states.Problem
@@ -72,9 +72,9 @@ type guard struct {
 func (a *Agent) newGuard() *guard {
 	g := &guard{
 		engine: a.engine, memory: a.memory, metrics: a.metrics, log: a.log, node: a.recipient.Node.String(), interval: a.config.Interval,
-		current: a.current, record: a.record, repair: a.due, sent: a.unsent, wake: daemon.NewSignal(),
+		current: a.current, record: a.record, repair: a.checkDue, sent: a.eventsDue, wake: daemon.NewSignal(),
 	}
-	g.grants = newGrantEnder(max(a.config.Interval, time.Minute), func(ctx context.Context, database string) (states.Result, error) {
+	g.grants = newGrantRevoker(max(a.config.Interval, time.Minute), func(ctx context.Context, database string) (states.Result, error) {
 		release := g.release(cause{trigger: audit.ByExpiry})
 		result, err := g.engine.EndGrants(ctx, release, database)
 		g.note(release, result, err)
@@ -83,7 +83,7 @@ func (a *Agent) newGuard() *guard {
 	return g
 }
 
-// expect wakes the guard, and says what any access that it finds overdue is put down to.
+// expect wakes the guard, and gives the cause to record for any access that it ends.
 func (g *guard) expect(why cause, forced bool) {
 	g.pendingMu.Lock()
 	defer g.pendingMu.Unlock()
@@ -109,7 +109,7 @@ func (g *guard) keepPending(why cause, forced bool) {
 }
 
 // enforce ends what is overdue on this node, and says what still is.
-func (g *guard) enforce(ctx context.Context) (sweep apply.Sweep, err error) {
+func (g *guard) enforce(ctx context.Context) (status apply.SessionStatus, err error) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	why, forced := g.takePending()
@@ -117,17 +117,17 @@ func (g *guard) enforce(ctx context.Context) (sweep apply.Sweep, err error) {
 	if forced {
 		endErr = g.endAccess(ctx, why)
 	}
-	sweep, err = g.sweep(ctx)
-	// A session that has just been ended may have stood in the way.
-	if err == nil && !sweep.Standby && len(sweep.Overdue) > 0 && (!forced || len(sweep.Ended) > 0) {
+	status, err = g.terminateSessions(ctx)
+	// A session that was just terminated may have blocked the first attempt.
+	if err == nil && !status.Standby && len(status.Overdue) > 0 && (!forced || len(status.Ended) > 0) {
 		endErr = g.endAccess(ctx, why)
-		sweep, err = g.sweep(ctx)
+		status, err = g.terminateSessions(ctx)
 	}
 	err = cmp.Or(err, endErr)
-	if err != nil || len(sweep.Overdue) > 0 {
+	if err != nil || len(status.Overdue) > 0 {
 		g.keepPending(why, forced && endErr != nil)
 	}
-	return sweep, err
+	return status, err
 }
 
 // endAccess does nothing on a node that does not lead.
@@ -146,13 +146,13 @@ func (g *guard) release(why cause) wire.Release {
 
 // endAs needs g.mu. The events are those of an order that is given on this node.
 func (g *guard) endAs(ctx context.Context, release wire.Release, events ...audit.Event) error {
-	ending, err := g.engine.EndAccess(ctx, release, g.grantsUntil, events...)
-	if !ending.Until.IsZero() {
-		g.grantsUntil = ending.Until
+	revocation, err := g.engine.EndAccess(ctx, release, g.grantsUntil, events...)
+	if !revocation.Until.IsZero() {
+		g.grantsUntil = revocation.Until
 	}
-	g.grants.add(ending.Databases)
-	g.note(release, ending.Result, err)
-	g.problems = ending.Problems
+	g.grants.add(revocation.Databases)
+	g.note(release, revocation.Result, err)
+	g.problems = revocation.Problems
 	return err
 }
 
@@ -173,39 +173,39 @@ func (g *guard) note(release wire.Release, result states.Result, err error) {
 	}
 }
 
-func (g *guard) sweep(ctx context.Context) (apply.Sweep, error) {
+func (g *guard) terminateSessions(ctx context.Context) (apply.SessionStatus, error) {
 	release := g.current()
-	sweep, err := g.engine.Sweep(ctx, release, g.memory.get().Armed)
-	for _, user := range slices.Sorted(maps.Keys(sweep.Ended)) {
-		g.log.Info("sessions ended", "user", user, "count", sweep.Ended[user])
+	status, err := g.engine.TerminateSessions(ctx, release, g.memory.get().Armed)
+	for _, user := range slices.Sorted(maps.Keys(status.Ended)) {
+		g.log.Info("sessions ended", "user", user, "count", status.Ended[user])
 		g.record(audit.SessionsEnded, states.Address{Type: states.TypeUser, Name: user}.String(), audit.Data{
-			Outcome: audit.Succeeded, Generation: release.Generation.String(), Message: fmt.Sprintf("sessions ended: %d", sweep.Ended[user]),
+			Outcome: audit.Succeeded, Generation: release.Generation.String(), Message: fmt.Sprintf("sessions ended: %d", status.Ended[user]),
 		})
 	}
 	if err != nil {
-		return sweep, err
+		return status, err
 	}
-	g.overdue.Store(&sweep.Overdue)
-	if err := g.memory.update(func(seen *seen) { seen.Armed = sweep.Armed }); err != nil {
-		g.log.Error("could not remember the expiries to come", "error", err)
+	g.overdue.Store(&status.Overdue)
+	if err := g.memory.update(func(seen *nodeRecord) { seen.Armed = status.Armed }); err != nil {
+		g.log.Error("could not save the upcoming expiries", "error", err)
 	}
-	return sweep, nil
+	return status, nil
 }
 
 // awaitShutOut returns once nothing is overdue on this node for the logins, and those of them that are locked have no session.
-func (g *guard) awaitShutOut(ctx context.Context, logins []string) (apply.Sweep, error) {
+func (g *guard) awaitShutOut(ctx context.Context, logins []string) (apply.SessionStatus, error) {
 	deadline := time.Now().Add(replayWait)
 	concerned := func(role string) bool { return slices.Contains(logins, role) }
-	for pauses := doubling(10*time.Millisecond, sweepPace/4); ; {
-		sweep, err := g.enforce(ctx)
+	for pauses := doubling(10*time.Millisecond, recheckInterval/4); ; {
+		status, err := g.enforce(ctx)
 		if err != nil {
-			return sweep, err
+			return status, err
 		}
-		if !slices.ContainsFunc(sweep.Overdue, concerned) {
-			return sweep, g.awaitSessions(ctx, slices.DeleteFunc(slices.Clone(sweep.Locked), func(role string) bool { return !concerned(role) }), deadline)
+		if !slices.ContainsFunc(status.Overdue, concerned) {
+			return status, g.awaitSessions(ctx, slices.DeleteFunc(slices.Clone(status.Locked), func(role string) bool { return !concerned(role) }), deadline)
 		}
 		if time.Now().After(deadline) || !daemon.NewSignal().Wait(ctx, pauses.NextBackOff()) {
-			return sweep, fmt.Errorf("%s; until it has, the user's sessions are ended each second", g.whyOverdue(concerned))
+			return status, fmt.Errorf("%s; until it has, the user's sessions are ended each second", g.whyOverdue(concerned))
 		}
 	}
 }

@@ -14,16 +14,16 @@ import (
 )
 
 const (
-	// parallelEndings is how many databases are worked on at once, not counting those that have taken longer than slowEnding.
-	parallelEndings = 4
-	slowEnding      = 200 * time.Millisecond
+	// parallelRevocations is how many databases are worked on at once, not counting those that have taken longer than slowEnding.
+	parallelRevocations = 4
+	slowRevocation      = 200 * time.Millisecond
 )
 
-// grantEnder revokes expired grants, each database on its own.
-type grantEnder struct {
+// grantRevoker revokes expired grants, each database on its own.
+type grantRevoker struct {
 	end func(ctx context.Context, database string) (states.Result, error)
-	// patience is the longest pause between two tries. After that a database is left to the drift checks.
-	patience time.Duration
+	// maxPause is the longest pause between two tries. After that a database is left to the drift checks.
+	maxPause time.Duration
 
 	wake daemon.Signal
 	mu   sync.Mutex
@@ -31,11 +31,11 @@ type grantEnder struct {
 	waiting, running map[string]bool
 }
 
-func newGrantEnder(patience time.Duration, end func(context.Context, string) (states.Result, error)) *grantEnder {
-	return &grantEnder{end: end, patience: patience, wake: daemon.NewSignal(), waiting: map[string]bool{}, running: map[string]bool{}}
+func newGrantRevoker(patience time.Duration, end func(context.Context, string) (states.Result, error)) *grantRevoker {
+	return &grantRevoker{end: end, maxPause: patience, wake: daemon.NewSignal(), waiting: map[string]bool{}, running: map[string]bool{}}
 }
 
-func (e *grantEnder) add(databases []string) {
+func (e *grantRevoker) add(databases []string) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	for _, database := range databases {
@@ -44,7 +44,7 @@ func (e *grantEnder) add(databases []string) {
 	}
 }
 
-func (e *grantEnder) take() []string {
+func (e *grantRevoker) take() []string {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	databases := slices.DeleteFunc(slices.Sorted(maps.Keys(e.waiting)), func(database string) bool { return e.running[database] })
@@ -55,14 +55,14 @@ func (e *grantEnder) take() []string {
 	return databases
 }
 
-func (e *grantEnder) run(ctx context.Context) {
+func (e *grantRevoker) run(ctx context.Context) {
 	var workers sync.WaitGroup
 	defer workers.Wait()
-	places := make(chan struct{}, parallelEndings)
-	e.wake.Every(ctx, e.patience, func(ctx context.Context) {
+	places := make(chan struct{}, parallelRevocations)
+	e.wake.Every(ctx, e.maxPause, func(ctx context.Context) {
 		for _, database := range e.take() {
 			workers.Go(func() {
-				e.persist(ctx, database, places)
+				e.keepTrying(ctx, database, places)
 				e.mu.Lock()
 				defer e.mu.Unlock()
 				delete(e.running, database)
@@ -72,16 +72,16 @@ func (e *grantEnder) run(ctx context.Context) {
 	})
 }
 
-func (e *grantEnder) persist(ctx context.Context, database string, places chan struct{}) {
-	for pauses := doubling(firstRetry, 2*e.patience); ; {
+func (e *grantRevoker) keepTrying(ctx context.Context, database string, places chan struct{}) {
+	for pauses := doubling(firstRetry, 2*e.maxPause); ; {
 		places <- struct{}{}
 		leave := sync.OnceFunc(func() { <-places })
-		slow := time.AfterFunc(slowEnding, leave)
+		slow := time.AfterFunc(slowRevocation, leave)
 		result, err := e.end(ctx, database)
 		slow.Stop()
 		leave()
 		done, pause := err == nil && len(result.Pending)+len(result.Problems) == 0, pauses.NextBackOff()
-		if done || errors.Is(err, apply.ErrNotPrimary) || pause > e.patience || !daemon.NewSignal().Wait(ctx, pause) {
+		if done || errors.Is(err, apply.ErrNotPrimary) || pause > e.maxPause || !daemon.NewSignal().Wait(ctx, pause) {
 			return
 		}
 	}

@@ -16,19 +16,19 @@ import (
 func TestTheGuardLooksAgainAtTheFirstThingThatIsDue(t *testing.T) {
 	now := time.Now()
 	for name, c := range map[string]struct {
-		sweep             apply.Sweep
+		status            apply.SessionStatus
 		failed, deadlines bool
 		want              time.Duration
 	}{
 		"nothing":                      {want: time.Hour},
-		"an expiry":                    {sweep: apply.Sweep{Next: now.Add(time.Minute)}, want: time.Minute},
-		"the end of a hold before it":  {sweep: apply.Sweep{Next: now.Add(time.Minute), Resumes: now.Add(time.Second)}, want: time.Second},
-		"access that is overdue":       {sweep: apply.Sweep{Overdue: []string{"kim"}, Next: now.Add(time.Minute)}, want: firstRetry / 2},
+		"an expiry":                    {status: apply.SessionStatus{Next: now.Add(time.Minute)}, want: time.Minute},
+		"the end of a hold before it":  {status: apply.SessionStatus{Next: now.Add(time.Minute), Resumes: now.Add(time.Second)}, want: time.Second},
+		"access that is overdue":       {status: apply.SessionStatus{Overdue: []string{"kim"}, Next: now.Add(time.Minute)}, want: firstRetry / 2},
 		"no server":                    {failed: true, want: time.Hour},
-		"no server, and a lock stands": {failed: true, deadlines: true, want: sweepPace},
+		"no server, and a lock stands": {failed: true, deadlines: true, want: recheckInterval},
 	} {
 		s := newSchedule(time.Hour)
-		if got := s.after(c.sweep, c.failed, c.deadlines, now).Sub(now); got != c.want {
+		if got := s.after(c.status, c.failed, c.deadlines, now).Sub(now); got != c.want {
 			t.Errorf("%s: it waits %s, want %s", name, got, c.want)
 		}
 	}
@@ -40,7 +40,7 @@ func TestDatabasesThatHangOrFailKeepNoOthersGrantFromEnding(t *testing.T) {
 			mu    sync.Mutex
 			tries = map[string]int{}
 		)
-		ender := newGrantEnder(time.Minute, func(ctx context.Context, database string) (states.Result, error) {
+		ender := newGrantRevoker(time.Minute, func(ctx context.Context, database string) (states.Result, error) {
 			mu.Lock()
 			tries[database]++
 			first := tries[database] == 1
@@ -54,7 +54,7 @@ func TestDatabasesThatHangOrFailKeepNoOthersGrantFromEnding(t *testing.T) {
 			return states.Result{}, nil
 		})
 		go ender.run(t.Context())
-		for i := range 2 * parallelEndings {
+		for i := range 2 * parallelRevocations {
 			ender.add([]string{fmt.Sprint("hung", i)})
 		}
 		synctest.Wait()

@@ -16,44 +16,44 @@ type schedule struct {
 	interval time.Duration
 	// expiry is the next that is known, and resumes the next end of a hold or a suspension.
 	expiry, resumes time.Time
-	// lag and retry grow for as long as their cause lasts. No drift check is asked for again before nudged.
-	lag, retry *backoff.ExponentialBackOff
-	nudged     time.Time
+	// lag and retry grow while their cause lasts. No drift check is requested before nextRequest.
+	lag, retry  *backoff.ExponentialBackOff
+	nextRequest time.Time
 }
 
 func newSchedule(interval time.Duration) schedule {
-	return schedule{interval: interval, lag: doubling(firstRetry, lagPace), retry: doubling(firstRetry, interval)}
+	return schedule{interval: interval, lag: doubling(firstRetry, maxLagInterval), retry: doubling(firstRetry, interval)}
 }
 
 // due tells whether an instant has come. Zero is never.
 func due(instant, now time.Time) bool { return !instant.IsZero() && !now.Before(instant) }
 
-// after takes the outcome of a look, and gives the instant of the next. Deadlines says that a server that does not answer is worth asking again soon.
-func (s *schedule) after(sweep apply.Sweep, failed, deadlines bool, now time.Time) time.Time {
+// after returns the time of the next check. deadlines is true if a server that failed should be asked again soon.
+func (s *schedule) after(status apply.SessionStatus, failed, deadlines bool, now time.Time) time.Time {
 	if !failed {
-		s.expiry, s.resumes = sweep.Next, sweep.Resumes
+		s.expiry, s.resumes = status.Next, status.Resumes
 	}
 	wait := s.interval
 	switch {
-	case len(sweep.Overdue) > 0:
-		wait = min(s.lag.NextBackOff()/2, sweepPace)
-	case sweep.Revived, failed && deadlines:
-		wait = sweepPace
-	case sweep.Lagging:
+	case len(status.Overdue) > 0:
+		wait = min(s.lag.NextBackOff()/2, recheckInterval)
+	case status.Revived, failed && deadlines:
+		wait = recheckInterval
+	case status.Lagging:
 		wait = s.lag.NextBackOff()
 	default:
 		s.lag.Reset()
 		s.retry.Reset()
 	}
-	return states.Sooner(states.Sooner(now.Add(wait), sweep.Again), states.Sooner(s.expiry, s.resumes))
+	return states.Sooner(states.Sooner(now.Add(wait), status.Again), states.Sooner(s.expiry, s.resumes))
 }
 
-// mayNudge tells whether to ask for a drift check. Each that fails adds to the audit trail, so they grow rare.
-func (s *schedule) mayNudge(now time.Time) bool {
-	if now.Before(s.nudged) {
+// mayRequestCheck tells whether to ask for a drift check. Each failed check adds audit events, so the waits grow.
+func (s *schedule) mayRequestCheck(now time.Time) bool {
+	if now.Before(s.nextRequest) {
 		return false
 	}
-	s.nudged = now.Add(s.retry.NextBackOff())
+	s.nextRequest = now.Add(s.retry.NextBackOff())
 	return true
 }
 
@@ -72,27 +72,27 @@ func (g *guard) watch(ctx context.Context) {
 			s.resumes = time.Time{}
 			g.repair.Raise()
 		}
-		sweep, err := g.enforce(ctx)
-		// What came due during the look is no longer to come, and has not been dealt with.
+		status, err := g.enforce(ctx)
+		// Something became due during the check, and has not been handled.
 		if now := time.Now(); due(s.expiry, now) || due(s.resumes, now) {
 			continue
 		}
-		if sweep.Revived && s.mayNudge(time.Now()) {
+		if status.Revived && s.mayRequestCheck(time.Now()) {
 			g.repair.Raise()
 		}
 		deadlines := len(g.memory.get().Armed) > 0 || !g.current().Orders.Latest().IsZero()
-		g.sleep(ctx, s.after(sweep, err != nil && sweep.OrdersVersion == "", deadlines, time.Now()), sweep, err != nil)
+		g.sleep(ctx, s.after(status, err != nil && status.OrdersVersion == "", deadlines, time.Now()), status, err != nil)
 	}
 }
 
 // sleep ends early if the guard is woken. A standby also watches the ledger, where alone it can learn of an order that was given on the leader's node.
-func (g *guard) sleep(ctx context.Context, until time.Time, last apply.Sweep, failed bool) {
+func (g *guard) sleep(ctx context.Context, until time.Time, last apply.SessionStatus, failed bool) {
 	if failed && last.OrdersVersion != "" {
-		until = states.Sooner(until, time.Now().Add(sweepPace))
+		until = states.Sooner(until, time.Now().Add(recheckInterval))
 	}
 	var poll <-chan time.Time
 	if last.Standby && last.OrdersVersion != "" {
-		poll = time.Tick(sweepPace)
+		poll = time.Tick(recheckInterval)
 	}
 	for timer := time.After(time.Until(until)); ; {
 		select {

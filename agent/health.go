@@ -33,8 +33,8 @@ func (a *Agent) Alive() error {
 	return nil
 }
 
-// lookAlone keeps the metrics and Alive current while there is no master to report to.
-func (a *Agent) lookAlone(ctx context.Context) {
+// probeWhileDisconnected keeps the metrics and Alive current while there is no master to report to.
+func (a *Agent) probeWhileDisconnected(ctx context.Context) {
 	if !a.conn.Connected() {
 		a.report(ctx)
 	}

@@ -48,7 +48,7 @@ type JoinOptions struct {
 	DSN, Name             string
 }
 
-// Joined is how a node stands after it has asked.
+// Joined is the state of a node after it has asked to join.
 type Joined struct {
 	Node        mtls.Identity `json:"identity"`
 	Fingerprint string        `json:"fingerprint"`
@@ -107,7 +107,7 @@ func (o JoinOptions) config(master string) (c Config, fresh bool, err error) {
 	}
 	if regexp.MustCompile(`(?m)^\s*[^#\s\x{FEFF}]`).Match(text) {
 		if c, err = LoadConfig(o.ConfigFile); err == nil && o.contradicts(c) {
-			err = fmt.Errorf("%s says otherwise than these flags, and is never written over; edit or remove it", o.ConfigFile)
+			err = fmt.Errorf("%s differs from these flags, and is never written over; edit or remove it", o.ConfigFile)
 		}
 		return c, false, err
 	}

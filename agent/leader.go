@@ -46,7 +46,7 @@ func leads(ctx context.Context, member *patroni.Member) error {
 	case err != nil, state.Leads:
 		return err
 	case state.MayLead:
-		return apply.RevokeOnly{Reason: state.Why}
+		return apply.LeaderUnknownError{Reason: state.Why}
 	}
 	return errors.New(state.Why)
 }
@@ -68,7 +68,7 @@ func (a *Agent) watchLeader(ctx context.Context) {
 				a.leading.Store(true)
 				a.guard.expect(why, why != cause{})
 				a.runSoon(why)
-				a.unheard.Raise()
+				a.reportDue.Raise()
 			}
 		}
 		select {
@@ -88,9 +88,9 @@ func (a *Agent) stepDown() {
 	}
 }
 
-// probe also notices a server that is not the one it was.
+// probe also notices a server that was restored or initialised again.
 func (a *Agent) probe(ctx context.Context) (apply.Server, error) {
-	// What is learnt while the server is being asked must not be held against its answer.
+	// Another probe may update the record during this one. This answer is then older, and is ignored.
 	before := a.memory.get()
 	server, err := a.engine.Probe(ctx)
 	if err != nil {
@@ -99,7 +99,7 @@ func (a *Agent) probe(ctx context.Context) (apply.Server, error) {
 	}
 	var notice string
 	held := a.current().Generation
-	err = a.memory.update(func(seen *seen) {
+	err = a.memory.update(func(seen *nodeRecord) {
 		switch {
 		case seen.System != before.System || seen.Generation != before.Generation:
 			return
@@ -119,12 +119,12 @@ func (a *Agent) probe(ctx context.Context) (apply.Server, error) {
 		}
 	})
 	if notice != "" {
-		a.log.Warn("the server is not as it was", "notice", notice)
+		a.log.Warn("the server was restored or initialised again", "notice", notice)
 		a.record(audit.ClusterRestored, "", audit.Data{Outcome: audit.Succeeded, Generation: held.String(), Message: notice})
-		a.due.Raise()
+		a.checkDue.Raise()
 	}
 	if err != nil {
-		a.log.Error("could not remember the server", "error", err)
+		a.log.Error("could not save the server's identity", "error", err)
 	}
 	return server, nil
 }

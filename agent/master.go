@@ -78,26 +78,26 @@ func (a *Agent) report(ctx context.Context) (report wire.NodeReport) {
 	return report
 }
 
-// fence turns away a master that has been replaced, however sure of itself it is.
+// fence refuses requests from a master that has been replaced.
 func (a *Agent) fence(epoch int64) error {
 	var highest int64
-	err := a.memory.update(func(seen *seen) {
+	err := a.memory.update(func(seen *nodeRecord) {
 		highest, seen.Epoch = seen.Epoch, max(seen.Epoch, epoch)
 	})
 	if epoch < highest {
 		return fmt.Errorf("this node has heard from a master of epoch %d, and yours is %d; another has taken over, or this one's clock is behind", highest, epoch)
 	}
 	if epoch > highest {
-		a.unheard.Raise()
+		a.reportDue.Raise()
 	}
 	if err != nil {
-		a.log.Error("could not remember the master's epoch", "error", err)
+		a.log.Error("could not save the master's epoch", "error", err)
 	}
 	return nil
 }
 
-// persist runs work on its signal and on the timer, and soon again after a failure.
-func (a *Agent) persist(ctx context.Context, signal daemon.Signal, work func(context.Context) error) {
+// keepTrying runs work on its signal and on the timer, and soon again after a failure.
+func (a *Agent) keepTrying(ctx context.Context, signal daemon.Signal, work func(context.Context) error) {
 	var logged string
 	retries := doubling(min(firstRetry, a.config.Interval), a.config.Interval)
 	for wait := a.config.Interval; signal.Wait(ctx, wait); {
@@ -121,7 +121,7 @@ func (a *Agent) persist(ctx context.Context, signal daemon.Signal, work func(con
 
 // pull tells the master what this node holds, which makes it send what is missing.
 func (a *Agent) pull(ctx context.Context) error {
-	defer a.unsent.Raise()
+	defer a.eventsDue.Raise()
 	if _, err := wire.Pull.Ask(ctx, a.conn, a.report(ctx)); err != nil {
 		return fmt.Errorf("reporting to the master: %w", err)
 	}
@@ -140,7 +140,7 @@ func (a *Agent) publish(ctx context.Context) error {
 		return fmt.Errorf("audit events are waiting: %w", err)
 	}
 	if sent && a.backlogged.Swap(false) {
-		a.due.Raise()
+		a.checkDue.Raise()
 	}
 	return nil
 }

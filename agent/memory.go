@@ -17,8 +17,8 @@ import (
 
 const memoryFormat = 1
 
-// seen is what this node has witnessed. It is kept outside PostgreSQL, so that it outlasts a restore.
-type seen struct {
+// nodeRecord is what this node has observed. It is kept outside PostgreSQL, so that it survives a restore.
+type nodeRecord struct {
 	Format int `json:"format"`
 	// Epoch is the highest of any master.
 	Epoch int64 `json:"epoch"`
@@ -28,20 +28,20 @@ type seen struct {
 	// Notice is shown for as long as the release NoticeFor is held.
 	Notice    string          `json:"notice,omitempty"`
 	NoticeFor wire.Generation `json:"notice_for,omitzero"`
-	// Armed is apply.Sweep.Armed.
+	// Armed is apply.SessionStatus.Armed.
 	Armed []states.Expiry `json:"armed,omitempty"`
 }
 
 type memory struct {
 	path string
 	mu   sync.Mutex
-	seen seen
+	seen nodeRecord
 	// unsaved is true while the file lags, as on a full disk.
 	unsaved bool
 }
 
 func openMemory(path string) (*memory, error) {
-	m := &memory{path: path, seen: seen{Format: memoryFormat}}
+	m := &memory{path: path, seen: nodeRecord{Format: memoryFormat}}
 	text, err := os.ReadFile(path)
 	if errors.Is(err, fs.ErrNotExist) {
 		return m, nil
@@ -50,7 +50,7 @@ func openMemory(path string) (*memory, error) {
 		return nil, err
 	}
 	if err := json.Unmarshal(text, &m.seen); err != nil {
-		return nil, fmt.Errorf("%s is damaged (%w); delete it, and the agent starts afresh", path, err)
+		return nil, fmt.Errorf("%s is damaged (%w); delete it, and the agent creates a new one", path, err)
 	}
 	if m.seen.Format > memoryFormat {
 		return nil, fmt.Errorf("%s has format %d, and this version reads up to %d; upgrade the agent", path, m.seen.Format, memoryFormat)
@@ -58,14 +58,14 @@ func openMemory(path string) (*memory, error) {
 	return m, nil
 }
 
-func (m *memory) get() seen {
+func (m *memory) get() nodeRecord {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	return m.seen
 }
 
 // update writes the file only if it is out of date. It fails only for a change of its own.
-func (m *memory) update(change func(*seen)) error {
+func (m *memory) update(change func(*nodeRecord)) error {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	before := m.seen

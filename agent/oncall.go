@@ -39,7 +39,7 @@ func (c Config) Order(ctx context.Context, order LocalOrder, become func() error
 	defer a.Close()
 	for _, step := range []func(context.Context) error{a.loadKeys, a.openServer, func(context.Context) error { return become() }, a.openState} {
 		if err := step(ctx); err != nil {
-			return wire.OrderOutcome{}, fmt.Errorf("the agent is not running, and this command cannot stand in for it: %w", err)
+			return wire.OrderOutcome{}, fmt.Errorf("the agent is not running, and this command cannot do the work itself: %w", err)
 		}
 	}
 	return a.onCall().give(ctx, order), nil

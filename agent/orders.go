@@ -38,7 +38,7 @@ func (a *Agent) heldOrders() states.Orders {
 	return a.orders
 }
 
-// obey ends access at once, whatever else is running. What gives access takes an apply, and waits its turn.
+// obey ends access at once, whatever else is running. An order that gives access needs an apply, and waits for it.
 func (a *Agent) obey(ctx context.Context, _ mtls.Identity, sealed wire.Sealed) (wire.Obedience, error) {
 	given, err := a.recipient.Open(sealed, wire.ToObey)
 	if err != nil {
@@ -48,22 +48,22 @@ func (a *Agent) obey(ctx context.Context, _ mtls.Identity, sealed wire.Sealed) (
 	before, keepErr := a.keepOrders(sealed, given.Orders)
 	why, user := cause{audit.ByOperator, given.Actor}, given.Concerning
 	a.guard.expect(why, true)
-	sweep, err := a.guard.awaitShutOut(ctx, a.current().Desired.WithLogins([]string{user}))
+	status, err := a.guard.awaitShutOut(ctx, a.current().Desired.WithLogins([]string{user}))
 	if keepErr != nil {
 		a.log.Error("could not keep the orders on disk", "error", keepErr)
-		sweep.Note = "the order is in force, but this node could not keep its own copy: " + keepErr.Error()
+		status.Note = "the order is active, but this node could not keep its own copy: " + keepErr.Error()
 	}
 	switch now := time.Now(); {
 	case err != nil:
-		return sweep.Obedience, err
-	case given.Orders.LastGives(user, now) && !sweep.Standby:
-		sweep.Held, err = a.awaitGiven(ctx, why, user)
+		return status.Obedience, err
+	case given.Orders.LastGives(user, now) && !status.Standby:
+		status.Held, err = a.awaitGiven(ctx, why, user)
 	case given.Orders.GivesSince(before, now):
 		a.runSoon(why)
 	default:
-		a.due.Raise() // It finds what a hold or a suspension leaves undone, and notes a locked role's OID.
+		a.checkDue.Raise() // It finds what a hold or a suspension leaves undone, and notes a locked role's OID.
 	}
-	return sweep.Obedience, err
+	return status.Obedience, err
 }
 
 // keepOrders gives the instant of the last order that was held before. Even with a full disk they hold for as long as the process does.
@@ -90,18 +90,18 @@ func (a *Agent) awaitGiven(ctx context.Context, why cause, user string) (held st
 	}
 }
 
-func (r checked) verdictOn(user string) (held string, err error) {
+func (r checkResult) verdictOn(user string) (held string, err error) {
 	address := states.Address{Type: states.TypeUser, Name: user}
 	switch {
 	case errors.Is(r.err, apply.ErrNotPrimary):
 		return "", nil
 	case r.mode == states.Observe:
-		return "the release in force only observes", nil
+		return "the current release only observes", nil
 	case errors.Is(r.err, apply.ErrBacklog), errors.As(r.err, new(*apply.Refusal)):
 		return r.err.Error(), nil
 	case r.err != nil:
 		return "", r.err
-	case r.Curbed:
+	case r.RevokeOnly:
 		return "the cluster is suspended, or has no release", nil
 	}
 	for _, problem := range r.Problems {

@@ -32,7 +32,7 @@ type socketAnswer struct {
 	Outcome wire.OrderOutcome `json:"outcome,omitzero"`
 }
 
-// serveSocket gives no new power to whoever may connect: root and the agent's user can read its keys, and log in as it does.
+// serveSocket gives no new rights: only root and the agent's user can connect, and both can already read its keys.
 func (a *Agent) serveSocket(ctx context.Context) error {
 	stop, err := daemon.Answer(ctx, filepath.Join(a.config.StateDir, socketFile), func(ctx context.Context, request socketRequest) socketAnswer {
 		if request.Order != nil {

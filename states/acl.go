@@ -100,11 +100,11 @@ type aclAction struct {
 
 // aclDiff works out the changes to one object's list, with those of its columns joined in.
 type aclDiff struct {
-	wishes
+	desiredACL
 	owner string
 	list  acl
-	// blame gives the resource that a right is taken away for, if it may be.
-	blame func(right) (Address, bool)
+	// cause gives the resource that a right is taken away for, if it may be.
+	cause func(right) (Address, bool)
 	// addressOf names a role, for changes that only serve another change.
 	addressOf func(role string) Address
 
@@ -112,31 +112,31 @@ type aclDiff struct {
 	had, need map[right]bool
 	// lent holds the grant options that are given only for the length of the transaction.
 	lent    map[right]bool
-	fates   []aclVerb
+	verbs   []aclVerb
 	changes []aclChange
 }
 
 func (d *aclDiff) run() []aclChange {
 	d.had, d.need = d.list.rights(), make(map[right]bool, len(d.list))
 	for r, option := range d.had {
-		if _, removable := d.blame(r); !removable || r.grantee == d.owner {
+		if _, removable := d.cause(r); !removable || r.grantee == d.owner {
 			d.need[r] = option
 		} else if keepOption, kept := d.kept[r]; kept {
 			d.need[r] = option && keepOption
 		}
 	}
 	for r := range d.wanted {
-		_, option := d.optional[r]
+		_, option := d.grantable[r]
 		d.need[r] = d.need[r] || option && r.grantee != d.owner // An owner always has the option, and no entry for it.
 	}
 	d.lendOptions()
-	d.decideFates()
+	d.decideVerbs()
 	d.revoke()
 	d.grant()
 	return d.changes
 }
 
-func (d *aclDiff) ownFate(e aclEntry) aclVerb {
+func (d *aclDiff) ownVerb(e aclEntry) aclVerb {
 	switch option, needed := d.need[e.right()]; {
 	case !needed:
 		return revokeRight
@@ -146,13 +146,12 @@ func (d *aclDiff) ownFate(e aclEntry) aclVerb {
 	return keepEntry
 }
 
-// lendOptions deals with entries that have outlived their grantor's grant
-// option, without which not even the grantor can revoke them.
+// lendOptions handles entries whose grantor has lost the grant option. The grantor needs it back to revoke them.
 func (d *aclDiff) lendOptions() {
 	d.lent = map[right]bool{}
 	for _, e := range d.list {
 		source := e.source(e.column)
-		if e.Grantor == d.owner || d.ownFate(e) == keepEntry || d.had[e.source("")] || d.had[source] || d.lent[source] {
+		if e.Grantor == d.owner || d.ownVerb(e) == keepEntry || d.had[e.source("")] || d.had[source] || d.lent[source] {
 			continue
 		}
 		d.lent[source] = true
@@ -163,27 +162,27 @@ func (d *aclDiff) lendOptions() {
 
 func (d *aclDiff) hadOption(r right) bool { return d.had[r] || d.lent[r] }
 
-func (d *aclDiff) decideFates() {
-	d.fates = make([]aclVerb, len(d.list))
+func (d *aclDiff) decideVerbs() {
+	d.verbs = make([]aclVerb, len(d.list))
 	for i, e := range d.list {
-		d.fates[i] = d.ownFate(e)
+		d.verbs[i] = d.ownVerb(e)
 		if e.column == "" && e.Grantor != d.owner && d.hadOption(e.source("")) && !d.need[e.source("")] {
-			d.fates[i] = revokeRight
+			d.verbs[i] = revokeRight
 		}
 	}
 	for i, e := range d.list {
-		d.fates[i] = max(d.fates[i], d.wipedBy(e))
+		d.verbs[i] = max(d.verbs[i], d.wipedBy(e))
 	}
 	// Columns are granted after the revocations, so only a grant option that survives them holds anything up.
 	for again := true; again; {
 		again = false
 		left := d.survivors()
 		for i, e := range d.list {
-			if e.column == "" || e.Grantor == d.owner || d.fates[i] == revokeRight || left[e.source(e.column)] {
+			if e.column == "" || e.Grantor == d.owner || d.verbs[i] == revokeRight || left[e.source(e.column)] {
 				continue
 			}
 			if d.hadOption(e.source(e.column)) || d.hadOption(e.source("")) && !d.need[e.source("")] {
-				d.fates[i], again = revokeRight, true
+				d.verbs[i], again = revokeRight, true
 			}
 		}
 	}
@@ -197,17 +196,17 @@ func (d *aclDiff) wipedBy(e aclEntry) aclVerb {
 	i := slices.IndexFunc(d.list, func(table aclEntry) bool {
 		return table.Grantor == e.Grantor && table.right() == right{e.Grantee, "", e.Privilege}
 	})
-	if i < 0 || d.fates[i] == revokeOption && !e.Grantable {
+	if i < 0 || d.verbs[i] == revokeOption && !e.Grantable {
 		return keepEntry
 	}
-	return d.fates[i]
+	return d.verbs[i]
 }
 
 func (d *aclDiff) survivors() map[right]bool {
 	left := make(map[right]bool, len(d.list))
 	for i, e := range d.list {
-		if d.fates[i] != revokeRight {
-			left[e.right()] = left[e.right()] || e.Grantable && d.fates[i] == keepEntry
+		if d.verbs[i] != revokeRight {
+			left[e.right()] = left[e.right()] || e.Grantable && d.verbs[i] == keepEntry
 		}
 	}
 	return left
@@ -227,10 +226,10 @@ func (d *aclDiff) revoke() {
 	}
 	order := newChains(links)
 	for i, e := range d.list {
-		if d.fates[i] == keepEntry || !tangled && d.fates[i] == d.wipedBy(e) {
+		if d.verbs[i] == keepEntry || !tangled && d.verbs[i] == d.wipedBy(e) {
 			continue
 		}
-		action := aclAction{verb: d.fates[i], rank: rankWhole + order.rank(e.link())}
+		action := aclAction{verb: d.verbs[i], rank: rankWhole + order.rank(e.link())}
 		if e.column != "" {
 			action.rank += rankColumns - rankWhole
 		}
@@ -248,7 +247,7 @@ func (d *aclDiff) explain(e aclEntry) (neutral bool, address Address) {
 	hadOption, had := d.had[r]
 	needOption, needed := d.need[r]
 	neutral = !had || needed && (needOption || !hadOption || !e.Grantable)
-	if address, removable := d.blame(r); removable && !neutral {
+	if address, removable := d.cause(r); removable && !neutral {
 		return false, address
 	}
 	if e.Grantor == d.owner {
@@ -268,7 +267,7 @@ func (d *aclDiff) grant() {
 		if option {
 			action.verb = grantWithOption
 		}
-		if address, asked := d.optional[r]; asked {
+		if address, asked := d.grantable[r]; asked {
 			action.address = address
 		}
 		if action.address == (Address{}) {

@@ -4,8 +4,7 @@ import "fmt"
 
 func (p *planner) admin() roleRow { return p.roles[p.server.Admin] }
 
-// may tells whether the administrator can do something that takes a right, and
-// reports the lack. A superuser has every right.
+// may tells whether the administrator has a right, and reports a problem if not. A superuser has every right.
 func (p *planner) may(address Address, has bool, format string, args ...any) bool {
 	if has || p.admin().Superuser {
 		return true
@@ -14,17 +13,17 @@ func (p *planner) may(address Address, has bool, format string, args ...any) boo
 	return false
 }
 
-// mayActAs is what it takes to change or grant on what role owns.
+// mayActAs checks the right to change, or grant on, what role owns.
 func (p *planner) mayActAs(address Address, role string) bool {
 	return p.may(address, p.roles[role].Inherited, "the privileges of role %q", role)
 }
 
-// mayBecome is what it takes to give role an object, or to revoke in its name.
+// mayBecome checks the right to give role an object, or to revoke in its name.
 func (p *planner) mayBecome(address Address, role string) bool {
 	return p.may(address, p.roles[role].Assumable, "the right to SET ROLE %q", role)
 }
 
-// mayAdminister is what it takes to change who belongs to role.
+// mayAdminister checks the right to change the members of role.
 func (p *planner) mayAdminister(address Address, role string) bool {
 	if p.roles[role].Superuser {
 		return p.may(address, false, "SUPERUSER, which role %q has", role)
@@ -38,9 +37,9 @@ func (p *planner) mayAlterRole(address Address) bool {
 		p.may(address, p.server.Version >= pg16 || !p.roles[address.Name].Replication, "SUPERUSER, to alter a replication role")
 }
 
-// mayHandOut is what it takes to set or clear an attribute that is itself a right.
-func (p *planner) mayHandOut(address Address, attribute flag) bool {
-	if !attribute.isPower() {
+// maySetAttribute checks the right to set or clear an attribute such as CREATEDB.
+func (p *planner) maySetAttribute(address Address, attribute flag) bool {
+	if !attribute.isPrivileged() {
 		return true
 	}
 	if p.server.Version >= pg16 {

@@ -7,7 +7,7 @@ import (
 	"strings"
 )
 
-// brake counts against the ledger and not the catalog, so it never holds up the repair of drift.
+// brake compares the pillar with the ledger and not with the catalog, so it never stops a repair of drift.
 func (p *planner) brake(steps []Step) string {
 	wasDeclared := func(m Managed) bool { return m.Standing == standingDeclared || m.Standing == standingDisabled }
 	if len(p.desired.resources()) == 0 && slices.ContainsFunc(p.past.Managed, wasDeclared) {
@@ -18,7 +18,7 @@ func (p *planner) brake(steps []Step) string {
 	}
 	// A grant's name is only a label, so renaming or merging grants takes nothing.
 	revokes := slices.ContainsFunc(steps, func(s Step) bool { return slices.Contains(s.Hazards, LosesAccess) })
-	losers, removed := sortedKeys(p.losers), []string{}
+	losers, removed := sortedKeys(p.losingAccess), []string{}
 	for _, address := range p.removals() {
 		if address.isRole() {
 			losers = append(losers, address.Name)
@@ -38,7 +38,7 @@ func (p *planner) brake(steps []Step) string {
 
 // removals lists what newly leaves the pillar, or is newly shut out.
 func (p *planner) removals() (addresses []Address) {
-	for _, m := range p.leavers() {
+	for _, m := range p.removed() {
 		if m.Standing != standingRetired {
 			addresses = append(addresses, m.Address)
 		}
@@ -87,7 +87,7 @@ func newlyShutOut(want Role, have roleRow, was Managed) bool {
 	return was.Address.Type == TypeUser && (was.Standing == standingDeclared || was.Standing == standingLeft)
 }
 
-// terms are what the pillar says of a role's attributes and of whether it has a password. They are never empty.
+// terms encodes the role's declared attributes, and whether it has a password. The result is stored, and never empty.
 func (p *planner) terms(name string) string {
 	want, terms := p.desired.Roles[name], []string{"role"}
 	for _, f := range flags() {
@@ -118,14 +118,14 @@ func (p *planner) noteClosing(want Database, have databaseRow) {
 	}
 	for _, e := range have.ACL {
 		if e.Privilege == "CONNECT" && !p.isProtected(e.Grantee) {
-			p.losers[e.Grantee] = true
+			p.losingAccess[e.Grantee] = true
 		}
 	}
 }
 
-// loseTerm notes that a role loses an attribute or its password. If its terms are as they were, that is a repair.
-func (p *planner) loseTerm(name string) {
+// noteAttributeLoss notes that a role loses an attribute or its password. That is only a repair if the pillar did not change.
+func (p *planner) noteAttributeLoss(name string) {
 	if was := p.past.Roles[name].Terms; was != "" && was != p.terms(name) {
-		p.losers[name] = true
+		p.losingAccess[name] = true
 	}
 }

@@ -79,7 +79,7 @@ func (c *checker) role(address Address, role Role) {
 	} else if PredefinedRole(name) {
 		c.require(role.onlyNamed(), address, "a predefined role can only be unmanaged, and be given members")
 	}
-	c.require(role.Turn == "" || role.Turn == Undecided || role.Turn == Idle, address, "its turn cannot be %q", role.Turn)
+	c.require(role.LoginSlot == "" || role.LoginSlot == Undecided || role.LoginSlot == Idle, address, "its login slot cannot be %q", role.LoginSlot)
 	c.require(role.LoginOf == "" || slices.Contains(Logins(role.LoginOf), name), address, "it cannot be a login of %q", role.LoginOf)
 	c.owner(address, role.ReassignTo)
 	if role.Ensure == Absent {

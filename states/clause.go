@@ -6,7 +6,7 @@ import (
 	"strings"
 )
 
-// clause is a GRANT or REVOKE, but for the objects that it is on.
+// clause is a GRANT or REVOKE without its objects.
 type clause struct {
 	aclAction
 	// privileges is as SQL has it, and label as a summary does.

@@ -23,11 +23,11 @@ const (
 // firstUserOID is above the OIDs of all that comes with a new cluster.
 const firstUserOID = 16384
 
-// reading holds the rows of one database. Objects that are alike in all but name come as
+// contentsReader holds the rows of one database. Objects that are alike in all but name come as
 // one row, so the size of the answer and the planner's work follow the number of distinct ACLs.
-type reading struct {
+type contentsReader struct {
 	database databaseRow
-	interest interest
+	scope    readScope
 
 	schemas []schemaRow
 	rows    []any
@@ -60,8 +60,8 @@ type reading struct {
 	others   []otherRow
 }
 
-func readContents(ctx context.Context, conn *pgx.Conn, database databaseRow, in interest) (c *contents, err error) {
-	r := &reading{database: database, interest: in}
+func readContents(ctx context.Context, conn *pgx.Conn, database databaseRow, in readScope) (c *contents, err error) {
+	r := &contentsReader{database: database, scope: in}
 	if err := read(ctx, conn, r.queueSchemas, r.queueObjects); err != nil {
 		return nil, err
 	}
@@ -70,26 +70,26 @@ func readContents(ctx context.Context, conn *pgx.Conn, database databaseRow, in 
 	return c, err
 }
 
-func (r *reading) queueSchemas(batch *pgx.Batch) {
+func (r *contentsReader) queueSchemas(batch *pgx.Batch) {
 	for _, kind := range objectKinds() {
 		kind.inspect(r, batch)
 	}
 	queue(batch, &r.members, "members")
 	queue(batch, &r.defaults, "defaults")
-	queue(batch, &r.columns, "columns", r.interest.columns)
-	if len(r.interest.schemas) > 0 || r.interest.everything {
+	queue(batch, &r.columns, "columns", r.scope.columns)
+	if len(r.scope.schemas) > 0 || r.scope.everything {
 		queue(batch, &r.inheritance, "inheritance")
 	}
-	if len(r.interest.patterns) > 0 || r.interest.everything {
+	if len(r.scope.patterns) > 0 || r.scope.everything {
 		queue(batch, &r.sequences, "sequences")
 	}
-	if r.interest.policies {
+	if r.scope.policies {
 		queue(batch, &r.policies, "policies")
 	}
-	if len(r.interest.leavers) > 0 {
-		queue(batch, &r.others, "others", r.interest.leavers, r.database.Name == LedgerDatabase)
+	if len(r.scope.removedRoles) > 0 {
+		queue(batch, &r.others, "others", r.scope.removedRoles, r.database.Name == LedgerDatabase)
 	}
-	if r.interest.parameters {
+	if r.scope.parameters {
 		queue(batch, &r.others, "parameters")
 	}
 	if r.database.Busy {
@@ -98,8 +98,8 @@ func (r *reading) queueSchemas(batch *pgx.Batch) {
 }
 
 // queueRows queues the query sql/NAME.sql, if the database declares objects of this type or is being imported.
-func queueRows[Row any](r *reading, batch *pgx.Batch, of Type, name string) {
-	if r.interest.everything || slices.Contains(r.interest.types, of) {
+func queueRows[Row any](r *contentsReader, batch *pgx.Batch, of Type, name string) {
+	if r.scope.everything || slices.Contains(r.scope.types, of) {
 		rows := new([]Row)
 		r.rows = append(r.rows, rows)
 		queue(batch, rows, name)
@@ -116,11 +116,11 @@ func rowsOf[Row any](c *contents) []Row {
 	return nil
 }
 
-// queueObjects skims the system schemas that no grant names.
-func (r *reading) queueObjects(batch *pgx.Batch) {
+// queueObjects reads only a part of the system schemas that no grant names.
+func (r *contentsReader) queueObjects(batch *pgx.Batch) {
 	skimmed := []uint32{}
 	for _, schema := range r.schemas {
-		if (schema.Name == "pg_catalog" || schema.Name == "information_schema") && !slices.Contains(r.interest.schemas, schema.Name) {
+		if (schema.Name == "pg_catalog" || schema.Name == "information_schema") && !slices.Contains(r.scope.schemas, schema.Name) {
 			skimmed = append(skimmed, schema.OID)
 		}
 	}
@@ -135,7 +135,7 @@ func (r *reading) queueObjects(batch *pgx.Batch) {
 	}
 }
 
-func (r *reading) membersIn(catalog uint32) []uint32 {
+func (r *contentsReader) membersIn(catalog uint32) []uint32 {
 	for _, row := range r.members {
 		if row.Catalog == catalog {
 			return row.OIDs
@@ -145,7 +145,7 @@ func (r *reading) membersIn(catalog uint32) []uint32 {
 }
 
 // contents leaves out what lies in schemas that are out of reach.
-func (r *reading) contents() *contents {
+func (r *contentsReader) contents() *contents {
 	c := &contents{
 		schemas: map[string]schemaRow{}, columns: map[relation][]columnRow{}, busy: map[relation]bool{},
 		rows: r.rows, scripted: map[uint32]acl{}, policies: r.policies, others: r.others,
@@ -250,7 +250,7 @@ func resolveTypes(ctx context.Context, conn *pgx.Conn, patterns []string) (map[s
 	return names, nil
 }
 
-// unparsable tells a fault in the text from one of the session, such as a timeout.
+// unparsable tells whether the error is about the text, and not about the session, such as a timeout.
 func unparsable(err error) bool {
 	refusal, ok := errors.AsType[*pgconn.PgError](err)
 	return ok && slices.Contains([]string{"0A", "22", "3F", "42"}, refusal.Code[:2])

@@ -5,7 +5,7 @@ import (
 	"sync"
 )
 
-// cover is how a rule bears on one object.
+// cover is how a rule applies to one object.
 type cover = byte
 
 const (
@@ -43,14 +43,14 @@ func (r *rule) findSchemas(all map[string]schemaRow) {
 }
 
 // reached is what a remembered grant covered. It is empty for a declared one.
-func (l *line) reached() grantReach {
+func (l *grantState) reached() grantReach {
 	if l.past == nil {
 		return grantReach{}
 	}
 	return l.past.Reach
 }
 
-// uniform tells whether the rule bears alike on all of a group's objects that are not part of another.
+// uniform tells whether the rule covers all objects of a group in the same way, except those that are part of another.
 func (r *rule) uniform() bool {
 	return r.objects.empty() && r.except.empty() && len(r.reached().Objects) == 0
 }
@@ -59,7 +59,7 @@ func (r *rule) cover(c *contents, group objectGroup, object objectRow) cover {
 	if _, reached := slices.BinarySearch(r.reached().Objects, object.OID); reached {
 		return covered
 	}
-	if r.stands {
+	if r.stillDeclared {
 		return uncovered
 	}
 	ancestors := c.ancestors(group, object)
@@ -70,7 +70,7 @@ func (r *rule) cover(c *contents, group objectGroup, object objectRow) cover {
 		return excepted
 	case r.excepts(c, group, object):
 		return uncovered
-	case !r.unconfined && c.bypassesRowSecurity(group, object) && !matchesAny(r.objects, c, group, object, true):
+	case !r.bypassesRLS && c.bypassesRowSecurity(group, object) && !matchesAny(r.objects, c, group, object, true):
 		if result != covered {
 			return excepted // It lies outside the grant's scope, so PUBLIC does not become exact there.
 		}
@@ -115,7 +115,7 @@ func (r *rule) note(class Class, object objectRow, how cover) {
 }
 
 // rulesBySchema gives for each schema the rules that may bear on it or on something in it.
-func (s *site) rulesBySchema(rules []*rule) map[string][]*rule {
+func (s *databaseState) rulesBySchema(rules []*rule) map[string][]*rule {
 	// A table's children can lie in other schemas, and what a grant has reached can have moved anywhere.
 	childrenIn := map[string]map[string]bool{}
 	for _, group := range s.groups {

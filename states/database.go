@@ -14,36 +14,36 @@ const (
 
 func databaseAddress(name string) Address { return Address{Type: TypeDatabase, Name: name} }
 
-// site is a database as it will be when its privileges are planned.
-type site struct {
+// databaseState is a database as it will be when its privileges are planned.
+type databaseState struct {
 	databaseRow
 	*contents
-	// schemas hides the snapshot's own, which stay as they are.
+	// schemas are as they will be after the plan. They shadow the snapshot's, which must not change.
 	schemas     map[string]schemaRow
 	schemaNames map[uint32]string
-	// declared makes the declared roles exact in it. Unknown says that the ledger has yet to adopt it.
+	// declared is true if the pillar declares the database. unknown is true until the ledger has adopted it.
 	declared, unknown bool
 	public            publicRights
 	next              pastDatabase
 }
 
-func (p *planner) newSite(name string) *site {
+func (p *planner) newDatabaseState(name string) *databaseState {
 	past := p.past.Databases[name]
-	return &site{
+	return &databaseState{
 		databaseRow: p.databases[name], contents: p.contents[name], next: pastDatabase{New: past.New, Schemas: past.Schemas, Excepted: past.Excepted},
 		public: publicRights{before: past.Public, next: map[string]bool{}, database: databaseAddress(name)},
 	}
 }
 
-// actualOwner sees through pg_database_owner.
-func (s *site) actualOwner(owner string) string {
+// actualOwner resolves pg_database_owner to the owner of the database.
+func (s *databaseState) actualOwner(owner string) string {
 	if owner == databaseOwner {
 		return s.Owner
 	}
 	return owner
 }
 
-// needsDatabase tells whether the database will be there. A declared one that will not has its own problem.
+// needsDatabase tells whether the database will exist. If a declared one will not, that is reported elsewhere.
 func (p *planner) needsDatabase(address Address, name string) bool {
 	if _, exists := p.databases[name]; exists || p.created[databaseAddress(name)] {
 		return !p.dropped[databaseAddress(name)]
@@ -65,14 +65,14 @@ func (p *planner) planDatabaseDrops() {
 		if !p.mayActAs(object.Address, have.Owner) || !p.mayDestroy(object) {
 			continue
 		}
-		p.take(object.Address, "", "the database itself")
+		p.noteTakeover(object.Address, "", "the database itself")
 		p.nextDatabases[name] = pastDatabase{OID: have.OID, Control: controlFull}
 		if have.IsTemplate {
 			p.add(droppingDatabases, newStep(object.Address, Alters, "IS_TEMPLATE false", "ALTER DATABASE "+quote(name)+" IS_TEMPLATE false"))
 		}
 		step := newStep(object.Address, Removes, "drop database", "DROP DATABASE "+quote(name), DestroysData)
 		step.Destroys, p.dropped[object.Address] = object, true
-		p.addBatch(droppingDatabases, Bare, step.statement())
+		p.addBatch(droppingDatabases, NoTransaction, step.statement())
 	}
 }
 
@@ -80,18 +80,18 @@ func (p *planner) planDatabases() {
 	for _, name := range dependenciesFirst(p.desired.Databases, func(_ string, d Database) []string { return []string{d.Template} }) {
 		want, address := p.desired.Databases[name], databaseAddress(name)
 		_, exists := p.databases[name]
-		s := p.newSite(name)
+		s := p.newDatabaseState(name)
 		s.declared, s.unknown = true, exists && p.past.Databases[name].Control == controlNone
 		switch {
 		case want.Ensure == Absent:
 			if exists && !p.dropped[address] {
-				p.lines.postpone(name)
+				p.grants.postpone(name)
 			}
 			continue
 		case exists:
 			p.alterDatabase(address, want, s)
 		case !p.planMissingDatabase(address, want, s):
-			p.lines.postpone(name)
+			p.grants.postpone(name)
 			continue
 		}
 		p.planConnections(address, want, s.databaseRow)
@@ -113,7 +113,7 @@ func (p *planner) keepDatabase(name string) {
 }
 
 // planMissingDatabase tells whether the rest of the database can be planned now.
-func (p *planner) planMissingDatabase(address Address, want Database, s *site) bool {
+func (p *planner) planMissingDatabase(address Address, want Database, s *databaseState) bool {
 	p.keepDatabase(address.Name)
 	if want.Ensure == Unmanaged {
 		p.problem(address, "it is unmanaged and does not exist; create it, or remove ensure: unmanaged")
@@ -127,12 +127,12 @@ func (p *planner) planMissingDatabase(address Address, want Database, s *site) b
 	return p.createDatabase(address, want, s)
 }
 
-// isRenamed tells the present name of a database that the pillar declares under its old one. Nothing there is changed on its account.
+// isRenamed tells whether this is the new name of a database that the pillar still declares under its old name.
 func (p *planner) isRenamed(name string) bool {
 	return slices.Contains(slices.Collect(maps.Values(p.past.renamed)), name)
 }
 
-// planUndeclaredDatabases takes back there what deleted lines gave, and what retired roles hold.
+// planUndeclaredDatabases revokes what deleted grants gave in these databases, and what retired roles hold there.
 func (p *planner) planUndeclaredDatabases() {
 	granted := map[string]bool{}
 	for _, held := range p.holdings {
@@ -144,23 +144,23 @@ func (p *planner) planUndeclaredDatabases() {
 		if _, declared := p.desired.Databases[name]; declared {
 			continue
 		}
-		s := p.newSite(name)
+		s := p.newDatabaseState(name)
 		s.next = pastDatabase{OID: s.OID}
-		if s.contents != nil || granted[name] || len(p.lines[name])+len(s.public.before) > 0 {
+		if s.contents != nil || granted[name] || len(p.grants[name])+len(s.public.before) > 0 {
 			p.planInside(Database{}, s)
 		} else {
 			p.planDatabasePrivileges(s, nil)
 		}
-		if len(s.public.next) > 0 || slices.ContainsFunc(p.lines[name], func(g grantLine) bool { return g.unfinished }) {
+		if len(s.public.next) > 0 || slices.ContainsFunc(p.grants[name], func(g plannedGrant) bool { return g.unfinished }) {
 			p.nextDatabases[name] = pastDatabase{OID: s.OID, Public: s.public.next}
 		}
 	}
 }
 
-func (p *planner) planInside(want Database, s *site) {
+func (p *planner) planInside(want Database, s *databaseState) {
 	address, rules := databaseAddress(s.Name), p.rules(s.Name)
 	if s.contents == nil {
-		p.lines.postpone(s.Name)
+		p.grants.postpone(s.Name)
 		s.public.keepInner()
 		if err := p.unreadable[s.Name]; err != nil {
 			p.problem(address, "its contents cannot be inspected, and are left alone: %v", err)
@@ -180,14 +180,14 @@ func (p *planner) planInside(want Database, s *site) {
 }
 
 // createDatabase tells whether the rest of the database can be planned now.
-func (p *planner) createDatabase(address Address, want Database, s *site) bool {
+func (p *planner) createDatabase(address Address, want Database, s *databaseState) bool {
 	owner, template := cmp.Or(want.Owner, p.server.Admin), cmp.Or(want.Template, "template0")
 	unfinished := p.hasStepsFor(template)
 	if _, exists := p.databases[template]; !exists && !unfinished {
 		p.problem(address, "its template %q does not exist", template)
 		return false
 	}
-	if p.isStuck(address) || !p.needsRole(address, owner) || !p.hasLocaleOptions(address, want) ||
+	if p.isBlocked(address) || !p.needsRole(address, owner) || !p.hasLocaleOptions(address, want) ||
 		!p.may(address, p.admin().CreateDB, "CREATEDB") || !p.mayBecome(address, owner) {
 		return false
 	}
@@ -195,17 +195,17 @@ func (p *planner) createDatabase(address Address, want Database, s *site) bool {
 	statement := newStep(address, Adds, "create database, owned by "+owner, sql).statement()
 	if unfinished {
 		p.copied[address] = true
-		p.addBatch(copyingDatabases, Bare, statement)
+		p.addBatch(copyingDatabases, NoTransaction, statement)
 		p.warn(address, "it is copied once its template %q has been changed; what is declared for it is planned then", template)
 		return false
 	}
 	p.created[address], p.encodings[address.Name] = true, cmp.Or(p.server.Encodings[want.Encoding], p.databases[template].Encoding)
-	p.addBatch(creatingDatabases, Bare, statement)
+	p.addBatch(creatingDatabases, NoTransaction, statement)
 
 	s.databaseRow = databaseRow{Name: address.Name, Owner: owner, ConnectionLimit: -1, AllowConnections: true, MayCreate: p.roles[owner].Inherited}
 	s.ACL = append(ownersACL(ClassDatabase, owner), aclEntry{Grantor: owner, Grantee: Public, Privilege: "CONNECT"},
 		aclEntry{Grantor: owner, Grantee: Public, Privilege: "TEMPORARY"})
-	s.contents = cmp.Or(p.contents[template], p.pristine())
+	s.contents = cmp.Or(p.contents[template], p.template0Contents())
 	return true
 }
 
@@ -219,8 +219,8 @@ func (p *planner) hasStepsFor(database string) bool {
 	return p.created[databaseAddress(database)] || p.copied[databaseAddress(database)]
 }
 
-// pristine is what a copy of template0 holds, which itself cannot be entered.
-func (p *planner) pristine() *contents {
+// template0Contents is what a copy of template0 holds. template0 allows no connections, so it cannot be read.
+func (p *planner) template0Contents() *contents {
 	public := schemaRow{OID: publicSchemaOID, Name: "public", Owner: databaseOwner, Comment: "standard public schema", MayUse: true}
 	open := []Privilege{"USAGE"}
 	if p.server.Version < pg15 {
@@ -236,16 +236,16 @@ func (p *planner) pristine() *contents {
 	}
 }
 
-func (p *planner) alterDatabase(address Address, want Database, s *site) {
+func (p *planner) alterDatabase(address Address, want Database, s *databaseState) {
 	name := "DATABASE " + quote(s.Name)
 	p.compareLocales(address, want, s.databaseRow)
 	if want.Tablespace != "" && want.Tablespace != s.Tablespace && p.mayActAs(address, s.Owner) {
-		p.addBatch(creatingDatabases, Bare, newStep(address, Alters, "tablespace "+s.Tablespace+" -> "+want.Tablespace,
+		p.addBatch(creatingDatabases, NoTransaction, newStep(address, Alters, "tablespace "+s.Tablespace+" -> "+want.Tablespace,
 			"ALTER "+name+" SET TABLESPACE "+quote(want.Tablespace)).statement())
 	}
 	owner := p.nextOwner(creatingDatabases, address, LedgerDatabase, name, s.Owner, want.Owner)
-	if owner != p.heir(s.Owner) {
-		p.take(address, keyOwner, "its owner "+s.Owner)
+	if owner != p.ownerAfterReassign(s.Owner) {
+		p.noteTakeover(address, keyOwner, "its owner "+s.Owner)
 	}
 	s.Owner, s.ACL = owner, s.ACL.transferred(s.Owner, owner)
 }
@@ -258,9 +258,9 @@ func (p *planner) planConnections(address Address, want Database, have databaseR
 		if hazard != "" {
 			step.Hazards = []Hazard{hazard}
 		}
-		if (hazard != LosesAccess || p.created[address] || p.mayTake(address, "set "+clause)) && p.mayActAs(address, have.Owner) {
+		if (hazard != LosesAccess || p.created[address] || p.mayRemove(address, "set "+clause)) && p.mayActAs(address, have.Owner) {
 			if p.add(when, step); hazard == LosesAccess {
-				p.take(address, key, "connections, by "+clause)
+				p.noteTakeover(address, key, "connections, by "+clause)
 			}
 		}
 	}

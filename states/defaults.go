@@ -20,25 +20,25 @@ func (k defaultKey) prefix() string {
 	return sql
 }
 
-// futures is the default privileges of one database, and what its rules say of them.
-type futures struct {
-	lists  map[defaultKey]acl
-	wishes map[defaultKey]*wishes
+// defaultPrivileges holds the default privileges of one database, as they are and as its rules want them.
+type defaultPrivileges struct {
+	lists   map[defaultKey]acl
+	desired map[defaultKey]*desiredACL
 	// creators has, by schema, those that have default privileges in it.
 	creators map[string][]string
 	// secured is lineage.securedSchemas.
 	secured map[string]string
 }
 
-func (f *futures) at(key defaultKey) *wishes {
-	if f.wishes[key] == nil {
-		f.wishes[key] = new(newWishes())
+func (f *defaultPrivileges) at(key defaultKey) *desiredACL {
+	if f.desired[key] == nil {
+		f.desired[key] = new(newDesiredACL())
 	}
-	return f.wishes[key]
+	return f.desired[key]
 }
 
-func (p *planner) planDefaults(s *site, rules []*rule) {
-	f := &futures{lists: map[defaultKey]acl{}, wishes: map[defaultKey]*wishes{}, creators: map[string][]string{}, secured: s.securedSchemas(s.groups)}
+func (p *planner) planDefaults(s *databaseState, rules []*rule) {
+	f := &defaultPrivileges{lists: map[defaultKey]acl{}, desired: map[defaultKey]*desiredACL{}, creators: map[string][]string{}, secured: s.securedSchemas(s.groups)}
 	for _, row := range s.defaults {
 		if _, stays := s.schemas[row.Schema]; stays && !p.dropped[p.roleAddress(row.Creator)] {
 			key := defaultKey{row.Schema, row.Creator, row.Class}
@@ -48,24 +48,24 @@ func (p *planner) planDefaults(s *site, rules []*rule) {
 	}
 	for _, r := range rules {
 		for name := range r.schemas {
-			p.wishDefaults(s, f, s.schemas[name], r)
+			p.addDesiredDefaults(s, f, s.schemas[name], r)
 		}
 	}
-	for _, key := range slices.SortedFunc(maps.Keys(f.wishes), func(a, b defaultKey) int {
+	for _, key := range slices.SortedFunc(maps.Keys(f.desired), func(a, b defaultKey) int {
 		return cmp.Or(cmp.Compare(a.schema, b.schema), cmp.Compare(a.creator, b.creator), cmp.Compare(a.class, b.class))
 	}) {
-		w := *f.wishes[key]
-		maps.DeleteFunc(w.wanted, func(r right, _ Address) bool { return r.grantee == key.creator }) // It will own them.
+		w := *f.desired[key]
+		maps.DeleteFunc(w.wanted, func(r right, _ Address) bool { return r.grantee == key.creator }) // The creator will own these objects.
 		changes, when := p.diff(s, key.class, key.creator, f.lists[key], w), endingDefaults
 		if slices.ContainsFunc(changes, func(c clause) bool { return !c.revokes() }) {
 			when = granting
 		}
-		p.addWhole(when, s.Name, changes, key.prefix(), strings.ToUpper(string(key.class)),
+		p.addACLChanges(when, s.Name, changes, key.prefix(), strings.ToUpper(string(key.class)),
 			"future "+string(key.class)+" of "+key.creator+" in "+s.Name+"."+key.schema)
 	}
 }
 
-func (p *planner) wishDefaults(s *site, f *futures, schema schemaRow, r *rule) {
+func (p *planner) addDesiredDefaults(s *databaseState, f *defaultPrivileges, schema schemaRow, r *rule) {
 	classes := slices.DeleteFunc(ObjectClasses(), func(class Class) bool { return !r.names(class) })
 	var creators []string
 	if r.schemaWide() && len(classes) > 0 {
@@ -79,7 +79,7 @@ func (p *planner) wishDefaults(s *site, f *futures, schema schemaRow, r *rule) {
 	}
 	for _, class := range classes {
 		how := covered
-		if table := f.secured[schema.Name]; class == ClassTables && table != "" && !r.unconfined && len(r.To) > 0 && len(r.privileges[class]) > 0 {
+		if table := f.secured[schema.Name]; class == ClassTables && table != "" && !r.bypassesRLS && len(r.To) > 0 && len(r.privileges[class]) > 0 {
 			if how = unsecured; !r.ended() {
 				p.warn(r.address, "a new table in schema %q could be a part of %q without its row security, so new tables there are granted at the next check", schema.Name, table)
 			}
@@ -98,10 +98,10 @@ func (p *planner) wishDefaults(s *site, f *futures, schema schemaRow, r *rule) {
 }
 
 // creators are the roles whose future objects in a schema a rule covers. A member of the owner owns what it creates.
-func (p *planner) creators(s *site, f *futures, schema schemaRow, r *rule) []string {
+func (p *planner) creators(s *databaseState, f *defaultPrivileges, schema schemaRow, r *rule) []string {
 	reached, known := r.reached().Schemas[schema.OID]
 	switch {
-	case known, r.stands:
+	case known, r.stillDeclared:
 		return reached
 	case r.past != nil && len(r.Creators) == 0:
 		return slices.Compact(slices.Sorted(slices.Values(f.creators[schema.Name])))
@@ -119,7 +119,7 @@ func (p *planner) creators(s *site, f *futures, schema schemaRow, r *rule) []str
 		if p.admin().Superuser || p.roles[member].Inherited {
 			creators = append(creators, member)
 		} else {
-			p.warn(r.address, "the administrator %q lacks the privileges of role %q, so what that creates is granted at the next check", p.server.Admin, member)
+			p.warn(r.address, "the administrator %q lacks the privileges of role %q, so the objects that this role creates are granted at the next check", p.server.Admin, member)
 		}
 	}
 	return creators
@@ -167,7 +167,7 @@ func givenByDefault(rows []defaultRow, object objectRow) map[right]bool {
 
 // withoutDefaults runs an extension's script while the declared roles have no default privileges on
 // routines. The script closes its guarded ones to PUBLIC only. No other session sees the gap.
-func (p *planner) withoutDefaults(s *site, schema string, step Step) Statement {
+func (p *planner) withoutDefaults(s *databaseState, schema string, step Step) Statement {
 	var before, after []string
 	for _, row := range s.defaults {
 		runs := row.Creator == p.server.Admin || row.Creator == p.server.Bootstrap && p.admin().Superuser

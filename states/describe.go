@@ -36,10 +36,10 @@ func Describe(snapshot *Snapshot) (Description, error) {
 	}
 	d.describeRoleSettings()
 	d.describeOtherRights()
-	if err := d.settle(); err != nil {
+	if err := d.reduceUntilNoPlan(); err != nil {
 		return Description{}, fmt.Errorf("describing the server: %w", err)
 	}
-	d.settleCreators()
+	d.simplifyCreators()
 	return Description{d.Desired, sortedKeys(d.notes)}, nil
 }
 
@@ -47,7 +47,7 @@ func (d *describer) note(format string, args ...any) {
 	d.notes[printable(fmt.Sprintf(format, args...))] = true
 }
 
-// unmanage keeps a plan from taking from a role what the description lacks.
+// unmanage marks a role as unmanaged, so that a plan does not revoke what the description lacks.
 func (d *describer) unmanage(name, format string, args ...any) {
 	if role, described := d.Roles[name]; described && !d.isProtected(name) {
 		role.Ensure = Unmanaged
@@ -56,9 +56,9 @@ func (d *describer) unmanage(name, format string, args ...any) {
 	}
 }
 
-// settle asks the planner, and gives up a part of whatever it would still
-// change. So the plan is empty even for a catalog that nothing here foresaw.
-func (d *describer) settle() error {
+// reduceUntilNoPlan removes from the description whatever the planner would still change. So the plan is empty even for a catalog that
+// this code did not expect.
+func (d *describer) reduceUntilNoPlan() error {
 	for {
 		script, err := Prepare(d.Desired, d.Snapshot, Options{Mode: Enforce, DryRun: true})
 		if err != nil {
@@ -74,18 +74,18 @@ func (d *describer) settle() error {
 		seen, yielded := map[Address]bool{}, false
 		for _, difference := range differences {
 			if !seen[difference.Address] {
-				yielded = d.yield(difference.Address, fmt.Sprintf("a plan would otherwise say %q", difference.Message)) || yielded
+				yielded = d.reduce(difference.Address, fmt.Sprintf("a plan would otherwise say %q", difference.Message)) || yielded
 			}
 			seen[difference.Address] = true
 		}
 		if !yielded {
-			return fmt.Errorf("%s: no pillar leaves it as it is: %s", differences[0].Address, differences[0].Message)
+			return fmt.Errorf("%s: no pillar can describe it without a change: %s", differences[0].Address, differences[0].Message)
 		}
 	}
 }
 
-// yield says less about a resource, and tells whether there was anything left to give up.
-func (d *describer) yield(address Address, why string) bool {
+// reduce declares less about a resource, and tells whether there was anything left to remove.
+func (d *describer) reduce(address Address, why string) bool {
 	name := address.Name
 	switch role, database := d.Roles[name], d.Databases[name]; {
 	case address.Type == TypeGrant:
@@ -129,8 +129,8 @@ func (d *describer) describeOtherRights() {
 	}
 }
 
-// unlike is nil where a value is the usual one, which needs no line.
-func unlike[T comparable](value, usual T) *T {
+// unlessDefault returns nil for the default value, which the pillar need not declare.
+func unlessDefault[T comparable](value, usual T) *T {
 	if value == usual {
 		return nil
 	}

@@ -23,7 +23,7 @@ func (d *describer) describeDatabase(row databaseRow) {
 	}
 	d.describeACL(Grant{Database: row.Name}, ClassDatabase, row.Owner, row.ACL, usualOnDatabase(row, builtIn))
 	if c := d.contents[row.Name]; c != nil {
-		s := &site{databaseRow: row, contents: c, schemas: c.schemas}
+		s := &databaseState{databaseRow: row, contents: c, schemas: c.schemas}
 		for _, kind := range objectKinds() {
 			kind.describe(d, s, &database.DatabaseObjects)
 		}
@@ -61,7 +61,7 @@ func (d *describer) databaseOptions(row databaseRow) Database {
 	database := Database{
 		Owner: d.describeOwner(row.Owner), Comment: d.describeComment(databaseAddress(row.Name), row.Comment),
 		Encoding: row.Encoding, LocaleProvider: row.LocaleProvider, LCCollate: row.Collate, LCCtype: row.Ctype,
-		ConnectionLimit: unlike(row.ConnectionLimit, -1), AllowConnections: unlike(row.AllowConnections, true),
+		ConnectionLimit: unlessDefault(row.ConnectionLimit, -1), AllowConnections: unlessDefault(row.AllowConnections, true),
 	}
 	if row.Tablespace != d.databases["template0"].Tablespace && d.writable("tablespace", row.Tablespace, "") {
 		database.Tablespace = row.Tablespace

@@ -6,33 +6,33 @@ import (
 	"slices"
 )
 
-// describeFuture gives a schema-wide grant if there can be one, and returns the demands that it leaves open.
-func (s *shelf) describeFuture(h holder, at spread, privileges []Privilege) []demand {
+// describeFuture gives a schema-wide grant if it can, and returns the requirements that this grant does not meet.
+func (s *schemaObjects) describeFuture(h holder, at extent, privileges []Privilege) []requirement {
 	if why := s.obstacle(h, at); why != "" {
 		s.unmanage(h.role, "it gets %s on future %s in %s, which a grant cannot express: %s",
 			joinEach(privileges, func(p Privilege) string { return string(p) }), s.class, s.place(), why)
-		return at.demands
+		return at.requirements
 	}
-	open := slices.Clone(at.demands)
-	for i, group := range s.kinds {
+	open := slices.Clone(at.requirements)
+	for i, group := range s.groups {
 		if !group.Hidden {
 			open[i] = mayCover
 		}
 	}
 	scope := s.scope
 	scope.Creators = at.creators
-	s.give(scope, h, s.class, privileges)
+	s.addGrant(scope, h, s.class, privileges)
 	return open
 }
 
-func (s *shelf) place() string {
-	return fmt.Sprintf("schema %q%s", s.schema.Name, inDatabase(s.site.Name))
+func (s *schemaObjects) place() string {
+	return fmt.Sprintf("schema %q%s", s.schema.Name, inDatabase(s.database.Name))
 }
 
 // obstacle says how a schema-wide grant would differ from the default privileges, today or later. It is empty if in no way.
-func (s *shelf) obstacle(h holder, at spread) string {
-	for i, group := range s.kinds {
-		if !group.Hidden && at.demands[i] == mustNotCover {
+func (s *schemaObjects) obstacle(h holder, at extent) string {
+	for i, group := range s.groups {
+		if !group.Hidden && at.requirements[i] == mustNotCover {
 			return "it lacks that on some existing ones"
 		}
 	}
@@ -44,17 +44,18 @@ func (s *shelf) obstacle(h holder, at spread) string {
 		return fmt.Sprintf("it does not get that on those that %q creates", at.others[0])
 	case unnamed >= 0:
 		return fmt.Sprintf("their creator %q cannot be named", at.creators[unnamed])
-	case s.class == ClassTables && s.secured != "" && s.planner.confined(h.role):
+	case s.class == ClassTables && s.secured != "" && s.planner.subjectToRowSecurity(h.role):
 		return fmt.Sprintf("a grant passes over new parts of %q, which has row security", s.secured)
 	}
 	return ""
 }
 
-// publicMustBeListed minds that a schema-wide grant to PUBLIC is exact. Unless it says all that a new table gets, it would take the rest.
-func (s *shelf) publicMustBeListed() bool {
+// publicMustBeListed tells whether PUBLIC's objects must be listed by name. A schema-wide grant to PUBLIC is exact, so it would revoke
+// any default privilege that it does not include.
+func (s *schemaObjects) publicMustBeListed() bool {
 	public := holder{role: Public}
 	for _, privilege := range s.supported(s.class) {
-		at := s.spreadOf(public, privilege)
+		at := s.extentOf(public, privilege)
 		if len(at.creators) > 0 && (s.publicEverywhere || s.obstacle(public, at) != "") {
 			s.note("what PUBLIC gets on future %s in %s stays as it is, since a grant cannot express it.", s.class, s.place())
 			return true
@@ -63,8 +64,8 @@ func (s *shelf) publicMustBeListed() bool {
 	return false
 }
 
-// settleCreators omits those that a grant has anyway, and declares the others. It needs the memberships to be final.
-func (d *describer) settleCreators() {
+// simplifyCreators omits the creators that a grant has by default, and declares the others. Memberships must be final.
+func (d *describer) simplifyCreators() {
 	members := map[string][]string{}
 	for name, role := range d.Roles {
 		for group := range role.MemberOf {

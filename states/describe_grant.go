@@ -21,7 +21,7 @@ func (d *describer) holdersIn(list acl) (holders []holder) {
 	return holders
 }
 
-// needs tells whether a grant must give the privilege, at just this level, for a plan to leave it.
+// needs tells whether a grant must give the privilege at exactly this level, so that a plan does not revoke it.
 func (h holder) needs(rights map[right]bool, owner, column string, privilege Privilege) bool {
 	option, held := rights[right{h.role, column, privilege}]
 	return held && option == h.option && h.role != owner
@@ -33,8 +33,8 @@ func (h holder) has(rights map[right]bool, owner string, privilege Privilege) bo
 	return held && (option || !h.option || h.role == owner)
 }
 
-// give adds a grant with the scope of another.
-func (d *describer) give(scope Grant, h holder, class Class, privileges []Privilege) {
+// addGrant adds a grant with the scope of another.
+func (d *describer) addGrant(scope Grant, h holder, class Class, privileges []Privilege) {
 	if !d.writableScope(&scope, h.role) {
 		return
 	}
@@ -51,12 +51,12 @@ func (d *describer) describeACL(scope Grant, class Class, owner string, list acl
 	for _, h := range d.holdersIn(append(acl{{Grantee: Public}}, list...)) {
 		held := slices.DeleteFunc(d.supported(class), func(p Privilege) bool { return !h.needs(rights, owner, "", p) })
 		if h == (holder{role: Public}) && !slices.Equal(held, usual) || h.role != Public && len(held) > 0 {
-			d.give(scope, h, class, held)
+			d.addGrant(scope, h, class, held)
 		}
 	}
 }
 
-func (d *describer) describeInside(s *site) {
+func (d *describer) describeInside(s *databaseState) {
 	type key struct {
 		schema string
 		class  Class
@@ -71,15 +71,15 @@ func (d *describer) describeInside(s *site) {
 	secured := s.securedSchemas(s.groups)
 	for _, name := range sortedKeys(s.schemas) {
 		schema := s.schemas[name]
-		scope := Grant{Database: s.Name, Schemas: []string{Literally(name)}}
-		d.schemaOwners[[2]string{s.Name, Literally(name)}] = s.actualOwner(schema.Owner)
+		scope := Grant{Database: s.Name, Schemas: []string{EscapeGlob(name)}}
+		d.schemaOwners[[2]string{s.Name, EscapeGlob(name)}] = s.actualOwner(schema.Owner)
 		d.describeACL(scope, ClassSchema, schema.Owner, schema.ACL, d.usualOnSchema(schema))
 		for _, class := range ObjectClasses() {
-			shelf := &shelf{
-				describer: d, site: s, scope: scope, schema: schema, class: class, kinds: groups[key{name, class}], future: defaults[key{name, class}],
+			objects := &schemaObjects{
+				describer: d, database: s, scope: scope, schema: schema, class: class, groups: groups[key{name, class}], future: defaults[key{name, class}],
 				secured: secured[name], publicEverywhere: slices.ContainsFunc(defaults[key{"", class}], defaultRow.givesPublic),
 			}
-			shelf.describe()
+			objects.describe()
 		}
 	}
 }

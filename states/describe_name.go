@@ -6,8 +6,8 @@ import (
 	"unicode/utf8"
 )
 
-// Literally gives the pattern, for a grant's schemas or objects, that matches only this name.
-func Literally(name string) string { return bracket(name, "*?[") }
+// EscapeGlob gives the pattern, for a grant's schemas or objects, that matches only this name.
+func EscapeGlob(name string) string { return bracket(name, "*?[") }
 
 // objectPattern also keeps a dot from being read as the end of a schema, and quotes from being read as SQL's.
 func objectPattern(class Class, object objectRow) string {

@@ -5,47 +5,47 @@ import (
 	"slices"
 )
 
-// shelf is the objects of one class in one schema, present and future.
-type shelf struct {
+// schemaObjects is the objects of one class in one schema, present and future.
+type schemaObjects struct {
 	*describer
-	site   *site
-	scope  Grant
-	schema schemaRow
-	class  Class
-	kinds  []objectGroup
-	future []defaultRow
+	database *databaseState
+	scope    Grant
+	schema   schemaRow
+	class    Class
+	groups   []objectGroup
+	future   []defaultRow
 	// secured names a table whose row security a new table here could be a way around.
 	secured string
 	// publicEverywhere says that database-wide default privileges give PUBLIC something on the class.
 	publicEverywhere bool
 
-	// rights has those of each of kinds.
+	// rights has the rights of each of groups.
 	rights []map[right]bool
 	// defaults has, for each role that is seen to create here, the rights that its next object gets.
 	defaults map[string]map[right]bool
 }
 
-// demand says whether a grant covers a group of objects.
-type demand byte
+// requirement says whether a grant must, may or must not cover a group of objects.
+type requirement byte
 
 const (
-	mustNotCover demand = iota
+	mustNotCover requirement = iota
 	mayCover
 	mustCover
 )
 
-// spread is where a holder has a privilege.
-type spread struct {
-	// demands has one for each group.
-	demands []demand
+// extent is where a holder has a privilege.
+type extent struct {
+	// requirements has one for each group.
+	requirements []requirement
 	// creators are the roles whose future objects it gets, and others those whose future objects it does not get.
 	creators, others []string
 }
 
-func (s *shelf) describe() {
+func (s *schemaObjects) describe() {
 	var entries acl
 	s.defaults = map[string]map[right]bool{}
-	for _, group := range s.kinds {
+	for _, group := range s.groups {
 		s.rights, entries = append(s.rights, group.ACL.rights()), append(entries, group.ACL...)
 		if !group.Hidden {
 			s.defaults[group.Owner] = nil
@@ -66,24 +66,24 @@ func (s *shelf) describe() {
 	s.describeColumns()
 }
 
-// speaksOf is false for what PUBLIC has on the objects of PostgreSQL and of extensions, which is theirs to say.
-func (s *shelf) speaksOf(h holder, group objectGroup) bool {
+// shouldDescribe is false for PUBLIC's rights on the objects of PostgreSQL and of extensions.
+func (s *schemaObjects) shouldDescribe(h holder, group objectGroup) bool {
 	return h.role != Public || !group.Hidden && !s.schema.Hidden && !systemSchema(s.schema.Name)
 }
 
-// describeHolder gives one grant for the privileges that are spread alike.
-func (s *shelf) describeHolder(h holder) {
+// describeHolder gives one grant for each set of privileges that have the same extent.
+func (s *schemaObjects) describeHolder(h holder) {
 	byName := h.role == Public && s.publicMustBeListed()
-	alike(s.supported(s.class), func(p Privilege) spread { return s.spreadOf(h, p) }, func(at spread, privileges []Privilege) {
+	groupPrivileges(s.supported(s.class), func(p Privilege) extent { return s.extentOf(h, p) }, func(at extent, privileges []Privilege) {
 		if len(at.creators) > 0 && !byName {
-			at.demands = s.describeFuture(h, at, privileges)
+			at.requirements = s.describeFuture(h, at, privileges)
 		}
-		s.giveByName(h, at.demands, privileges)
+		s.giveByName(h, at.requirements, privileges)
 	})
 }
 
-// alike calls use once for each distinct value that the privileges have.
-func alike[T any](privileges []Privilege, value func(Privilege) T, use func(T, []Privilege)) {
+// groupPrivileges calls use once for each distinct value that the privileges have.
+func groupPrivileges[T any](privileges []Privilege, value func(Privilege) T, use func(T, []Privilege)) {
 	var keys []string
 	values, sharing := map[string]T{}, map[string][]Privilege{}
 	for _, privilege := range privileges {
@@ -98,14 +98,14 @@ func alike[T any](privileges []Privilege, value func(Privilege) T, use func(T, [
 	}
 }
 
-func (s *shelf) spreadOf(h holder, privilege Privilege) spread {
-	at := spread{demands: make([]demand, len(s.kinds))}
-	for i, group := range s.kinds {
+func (s *schemaObjects) extentOf(h holder, privilege Privilege) extent {
+	at := extent{requirements: make([]requirement, len(s.groups))}
+	for i, group := range s.groups {
 		switch {
-		case h.needs(s.rights[i], group.Owner, "", privilege) && s.speaksOf(h, group):
-			at.demands[i] = mustCover
+		case h.needs(s.rights[i], group.Owner, "", privilege) && s.shouldDescribe(h, group):
+			at.requirements[i] = mustCover
 		case h.has(s.rights[i], group.Owner, privilege):
-			at.demands[i] = mayCover
+			at.requirements[i] = mayCover
 		}
 	}
 	for _, creator := range sortedKeys(s.defaults) {
@@ -119,22 +119,22 @@ func (s *shelf) spreadOf(h holder, privilege Privilege) spread {
 	return at
 }
 
-// describeClosed describes the routines or types that PUBLIC has been shut out of.
-func (s *shelf) describeClosed() {
-	public, demands := holder{role: Public}, make([]demand, len(s.kinds))
-	for i, group := range s.kinds {
-		if s.speaksOf(public, group) && !public.has(s.rights[i], group.Owner, s.class.Privileges()[0]) {
-			demands[i] = mustCover
+// describeClosed describes the routines or types on which PUBLIC's default privilege was revoked.
+func (s *schemaObjects) describeClosed() {
+	public, requirements := holder{role: Public}, make([]requirement, len(s.groups))
+	for i, group := range s.groups {
+		if s.shouldDescribe(public, group) && !public.has(s.rights[i], group.Owner, s.class.Privileges()[0]) {
+			requirements[i] = mustCover
 		}
 	}
-	s.giveByName(public, demands, []Privilege{})
+	s.giveByName(public, requirements, []Privilege{})
 }
 
 // giveByName lists the objects however many they are, since a glob would also reach those that are created later.
-func (s *shelf) giveByName(h holder, demands []demand, privileges []Privilege) {
+func (s *schemaObjects) giveByName(h holder, requirements []requirement, privileges []Privilege) {
 	scope := s.scope
-	for i, group := range s.kinds {
-		if demands[i] != mustCover {
+	for i, group := range s.groups {
+		if requirements[i] != mustCover {
 			continue
 		}
 		for _, object := range group.Objects {
@@ -143,7 +143,7 @@ func (s *shelf) giveByName(h holder, demands []demand, privileges []Privilege) {
 	}
 	if len(scope.Objects) > 0 {
 		slices.Sort(scope.Objects)
-		s.give(scope, h, s.class, privileges)
+		s.addGrant(scope, h, s.class, privileges)
 	}
 }
 
@@ -154,10 +154,10 @@ type columnGrant struct {
 	columns, tables []string
 }
 
-func (s *shelf) describeColumns() {
+func (s *schemaObjects) describeColumns() {
 	var grants []columnGrant
 	places := map[string]int{}
-	for _, group := range s.kinds {
+	for _, group := range s.groups {
 		for _, object := range group.Objects {
 			for _, g := range s.columnGrants(group, object) {
 				key := fmt.Sprintf("%#v", g)
@@ -175,13 +175,13 @@ func (s *shelf) describeColumns() {
 		}
 		scope := s.scope
 		scope.Objects, scope.Columns = slices.Sorted(slices.Values(g.tables)), g.columns
-		s.give(scope, g.holder, ClassTables, g.privileges)
+		s.addGrant(scope, g.holder, ClassTables, g.privileges)
 	}
 }
 
 // columnGrants gives those of one relation, and leaves their tables out.
-func (s *shelf) columnGrants(group objectGroup, object objectRow) (grants []columnGrant) {
-	columns := s.site.columnsOf(group, object)
+func (s *schemaObjects) columnGrants(group objectGroup, object objectRow) (grants []columnGrant) {
+	columns := s.database.columnsOf(group, object)
 	var list acl
 	for _, column := range columns {
 		list = append(list, column.ACL.onColumn(column.Name)...)
@@ -191,9 +191,9 @@ func (s *shelf) columnGrants(group objectGroup, object objectRow) (grants []colu
 	}
 	rights := list.rights()
 	for _, h := range s.holdersIn(list) {
-		alike(s.supported(ClassTables), func(privilege Privilege) (names []string) {
+		groupPrivileges(s.supported(ClassTables), func(privilege Privilege) (names []string) {
 			for _, column := range columns {
-				if h.needs(rights, group.Owner, column.Name, privilege) && s.speaksOf(h, group) {
+				if h.needs(rights, group.Owner, column.Name, privilege) && s.shouldDescribe(h, group) {
 					names = append(names, column.Name)
 				}
 			}

@@ -22,9 +22,9 @@ func (d *describer) describeRoles() {
 			continue
 		}
 		role := Role{
-			Login: row.Login, Superuser: unlike(row.Superuser, false), CreateDB: unlike(row.CreateDB, false),
-			CreateRole: unlike(row.CreateRole, false), Replication: unlike(row.Replication, false), BypassRLS: unlike(row.BypassRLS, false),
-			Inherit: unlike(row.Inherit, true), ConnectionLimit: unlike(row.ConnectionLimit, -1),
+			Login: row.Login, Superuser: unlessDefault(row.Superuser, false), CreateDB: unlessDefault(row.CreateDB, false),
+			CreateRole: unlessDefault(row.CreateRole, false), Replication: unlessDefault(row.Replication, false), BypassRLS: unlessDefault(row.BypassRLS, false),
+			Inherit: unlessDefault(row.Inherit, true), ConnectionLimit: unlessDefault(row.ConnectionLimit, -1),
 			MemberOf: map[string]Membership{}, SettingsIn: map[string]Settings{},
 		}
 		role.Comment = d.describeComment(role.Address(name), row.Comment)
@@ -47,7 +47,7 @@ func (d *describer) describeComment(address Address, comment string) *string {
 		d.note("the comment on %s is left out, because it is not UTF-8.", address)
 		return nil
 	}
-	return unlike(comment, "")
+	return unlessDefault(comment, "")
 }
 
 func (d *describer) describeMemberships() {
@@ -69,7 +69,7 @@ func (d *describer) describeMemberships() {
 		}
 		membership := Membership{Admin: options&withAdmin != 0}
 		if d.server.Version >= pg16 {
-			membership.Inherit, membership.Set = unlike(options&withInherit != 0, d.roles[e.member].Inherit), unlike(options&withSet != 0, true)
+			membership.Inherit, membership.Set = unlessDefault(options&withInherit != 0, d.roles[e.member].Inherit), unlessDefault(options&withSet != 0, true)
 		}
 		d.Roles[e.member].MemberOf[e.group] = membership
 	}

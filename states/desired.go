@@ -61,9 +61,9 @@ type Role struct {
 	ReassignTo string `json:"reassign_to,omitempty"`
 
 	// Overlap is true of a user for which two other roles log in. LoginOf names that user in each of them.
-	Overlap bool   `json:"overlap,omitempty"`
-	LoginOf string `json:"login_of,omitempty"`
-	Turn    Turn   `json:"turn,omitempty"`
+	Overlap   bool      `json:"overlap,omitempty"`
+	LoginOf   string    `json:"login_of,omitempty"`
+	LoginSlot LoginSlot `json:"turn,omitempty"`
 	// Cutoff ends the role's sessions that began before it.
 	Cutoff time.Time `json:"cutoff,omitzero"`
 }

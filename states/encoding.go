@@ -15,7 +15,7 @@ import (
 // roleMark encloses a name that not every database spells alike. No name and no statement can hold it.
 const roleMark = "\x00"
 
-// quoteRole is quote for a role's name. Its result must pass through planner.spell.
+// quoteRole is quote for a role's name. Its result must pass through planner.finishStatement.
 func quoteRole(name string) string {
 	if strings.ContainsFunc(name, func(r rune) bool { return r >= utf8.RuneSelf }) {
 		return roleMark + name + roleMark
@@ -23,10 +23,10 @@ func quoteRole(name string) string {
 	return quote(name)
 }
 
-// spell makes a statement fit for its database, and its step fit for people and JSON.
-func (p *planner) spell(statement *Statement) {
+// finishStatement writes the role names for the statement's database, and makes its step printable.
+func (p *planner) finishStatement(statement *Statement) {
 	step := &statement.Step
-	step.SQL, step.Summary = printable(spellPlainly(step.SQL)), printable(step.Summary)
+	step.SQL, step.Summary = printable(quoteMarkedRoles(step.SQL)), printable(step.Summary)
 	shared := p.databases[LedgerDatabase].Encoding
 	local, created := p.encodings[step.Database]
 	if !created {
@@ -36,14 +36,14 @@ func (p *planner) spell(statement *Statement) {
 		switch sql := command.Reveal(); {
 		case !strings.Contains(sql, roleMark):
 		case local == shared && utf8.ValidString(sql):
-			statement.Commands[i] = secret.NewText(spellPlainly(sql))
+			statement.Commands[i] = secret.NewText(quoteMarkedRoles(sql))
 		default:
-			statement.Commands[i] = secret.NewText(spellByLookup(sql, shared))
+			statement.Commands[i] = secret.NewText(lookUpMarkedRoles(sql, shared))
 		}
 	}
 }
 
-func spellPlainly(sql string) string {
+func quoteMarkedRoles(sql string) string {
 	parts := strings.Split(sql, roleMark)
 	for i := 1; i < len(parts); i += 2 {
 		parts[i] = quote(parts[i])
@@ -51,8 +51,8 @@ func spellPlainly(sql string) string {
 	return strings.Join(parts, "")
 }
 
-// spellByLookup has the server find each name by its bytes, which it would refuse or convert in a statement's text.
-func spellByLookup(sql, encoding string) string {
+// lookUpMarkedRoles has the server find each name by its bytes, which it would refuse or convert in a statement's text.
+func lookUpMarkedRoles(sql, encoding string) string {
 	parts := strings.Split(sql, roleMark)
 	for i, part := range parts {
 		if i%2 == 0 {

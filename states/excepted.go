@@ -10,8 +10,8 @@ type exceptions struct {
 	objects map[uint32]located
 }
 
-// newExceptions also empties the site's next memory of them, so that a name which has left the pillar is forgotten.
-func newExceptions(s *site) exceptions {
+// newExceptions also empties the database's next memory of them, so that a name which has left the pillar is forgotten.
+func newExceptions(s *databaseState) exceptions {
 	e := exceptions{before: s.next.Excepted}
 	s.next.Excepted = map[string][]uint32{}
 	if len(e.before) > 0 {
@@ -26,7 +26,7 @@ func (p pattern) leavesOut(c *contents, at located) bool {
 	return matches(at) || slices.ContainsFunc(c.ancestors(*at.group, at.object), matches)
 }
 
-// keepExcepted passes over globs. To rename a table out of one, as from staging_* after a load, is a way to publish it.
+// keepExcepted ignores globs, because renaming a table out of one, as from staging_* after a load, is a way to publish it.
 func (p *planner) keepExcepted(in scope, e exceptions) {
 	r := in.rule
 	r.withheld = map[uint32]bool{}

@@ -55,7 +55,7 @@ func Expiries(desired Desired, orders Orders) (expiries []Expiry) {
 
 func expired(instant, now time.Time) bool { return !instant.IsZero() && !now.Before(instant) }
 
-// WithoutExpired leaves out the memberships and grants that have expired, so that nothing is taken away on their account.
+// WithoutExpired leaves out the expired memberships and grants, so that a plan revokes nothing because of them.
 func (d Desired) WithoutExpired(now time.Time) Desired {
 	running := func(all map[string]Membership) map[string]Membership {
 		all = maps.Clone(all)

@@ -39,7 +39,7 @@ func (extensionKind) check(c *checker, at Address, o DatabaseObjects) {
 	c.notLedger(at, at.Database, o.Extensions[at.Name].Schema)
 }
 
-func (extensionKind) inspect(r *reading, batch *pgx.Batch) {
+func (extensionKind) inspect(r *contentsReader, batch *pgx.Batch) {
 	queueRows[extensionRow](r, batch, TypeExtension, "extensions")
 }
 
@@ -53,7 +53,7 @@ func (extensionKind) nameRoles(c *contents, names RoleNames) {
 func (extensionKind) renameRoles(*DatabaseObjects, renaming) {}
 
 // describe gives no version, since the server may no longer have it after an upgrade.
-func (extensionKind) describe(d *describer, s *site, into *DatabaseObjects) {
+func (extensionKind) describe(d *describer, s *databaseState, into *DatabaseObjects) {
 	into.Extensions = map[string]Extension{}
 	for name, row := range s.extensions() {
 		if name == "plpgsql" || s.Name == LedgerDatabase && row.Schema == LedgerSchema || !d.writable("extension", name, s.Name) {
@@ -66,7 +66,7 @@ func (extensionKind) describe(d *describer, s *site, into *DatabaseObjects) {
 	}
 }
 
-func (extensionKind) plan(p *planner, s *site, o DatabaseObjects) {
+func (extensionKind) plan(p *planner, s *databaseState, o DatabaseObjects) {
 	declared, installed := o.Extensions, s.extensions()
 	order := dependenciesFirst(declared, func(name string, want Extension) []string {
 		available, _ := p.available(name, want.Version)
@@ -86,7 +86,7 @@ func (extensionKind) plan(p *planner, s *site, o DatabaseObjects) {
 	}
 	for _, name := range slices.Backward(order) {
 		if have, exists := installed[name]; exists && declared[name].Ensure == Absent {
-			p.dropObject(droppingExtensions, s, Object{Address: Address{TypeExtension, s.Name, name}, OID: have.OID}, have.Owner)
+			p.dropObject(droppingObjects, s, Object{Address: Address{TypeExtension, s.Name, name}, OID: have.OID}, have.Owner)
 		}
 	}
 }
@@ -136,8 +136,8 @@ func (p *planner) needsPackage(address Address, version string) (packageRow, boo
 	return row, false
 }
 
-// needsSchema tells whether the schema will be there. A declared one that will not has its own problem.
-func (p *planner) needsSchema(address Address, s *site, name string) bool {
+// needsSchema tells whether the schema will exist. If a declared one will not, that is reported elsewhere.
+func (p *planner) needsSchema(address Address, s *databaseState, name string) bool {
 	if _, exists := s.schemas[name]; exists || name == "pg_catalog" {
 		return true
 	}
@@ -147,9 +147,9 @@ func (p *planner) needsSchema(address Address, s *site, name string) bool {
 	return false
 }
 
-func (p *planner) createExtension(address Address, want Extension, s *site) {
+func (p *planner) createExtension(address Address, want Extension, s *databaseState) {
 	row, found := p.needsPackage(address, want.Version)
-	if !found || p.isStuck(address) || !p.may(address, s.MayCreate, "CREATE on database %q", s.Name) {
+	if !found || p.isBlocked(address) || !p.may(address, s.MayCreate, "CREATE on database %q", s.Name) {
 		return
 	}
 	for _, required := range row.Requires {
@@ -174,14 +174,14 @@ func (p *planner) createExtension(address Address, want Extension, s *site) {
 	}
 	p.created[address] = true
 	step := newStep(address, Adds, "create extension, version "+row.Version+" in schema "+schema, sql).in(s.Name)
-	p.addBatch(installing, Solitary, p.withoutDefaults(s, schema, step))
+	p.addBatch(creatingObjects, OwnTransaction, p.withoutDefaults(s, schema, step))
 }
 
-func (p *planner) alterExtension(address Address, want Extension, have extensionRow, s *site) {
+func (p *planner) alterExtension(address Address, want Extension, have extensionRow, s *databaseState) {
 	alter := func(summary, clause string) {
 		if p.mayActAs(address, have.Owner) {
 			step := newStep(address, Alters, summary, "ALTER EXTENSION "+quote(have.Name)+clause).in(s.Name)
-			p.addBatch(installing, Solitary, p.withoutDefaults(s, have.Schema, step))
+			p.addBatch(creatingObjects, OwnTransaction, p.withoutDefaults(s, have.Schema, step))
 		}
 	}
 	if want.Version != "" && want.Version != have.Version {

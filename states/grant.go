@@ -10,7 +10,7 @@ func grantAddress(name string) Address { return Address{Type: TypeGrant, Name: n
 // rule is a grant made ready for one database. One grant can give several.
 type rule struct {
 	Grant
-	*line
+	*grantState
 	// privileges has the preset and ALL spelled out.
 	privileges      map[Class][]Privilege
 	objects, except patternSet
@@ -18,32 +18,32 @@ type rule struct {
 	schemas map[string]bool
 	// serials covers the serial sequences of the tables that objects names, and not the tables.
 	serials bool
-	// unconfined is for recipients that row security does not apply to anyway.
-	unconfined bool
+	// bypassesRLS is for recipients that row security does not apply to anyway.
+	bypassesRLS bool
 }
 
-// line is what the rules of one grant share.
-type line struct {
+// grantState is what the rules of one grant share.
+type grantState struct {
 	address Address
 	expired bool
 	// frozen gives nothing new, because a name in except matches nothing.
 	frozen bool
 	// withheld has the objects that a name in except once left out. They stay out when they are renamed or detached.
 	withheld map[uint32]bool
-	// reach gathers what the grant covers, unless it is unmanaged.
+	// reach collects what the grant covers, unless it is unmanaged.
 	reach *grantReach
 
-	// past is set for a grant as it was remembered, which gives nothing and takes back what no other gives.
+	// past is set for a grant from the ledger's memory. It gives nothing, and revokes what no other grant gives.
 	past *pastGrant
-	// stands says that such a grant is still declared, so that only what has left its reach is taken back.
-	stands bool
-	// unfinished says that something is left to take back.
+	// stillDeclared is true if that grant is still in the pillar. Then only what it no longer covers is revoked.
+	stillDeclared bool
+	// unfinished is true while something is left to revoke.
 	unfinished bool
 }
 
-func (l *line) ended() bool { return l.expired || l.past != nil }
+func (l *grantState) ended() bool { return l.expired || l.past != nil }
 
-// Privileges lists what the preset stands for. The caller owns the result.
+// Privileges lists what the preset stillDeclared for. The caller owns the result.
 func (a Access) Privileges() map[Class][]Privilege {
 	if a == "" {
 		return map[Class][]Privilege{}
@@ -61,48 +61,48 @@ func (s *Snapshot) supported(class Class) []Privilege {
 	return slices.DeleteFunc(class.Privileges(), func(p Privilege) bool { return p == "MAINTAIN" && s.server.Version < pg17 })
 }
 
-// lines are the grants of one plan, by database: the declared ones sorted by name, and then the remembered ones.
-type lines map[string][]grantLine
+// grantsByDatabase holds the grants of one plan: the declared ones sorted by name, and then the remembered ones.
+type grantsByDatabase map[string][]plannedGrant
 
-type grantLine struct {
+type plannedGrant struct {
 	Grant
-	*line
+	*grantState
 }
 
-func (p *planner) gatherLines() {
-	p.lines = lines{}
+func (p *planner) collectGrants() {
+	p.grants = grantsByDatabase{}
 	for _, name := range sortedKeys(p.desired.Grants) {
 		grant := p.desired.Grants[name]
-		l := &line{address: grantAddress(name), expired: p.expired(grant.Expires)}
+		l := &grantState{address: grantAddress(name), expired: p.expired(grant.Expires)}
 		if grant.Ensure == Present {
 			l.reach = &grantReach{Schemas: map[uint32][]string{}}
 		}
-		p.lines[grant.Database] = append(p.lines[grant.Database], grantLine{grant, l})
+		p.grants[grant.Database] = append(p.grants[grant.Database], plannedGrant{grant, l})
 	}
 	for i, past := range p.past.Grants {
-		stands := past.isFrom(p.desired)
-		if _, exists := p.databases[past.Database]; stands && past.Was != "" && !p.expired(past.Expires) {
+		stillDeclared := past.isFrom(p.desired)
+		if _, exists := p.databases[past.Database]; stillDeclared && past.Was != "" && !p.expired(past.Expires) {
 			if exists && p.desired.Grants[past.Name].Ensure == Present {
 				p.dormant = append(p.dormant, past)
 			}
 			continue
 		}
-		stands = stands && past.Was == ""
-		if stands && (len(past.Reach.Schemas) == 0 || p.desired.Grants[past.Name].Ensure == Unmanaged || p.enforcesAll(past.To)) {
+		stillDeclared = stillDeclared && past.Was == ""
+		if stillDeclared && (len(past.Reach.Schemas) == 0 || p.desired.Grants[past.Name].Ensure == Unmanaged || p.enforcesAll(past.To)) {
 			continue
 		}
-		l := &line{address: grantAddress(past.Name), expired: p.expired(past.Expires), past: &p.past.Grants[i], stands: stands}
-		p.lines[past.Database] = append(p.lines[past.Database], grantLine{past.Grant, l})
+		l := &grantState{address: grantAddress(past.Name), expired: p.expired(past.Expires), past: &p.past.Grants[i], stillDeclared: stillDeclared}
+		p.grants[past.Database] = append(p.grants[past.Database], plannedGrant{past.Grant, l})
 	}
 }
 
 // enforcesAll tells whether the roles lose all that no grant gives them in a declared database, wherever it has moved.
 func (p *planner) enforcesAll(roles []string) bool {
-	return p.Mode != Additive && !slices.ContainsFunc(roles, func(role string) bool { return !p.governs(role) })
+	return p.Mode != Additive && !slices.ContainsFunc(roles, func(role string) bool { return !p.fullyManages(role) })
 }
 
 // postpone keeps a database's remembered grants for a later plan.
-func (l lines) postpone(database string) {
+func (l grantsByDatabase) postpone(database string) {
 	for _, g := range l[database] {
 		g.unfinished = true
 	}
@@ -110,18 +110,18 @@ func (l lines) postpone(database string) {
 
 // rules gives those of a database.
 func (p *planner) rules(database string) (rules []*rule) {
-	for _, g := range p.lines[database] {
-		r := &rule{Grant: g.Grant, line: g.line, objects: parsePatterns(g.Objects), except: parsePatterns(g.Except)}
-		if r.privileges = p.spellOut(g.Grant); r.past == nil {
+	for _, g := range p.grants[database] {
+		r := &rule{Grant: g.Grant, grantState: g.grantState, objects: parsePatterns(g.Objects), except: parsePatterns(g.Except)}
+		if r.privileges = p.expandPrivileges(g.Grant); r.past == nil {
 			r.To = slices.DeleteFunc(slices.Clone(g.To), func(role string) bool { return role != Public && !p.needsRole(r.address, role) })
 			p.checkPrivileges(r)
 		}
 		rules = append(rules, r.forSerials()...)
-		if free := slices.DeleteFunc(slices.Clone(r.To), p.confined); len(free) > 0 {
-			unconfined := *r
-			unconfined.To, unconfined.unconfined = free, true
+		if free := slices.DeleteFunc(slices.Clone(r.To), p.subjectToRowSecurity); len(free) > 0 {
+			bypassesRLS := *r
+			bypassesRLS.To, bypassesRLS.bypassesRLS = free, true
 			r.To = slices.DeleteFunc(slices.Clone(r.To), func(role string) bool { return slices.Contains(free, role) })
-			rules = append(rules, &unconfined)
+			rules = append(rules, &bypassesRLS)
 		}
 		rules = append(rules, r)
 	}
@@ -139,9 +139,9 @@ func (r *rule) forSerials() []*rule {
 	return []*rule{&serials}
 }
 
-// confined tells whether row security may apply to whoever uses the role's privileges. Members do not inherit BYPASSRLS.
-func (p *planner) confined(role string) bool {
-	loses := p.governs(role) || p.leftKeys[p.roleAddress(role)]["BYPASSRLS"] && p.Mode != Additive
+// subjectToRowSecurity tells whether row security may apply to whoever uses the role's privileges. Members do not inherit BYPASSRLS.
+func (p *planner) subjectToRowSecurity(role string) bool {
+	loses := p.fullyManages(role) || p.leftKeys[p.roleAddress(role)]["BYPASSRLS"] && p.Mode != Additive
 	bypasses := orDefault(p.desired.Roles[role].BypassRLS, p.roles[role].BypassRLS && !loses)
 	if !bypasses {
 		return true
@@ -160,7 +160,7 @@ func perColumn(privilege Privilege) bool {
 	return slices.Contains([]Privilege{"SELECT", "INSERT", "UPDATE", "REFERENCES"}, privilege)
 }
 
-func (s *Snapshot) spellOut(g Grant) map[Class][]Privilege {
+func (s *Snapshot) expandPrivileges(g Grant) map[Class][]Privilege {
 	privileges := g.Access.Privileges()
 	for class, named := range g.Privileges {
 		privileges[class] = slices.DeleteFunc(s.supported(class), func(privilege Privilege) bool {

@@ -16,7 +16,7 @@ type holds struct {
 	differ map[Address]bool
 }
 
-// newHolds passes over a role that is retired, disabled or dropped, since no hold delays that.
+// newHolds skips a role that is retired, disabled or dropped, since no hold delays that.
 func newHolds(desired Desired, options Options) holds {
 	h := holds{until: map[Address]time.Time{}, differ: map[Address]bool{}}
 	for _, hold := range options.Orders.InForce(options.Now).Holds {
@@ -43,13 +43,13 @@ func (h holds) holdBack(touched ...Address) (held bool) {
 	return held
 }
 
-// isStuck tells that a resource is not to be created, dropped or given an owner, so that what depends on that is left out.
-func (p *planner) isStuck(address Address) bool {
+// isBlocked tells whether a resource has failed or is held. It is then not created, dropped or given an owner.
+func (p *planner) isBlocked(address Address) bool {
 	return p.Failed[address] || p.holds.holdBack(address)
 }
 
-// holdsBackTie is asked of a membership that differs. Leases, expiry and retirement go ahead.
-func (p *planner) holdsBackTie(t *tie) bool {
+// isMembershipHeld tells whether a hold delays a change of a membership. Leases, expiry and retirement go ahead.
+func (p *planner) isMembershipHeld(t *membershipState) bool {
 	if t.leased || t.expired || p.isLeaving(t.member) || p.isLeaving(t.group) {
 		return false
 	}
@@ -61,36 +61,36 @@ func (p *planner) isLeaving(role string) bool {
 	return retired || p.dropped[p.roleAddress(role)]
 }
 
-// holdRights changes the wishes for one object, so that the rights of what is held stay as they are. Expiry and retirement go ahead.
-func (p *planner) holdRights(s *site, owner string, list acl, w *wishes) {
+// holdRights changes the desired ACL of one object, so that held resources keep their rights. Expiry and retirement go ahead.
+func (p *planner) holdRights(s *databaseState, owner string, list acl, w *desiredACL) {
 	if len(p.holds.until) == 0 {
 		return
 	}
 	had := list.rights()
-	w.wanted, w.optional, w.kept = maps.Clone(w.wanted), maps.Clone(w.optional), maps.Clone(w.kept)
+	w.wanted, w.grantable, w.kept = maps.Clone(w.wanted), maps.Clone(w.grantable), maps.Clone(w.kept)
 	for r, grant := range w.wanted {
 		hasOption, has := had[r]
-		_, wantsOption := w.optional[r]
+		_, wantsOption := w.grantable[r]
 		if (!has || wantsOption && !hasOption && r.grantee != owner) && p.holds.holdBack(grant, w.object, p.roleAddress(r.grantee)) {
 			delete(w.wanted, r)
-			delete(w.optional, r)
+			delete(w.grantable, r)
 			w.kept[r] = false
 		}
 	}
 	for r, hasOption := range had {
-		address, goes, _ := p.blame(s, w, r)
+		address, goes, _ := p.revocationCause(s, w, r)
 		stays, withOption := w.stays(r)
-		enders := w.enders(r)
+		ending := w.endingRules(r)
 		if !goes || stays && (withOption || !hasOption) || r.grantee == owner || p.isLeaving(r.grantee) ||
-			slices.ContainsFunc(enders, func(r *rule) bool { return r.expired }) {
+			slices.ContainsFunc(ending, func(r *rule) bool { return r.expired }) {
 			continue
 		}
 		touched := []Address{address, w.object, p.roleAddress(r.grantee)}
-		for _, ender := range enders {
-			touched = append(touched, ender.address)
+		for _, r := range ending {
+			touched = append(touched, r.address)
 		}
 		if p.holds.holdBack(touched...) {
-			p.noteLeft(r.grantee, enders)
+			p.noteLeft(r.grantee, ending)
 			w.kept[r] = hasOption
 		}
 	}

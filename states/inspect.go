@@ -29,8 +29,8 @@ func Inspect(ctx context.Context, visit Visit, desired *Desired, memory Memory, 
 	if err := visit(ctx, LedgerDatabase, func(conn *pgx.Conn) error { return s.listDatabases(ctx, conn) }); err != nil {
 		return nil, fmt.Errorf("inspecting the cluster: %w", err)
 	}
-	s.interests = interestsOf(desired, memory, s.databases)
-	wanted, names := *cmp.Or(desired, &Desired{}), sortedKeys(s.interests)
+	s.readScopes = readScopesOf(desired, memory, s.databases)
+	wanted, names := *cmp.Or(desired, &Desired{}), sortedKeys(s.readScopes)
 	// The shared catalogs are read meanwhile, and the ledger's database after them, in the same session.
 	var others sync.WaitGroup
 	others.Go(func() {
@@ -40,7 +40,7 @@ func Inspect(ctx context.Context, visit Visit, desired *Desired, memory Memory, 
 	if others.Wait(); err != nil {
 		return nil, fmt.Errorf("inspecting the cluster: %w", err)
 	}
-	rest := s.followLeavers(wanted)
+	rest := s.includeRemovedRoles(wanted)
 	if slices.Contains(names, LedgerDatabase) && !slices.Contains(rest, LedgerDatabase) {
 		rest = append(rest, LedgerDatabase)
 	}
@@ -58,8 +58,8 @@ func Inspect(ctx context.Context, visit Visit, desired *Desired, memory Memory, 
 	return s, ctx.Err()
 }
 
-// InspectForEndings reads what PrepareRoleEndings needs and, unless database is empty, what PrepareGrantEndings needs for that one.
-func InspectForEndings(ctx context.Context, visit Visit, database string, desired Desired, memory Memory, protected []string) (*Snapshot, error) {
+// InspectForRevocations reads what PrepareRoleEndings needs and, unless database is empty, what PrepareGrantEndings needs for that one.
+func InspectForRevocations(ctx context.Context, visit Visit, database string, desired Desired, memory Memory, protected []string) (*Snapshot, error) {
 	s := newSnapshot(protected)
 	err := visit(ctx, LedgerDatabase, func(conn *pgx.Conn) error {
 		if database != "" {
@@ -75,13 +75,13 @@ func InspectForEndings(ctx context.Context, visit Visit, database string, desire
 	if !s.databases[database].open() {
 		return s, nil
 	}
-	s.interests = interestsOf(&desired, memory, s.databases)
+	s.readScopes = readScopesOf(&desired, memory, s.databases)
 	s.roleNames().fill(s.databases[database].ACL)
 	return s.Reinspect(ctx, visit, []string{database})
 }
 
-// Within lists the databases that the script works in, if it does nothing but change privileges inside them. Otherwise it is nil.
-func (s Script) Within() (databases []string) {
+// PrivilegeDatabases lists the databases that the script works in, if it does nothing but change privileges inside them. Otherwise it is nil.
+func (s Script) PrivilegeDatabases() (databases []string) {
 	for _, step := range s.Plan.Steps {
 		verb, _, _ := strings.Cut(step.SQL, " ")
 		privileges := verb == "GRANT" || verb == "REVOKE" || strings.HasPrefix(step.SQL, "ALTER DEFAULT PRIVILEGES ")
@@ -94,7 +94,7 @@ func (s Script) Within() (databases []string) {
 	return slices.Compact(databases)
 }
 
-// Reinspect reads the insides of some databases anew, and takes all else from s.
+// Reinspect reads the contents of some databases again, and takes the rest from s.
 func (s *Snapshot) Reinspect(ctx context.Context, visit Visit, databases []string) (*Snapshot, error) {
 	next := *s
 	next.contents, next.unreadable = maps.Clone(s.contents), maps.Clone(s.unreadable)
@@ -117,7 +117,7 @@ func (s *Snapshot) listDatabases(ctx context.Context, conn *pgx.Conn) error {
 
 func (s *Snapshot) readCluster(ctx context.Context, conn *pgx.Conn, desired Desired, memory Memory) error {
 	encodings := []string{}
-	leavers, leaverOIDs := memory.leavers(desired)
+	removed, removedOIDs := memory.removedRoles(desired)
 	for _, database := range desired.Databases {
 		if database.Encoding != "" {
 			encodings = append(encodings, database.Encoding)
@@ -125,26 +125,26 @@ func (s *Snapshot) readCluster(ctx context.Context, conn *pgx.Conn, desired Desi
 	}
 	for name, role := range desired.Roles {
 		if role.Ensure == Absent {
-			leavers = append(leavers, name)
+			removed = append(removed, name)
 		}
 	}
 	var holdings []holdingRow
-	if err := s.readRoles(ctx, conn, encodings, func(batch *pgx.Batch) { queue(batch, &holdings, "holdings", leavers, leaverOIDs) }); err != nil {
+	if err := s.readRoles(ctx, conn, encodings, func(batch *pgx.Batch) { queue(batch, &holdings, "holdings", removed, removedOIDs) }); err != nil {
 		return err
 	}
 	for _, role := range s.roles {
-		if slices.Contains(leaverOIDs, role.OID) {
-			leavers = append(leavers, role.Name)
+		if slices.Contains(removedOIDs, role.OID) {
+			removed = append(removed, role.Name)
 		}
 	}
-	s.leavers, s.holdings = leavers, holdings
+	s.removedRoles, s.holdings = removed, holdings
 	if err := s.readForbidden(ctx, conn); err != nil {
 		return err
 	}
 	return s.readPasswords(ctx, conn)
 }
 
-// readRoles reads the server, its roles, their memberships and settings, and whatever more must agree with them.
+// readRoles reads the server, roles, memberships and settings. The queries that more adds share their transaction.
 func (s *Snapshot) readRoles(ctx context.Context, conn *pgx.Conn, encodings []string, more func(*pgx.Batch)) error {
 	var (
 		server      []serverRow
@@ -217,7 +217,7 @@ func (s *Snapshot) readDatabases(ctx context.Context, visit Visit, names []strin
 		group.Go(func() error {
 			var found *contents
 			err := visit(ctx, name, func(conn *pgx.Conn) (err error) {
-				found, err = readContents(ctx, conn, s.databases[name], s.interests[name])
+				found, err = readContents(ctx, conn, s.databases[name], s.readScopes[name])
 				return err
 			})
 			mutex.Lock()
@@ -230,5 +230,5 @@ func (s *Snapshot) readDatabases(ctx context.Context, visit Visit, names []strin
 			return nil
 		})
 	}
-	_ = group.Wait() // A database that cannot be read holds up no other.
+	_ = group.Wait() // Errors are in s.unreadable, so that one database does not stop the others.
 }

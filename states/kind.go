@@ -59,12 +59,12 @@ type objectKind interface {
 	// check refuses one object if no valid pillar gives it. Its name and ensure have been checked already.
 	check(*checker, Address, DatabaseObjects)
 	// inspect queues the catalog query, which gives roles as OIDs. nameRoles later replaces those with names.
-	inspect(*reading, *pgx.Batch)
+	inspect(*contentsReader, *pgx.Batch)
 	nameRoles(*contents, RoleNames)
 	// plan adds the steps that create, alter and drop the objects.
-	plan(*planner, *site, DatabaseObjects)
+	plan(*planner, *databaseState, DatabaseObjects)
 	// describe declares the objects that the database has, for import.
-	describe(*describer, *site, *DatabaseObjects)
+	describe(*describer, *databaseState, *DatabaseObjects)
 	// renameRoles follows roles that were renamed by hand. It replaces its map, because the caller shares it.
 	renameRoles(*DatabaseObjects, renaming)
 }

@@ -1,19 +1,19 @@
 package states
 
-// handedOver tells a role that has just become unmanaged. It keeps what the keys that went in the same change gave it.
-func (p *planner) handedOver(name string) bool {
+// becameUnmanaged is true for a role that has just become unmanaged. It keeps what keys deleted in the same change gave it.
+func (p *planner) becameUnmanaged(name string) bool {
 	return p.desired.Roles[name].Ensure == Unmanaged && p.past.Roles[name].Adopted
 }
 
-// keepsPassword tells a role that is handed over with its password. Another cluster's password is never kept.
+// keepsPassword is true for a role that keeps its password on becoming unmanaged. A clone's passwords are never kept.
 func (p *planner) keepsPassword(name string) bool {
-	return p.handedOver(name) && !p.past.Roles[name].Password.Cloned
+	return p.becameUnmanaged(name) && !p.past.Roles[name].Password.Cloned
 }
 
-// gave tells whether a key that is no longer declared left something on a role or database, and keeps it in memory if so.
-func (p *planner) gave(address Address, key string) bool {
+// leftByDeletedKey tells whether a deleted key left something on a role or database. If so, the key stays in memory.
+func (p *planner) leftByDeletedKey(address Address, key string) bool {
 	keys, _ := p.past.keysOf(address)
-	if !keys[key] || address.isRole() && p.handedOver(address.Name) {
+	if !keys[key] || address.isRole() && p.becameUnmanaged(address.Name) {
 		return false
 	}
 	if p.leftKeys[address] == nil {
@@ -23,9 +23,9 @@ func (p *planner) gave(address Address, key string) bool {
 	return true
 }
 
-// planLeftovers takes back what deleted lines gave to the roles themselves: their passwords, and the attributes of those that are not exact.
+// planLeftovers removes what deleted keys gave to roles: passwords, and the attributes of roles that are not fully managed.
 func (p *planner) planLeftovers() {
-	if p.Curb {
+	if p.RevokeOnly {
 		return
 	}
 	for _, name := range sortedKeys(p.past.Roles) {
@@ -39,21 +39,21 @@ func (p *planner) planLeftovers() {
 			p.planEndedPassword(address)
 		}
 		if p.past.Roles[name].Password.Cloned && p.past.Roles[name].Adopted && !declared {
-			p.shutOut(address)
+			p.disableLogin(address)
 		}
-		if !p.governs(name) {
-			p.clearPowers(address, have, func(f flag) bool {
-				return f.declared(want) == nil && p.gave(address, f.keyword) && p.mayTake(address, "set NO"+f.keyword)
+		if !p.fullyManages(name) {
+			p.clearPrivilegedFlags(address, have, func(f flag) bool {
+				return f.declared(want) == nil && p.leftByDeletedKey(address, f.keyword) && p.mayRemove(address, "set NO"+f.keyword)
 			})
 		}
 	}
 }
 
-// clearPowers turns off the chosen ones among the attributes that are rights.
-func (p *planner) clearPowers(address Address, have roleRow, chosen func(flag) bool) {
+// clearPrivilegedFlags turns off the chosen privileged attributes.
+func (p *planner) clearPrivilegedFlags(address Address, have roleRow, chosen func(flag) bool) {
 	var changes []attribute
 	for _, f := range flags() {
-		if f.isPower() && f.of(have) && chosen(f) {
+		if f.isPrivileged() && f.of(have) && chosen(f) {
 			changes = append(changes, attribute{clause: "NO" + f.keyword, hazard: LosesAccess, flag: f, key: f.keyword})
 		}
 	}

@@ -19,9 +19,9 @@ func (p *planner) hasLocaleOptions(address Address, want Database) bool {
 	return false
 }
 
-// localeIsTheSystems tells whether locale also stands for lc_collate and lc_ctype. The
+// usesSystemLocale tells whether locale also stands for lc_collate and lc_ctype. The
 // operating system does not know the names that are only ICU's or the builtin provider's.
-func (d Database) localeIsTheSystems() bool {
+func (d Database) usesSystemLocale() bool {
 	provider := strings.ToLower(d.LocaleProvider)
 	own := provider == "builtin" || provider == "icu" && d.ICULocale == ""
 	return !own || plainLocale(d.Locale) == "c" || strings.Contains(d.Locale, ".")
@@ -31,7 +31,7 @@ func (d Database) localeIsTheSystems() bool {
 func (p *planner) creationOptions(want Database) (sql string) {
 	collate, ctype, locale, provider := want.LCCollate, want.LCCtype, want.Locale, strings.ToLower(want.LocaleProvider)
 	icu, builtin := want.ICULocale, ""
-	if !want.localeIsTheSystems() {
+	if !want.usesSystemLocale() {
 		if locale = ""; provider == "icu" {
 			icu = want.Locale
 		} else {
@@ -60,7 +60,7 @@ func (p *planner) compareLocales(address Address, want Database, have databaseRo
 		}
 	}
 	system := want.Locale
-	if !want.localeIsTheSystems() {
+	if !want.usesSystemLocale() {
 		system = ""
 		compare("locale", have.ProviderLocale, want.Locale, plainICULocale)
 	}

@@ -2,7 +2,7 @@ package states
 
 import "slices"
 
-// planLocks holds in every mode, and for roles that the pillar does not declare too.
+// planLocks applies in every mode, and also to roles that the pillar does not declare.
 func (p *planner) planLocks() {
 	for _, name := range p.locked {
 		have, exists := p.roles[name]
@@ -11,16 +11,16 @@ func (p *planner) planLocks() {
 		case p.isProtected(name):
 			p.warn(p.roleAddress(name), "it is protected, and is not locked")
 		default:
-			p.shutOut(p.roleAddress(name))
-			if !p.governs(name) && (have.Login || slices.Contains(p.Shut, name)) {
+			p.disableLogin(p.roleAddress(name))
+			if !p.fullyManages(name) && (have.Login || slices.Contains(p.Shut, name)) {
 				p.shut = append(p.shut, name)
 			}
 		}
 	}
-	// The pillar says nothing of these, so only the ledger knows that they could log in.
+	// The pillar does not manage these roles, so only the ledger knows that they had LOGIN before the lock.
 	for _, name := range p.Shut {
 		have, exists := p.roles[name]
-		if !exists || have.Login || slices.Contains(p.locked, name) || p.governs(name) {
+		if !exists || have.Login || slices.Contains(p.locked, name) || p.fullyManages(name) {
 			continue
 		}
 		p.shut = append(p.shut, name)
@@ -30,7 +30,7 @@ func (p *planner) planLocks() {
 	}
 }
 
-// leases gives those that can count: a user that has been retired, disabled or dropped keeps none.
+// leases returns the valid leases. A retired, disabled or dropped user has none.
 func (p *planner) leases() []Lease {
 	return slices.DeleteFunc(slices.Clone(p.Orders.Leases), func(l Lease) bool {
 		_, userExists := p.roles[l.User]
@@ -40,7 +40,7 @@ func (p *planner) leases() []Lease {
 	})
 }
 
-// CanLease tells whether both the user and the role are in service.
+// CanLease tells whether both the user and the role can be used: neither is absent, disabled or unknown.
 func (d Desired) CanLease(user, role string) bool {
 	usable := func(name string) bool {
 		role, declared := d.Roles[name]

@@ -7,18 +7,18 @@ import (
 	"strings"
 )
 
-// Turn says whether it is a role's turn to log in for its user. The zero value is that it is.
-type Turn string
+// LoginSlot says whether a role is the one that now logs in for its user. The zero value means that it is.
+type LoginSlot string
 
-// The other turns.
+// The other values of LoginSlot.
 const (
 	// Undecided is for a plan that reads no secret: LOGIN and the password are left alone.
-	Undecided Turn = "undecided"
+	Undecided LoginSlot = "undecided"
 	// Idle cannot log in, under additive mode too.
-	Idle Turn = "idle"
+	Idle LoginSlot = "idle"
 )
 
-// Logins names the two roles that take turns at logging in for a user with overlap.
+// Logins names the two roles that alternate as the login of a user with overlap.
 func Logins(user string) []string { return []string{user + "_a", user + "_b"} }
 
 // AsLogin gives a login for r, whose name is user. It has what PostgreSQL takes from
@@ -28,7 +28,7 @@ func (r Role) AsLogin(user string) Role {
 	if r.Ensure == Absent {
 		return login
 	}
-	login.Turn, login.MemberOf, login.Comment = Undecided, map[string]Membership{user: {}}, r.Comment
+	login.LoginSlot, login.MemberOf, login.Comment = Undecided, map[string]Membership{user: {}}, r.Comment
 	login.Replication, login.ConnectionLimit, login.ValidUntil = r.Replication, r.ConnectionLimit, r.ValidUntil
 	login.Settings, login.SettingsIn = Settings{}, r.SettingsIn
 	if maps.Copy(login.Settings, r.Settings); !setsRole(r.Settings) {
@@ -75,8 +75,8 @@ func (p *planner) assumed(name string) string {
 	return ""
 }
 
-// planLogins comes first. No file names a login, so a role that merely has the name of one is never
-// taken over. One that only Vault names, after overlap was turned off, is not created either.
+// planLogins runs first. It refuses to take over a role that only has the name of a login. It also does not create a login that only
+// Vault names, after overlap was turned off.
 func (p *planner) planLogins() {
 	remembered := p.rememberedRoles()
 	for _, name := range sortedKeys(p.desired.Roles) {
@@ -88,7 +88,7 @@ func (p *planner) planLogins() {
 		_, known := remembered[name]
 		switch {
 		case !p.desired.Roles[want.LoginOf].Overlap:
-			p.problem(want.Address(name), "Vault names it as the login of %q, which on this server it is not", want.LoginOf)
+			p.problem(want.Address(name), "Vault names it as the login of %q, but on this server it is not", want.LoginOf)
 		case exists && !known:
 			p.problem(want.Address(name), "a role of this name exists, and is not a login of %q; rename one of them", want.LoginOf)
 		default:
@@ -100,5 +100,6 @@ func (p *planner) planLogins() {
 	p.locked = withLogins(p.locked, p.userOf)
 }
 
-// closes tells a login that a rotation has finished with. A curb may work from an outdated release, whose idle login is now the live one.
-func (p *planner) closes(want Role) bool { return want.Turn == Idle && !p.Curb }
+// isIdleLogin is true for a login that a rotation has finished with. A revoke-only plan never closes one, because it may use an old
+// release, whose idle login is now the active one.
+func (p *planner) isIdleLogin(want Role) bool { return want.LoginSlot == Idle && !p.RevokeOnly }

@@ -2,8 +2,7 @@ package states
 
 import "slices"
 
-// Managed is a resource that the pillar declares or did declare. Remembering it
-// is how a removed line comes to revoke something.
+// Managed is a resource that the pillar declares or once declared. The ledger keeps it, so that a plan notices its removal.
 type Managed struct {
 	Address  Address
 	Standing Standing
@@ -11,7 +10,7 @@ type Managed struct {
 	OID uint32
 }
 
-// Standing is what has been made of a managed resource. Its values are stored in the ledger.
+// Standing is the status of a managed resource. Its values are stored in the ledger.
 type Standing string
 
 const (
@@ -23,8 +22,8 @@ const (
 	standingRetired Standing = "retired"
 )
 
-// leavers lists what is remembered and no longer declared, but for roles that are gone or out of reach.
-func (p *planner) leavers() []Managed {
+// removed lists the remembered resources that are no longer declared, except roles that are gone or protected.
+func (p *planner) removed() []Managed {
 	declared := p.desired.resources()
 	return slices.DeleteFunc(slices.Clone(p.past.Managed), func(m Managed) bool {
 		if !m.Address.isRole() {
@@ -49,7 +48,7 @@ func (p *planner) managed() []Managed {
 		_, roleExists := p.roles[address.Name]
 		switch {
 		case ensure == Unmanaged, ensure == Absent && (!address.isRole() || !roleExists):
-		case address.isRole() && p.desired.Roles[address.Name].LoginOf != "" && p.desired.Roles[address.Name].Turn == Idle:
+		case address.isRole() && p.desired.Roles[address.Name].LoginOf != "" && p.desired.Roles[address.Name].LoginSlot == Idle:
 			managed = append(managed, Managed{Address: address, Standing: standingDisabled})
 		case ensure == Present:
 			managed = append(managed, Managed{Address: address, Standing: standingDeclared})
@@ -64,7 +63,7 @@ func (p *planner) managed() []Managed {
 			managed = append(managed, Managed{Address: address, Standing: standingAbsent})
 		}
 	}
-	for _, m := range p.leavers() {
+	for _, m := range p.removed() {
 		switch {
 		case p.Mode == Additive && m.Standing != standingRetired && (m.Address.isRole() || m.Address.Type == TypeGrant):
 			managed = append(managed, Managed{Address: m.Address, Standing: standingLeft})
@@ -99,7 +98,7 @@ func (p *planner) changes(steps []Step) []Change {
 		}
 		changes = append(changes, Change{address, action})
 	}
-	for _, m := range p.leavers() {
+	for _, m := range p.removed() {
 		action := NoOp
 		switch {
 		case m.Standing == standingRetired && !touched[m.Address]:
@@ -113,7 +112,7 @@ func (p *planner) changes(steps []Step) []Change {
 		changes = append(changes, Change{m.Address, action})
 		delete(touched, m.Address)
 	}
-	// What is left of earlier lines is taken back in the name of resources that the ledger no longer lists.
+	// What is left of deleted declarations is revoked in the name of resources that the ledger no longer lists.
 	for address := range touched {
 		if _, listed := declared[address]; !listed && p.isRemembered(address) {
 			changes = append(changes, Change{address, Update})

@@ -43,15 +43,15 @@ func (r membershipRow) link() link[edge] {
 	return link[edge]{edge{r.Group, r.Grantor}, edge{r.Group, r.Member}}
 }
 
-// tie is all that is known of one role's membership in another.
-type tie struct {
+// membershipState is all that is known of one role's membership in another.
+type membershipState struct {
 	edge
 	address Address
 	rows    []membershipRow
 	// declared holds the declarations that have not expired.
 	declared        []Membership
 	expired, leased bool
-	// ended holds the remembered lines that no longer stand.
+	// ended holds the remembered declarations that have left the pillar.
 	ended []pastMembership
 
 	// stays and options are the outcome.
@@ -59,7 +59,7 @@ type tie struct {
 	options optionSet
 }
 
-func (t *tie) held() (held optionSet) {
+func (t *membershipState) held() (held optionSet) {
 	for _, row := range t.rows {
 		held |= row.options()
 	}
@@ -69,14 +69,14 @@ func (t *tie) held() (held optionSet) {
 func (p *planner) expired(instant time.Time) bool { return expired(instant, p.Now) }
 
 func (p *planner) planMemberships() {
-	ties := p.ties()
-	edges := slices.SortedFunc(maps.Keys(ties), func(a, b edge) int {
+	memberships := p.membershipStates()
+	edges := slices.SortedFunc(maps.Keys(memberships), func(a, b edge) int {
 		return cmp.Or(cmp.Compare(a.member, b.member), cmp.Compare(a.group, b.group))
 	})
 	for _, e := range edges {
-		p.decide(ties[e])
-		p.rememberEnded(ties[e])
-		p.departed[e] = !ties[e].stays
+		p.decideMembership(memberships[e])
+		p.rememberEnded(memberships[e])
+		p.departed[e] = !memberships[e].stays
 	}
 	var links []link[edge]
 	for _, row := range p.memberships {
@@ -86,7 +86,7 @@ func (p *planner) planMemberships() {
 	}
 	var revocations []revocation
 	for _, e := range edges {
-		revocations = append(revocations, p.planTie(ties, ties[e])...)
+		revocations = append(revocations, p.planMembership(memberships, memberships[e])...)
 	}
 	order := newChains(links)
 	slices.SortStableFunc(revocations, func(a, b revocation) int { return cmp.Compare(order.rank(a.row.link()), order.rank(b.row.link())) })
@@ -95,13 +95,13 @@ func (p *planner) planMemberships() {
 	}
 }
 
-func (p *planner) ties() map[edge]*tie {
-	ties := map[edge]*tie{}
-	at := func(e edge) *tie {
-		if ties[e] == nil {
-			ties[e] = &tie{edge: e}
+func (p *planner) membershipStates() map[edge]*membershipState {
+	memberships := map[edge]*membershipState{}
+	at := func(e edge) *membershipState {
+		if memberships[e] == nil {
+			memberships[e] = &membershipState{edge: e}
 		}
-		return ties[e]
+		return memberships[e]
 	}
 	declare := func(address Address, e edge, m Membership) {
 		if !p.needsRole(address, e.group) || !p.needsRole(address, e.member) {
@@ -118,33 +118,33 @@ func (p *planner) ties() map[edge]*tie {
 		t := at(edge{row.Group, row.Member})
 		t.rows = append(t.rows, row)
 	}
-	p.nextMemberships = p.desired.membershipLines()
-	standing := map[edge][]Membership{}
+	p.nextMemberships = p.desired.declaredMemberships()
+	current := map[edge][]Membership{}
 	for _, m := range p.nextMemberships {
 		e := edge{m.Group, m.Member}
-		standing[e] = append(standing[e], m.Membership)
+		current[e] = append(current[e], m.Membership)
 		declare(p.roleAddress(m.By), e, m.Membership)
-		if ties[e] != nil && len(ties[e].declared) > 0 {
+		if memberships[e] != nil && len(memberships[e].declared) > 0 {
 			p.membersOf[m.Group] = append(p.membersOf[m.Group], m.Member)
 		}
 	}
 	for _, m := range p.past.Memberships {
 		e := edge{m.Group, m.Member}
-		if t := ties[e]; t != nil && !slices.ContainsFunc(standing[e], m.same) && !p.handedOver(m.By) {
+		if t := memberships[e]; t != nil && !slices.ContainsFunc(current[e], m.same) && !p.becameUnmanaged(m.By) {
 			t.ended, t.expired = append(t.ended, m), t.expired || p.expired(m.Expires) && len(t.declared) == 0
 		}
 	}
 	for _, lease := range p.leases() {
 		declare(p.roleAddress(lease.User), edge{lease.Role, lease.User}, Membership{Expires: lease.Expires})
-		if t := ties[edge{lease.Role, lease.User}]; t != nil && !p.expired(lease.Expires) {
+		if t := memberships[edge{lease.Role, lease.User}]; t != nil && !p.expired(lease.Expires) {
 			t.leased = true
 		}
 	}
-	return ties
+	return memberships
 }
 
-// membershipLines lists the lines that declare one, in a fixed order.
-func (d Desired) membershipLines() (all []pastMembership) {
+// declaredMemberships lists every declaration of a membership, in a fixed order.
+func (d Desired) declaredMemberships() (all []pastMembership) {
 	for _, name := range sortedKeys(d.Roles) {
 		if role := d.Roles[name]; role.Ensure != Absent {
 			for _, group := range sortedKeys(role.MemberOf) {
@@ -158,21 +158,21 @@ func (d Desired) membershipLines() (all []pastMembership) {
 	return all
 }
 
-// fromCreation tells the row that a CREATEROLE role gets on each role that it creates.
+// fromCreation tells whether this is the row that a CREATEROLE role gets on each role that it creates.
 func (p *planner) fromCreation(row membershipRow) bool {
 	return row.Grantor == p.server.Bootstrap && row.options() == withAdmin && !p.dropped[p.roleAddress(row.Member)]
 }
 
 // isClosed tells whether a group may have only the members that the pillar declares. A retired one has none.
-func (p *planner) isClosed(t *tie) bool {
+func (p *planner) isClosed(t *membershipState) bool {
 	_, retired := p.retired[t.group]
 	return (retired || p.desired.Roles[t.group].Exclusive) && !p.isProtected(t.member) && !PredefinedRole(t.member)
 }
 
-func (p *planner) decide(t *tie) {
-	exact := p.governs(t.member) || p.isClosed(t)
+func (p *planner) decideMembership(t *membershipState) {
+	exact := p.fullyManages(t.member) || p.isClosed(t)
 	if t.address == (Address{}) {
-		if t.address = p.roleAddress(t.group); p.governs(t.member) {
+		if t.address = p.roleAddress(t.group); p.fullyManages(t.member) {
 			t.address = p.roleAddress(t.member)
 		}
 	}
@@ -186,11 +186,11 @@ func (p *planner) decide(t *tie) {
 		t.stays, t.options = len(t.rows) > 0, held
 		return
 	}
-	ends, endedOptions := p.ending(t)
+	ends, endedOptions := p.leftOfEnded(t)
 	if !exact && t.stays && !t.expired {
 		t.options |= held &^ endedOptions
 	} else if !exact && t.stays {
-		t.options |= held & p.standingOptions(t)
+		t.options |= held & p.currentOptions(t)
 	}
 	for _, row := range t.rows {
 		surplus := !t.stays || row.options()&^t.options != 0
@@ -198,39 +198,39 @@ func (p *planner) decide(t *tie) {
 		case p.dropped[p.roleAddress(t.group)]:
 			t.stays, t.options = true, held // DROP ROLE ends these.
 		case p.fromCreation(row), !surplus, t.expired && len(t.declared) == 0:
-		case !exact && !t.expired && !ends, !t.expired && !p.mayTake(t.address, "narrow or end the membership of "+t.member+" in "+t.group):
+		case !exact && !t.expired && !ends, !t.expired && !p.mayRemove(t.address, "narrow or end the membership of "+t.member+" in "+t.group):
 			t.stays, t.options = true, t.options|row.options()
 		}
 	}
 }
 
-// standingOptions are those that the declarations would give a new membership.
-func (p *planner) standingOptions(t *tie) (options optionSet) {
+// currentOptions are those that the declarations would give a new membership.
+func (p *planner) currentOptions(t *membershipState) (options optionSet) {
 	for _, m := range t.declared {
 		options |= p.declaredOptions(t, m, true)
 	}
 	return options
 }
 
-// ending tells whether something is left of lines that no longer stand: the membership itself, or these options.
-func (p *planner) ending(t *tie) (ends bool, options optionSet) {
+// leftOfEnded tells what remains of deleted declarations: the membership itself, or these options.
+func (p *planner) leftOfEnded(t *membershipState) (ends bool, options optionSet) {
 	for _, m := range t.ended {
-		options |= p.declaredOptions(t, m.Membership, true) &^ p.standingOptions(t)
+		options |= p.declaredOptions(t, m.Membership, true) &^ p.currentOptions(t)
 	}
 	return len(t.ended) > 0 && slices.ContainsFunc(t.rows, func(row membershipRow) bool {
 		return !p.fromCreation(row) && (len(t.declared) == 0 || row.options()&options != 0)
 	}), options
 }
 
-// rememberEnded keeps the lines until nothing is left of them.
-func (p *planner) rememberEnded(t *tie) {
-	if ends, _ := p.ending(t); !ends {
+// rememberEnded remembers deleted declarations until all that they gave is revoked.
+func (p *planner) rememberEnded(t *membershipState) {
+	if ends, _ := p.leftOfEnded(t); !ends {
 		return
 	}
 	p.holdsLeftovers[t.member], p.holdsLeftovers[t.group] = true, true
 	for _, m := range t.ended {
 		if !m.Ending {
-			p.losers[t.member] = true
+			p.losingAccess[t.member] = true
 		}
 		m.Ending = m.Ending || p.Mode != Additive
 		p.nextMemberships = append(p.nextMemberships, m)
@@ -238,19 +238,19 @@ func (p *planner) rememberEnded(t *tie) {
 }
 
 // noteLoss is for a membership that is ended or narrowed.
-func (p *planner) noteLoss(t *tie) {
+func (p *planner) noteLoss(t *membershipState) {
 	_, retired := p.retired[t.group]
 	switch was := p.past.Roles[t.group]; {
 	case t.expired, retired, len(t.ended) > 0:
-	case p.governs(t.member):
-		p.take(p.roleAddress(t.member), "", "its membership in "+t.group)
+	case p.fullyManages(t.member):
+		p.noteTakeover(p.roleAddress(t.member), "", "its membership in "+t.group)
 	case !was.declares(keyExclusive) && (was.Terms != "" || !was.Adopted):
 		p.takeovers[Takeover{Address: p.roleAddress(t.group), What: "its member " + t.member}] = true
-		p.losers[t.member] = true
+		p.losingAccess[t.member] = true
 	}
 }
 
-func (p *planner) declaredOptions(t *tie, m Membership, defaults bool) optionSet {
+func (p *planner) declaredOptions(t *membershipState, m Membership, defaults bool) optionSet {
 	if p.server.Version < pg16 {
 		return optionsOf(m.Admin, false, false)
 	}
@@ -258,7 +258,7 @@ func (p *planner) declaredOptions(t *tie, m Membership, defaults bool) optionSet
 }
 
 // hasOptions tells whether the server can do what the declaration asks.
-func (p *planner) hasOptions(t *tie, m Membership) bool {
+func (p *planner) hasOptions(t *membershipState, m Membership) bool {
 	if inherits := p.inherits(t.member); p.server.Version >= pg16 || orDefault(m.Set, true) && orDefault(m.Inherit, inherits) == inherits {
 		return true
 	}
@@ -267,11 +267,11 @@ func (p *planner) hasOptions(t *tie, m Membership) bool {
 }
 
 // keepsAdmin tells whether the rows that grantor made can stay.
-func (p *planner) keepsAdmin(ties map[edge]*tie, group, grantor string) bool {
+func (p *planner) keepsAdmin(memberships map[edge]*membershipState, group, grantor string) bool {
 	if p.dropped[p.roleAddress(grantor)] {
 		return false
 	}
-	t := ties[edge{group, grantor}]
+	t := memberships[edge{group, grantor}]
 	return t == nil || grantor == p.server.Bootstrap || t.options&withAdmin != 0 || slices.ContainsFunc(t.rows, p.fromCreation) ||
 		!slices.ContainsFunc(t.rows, func(r membershipRow) bool { return r.Admin })
 }
@@ -281,7 +281,7 @@ type revocation struct {
 	row  membershipRow
 }
 
-func (p *planner) planTie(ties map[edge]*tie, t *tie) (revocations []revocation) {
+func (p *planner) planMembership(memberships map[edge]*membershipState, t *membershipState) (revocations []revocation) {
 	var (
 		kept   optionSet
 		remain bool
@@ -290,11 +290,11 @@ func (p *planner) planTie(ties map[edge]*tie, t *tie) (revocations []revocation)
 		surplus := row.options() &^ t.options
 		switch {
 		case p.fromCreation(row):
-			if !t.stays && p.governs(t.member) {
+			if !t.stays && p.fullyManages(t.member) {
 				p.warn(t.address, "its ADMIN membership in %q, which came with creating that role, is left alone", t.group)
 			}
 			kept, remain = kept|withAdmin, true
-		case !t.stays || !p.keepsAdmin(ties, t.group, row.Grantor):
+		case !t.stays || !p.keepsAdmin(memberships, t.group, row.Grantor):
 			revocations = append(revocations, revocation{p.revokeRow(t, row, ""), row})
 		default:
 			for _, keyword := range surplus.keywords() {
@@ -304,7 +304,7 @@ func (p *planner) planTie(ties map[edge]*tie, t *tie) (revocations []revocation)
 		}
 	}
 	missing := t.stays && (!remain || t.options&^kept != 0)
-	if !missing && len(revocations) == 0 || p.holdsBackTie(t) || !p.mayAdminister(t.address, t.group) {
+	if !missing && len(revocations) == 0 || p.isMembershipHeld(t) || !p.mayAdminister(t.address, t.group) {
 		return nil
 	}
 	if slices.ContainsFunc(revocations, func(r revocation) bool { return r.row.Grantor != "" && !p.mayActAs(t.address, r.row.Grantor) }) {
@@ -319,7 +319,7 @@ func (p *planner) planTie(ties map[edge]*tie, t *tie) (revocations []revocation)
 	return revocations
 }
 
-func (p *planner) revokeRow(t *tie, row membershipRow, option string) Step {
+func (p *planner) revokeRow(t *membershipState, row membershipRow, option string) Step {
 	sql, summary := quote(t.group)+" FROM "+quoteRole(t.member), t.summary()
 	if option != "" {
 		sql, summary = option+" OPTION FOR "+sql, option+" option as "+summary
@@ -337,14 +337,14 @@ func (p *planner) revokeRow(t *tie, row membershipRow, option string) Step {
 	return step
 }
 
-func (t *tie) summary() string {
+func (t *membershipState) summary() string {
 	if t.address.Name == t.member {
 		return "member of " + t.group
 	}
 	return "member " + t.member + " of " + t.group
 }
 
-func (p *planner) grantMembership(t *tie, missing optionSet) {
+func (p *planner) grantMembership(t *membershipState, missing optionSet) {
 	when := joining
 	if len(t.rows) == 0 {
 		for above := range p.reach(t.group, p.departed) {
@@ -375,7 +375,7 @@ func (p *planner) grantMembership(t *tie, missing optionSet) {
 }
 
 // optionsClause spells out the options wherever a plain GRANT would not give exactly them.
-func (p *planner) optionsClause(t *tie, missing optionSet) string {
+func (p *planner) optionsClause(t *membershipState, missing optionSet) string {
 	if p.server.Version < pg16 {
 		if missing&withAdmin != 0 {
 			return " WITH ADMIN OPTION"
@@ -417,7 +417,7 @@ func (p *planner) reaches() map[string]Reach {
 		}
 		roles, reach := sortedKeys(p.reach(name, p.departed)), Reach{Attributes: []string{}}
 		for _, f := range flags() {
-			if f.isPower() && slices.ContainsFunc(roles, func(role string) bool { return f.of(p.roles[role]) }) {
+			if f.isPrivileged() && slices.ContainsFunc(roles, func(role string) bool { return f.of(p.roles[role]) }) {
 				reach.Attributes = append(reach.Attributes, f.keyword)
 			}
 		}

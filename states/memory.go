@@ -8,9 +8,9 @@ import (
 	"time"
 )
 
-// Memory is what the ledger keeps from one apply to the next. The catalog does not say who asked for
-// a privilege, so only this can tell what a deleted line gave from what somebody granted by hand.
-// A line stays in it until a plan finds nothing left of it. Its JSON is stored.
+// Memory is what the ledger keeps from one apply to the next. The catalog does not say who asked for a privilege, so only this can
+// tell what a deleted declaration gave from what somebody granted by hand. A declaration stays in it until all that it gave is
+// revoked. Its JSON is stored.
 type Memory struct {
 	Managed []Managed `json:"-"`
 	// System identifies the cluster in which the OIDs were seen. It is empty in a ledger of format 2, which kept only Managed.
@@ -23,7 +23,7 @@ type Memory struct {
 	Passwords   *PasswordHistory        `json:"passwords,omitempty"`
 }
 
-// pastKeys are the keys declared for something that is not held exactly to the pillar. A key is true if deleting it undoes something.
+// pastKeys are the declared keys of something that is not fully managed. A key is true if deleting it undoes something.
 type pastKeys map[string]bool
 
 type pastRole struct {
@@ -41,15 +41,15 @@ type pastRole struct {
 	Retired  time.Time    `json:"retired,omitzero"`
 }
 
-// pastPassword says which password goes when no line declares one.
+// pastPassword says which password is removed when the pillar declares none.
 type pastPassword struct {
-	// Salts are those of the verifiers that a line gave. A password that is set by hand gets another.
+	// Salts are those of the verifiers that pgpillar set. A password that is set by hand gets another.
 	Salts []string `json:"salts,omitempty"`
 	// Any takes whatever password the role has.
 	Any bool `json:"any,omitempty"`
 	// Cloned does so under additive mode too, since the password is another cluster's.
 	Cloned bool `json:"cloned,omitempty"`
-	// Inherited is one that pgpillar set under format 2, when deleting its line left it. It goes with its user.
+	// Inherited is one that pgpillar set under format 2, where deleting the key kept it. It is removed when its user retires.
 	Inherited bool `json:"inherited,omitempty"`
 }
 
@@ -74,7 +74,7 @@ type pastDatabase struct {
 	Closed bool `json:"closed,omitempty"`
 	// Schemas has the OIDs of the declared ones.
 	Schemas map[string]uint32 `json:"schemas,omitempty"`
-	// Public says whether PUBLIC had each built-in right before a line came to speak of it.
+	// Public says whether PUBLIC had each built-in right before a grant named it.
 	Public map[string]bool `json:"public,omitempty"`
 	// Excepted has, for each name in an `except`, the sorted OIDs of what it has left out.
 	Excepted map[string][]uint32 `json:"excepted,omitempty"`
@@ -85,9 +85,9 @@ type pastGrant struct {
 	Grant
 	// Reach finds objects that are renamed or moved. It is kept for exact recipients too, since the next release may end that.
 	Reach grantReach `json:"reach,omitzero"`
-	// Was is the database that the line names, where that was renamed and another has taken its place. The line gives nothing more here.
+	// Was is the database that the grant names, if that was renamed and replaced. The grant gives nothing more here.
 	Was string `json:"was,omitempty"`
-	// Ending is true once the line's end has passed the brake.
+	// Ending is true once the grant's removal has passed the brake.
 	Ending bool `json:"ending,omitempty"`
 }
 
@@ -102,13 +102,13 @@ type grantReach struct {
 type pastMembership struct {
 	Group  string `json:"group"`
 	Member string `json:"member"`
-	// By is the role under which the line stood.
+	// By is the role under which the membership was declared.
 	By string `json:"by"`
 	Membership
 	Ending bool `json:"ending,omitempty"`
 }
 
-// isFrom tells whether the line still stands as it did, though it may have been handed over.
+// isFrom tells whether the grant is still declared in the same way, apart from ensure.
 func (g pastGrant) isFrom(desired Desired) bool {
 	now, declared := desired.Grants[g.Name]
 	g.Database = cmp.Or(g.Was, g.Database)
@@ -126,8 +126,8 @@ func (m Membership) same(other Membership) bool {
 	return m.Admin == other.Admin && m.Expires.Equal(other.Expires) && reflect.DeepEqual(m.Inherit, other.Inherit) && reflect.DeepEqual(m.Set, other.Set)
 }
 
-// leavers names the managed roles that are no longer declared. Their OIDs find those that were renamed too.
-func (m Memory) leavers(desired Desired) (names []string, oids []uint32) {
+// removedRoles names the managed roles that are no longer declared. Their OIDs find those that were renamed too.
+func (m Memory) removedRoles(desired Desired) (names []string, oids []uint32) {
 	names, oids = []string{}, []uint32{}
 	for _, managed := range m.Managed {
 		if _, declared := desired.Roles[managed.Address.Name]; managed.Address.isRole() && !declared {
@@ -156,7 +156,8 @@ func (m Memory) renamedDatabases(databases map[string]databaseRow) map[string]st
 	return renamed
 }
 
-// withDisplaced remembers a database's grants also in the earlier one of its name, which was renamed to make way. They end there with their lines.
+// withDisplaced also remembers a database's grants in the old database, if that was renamed and replaced. They are revoked there when
+// they leave the pillar.
 func (m Memory) withDisplaced(databases map[string]databaseRow, recreated []Address) Memory {
 	names := namesByOID(databases)
 	for _, g := range m.Grants {
@@ -202,8 +203,8 @@ func (m Memory) Cloned() Memory {
 	return m
 }
 
-// WithoutLines leaves out the grants and memberships, so that nothing is taken away on their account.
-func (m Memory) WithoutLines() Memory {
+// WithoutAccess leaves out the grants and memberships, so that a plan revokes nothing because of them.
+func (m Memory) WithoutAccess() Memory {
 	m.Grants, m.Memberships = nil, nil
 	return m
 }

@@ -10,13 +10,13 @@ import (
 
 // scope is the objects among which a declared grant's names are looked for.
 type scope struct {
-	*site
+	*databaseState
 	rule   *rule
 	groups []objectGroup
 }
 
-func (s *site) scopeOf(r *rule, groupsIn map[string][]objectGroup) scope {
-	in := scope{site: s, rule: r}
+func (s *databaseState) scopeOf(r *rule, groupsIn map[string][]objectGroup) scope {
+	in := scope{databaseState: s, rule: r}
 	for _, schema := range sortedKeys(r.schemas) {
 		for _, group := range groupsIn[schema] {
 			if r.names(group.Class) {
@@ -34,14 +34,14 @@ func (in scope) has(matches func(objectGroup, objectRow) bool) bool {
 }
 
 // checkNames reports the names in a database's grants that match nothing.
-func (p *planner) checkNames(s *site, rules []*rule) {
+func (p *planner) checkNames(s *databaseState, rules []*rule) {
 	groupsIn := map[string][]objectGroup{}
 	for _, group := range s.groups {
 		groupsIn[group.Schema] = append(groupsIn[group.Schema], group)
 	}
 	exceptions := newExceptions(s)
 	for _, r := range rules {
-		if r.ended() || r.serials || r.unconfined {
+		if r.ended() || r.serials || r.bypassesRLS {
 			continue
 		}
 		for _, glob := range r.Schemas {
@@ -59,7 +59,7 @@ func (p *planner) checkNames(s *site, rules []*rule) {
 }
 
 // suggestSchema is the end of a sentence about a name that matches none.
-func (s *site) suggestSchema(typed string) string {
+func (s *databaseState) suggestSchema(typed string) string {
 	for _, name := range sortedKeys(s.schemas) {
 		if !isGlob(typed) && levenshtein.ComputeDistance(strings.ToLower(typed), strings.ToLower(name)) <= max(1, len(typed)/4) {
 			return "; did you mean " + quote(name) + "?"
@@ -104,7 +104,7 @@ func (p *planner) checkExceptions(in scope) {
 			p.warn(r.address, "%q in `except` matches nothing yet; once its schemas hold anything, that name must be among it", pattern.text)
 		default:
 			r.frozen = true
-			p.problem(r.address, "%q in `except` matches nothing, so the grant gives nothing new; did you mean %q? If the object is gone for good, remove the name",
+			p.problem(r.address, "%q in `except` matches nothing, so the grant gives nothing new; did you mean %q? If the object no longer exists, remove the name",
 				pattern.text, in.nearest(bare))
 		}
 	}
@@ -131,7 +131,7 @@ func (in scope) isEmpty(schema string) bool {
 }
 
 // nearest is a name that is spelt much alike. Failing that it is one that the recipients have nothing on, as after a rename.
-func (in scope) nearest(to patternReading) string {
+func (in scope) nearest(to patternVariant) string {
 	type candidate struct {
 		name           string
 		rank, distance int

@@ -13,17 +13,17 @@ const (
 	maxBatchWrites = 5000
 )
 
-// cohort is objects of one schema and class that take the same statements.
-type cohort struct {
+// objectBatch is objects of one schema and class that take the same statements.
+type objectBatch struct {
 	clauses []clause
 	objects []objectRow
 }
 
 // planObjects takes the groups of one schema and class, and the rules that name both.
-func (p *planner) planObjects(s *site, schema schemaRow, groups []objectGroup, rules []*rule) {
-	cohorts := p.cohorts(s, groups, rules)
+func (p *planner) planObjects(s *databaseState, schema schemaRow, groups []objectGroup, rules []*rule) {
+	batches := p.batchObjects(s, groups, rules)
 	totals := map[string]int{}
-	for _, c := range cohorts {
+	for _, c := range batches {
 		for _, clause := range c.clauses {
 			if !p.may(clause.address, schema.MayUse, "USAGE on schema %q in database %q", schema.Name, s.Name) {
 				return
@@ -31,11 +31,11 @@ func (p *planner) planObjects(s *site, schema schemaRow, groups []objectGroup, r
 			totals[clause.identity()] += len(c.objects)
 		}
 	}
-	for _, c := range cohorts {
+	for _, c := range batches {
 		slices.SortFunc(c.objects, compareObjects)
 		size := max(1, min(maxBatchObjects, maxBatchWrites/len(c.clauses)))
 		for objects := range slices.Chunk(c.objects, size) {
-			p.queue(granting, Solitary, p.objectStatements(s, schema, groups[0].Class, cohort{c.clauses, objects}, totals)...)
+			p.queue(granting, OwnTransaction, p.objectStatements(s, schema, groups[0].Class, objectBatch{c.clauses, objects}, totals)...)
 		}
 	}
 }
@@ -45,27 +45,27 @@ func (c clause) identity() string {
 	return fmt.Sprintf("%d %q %t %q %q %q", c.verb, c.grantor, c.neutral, c.address, c.privileges, c.grantees)
 }
 
-// cohortSet gathers objects by the work that they need.
-type cohortSet struct {
-	byWork map[string]*cohort
-	all    []*cohort
+// objectBatches gathers objects by the work that they need.
+type objectBatches struct {
+	byWork map[string]*objectBatch
+	all    []*objectBatch
 }
 
-// of is nil for no work. A table that is locked now is kept apart, so that it holds up none that is not.
-func (set *cohortSet) of(work []clause, busy bool) *cohort {
+// of returns nil if there is no work. A locked table gets a separate batch, so that it does not delay the others.
+func (set *objectBatches) of(work []clause, busy bool) *objectBatch {
 	if len(work) == 0 {
 		return nil
 	}
 	key := fmt.Sprint(busy, joinEach(work, clause.identity))
 	if set.byWork[key] == nil {
-		set.byWork[key] = &cohort{clauses: work}
+		set.byWork[key] = &objectBatch{clauses: work}
 		set.all = append(set.all, set.byWork[key])
 	}
 	return set.byWork[key]
 }
 
-func (p *planner) cohorts(s *site, groups []objectGroup, rules []*rule) []*cohort {
-	set, covers := cohortSet{byWork: map[string]*cohort{}}, make([]cover, len(rules))
+func (p *planner) batchObjects(s *databaseState, groups []objectGroup, rules []*rule) []*objectBatch {
+	set, covers := objectBatches{byWork: map[string]*objectBatch{}}, make([]cover, len(rules))
 	onPublic := len(s.public.before) > 0 || slices.ContainsFunc(rules, func(r *rule) bool { return slices.Contains(r.To, Public) })
 	for _, group := range groups {
 		var defaults []defaultRow
@@ -73,7 +73,7 @@ func (p *planner) cohorts(s *site, groups []objectGroup, rules []*rule) []*cohor
 			defaults = s.defaultsOf(group)
 		}
 		// Within a group, objects that the rules cover alike need the same work.
-		byCover, fresh := map[string]*cohort{}, true
+		byCover, fresh := map[string]*objectBatch{}, true
 		for _, object := range group.Objects {
 			fresh = s.coversOf(covers, rules, group, object, fresh)
 			busy := s.busy[relation{group.Schema, object.Name}]
@@ -94,9 +94,9 @@ func (p *planner) cohorts(s *site, groups []objectGroup, rules []*rule) []*cohor
 	return set.all
 }
 
-// coversOf fills in how each rule bears on the object. Unless all must be asked, those of the last object
-// still hold for the uniform rules. It tells whether all must be asked for the next.
-func (s *site) coversOf(covers []cover, rules []*rule, group objectGroup, object objectRow, all bool) bool {
+// coversOf fills in how each rule covers the object. If all is false, it reuses the last object's answers for uniform rules. It
+// returns the value of all for the next object.
+func (s *databaseState) coversOf(covers []cover, rules []*rule, group objectGroup, object objectRow, all bool) bool {
 	part := len(s.ancestors(group, object)) > 0
 	for i, r := range rules {
 		if all || part || !r.uniform() {
@@ -107,14 +107,14 @@ func (s *site) coversOf(covers []cover, rules []*rule, group objectGroup, object
 	return part
 }
 
-func (p *planner) diffObject(s *site, rules []*rule, covers []cover, at located, defaults []defaultRow) []clause {
+func (p *planner) diffObject(s *databaseState, rules []*rule, covers []cover, at located, defaults []defaultRow) []clause {
 	group, object := *at.group, at.object
 	columns, list := s.columnsOf(group, object), slices.Clone(group.ACL)
 	for _, column := range columns {
 		list = append(list, column.ACL.onColumn(column.Name)...)
 	}
 	var whole []*rule
-	w := newWishes()
+	w := newDesiredACL()
 	for i, r := range rules {
 		if covers[i] == extensions {
 			whole = append(whole, r)
@@ -126,13 +126,13 @@ func (p *planner) diffObject(s *site, rules []*rule, covers []cover, at located,
 		w.addExtensions(whole, group, columns, s.scripted[object.OID], givenByDefault(defaults, object))
 	}
 	if len(w.onPublic)+len(w.ended)+len(s.public.before) > 0 {
-		s.public.settle(&w, group.Class, object.OID, s.builtInOn(group, object), list)
+		s.public.adjust(&w, group.Class, object.OID, s.builtInOn(group, object), list)
 	}
-	owner := p.heir(group.Owner)
+	owner := p.ownerAfterReassign(group.Owner)
 	return p.diff(s, group.Class, owner, list.transferred(group.Owner, owner), w)
 }
 
-func (p *planner) objectStatements(s *site, schema schemaRow, class Class, c cohort, totals map[string]int) (statements []Statement) {
+func (p *planner) objectStatements(s *databaseState, schema schemaRow, class Class, c objectBatch, totals map[string]int) (statements []Statement) {
 	singular, place := strings.TrimSuffix(string(class), "s"), s.Name+"."+schema.Name
 	arguments := func(o objectRow) string {
 		if class == ClassRoutines {
@@ -163,8 +163,8 @@ func (p *planner) objectStatements(s *site, schema schemaRow, class Class, c coh
 // refuses three kinds. Under EXPLAIN no view is expanded, which fails for a circular one.
 func lockRelations(names string) string { return "EXPLAIN SELECT FROM " + names }
 
-// lendUsage lets grantors name the objects that they must revoke on. No other session ever sees the loan.
-func lendUsage(s *site, schema schemaRow, clauses []clause, statements []Statement) []Statement {
+// lendUsage gives grantors the USAGE that they need to revoke in a schema, and removes it in the same transaction.
+func lendUsage(s *databaseState, schema schemaRow, clauses []clause, statements []Statement) []Statement {
 	held := schema.ACL.rights()
 	mayUse := func(role string) bool {
 		_, holds := held[right{grantee: role, privilege: "USAGE"}]

@@ -30,13 +30,13 @@ func (p *planner) planPassword(address Address, want *Password) {
 	case right || !p.mayAlterRole(address):
 	case !want.None:
 		p.setPassword(address, *want)
-	case p.closes(p.desired.Roles[address.Name]) || p.mayTake(address, "remove its password"):
-		p.take(address, keyPassword, "its password")
+	case p.isIdleLogin(p.desired.Roles[address.Name]) || p.mayRemove(address, "remove its password"):
+		p.noteTakeover(address, keyPassword, "its password")
 		p.removePassword(address)
 	}
 }
 
-// noteUndecided is for a role whose turn only its secret can tell. That may take its LOGIN and its password.
+// noteUndecided handles a role whose slot is known only from its secret. The apply may remove its LOGIN and its password.
 func (p *planner) noteUndecided(address Address, have roleRow) {
 	if p.isUnknown(address, keyPassword) && (have.Login || p.mayHavePassword(address)) {
 		p.takeovers[Takeover{Address: address, What: "its password", Unsure: true}] = true
@@ -56,7 +56,7 @@ func (p *planner) setPassword(address Address, want Password) {
 		effect = Alters
 	}
 	if p.mayHavePassword(address) {
-		p.take(address, keyPassword, "its password")
+		p.noteTakeover(address, keyPassword, "its password")
 	}
 	alter := "ALTER ROLE " + quote(address.Name) + " PASSWORD "
 	statement := newStep(address, effect, "password", alter+literal(secret.Mask)).statement(alter + literal(want.Verifier.Reveal()))
@@ -65,7 +65,7 @@ func (p *planner) setPassword(address Address, want Password) {
 }
 
 func (p *planner) removePassword(address Address) {
-	p.loseTerm(address.Name)
+	p.noteAttributeLoss(address.Name)
 	statement := newStep(address, Removes, "password", "ALTER ROLE "+quote(address.Name)+" PASSWORD NULL", LosesAccess).statement()
 	statement.Password = Password{None: true}
 	p.addBatch(settingPasswords, Confidential, statement)
@@ -94,12 +94,12 @@ func saltOf(verifier secret.Verifier) string {
 	return base64.RawStdEncoding.EncodeToString(verifier.Salt().Bytes)
 }
 
-// rotates tells a role that takes turns with others. While it drains, its password is not declared and must stay.
+// rotates is true for a user with overlap and for its logins. A login's password is undeclared while it drains, and must stay.
 func (p *planner) rotates(name string) bool {
 	return p.desired.Roles[name].LoginOf != "" || slices.ContainsFunc(Logins(name), func(login string) bool { return p.desired.Roles[login].LoginOf == name })
 }
 
-// ownsPassword tells whether the role has a password that is to go when no line declares one.
+// ownsPassword tells whether the role has a password that is removed when the pillar declares none.
 func (p *planner) ownsPassword(name string) bool {
 	past := p.past.Roles[name].Password
 	_, retired := p.retired[name]
@@ -115,16 +115,16 @@ func (p *planner) ownsPassword(name string) bool {
 	return slices.Contains(past.Salts, saltOf(p.passwords[name].verifier))
 }
 
-// planEndedPassword is for a role whose password no line declares.
+// planEndedPassword is for a role whose password the pillar does not declare.
 func (p *planner) planEndedPassword(address Address) {
 	past := p.past.Roles[address.Name].Password
 	switch {
 	case p.ownsPassword(address.Name):
-		if (past.Cloned || p.mayTake(address, "remove its password")) && p.mayAlterRole(address) {
+		if (past.Cloned || p.mayRemove(address, "remove its password")) && p.mayAlterRole(address) {
 			p.removePassword(address)
 		}
 	case past.Inherited && p.mayHavePassword(address):
-		p.warn(address, "it has a password from an earlier version of pgpillar, which no line declares; write `password: false` to remove it")
+		p.warn(address, "it has a password from an earlier version of pgpillar, which the pillar does not declare; write `password: false` to remove it")
 	}
 }
 

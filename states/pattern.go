@@ -14,12 +14,12 @@ type pattern struct {
 	// routine and arguments are the parts of a signature.
 	routine   string
 	arguments []string
-	// readings are the other ways to read the text: as schema.name, or in SQL's quotes.
-	readings []patternReading
+	// variants are the other ways to read the text: as schema.name, or in SQL's quotes.
+	variants []patternVariant
 }
 
-// patternReading has an empty schema for any.
-type patternReading struct {
+// patternVariant has an empty schema for any.
+type patternVariant struct {
 	schema string
 	pattern
 }
@@ -28,7 +28,7 @@ func parsePattern(text string) pattern {
 	p := parseSignature(text)
 	head := cmp.Or(p.routine, text)
 	read := func(schema, name string) {
-		p.readings = append(p.readings, patternReading{unquote(schema), parseSignature(unquote(name) + text[len(head):])})
+		p.variants = append(p.variants, patternVariant{unquote(schema), parseSignature(unquote(name) + text[len(head):])})
 	}
 	if unquote(head) != head {
 		read("", head)
@@ -41,12 +41,12 @@ func parsePattern(text string) pattern {
 	return p
 }
 
-// bare is the pattern's last reading, which has no schema before the name.
-func (p pattern) bare() patternReading {
-	if len(p.readings) == 0 {
-		return patternReading{pattern: p}
+// bare is the pattern's last variant, which has no schema before the name.
+func (p pattern) bare() patternVariant {
+	if len(p.variants) == 0 {
+		return patternVariant{pattern: p}
 	}
-	return p.readings[len(p.readings)-1]
+	return p.variants[len(p.variants)-1]
 }
 
 // name is the object's name or glob, without a signature's arguments.
@@ -109,7 +109,7 @@ func matchName(glob, name string, hidden bool) bool {
 	return matched
 }
 
-// pathPattern minds that in a name a slash and a backslash are characters like any other.
+// pathPattern escapes a glob for path.Match. In a name, a slash and a backslash are ordinary characters.
 func pathPattern(glob string) string {
 	return strings.ReplaceAll(strings.ReplaceAll(strings.ReplaceAll(glob, "/", "\x00"), `\`, `\\`), "[!", "[^")
 }
@@ -129,7 +129,7 @@ func onlyName(glob string) (name string, exact bool) {
 }
 
 func (p pattern) matches(c *contents, group objectGroup, object objectRow, hidden bool) bool {
-	return p.matchesName(c, group, object, hidden) || slices.ContainsFunc(p.readings, func(r patternReading) bool {
+	return p.matchesName(c, group, object, hidden) || slices.ContainsFunc(p.variants, func(r patternVariant) bool {
 		return (r.schema == "" || matchName(r.schema, group.Schema, false)) && r.matchesName(c, group, object, hidden)
 	})
 }
@@ -192,7 +192,7 @@ func parsePatterns(texts []string) patternSet {
 
 // names lists the names of all that the pattern can match, unless it is open to any number of them.
 func (p pattern) names() (names []string, exact bool) {
-	for _, reading := range append([]patternReading{{pattern: p}}, p.readings...) {
+	for _, reading := range append([]patternVariant{{pattern: p}}, p.variants...) {
 		for _, glob := range []string{reading.text, reading.routine, strings.TrimSpace(reading.routine)} {
 			only, spelled := onlyName(glob)
 			if _, malformed := path.Match(pathPattern(glob), ""); !spelled && malformed == nil {

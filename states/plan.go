@@ -151,8 +151,8 @@ type Result struct {
 	Warnings []string  `json:"warnings,omitempty"`
 	// Held is as in a Plan.
 	Held []Address `json:"held,omitempty"`
-	// Curbed says that only expiry and locks were carried out, so the rest says nothing of the release.
-	Curbed bool `json:"curbed,omitempty"`
+	// RevokeOnly is true if only expiry and locks were carried out. The result then says nothing about the release.
+	RevokeOnly bool `json:"curbed,omitempty"`
 	// Postponed counts the statements that a suspension has kept from being run.
 	Postponed int `json:"postponed,omitempty"`
 }

@@ -22,14 +22,14 @@ const (
 	configuring
 	creatingSchemas
 	reassigning
-	installing
+	creatingObjects
 	granting
 	// endingDefaults follows, since the defaults tell what they gave to an extension's objects.
 	endingDefaults
 	copyingDatabases
 	leaving
 	joiningReversed
-	droppingExtensions
+	droppingObjects
 	droppingSchemas
 	droppingDatabases
 	disowning
@@ -37,10 +37,10 @@ const (
 	closingDatabases
 )
 
-// stage has a turn where databases must not be worked on at the same time.
+// stage is a phase. It names a database if the phase must work on one database at a time.
 type stage struct {
-	phase phase
-	turn  string
+	phase    phase
+	database string
 }
 
 type planner struct {
@@ -51,34 +51,34 @@ type planner struct {
 	groupsOf map[string][]string
 	// membersOf indexes by group the memberships that the pillar declares.
 	membersOf map[string][]string
-	past      recall
-	lines     lines
+	past      updatedMemory
+	grants    grantsByDatabase
 	holds     holds
 
 	// What has been decided so far.
 	created map[Address]bool
 	// copied holds the databases that are created too late for the plan to do more with them.
-	copied   map[Address]bool
-	dropped  map[Address]bool
-	retired  map[string]Address
-	heirs    map[string]string
-	departed map[edge]bool
-	shutting map[string]bool
+	copied        map[Address]bool
+	dropped       map[Address]bool
+	retired       map[string]Address
+	reassignTo    map[string]string
+	departed      map[edge]bool
+	loginDisabled map[string]bool
 	// locked are the users that orders keep from logging in, and shut is Script.Shut.
 	locked, shut []string
 	// encodings are those of the databases that are created.
 	encodings map[string]string
-	// losers are the roles that lose something by a change of the pillar.
-	losers    map[string]bool
-	takeovers map[Takeover]bool
-	recreates []Address
+	// losingAccess holds the roles that lose something because the pillar changed.
+	losingAccess map[string]bool
+	takeovers    map[Takeover]bool
+	recreates    []Address
 
-	// For the next memory. The first two say what is left of deleted lines.
+	// For the next memory. The first two say what is left of deleted declarations.
 	leftKeys        map[Address]pastKeys
 	holdsLeftovers  map[string]bool
 	nextDatabases   map[string]pastDatabase
 	nextMemberships []pastMembership
-	// dormant are the lines that still stand, in databases that were displaced.
+	// dormant holds the declared grants that are also remembered in a database that was renamed and replaced.
 	dormant []pastGrant
 
 	stages   map[stage][]Batch
@@ -93,11 +93,11 @@ func newPlanner(desired Desired, snapshot *Snapshot, options Options) *planner {
 	}
 	return &planner{
 		Snapshot: snapshot, Options: options, desired: desired, groupsOf: groupsOf, membersOf: map[string][]string{},
-		past: newRecall(desired, snapshot, options), holds: newHolds(desired, options),
+		past: updateMemory(desired, snapshot, options), holds: newHolds(desired, options),
 		created: map[Address]bool{}, copied: map[Address]bool{}, dropped: map[Address]bool{},
-		retired: map[string]Address{}, heirs: map[string]string{}, departed: map[edge]bool{},
-		shutting: map[string]bool{}, locked: options.Orders.Locked(),
-		encodings: map[string]string{}, losers: map[string]bool{}, takeovers: map[Takeover]bool{},
+		retired: map[string]Address{}, reassignTo: map[string]string{}, departed: map[edge]bool{},
+		loginDisabled: map[string]bool{}, locked: options.Orders.Locked(),
+		encodings: map[string]string{}, losingAccess: map[string]bool{}, takeovers: map[Takeover]bool{},
 		leftKeys: map[Address]pastKeys{}, holdsLeftovers: map[string]bool{}, nextDatabases: map[string]pastDatabase{},
 		stages: map[stage][]Batch{}, warnings: map[string]bool{}, problems: map[Problem]bool{},
 	}
@@ -135,15 +135,15 @@ func (p *planner) addBatch(when phase, kind BatchKind, statements ...Statement) 
 	}
 }
 
-// queue is for statements on which holds have no say, or have had theirs.
+// queue is addBatch without the check for holds.
 func (p *planner) queue(when phase, kind BatchKind, statements ...Statement) {
 	for i := range statements {
-		p.spell(&statements[i])
+		p.finishStatement(&statements[i])
 	}
 	batch := Batch{Database: statements[0].Step.Database, Kind: kind, Statements: statements}
 	at := stage{phase: when}
 	if when == reassigning || when == disowning {
-		at.turn = batch.Database // These statements also change the cluster's shared objects.
+		at.database = batch.Database // These statements also change the cluster's shared objects.
 	}
 	p.stages[at] = append(p.stages[at], batch)
 }
@@ -156,8 +156,8 @@ func (p *planner) problem(address Address, format string, args ...any) {
 	p.problems[Problem{Address: address, Message: printable(fmt.Sprintf(format, args...))}] = true
 }
 
-// mayTake tells whether the mode allows taking something away, and reports it if not.
-func (p *planner) mayTake(address Address, what string) bool {
+// mayRemove tells whether the mode allows taking something away, and reports it if not.
+func (p *planner) mayRemove(address Address, what string) bool {
 	if p.Mode == Additive {
 		p.warn(address, "additive mode does not %s", what)
 	}
@@ -166,7 +166,7 @@ func (p *planner) mayTake(address Address, what string) bool {
 
 // mayDestroy tells whether the object is to be dropped in this plan, and says why not.
 func (p *planner) mayDestroy(object Object) bool {
-	if p.isStuck(object.Address) || !p.mayTake(object.Address, "drop it") {
+	if p.isBlocked(object.Address) || !p.mayRemove(object.Address, "drop it") {
 		return false
 	}
 	if !p.DryRun && !slices.Contains(p.Destroy, object) {
@@ -177,15 +177,15 @@ func (p *planner) mayDestroy(object Object) bool {
 }
 
 // dropObject plans the drop of an object inside a database, and tells whether it did. It never cascades.
-func (p *planner) dropObject(when phase, s *site, object Object, owner string) bool {
+func (p *planner) dropObject(when phase, s *databaseState, object Object, owner string) bool {
 	address, noun := object.Address, string(object.Address.Type)
 	if !p.mayActAs(address, owner) || !p.mayDestroy(object) {
 		return false
 	}
 	step := newStep(address, Removes, "drop "+noun, "DROP "+strings.ToUpper(noun)+" "+quote(address.Name)+" RESTRICT", DestroysData).in(s.Name)
 	step.Destroys, p.dropped[address] = object, true
-	p.takeInside(s, "its "+noun+" "+address.Name)
-	p.addBatch(when, Solitary, step.statement())
+	p.noteTakeoverInside(s, "its "+noun+" "+address.Name)
+	p.addBatch(when, OwnTransaction, step.statement())
 	return true
 }
 
@@ -197,12 +197,12 @@ func (p *planner) planComment(when phase, address Address, database, object, com
 // nextOwner decides who owns a database or schema once the plan has run, and
 // plans the change that the pillar asks for. The object is as ALTER names it.
 func (p *planner) nextOwner(when phase, address Address, database, object, have, want string) string {
-	if want == "" || want == have || p.isStuck(address) {
-		return p.heir(have)
+	if want == "" || want == have || p.isBlocked(address) {
+		return p.ownerAfterReassign(have)
 	}
-	if !p.needsRole(address, want) || !p.mayTake(address, "change its owner") ||
+	if !p.needsRole(address, want) || !p.mayRemove(address, "change its owner") ||
 		!p.mayActAs(address, have) || !p.mayBecome(address, want) {
-		return p.heir(have)
+		return p.ownerAfterReassign(have)
 	}
 	p.add(when, newStep(address, Alters, "owner "+have+" -> "+want,
 		"ALTER "+object+" OWNER TO "+quoteRole(want), GainsPrivilege, LosesAccess).in(database))

@@ -275,7 +275,7 @@ func TestPlansForGrants(t *testing.T) {
 		},
 		"a misspelt except gives nothing": {
 			catalog: closed, desired: withGrant("", "except: [crds], privileges: {tables: [SELECT]}"),
-			problems: byLine("grant.g: \"crds\" in `except` matches nothing, so the grant gives nothing new; did you mean \"cards\"? If the object is gone for good, remove the name"),
+			problems: byLine("grant.g: \"crds\" in `except` matches nothing, so the grant gives nothing new; did you mean \"cards\"? If the object no longer exists, remove the name"),
 		},
 		"a declared role loses what no grant gives": {
 			catalog: open, desired: withGrant("", selectOrders),
@@ -319,7 +319,7 @@ func TestModesAndOrdersLimitAPlan(t *testing.T) {
 			catalog: drifted, desired: "roles: {app: {login: true}}", options: Options{Orders: Orders{Holds: hold, Locks: locks}}, sql: shutOut,
 		},
 		"a revoke-only plan has the lock and nothing else": {
-			catalog: drifted, desired: "roles: {app: {login: true}, readers: {}}", options: Options{Curb: true, Orders: Orders{Locks: locks}}, sql: shutOut,
+			catalog: drifted, desired: "roles: {app: {login: true}, readers: {}}", options: Options{RevokeOnly: true, Orders: Orders{Locks: locks}}, sql: shutOut,
 		},
 		"what depends on a failure is left out": {
 			desired: "roles: {readers: {}, app: {login: true, member_of: {readers: {}}}}", options: Options{Failed: map[Address]bool{app: true}},

@@ -6,11 +6,11 @@ import (
 	"strings"
 )
 
-// publicRights remembers, for one database, what PUBLIC had of its built-in rights before a line spoke of them.
-// Taking those away with a deleted line would lock out everyone who never needed it.
+// publicRights remembers which built-in rights PUBLIC had in one database before a grant named them. They must stay when that grant is
+// deleted, or everyone who relies on them would be locked out.
 type publicRights struct {
 	before, next map[string]bool
-	// database is blamed where the line itself is no longer known.
+	// database is the address of a step whose grant is no longer known.
 	database Address
 }
 
@@ -20,8 +20,8 @@ func publicKey(class Class, oid uint32, privilege Privilege) string {
 
 func isDatabaseRight(key string) bool { return strings.HasPrefix(key, string(ClassDatabase)+" ") }
 
-// settle changes the wishes for an object on which PostgreSQL or an extension gives PUBLIC the builtIn privileges.
-func (p *publicRights) settle(w *wishes, class Class, oid uint32, builtIn []Privilege, list acl) {
+// adjust changes the desired ACL of an object on which PostgreSQL or an extension gives PUBLIC the builtIn privileges.
+func (p *publicRights) adjust(w *desiredACL, class Class, oid uint32, builtIn []Privilege, list acl) {
 	for _, privilege := range builtIn {
 		r, key := right{grantee: Public, privilege: privilege}, publicKey(class, oid, privilege)
 		holds := slices.ContainsFunc(list, func(e aclEntry) bool { return e.right() == r })

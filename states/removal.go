@@ -6,24 +6,24 @@ import (
 	"slices"
 )
 
-// planRetirements shuts out the roles that left the pillar. They lose their members,
-// memberships, settings and privileges by being governed with nothing declared.
+// planRetirements disables the roles that left the pillar. They stay fully managed with nothing declared, so they also lose their
+// members, memberships, settings and privileges.
 func (p *planner) planRetirements() {
-	for _, m := range p.leavers() {
-		if m.Address.isRole() && p.mayTake(m.Address, "retire it") {
+	for _, m := range p.removed() {
+		if m.Address.isRole() && p.mayRemove(m.Address, "retire it") {
 			p.retired[m.Address.Name] = m.Address
-			p.shutOut(m.Address)
-			p.clearPowers(m.Address, p.roles[m.Address.Name], func(flag) bool { return true })
+			p.disableLogin(m.Address)
+			p.clearPrivilegedFlags(m.Address, p.roles[m.Address.Name], func(flag) bool { return true })
 		}
 	}
 }
 
-func (p *planner) shutOut(address Address) {
+func (p *planner) disableLogin(address Address) {
 	have := p.roles[address.Name]
-	if p.shutting[have.Name] {
+	if p.loginDisabled[have.Name] {
 		return
 	}
-	p.shutting[have.Name] = true
+	p.loginDisabled[have.Name] = true
 	if have.Login && p.mayAlterRole(address) {
 		p.queue(alteringRoles, Shared, newStep(address, Alters, "NOLOGIN", "ALTER ROLE "+quote(have.Name)+" NOLOGIN", LosesAccess).statement())
 	}
@@ -44,7 +44,7 @@ func (p *planner) endSessions(address Address, have roleRow) {
 	sessions := " FROM pg_stat_activity WHERE usename = " + literal(have.Name)
 	step := newStep(address, Removes, "sessions", "SELECT pg_terminate_backend(pid)"+sessions, LosesAccess)
 	// All are signalled first, and only then awaited one by one.
-	p.queue(endingSessions, Solitary, step.statement(step.SQL, "SELECT pg_terminate_backend(pid, 2000)"+sessions))
+	p.queue(endingSessions, OwnTransaction, step.statement(step.SQL, "SELECT pg_terminate_backend(pid, 2000)"+sessions))
 }
 
 func (p *planner) planRoleDrops() {
@@ -58,7 +58,7 @@ func (p *planner) planRoleDrops() {
 
 func (p *planner) dropRole(role Object, heir string) {
 	address, name := role.Address, quoteRole(role.Address.Name)
-	if !p.mayTake(address, "drop it") {
+	if !p.mayRemove(address, "drop it") {
 		return
 	}
 	owning, holding, reachable := p.whereHeld(address)
@@ -66,36 +66,36 @@ func (p *planner) dropRole(role Object, heir string) {
 		p.problem(address, "it owns objects in %s; name their new owner with reassign_to", abridge(owning))
 		reachable = false
 	}
-	if !p.sparesPolicies(address, holding) || !reachable {
+	if !p.keepsPolicies(address, holding) || !reachable {
 		if p.past.Roles[address.Name].Adopted && p.past.Roles[address.Name].OID == role.OID {
-			p.shutOut(address) // That need not wait for the drop.
+			p.disableLogin(address) // Taking LOGIN away does not wait for the drop.
 		}
 		return
 	}
 	if !p.mayAlterRole(address) || len(holding) > 0 && !p.mayActAs(address, address.Name) ||
-		len(owning) > 0 && !p.mayInherit(address, heir) || !p.mayDestroy(role) {
+		len(owning) > 0 && !p.mayReassignTo(address, heir) || !p.mayDestroy(role) {
 		return
 	}
 	p.dropped[address] = true
-	p.take(address, "", "the role itself")
-	p.shutOut(address)
+	p.noteTakeover(address, "", "the role itself")
+	p.disableLogin(address)
 	for _, database := range owning {
-		p.heirs[address.Name] = heir
-		p.addBatch(reassigning, Solitary, newStep(address, Alters, "its objects in "+database+" go to "+heir,
+		p.reassignTo[address.Name] = heir
+		p.addBatch(reassigning, OwnTransaction, newStep(address, Alters, "its objects in "+database+" go to "+heir,
 			"REASSIGN OWNED BY "+name+" TO "+quoteRole(heir), GainsPrivilege).in(database).statement())
 	}
 	for _, database := range holding {
 		step := newStep(address, Removes, "its remaining rights in "+database, "DROP OWNED BY "+name, LosesAccess).in(database)
-		p.addBatch(disowning, Solitary, step.statement(ownsNothing(role.OID), step.SQL))
+		p.addBatch(disowning, OwnTransaction, step.statement(ownsNothing(role.OID), step.SQL))
 	}
 	drop := newStep(address, Removes, "drop role", "DROP ROLE "+name, LosesAccess)
 	drop.Destroys = role
 	p.add(droppingRoles, drop)
 }
 
-// sparesPolicies tells whether dropping a role leaves row security as it is. DROP OWNED deletes a policy
+// keepsPolicies tells whether dropping a role leaves row security as it is. DROP OWNED deletes a policy
 // that is for no other role, and takes the role out of the rest, which frees its members from a restrictive one.
-func (p *planner) sparesPolicies(role Address, databases []string) bool {
+func (p *planner) keepsPolicies(role Address, databases []string) bool {
 	spares, oid := true, p.roles[role.Name].OID
 	leaving := map[uint32]bool{}
 	for name, want := range p.desired.Roles {
@@ -117,8 +117,8 @@ func (p *planner) sparesPolicies(role Address, databases []string) bool {
 	return spares
 }
 
-// mayInherit is asked before roles are planned, so it goes by what the pillar declares.
-func (p *planner) mayInherit(address Address, heir string) bool {
+// mayReassignTo runs before roles are planned, so it relies on what the pillar declares.
+func (p *planner) mayReassignTo(address Address, heir string) bool {
 	_, exists := p.roles[heir]
 	want, declared := p.desired.Roles[heir]
 	if !exists && (!declared || want.Ensure == Unmanaged || p.Failed[want.Address(heir)]) {
@@ -138,7 +138,7 @@ func (p *planner) whereHeld(role Address) (owning, holding []string, reachable b
 		}
 		if want, declared := p.desired.Databases[concerned]; concerned != "" && (!declared || want.Ensure == Absent) {
 			p.problem(role, "it owns objects or holds rights in database %q, which the pillar does not declare; "+
-				"declare it (ensure: unmanaged will do)", concerned)
+				"declare it (ensure: unmanaged is enough)", concerned)
 			reachable = false
 		} else if held.Database != "" && p.contents[held.Database] == nil {
 			p.problem(role, "it owns objects or holds rights in database %q, which cannot be entered", concerned)
@@ -168,5 +168,5 @@ IF EXISTS (SELECT FROM pg_policy WHERE polroles = '{%[1]d}') THEN
 END IF; END $$`, role)
 }
 
-// heir is who owns what role owns now, once the plan has run.
-func (p *planner) heir(role string) string { return cmp.Or(p.heirs[role], role) }
+// ownerAfterReassign is the role that will own what role owns now, once the plan has run.
+func (p *planner) ownerAfterReassign(role string) string { return cmp.Or(p.reassignTo[role], role) }

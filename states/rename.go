@@ -49,8 +49,8 @@ func (to renaming) desired(d Desired) Desired {
 	return d
 }
 
-// planRenamedRoles goes on enforcing the pillar on a role that was renamed by hand, under its new name.
-// A twin would get the password and none of the objects, and the members would lose the real one.
+// planRenamedRoles enforces the pillar on a role that was renamed by hand, under its new name. A new role with the old name would get
+// the password but none of the objects, and the members would lose the real role.
 func (p *planner) planRenamedRoles() {
 	to, locks := renaming{}, p.Orders.Locked()
 	for _, name := range sortedKeys(p.past.Roles) {
@@ -80,18 +80,18 @@ func (p *planner) planRenamedRoles() {
 
 // mayRecreate tells whether something that the pillar made, and that has gone, is created again. It would be empty.
 func (p *planner) mayRecreate(address Address, renamedTo string) bool {
-	fate, cure := "it was dropped by hand", "restore it"
+	cause, fix := "it was dropped by hand", "restore it"
 	if renamedTo != "" {
-		fate, cure = "it was renamed to "+quote(renamedTo)+" by hand", "rename it back or give it that name in the pillar"
+		cause, fix = "it was renamed to "+quote(renamedTo)+" by hand", "rename it back or give it that name in the pillar"
 	}
 	if slices.Contains(p.Recreate, address) {
 		return true
 	}
 	if p.DryRun {
 		p.recreates = append(p.recreates, address)
-		p.warn(address, "%s; only `apply` creates it again, and it is then empty", fate)
+		p.warn(address, "%s; only `apply` creates it again, and it is then empty", cause)
 		return true
 	}
-	p.problem(address, "%s, and is not created again unattended; %s, or run `pgpillar apply` to create it empty", fate, cure)
+	p.problem(address, "%s, and is not created again unattended; %s, or run `pgpillar apply` to create it empty", cause, fix)
 	return false
 }

@@ -9,7 +9,7 @@ import (
 // report warns of what the pillar does not cover, and the plan therefore leaves.
 func (p *planner) report() {
 	var roles, databases []string
-	for _, m := range p.leavers() {
+	for _, m := range p.removed() {
 		database := cmp.Or(m.Address.Database, m.Address.Name)
 		_, exists := p.databases[database]
 		if !m.Address.isRole() && m.Address.Type != TypeGrant && exists && !p.dropped[databaseAddress(database)] {
@@ -36,10 +36,10 @@ func (p *planner) report() {
 	p.reportOtherRights()
 }
 
-// keepsOtherRights tells a role that is exact but for what no grant can give.
+// keepsOtherRights is true for a fully managed role that stays. It keeps the rights that no grant can express.
 func (p *planner) keepsOtherRights(role string) bool {
 	_, retired := p.retired[role]
-	return p.governs(role) && !retired && !p.dropped[p.roleAddress(role)]
+	return p.fullyManages(role) && !retired && !p.dropped[p.roleAddress(role)]
 }
 
 func (p *planner) reportOtherRights() {

@@ -28,14 +28,14 @@ func flags() []flag {
 	}
 }
 
-// isPower tells an attribute that is itself a right.
-func (f flag) isPower() bool { return f.keyword != "LOGIN" && f.keyword != "INHERIT" }
+// isPrivileged is true for an attribute that gives a right, such as CREATEDB.
+func (f flag) isPrivileged() bool { return f.keyword != "LOGIN" && f.keyword != "INHERIT" }
 
 func (r Role) login() *bool {
 	if r.Ensure == Unmanaged {
 		return nil
 	}
-	return new(r.Login && r.Ensure == Present && r.Turn != Idle)
+	return new(r.Login && r.Ensure == Present && r.LoginSlot != Idle)
 }
 
 // Address is that of the role, which is a user or a group.
@@ -56,8 +56,8 @@ func (p *planner) roleAddress(name string) Address {
 	return Role{Login: p.roles[name].Login}.Address(name)
 }
 
-// governs tells whether the pillar is the whole truth about a role.
-func (p *planner) governs(name string) bool {
+// fullyManages tells whether the role loses everything that the pillar does not declare.
+func (p *planner) fullyManages(name string) bool {
 	role, declared := p.desired.Roles[name]
 	if !declared {
 		_, retired := p.retired[name]
@@ -66,7 +66,7 @@ func (p *planner) governs(name string) bool {
 	return role.Ensure == Present || role.Ensure == Disabled || p.dropped[role.Address(name)]
 }
 
-// needsRole tells whether the role will be there. A declared one that will not has its own problem.
+// needsRole tells whether the role will exist. If a declared one will not, that is reported elsewhere.
 func (p *planner) needsRole(address Address, name string) bool {
 	if _, exists := p.roles[name]; exists || p.created[p.roleAddress(name)] {
 		return true
@@ -93,7 +93,7 @@ func (p *planner) planRoles() {
 		case !p.createRole(address, want):
 			continue
 		}
-		if want.Turn != Undecided {
+		if want.LoginSlot != Undecided {
 			p.planPassword(address, want.Password)
 		} else if exists {
 			p.noteUndecided(address, have)
@@ -101,7 +101,7 @@ func (p *planner) planRoles() {
 		if want.Comment != nil && *want.Comment != have.Comment && p.mayAlterRole(address) {
 			p.planComment(alteringRoles, address, LedgerDatabase, "ROLE "+quote(name), *want.Comment)
 		}
-		if want.Ensure == Disabled && p.Mode != Additive && !p.shutting[name] {
+		if want.Ensure == Disabled && p.Mode != Additive && !p.loginDisabled[name] {
 			p.endSessions(address, have)
 		}
 	}
@@ -116,7 +116,7 @@ type attribute struct {
 	flag   flag
 }
 
-// attributeChanges lists the attributes that differ. A locked user's LOGIN is the lock's business.
+// attributeChanges lists the attributes that differ. planLocks handles LOGIN for a locked user.
 func (p *planner) attributeChanges(address Address, want Role, have roleRow) []attribute {
 	exact := want.Ensure != Unmanaged
 	var changes []attribute
@@ -124,11 +124,11 @@ func (p *planner) attributeChanges(address Address, want Role, have roleRow) []a
 		declared := f.declared(want)
 		switch on := orDefault(declared, f.standard); {
 		case declared == nil && !exact, on == f.of(have), f.keyword == "LOGIN" && slices.Contains(p.locked, address.Name):
-		case f.keyword == "LOGIN" && want.Turn == Undecided && want.Ensure == Present:
+		case f.keyword == "LOGIN" && want.LoginSlot == Undecided && want.Ensure == Present:
 		case on:
 			changes = append(changes, attribute{clause: f.keyword, key: f.keyword, hazard: GainsPrivilege, flag: f})
 		default:
-			changes = append(changes, attribute{clause: "NO" + f.keyword, key: f.keyword, hazard: LosesAccess, flag: f, expiry: f.keyword == "LOGIN" && p.closes(want)})
+			changes = append(changes, attribute{clause: "NO" + f.keyword, key: f.keyword, hazard: LosesAccess, flag: f, expiry: f.keyword == "LOGIN" && p.isIdleLogin(want)})
 		}
 	}
 	if limit := orDefault(want.ConnectionLimit, -1); limit != have.ConnectionLimit && (exact || want.ConnectionLimit != nil) {
@@ -166,7 +166,7 @@ func (p *planner) attributeClauses(address Address, changes []attribute) (clause
 		if change.hazard != "" && !slices.Contains(hazards, change.hazard) {
 			hazards = append(hazards, change.hazard)
 		}
-		if change.flag.keyword != "" && !p.mayHandOut(address, change.flag) {
+		if change.flag.keyword != "" && !p.maySetAttribute(address, change.flag) {
 			allowed = false
 		}
 	}
@@ -177,7 +177,7 @@ func (p *planner) attributeClauses(address Address, changes []attribute) (clause
 func (p *planner) createRole(address Address, want Role) bool {
 	changes := p.attributeChanges(address, want, roleRow{Inherit: true, ConnectionLimit: -1})
 	clauses, hazards, allowed := p.attributeClauses(address, changes)
-	if !p.may(address, p.admin().CreateRole, "CREATEROLE") || !allowed || p.isStuck(address) {
+	if !p.may(address, p.admin().CreateRole, "CREATEROLE") || !allowed || p.isBlocked(address) {
 		return false
 	}
 	hazards = slices.DeleteFunc(hazards, func(h Hazard) bool { return h == LosesAccess }) // It has nothing to lose yet.
@@ -192,7 +192,7 @@ func (p *planner) createRole(address Address, want Role) bool {
 
 func (p *planner) alterRole(address Address, want Role, have roleRow) {
 	p.alterAttributes(address, slices.DeleteFunc(p.attributeChanges(address, want, have), func(change attribute) bool {
-		return change.hazard == LosesAccess && (!change.expiry || p.Curb) && !p.mayTake(address, "set "+change.clause)
+		return change.hazard == LosesAccess && (!change.expiry || p.RevokeOnly) && !p.mayRemove(address, "set "+change.clause)
 	}))
 }
 
@@ -206,8 +206,8 @@ func (p *planner) alterAttributes(address Address, changes []attribute) {
 	}
 	for _, change := range changes {
 		if change.hazard == LosesAccess {
-			p.take(address, change.key, cmp.Or(change.flag.keyword, "access, by "+change.clause))
-			p.loseTerm(address.Name)
+			p.noteTakeover(address, change.key, cmp.Or(change.flag.keyword, "access, by "+change.clause))
+			p.noteAttributeLoss(address.Name)
 		}
 	}
 	p.add(alteringRoles, newStep(address, Alters, strings.TrimSpace(clauses), "ALTER ROLE "+quote(address.Name)+clauses, hazards...))
@@ -217,6 +217,6 @@ func (p *planner) alterAttributes(address Address, changes []attribute) {
 func (p *planner) inherits(name string) bool {
 	want := p.desired.Roles[name]
 	have, exists := p.roles[name]
-	inherit := orDefault(want.Inherit, have.Inherit || p.governs(name))
+	inherit := orDefault(want.Inherit, have.Inherit || p.fullyManages(name))
 	return inherit || exists && have.Inherit && p.Mode == Additive
 }

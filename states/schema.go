@@ -31,7 +31,7 @@ func (schemaKind) check(c *checker, at Address, o DatabaseObjects) {
 	}
 }
 
-func (schemaKind) inspect(r *reading, batch *pgx.Batch) { queue(batch, &r.schemas, "schemas") }
+func (schemaKind) inspect(r *contentsReader, batch *pgx.Batch) { queue(batch, &r.schemas, "schemas") }
 
 func (schemaKind) nameRoles(c *contents, names RoleNames) {
 	for name, schema := range c.schemas {
@@ -48,7 +48,7 @@ func (schemaKind) renameRoles(o *DatabaseObjects, to renaming) {
 	})
 }
 
-func (schemaKind) describe(d *describer, s *site, into *DatabaseObjects) {
+func (schemaKind) describe(d *describer, s *databaseState, into *DatabaseObjects) {
 	into.Schemas = map[string]Schema{}
 	for name, row := range s.schemas {
 		if row.Hidden || systemSchema(name) || !d.writable("schema", name, s.Name) {
@@ -64,7 +64,7 @@ func (schemaKind) describe(d *describer, s *site, into *DatabaseObjects) {
 	}
 }
 
-func (schemaKind) plan(p *planner, s *site, o DatabaseObjects) {
+func (schemaKind) plan(p *planner, s *databaseState, o DatabaseObjects) {
 	s.schemas, s.next.Schemas = maps.Clone(s.contents.schemas), map[string]uint32{}
 	declared, past := o.Schemas, p.past.Databases[s.Name].Schemas
 	for _, name := range sortedKeys(declared) {
@@ -81,8 +81,8 @@ func (schemaKind) plan(p *planner, s *site, o DatabaseObjects) {
 			continue
 		case exists:
 			owner := p.nextOwner(creatingSchemas, address, s.Name, "SCHEMA "+quote(name), have.Owner, want.Owner)
-			if _, known := past[name]; !known && owner != p.heir(have.Owner) {
-				p.takeSchema(s, have)
+			if _, known := past[name]; !known && owner != p.ownerAfterReassign(have.Owner) {
+				p.noteSchemaTakeover(s, have)
 			}
 			have.Owner, have.ACL = owner, have.ACL.transferred(have.Owner, owner)
 			s.schemas[name] = have
@@ -100,13 +100,13 @@ func (schemaKind) plan(p *planner, s *site, o DatabaseObjects) {
 		}
 	}
 	for name, schema := range s.schemas {
-		schema.Owner, schema.ACL = p.heir(schema.Owner), schema.ACL.transferred(schema.Owner, p.heir(schema.Owner))
+		schema.Owner, schema.ACL = p.ownerAfterReassign(schema.Owner), schema.ACL.transferred(schema.Owner, p.ownerAfterReassign(schema.Owner))
 		s.schemas[name] = schema
 	}
 }
 
 // renamedSchema gives the name of the schema with this OID, unless the pillar declares that too.
-func (s *site) renamedSchema(oid uint32, declared map[string]Schema) string {
+func (s *databaseState) renamedSchema(oid uint32, declared map[string]Schema) string {
 	if s.schemaNames == nil {
 		s.schemaNames = map[uint32]string{}
 		for name, schema := range s.contents.schemas {
@@ -118,17 +118,17 @@ func (s *site) renamedSchema(oid uint32, declared map[string]Schema) string {
 	return s.schemaNames[oid]
 }
 
-// takeSchema is for a newly declared schema that gets another owner.
-func (p *planner) takeSchema(s *site, have schemaRow) {
-	p.takeInside(s, "schema "+have.Name+" from its owner "+have.Owner)
+// noteSchemaTakeover is for a newly declared schema that gets another owner.
+func (p *planner) noteSchemaTakeover(s *databaseState, have schemaRow) {
+	p.noteTakeoverInside(s, "schema "+have.Name+" from its owner "+have.Owner)
 	if !p.isProtected(have.Owner) && !PredefinedRole(have.Owner) && !p.created[databaseAddress(s.Name)] {
-		p.take(p.roleAddress(have.Owner), "", "its schema "+s.Name+"."+have.Name)
+		p.noteTakeover(p.roleAddress(have.Owner), "", "its schema "+s.Name+"."+have.Name)
 	}
 }
 
-func (p *planner) createSchema(address Address, want Schema, s *site) bool {
+func (p *planner) createSchema(address Address, want Schema, s *databaseState) bool {
 	owner := cmp.Or(want.Owner, p.server.Admin)
-	if p.isStuck(address) || !p.needsRole(address, owner) ||
+	if p.isBlocked(address) || !p.needsRole(address, owner) ||
 		!p.may(address, s.MayCreate, "CREATE on database %q", s.Name) || !p.mayBecome(address, s.actualOwner(owner)) {
 		return false
 	}
@@ -140,7 +140,7 @@ func (p *planner) createSchema(address Address, want Schema, s *site) bool {
 }
 
 // dropSchema never cascades, so the server refuses it while the schema holds anything.
-func (p *planner) dropSchema(address Address, s *site) {
+func (p *planner) dropSchema(address Address, s *databaseState) {
 	have := s.schemas[address.Name]
 	for _, group := range s.groups {
 		if group.Schema == have.Name && !group.Hidden {

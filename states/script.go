@@ -21,10 +21,10 @@ type Options struct {
 	Passwords  *PasswordHistory
 	BrakeLimit int
 	Orders     Orders
-	// Shut is what the last apply recorded.
+	// Shut is Script.Shut of the last apply.
 	Shut []string
-	// Curb plans nothing but expiry and locks.
-	Curb bool
+	// RevokeOnly plans nothing but expiry and locks.
+	RevokeOnly bool
 
 	// DryRun plans every drop, and passwords that are not resolved. Without it
 	// only the objects in Destroy are dropped.
@@ -50,8 +50,8 @@ type Script struct {
 	// outside the pillar's control that could log in but for a lock.
 	Memory Memory
 	Shut   []string
-	// Ends has, by database, when the next thing that is given there expires.
-	Ends map[string]time.Time
+	// NextExpiry has, by database, the next time at which something that is granted there expires.
+	NextExpiry map[string]time.Time
 }
 
 // Batch is statements that take effect together or not at all.
@@ -70,12 +70,12 @@ type BatchKind int
 const (
 	// Shared may have its transaction in common with others.
 	Shared BatchKind = iota
-	// Solitary takes locks that should be held briefly, or cannot be rolled back.
-	Solitary
-	// Confidential holds a verifier, and shares a transaction with its like only.
+	// OwnTransaction takes locks that should be held briefly, or cannot be rolled back.
+	OwnTransaction
+	// Confidential holds a verifier, and shares a transaction only with other confidential batches.
 	Confidential
-	// Bare is one statement on a database, which cannot run in a transaction.
-	Bare
+	// NoTransaction is one statement on a database, which cannot run in a transaction.
+	NoTransaction
 )
 
 // Statement is a step and the commands that carry it out: its SQL, unmasked,
@@ -95,7 +95,7 @@ func Prepare(desired Desired, snapshot *Snapshot, options Options) (Script, erro
 	if err := desired.Check(snapshot.protected); err != nil {
 		return Script{}, err
 	}
-	if options.Curb {
+	if options.RevokeOnly {
 		options.Mode = Additive
 	}
 	p := newPlanner(desired, snapshot, options)
@@ -109,7 +109,7 @@ func Prepare(desired Desired, snapshot *Snapshot, options Options) (Script, erro
 		p.planRoles,
 		p.planLeftovers,
 		p.planMemberships,
-		p.gatherLines,
+		p.collectGrants,
 		p.planDatabases,
 		p.planUndeclaredDatabases,
 		p.planRoleSettings,
@@ -117,19 +117,19 @@ func Prepare(desired Desired, snapshot *Snapshot, options Options) (Script, erro
 	} {
 		plan()
 	}
-	if options.Curb {
-		p.curb()
+	if options.RevokeOnly {
+		p.keepOnlyRevocations()
 	}
 	return p.script(), nil
 }
 
 func (p *planner) script() Script {
 	script := p.steps()
-	script.Memory, script.Ends = p.remember(), p.nextEnds()
+	script.Memory, script.NextExpiry = p.nextMemory(), p.nextExpiries()
 	plan := &script.Plan
 	plan.Takeovers, plan.Recreates, plan.Passwords = p.sortedTakeovers(), p.recreates, p.knownPasswords()
 	plan.Changes, plan.Brake = p.changes(plan.Steps), p.brake(plan.Steps)
-	if !p.Curb {
+	if !p.RevokeOnly {
 		plan.Held = p.held()
 	}
 	plan.Warnings, plan.Reaches = sortedKeys(p.warnings), p.reaches()
@@ -139,7 +139,9 @@ func (p *planner) script() Script {
 // steps is the part of a script that says what to run, and what cannot be.
 func (p *planner) steps() Script {
 	script := Script{Plan: Plan{Steps: []Step{}}, Shut: p.shut}
-	byOrder := func(a, b stage) int { return cmp.Or(cmp.Compare(a.phase, b.phase), cmp.Compare(a.turn, b.turn)) }
+	byOrder := func(a, b stage) int {
+		return cmp.Or(cmp.Compare(a.phase, b.phase), cmp.Compare(a.database, b.database))
+	}
 	for _, stage := range slices.SortedFunc(maps.Keys(p.stages), byOrder) {
 		script.Stages = append(script.Stages, p.stages[stage])
 		for _, batch := range p.stages[stage] {

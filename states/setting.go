@@ -98,7 +98,7 @@ func (p *planner) planSettings(address Address, scope settingScope, want Setting
 		p.addSetting(address, scope, name, effect, " = "+joinEach(literals, literal))
 	}
 	for _, key := range sortedKeys(extra) {
-		if (exact || p.gave(address, settingKey(scope, key))) && p.mayTake(address, "reset "+extra[key]) {
+		if (exact || p.leftByDeletedKey(address, settingKey(scope, key))) && p.mayRemove(address, "reset "+extra[key]) {
 			p.addSetting(address, scope, extra[key], Removes, "")
 		}
 	}
@@ -126,7 +126,7 @@ func (p *planner) addSetting(address Address, scope settingScope, name string, e
 		return
 	}
 	if effect != Adds {
-		p.take(address, settingKey(scope, name), "its "+settingKey(scope, name))
+		p.noteTakeover(address, settingKey(scope, name), "its "+settingKey(scope, name))
 	}
 	verb := " SET "
 	if effect == Removes {

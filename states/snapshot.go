@@ -26,18 +26,18 @@ const (
 type Snapshot struct {
 	server    serverRow
 	protected []string
-	// interests says, by database, what is read there.
-	interests map[string]interest
+	// readScopes says, by database, what is read there.
+	readScopes map[string]readScope
 
 	roles       map[string]roleRow
 	passwords   map[string]storedPassword
 	memberships []membershipRow
 	settings    map[settingScope]map[string]string
 	holdings    []holdingRow
-	// leavers are the roles that have left the pillar, or are to be dropped.
-	leavers   []string
-	databases map[string]databaseRow
-	packages  []packageRow
+	// removedRoles are the roles that have left the pillar, or are to be dropped.
+	removedRoles []string
+	databases    map[string]databaseRow
+	packages     []packageRow
 	// forbidden holds the parameters that the administrator may not set, in lower case.
 	forbidden []string
 
@@ -107,7 +107,7 @@ type databaseRow struct {
 // open is false also for what an interrupted DROP DATABASE leaves behind.
 func (d databaseRow) open() bool { return d.AllowConnections && d.ConnectionLimit != -2 }
 
-// contents is what one database holds, but for the ledger.
+// contents is what one database holds, except the ledger.
 type contents struct {
 	schemas map[string]schemaRow
 	// rows has a *[]Row for each kind of object that was read. See queueRows.
@@ -120,7 +120,7 @@ type contents struct {
 	// typeNames maps the argument types in the pillar's signatures to the server's spelling.
 	typeNames map[string]string
 	lineage
-	// scripted has, by OID, the lists that extensions' scripts left.
+	// scripted has, by OID, the ACLs that the scripts of extensions set.
 	scripted map[uint32]acl
 	// policies are read only where a role is to be dropped, and others only where one that has left has such rights.
 	policies []policyRow

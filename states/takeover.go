@@ -41,7 +41,7 @@ func (r Role) keys() pastKeys {
 	keys := pastKeys{}
 	for _, f := range flags() {
 		if declared := f.declared(r); declared != nil {
-			keys[f.keyword] = *declared && f.isPower()
+			keys[f.keyword] = *declared && f.isPrivileged()
 		}
 	}
 	keys.note(keyLimit, r.ConnectionLimit != nil)
@@ -64,7 +64,7 @@ func (d Database) keys() pastKeys {
 	return keys
 }
 
-// isUnknown tells whether a role or database was there before the pillar had any say in the key.
+// isUnknown tells whether a role or database is not adopted, and the pillar has never declared this key for it.
 func (p *planner) isUnknown(address Address, key string) bool {
 	keys, adopted := p.past.keysOf(address)
 	_, declared := keys[key]
@@ -72,36 +72,36 @@ func (p *planner) isUnknown(address Address, key string) bool {
 	return !adopted && !declared && !p.created[address] && (!retired || !address.isRole())
 }
 
-// take notes that the plan takes something, in case the ledger does not know its holder.
-func (p *planner) take(address Address, key, what string) {
+// noteTakeover records that the plan takes something from a role or database, if the ledger has not adopted that.
+func (p *planner) noteTakeover(address Address, key, what string) {
 	if p.isUnknown(address, key) {
 		p.takeovers[Takeover{Address: address, What: what}] = true
 	}
 }
 
-// takeInside is take for something in a database.
-func (p *planner) takeInside(s *site, what string) {
+// noteTakeoverInside is noteTakeover for something in a database.
+func (p *planner) noteTakeoverInside(s *databaseState, what string) {
 	if s.unknown {
 		p.takeovers[Takeover{Address: databaseAddress(s.Name), What: what}] = true
 	}
 }
 
-func (p *planner) noteRevocation(s *site, class Class, c clause) {
+func (p *planner) noteRevocation(s *databaseState, class Class, c clause) {
 	if !c.revokes() || c.neutral || !s.declared || p.created[databaseAddress(s.Name)] {
 		return
 	}
 	what := c.label + " on " + string(class)
 	for _, grantee := range c.grantees {
 		if _, retired := p.retired[grantee]; !retired {
-			p.takeInside(s, what+" for "+grantee)
+			p.noteTakeoverInside(s, what+" for "+grantee)
 		}
-		if p.governs(grantee) {
-			p.take(p.roleAddress(grantee), "", what+" in "+s.Name)
+		if p.fullyManages(grantee) {
+			p.noteTakeover(p.roleAddress(grantee), "", what+" in "+s.Name)
 		}
 	}
 }
 
-// sortedTakeovers is the plan's.
+// sortedTakeovers returns Plan.Takeovers.
 func (p *planner) sortedTakeovers() []Takeover {
 	all := slices.SortedFunc(maps.Keys(p.takeovers), func(a, b Takeover) int {
 		return cmp.Or(compareAddresses(a.Address, b.Address), strings.Compare(a.What, b.What))

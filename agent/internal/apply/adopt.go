@@ -24,8 +24,8 @@ func (c *cluster) cloneOf() string {
 	return ""
 }
 
-// judgeLedger refuses another cluster's, unless the release takes it over.
-func (c *cluster) judgeLedger(release wire.Release) *Refusal {
+// checkLedgerOwner refuses another cluster's ledger, unless the release adopts it.
+func (c *cluster) checkLedgerOwner(release wire.Release) *Refusal {
 	if source := c.cloneOf(); source != "" && source != release.Adopt.CloneOf {
 		return &Refusal{Reason: fmt.Sprintf("this server's ledger belongs to cluster %q, not %q; check the target and the connection. "+
 			"If the server is a clone, take it over with %s", source, c.config.Cluster, howToAdopt)}
@@ -52,7 +52,7 @@ func (r *run) checkTakeovers(ctx context.Context, plan states.Plan) error {
 		strings.Join(taken, "; "), howToAdopt)})
 }
 
-// adoptLedger takes over a clone's. What must follow from that is then in its memory, for this run or the next.
+// adoptLedger takes over the ledger of a clone. The follow-up work is stored in its memory, for this run or the next.
 func (r *run) adoptLedger(ctx context.Context) error {
 	script, err := r.plan(ctx)
 	if err == nil {

@@ -28,8 +28,8 @@ type run struct {
 	// lock is the session that holds the ledger's lock. A run that only ends access has none.
 	lock   *pgx.Conn
 	outbox ledger.Outbox
-	// only is the database of a run that ends the grants in no other.
-	only string
+	// onlyDatabase is set for a run that revokes expired grants in just this database.
+	onlyDatabase string
 	// script is the one that is being run, and inspectedAt the version of the orders before its snapshot was taken.
 	script      states.Script
 	inspectedAt string
@@ -51,15 +51,15 @@ func (e *Engine) run(ctx context.Context, release wire.Release, onlyRevokes bool
 	}
 	c.onlyRevokes = onlyRevokes
 	defer c.close()
-	defer e.Keep()()
+	defer e.KeepSession()()
 	r := &run{cluster: c, release: release, progress: newProgress()}
 	defer r.end()
-	return r.carryOut(ctx, work)
+	return r.execute(ctx, work)
 }
 
-func (r *run) carryOut(ctx context.Context, work func(*run, context.Context) error) (states.Result, error) {
+func (r *run) execute(ctx context.Context, work func(*run, context.Context) error) (states.Result, error) {
 	if r.release.Mode == states.Observe {
-		if refusal := r.judgeLedger(r.release.Unattended()); refusal != nil {
+		if refusal := r.checkLedgerOwner(r.release.Unattended()); refusal != nil {
 			return states.Result{}, refusal
 		}
 		script, _, err := r.dryRun(ctx, r.release)
@@ -74,10 +74,10 @@ func (r *run) carryOut(ctx context.Context, work func(*run, context.Context) err
 }
 
 func (r *run) apply(ctx context.Context) error {
-	if err := r.takeTurn(ctx); err != nil {
+	if err := r.acquireLedger(ctx); err != nil {
 		return err
 	}
-	if refusal := r.judge(r.release); refusal != nil {
+	if refusal := r.checkRelease(r.release); refusal != nil {
 		return r.refuse(ctx, refusal)
 	}
 	var err error
@@ -90,7 +90,7 @@ func (r *run) apply(ctx context.Context) error {
 		}
 	}
 	switch {
-	case r.full():
+	case r.backlogFull():
 		return errors.Join(r.endAccess(ctx), fmt.Errorf("%w: %d wait in the ledger for a master, and the limit is %d; only expiry and locks are carried out",
 			ErrBacklog, r.head.Backlog, r.config.MaxBacklog))
 	case r.suspended():
@@ -124,9 +124,9 @@ func (r *run) apply(ctx context.Context) error {
 	return err
 }
 
-// remember comes before a script runs, so that what a run that dies has given is still taken back with its line.
+// remember stores the memory before a script runs. So even if the run dies, what it granted can be revoked later.
 func (r *run) remember(ctx context.Context, script states.Script, renewed bool) error {
-	if r.options.Curb || !renewed && ledger.SameMemory(script.Memory, r.options.Memory) {
+	if r.options.RevokeOnly || !renewed && ledger.SameMemory(script.Memory, r.options.Memory) {
 		return nil
 	}
 	r.options.Memory = script.Memory
@@ -135,20 +135,20 @@ func (r *run) remember(ctx context.Context, script states.Script, renewed bool) 
 	})
 }
 
-// takeTurn makes the ledger if need be, waits for its lock, and clears up after an apply that died.
-func (r *run) takeTurn(ctx context.Context) error {
+// acquireLedger creates the ledger if it is missing, waits for its lock, and cleans up after an apply that died.
+func (r *run) acquireLedger(ctx context.Context) error {
 	if r.lock != nil {
 		return nil
 	}
 	if r.head.Lacks != "" {
-		return errors.New(r.lack())
+		return errors.New(r.missingRight())
 	}
-	if refusal := r.judgeLedger(r.release); refusal != nil {
+	if refusal := r.checkLedgerOwner(r.release); refusal != nil {
 		return refusal
 	}
 	if !r.head.Usable() {
 		// There is nowhere to record a refusal, and a refused release must leave no ledger behind.
-		if refusal := r.judge(r.release); refusal != nil {
+		if refusal := r.checkRelease(r.release); refusal != nil {
 			return refusal
 		}
 		if err := r.write(ctx, func(ctx context.Context, conn *pgx.Conn) error {
@@ -158,7 +158,7 @@ func (r *run) takeTurn(ctx context.Context) error {
 		}
 	}
 	// The session that has read the ledger reads it faster again, while another opens to take its place.
-	if err := r.visit(ctx, states.LedgerDatabase, func(conn *pgx.Conn) error { r.lock, r.home = conn, nil; return nil }); err != nil {
+	if err := r.visit(ctx, states.LedgerDatabase, func(conn *pgx.Conn) error { r.lock, r.ledgerConn = conn, nil; return nil }); err != nil {
 		return err
 	}
 	var opening errgroup.Group
@@ -167,7 +167,7 @@ func (r *run) takeTurn(ctx context.Context) error {
 }
 
 func (r *run) lockLedger(ctx context.Context) error {
-	if err := ledger.Lock(ctx, r.lock, r.config.TurnTimeout); err != nil {
+	if err := ledger.Lock(ctx, r.lock, r.config.LedgerLockTimeout); err != nil {
 		return err
 	}
 	return r.openLedger(ctx)
@@ -204,13 +204,13 @@ func (r *run) openLedger(ctx context.Context) (err error) {
 	return err
 }
 
-// end lets go of the lock before Apply returns, whereas a closed session does so a moment later.
+// end releases the lock before Apply returns. Closing the session would do so only a moment later.
 func (r *run) end() {
 	if r.lock != nil {
 		ctx, cancel := context.WithTimeout(context.Background(), grace)
 		defer cancel()
 		_, _ = r.lock.Exec(ctx, "ROLLBACK") // Closing does the same.
-		hangUp(r.lock)
+		closeConn(r.lock)
 	}
 }
 
@@ -227,7 +227,7 @@ func (r *run) checkBrake(ctx context.Context, brake string) error {
 }
 
 func (r *run) refuse(ctx context.Context, refusal *Refusal) error {
-	if r.head.Usable() && !r.full() && r.cloneOf() == "" {
+	if r.head.Usable() && !r.backlogFull() && r.cloneOf() == "" {
 		if err := r.emit(ctx, r.event(audit.ReleaseRefused, "", audit.Data{Outcome: audit.Refused, Message: refusal.Reason})); err != nil {
 			return errors.Join(refusal, err)
 		}
@@ -242,13 +242,13 @@ func (r *run) write(ctx context.Context, use func(context.Context, *pgx.Conn) er
 	if err := r.mayWrite(ctx); err != nil {
 		return err
 	}
-	if err := r.useJournal(ctx, func(conn *pgx.Conn) error { return use(ctx, conn) }); err != nil {
+	if err := r.useSharedSession(ctx, func(conn *pgx.Conn) error { return use(ctx, conn) }); err != nil {
 		return fmt.Errorf("writing to the ledger: %w", err)
 	}
 	return nil
 }
 
-// intend also makes sure that the lock is still ours, and that the orders are those that the script was planned with.
+// intend records an intent. It first checks that the lock is still held, and that the orders have not changed.
 func (r *run) intend(ctx context.Context, intent ledger.Intent) (id int64, err error) {
 	err = r.write(ctx, func(ctx context.Context, conn *pgx.Conn) (err error) {
 		if r.lock != nil {
@@ -256,7 +256,7 @@ func (r *run) intend(ctx context.Context, intent ledger.Intent) (id int64, err e
 			case err != nil:
 				return fmt.Errorf("its lock was lost: %w", err)
 			case version != r.head.OrdersVersion:
-				return errOvertaken
+				return errStalePlan
 			}
 		}
 		id, err = ledger.Intend(ctx, conn, intent)

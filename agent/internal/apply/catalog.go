@@ -27,7 +27,7 @@ func (e *Engine) Catalog(ctx context.Context, request wire.CatalogRequest) (wire
 	found.Cluster, found.Version, found.Orders = c.head.Cluster, c.version, c.head.Orders
 	const unread = "the ledger is not read, so leases, locks and the ages of passwords are not known: "
 	if c.head.Exists && c.head.Lacks != "" {
-		found.LedgerError = unread + c.lack()
+		found.LedgerError = unread + c.missingRight()
 	} else if c.head.Exists && !c.head.Usable() {
 		found.LedgerError = unread + "it is of another version of pgpillar"
 	}

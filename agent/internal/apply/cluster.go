@@ -36,7 +36,7 @@ func (e *Engine) newCluster() *cluster {
 }
 
 func (e *Engine) dial(ctx context.Context) (*cluster, error) {
-	ctx, cancel := e.bounded(ctx)
+	ctx, cancel := e.withTimeout(ctx)
 	defer cancel()
 	c := e.newCluster()
 	if err := c.visit(ctx, states.LedgerDatabase, func(conn *pgx.Conn) error { return c.identify(ctx, conn) }); err != nil {
@@ -46,7 +46,7 @@ func (e *Engine) dial(ctx context.Context) (*cluster, error) {
 	return c, nil
 }
 
-// identify asks the server and its ledger about themselves.
+// identify reads the basic facts about the server and its ledger.
 func (c *cluster) identify(ctx context.Context, conn *pgx.Conn) (err error) {
 	var bootstrap string
 	// No version was known when this session began, so it is rid of transaction_timeout only now.
@@ -69,13 +69,13 @@ func (c *cluster) identify(ctx context.Context, conn *pgx.Conn) (err error) {
 	return c.checkCopy()
 }
 
-// bounded ends a wait that the server's own timeout has failed to end.
-func (e *Engine) bounded(ctx context.Context) (context.Context, context.CancelFunc) {
+// withTimeout ends a wait that the server's own timeout did not end.
+func (e *Engine) withTimeout(ctx context.Context) (context.Context, context.CancelFunc) {
 	return context.WithTimeout(ctx, e.config.StatementTimeout+grace)
 }
 
 func (c *cluster) inspect(ctx context.Context, desired *states.Desired, memory states.Memory) (*states.Snapshot, error) {
-	ctx, cancel := c.bounded(ctx)
+	ctx, cancel := c.withTimeout(ctx)
 	defer cancel()
 	return states.Inspect(ctx, c.visitToRead, desired, memory, c.protected)
 }
@@ -96,7 +96,7 @@ func (c *cluster) options(ctx context.Context, conn *pgx.Conn, release wire.Rele
 	}
 	options.Orders = c.orders(release, options.Now)
 	for _, object := range release.Destroy {
-		// A cluster that was initialised anew hands out the same OIDs again.
+		// A cluster that was initialised again hands out the same OIDs again.
 		if object.System == c.system {
 			options.Destroy = append(options.Destroy, states.Object{Address: object.Address, OID: object.OID})
 		}
@@ -130,7 +130,7 @@ func (c *cluster) readStamps(ctx context.Context, conn *pgx.Conn) (ledger.Stamps
 	return ledger.ReadStamps(ctx, conn)
 }
 
-func (c *cluster) lack() string {
+func (c *cluster) missingRight() string {
 	return fmt.Sprintf("the administrator %q lacks %s", c.admin, c.head.Lacks)
 }
 

@@ -29,7 +29,7 @@ const (
 // plan inspects the cluster, unless what was seen under the lock is still good. A plan is never resumed.
 func (r *run) plan(ctx context.Context) (_ states.Script, err error) {
 	if r.snapshot == nil {
-		if r.snapshot, err = r.look(ctx); err != nil {
+		if r.snapshot, err = r.takeSnapshot(ctx); err != nil {
 			return states.Script{}, err
 		}
 	}
@@ -47,47 +47,47 @@ func (r *run) plan(ctx context.Context) (_ states.Script, err error) {
 	return r.prepare()
 }
 
-func (r *run) look(ctx context.Context) (*states.Snapshot, error) {
+func (r *run) takeSnapshot(ctx context.Context) (*states.Snapshot, error) {
 	r.inspectedAt = r.head.OrdersVersion
-	if r.only == "" {
+	if r.onlyDatabase == "" {
 		return r.inspect(ctx, &r.release.Desired, r.options.Memory)
 	}
-	ctx, cancel := r.bounded(ctx)
+	ctx, cancel := r.withTimeout(ctx)
 	defer cancel()
-	return states.InspectForEndings(ctx, r.visitToRead, r.only, r.release.Desired, r.options.Memory, r.protected)
+	return states.InspectForRevocations(ctx, r.visitToRead, r.onlyDatabase, r.release.Desired, r.options.Memory, r.protected)
 }
 
 func (r *run) prepare() (states.Script, error) {
-	if r.only != "" {
-		return states.PrepareGrantEndings(r.only, r.release.Desired, r.snapshot, r.options), nil
+	if r.onlyDatabase != "" {
+		return states.PrepareGrantRevocations(r.onlyDatabase, r.release.Desired, r.snapshot, r.options), nil
 	}
 	return states.Prepare(r.release.Desired, r.snapshot, r.options)
 }
 
 // replan follows a round, which applied these steps. If that only changed the insides of some databases, it inspects no others.
 func (r *run) replan(ctx context.Context, applied []states.Step) (_ states.Script, err error) {
-	horizon, databases := r.snapshot.HorizonAfter(applied), r.script.Within()
-	if databases == nil || len(r.setbacks) > 0 || r.overtaken {
-		r.snapshot, err = r.look(ctx)
+	known, databases := r.snapshot.KnownObjectsAfter(applied), r.script.PrivilegeDatabases()
+	if databases == nil || len(r.roundFailures) > 0 || r.stale {
+		r.snapshot, err = r.takeSnapshot(ctx)
 	} else {
-		bounded, cancel := r.bounded(ctx)
+		bounded, cancel := r.withTimeout(ctx)
 		defer cancel()
 		r.snapshot, err = r.snapshot.Reinspect(bounded, r.visitToRead, databases)
 	}
 	if err != nil {
 		return states.Script{}, err
 	}
-	r.snapshot = r.snapshot.Upto(horizon)
+	r.snapshot = r.snapshot.LimitTo(known)
 	return r.plan(ctx)
 }
 
 // next gives the script for the next round. A database that has just been opened may hold what nobody has agreed to take over.
 func (r *run) next(ctx context.Context, applied []states.Step) (states.Script, error) {
 	script, err := r.replan(ctx, applied)
-	if err == nil && !r.options.Curb {
+	if err == nil && !r.options.RevokeOnly {
 		err = r.checkTakeovers(ctx, script.Plan)
 	}
-	// What is forgotten must have gone for good, which an unconfirmed change has not.
+	// The memory may forget only what is surely revoked, and a failover can still lose an unconfirmed change.
 	if err == nil && !r.halted() {
 		err = r.remember(ctx, script, false)
 	}
@@ -96,7 +96,7 @@ func (r *run) next(ctx context.Context, applied []states.Step) (states.Script, e
 
 func (r *run) converge(ctx context.Context, script states.Script) (err error) {
 	for round, clean := 1, 0; round <= maxRounds && clean < maxCleanRounds && !r.halted(); {
-		r.script, r.overtaken = script, false
+		r.script, r.stale = script, false
 		if err := r.recordShut(ctx, script.Shut); err != nil {
 			return err
 		}
@@ -108,8 +108,8 @@ func (r *run) converge(ctx context.Context, script states.Script) (err error) {
 			return err
 		}
 		switch {
-		case r.overtaken: // That is no fault of the catalog's, and is not counted.
-		case len(r.setbacks) == 0:
+		case r.stale: // A stale plan does not count as a round.
+		case len(r.roundFailures) == 0:
 			round, clean = round+1, clean+1
 		default:
 			round, err = round+1, r.pause(ctx)
@@ -136,16 +136,16 @@ func (r *run) converge(ctx context.Context, script states.Script) (err error) {
 // round. The next plan then leaves out what depended on it, and access is not
 // taken away while what replaces it is still being tried.
 func (r *run) runRound(ctx context.Context, script states.Script, last bool) error {
-	r.setbacks = nil
-	// On a full server, the sessions that need the journal must not take its place.
-	if err := r.useJournal(ctx, func(*pgx.Conn) error { return nil }); err != nil {
+	r.roundFailures = nil
+	// Open the shared session first, or on a full server the others could take the last free connection.
+	if err := r.useSharedSession(ctx, func(*pgx.Conn) error { return nil }); err != nil {
 		return err
 	}
 	for _, stage := range script.Stages {
 		if err := r.runStage(ctx, stage); err != nil {
 			return err
 		}
-		if r.roundIsOver() || len(r.setbacks) > 0 && !last {
+		if r.roundIsOver() || len(r.roundFailures) > 0 && !last {
 			break
 		}
 	}
@@ -155,7 +155,7 @@ func (r *run) runRound(ctx context.Context, script states.Script, last bool) err
 // pause waits 25 to 50 ms after a batch's first failure, and twice as long after each further one.
 func (r *run) pause(ctx context.Context) error {
 	failures, wait := 0, time.Duration(0)
-	for _, h := range r.setbacks {
+	for _, h := range r.roundFailures {
 		if !h.givenUp {
 			failures = max(failures, h.failures)
 		}
@@ -197,7 +197,7 @@ func (r *run) runDatabase(ctx context.Context, database string, batches []states
 		}
 		visit := r.visit
 		if confidential {
-			visit = r.visitSilently
+			visit = r.visitWithoutLogging
 		}
 		err := visit(ctx, database, func(conn *pgx.Conn) error {
 			done, err := r.runSession(ctx, conn, batches[:n])
@@ -233,7 +233,7 @@ func (r *run) runSession(ctx context.Context, conn *pgx.Conn, batches []states.B
 		case culprit < 0:
 			done, limit = done+len(together), len(batches)
 		default:
-			// Those before it were rolled back through no fault of theirs, and run again without it.
+			// The batches before the failed one were rolled back with it, and run again without it.
 			copy(batches[done+1:], together[:culprit])
 			if done, limit = done+1, len(batches); culprit > 0 {
 				limit = done + culprit

@@ -19,9 +19,9 @@ func TestACopyNeitherMakesALedgerNorTakesOneOver(t *testing.T) {
 		r.Adopt.CloneOf = "other"
 		_, applyErr := b.engine.Apply(t.Context(), r)
 		_, endErr := b.engine.EndAccess(t.Context(), locking(r, "kim"), time.Time{})
-		_, sweepErr := b.engine.Sweep(t.Context(), locking(r, "kim"), nil)
+		_, terminateErr := b.engine.TerminateSessions(t.Context(), locking(r, "kim"), nil)
 		_, probeErr := b.engine.Probe(t.Context())
-		for i, err := range []error{applyErr, endErr, sweepErr, probeErr, b.engine.CheckCopy(t.Context())} {
+		for i, err := range []error{applyErr, endErr, terminateErr, probeErr, b.engine.CheckCopy(t.Context())} {
 			if !errors.Is(err, apply.ErrNotACopy) {
 				t.Errorf("call %d gave %v", i, err)
 			}

@@ -31,10 +31,10 @@ type Config struct {
 	// session's own role, and Patroni's usual replicator and rewind_user.
 	ProtectedRoles []string
 	Logger         *slog.Logger
-	// Leads, if set, says why this node must not write now, or is nil. The reason may be a RevokeOnly.
+	// Leads returns why this node must not write now, or nil. The reason may be a LeaderUnknownError. It may be unset.
 	Leads func(context.Context) error
-	// IsCopy says that only its ledger shows the server to be Cluster, as in a standby cluster under a scope of
-	// its own. The engine then never makes a ledger or takes one over, and returns ErrNotACopy instead.
+	// IsCopy is set if only the ledger shows that the server is Cluster, as in a standby cluster with its own scope. The engine then never
+	// creates or adopts a ledger, and returns ErrNotACopy instead.
 	IsCopy bool
 	// MaxBacklog is how many events may wait in the ledger before changes stop: DefaultBacklog.
 	MaxBacklog int
@@ -46,25 +46,25 @@ type Config struct {
 	StatementTimeout time.Duration
 	// CommitTimeout bounds the wait for a synchronous standby: 10 seconds.
 	CommitTimeout time.Duration
-	// TurnTimeout bounds the wait for another apply to end: 30 seconds.
-	TurnTimeout time.Duration
+	// LedgerLockTimeout bounds the wait for another apply to end: 30 seconds.
+	LedgerLockTimeout time.Duration
 }
 
 // Engine holds no connection between calls unless it is told to Keep one. It is safe for concurrent use.
 type Engine struct {
 	config   Config
 	template *pgx.ConnConfig
-	journal  *journal
+	shared   *sharedSession
 }
 
-// ErrNotPrimary is returned by Apply on a server that is in recovery, or that Config.Leads speaks against.
+// ErrNotPrimary is returned by Apply on a server that is in recovery, or when Config.Leads returns an error.
 var ErrNotPrimary = errors.New("the server is a standby; changes are made on the primary")
 
-// RevokeOnly is the answer of Config.Leads on a primary that may or may not be the leader. Locks and
+// LeaderUnknownError is the answer of Config.Leads on a primary that may or may not be the leader. Locks and
 // expiry are still carried out there: they must not wait, and do no harm on a primary that has been replaced.
-type RevokeOnly struct{ Reason string }
+type LeaderUnknownError struct{ Reason string }
 
-func (r RevokeOnly) Error() string { return r.Reason }
+func (r LeaderUnknownError) Error() string { return r.Reason }
 
 // Refusal is a release that was not acted on.
 type Refusal struct {
@@ -91,8 +91,8 @@ func New(config Config) (*Engine, error) {
 	config.LockTimeout = cmp.Or(config.LockTimeout, 250*time.Millisecond)
 	config.StatementTimeout = cmp.Or(config.StatementTimeout, 5*time.Minute)
 	config.CommitTimeout = cmp.Or(config.CommitTimeout, 10*time.Second)
-	config.TurnTimeout = cmp.Or(config.TurnTimeout, 30*time.Second)
-	return &Engine{config, template, &journal{turn: make(chan struct{}, 1)}}, nil
+	config.LedgerLockTimeout = cmp.Or(config.LedgerLockTimeout, 30*time.Second)
+	return &Engine{config, template, &sharedSession{inUse: make(chan struct{}, 1)}}, nil
 }
 
 // Describe reads every database, and returns a desired state that the server already meets. It writes nothing.
@@ -124,7 +124,7 @@ func (e *Engine) Plan(ctx context.Context, release wire.Release) (states.Plan, e
 
 func (c *cluster) dryRun(ctx context.Context, release wire.Release) (states.Script, *states.Snapshot, error) {
 	release.Adopt.CloneOf = c.cloneOf()
-	if refusal := c.judge(release); refusal != nil {
+	if refusal := c.checkRelease(release); refusal != nil {
 		return states.Script{}, nil, refusal
 	}
 	var options states.Options
@@ -145,7 +145,7 @@ func (c *cluster) dryRun(ctx context.Context, release wire.Release) (states.Scri
 	}
 	if c.head.Lacks != "" {
 		script.Plan.Problems = append(script.Plan.Problems,
-			states.Problem{Address: states.Address{Type: states.TypeDatabase, Name: states.LedgerDatabase}, Message: c.lack()})
+			states.Problem{Address: states.Address{Type: states.TypeDatabase, Name: states.LedgerDatabase}, Message: c.missingRight()})
 	}
 	for i := range script.Plan.Steps {
 		if object := &script.Plan.Steps[i].Destroys; object.OID != 0 {
@@ -166,25 +166,25 @@ func (e *Engine) Drain(ctx context.Context, send func(context.Context, []audit.E
 	if c.standby || !c.head.Usable() || c.cloneOf() != "" {
 		return nil
 	}
-	if err := commitLocally(ctx, c.home); err != nil {
+	if err := commitLocally(ctx, c.ledgerConn); err != nil {
 		return err
 	}
-	if err := ledger.Drain(ctx, c.home, c.mayWrite, send); !errors.Is(err, ErrNotPrimary) {
+	if err := ledger.Drain(ctx, c.ledgerConn, c.mayWrite, send); !errors.Is(err, ErrNotPrimary) {
 		return err
 	}
 	return nil
 }
 
-// judge gives the reason, if there is one, why the release is not for this cluster as it stands.
-func (c *cluster) judge(release wire.Release) *Refusal {
+// checkRelease returns the reason, if there is one, why this cluster cannot take the release.
+func (c *cluster) checkRelease(release wire.Release) *Refusal {
 	var reason string
 	switch mine := c.config.Cluster; {
 	case release.Cluster != mine:
 		reason = fmt.Sprintf("the release is for cluster %q, and this is %q", release.Cluster, mine)
 	case c.head.Format > ledger.Format:
 		reason = fmt.Sprintf("the ledger has format %d, and this version of pgpillar knows %d; upgrade it", c.head.Format, ledger.Format)
-	case c.judgeLedger(release) != nil:
-		return c.judgeLedger(release)
+	case c.checkLedgerOwner(release) != nil:
+		return c.checkLedgerOwner(release)
 	case c.cloneOf() == "" && release.Generation != wire.Generation{} && release.Generation.Compare(c.head.Generation) < 0:
 		reason = fmt.Sprintf("generation %s is older than the ledger's, %s", release.Generation, c.head.Generation)
 	case release.Mode != "" && release.Mode != states.Enforce && release.Mode != states.Additive && release.Mode != states.Observe:

@@ -13,7 +13,7 @@ import (
 func (e *Engine) Examine(ctx context.Context) (checks checkup.List) {
 	c, err := e.dial(ctx)
 	if err != nil {
-		checks.Fail("postgresql", strings.Join(strings.Fields(err.Error()), " "), e.remedy(err))
+		checks.Fail("postgresql", strings.Join(strings.Fields(err.Error()), " "), e.suggestFix(err))
 		return checks
 	}
 	defer c.close()
@@ -27,8 +27,8 @@ func (e *Engine) Examine(ctx context.Context) (checks checkup.List) {
 	return checks
 }
 
-// remedy goes by the server's words as well, since it has one code for all that can be wrong with a login.
-func (e *Engine) remedy(err error) string {
+// suggestFix also reads the server's message, because all login failures have the same SQLSTATE.
+func (e *Engine) suggestFix(err error) string {
 	role, text := e.template.User, err.Error()
 	switch state := sqlState(err); {
 	case state == "28000" && strings.Contains(text, "does not exist"):
@@ -62,16 +62,16 @@ func (c *cluster) examineLogin(checks *checkup.List) {
 		checks.Pass("login", c.admin+", over TCP and with no password")
 	}
 	if c.superuser {
-		checks.Pass("superuser", c.admin+" is one")
+		checks.Pass("superuser", c.admin+" is a superuser")
 	} else {
-		checks.Warn("superuser", c.admin+" is none, so it cannot notice a changed password, and some changes will be refused", fmt.Sprintf("on the leader, run: ALTER ROLE %q SUPERUSER", c.admin))
+		checks.Warn("superuser", c.admin+" is not a superuser, so it cannot notice a changed password, and some changes will be refused", fmt.Sprintf("on the leader, run: ALTER ROLE %q SUPERUSER", c.admin))
 	}
 }
 
 func (c *cluster) examineLedger(checks *checkup.List) {
-	switch refusal := c.judge(wire.Release{Cluster: c.config.Cluster}); {
+	switch refusal := c.checkRelease(wire.Release{Cluster: c.config.Cluster}); {
 	case c.head.Lacks != "":
-		checks.Fail("ledger", c.lack(), "grant that, or make it a superuser")
+		checks.Fail("ledger", c.missingRight(), "grant that, or make it a superuser")
 	case refusal != nil:
 		checks.Fail("ledger", refusal.Reason, "")
 	case !c.head.Exists:
@@ -81,7 +81,7 @@ func (c *cluster) examineLedger(checks *checkup.List) {
 	default:
 		checks.Pass("ledger", fmt.Sprintf("commit %.8s", c.head.Commit))
 	}
-	const fix = "they leave once the master is reached and its trail has room; the agent's log says why they stay"
+	const fix = "the agent sends them when it reaches the master and the audit trail has room; its log says why it cannot"
 	switch found := fmt.Sprintf("%d events wait in the ledger, and changes stop at %d", c.head.Backlog, c.config.MaxBacklog); {
 	case c.head.Backlog >= c.config.MaxBacklog:
 		checks.Fail("backlog", found, fix)

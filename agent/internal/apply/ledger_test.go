@@ -277,7 +277,7 @@ func TestOneApplyRunsAtATime(t *testing.T) {
 	if err := ledger.Lock(t.Context(), b.Connect("postgres"), time.Minute); err != nil {
 		t.Fatal(err)
 	}
-	b.configure(apply.Config{TurnTimeout: 50 * time.Millisecond})
+	b.configure(apply.Config{LedgerLockTimeout: 50 * time.Millisecond})
 	if _, err := b.engine.Apply(t.Context(), r); !errors.Is(err, ledger.ErrBusy) {
 		t.Errorf("with the lock held the apply gave %v", err)
 	}

@@ -12,12 +12,12 @@ func inTurn(t *testing.T, open ...string) wire.Release {
 	r := release(t, "{roles: {app: {login: true, overlap: true, turn: idle, replication: true, createdb: true}}}")
 	for _, name := range states.Logins("app") {
 		login := r.Desired.Roles["app"].AsLogin("app")
-		login.Turn, login.Password = states.Idle, &states.Password{None: true}
+		login.LoginSlot, login.Password = states.Idle, &states.Password{None: true}
 		r.Desired.Roles[name] = login
 	}
 	for _, name := range open {
 		login := r.Desired.Roles[name]
-		login.Turn = ""
+		login.LoginSlot = ""
 		r.Desired.Roles[name] = login
 		r = withPassword(t, r, name, "for "+name)
 	}
@@ -31,8 +31,8 @@ func TestLoginsThatTakeTurns(t *testing.T) {
 	b.converge(inTurn(t, "app_a", "app_b"))
 	b.holds(open + "'app_a app_b'\n(SELECT rolreplication AND NOT rolcreatedb FROM pg_roles WHERE rolname = 'app_a')")
 
-	// A curb may have an outdated release, and closes nothing. Additive mode does.
-	must(b.engine.Curb(t.Context(), inTurn(t, "app_a")))(t)
+	// A revoke-only run may have an outdated release, and closes nothing. Additive mode does.
+	must(b.engine.RevokeOnly(t.Context(), inTurn(t, "app_a")))(t)
 	b.holds(open + "'app_a app_b'")
 	additive := inTurn(t, "app_b")
 	additive.Mode = states.Additive
@@ -49,14 +49,14 @@ func TestLoginsThatTakeTurns(t *testing.T) {
 
 	// With no release at all, a lock on one login finds the other in the catalog.
 	b.converge(inTurn(t, "app_a", "app_b"))
-	must(b.engine.Curb(t.Context(), wire.Release{Cluster: "main", Orders: states.Orders{Locks: []states.Lock{{User: "app_a"}}}}))(t)
+	must(b.engine.RevokeOnly(t.Context(), wire.Release{Cluster: "main", Orders: states.Orders{Locks: []states.Lock{{User: "app_a"}}}}))(t)
 	b.holds("NOT EXISTS (SELECT FROM pg_roles WHERE rolname LIKE 'app%' AND rolcanlogin)")
 }
 
 func TestALoginThatOnlyVaultNamesIsNotCreated(t *testing.T) {
 	t.Parallel()
 	b, r := newBed(t), inTurn(t, "app_a")
-	r.Desired.Roles["app"] = states.Role{Login: true, Turn: states.Idle}
+	r.Desired.Roles["app"] = states.Role{Login: true, LoginSlot: states.Idle}
 	match(t, "the problems", `user.app_a: Vault names it`, problemsOf(b.apply(r).Problems))
 	b.holds("to_regrole('app_a') IS NULL")
 }

@@ -82,12 +82,12 @@ func TestADeletedLineStillExpiresUnderAdditiveMode(t *testing.T) {
 	without := additive(release(t, "{}"))
 	b.converge(without)
 	b.holds("has_table_privilege('ro', 's.t', 'select') AND pg_has_role('ro', 'rw', 'member')")
-	if sweep := must(b.engine.Sweep(t.Context(), without, nil))(t); !sweep.Next.Equal(end) {
-		t.Errorf("the agent would wake at %s, not %s", sweep.Next, end)
+	if status := must(b.engine.TerminateSessions(t.Context(), without, nil))(t); !status.Next.Equal(end) {
+		t.Errorf("the agent would wake at %s, not %s", status.Next, end)
 	}
 
 	b.SQL("postgres", "UPDATE pgpillar.memory SET memory = replace(memory::text, '"+end.Format(time.RFC3339)+"', '2001-01-01T00:00:00Z')::json")
-	must(b.engine.Curb(t.Context(), without))(t)
+	must(b.engine.RevokeOnly(t.Context(), without))(t)
 	b.holds("NOT has_table_privilege('ro', 's.t', 'select') AND NOT pg_has_role('ro', 'rw', 'member')")
 }
 

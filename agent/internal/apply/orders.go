@@ -12,11 +12,11 @@ import (
 	"github.com/pgpillar/pgpillar/states"
 )
 
-// errOvertaken ends a round, and not the run. Its script might undo what an order or an expiry has just done.
-var errOvertaken = errors.New("an order or an expiry came meanwhile, so the run plans again")
+// errStalePlan ends a round, and not the run. Its script might undo what an order or an expiry has just done.
+var errStalePlan = errors.New("an order or an expiry came meanwhile, so the run plans again")
 
-// syncOrders follows an inspection. A lock is recorded before it is carried out, so whatever the snapshot shows of one, this finds.
-// The release's orders are recorded too, so that whoever leads next, and a direct apply, keep to them.
+// syncOrders reads the orders after an inspection. A lock is recorded before it is carried out, so this finds every lock that the
+// snapshot shows. It also records the release's orders, so that the next leader and a direct apply follow them.
 func (r *run) syncOrders(ctx context.Context) error {
 	if r.lock == nil || r.cloneOf() != "" {
 		return nil
@@ -29,7 +29,7 @@ func (r *run) syncOrders(ctx context.Context) error {
 	}
 	r.options.Orders, r.options.Shut = r.orders(r.release, time.Now()), r.head.Shut
 	if r.suspended() {
-		r.options.Curb, r.result.Curbed = true, true
+		r.options.RevokeOnly, r.result.RevokeOnly = true, true
 	}
 	return err
 }
@@ -38,7 +38,7 @@ func (r *run) suspended() bool {
 	return r.options.Orders.Suspension.Active && r.release.Trigger != audit.ByDirect
 }
 
-// recordShut comes before a script runs. It forgets no role on the word of a snapshot that is older than an order.
+// recordShut runs before a script. It removes no role from the list if the snapshot is older than an order.
 func (r *run) recordShut(ctx context.Context, shut []string) error {
 	if r.inspectedAt != r.head.OrdersVersion {
 		shut = slices.Concat(shut, r.head.Shut)
@@ -50,7 +50,7 @@ func (r *run) recordShut(ctx context.Context, shut []string) error {
 	return r.write(ctx, func(ctx context.Context, conn *pgx.Conn) error {
 		recorded, err := r.head.RecordShut(ctx, conn, shut)
 		if err == nil && !recorded {
-			r.noteOvertaken()
+			r.markStale()
 		}
 		return err
 	})
@@ -60,9 +60,9 @@ func (t *transaction) outdated() bool {
 	return slices.ContainsFunc(t.batches, func(batch states.Batch) bool { return t.script.Outdated(batch, time.Now()) })
 }
 
-// mayCommit is asked last of all. Roles are changed in the ledger's database, where no order can then come between it and the commit.
+// mayCommit is the last check before a commit. In the ledger's database it also blocks new orders until the commit.
 func (t *transaction) mayCommit(ctx context.Context) (may bool, err error) {
-	if t.bare() || t.lock == nil {
+	if t.autocommit() || t.lock == nil {
 		return true, nil
 	}
 	if t.batches[0].Database == states.LedgerDatabase {

@@ -17,9 +17,9 @@ func TestAStaleReleaseEndsNothingThatALaterOneKept(t *testing.T) {
 	later := release(t, "{roles: {kim: {login: true, member_of: {ro: {}}}}}")
 	stale.Generation, later.Generation = wire.Generation{Epoch: 1, Counter: 1}, wire.Generation{Epoch: 1, Counter: 2}
 	b.converge(later)
-	result, sweep := must(b.engine.Curb(t.Context(), stale))(t), must(b.engine.Sweep(t.Context(), stale, nil))(t)
-	if len(result.Applied)+len(sweep.Overdue) > 0 {
-		t.Errorf("the stale release ran %s and found %q overdue", sqlOf(result.Applied), sweep.Overdue)
+	result, status := must(b.engine.RevokeOnly(t.Context(), stale))(t), must(b.engine.TerminateSessions(t.Context(), stale, nil))(t)
+	if len(result.Applied)+len(status.Overdue) > 0 {
+		t.Errorf("the stale release ran %s and found %q overdue", sqlOf(result.Applied), status.Overdue)
 	}
 }
 
@@ -34,8 +34,8 @@ func TestOrdersAndEventsFitALedgerOfAnyEncoding(t *testing.T) {
 	r.Orders.Locks = []states.Lock{{User: "kim", Reason: "kim’s laptop", Since: time.Now().UTC()}, {User: "李", Since: time.Now().UTC()}}
 	b.converge(r)
 	b.holds("NOT (SELECT rolcanlogin FROM pg_roles WHERE rolname = 'kim')")
-	if sweep := must(b.engine.Sweep(t.Context(), r, nil))(t); len(sweep.Missing) != 1 {
-		t.Errorf("the sweep gave %+v", sweep)
+	if status := must(b.engine.TerminateSessions(t.Context(), r, nil))(t); len(status.Missing) != 1 {
+		t.Errorf("the status gave %+v", status)
 	}
 	if author, reason := b.drain()[0].Data.Author, must(b.engine.Probe(t.Context()))(t).Orders.Locks[0].Reason; author != r.Author || reason != "kim’s laptop" {
 		t.Errorf("read back %q and %q", author, reason)

@@ -15,9 +15,9 @@ import (
 
 const insufficientPrivilege = "42501"
 
-// visitSilently gives a session whose statements reach neither the server's log
+// visitWithoutLogging gives a session whose statements reach neither the server's log
 // nor its views. It serves passwords only, and ends with them.
-func (c *cluster) visitSilently(ctx context.Context, database string, use func(*pgx.Conn) error) error {
+func (c *cluster) visitWithoutLogging(ctx context.Context, database string, use func(*pgx.Conn) error) error {
 	return c.visitOnce(ctx, database, func(conn *pgx.Conn) error {
 		for _, setting := range []string{
 			"log_statement = none",
@@ -70,7 +70,7 @@ func (e *Engine) Salts(ctx context.Context) (map[string]secret.Salt, error) {
 		return nil, err
 	}
 	var iterations *int
-	if err = c.home.QueryRow(ctx, "SELECT current_setting('scram_iterations', true)::int").Scan(&iterations); iterations != nil {
+	if err = c.ledgerConn.QueryRow(ctx, "SELECT current_setting('scram_iterations', true)::int").Scan(&iterations); iterations != nil {
 		salts[secret.NewSalts] = secret.Salt{Iterations: *iterations}
 	}
 	return salts, err
@@ -78,12 +78,12 @@ func (e *Engine) Salts(ctx context.Context) (map[string]secret.Salt, error) {
 
 func (c *cluster) storedSalts(ctx context.Context) (map[string]secret.Salt, error) {
 	if !c.readsVerifiers {
-		stamps, err := c.readStamps(ctx, c.home)
+		stamps, err := c.readStamps(ctx, c.ledgerConn)
 		return stamps.Salts(), err
 	}
 	salts := map[string]secret.Salt{}
 	var role, stored string
-	rows, _ := c.home.Query(ctx, "SELECT rolname, rolpassword FROM pg_authid WHERE rolpassword IS NOT NULL") // ForEachRow has the error.
+	rows, _ := c.ledgerConn.Query(ctx, "SELECT rolname, rolpassword FROM pg_authid WHERE rolpassword IS NOT NULL") // ForEachRow has the error.
 	_, err := pgx.ForEachRow(rows, []any{&role, &stored}, func() error {
 		if verifier, err := secret.ParseVerifier(secret.NewText(stored)); err == nil {
 			salts[role] = verifier.Salt()

@@ -41,7 +41,7 @@ type Server struct {
 
 // Probe is cheap, and writes nothing.
 func (e *Engine) Probe(ctx context.Context) (server Server, err error) {
-	err = e.briefly(ctx, func(_ context.Context, c *cluster, _ *pgx.Conn) error {
+	err = e.withSharedSession(ctx, func(_ context.Context, c *cluster, _ *pgx.Conn) error {
 		server = Server{Primary: !c.standby, Version: c.version, System: c.system, Timeline: c.timeline, Position: c.position}
 		if head := c.head; c.cloneOf() == "" {
 			server.Generation, server.Commit, server.Orders, server.Backlog, server.LastEvent = head.Generation, head.Commit, head.Orders, head.Backlog, head.LastEvent
@@ -50,17 +50,17 @@ func (e *Engine) Probe(ctx context.Context) (server Server, err error) {
 	})
 	if server.Primary {
 		if err := e.config.Leads(ctx); err != nil {
-			server.Primary, server.NotPrimary, server.RevokeOnly = false, err.Error(), errors.As(err, new(RevokeOnly))
+			server.Primary, server.NotPrimary, server.RevokeOnly = false, err.Error(), errors.As(err, new(LeaderUnknownError))
 		}
 	}
 	return server, err
 }
 
-// OrdersVersion is cheaper still. It needs a ledger, and is as in a Sweep.
+// OrdersVersion returns SessionStatus.OrdersVersion, and is cheaper than Probe. It needs a ledger.
 func (e *Engine) OrdersVersion(ctx context.Context) (version string, err error) {
 	ctx, cancel := context.WithTimeout(ctx, connectTimeout)
 	defer cancel()
-	err = e.newCluster().useJournal(ctx, func(conn *pgx.Conn) (err error) {
+	err = e.newCluster().useSharedSession(ctx, func(conn *pgx.Conn) (err error) {
 		version, err = ledger.ReadOrdersVersion(ctx, conn)
 		return err
 	})
@@ -69,7 +69,7 @@ func (e *Engine) OrdersVersion(ctx context.Context) (version string, err error) 
 
 // Standbys counts those that are connected, and those of them that have stored the WAL up to a position.
 func (e *Engine) Standbys(ctx context.Context, position uint64) (connected, current int, err error) {
-	err = e.briefly(ctx, func(ctx context.Context, _ *cluster, conn *pgx.Conn) error {
+	err = e.withSharedSession(ctx, func(ctx context.Context, _ *cluster, conn *pgx.Conn) error {
 		return conn.QueryRow(ctx, `SELECT count(*), count(*) FILTER (WHERE flush_lsn - '0/0' >= $1) FROM pg_stat_replication r
 			JOIN pg_stat_activity a USING (pid) WHERE a.datid IS NULL AND r.state <> 'backup'`, int64(position)).Scan(&connected, &current)
 	})
@@ -86,7 +86,7 @@ func (e *Engine) PasswordTimes(ctx context.Context) (map[string]time.Time, error
 	if !c.head.Usable() {
 		return nil, nil
 	}
-	return ledger.ReadPasswordTimes(ctx, c.home)
+	return ledger.ReadPasswordTimes(ctx, c.ledgerConn)
 }
 
 // mayWrite is asked again before each transaction, because a primary that has been replaced still takes writes.
@@ -94,18 +94,18 @@ func (c *cluster) mayWrite(ctx context.Context) error {
 	if c.standby {
 		return ErrNotPrimary
 	}
-	if err := c.config.Leads(ctx); err != nil && (!c.onlyRevokes || !errors.As(err, new(RevokeOnly))) {
-		return deposed{err}
+	if err := c.config.Leads(ctx); err != nil && (!c.onlyRevokes || !errors.As(err, new(LeaderUnknownError))) {
+		return notLeaderError{err}
 	}
 	return nil
 }
 
-// deposed is ErrNotPrimary with a cause of its own.
-type deposed struct{ error }
+// notLeaderError is ErrNotPrimary with a cause of its own.
+type notLeaderError struct{ error }
 
-func (deposed) Is(target error) bool { return target == ErrNotPrimary }
+func (notLeaderError) Is(target error) bool { return target == ErrNotPrimary }
 
-// chain names the events of one life of the server. History can fork only between two such lives: at a promotion, or when a copy is started.
+// chain names the chain of events of one start of the server. History can fork only at a promotion, or when a copy starts.
 func (c *cluster) chain() string {
 	sum := sha256.Sum256(fmt.Appendf(nil, "%s %d %s", c.system, c.timeline, c.started))
 	return "ledger-" + base32.StdEncoding.EncodeToString(sum[:10])

@@ -12,7 +12,7 @@ import (
 	"github.com/pgpillar/pgpillar/states"
 )
 
-// maxCommits is how often a batch may commit and still be called for. Once may be a race with someone else's DDL.
+// maxCommits is how often a batch may commit while the plan still has it. Once can be a race with someone else's DDL.
 const maxCommits = 2
 
 // attemptsFor says how often a batch that fails with this SQLSTATE is tried.
@@ -20,7 +20,7 @@ func attemptsFor(code string) int {
 	switch code {
 	case "55P03", "40P01", "XX000", "23505": // Another session holds or is changing the object.
 		return 6
-	case "57P01": // Its session was ended, as it is when it stands in the way of a lock.
+	case "57P01": // Its session was ended, which happens when it blocks the lock of a user.
 		return 2
 	case "42P01", "42703", "42704", "42883", "3D000", "3F000", "42710", "42P04", "42P06": // It came or went since the inspection.
 		return 2
@@ -63,12 +63,12 @@ type progress struct {
 
 	// ran is true once a statement has been sent.
 	ran bool
-	// setbacks are the failures of the present round.
-	setbacks []history
+	// roundFailures are the failures of the present round.
+	roundFailures []history
 	// halt says why nothing more may be run, if that is so.
 	halt *states.Problem
-	// overtaken says that the present round's script is out of date.
-	overtaken bool
+	// stale says that the present round's script is out of date.
+	stale bool
 }
 
 func newProgress() progress {
@@ -90,24 +90,24 @@ func (p *progress) halted() bool {
 	return p.halt != nil
 }
 
-func (p *progress) noteOvertaken() {
+func (p *progress) markStale() {
 	p.mutex.Lock()
 	defer p.mutex.Unlock()
-	p.overtaken = true
+	p.stale = true
 }
 
 // roundIsOver tells that no more of the present script may be begun.
 func (p *progress) roundIsOver() bool {
 	p.mutex.Lock()
 	defer p.mutex.Unlock()
-	return p.halt != nil || p.overtaken
+	return p.halt != nil || p.stale
 }
 
 // hasFailed tells whether a statement on the resource has, in the present round.
 func (p *progress) hasFailed(address states.Address) bool {
 	p.mutex.Lock()
 	defer p.mutex.Unlock()
-	return address != states.Address{} && slices.ContainsFunc(p.setbacks, func(h history) bool { return h.problem.Address == address })
+	return address != states.Address{} && slices.ContainsFunc(p.roundFailures, func(h history) bool { return h.problem.Address == address })
 }
 
 func (p *progress) noteCommit(batches []states.Batch) {
@@ -130,7 +130,7 @@ func (p *progress) noteFailure(batch states.Batch, problem states.Problem) {
 	if h.givenUp = h.failures >= attemptsFor(problem.SQLState); h.givenUp {
 		p.failed[problem.Address] = true
 	}
-	p.ran, p.histories[key], p.setbacks = true, h, append(p.setbacks, h)
+	p.ran, p.histories[key], p.roundFailures = true, h, append(p.roundFailures, h)
 }
 
 // noteUnconfirmed halts the run, because every later commit would wait as long.
@@ -152,7 +152,7 @@ func stepsOf(batch states.Batch) []states.Step {
 	return steps
 }
 
-// conclude takes the plan that the last inspection gave. A failure whose work is no longer called for is no problem.
+// conclude fills the result from the last plan. A failure is not a problem if its statement is no longer needed.
 func (p *progress) conclude(last states.Script) {
 	p.result.Pending, p.result.Warnings, p.result.Problems = last.Plan.Steps, last.Plan.Warnings, last.Plan.Problems
 	p.result.Held = last.Plan.Held
@@ -167,10 +167,10 @@ func (p *progress) conclude(last states.Script) {
 			add(h.problem)
 		case h.commits >= maxCommits:
 			add(states.Problem{Address: step.Address, SQL: step.SQL,
-				Message: "the server accepts the statement, yet the catalog still differs: " + step.Summary})
+				Message: "the server accepts the statement, but the catalog still differs: " + step.Summary})
 		}
 	}
-	for _, h := range p.setbacks {
+	for _, h := range p.roundFailures {
 		if slices.ContainsFunc(last.Plan.Steps, func(step states.Step) bool { return step.Address == h.problem.Address }) {
 			add(h.problem)
 		}

@@ -20,12 +20,12 @@ func (e *Engine) ApplyReviewed(ctx context.Context, draft wire.Release, review f
 		return states.Result{}, err
 	}
 	defer c.close()
-	defer e.Keep()()
+	defer e.KeepSession()()
 	r := &run{cluster: c, release: draft, progress: newProgress()}
 	defer r.end()
-	locked := draft.Mode != states.Observe && !c.standby && c.head.Usable() && c.judge(wire.Release{Cluster: draft.Cluster}) == nil
+	locked := draft.Mode != states.Observe && !c.standby && c.head.Usable() && c.checkRelease(wire.Release{Cluster: draft.Cluster}) == nil
 	if locked {
-		if err := r.takeTurn(ctx); err != nil {
+		if err := r.acquireLedger(ctx); err != nil {
 			return states.Result{}, err
 		}
 	}
@@ -46,7 +46,7 @@ func (e *Engine) ApplyReviewed(ctx context.Context, draft wire.Release, review f
 			r.reviewed = &script
 		}
 	}
-	return r.carryOut(ctx, (*run).apply)
+	return r.execute(ctx, (*run).apply)
 }
 
 func hasPasswords(desired states.Desired) bool {
@@ -58,7 +58,7 @@ func hasPasswords(desired states.Desired) bool {
 	return false
 }
 
-// firstPlan takes a reviewed dry run as it is, since only drops, passwords and what is created again set that apart from a real one.
+// firstPlan reuses a reviewed dry run. That differs from a real plan only in drops, passwords and recreated objects.
 func (r *run) firstPlan(ctx context.Context) (states.Script, error) {
 	if r.reviewed != nil {
 		return *r.reviewed, nil
@@ -75,10 +75,10 @@ func (r *run) record(ctx context.Context, events []audit.Event) error {
 	if len(events) == 0 || r.standby || !r.head.Usable() && onlyRefusals {
 		return nil
 	}
-	if err := r.takeTurn(ctx); err != nil {
+	if err := r.acquireLedger(ctx); err != nil {
 		return err
 	}
-	if refusal := r.judge(r.release); refusal != nil {
+	if refusal := r.checkRelease(r.release); refusal != nil {
 		return refusal
 	}
 	return r.emit(ctx, events...)

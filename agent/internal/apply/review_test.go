@@ -52,7 +52,7 @@ func TestAReviewedApplyEntersNoDatabaseMoreThanItMust(t *testing.T) {
 func TestAReviewHoldsTheLockAndADropIsCheckedAfterIt(t *testing.T) {
 	t.Parallel()
 	b := newBed(t)
-	b.configure(apply.Config{TurnTimeout: time.Millisecond})
+	b.configure(apply.Config{LedgerLockTimeout: time.Millisecond})
 	b.converge(release(t, "{}"))
 	result := b.applyReviewed(release(t, "{roles: {rw: {ensure: absent}}}"), func() {
 		if _, err := b.engine.Apply(t.Context(), release(t, "{}")); !errors.Is(err, ledger.ErrBusy) {

@@ -23,7 +23,7 @@ func TestAPrimaryInDoubtEndsAccessAndGivesNone(t *testing.T) {
 	b.converge(r)
 	b.holds("pg_has_role('lee', 'rw', 'member') AND has_table_privilege('ro', 's.t', 'select')")
 
-	b.configure(apply.Config{Leads: func(context.Context) error { return apply.RevokeOnly{Reason: "in doubt"} }})
+	b.configure(apply.Config{Leads: func(context.Context) error { return apply.LeaderUnknownError{Reason: "in doubt"} }})
 	now := time.Now().UTC()
 	lease.Since, lease.Expires = now, now
 	r = locking(release(t, reading(now.Add(-time.Second))), "kim")
@@ -38,7 +38,7 @@ func TestAPrimaryInDoubtEndsAccessAndGivesNone(t *testing.T) {
 	ending, err := b.engine.EndAccess(t.Context(), r, time.Time{})
 	b.wantClean(ending.Result, err)
 	b.wantClean(b.engine.EndGrants(t.Context(), r, "t"))
-	b.wantClean(b.engine.Curb(t.Context(), r))
+	b.wantClean(b.engine.RevokeOnly(t.Context(), r))
 	b.holds("NOT " + kimLogsIn + " AND NOT pg_has_role('lee', 'rw', 'member') AND NOT has_table_privilege('ro', 's.t', 'select')")
 	b.holds("NOT (SELECT rolcanlogin FROM pg_roles WHERE rolname = 'max') AND NOT pg_has_role('max', 'own', 'member')")
 }

@@ -17,10 +17,10 @@ const lookUpSQL = `SELECT rolcanlogin,
        EXISTS (SELECT FROM pg_stat_activity WHERE usesysid = r.oid)
   FROM pg_roles r WHERE rolname = $1::text`
 
-// LookUpRole says what a lock on a role would meet. A role that cannot log in is still a user if the ledger
-// knows it as one, or if it has no members and has a password or a session.
+// LookUpRole tells what kind of role a lock would apply to. A role that cannot log in is still a user if the ledger knows it as one,
+// or if it has no members and has a password or a session.
 func (e *Engine) LookUpRole(ctx context.Context, name string) (kind wire.RoleKind, err error) {
-	err = e.briefly(ctx, func(ctx context.Context, c *cluster, conn *pgx.Conn) error {
+	err = e.withSharedSession(ctx, func(ctx context.Context, c *cluster, conn *pgx.Conn) error {
 		var login, hasMembers, connected, hasPassword, known bool
 		err := conn.QueryRow(ctx, lookUpSQL, name).Scan(&login, &hasMembers, &connected)
 		if err == nil && c.readsVerifiers {
@@ -50,7 +50,7 @@ const countSQL = `SELECT count(*) FROM pg_stat_activity
 
 // CountSessions counts those on this node that each role began before its instant, or all if that is zero.
 func (e *Engine) CountSessions(ctx context.Context, before map[string]time.Time) (total int, err error) {
-	err = e.briefly(ctx, func(ctx context.Context, _ *cluster, conn *pgx.Conn) error {
+	err = e.withSharedSession(ctx, func(ctx context.Context, _ *cluster, conn *pgx.Conn) error {
 		for role, instant := range before {
 			var count int
 			if err := conn.QueryRow(ctx, countSQL, role, instant.IsZero(), instant).Scan(&count); err != nil {

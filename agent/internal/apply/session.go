@@ -36,10 +36,10 @@ type sessions struct {
 	*Engine
 	version int
 
-	// home is a session on the ledger's database, which may be closed between visits. Sessions on other
+	// ledgerConn is a session on the ledger's database, which may be closed between visits. Sessions on other
 	// databases are not kept, because they would block CREATE DATABASE and DROP DATABASE.
-	home      *pgx.Conn
-	homeMutex sync.Mutex
+	ledgerConn      *pgx.Conn
+	ledgerConnMutex sync.Mutex
 	// visits counts the sessions in use, and left is raised when one no longer is.
 	visits atomic.Int32
 	left   daemon.Signal
@@ -81,7 +81,7 @@ func (c *sessions) pinned() map[string]string {
 
 func milliseconds(d time.Duration) string { return strconv.FormatInt(max(1, d.Milliseconds()), 10) }
 
-// connect makes do with fewer sessions on a full server: it gives up an idle one, and waits for those in use.
+// connect works on a server with no free connection: it closes an idle session, or waits for one that is in use.
 func (c *sessions) connect(ctx context.Context, database string) (*pgx.Conn, error) {
 	for deadline := time.Now().Add(grace); ; {
 		conn, err := c.connectOnce(ctx, database)
@@ -89,7 +89,7 @@ func (c *sessions) connect(ctx context.Context, database string) (*pgx.Conn, err
 			return conn, err
 		}
 		wait := 2 * firstPause
-		if !c.leaveHome() && c.visits.Load() > 0 {
+		if !c.closeIdleLedgerConn() && c.visits.Load() > 0 {
 			wait, deadline = time.Second, time.Now().Add(grace)
 		}
 		if time.Now().After(deadline) || !c.left.Wait(ctx, wait) {
@@ -98,15 +98,15 @@ func (c *sessions) connect(ctx context.Context, database string) (*pgx.Conn, err
 	}
 }
 
-// leaveHome closes that session if it is idle.
-func (c *sessions) leaveHome() (closed bool) {
-	if !c.homeMutex.TryLock() {
+// closeIdleLedgerConn tells whether that freed a connection.
+func (c *sessions) closeIdleLedgerConn() (closed bool) {
+	if !c.ledgerConnMutex.TryLock() {
 		return false
 	}
-	defer c.homeMutex.Unlock()
-	closed = c.home != nil
-	hangUp(c.home)
-	c.home = nil
+	defer c.ledgerConnMutex.Unlock()
+	closed = c.ledgerConn != nil
+	closeConn(c.ledgerConn)
+	c.ledgerConn = nil
 	return closed
 }
 
@@ -134,14 +134,14 @@ func (c *sessions) connectOnce(ctx context.Context, database string) (*pgx.Conn,
 	// Such a database can hold any bytes, and refuses to send those that are not in the client's encoding.
 	if err == nil && conn.PgConn().ParameterStatus("server_encoding") == "SQL_ASCII" {
 		if _, err = conn.Exec(ctx, "SET client_encoding = SQL_ASCII"); err != nil {
-			hangUp(conn)
+			closeConn(conn)
 			return nil, err
 		}
 	}
 	return conn, err
 }
 
-func hangUp(conn *pgx.Conn) {
+func closeConn(conn *pgx.Conn) {
 	if conn == nil {
 		return
 	}
@@ -150,24 +150,24 @@ func hangUp(conn *pgx.Conn) {
 	_ = conn.Close(ctx) // The socket is closed either way.
 }
 
-func (c *sessions) close() { hangUp(c.home) }
+func (c *sessions) close() { closeConn(c.ledgerConn) }
 
 // visit may be called concurrently for different databases.
 func (c *sessions) visit(ctx context.Context, database string, use func(*pgx.Conn) error) error {
 	if database != states.LedgerDatabase {
 		return c.visitOnce(ctx, database, use)
 	}
-	c.homeMutex.Lock()
-	defer c.homeMutex.Unlock()
-	if !isIdle(c.home) {
-		hangUp(c.home)
+	c.ledgerConnMutex.Lock()
+	defer c.ledgerConnMutex.Unlock()
+	if !isIdle(c.ledgerConn) {
+		closeConn(c.ledgerConn)
 		var err error
-		if c.home, err = c.connect(ctx, database); err != nil {
+		if c.ledgerConn, err = c.connect(ctx, database); err != nil {
 			return err
 		}
 	}
 	defer c.beginVisit()()
-	return use(c.home)
+	return use(c.ledgerConn)
 }
 
 func isIdle(conn *pgx.Conn) bool {
@@ -180,7 +180,7 @@ func (c *sessions) visitOnce(ctx context.Context, database string, use func(*pgx
 		return err
 	}
 	defer c.beginVisit()()
-	defer hangUp(conn)
+	defer closeConn(conn)
 	return use(conn)
 }
 

@@ -53,10 +53,10 @@ func (r *run) newTransaction(conn *pgx.Conn, batches []states.Batch) *transactio
 func (r *run) runTransaction(ctx context.Context, conn *pgx.Conn, batches []states.Batch) (culprit int, err error) {
 	t := r.newTransaction(conn, batches)
 	if t.outdated() {
-		r.noteOvertaken()
+		r.markStale()
 		return noCulprit, nil
 	}
-	ctx, cancel := r.bounded(ctx)
+	ctx, cancel := r.withTimeout(ctx)
 	defer cancel()
 
 	intent, err := t.begin(ctx)
@@ -64,14 +64,14 @@ func (r *run) runTransaction(ctx context.Context, conn *pgx.Conn, batches []stat
 		return noCulprit, err
 	}
 	if err != nil {
-		hangUp(conn)
+		closeConn(conn)
 		r.noteFailure(batches[0], problemOf(t.statements[0].Step, err))
 		return 0, nil
 	}
 	if t.intent, err = r.intend(ctx, intent); err != nil {
-		hangUp(conn)
-		if errors.Is(err, errOvertaken) {
-			r.noteOvertaken()
+		closeConn(conn)
+		if errors.Is(err, errStalePlan) {
+			r.markStale()
 			return noCulprit, nil
 		}
 		return noCulprit, err
@@ -79,23 +79,23 @@ func (r *run) runTransaction(ctx context.Context, conn *pgx.Conn, batches []stat
 	if at, err := t.send(ctx); err != nil {
 		return t.fail(ctx, at, err)
 	}
-	// The statements may have taken long. Whoever leads next finds the intent, and that it came to nothing.
+	// The statements may have taken long. If this node no longer leads, the next leader finds that the intent was rolled back.
 	if err := r.mayWrite(ctx); err != nil {
-		hangUp(conn)
+		closeConn(conn)
 		return noCulprit, err
 	}
 	switch may, err := t.mayCommit(ctx); {
 	case err != nil:
 		return t.fail(ctx, len(t.statements)-1, err)
 	case !may:
-		hangUp(conn)
-		r.noteOvertaken()
-		return noCulprit, t.settle(ctx, t.intent, t.outcome(audit.RolledBack, errOvertaken.Error()))
+		closeConn(conn)
+		r.markStale()
+		return noCulprit, t.settle(ctx, t.intent, t.outcome(audit.RolledBack, errStalePlan.Error()))
 	}
 	return t.commit(ctx)
 }
 
-func (t *transaction) bare() bool { return t.batches[0].Kind == states.Bare }
+func (t *transaction) autocommit() bool { return t.batches[0].Kind == states.NoTransaction }
 
 func (t *transaction) begin(ctx context.Context) (ledger.Intent, error) {
 	intent := ledger.Intent{PID: t.conn.PgConn().PID(), Events: t.events}
@@ -104,7 +104,7 @@ func (t *transaction) begin(ctx context.Context) (ledger.Intent, error) {
 	if t.lock == nil {
 		script = strings.Replace(script, ";", "; SET LOCAL synchronous_commit = local;", 1) // The end of access waits for no standby.
 	}
-	if t.bare() {
+	if t.autocommit() {
 		// It commits by itself, and a wait for a standby could not be told from its work. So commit waits instead.
 		script = "SET synchronous_commit = local; SELECT CASE WHEN NOT pg_is_in_recovery() THEN '' END"
 		intent.Database = t.statements[0].Step.Address.Name
@@ -150,14 +150,14 @@ func (t *transaction) send(ctx context.Context) (at int, err error) {
 
 func (t *transaction) fail(ctx context.Context, at int, cause error) (culprit int, err error) {
 	problem := problemOf(t.statements[at].Step, cause)
-	if t.bare() && t.conn.IsClosed() {
-		t.lose(cause)
+	if t.autocommit() && t.conn.IsClosed() {
+		t.abandon(cause)
 		return noCulprit, nil
 	}
 	cleanup, cancel := context.WithTimeout(context.WithoutCancel(ctx), grace)
 	defer cancel()
 	if _, err := t.conn.Exec(cleanup, "ROLLBACK; RESET synchronous_commit"); err != nil {
-		hangUp(t.conn)
+		closeConn(t.conn)
 	} else if trigger := failedTrigger(cleanup, t.conn, cause); trigger != "" {
 		problem.Message = fmt.Sprintf("event trigger %q failed: %s", trigger, problem.Message)
 	}
@@ -174,7 +174,7 @@ func (t *transaction) commit(ctx context.Context) (culprit int, err error) {
 	wait, cancel := context.WithTimeout(context.WithoutCancel(ctx), t.config.CommitTimeout)
 	defer cancel()
 	delete(t.conn.PgConn().CustomData(), warned)
-	if t.bare() {
+	if t.autocommit() {
 		if _, err = t.conn.Exec(wait, "RESET synchronous_commit"); err == nil {
 			_, err = t.conn.Exec(wait, ledger.ConfirmSQL, strconv.FormatInt(t.intent, 10))
 		}
@@ -182,8 +182,8 @@ func (t *transaction) commit(ctx context.Context) (culprit int, err error) {
 		_, err = t.conn.Exec(wait, "COMMIT")
 	}
 	switch {
-	case err != nil && (t.bare() || t.conn.IsClosed()):
-		t.lose(err)
+	case err != nil && (t.autocommit() || t.conn.IsClosed()):
+		t.abandon(err)
 		return noCulprit, nil
 	case err != nil:
 		return t.fail(ctx, len(t.statements)-1, err)
@@ -199,9 +199,9 @@ func (t *transaction) commit(ctx context.Context) (culprit int, err error) {
 	return noCulprit, errors.Join(t.settle(ctx, t.intent, t.outcome(audit.Succeeded, "")), t.stampPasswords(ctx))
 }
 
-// lose leaves the intent for the next apply, which can ask the server what came of it.
-func (t *transaction) lose(cause error) {
-	hangUp(t.conn)
+// abandon leaves the intent for the next apply, which can ask the server whether it committed.
+func (t *transaction) abandon(cause error) {
+	closeConn(t.conn)
 	t.noteUnconfirmed(t.batches, "the session ended before the server confirmed the change: "+explain(cause))
 }
 

@@ -50,7 +50,7 @@ func SameMemory(a, b states.Memory) bool {
 	return slices.Equal(a.Managed, b.Managed) && encode(a) == encode(b)
 }
 
-// Record notes the release that is now in force. A zero generation leaves the ledger's alone.
+// Record notes the current release. A zero generation leaves the ledger's alone.
 func Record(ctx context.Context, conn *pgx.Conn, generation wire.Generation, commit string, memory states.Memory) error {
 	batch := &pgx.Batch{}
 	if generation != (wire.Generation{}) {

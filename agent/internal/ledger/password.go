@@ -26,7 +26,7 @@ func digest(password states.Password) []byte {
 	return sum[:]
 }
 
-// ReadStamps leaves out roles that have been dropped or made anew.
+// ReadStamps leaves out roles that have been dropped or recreated.
 func ReadStamps(ctx context.Context, conn *pgx.Conn) (Stamps, error) {
 	var (
 		stamps = Stamps{}
@@ -82,7 +82,7 @@ func TimePasswords(ctx context.Context, conn *pgx.Conn, roles []string) error {
 	return conn.SendBatch(ctx, batch).Close()
 }
 
-// ReadPasswordTimes leaves out roles that have been dropped or made anew.
+// ReadPasswordTimes leaves out roles that have been dropped or recreated.
 func ReadPasswordTimes(ctx context.Context, conn *pgx.Conn) (map[string]time.Time, error) {
 	var (
 		times = map[string]time.Time{}

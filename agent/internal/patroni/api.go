@@ -123,7 +123,7 @@ func (m *Member) primary(ctx context.Context) (status int, a answer, err error) 
 	defer response.Body.Close()
 	body, err := io.ReadAll(io.LimitReader(response.Body, maxAnswer))
 	if err == nil && (json.Unmarshal(body, &a) != nil || a.State == "") {
-		err = fmt.Errorf("what answers there, with status %d, is not Patroni", response.StatusCode)
+		err = fmt.Errorf("the answer, with status %d, is not Patroni's", response.StatusCode)
 	}
 	return response.StatusCode, a, err
 }

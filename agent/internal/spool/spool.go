@@ -58,7 +58,7 @@ func Open(dir string) (*Spool, error) {
 		return nil, err
 	}
 	s.last = s.overflow.last()
-	_ = s.settle() // Nothing is only in memory yet.
+	_ = s.flush() // Nothing is only in memory yet.
 	return s, nil
 }
 
@@ -80,7 +80,7 @@ func (s *Spool) Len() int {
 func (s *Spool) snapshot() (files []string, overflow []audit.Event, err error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	_ = s.settle() // Add has reported it.
+	_ = s.flush() // Add has reported it.
 	files, err = s.waiting()
 	return files, slices.Clone(s.overflow.events), err
 }
@@ -96,14 +96,14 @@ func (s *Spool) Add(event audit.Event) error {
 		return err
 	}
 	s.last, s.overflow.events = last, append(s.overflow.events, events[0])
-	if err := s.settle(); err != nil {
+	if err := s.flush(); err != nil {
 		return fmt.Errorf("the event is only in memory until it is sent or the disk has room, and a restart would lose it: %w", err)
 	}
 	return nil
 }
 
-// settle gives the overflow's events their files, oldest first, and puts the rest into the reserve. It needs s.mu.
-func (s *Spool) settle() error {
+// flush gives the overflow's events their files, oldest first, and puts the rest into the reserve. It needs s.mu.
+func (s *Spool) flush() error {
 	_ = s.overflow.file.Allocate() // On a full disk, the next call tries again.
 	for len(s.overflow.events) > 0 {
 		event, reserved := s.overflow.events[0], s.overflow.saved > 0

@@ -21,7 +21,7 @@ const (
 
 // Cluster is what the questions are asked of.
 type Cluster struct {
-	// Name gives way to the ledger's if there is no Pillar.
+	// Name is replaced by the ledger's if there is no Pillar.
 	Name, Env, Commit string
 	Read              func(context.Context, wire.CatalogRequest) (wire.Catalog, error)
 	// Pillar is nil if none was read, and then nothing has an origin.
@@ -57,25 +57,25 @@ func (c Cluster) read(ctx context.Context, request wire.CatalogRequest) (*server
 		return nil, fmt.Errorf("the catalog is not consistent: %w; try again", err)
 	}
 	p := newPillar(c)
-	return &server{c, catalog, p, newGraph(catalog.Roles), p.unconfined(catalog.Roles)}, nil
+	return &server{c, catalog, p, newGraph(catalog.Roles), p.bypassingRowSecurity(catalog.Roles)}, nil
 }
 
 var plainName = regexp.MustCompile(`^[a-z_][a-z0-9_$]*$`)
 
 func quote(name string) string { return `"` + strings.ReplaceAll(name, `"`, `""`) + `"` }
 
-// spell quotes a name only where it could be misread.
-func spell(name string) string {
+// displayName quotes a name only where it could be misread.
+func displayName(name string) string {
 	if plainName.MatchString(name) {
 		return name
 	}
 	return quote(name)
 }
 
-func nameOf(r *relation) string { return spell(r.Schema) + "." + spell(r.Name) }
+func nameOf(r *relation) string { return displayName(r.Schema) + "." + displayName(r.Name) }
 
-// someOf lists a few names and counts the rest.
-func someOf(names []string) string {
+// abridge lists a few names and counts the rest.
+func abridge(names []string) string {
 	const shown = 10
 	if len(names) <= shown+1 {
 		return strings.Join(names, ", ")

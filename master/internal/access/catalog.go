@@ -9,7 +9,7 @@ import (
 	"github.com/pgpillar/pgpillar/pkg/wire"
 )
 
-// checkCatalog refuses what no server has, and what would end the master with a panic or an endless recursion.
+// checkCatalog refuses a catalog that no real server has, because it could cause a panic or an endless recursion.
 func checkCatalog(catalog wire.Catalog) error {
 	if err := checkMemberships(catalog); err != nil {
 		return err

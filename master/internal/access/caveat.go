@@ -12,11 +12,11 @@ import (
 // maxDefiners is how many SECURITY DEFINER routines are named.
 const maxDefiners = 20
 
-func (q *question) pathCaveats(login string, l lead) (caveats []string) {
-	if table := q.filtered(l.door, l.actor); table != nil {
+func (q *query) pathCaveats(login string, l partialPath) (caveats []string) {
+	if table := q.rowSecurityTable(l.entry, l.actor); table != nil {
 		caveats = append(caveats, "row security on "+nameOf(table)+" limits the rows")
 	}
-	for d := l.door; d != nil; d = d.next {
+	for d := l.entry; d != nil; d = d.next {
 		if d.link == wire.StepView && q.privilege != selects && len(d.Reads) > 1 {
 			caveats = append(caveats, "view "+nameOf(d.relation)+" reads several relations, and writes to only one")
 		}
@@ -27,8 +27,8 @@ func (q *question) pathCaveats(login string, l lead) (caveats []string) {
 	return caveats
 }
 
-// filtered is the table whose policies apply. Those of a child do not, when its parent is named.
-func (q *question) filtered(d *door, actor string) *relation {
+// rowSecurityTable is the table whose policies apply. A child's do not when a statement names its parent.
+func (q *query) rowSecurityTable(d *entryRelation, actor string) *relation {
 	checked := actor
 	for ; d.Kind == view && d.next != nil; d = d.next {
 		checked = checkedAs(d.relation, actor)
@@ -40,79 +40,79 @@ func (q *question) filtered(d *door, actor string) *relation {
 	return d.relation
 }
 
-// caveats are about code that cannot be seen into, and about logins that are not able and could change that.
-func (q *question) caveats(able map[string]bool) []string {
+// caveats warn of code that cannot be analysed, and of logins that have no access but could get it.
+func (q *query) caveats(able map[string]bool) []string {
 	var caveats []string
 	if q.LedgerError != "" {
 		caveats = append(caveats, q.LedgerError)
 	}
-	if q.doors[0].Schema == "pg_catalog" {
+	if q.entryRelations[0].Schema == "pg_catalog" {
 		caveats = append(caveats, "PostgreSQL does not record which views read its own tables, so those are not listed")
 	}
 	for _, r := range q.database.Relations {
-		if i := slices.IndexFunc(r.Rules, func(oid uint32) bool { return q.isDoor[oid] }); i >= 0 {
+		if i := slices.IndexFunc(r.Rules, func(oid uint32) bool { return q.isEntry[oid] }); i >= 0 {
 			caveats = append(caveats, fmt.Sprintf("a rule on %s touches %s with the rights of %s", nameOf(&r), nameOf(q.relations[r.Rules[i]]), r.Owner))
 		}
 	}
 	logins := map[string][]string{}
 	for _, login := range q.subjects() {
 		if q.roles[login].Login && !able[login] {
-			for _, power := range q.powers(login) {
+			for _, power := range q.escalations(login) {
 				logins[power] = append(logins[power], login)
 			}
 		}
 	}
 	for _, power := range slices.Sorted(maps.Keys(logins)) {
-		caveats = append(caveats, someOf(logins[power])+" "+power)
+		caveats = append(caveats, abridge(logins[power])+" "+power)
 	}
 	return append(caveats, q.definers()...)
 }
 
-// powers lists how a login could help itself.
-func (q *question) powers(login string) (powers []string) {
+// escalations lists the ways in which a login could give itself access.
+func (q *query) escalations(login string) (escalations []string) {
 	acting := map[string]bool{}
 	for role := range q.assumable.of(login) {
 		maps.Copy(acting, q.inherited.of(role))
 		if q.roles[role].CreateRole && q.Version < pg16 {
-			powers = append(powers, "can join any role but a superuser, by CREATEROLE")
+			escalations = append(escalations, "can join any role but a superuser, by CREATEROLE")
 		}
 		if q.roles[role].Superuser {
-			powers = append(powers, "can SET ROLE to a superuser in another database")
+			escalations = append(escalations, "can SET ROLE to a superuser in another database")
 		}
 	}
 	if q.roles[login].Replication {
-		powers = append(powers, "can copy all data, by REPLICATION")
+		escalations = append(escalations, "can copy all data, by REPLICATION")
 	}
 	for role := range acting {
 		if role == "pg_read_server_files" || role == "pg_write_server_files" || role == "pg_execute_server_program" {
-			powers = append(powers, "can get at the server's files, by "+role)
+			escalations = append(escalations, "can get at the server's files, by "+role)
 		}
 		for _, m := range q.memberOf(role) {
-			if m.Admin && q.leadsOn(m.Group) {
-				powers = append(powers, "can grant "+m.Group+" to anyone, by ADMIN")
+			if m.Admin && q.givesAccess(m.Group) {
+				escalations = append(escalations, "can grant "+m.Group+" to anyone, by ADMIN")
 			}
 		}
 	}
-	if i := slices.IndexFunc(q.doors, func(d *door) bool { return acting[d.Owner] && d.Kind != view }); i >= 0 {
-		powers = append(powers, "can grant "+string(q.privilege)+" on "+nameOf(q.doors[i].relation)+", as its owner")
+	if i := slices.IndexFunc(q.entryRelations, func(d *entryRelation) bool { return acting[d.Owner] && d.Kind != view }); i >= 0 {
+		escalations = append(escalations, "can grant "+string(q.privilege)+" on "+nameOf(q.entryRelations[i].relation)+", as its owner")
 	}
-	slices.Sort(powers)
-	return slices.Compact(powers)
+	slices.Sort(escalations)
+	return slices.Compact(escalations)
 }
 
-// leadsOn tells whether joining a group gives a right that not everyone has.
-func (q *question) leadsOn(group string) bool {
-	return slices.ContainsFunc(q.guises(group), func(g guise) bool {
-		return slices.ContainsFunc(q.holdings(g.actor), func(h holding) bool { return h.kind != wire.StepPublic })
+// givesAccess tells whether joining a group gives a right that not everyone has.
+func (q *query) givesAccess(group string) bool {
+	return slices.ContainsFunc(q.actingRoles(group), func(g actingRole) bool {
+		return slices.ContainsFunc(q.heldRights(g.actor), func(h heldRight) bool { return h.kind != wire.StepPublic })
 	})
 }
 
-func (q *question) definers() (caveats []string) {
+func (q *query) definers() (caveats []string) {
 	for _, routine := range q.database.Definers {
-		if slices.ContainsFunc(q.holdings(routine.Owner), func(h holding) bool { return h.blocked == nil }) {
+		if slices.ContainsFunc(q.heldRights(routine.Owner), func(h heldRight) bool { return h.blocked == nil }) {
 			caveat := fmt.Sprintf("SECURITY DEFINER routine %s runs as %s, which has %s", routine.Signature, routine.Owner, q.privilege)
 			if callers := slices.DeleteFunc(slices.Clone(routine.Execute), func(role string) bool { return role == routine.Owner }); len(callers) > 0 {
-				caveat += "; it can be called by " + someOf(callers)
+				caveat += "; it can be called by " + abridge(callers)
 			}
 			caveats = append(caveats, caveat)
 		}

@@ -16,8 +16,8 @@ const (
 	fewTables = 10
 )
 
-// share is the tables of one schema on which a holder has the same privileges for the same reason.
-type share struct {
+// tableGroup is the tables of one schema on which a holder has the same privileges for the same reason.
+type tableGroup struct {
 	right
 	origin     *wire.Origin
 	schema     string
@@ -27,10 +27,10 @@ type share struct {
 
 // accessRows has a row for each login and share, sorted by login, database and schema. It holds one login's rows at a time.
 func (s *server) accessRows(yield func(wire.ReviewRow) bool) {
-	var databases []databaseShares
+	var databases []databaseGroups
 	for _, database := range s.Databases {
 		if database.Error == "" && !database.Closed {
-			databases = append(databases, newDatabaseShares(s.enter(database)))
+			databases = append(databases, newDatabaseGroups(s.inDatabase(database)))
 		}
 	}
 	var rows []wire.ReviewRow
@@ -51,16 +51,16 @@ func (s *server) accessRows(yield func(wire.ReviewRow) bool) {
 	}
 }
 
-// databaseShares is what the rows of all logins in one database are made from.
-type databaseShares struct {
-	*site
-	byHolder map[string][]*share
+// databaseGroups is what the rows of all logins in one database are made from.
+type databaseGroups struct {
+	*databaseState
+	byHolder map[string][]*tableGroup
 	// tables counts those of each schema.
 	tables map[string]int
 }
 
-func newDatabaseShares(s *site) databaseShares {
-	d := databaseShares{s, s.shares(), map[string]int{}}
+func newDatabaseGroups(s *databaseState) databaseGroups {
+	d := databaseGroups{s, s.tableGroups(), map[string]int{}}
 	for _, r := range s.database.Relations {
 		d.tables[r.Schema]++
 	}
@@ -68,15 +68,15 @@ func newDatabaseShares(s *site) databaseShares {
 }
 
 // appendRows adds the rows of one login. Superuser says whether its one row for the whole cluster has been added.
-func (d databaseShares) appendRows(rows []wire.ReviewRow, login string, superuser bool) ([]wire.ReviewRow, bool) {
+func (d databaseGroups) appendRows(rows []wire.ReviewRow, login string, superuser bool) ([]wire.ReviewRow, bool) {
 	defer d.forget()
-	if d.shutOut(login) != nil {
+	if d.loginBlockers(login) != nil {
 		return rows, superuser
 	}
-	listed := map[*share]bool{}
-	for _, g := range d.guises(login) {
+	listed := map[*tableGroup]bool{}
+	for _, g := range d.actingRoles(login) {
 		if d.roles[g.actor].Superuser && !superuser {
-			all := &share{right: right{kind: wire.StepSuperuser, holder: g.actor}, origin: d.ofSuperuser(g.actor), privileges: []string{string(states.All)}}
+			all := &tableGroup{right: right{kind: wire.StepSuperuser, holder: g.actor}, origin: d.originOfSuperuser(g.actor), privileges: []string{string(states.All)}}
 			rows, superuser = append(rows, d.row(login, g, all, 0)), true
 		}
 		for _, sh := range d.usable(g.actor, d.byHolder) {
@@ -88,18 +88,18 @@ func (d databaseShares) appendRows(rows []wire.ReviewRow, login string, superuse
 	return rows, superuser
 }
 
-// usable gives a superuser none, since one row says it all.
-func (s *site) usable(actor string, byHolder map[string][]*share) (shares []*share) {
+// usable returns nothing for a superuser, who gets one row for the whole cluster.
+func (s *databaseState) usable(actor string, byHolder map[string][]*tableGroup) (shares []*tableGroup) {
 	if s.roles[actor].Superuser {
 		return nil
 	}
 	for _, holder := range append(slices.Sorted(maps.Keys(s.inherited.of(actor))), states.Public) {
 		shares = append(shares, byHolder[holder]...)
 	}
-	return slices.DeleteFunc(shares, func(sh *share) bool { return !s.uses(actor, sh.schema) })
+	return slices.DeleteFunc(shares, func(sh *tableGroup) bool { return !s.uses(actor, sh.schema) })
 }
 
-func (s *site) row(login string, g guise, sh *share, total int) wire.ReviewRow {
+func (s *databaseState) row(login string, g actingRole, sh *tableGroup, total int) wire.ReviewRow {
 	row := wire.ReviewRow{Kind: wire.RowAccess, Role: login, Rights: sh.privileges, Schema: sh.schema, TableCount: len(sh.tables)}
 	if sh.kind != wire.StepSuperuser {
 		row.Database = s.database.Name
@@ -107,20 +107,20 @@ func (s *site) row(login string, g guise, sh *share, total int) wire.ReviewRow {
 	if len(sh.tables) < total || total <= fewTables {
 		row.Tables = sh.tables[:min(len(sh.tables), maxTables)]
 	}
-	for row.Steps = range s.memberships(way{login, g, sh.holder}) {
+	for row.Steps = range s.memberships(membershipRoute{login, g, sh.holder}) {
 		break
 	}
 	row.Steps = append(row.Steps, wire.Step{Kind: sh.kind, From: sh.holder, Columns: sh.columns, Origin: sh.origin})
-	if row.Origin = ofSteps(row.Steps); row.Origin != nil {
+	if row.Origin = originOfSteps(row.Steps); row.Origin != nil {
 		row.Expires = row.Origin.Expires
 	}
 	return row
 }
 
-// shares are by holder.
-func (s *site) shares() map[string][]*share {
-	byHolder, byKey, alike := map[string][]*share{}, map[string]*share{}, map[string][]*share{}
-	add := func(sh *share) *share {
+// tableGroups returns them by holder.
+func (s *databaseState) tableGroups() map[string][]*tableGroup {
+	byHolder, byKey, alike := map[string][]*tableGroup{}, map[string]*tableGroup{}, map[string][]*tableGroup{}
+	add := func(sh *tableGroup) *tableGroup {
 		key := fmt.Sprintf("%q %q %q %v", sh.schema, sh.right, sh.privileges, sh.origin)
 		if byKey[key] == nil {
 			byKey[key], byHolder[sh.holder] = sh, append(byHolder[sh.holder], sh)
@@ -132,10 +132,10 @@ func (s *site) shares() map[string][]*share {
 		r := &s.database.Relations[i]
 		key := fmt.Sprintf("%q %q %d %v", r.Schema, r.Owner, r.ACL, r.Columns)
 		if s.coverage != nil {
-			key += s.coverage.Likeness(r.OID)
+			key += s.coverage.EquivalenceKey(r.OID)
 		}
 		if _, known := alike[key]; !known {
-			alike[key] = s.sharesOf(r)
+			alike[key] = s.tableGroupsOf(r)
 			for j, sh := range alike[key] {
 				alike[key][j] = add(sh)
 			}
@@ -151,20 +151,20 @@ func (s *site) shares() map[string][]*share {
 		}
 	}
 	for role, privileges := range builtIn {
-		add(&share{right: right{kind: wire.StepPredefined, holder: role}, privileges: privileges})
+		add(&tableGroup{right: right{kind: wire.StepPredefined, holder: role}, privileges: privileges})
 	}
 	return byHolder
 }
 
-// sharesOf gathers the privileges that differ in nothing else. It leaves the tables out.
-func (s *site) sharesOf(r *relation) (shares []*share) {
-	byKey := map[string]*share{}
+// tableGroupsOf gathers the privileges that differ in nothing else. It leaves the tables out.
+func (s *databaseState) tableGroupsOf(r *relation) (shares []*tableGroup) {
+	byKey := map[string]*tableGroup{}
 	for _, privilege := range states.ClassTables.Privileges() {
 		for _, held := range s.granted(r, privilege) {
-			origin := s.ofRight(r, held, privilege)
+			origin := s.originOfRight(r, held, privilege)
 			key := fmt.Sprintf("%q %v", held, origin)
 			if byKey[key] == nil {
-				byKey[key] = &share{right: held, origin: origin, schema: r.Schema}
+				byKey[key] = &tableGroup{right: held, origin: origin, schema: r.Schema}
 				shares = append(shares, byKey[key])
 			}
 			byKey[key].privileges = append(byKey[key].privileges, string(privilege))

@@ -10,8 +10,7 @@ import (
 	"github.com/pgpillar/pgpillar/states"
 )
 
-// fact is the least that a commit can add to a pillar, as a digest. Digests are
-// stored, so each must stay the same in every version.
+// fact is a digest of the smallest thing that a commit can add to a pillar. Digests are stored, so they must never change.
 type fact [8]byte
 
 func factOf(parts ...string) fact {
@@ -80,23 +79,23 @@ func memberships(desired states.Desired) map[[2]string]states.Membership {
 	return all
 }
 
-// claim is a fact that a release declares.
-type claim struct {
+// declaredFact is a fact that a release declares.
+type declaredFact struct {
 	fact
-	// already says that the release has nothing to do for it.
+	// already is true if the server had it before the release.
 	already bool
 	// amends is the fact that this one only details. No statement need follow from such a change.
 	amends fact
 }
 
-// work is what a plan does, or cannot do yet, for each resource.
-type work struct {
+// plannedWork is what a plan does, or cannot do yet, for each resource.
+type plannedWork struct {
 	sql      map[states.Address][]string
 	deferred map[string]bool
 }
 
-func workOf(plan states.Plan) work {
-	w := work{map[states.Address][]string{}, map[string]bool{}}
+func workOf(plan states.Plan) plannedWork {
+	w := plannedWork{map[states.Address][]string{}, map[string]bool{}}
 	for _, step := range plan.Steps {
 		if step.Effect != states.Removes {
 			w.sql[step.Address] = append(w.sql[step.Address], step.SQL)
@@ -113,8 +112,8 @@ func workOf(plan states.Plan) work {
 	return w
 }
 
-// spares tells whether no statement for a resource has one of the phrases.
-func (w work) spares(address states.Address, phrases ...string) bool {
+// leavesUnchanged tells whether no statement for a resource has one of the phrases.
+func (w plannedWork) leavesUnchanged(address states.Address, phrases ...string) bool {
 	return !w.deferred[address.String()] && !slices.ContainsFunc(w.sql[address], func(sql string) bool {
 		return slices.ContainsFunc(phrases, func(phrase string) bool { return strings.Contains(sql, phrase) })
 	})
@@ -128,24 +127,24 @@ func ownedAddress(database, schema string) states.Address {
 	return states.Address{Type: states.TypeSchema, Database: database, Name: schema}
 }
 
-func claims(desired states.Desired, plan states.Plan) (all []claim) {
+func declaredFacts(desired states.Desired, plan states.Plan) (all []declaredFact) {
 	w := workOf(plan)
 	for name, role := range desired.Roles {
 		address := role.Address(name)
-		all = append(all, claim{fact: roleFact(name, role), already: w.spares(address, "CREATE ROLE ", " LOGIN", " NOLOGIN")})
+		all = append(all, declaredFact{fact: roleFact(name, role), already: w.leavesUnchanged(address, "CREATE ROLE ", " LOGIN", " NOLOGIN")})
 		if role.Superuser != nil && *role.Superuser {
-			all = append(all, claim{fact: superuserFact(name), already: w.spares(address, " SUPERUSER")})
+			all = append(all, declaredFact{fact: superuserFact(name), already: w.leavesUnchanged(address, " SUPERUSER")})
 		}
 	}
 	for pair, m := range memberships(desired) {
 		exists, terms := membershipFacts(pair[0], pair[1], m)
 		grant := "GRANT " + quote(pair[1]) + " TO " + quote(pair[0])
-		already := w.spares(desired.Roles[pair[0]].Address(pair[0]), grant) && w.spares(desired.Roles[pair[1]].Address(pair[1]), grant)
-		all = append(all, claim{fact: exists, already: already}, claim{terms, already, exists})
+		already := w.leavesUnchanged(desired.Roles[pair[0]].Address(pair[0]), grant) && w.leavesUnchanged(desired.Roles[pair[1]].Address(pair[1]), grant)
+		all = append(all, declaredFact{fact: exists, already: already}, declaredFact{terms, already, exists})
 	}
 	owned := func(database, schema, owner string) {
 		if owner != "" {
-			all = append(all, claim{fact: ownerFact(database, schema, owner), already: w.spares(ownedAddress(database, schema), "CREATE ", " OWNER TO ")})
+			all = append(all, declaredFact{fact: ownerFact(database, schema, owner), already: w.leavesUnchanged(ownedAddress(database, schema), "CREATE ", " OWNER TO ")})
 		}
 	}
 	for name, database := range desired.Databases {
@@ -155,23 +154,23 @@ func claims(desired states.Desired, plan states.Plan) (all []claim) {
 		}
 	}
 	for name, grant := range desired.Grants {
-		all = append(all, grantClaims(name, grant, w)...)
+		all = append(all, declaredGrantFacts(name, grant, w)...)
 	}
 	return all
 }
 
-func grantClaims(name string, g states.Grant, w work) []claim {
+func declaredGrantFacts(name string, g states.Grant, w plannedWork) []declaredFact {
 	address, exists := states.Address{Type: states.TypeGrant, Name: name}, grantFact(name, g, "", "")
 	// The other parts of a new grant come with its grantees, which tell what was so already.
-	all := []claim{{fact: exists, already: true}}
+	all := []declaredFact{{fact: exists, already: true}}
 	add := func(part string, values ...string) {
 		for _, value := range values {
-			all = append(all, claim{grantFact(name, g, part, value), true, exists})
+			all = append(all, declaredFact{grantFact(name, g, part, value), true, exists})
 		}
 	}
 	for _, grantee := range g.To {
 		spelled := cmp.Or(map[string]string{states.Public: "PUBLIC"}[grantee], quote(grantee))
-		all = append(all, claim{fact: grantFact(name, g, partGrantee, grantee), already: w.spares(address, " TO "+spelled, ", "+spelled)})
+		all = append(all, declaredFact{fact: grantFact(name, g, partGrantee, grantee), already: w.leavesUnchanged(address, " TO "+spelled, ", "+spelled)})
 	}
 	for _, privilege := range states.ClassTables.Privileges() {
 		if g.OnTables(privilege) {

@@ -119,16 +119,16 @@ func (g graph) subjects() []string {
 	return slices.DeleteFunc(slices.Sorted(maps.Keys(g.roles)), states.PredefinedRole)
 }
 
-// guise is a role that a session can act as: its login's own, or one that it sets as a member of by.
-type guise struct{ actor, by string }
+// actingRole is a role that a session can act as: its login's own, or one that it sets as a member of by.
+type actingRole struct{ actor, by string }
 
-// guises leaves out a role that by inherits, since by can do all the same. Being a superuser is never inherited.
-func (g graph) guises(login string) []guise {
-	all := []guise{{actor: login}}
+// actingRoles leaves out a role that by inherits, since by has its rights already. SUPERUSER is never inherited.
+func (g graph) actingRoles(login string) []actingRole {
+	all := []actingRole{{actor: login}}
 	for _, member := range slices.Sorted(maps.Keys(g.assumable.of(login))) {
 		for _, m := range g.memberOf(member) {
 			if m.Set && (!m.Inherit || g.roles[m.Group].Superuser) {
-				all = append(all, guise{m.Group, member})
+				all = append(all, actingRole{m.Group, member})
 			}
 		}
 	}

@@ -29,7 +29,7 @@ type Entry struct {
 	Authors   []string  `json:"authors,omitempty"`
 	Approvers []string  `json:"approvers,omitempty"`
 	Time      time.Time `json:"time"`
-	// Adopted says that the facts were so already.
+	// Adopted is true if the server already had the facts before this release.
 	Adopted bool   `json:"adopted,omitempty"`
 	Facts   []byte `json:"facts"`
 }
@@ -57,7 +57,7 @@ func (h History) index() map[fact]*Entry {
 func (h History) Note(release Entry, desired states.Desired, plan states.Plan) History {
 	known, declared := h.index(), map[fact]bool{}
 	fresh := map[bool][][]byte{}
-	for _, c := range claims(desired, plan) {
+	for _, c := range declaredFacts(desired, plan) {
 		if known[c.fact] == nil && !declared[c.fact] {
 			adopted := c.already && known[c.amends] == nil
 			fresh[adopted] = append(fresh[adopted], c.fact[:])

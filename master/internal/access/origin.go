@@ -11,7 +11,7 @@ import (
 	"github.com/pgpillar/pgpillar/states"
 )
 
-// pillar finds the origins of what a server has. They are all nil if it is.
+// pillar finds the origins of what a server has. A nil pillar gives nil origins.
 type pillar struct {
 	state     *compile.State
 	desired   states.Desired
@@ -49,7 +49,7 @@ func (p *pillar) expired(at time.Time) bool { return !at.IsZero() && !at.After(p
 
 func undeclared() *wire.Origin { return &wire.Origin{Status: wire.Undeclared} }
 
-// compareOrigins puts last what has the most to answer for: the newer, then what has no record, a lease, and the undeclared.
+// compareOrigins sorts older before newer. After those come origins with no record, then leases, then the undeclared.
 func compareOrigins(a, b *wire.Origin) int {
 	doubt := func(o *wire.Origin) int {
 		return slices.Index([]wire.OriginStatus{wire.Declared, wire.Leased, wire.Undeclared}, o.Status)
@@ -58,8 +58,8 @@ func compareOrigins(a, b *wire.Origin) int {
 	return cmp.Or(cmp.Compare(doubt(a), doubt(b)), a.Time.Compare(b.Time), cmp.Compare(made(a), made(b)))
 }
 
-// ofSteps is the origin of the step that completed a path. It expires with the first step that does.
-func ofSteps(steps []wire.Step) *wire.Origin {
+// originOfSteps is the origin of the step that completed a path. It expires with the first step that does.
+func originOfSteps(steps []wire.Step) *wire.Origin {
 	var origins []*wire.Origin
 	for _, step := range steps {
 		if step.Origin != nil {
@@ -78,8 +78,8 @@ func ofSteps(steps []wire.Step) *wire.Origin {
 	return &whole
 }
 
-// at is the origin of what takes all the facts.
-func (p *pillar) at(address states.Address, facts ...fact) *wire.Origin {
+// originAt is the origin of something that needs all the facts.
+func (p *pillar) originAt(address states.Address, facts ...fact) *wire.Origin {
 	origins := make([]*wire.Origin, len(facts))
 	for i, f := range facts {
 		origins[i] = p.entries[f].origin()
@@ -89,7 +89,7 @@ func (p *pillar) at(address states.Address, facts ...fact) *wire.Origin {
 	return origin
 }
 
-func (p *pillar) ofRole(name string) *wire.Origin {
+func (p *pillar) originOfRole(name string) *wire.Origin {
 	if p == nil {
 		return nil
 	}
@@ -97,21 +97,21 @@ func (p *pillar) ofRole(name string) *wire.Origin {
 	if !declared {
 		return undeclared()
 	}
-	return p.at(p.desired.Roles[name].Address(name), roleFact(name, role))
+	return p.originAt(p.desired.Roles[name].Address(name), roleFact(name, role))
 }
 
-func (p *pillar) ofSuperuser(name string) *wire.Origin {
+func (p *pillar) originOfSuperuser(name string) *wire.Origin {
 	if p == nil {
 		return nil
 	}
 	if is := p.desired.Roles[name].Superuser; is == nil || !*is {
 		return undeclared()
 	}
-	return p.at(p.desired.Roles[name].Address(name), superuserFact(name))
+	return p.originAt(p.desired.Roles[name].Address(name), superuserFact(name))
 }
 
-// ofMembership does not credit the pillar with an option in use that it withholds.
-func (p *pillar) ofMembership(member string, used wire.CatalogMembership) *wire.Origin {
+// originOfMembership is undeclared if the membership uses an option that the pillar does not give.
+func (p *pillar) originOfMembership(member string, used wire.CatalogMembership) *wire.Origin {
 	if p == nil {
 		return nil
 	}
@@ -121,51 +121,51 @@ func (p *pillar) ofMembership(member string, used wire.CatalogMembership) *wire.
 		used.Inherit && withheld(cmp.Or(m.Inherit, p.desired.Roles[member].Inherit)) {
 		return undeclared()
 	}
-	return p.ofDeclaredMembership(member, used.Group)
+	return p.originOfDeclaredMembership(member, used.Group)
 }
 
-func (p *pillar) ofDeclaredMembership(member, group string) *wire.Origin {
+func (p *pillar) originOfDeclaredMembership(member, group string) *wire.Origin {
 	m, declaring := p.declared[[2]string{member, group}], group
 	if _, own := p.desired.Roles[member].MemberOf[group]; own {
 		declaring = member
 	}
 	exists, terms := membershipFacts(member, group, m)
-	origin := p.at(p.desired.Roles[declaring].Address(declaring), exists, terms)
+	origin := p.originAt(p.desired.Roles[declaring].Address(declaring), exists, terms)
 	origin.Place, origin.Expires = wire.Place(p.state.Memberships[[2]string{member, group}]), m.Expires
 	return origin
 }
 
-func (p *pillar) ofDatabaseOwner(database, owner string) *wire.Origin {
+func (p *pillar) originOfDatabaseOwner(database, owner string) *wire.Origin {
 	if p == nil {
 		return nil
 	}
 	if p.desired.Databases[database].Owner != owner {
 		return undeclared()
 	}
-	return p.at(ownedAddress(database, ""), ownerFact(database, "", owner))
+	return p.originAt(ownedAddress(database, ""), ownerFact(database, "", owner))
 }
 
-// ofOwner credits the declared owner of the schema or database, since no pillar declares a table.
-func (p *pillar) ofOwner(database string, r *relation) *wire.Origin {
+// originOfOwner credits the declared owner of the schema or database, since no pillar declares a table.
+func (p *pillar) originOfOwner(database string, r *relation) *wire.Origin {
 	if p != nil && p.desired.Databases[database].Schemas[r.Schema].Owner == r.Owner {
-		return p.at(ownedAddress(database, r.Schema), ownerFact(database, r.Schema, r.Owner))
+		return p.originAt(ownedAddress(database, r.Schema), ownerFact(database, r.Schema, r.Owner))
 	}
-	return p.ofDatabaseOwner(database, r.Owner)
+	return p.originOfDatabaseOwner(database, r.Owner)
 }
 
-func ofLease(lease states.Lease) *wire.Origin {
+func originOfLease(lease states.Lease) *wire.Origin {
 	return &wire.Origin{Status: wire.Leased, Authors: []string{lease.By}, Approvers: lease.Approvers, Time: lease.Since, Expires: lease.Expires, Reason: lease.Reason}
 }
 
-// ofLink credits a lease with a membership that the pillar does not account for. No lease gives ADMIN.
-func (s *server) ofLink(member string, used wire.CatalogMembership) *wire.Origin {
-	origin := s.ofMembership(member, used)
+// originOfLink returns the lease for a membership that the pillar does not declare. No lease gives ADMIN.
+func (s *server) originOfLink(member string, used wire.CatalogMembership) *wire.Origin {
+	origin := s.originOfMembership(member, used)
 	if origin != nil && origin.Status != wire.Undeclared || used.Admin {
 		return origin
 	}
 	for _, lease := range s.Orders.Leases {
 		if lease.User == member && lease.Role == used.Group && lease.Expires.After(s.Now) {
-			return ofLease(lease)
+			return originOfLease(lease)
 		}
 	}
 	return origin

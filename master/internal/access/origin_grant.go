@@ -39,8 +39,8 @@ func (p *pillar) coverageOf(database wire.CatalogDatabase) *states.Coverage {
 	return states.NewCoverage(grants, hidden, relations)
 }
 
-// unconfined gives the roles that a grant opens every partition to: those with BYPASSRLS that have no members but their own logins.
-func (p *pillar) unconfined(roles map[string]wire.CatalogRole) map[string]bool {
+// bypassingRowSecurity gives the roles that a grant opens every partition to: those with BYPASSRLS that have no members but their own logins.
+func (p *pillar) bypassingRowSecurity(roles map[string]wire.CatalogRole) map[string]bool {
 	if p == nil {
 		return nil
 	}
@@ -58,8 +58,8 @@ func (p *pillar) unconfined(roles map[string]wire.CatalogRole) map[string]bool {
 	return free
 }
 
-// ofGrant credits, for each column, the grant that has given it longest.
-func (s *site) ofGrant(r *relation, held right, privilege states.Privilege) *wire.Origin {
+// originOfGrant credits, for each column, the grant that has given it longest.
+func (s *databaseState) originOfGrant(r *relation, held right, privilege states.Privilege) *wire.Origin {
 	if s.pillar == nil {
 		return nil
 	}
@@ -85,7 +85,7 @@ func (s *site) ofGrant(r *relation, held right, privilege states.Privilege) *wir
 			default:
 				continue
 			}
-			origin := s.at(states.Address{Type: states.TypeGrant, Name: name}, facts...)
+			origin := s.originAt(states.Address{Type: states.TypeGrant, Name: name}, facts...)
 			origin.Expires, origins = g.Expires, append(origins, origin)
 		}
 		columns = append(columns, slices.MinFunc(origins, compareGrants))
@@ -93,7 +93,7 @@ func (s *site) ofGrant(r *relation, held right, privilege states.Privilege) *wir
 	return slices.MaxFunc(columns, compareOrigins)
 }
 
-// privilegeFact minds that only privileges on tables are on record. Those that a preset gives on sequences came with them.
+// privilegeFact maps a privilege to its fact. Only privileges on tables are recorded; those of a preset on sequences came with them.
 func privilegeFact(name string, g states.Grant, class states.Class, privilege states.Privilege) fact {
 	switch {
 	case class == states.ClassTables:
@@ -105,7 +105,7 @@ func privilegeFact(name string, g states.Grant, class states.Class, privilege st
 	return grantFact(name, g, partPrivilege, string(privilege))
 }
 
-// compareGrants minds that of two grants that came together and overlap, the plan names only one.
+// compareGrants prefers the grant that the plan named, if two overlapping grants came in the same release.
 func compareGrants(a, b *wire.Origin) int {
 	if !a.Time.IsZero() && a.Time.Equal(b.Time) {
 		return compareOrigins(b, a)

@@ -10,23 +10,23 @@ import (
 // maxPaths is how many open paths of one role are listed, and how many blocked ones.
 const maxPaths = 20
 
-// holding is a right that an actor has on a door, and what stands between the two and the table.
-type holding struct {
-	door *door
+// heldRight is a right that an actor has on an entry relation, and what blocks its use.
+type heldRight struct {
+	entry *entryRelation
 	right
 	blocked []string
 }
 
-// holdings gives what reaches every relation only for the first door where it works. A table
-// can have thousands of partitions, so it too keeps just one more of each sort than can be listed.
-func (q *question) holdings(actor string) []holding {
+// heldRights lists a right on all relations only for the first entry where it works. A table can have thousands of partitions, so it
+// keeps just one more open and one more blocked right than can be shown.
+func (q *query) heldRights(actor string) []heldRight {
 	if known, found := q.held[actor]; found {
 		return known
 	}
-	var open, blocked []holding
+	var open, blocked []heldRight
 	works := map[string]bool{}
-	for i := 0; i < len(q.doors) && len(open) <= maxPaths; i++ {
-		for _, h := range q.holdingsAt(q.doors[i], actor) {
+	for i := 0; i < len(q.entryRelations) && len(open) <= maxPaths; i++ {
+		for _, h := range q.heldRightsAt(q.entryRelations[i], actor) {
 			switch everywhere := h.kind == wire.StepSuperuser || h.kind == wire.StepPredefined; {
 			case everywhere && (works[h.holder] || h.blocked != nil && i > 0):
 			case h.blocked == nil:
@@ -40,21 +40,21 @@ func (q *question) holdings(actor string) []holding {
 	return q.held[actor]
 }
 
-func (q *question) holdingsAt(d *door, actor string) (all []holding) {
+func (q *query) heldRightsAt(d *entryRelation, actor string) (all []heldRight) {
 	if q.roles[actor].Superuser {
-		all = append(all, holding{door: d, right: right{kind: wire.StepSuperuser, holder: actor}})
+		all = append(all, heldRight{entry: d, right: right{kind: wire.StepSuperuser, holder: actor}})
 	}
 	for _, held := range d.rights {
 		if q.has(actor, held.holder) {
-			all = append(all, holding{door: d, right: held})
+			all = append(all, heldRight{entry: d, right: held})
 		}
 	}
 	if q.has(actor, d.Owner) && !slices.Contains(q.database.ACLs[d.ACL][q.privilege], d.Owner) {
-		all = append(all, holding{d, right{kind: wire.StepOwner, holder: d.Owner}, []string{fmt.Sprintf("the owner has revoked its own %s", q.privilege)}})
+		all = append(all, heldRight{d, right{kind: wire.StepOwner, holder: d.Owner}, []string{fmt.Sprintf("the owner has revoked its own %s", q.privilege)}})
 	}
 	for i := range all {
 		if !q.uses(actor, d.Schema) {
-			all[i].blocked = append(all[i].blocked, "no USAGE on schema "+spell(d.Schema))
+			all[i].blocked = append(all[i].blocked, "no USAGE on schema "+displayName(d.Schema))
 		}
 		if fault := q.fault(d.relation, actor); fault != "" {
 			all[i].blocked = append(all[i].blocked, fault)
@@ -63,37 +63,37 @@ func (q *question) holdingsAt(d *door, actor string) (all []holding) {
 	return all
 }
 
-// lead is a path but for the choice among chains of memberships.
-type lead struct {
-	guise
-	holding
+// partialPath is a path for which no chain of memberships is chosen yet.
+type partialPath struct {
+	actingRole
+	heldRight
 }
 
-// leads keeps one more of each sort than can be listed. What PUBLIC has counts once, whoever acts.
-func (q *question) leads(login string) (open, blocked []lead) {
-	public := map[*door]bool{}
-	for _, g := range q.guises(login) {
+// partialPaths keeps one more open and one more blocked than can be shown. A right of PUBLIC counts once.
+func (q *query) partialPaths(login string) (open, blocked []partialPath) {
+	public := map[*entryRelation]bool{}
+	for _, g := range q.actingRoles(login) {
 		onlySuperuser := g.by != "" && q.roles[g.actor].Superuser
-		for _, h := range q.holdings(g.actor) {
+		for _, h := range q.heldRights(g.actor) {
 			switch isPublic := h.kind == wire.StepPublic; {
 			case onlySuperuser && h.kind != wire.StepSuperuser:
-			case isPublic && g.by != "" && (h.blocked != nil || public[h.door]):
+			case isPublic && g.by != "" && (h.blocked != nil || public[h.entry]):
 			case h.blocked == nil && len(open) <= maxPaths:
-				open, public[h.door] = append(open, lead{g, h}), public[h.door] || isPublic
+				open, public[h.entry] = append(open, partialPath{g, h}), public[h.entry] || isPublic
 			case h.blocked != nil && len(blocked) <= maxPaths:
-				blocked = append(blocked, lead{g, h})
+				blocked = append(blocked, partialPath{g, h})
 			}
 		}
 	}
 	return open, blocked
 }
 
-// paths gives each lead one path before any gets a second, so that one dense group does not hide the others.
-func (q *question) paths(login string, leads []lead) (paths []wire.Path) {
+// paths gives each partial path one path before any gets a second, so that one large group does not hide the others.
+func (q *query) paths(login string, leads []partialPath) (paths []wire.Path) {
 	truncated, spare := len(leads) > maxPaths, maxPaths-len(leads)
 	for _, l := range leads[:min(len(leads), maxPaths)] {
 		start := len(paths)
-		for steps := range q.memberships(way{login, l.guise, l.holder}) {
+		for steps := range q.memberships(membershipRoute{login, l.actingRole, l.holder}) {
 			if len(paths) > start {
 				if spare--; spare < 0 {
 					truncated = true
@@ -109,10 +109,10 @@ func (q *question) paths(login string, leads []lead) (paths []wire.Path) {
 	return paths
 }
 
-func (q *question) path(login string, l lead, steps []wire.Step) wire.Path {
-	steps = append(steps, wire.Step{Kind: l.kind, From: l.holder, To: nameOf(l.door.relation), Columns: l.columns, Origin: q.ofRight(l.door.relation, l.right, q.privilege)})
+func (q *query) path(login string, l partialPath, steps []wire.Step) wire.Path {
+	steps = append(steps, wire.Step{Kind: l.kind, From: l.holder, To: nameOf(l.entry.relation), Columns: l.columns, Origin: q.originOfRight(l.entry.relation, l.right, q.privilege)})
 	return wire.Path{
-		Role: login, Steps: append(steps, l.door.route()...), Origin: ofSteps(steps),
-		Blocked: append(q.shutOut(login), l.blocked...), Caveats: q.pathCaveats(login, l),
+		Role: login, Steps: append(steps, l.entry.route()...), Origin: originOfSteps(steps),
+		Blocked: append(q.loginBlockers(login), l.blocked...), Caveats: q.pathCaveats(login, l),
 	}
 }

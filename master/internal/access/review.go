@@ -63,7 +63,7 @@ func (s *server) roleRows(yield func(wire.ReviewRow) bool) {
 	for _, name := range s.base.subjects() {
 		role := s.Roles[name]
 		row := wire.ReviewRow{
-			Kind: wire.RowRole, Role: name, Origin: s.ofRole(name),
+			Kind: wire.RowRole, Role: name, Origin: s.originOfRole(name),
 			Password: cmp.Or(role.Password, "unknown"), PasswordSet: role.PasswordSet, Expires: role.ValidUntil,
 			Rights: chosen(map[string]bool{
 				"LOGIN": role.Login, "SUPERUSER": role.Superuser, "CREATEROLE": role.CreateRole, "CREATEDB": role.CreateDB,
@@ -89,7 +89,7 @@ func (s *server) membershipRows(yield func(wire.ReviewRow) bool) {
 
 func (s *server) membershipRow(member string, m wire.CatalogMembership) wire.ReviewRow {
 	row := wire.ReviewRow{
-		Kind: wire.RowMembership, Role: member, Group: m.Group, Origin: s.ofLink(member, m),
+		Kind: wire.RowMembership, Role: member, Group: m.Group, Origin: s.originOfLink(member, m),
 		Rights: chosen(map[string]bool{"ADMIN": m.Admin, "INHERIT": m.Inherit, "SET": m.Set}),
 	}
 	if row.Origin != nil {
@@ -137,7 +137,7 @@ func (s *server) expiryRows() (rows []wire.ReviewRow) {
 	}
 	for pair, m := range s.declared {
 		if m.Expires.After(s.Now) {
-			rows = append(rows, wire.ReviewRow{Kind: wire.RowExpiry, Role: pair[0], Group: pair[1], Expires: m.Expires, Origin: s.ofDeclaredMembership(pair[0], pair[1])})
+			rows = append(rows, wire.ReviewRow{Kind: wire.RowExpiry, Role: pair[0], Group: pair[1], Expires: m.Expires, Origin: s.originOfDeclaredMembership(pair[0], pair[1])})
 		}
 	}
 	for name, g := range s.desired.Grants {
@@ -145,7 +145,7 @@ func (s *server) expiryRows() (rows []wire.ReviewRow) {
 			continue
 		}
 		for _, grantee := range g.To {
-			origin := s.at(states.Address{Type: states.TypeGrant, Name: name}, grantFact(name, g, partGrantee, grantee), grantFact(name, g, partTerms, grantTerms(g)))
+			origin := s.originAt(states.Address{Type: states.TypeGrant, Name: name}, grantFact(name, g, partGrantee, grantee), grantFact(name, g, partTerms, grantTerms(g)))
 			origin.Expires = g.Expires
 			rows = append(rows, wire.ReviewRow{Kind: wire.RowExpiry, Role: grantee, Database: g.Database, Address: origin.Address, Expires: g.Expires, Origin: origin})
 		}
@@ -164,7 +164,7 @@ func (s *server) orderRows() (rows []wire.ReviewRow) {
 	}
 	for _, l := range s.Orders.Leases {
 		if l.Expires.After(s.Now) {
-			rows = append(rows, wire.ReviewRow{Kind: wire.RowLease, Role: l.User, Group: l.Role, By: l.By, Reason: l.Reason, Since: l.Since, Expires: l.Expires, Origin: ofLease(l)})
+			rows = append(rows, wire.ReviewRow{Kind: wire.RowLease, Role: l.User, Group: l.Role, By: l.By, Reason: l.Reason, Since: l.Since, Expires: l.Expires, Origin: originOfLease(l)})
 		}
 	}
 	return rows

@@ -19,17 +19,17 @@ func (c Cluster) WhoCan(ctx context.Context, request wire.WhoCanRequest) wire.Ta
 	if err != nil {
 		return wire.TableAccess{Cluster: c.Name, Error: err.Error(), Missing: errors.Is(err, errMissing)}
 	}
-	answer, able := wire.TableAccess{Cluster: q.Name, Table: nameOf(q.doors[0].relation)}, map[string]bool{}
+	answer, able := wire.TableAccess{Cluster: q.Name, Table: nameOf(q.entryRelations[0].relation)}, map[string]bool{}
 	for _, role := range q.subjects() {
-		open, blocked := q.leads(role)
+		open, blocked := q.partialPaths(role)
 		answer.Paths = append(append(answer.Paths, q.paths(role, open)...), q.paths(role, blocked)...)
-		able[role] = open != nil && q.shutOut(role) == nil
+		able[role] = open != nil && q.loginBlockers(role) == nil
 	}
 	answer.Caveats = q.caveats(able)
 	return answer
 }
 
-func (c Cluster) open(ctx context.Context, request wire.WhoCanRequest) (*question, error) {
+func (c Cluster) open(ctx context.Context, request wire.WhoCanRequest) (*query, error) {
 	if !slices.Contains(states.ClassSequences.Privileges(), request.Privilege) {
 		if err := checkPrivilege(states.ClassTables, request.Privilege); err != nil {
 			return nil, err
@@ -61,7 +61,7 @@ func (c Cluster) open(ctx context.Context, request wire.WhoCanRequest) (*questio
 	if err != nil {
 		return nil, err
 	}
-	return s.enter(s.Databases[0]).ask(table, request.Privilege), nil
+	return s.inDatabase(s.Databases[0]).newQuery(table, request.Privilege), nil
 }
 
 func checkPrivilege(class states.Class, privilege states.Privilege) error {

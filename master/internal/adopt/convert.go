@@ -11,7 +11,7 @@ import (
 	"github.com/pgpillar/pgpillar/states"
 )
 
-const exactness = "That tool leaves alone what it is not told about, whereas pgpillar takes from a declared role or database " +
+const exactnessWarning = "That tool leaves alone what it is not told about, whereas pgpillar takes from a declared role or database " +
 	"whatever is not declared. Read the plan before the first apply."
 
 func newDraft() *draft {
@@ -96,4 +96,4 @@ func vaultReference(path, key string) value {
 	return v
 }
 
-func literally(name string) []string { return []string{states.Literally(name)} }
+func literally(name string) []string { return []string{states.EscapeGlob(name)} }

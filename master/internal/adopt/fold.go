@@ -78,8 +78,8 @@ func only(g states.Grant, class states.Class) bool {
 	return has && len(g.Privileges) == 1 && g.Access == ""
 }
 
-// attach moves a holder's privileges on the database or on a schema into its
-// widest grant there. What narrows that grant's objects does not touch them.
+// attach moves a holder's privileges on the database or on a schema into its widest grant there. objects and columns do not limit
+// them.
 func attach(grants []states.Grant, class states.Class) []states.Grant {
 	bySchema := class == states.ClassSchema
 	hosts := map[string]int{}

@@ -49,7 +49,7 @@ func convertFormula(file File, root *pillar.Node) ([]byte, error) {
 		d.Notes = append(d.Notes, "the file reads grains, and was rendered for a Debian minion named \"minion\". For another, convert the output of "+saltCall+".")
 	}
 	d.declareReferences()
-	return d.file(d.pipeline(), "Converted from a pillar of postgres-formula, but for its server settings and access rules. "+exactness)
+	return d.file(d.pipeline(), "Converted from a pillar of postgres-formula, but for its server settings and access rules. "+exactnessWarning)
 }
 
 func declaresResources(v form.Value) bool {
@@ -82,8 +82,8 @@ func formulaFields(name *string, ensure *states.Ensure, fields form.Fields) form
 	return fields
 }
 
-// unless reads an attribute, which needs no line if it is at PostgreSQL's default.
-func unless(target **bool, usual bool) func(form.Value) {
+// unlessDefault reads an attribute, which needs no line if it is at PostgreSQL's default.
+func unlessDefault(target **bool, usual bool) func(form.Value) {
 	return func(v form.Value) {
 		if given := v.Bool(); given != usual {
 			*target = &given
@@ -96,9 +96,9 @@ func (d *draft) formulaUser(v form.Value) {
 	var password value
 	d.read(v, formulaFields(&name, &role.Ensure, form.Fields{
 		"login":     form.Into(&role.Login, form.Value.Bool),
-		"superuser": unless(&role.Superuser, false), "createdb": unless(&role.CreateDB, false),
-		"createroles": unless(&role.CreateRole, false), "createuser": unless(&role.CreateRole, false),
-		"replication": unless(&role.Replication, false), "inherit": unless(&role.Inherit, true),
+		"superuser": unlessDefault(&role.Superuser, false), "createdb": unlessDefault(&role.CreateDB, false),
+		"createroles": unlessDefault(&role.CreateRole, false), "createuser": unlessDefault(&role.CreateRole, false),
+		"replication": unlessDefault(&role.Replication, false), "inherit": unlessDefault(&role.Inherit, true),
 		"valid_until": form.Into(&role.ValidUntil, compile.ValidUntil),
 		"password":    func(at form.Value) { password = d.formulaPassword(at, v.Key) },
 		"groups":      func(v form.Value) { d.formulaGroups(v, role.MemberOf) },

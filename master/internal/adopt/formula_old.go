@@ -33,7 +33,7 @@ func (d *draft) formulaDB(v form.Value) {
 	name, user, role := "mydb", "myuser", states.Role{Login: true}
 	d.read(v, form.Fields{
 		"name": form.Into(&name, compile.Identifier), "user": form.Into(&user, compile.Identifier),
-		"createdb": unless(&role.CreateDB, false), "password": ignore,
+		"createdb": unlessDefault(&role.CreateDB, false), "password": ignore,
 	})
 	if d.changeable(v, user) {
 		d.Desired.Roles[user] = role

@@ -15,7 +15,7 @@ import (
 
 const (
 	operatorGroup    = "postgresql-operator.vyrodovalexey.github.com/"
-	operatorPreamble = "Converted from the manifests of k8s-postgresql-operator. " + exactness
+	operatorPreamble = "Converted from the manifests of k8s-postgresql-operator. " + exactnessWarning
 )
 
 // manifests sorts the operator's resources by the instance that they are for.

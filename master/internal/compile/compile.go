@@ -40,7 +40,7 @@ type Resource struct {
 // Source is a file that has a part in a resource, and the keys that it sets.
 type Source struct {
 	File string
-	// Via are the other files that had a hand in it, such as one that includes File.
+	// Via are the other files that contributed to it, such as one that includes File.
 	Via  []string
 	Keys []string
 }
@@ -77,7 +77,7 @@ func Cluster(root *pillar.Node) (*State, error) {
 	if err := c.report.Err(); err != nil {
 		return nil, err
 	}
-	c.Warnings = append(Slips(root), c.report.Warnings()...)
+	c.Warnings = append(Lint(root), c.report.Warnings()...)
 	slices.SortFunc(c.Resources, func(a, b Resource) int {
 		return cmp.Or(cmp.Compare(a.Address.String(), b.Address.String()), cmp.Compare(a.Address.Database, b.Address.Database))
 	})
@@ -86,17 +86,17 @@ func Cluster(root *pillar.Node) (*State, error) {
 	return new(c.State), nil
 }
 
-// Slips warns of keys in the wrong place and of grants that share a label. It works on a
+// Lint warns of keys in the wrong place and of grants that share a label. It works on a
 // pillar that is not valid too, where one of these is often the cause.
-func Slips(root *pillar.Node) []*pillar.Error {
+func Lint(root *pillar.Node) []*pillar.Error {
 	var report form.Report // Its errors are for Cluster to find.
-	warnOfStrays(report.Root(root, ""))
+	warnOfMisplacedKeys(report.Root(root, ""))
 	form.Each("grant", warnOfRedefinition)(report.Root(root.Get(rootKey).Get("grants"), ""))
 	return report.Warnings()
 }
 
-// refuseWiping stops a stray `users: []`, which by Salt's rules replaces the map of
-// every file before it. Those resources would leave with no file to answer for that.
+// refuseWiping refuses `users: []`, which by Salt's rules replaces the map of every earlier file. Those resources would leave the
+// pillar, and no file would be responsible.
 func refuseWiping(v form.Value) {
 	var earlier pillar.Position
 	for _, origin := range v.Origins {

@@ -42,7 +42,7 @@ func TestEachFaultGetsOneMessageThatNamesIt(t *testing.T) {
 		"users: {u: {password: {generate: true, rotate_every: 30}}}":                            "with its unit",
 		"users: {u: {password: {generate: true, rotate_every: 0d}}}":                            "at least 1s",
 		"users: {u: {password: {generate: true, rotate_every: 1h, overlap: true}}}":             "grace period of 1h",
-		"users: {u: {password: {generate: true, overlap: true}, ensure: unmanaged}}":            "cannot take turns",
+		"users: {u: {password: {generate: true, overlap: true}, ensure: unmanaged}}":            "cannot have alternating logins",
 		"users: {u: {password: {generate: true, overlap: true}}}\ngroups: {u_b: }":              `login "u_b" is also declared at a.sls:3`,
 		"users: {u: {password: {generate: true, overlap: true}}, v: {member_of: u_a}}":          `"u_a" is not declared`,
 		"users: {pg: {password: {generate: true, overlap: true}}}":                              `cannot be named "pg_a"`,

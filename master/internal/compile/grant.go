@@ -41,7 +41,7 @@ func (c *compiler) grant(v form.Value) {
 		checkScope(v, grant)
 		checkColumns(v, grant)
 	}
-	c.checkHandOver(v, grant)
+	c.checkUnmanagedGrant(v, grant)
 	c.needDatabase(v.At("database"), grant.Database)
 	for _, schema := range grant.Schemas {
 		c.useSchema(v.At("schemas"), grant.Database, schema)
@@ -50,8 +50,8 @@ func (c *compiler) grant(v form.Value) {
 	c.record(v, states.Address{Type: states.TypeGrant, Name: v.Key}, viewGrant(grant))
 }
 
-// checkHandOver warns of a recipient that can keep nothing outside the pillar.
-func (c *compiler) checkHandOver(v form.Value, grant states.Grant) {
+// checkUnmanagedGrant warns of a managed recipient, which cannot keep the grant once it is deleted.
+func (c *compiler) checkUnmanagedGrant(v form.Value, grant states.Grant) {
 	for _, name := range grant.To {
 		if role, declared := c.Desired.Roles[name]; grant.Ensure == states.Unmanaged && declared && role.Ensure != states.Unmanaged {
 			v.At("ensure").Warnf("role %q has exactly what the pillar declares, so it still loses this when the grant is deleted; "+

@@ -11,8 +11,8 @@ import (
 	"github.com/pgpillar/pgpillar/states"
 )
 
-// Leasing gives the state as it would be if the pillar made user a member of group until an instant.
-func (s *State) Leasing(user, group string, expires time.Time) (*State, error) {
+// WithLease gives the state as it would be if the pillar made user a member of group until an instant.
+func (s *State) WithLease(user, group string, expires time.Time) (*State, error) {
 	role, declared := s.Desired.Roles[user]
 	joined, groupDeclared := s.Desired.Roles[group]
 	inUse := func(r states.Role) bool { return r.Ensure == states.Present || r.Ensure == states.Unmanaged }
@@ -25,9 +25,9 @@ func (s *State) Leasing(user, group string, expires time.Time) (*State, error) {
 	case role.LoginOf != "":
 		return nil, fmt.Errorf("%q is a login of %q; name that user", user, role.LoginOf)
 	case !declared || !role.Login || !inUse(role):
-		return nil, fmt.Errorf("the release in force has no user %q that can log in; declare it in the pillar first", user)
+		return nil, fmt.Errorf("the current release has no user %q that can log in; declare it in the pillar first", user)
 	case groupDeclared && (joined.Login || !inUse(joined)), !groupDeclared && !strings.HasPrefix(group, "pg_"):
-		return nil, fmt.Errorf("the release in force has no group %q; declare it in the pillar first", group)
+		return nil, fmt.Errorf("the current release has no group %q; declare it in the pillar first", group)
 	case lasts(own, hasOwn) || lasts(listed, isListed):
 		return nil, fmt.Errorf("the pillar makes %q a member of %q already, for longer than the lease", user, group)
 	}

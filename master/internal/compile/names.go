@@ -128,8 +128,8 @@ func adviseOn[T any](name string, declared map[string]T, section string) string 
 
 func (c *compiler) later(check func()) { c.deferred = append(c.deferred, check) }
 
-// forgetReferences returns a function that drops the references made since.
-// What is to be dropped may keep its old keys, which then bind nobody.
+// forgetReferences returns a function that drops the references made after this call. An absent resource may keep its old keys, and
+// those are not checked.
 func (c *compiler) forgetReferences() func() {
 	checks, memberships := len(c.deferred), len(c.memberships)
 	return func() { c.deferred, c.memberships = c.deferred[:checks], c.memberships[:memberships] }

@@ -49,7 +49,7 @@ func (c *compiler) addLogins() {
 			} else if len(name) > maxNameBytes || states.PredefinedRole(name) {
 				fault = fmt.Sprintf("its login cannot be named %q, as PostgreSQL keeps only %d bytes and reserves pg_; rename the user", name, maxNameBytes)
 			} else if role.Ensure == states.Unmanaged {
-				fault = "the logins of an unmanaged user cannot take turns; remove this or `ensure: unmanaged`"
+				fault = "an unmanaged user cannot have alternating logins; remove this or `ensure: unmanaged`"
 			}
 			if fault != "" {
 				at.Errorf("%s", fault)
@@ -58,7 +58,7 @@ func (c *compiler) addLogins() {
 			login := role.AsLogin(user)
 			c.Desired.Roles[name] = login
 			put(&c.Memberships, [2]string{name, user}, at.Position)
-			login.Password = role.Password // For the view alone.
+			login.Password = role.Password // Only policies see this.
 			c.record(o.at, states.Address{Type: states.TypeUser, Name: name}, viewRole(login, o.password))
 		}
 	}

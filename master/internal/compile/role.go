@@ -48,7 +48,7 @@ func readRole(c *compiler, v form.Value, at states.Address, _ *states.DatabaseOb
 		c.Passwords[name] = password
 	}
 	if password.Schedule.Overlap && role.Login {
-		role.Overlap, role.Turn = true, states.Undecided
+		role.Overlap, role.LoginSlot = true, states.Undecided
 		c.overlapping = append(c.overlapping, overlapping{v, password})
 	}
 	c.Desired.Roles[name], c.declared[name] = role, v

@@ -68,7 +68,7 @@ func (c *cluster) hear(report wire.NodeReport) {
 // hearResult passes on the leader's answer to a delivery.
 func (c *cluster) hearResult(sent wire.Release, result *states.Result, err error) {
 	switch {
-	case errors.Is(err, wire.ErrLost), errors.Is(err, wire.ErrInterrupted), errors.Is(err, errNoPrimary), result == nil && err == nil, result != nil && result.Curbed:
+	case errors.Is(err, wire.ErrLost), errors.Is(err, wire.ErrInterrupted), errors.Is(err, errNoPrimary), result == nil && err == nil, result != nil && result.RevokeOnly:
 	case err != nil || wire.Outcome{Mode: sent.Mode, Result: result}.Failed():
 		c.rollout.judge(c.name, sent.Generation, failed)
 	default:

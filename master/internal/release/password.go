@@ -62,7 +62,7 @@ func Asked(desired states.Desired) states.Desired {
 
 // sameLogin compares what secrets decide about a role.
 func sameLogin(a, b states.Role) bool {
-	if a.Turn != b.Turn || !a.Cutoff.Equal(b.Cutoff) {
+	if a.LoginSlot != b.LoginSlot || !a.Cutoff.Equal(b.Cutoff) {
 		return false
 	}
 	if a.Password == nil || b.Password == nil {

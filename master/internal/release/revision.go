@@ -120,7 +120,7 @@ func (r *Revision) rendition(ctx context.Context, name string) (rendition, error
 			done.rendered, done.inputs = true, rendered.Inputs
 			done.candidate, err = r.compile(cluster, rendered)
 			if done.candidate == nil {
-				done.warnings = slices.Concat(rendered.Warnings, compile.Slips(rendered.Root))
+				done.warnings = slices.Concat(rendered.Warnings, compile.Lint(rendered.Root))
 			}
 		}
 		if err == nil {

@@ -127,8 +127,8 @@ func (r Rotation) decide(roles map[string]states.Role, passwords map[string]secr
 			}
 			role = user.AsLogin(r.User)
 		}
-		if role.Turn, role.Password, role.Cutoff = "", nil, r.Cutoffs[name]; !isOpen {
-			role.Turn, role.Password = states.Idle, &states.Password{None: true}
+		if role.LoginSlot, role.Password, role.Cutoff = "", nil, r.Cutoffs[name]; !isOpen {
+			role.LoginSlot, role.Password = states.Idle, &states.Password{None: true}
 		}
 		roles[name] = role
 	}

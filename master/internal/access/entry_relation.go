@@ -8,25 +8,25 @@ import (
 	"github.com/pgpillar/pgpillar/states"
 )
 
-// door is a relation that a statement can name to get at the table's rows.
-type door struct {
+// entryRelation is a relation that a statement can name to reach the table's rows: the table, a parent, a child or a view.
+type entryRelation struct {
 	*relation
 	// next is one step nearer to the table, and nil for the table itself.
-	next   *door
+	next   *entryRelation
 	link   wire.StepKind
 	rights []right
 }
 
-// question is one privilege on one table.
-type question struct {
-	*site
+// query is one privilege on one table.
+type query struct {
+	*databaseState
 	privilege states.Privilege
 	relations map[uint32]*relation
-	// doors start with the table, and those to a part of its rows come last.
-	doors  []*door
-	isDoor map[uint32]bool
-	faults map[visit]string
-	held   map[string][]holding
+	// entryRelations start with the table. Those that reach only a part of its rows come last.
+	entryRelations []*entryRelation
+	isEntry        map[uint32]bool
+	faults         map[visit]string
+	held           map[string][]heldRight
 }
 
 type visit struct {
@@ -34,8 +34,8 @@ type visit struct {
 	actor string
 }
 
-func (s *site) ask(table *relation, privilege states.Privilege) *question {
-	q := &question{site: s, privilege: privilege, relations: map[uint32]*relation{}, isDoor: map[uint32]bool{}, faults: map[visit]string{}, held: map[string][]holding{}}
+func (s *databaseState) newQuery(table *relation, privilege states.Privilege) *query {
+	q := &query{databaseState: s, privilege: privilege, relations: map[uint32]*relation{}, isEntry: map[uint32]bool{}, faults: map[visit]string{}, held: map[string][]heldRight{}}
 	readers, children := map[uint32][]*relation{}, map[uint32][]*relation{}
 	for i := range s.database.Relations {
 		r := &s.database.Relations[i]
@@ -51,31 +51,31 @@ func (s *site) ask(table *relation, privilege states.Privilege) *question {
 	if privilege != selects && !writes(privilege) && privilege != "TRUNCATE" {
 		return q
 	}
-	q.climb(0, readers)
-	whole := len(q.doors)
-	for parts := []*door{q.doors[0]}; len(parts) > 0; parts = parts[1:] {
+	q.addParentsAndViews(0, readers)
+	whole := len(q.entryRelations)
+	for parts := []*entryRelation{q.entryRelations[0]}; len(parts) > 0; parts = parts[1:] {
 		for _, child := range children[parts[0].OID] {
 			if q.add(child, parts[0], wire.StepChild) {
-				parts = append(parts, q.doors[len(q.doors)-1])
+				parts = append(parts, q.entryRelations[len(q.entryRelations)-1])
 			}
 		}
 	}
-	q.climb(whole, readers)
+	q.addParentsAndViews(whole, readers)
 	return q
 }
 
-func (q *question) add(r *relation, next *door, link wire.StepKind) bool {
-	if q.isDoor[r.OID] {
+func (q *query) add(r *relation, next *entryRelation, link wire.StepKind) bool {
+	if q.isEntry[r.OID] {
 		return false
 	}
-	q.isDoor[r.OID], q.doors = true, append(q.doors, &door{r, next, link, q.rights(r, q.privilege)})
+	q.isEntry[r.OID], q.entryRelations = true, append(q.entryRelations, &entryRelation{r, next, link, q.rights(r, q.privilege)})
 	return true
 }
 
-// climb adds the parents and views above the doors from start on, each by its shortest route.
-func (q *question) climb(start int, readers map[uint32][]*relation) {
-	for i := start; i < len(q.doors); i++ {
-		d := q.doors[i]
+// addParentsAndViews starts at the entry relation with index start, and adds each by its shortest route.
+func (q *query) addParentsAndViews(start int, readers map[uint32][]*relation) {
+	for i := start; i < len(q.entryRelations); i++ {
+		d := q.entryRelations[i]
 		for _, oid := range d.Parents {
 			// Only partitioning sends a new row on to a child.
 			if parent := q.relations[oid]; parent != nil && (q.privilege != inserts || parent.Kind == partitioned) {
@@ -93,7 +93,7 @@ func (q *question) climb(start int, readers map[uint32][]*relation) {
 }
 
 // fault says why the statement fails below a relation on which actor has the privilege, or is empty.
-func (q *question) fault(r *relation, actor string) string {
+func (q *query) fault(r *relation, actor string) string {
 	switch {
 	case r.Kind == materialized && q.privilege == selects && r.Unpopulated:
 		return nameOf(r) + " is not populated"
@@ -106,16 +106,16 @@ func (q *question) fault(r *relation, actor string) string {
 	}
 	key := visit{r.OID, actor}
 	if _, known := q.faults[key]; !known {
-		q.faults[key] = nameOf(r) + " is defined by itself" // Only a cycle gets to see this.
+		q.faults[key] = nameOf(r) + " is defined by itself" // Read only if the views form a cycle.
 		q.faults[key] = q.viewFault(r, actor)
 	}
 	return q.faults[key]
 }
 
-// viewFault minds that a read needs all of a view's relations, and a write just one. Their schemas need no USAGE.
-func (q *question) viewFault(v *relation, actor string) (fault string) {
+// viewFault checks a view's own relations. A read needs all of them, and a write only one. Their schemas need no USAGE.
+func (q *query) viewFault(v *relation, actor string) (fault string) {
 	reads, checked := v.Reads, checkedAs(v, actor)
-	if toTable := slices.DeleteFunc(slices.Clone(reads), func(r wire.CatalogRead) bool { return !q.isDoor[r.OID] }); q.privilege != selects && len(toTable) > 0 {
+	if toTable := slices.DeleteFunc(slices.Clone(reads), func(r wire.CatalogRead) bool { return !q.isEntry[r.OID] }); q.privilege != selects && len(toTable) > 0 {
 		reads = toTable
 	}
 	for _, read := range reads {
@@ -140,7 +140,7 @@ func checkedAs(v *relation, actor string) string {
 }
 
 // holds tells whether role may read all of the columns, or write any.
-func (q *question) holds(role string, r *relation, columns []string) bool {
+func (q *query) holds(role string, r *relation, columns []string) bool {
 	var some []string
 	for _, held := range q.rights(r, q.privilege) {
 		if q.has(role, held.holder) {
@@ -154,8 +154,8 @@ func (q *question) holds(role string, r *relation, columns []string) bool {
 	return q.roles[role].Superuser || len(some) > 0 && (len(lacking) == 0 || q.privilege != selects && len(lacking) < len(columns))
 }
 
-// route leads from the door to the table.
-func (d *door) route() (steps []wire.Step) {
+// route leads from the entry relation to the table.
+func (d *entryRelation) route() (steps []wire.Step) {
 	for ; d.next != nil; d = d.next {
 		steps = append(steps, wire.Step{Kind: d.link, From: nameOf(d.relation), To: nameOf(d.next.relation)})
 	}

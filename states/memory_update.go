@@ -10,15 +10,15 @@ import (
 // passwordGrace is how long a retired role keeps a password that was set by hand, so that a revert restores service.
 const passwordGrace = 7 * 24 * time.Hour
 
-// recall is a memory that has been brought up to date with the catalog, for one plan.
-type recall struct {
+// updatedMemory is a memory that has been brought up to date with the catalog, for one plan.
+type updatedMemory struct {
 	Memory
 	// renamed maps a declared database that was renamed by hand to its present name.
 	renamed map[string]string
 }
 
-func newRecall(desired Desired, s *Snapshot, options Options) recall {
-	r := recall{Memory: options.Memory, renamed: map[string]string{}}
+func updateMemory(desired Desired, s *Snapshot, options Options) updatedMemory {
+	r := updatedMemory{Memory: options.Memory, renamed: map[string]string{}}
 	r.Managed, r.Grants, r.Memberships = slices.Clone(r.Managed), slices.Clone(r.Grants), slices.Clone(r.Memberships)
 	r.Roles, r.Databases = map[string]pastRole{}, map[string]pastDatabase{}
 	maps.Copy(r.Roles, options.Memory.Roles)
@@ -41,8 +41,8 @@ func newRecall(desired Desired, s *Snapshot, options Options) recall {
 	return r
 }
 
-// upgrade takes what a ledger of format 2 was managing as adopted, since it was enforced.
-func (r *recall) upgrade(desired Desired, s *Snapshot) {
+// upgrade treats all that a ledger of format 2 managed as adopted, since it was enforced.
+func (r *updatedMemory) upgrade(desired Desired, s *Snapshot) {
 	for name, want := range desired.Roles {
 		if past := r.Roles[name]; want.Ensure == Unmanaged {
 			past.Keys = want.keys()
@@ -74,7 +74,7 @@ func (r *recall) upgrade(desired Desired, s *Snapshot) {
 }
 
 // forgetOIDs follows pg_upgrade or a restore from a dump, after which they may be those of other objects.
-func (r *recall) forgetOIDs() {
+func (r *updatedMemory) forgetOIDs() {
 	for i := range r.Managed {
 		r.Managed[i].OID = 0
 	}
@@ -89,7 +89,7 @@ func (r *recall) forgetOIDs() {
 }
 
 // followRoles moves what is known of each role that was renamed by hand to its present name.
-func (r *recall) followRoles(desired Desired, s *Snapshot, locked []string) {
+func (r *updatedMemory) followRoles(desired Desired, s *Snapshot, locked []string) {
 	present, moves := map[uint32]string{}, map[string]string{}
 	for name, role := range s.roles {
 		present[role.OID] = name
@@ -123,7 +123,7 @@ func (r *recall) followRoles(desired Desired, s *Snapshot, locked []string) {
 	}
 }
 
-func (r *recall) renameRoles(to renaming) {
+func (r *updatedMemory) renameRoles(to renaming) {
 	for i, m := range r.Managed {
 		if m.Address.isRole() {
 			r.Managed[i].Address.Name = to.name(m.Address.Name)
@@ -140,8 +140,8 @@ func (r *recall) renameRoles(to renaming) {
 	}
 }
 
-// followDatabases moves what is known of a renamed database to its present name, once the pillar has let go of the old one.
-func (r *recall) followDatabases(desired Desired, s *Snapshot) {
+// followDatabases moves the memory of a renamed database to its new name, once the pillar no longer declares the old one.
+func (r *updatedMemory) followDatabases(desired Desired, s *Snapshot) {
 	moves := renaming{}
 	for name, now := range r.renamedDatabases(s.databases) {
 		_, known := r.Databases[now]
@@ -183,8 +183,8 @@ func (d pastDatabase) withoutOIDs() pastDatabase {
 	return d
 }
 
-// ageRetirements forgets a retired role whose name another has taken, and says which passwords' time is up.
-func (r *recall) ageRetirements(s *Snapshot, now time.Time) {
+// ageRetirements forgets a retired role whose name a new role has, and marks the passwords whose grace period is over.
+func (r *updatedMemory) ageRetirements(s *Snapshot, now time.Time) {
 	r.Managed = slices.DeleteFunc(r.Managed, func(m Managed) bool {
 		if m.Standing != standingRetired {
 			return false
@@ -204,7 +204,7 @@ func (r *recall) ageRetirements(s *Snapshot, now time.Time) {
 }
 
 // keysOf gives those of a role or a database, and whether all of it has been adopted.
-func (r *recall) keysOf(address Address) (keys pastKeys, adopted bool) {
+func (r *updatedMemory) keysOf(address Address) (keys pastKeys, adopted bool) {
 	if address.isRole() {
 		return r.Roles[address.Name].Keys, r.Roles[address.Name].Adopted
 	}

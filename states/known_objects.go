@@ -6,14 +6,14 @@ import (
 	"strings"
 )
 
-// Horizon says which objects an apply answers for: by database, those that were there when it
-// looked. Without one, a schema in which tables come and go would keep it from ever ending.
-type Horizon map[string]*contents
+// KnownObjects lists, by database, the objects that existed when an apply inspected it. The apply ignores later ones. Otherwise it
+// would never end in a schema where tables are created all the time.
+type KnownObjects map[string]*contents
 
-// HorizonAfter gives the one that holds once these steps have run. A database in which more than objects' privileges
-// changed has none. Its default privileges or extensions may have given something to objects that came meanwhile.
-func (s *Snapshot) HorizonAfter(applied []Step) Horizon {
-	next := Horizon{}
+// KnownObjectsAfter returns the objects that count once these steps have run. It sets no limit for a database in which more than
+// privileges changed, because its default privileges or extensions may have given something to new objects.
+func (s *Snapshot) KnownObjectsAfter(applied []Step) KnownObjects {
+	next := KnownObjects{}
 	maps.Copy(next, s.contents)
 	for _, step := range applied {
 		if verb, _, _ := strings.Cut(step.SQL, " "); verb != "GRANT" && verb != "REVOKE" && verb != "SET" {
@@ -23,19 +23,19 @@ func (s *Snapshot) HorizonAfter(applied []Step) Horizon {
 	return next
 }
 
-// Upto leaves out the objects that lie beyond a horizon. They are for the next apply.
-func (s *Snapshot) Upto(h Horizon) *Snapshot {
+// LimitTo leaves out the objects that are not known. The next apply handles them.
+func (s *Snapshot) LimitTo(h KnownObjects) *Snapshot {
 	narrowed := *s
 	narrowed.contents = maps.Clone(s.contents)
 	for name, now := range s.contents {
 		if before := h[name]; before != nil && before != now {
-			narrowed.contents[name] = now.upto(before)
+			narrowed.contents[name] = now.limitTo(before)
 		}
 	}
 	return &narrowed
 }
 
-func (c *contents) upto(before *contents) *contents {
+func (c *contents) limitTo(before *contents) *contents {
 	type identity struct {
 		class Class
 		oid   uint32

@@ -10,8 +10,8 @@ import (
 	"github.com/pgpillar/pgpillar/pillar"
 )
 
-// maxStrayDepth is how far below the top a misplaced root key is looked for.
-const maxStrayDepth = 3
+// maxMisplacedDepth is how far below the top a misplaced root key is looked for.
+const maxMisplacedDepth = 3
 
 // typicalKeys tell a section of ours from other data under the same name, such as the
 // operating system's users. They need not be all its keys. Any other name has none.
@@ -75,8 +75,8 @@ func holdsRoot(n *pillar.Node, depth int) bool {
 	})
 }
 
-// strayAdvice says what to do with a top-level key that was meant as desired state. For free data it is empty.
-func strayAdvice(key string, value *pillar.Node) string {
+// misplacedKeyAdvice says what to do with a top-level key that was meant as desired state. For free data it is empty.
+func misplacedKeyAdvice(key string, value *pillar.Node) string {
 	switch {
 	case key == rootKey:
 		return ""
@@ -84,14 +84,14 @@ func strayAdvice(key string, value *pillar.Node) string {
 		return `put it under "` + rootKey + `:"`
 	case resemblesRoot(key) || onlyOurs(value):
 		return `did you mean "` + rootKey + `"?`
-	case holdsRoot(value, maxStrayDepth):
+	case holdsRoot(value, maxMisplacedDepth):
 		return `move the "` + rootKey + `:" in it to the top level`
 	}
 	return ""
 }
 
-// warnOfStrays speaks up because other top-level keys are free, so a slip there would hide a whole file.
-func warnOfStrays(root form.Value) {
+// warnOfMisplacedKeys is needed because any top-level key is allowed, so a typo there would hide a whole file.
+func warnOfMisplacedKeys(root form.Value) {
 	inState := sync.OnceValue(func() map[pillar.Position]bool { return keyLines(root.Node.Get(rootKey)) })
 	seen := map[*pillar.Node]bool{}
 	for _, key := range root.Entries() {
@@ -100,7 +100,7 @@ func warnOfStrays(root form.Value) {
 				continue
 			}
 			seen[origin.Value] = true
-			advice := strayAdvice(key.Key, origin.Value)
+			advice := misplacedKeyAdvice(key.Key, origin.Value)
 			// Data whose lines are part of the state is there to hold YAML anchors.
 			if advice != "" && (resemblesRoot(key.Key) || !someKey(origin.Value, func(at pillar.Position) bool { return inState()[at] })) {
 				key.Position = origin.Position
@@ -134,14 +134,14 @@ func someKey(n *pillar.Node, found func(pillar.Position) bool) bool {
 func Declares(data *pillar.Node, isSLS bool) bool {
 	return slices.ContainsFunc(data.Entries, func(e pillar.Entry) bool {
 		if isSLS {
-			return e.Key == rootKey && e.Value.Kind != pillar.Null || strayAdvice(e.Key, e.Value) != ""
+			return e.Key == rootKey && e.Value.Kind != pillar.Null || misplacedKeyAdvice(e.Key, e.Value) != ""
 		}
 		return resemblesRoot(e.Key) && hasSection(e.Value)
 	})
 }
 
-// warnOfRedefinition speaks up when two files choose one label for their grants. They
-// merge into one grant that neither file asks for. A file may add keys to another's grant.
+// warnOfRedefinition warns when two files use the same label for their grants. They would merge into a grant that neither file asks
+// for. A file may still add keys to another file's grant.
 func warnOfRedefinition(grant form.Value) {
 	if len(grant.Origins) < 2 {
 		return

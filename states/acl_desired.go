@@ -11,29 +11,29 @@ type right struct {
 	privilege       Privilege
 }
 
-// wishes is what all grants together say of one object.
-type wishes struct {
+// desiredACL is what all grants together say of one object.
+type desiredACL struct {
 	// wanted maps a right to the grant that gives it, and optional to the one that gives its grant option.
-	wanted, optional map[right]Address
+	wanted, grantable map[right]Address
 	// kept holds the rights that are neither given nor taken, and whether that goes for their grant option too.
 	kept map[right]bool
-	// ended holds the rights that go whoever holds them, unless they are wanted or kept, and the rules that say so.
+	// ended maps the rights to revoke from any holder, unless they are wanted or kept, to the rules that end them.
 	ended map[right][]*rule
 	// public is the grant that makes PUBLIC's rights exact, if one does.
 	public Address
 	// onPublic are the rules to PUBLIC that cover the object.
 	onPublic []*rule
-	// object is set where that is a resource itself: a database or a schema.
+	// object is set if the object is a resource itself: a database or a schema.
 	object Address
 }
 
-func newWishes() wishes {
-	return wishes{wanted: map[right]Address{}, optional: map[right]Address{}, kept: map[right]bool{}, ended: map[right][]*rule{}}
+func newDesiredACL() desiredACL {
+	return desiredACL{wanted: map[right]Address{}, grantable: map[right]Address{}, kept: map[right]bool{}, ended: map[right][]*rule{}}
 }
 
-// unite takes rules that all cover the object.
-func unite(rules []*rule, class Class) wishes {
-	w := newWishes()
+// combineRules takes rules that all cover the object.
+func combineRules(rules []*rule, class Class) desiredACL {
+	w := newDesiredACL()
 	for _, r := range rules {
 		w.add(r, class, nil, covered)
 	}
@@ -41,7 +41,7 @@ func unite(rules []*rule, class Class) wishes {
 }
 
 // add takes the rules in order, so that the first grant by name is the one on record.
-func (w *wishes) add(r *rule, class Class, columns []columnRow, how cover) {
+func (w *desiredACL) add(r *rule, class Class, columns []columnRow, how cover) {
 	if (how == covered || how == unsecured) && slices.Contains(r.To, Public) {
 		w.onPublic = append(w.onPublic, r)
 		// A preset only adds.
@@ -58,22 +58,22 @@ func (w *wishes) add(r *rule, class Class, columns []columnRow, how cover) {
 		default:
 			w.wanted[given] = cmp.Or(w.wanted[given], r.address)
 			if r.GrantOption {
-				w.optional[given] = cmp.Or(w.optional[given], r.address)
+				w.grantable[given] = cmp.Or(w.grantable[given], r.address)
 			}
 		}
 	}
 }
 
 // stays tells whether a right is wanted or kept, and whether its grant option is.
-func (w *wishes) stays(r right) (stays, withOption bool) {
+func (w *desiredACL) stays(r right) (stays, withOption bool) {
 	_, wanted := w.wanted[r]
-	_, optional := w.optional[r]
+	_, optional := w.grantable[r]
 	keptOption, kept := w.kept[r]
 	return wanted || kept, optional || keptOption
 }
 
-// enders are the rules that end a right, or only its grant option if the right itself stays.
-func (w *wishes) enders(r right) []*rule {
+// endingRules are the rules that end a right, or only its grant option if the right itself stays.
+func (w *desiredACL) endingRules(r right) []*rule {
 	if stays, _ := w.stays(r); stays && len(w.ended[r]) > 0 {
 		return keepRules(w.ended[r], func(r *rule) bool { return r.GrantOption })
 	}
@@ -85,7 +85,7 @@ func (w *wishes) enders(r right) []*rule {
 // What its script granted stays. But the server records the whole list when a script changes it, with what
 // default privileges put there. So a routine that the script closed to PUBLIC may be on record as open to
 // the recipients of a grant, and such an entry is not believed.
-func (w *wishes) addExtensions(whole []*rule, group objectGroup, columns []columnRow, scripted acl, byDefault map[right]bool) {
+func (w *desiredACL) addExtensions(whole []*rule, group objectGroup, columns []columnRow, scripted acl, byDefault map[right]bool) {
 	_, open := group.ACL.rights()[right{grantee: Public, privilege: "EXECUTE"}]
 	guarded, given := group.Class == ClassRoutines && !open, scripted.rights()
 	doubted := map[right]bool{}

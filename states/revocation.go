@@ -6,29 +6,29 @@ import (
 	"time"
 )
 
-// PrepareRoleEndings plans what locks and expiry take from roles: LOGIN and memberships. It
+// PrepareRoleRevocations plans what locks and expiry take from roles: LOGIN and memberships. It
 // needs no database's contents. Sessions are left to the agents, who end them on every node.
-func PrepareRoleEndings(desired Desired, snapshot *Snapshot, options Options) Script {
-	p := newEndingPlanner(desired, snapshot, options)
+func PrepareRoleRevocations(desired Desired, snapshot *Snapshot, options Options) Script {
+	p := newRevocationPlanner(desired, snapshot, options)
 	p.planLocks()
 	p.planMemberships()
-	p.curb()
+	p.keepOnlyRevocations()
 	delete(p.stages, stage{phase: endingSessions})
 	return p.steps()
 }
 
-// PrepareGrantEndings plans what expiry takes from the privileges on and in one database. It needs no other's contents.
-func PrepareGrantEndings(database string, desired Desired, snapshot *Snapshot, options Options) Script {
-	p := newEndingPlanner(desired, snapshot, options)
+// PrepareGrantRevocations plans what expiry takes from the privileges on and in one database. It needs no other's contents.
+func PrepareGrantRevocations(database string, desired Desired, snapshot *Snapshot, options Options) Script {
+	p := newRevocationPlanner(desired, snapshot, options)
 	p.planMemberships() // They decide whose default privileges a grant has.
 	clear(p.stages)
-	p.gatherLines()
+	p.collectGrants()
 	if _, exists := p.databases[database]; exists {
-		s := p.newSite(database)
+		s := p.newDatabaseState(database)
 		s.next.New = false
 		p.planInside(Database{}, s)
 	}
-	p.curb()
+	p.keepOnlyRevocations()
 	script := p.steps()
 	if err := p.unreadable[database]; err != nil {
 		script.Plan.Problems = append(script.Plan.Problems, Problem{Address: databaseAddress(database), Message: printable(err.Error())})
@@ -36,16 +36,16 @@ func PrepareGrantEndings(database string, desired Desired, snapshot *Snapshot, o
 	return script
 }
 
-func newEndingPlanner(desired Desired, snapshot *Snapshot, options Options) *planner {
-	options.Curb, options.Mode = true, Additive
+func newRevocationPlanner(desired Desired, snapshot *Snapshot, options Options) *planner {
+	options.RevokeOnly, options.Mode = true, Additive
 	p := newPlanner(desired, snapshot, options)
 	p.planLogins()
 	p.planRenamedRoles()
 	return p
 }
 
-// curb leaves only what ends access. The plan is an additive one, in which that is expiry and locks.
-func (p *planner) curb() {
+// keepOnlyRevocations removes every step that does not end access. The plan is additive, so expiry and locks remain.
+func (p *planner) keepOnlyRevocations() {
 	has := func(hazard Hazard) func(Statement) bool {
 		return func(s Statement) bool { return slices.Contains(s.Step.Hazards, hazard) }
 	}
@@ -83,8 +83,8 @@ func (d Desired) ExpiredIn(memory Memory, after, until time.Time) []string {
 	return sortedKeys(databases)
 }
 
-// nextEnds is Script.Ends. Memberships and the privileges on a database are given in the ledger's database.
-func (p *planner) nextEnds() map[string]time.Time {
+// nextExpiries is Script.Ends. Memberships and the privileges on a database are given in the ledger's database.
+func (p *planner) nextExpiries() map[string]time.Time {
 	ends := map[string]time.Time{}
 	note := func(database string, at time.Time) {
 		if at.After(p.Now) {
@@ -102,6 +102,6 @@ func (p *planner) nextEnds() map[string]time.Time {
 
 // Outdated tells whether a batch may give something that has expired since the script was planned.
 func (s Script) Outdated(batch Batch, now time.Time) bool {
-	return expired(s.Ends[batch.Database], now) &&
+	return expired(s.NextExpiry[batch.Database], now) &&
 		slices.ContainsFunc(batch.Statements, func(statement Statement) bool { return statement.Step.Effect != Removes })
 }

@@ -3,7 +3,7 @@ package states
 // link says that one holder of a right gave it to another, with the option to pass it on.
 type link[K comparable] struct{ from, to K }
 
-// chains maps a holder to the fewest hands that its option went through.
+// chains maps a holder to the length of the shortest chain of grants that gave it the grant option.
 type chains[K comparable] map[K]int
 
 func newChains[K comparable](links []link[K]) chains[K] {

@@ -14,55 +14,55 @@ import (
 // ErrBacklog stops changes, so that the ledger does not grow without bound and no event has to be dropped.
 var ErrBacklog = errors.New("too many audit events")
 
-// full is never true of a ledger that no agent has written, from which nobody takes events.
-func (r *run) full() bool {
+// backlogFull is never true for a ledger that only direct mode has written, because nobody collects its events.
+func (r *run) backlogFull() bool {
 	return r.head.Backlog >= r.config.MaxBacklog && r.head.Generation != wire.Generation{}
 }
 
-// Curb carries out only expiry and locks. It is for when there is no release, one that Apply has refused, or one that only observes.
-func (e *Engine) Curb(ctx context.Context, release wire.Release) (states.Result, error) {
-	return e.run(ctx, forEndings(release), true, func(r *run, ctx context.Context) error {
+// RevokeOnly carries out only expiry and locks. It is for when there is no release, one that Apply has refused, or one that only observes.
+func (e *Engine) RevokeOnly(ctx context.Context, release wire.Release) (states.Result, error) {
+	return e.run(ctx, forRevocation(release), true, func(r *run, ctx context.Context) error {
 		r.release.Generation = wire.Generation{}
-		r.release.Desired = r.endable(release)
-		if err := r.takeTurn(ctx); err != nil {
+		r.release.Desired = r.revocable(release)
+		if err := r.acquireLedger(ctx); err != nil {
 			return err
 		}
-		if err := r.prepareEndings(ctx, r.lock, release); err != nil {
+		if err := r.prepareRevocations(ctx, r.lock, release); err != nil {
 			return err
 		}
 		return r.endAccess(ctx)
 	})
 }
 
-// forEndings gives a release under which access may be ended, whatever its mode.
-func forEndings(release wire.Release) wire.Release {
+// forRevocation gives a release under which access may be ended, whatever its mode.
+func forRevocation(release wire.Release) wire.Release {
 	release.Mode = states.Additive
 	return release.Unattended()
 }
 
-// endable is as much of a release as can be relied on to end access.
-func (c *cluster) endable(release wire.Release) states.Desired {
+// revocable returns the part of a release that is safe to use for ending access.
+func (c *cluster) revocable(release wire.Release) states.Desired {
 	if desired := c.enforceable(release, time.Now()); desired.Check(c.protected) == nil {
 		return desired
 	}
 	return states.Desired{}
 }
 
-// prepareEndings takes the release as it was given.
-func (r *run) prepareEndings(ctx context.Context, conn *pgx.Conn, release wire.Release) (err error) {
-	if refusal := r.judge(wire.Release{Cluster: release.Cluster}); refusal != nil {
+// prepareRevocations sets the run's options. It needs the original release, with its own mode.
+func (r *run) prepareRevocations(ctx context.Context, conn *pgx.Conn, release wire.Release) (err error) {
+	if refusal := r.checkRelease(wire.Release{Cluster: release.Cluster}); refusal != nil {
 		return refusal
 	}
-	r.release.Desired = r.endable(release)
+	r.release.Desired = r.revocable(release)
 	r.options, err = r.cluster.options(ctx, conn, r.release)
 	if release.Mode == states.Observe {
-		r.options.Memory = r.options.Memory.WithoutLines()
+		r.options.Memory = r.options.Memory.WithoutAccess()
 	}
 	return err
 }
 
-// enforceable takes the pillar's own expiries out of a release that only observes, or that the ledger has left behind.
-// A later commit may have put them off. What is left keeps a membership that the pillar declares from ending with a lease.
+// enforceable removes the expired access from a release that only observes, or is older than the ledger's, because a later commit may
+// have extended it. The rest keeps a declared membership from ending together with a lease.
 func (c *cluster) enforceable(release wire.Release, now time.Time) states.Desired {
 	if release.Mode == states.Observe || c.head.Generation.Compare(release.Generation) > 0 {
 		return release.Desired.WithoutExpired(now)
@@ -72,7 +72,7 @@ func (c *cluster) enforceable(release wire.Release, now time.Time) states.Desire
 
 // endAccess leaves the ledger's generation and its memory as they are.
 func (r *run) endAccess(ctx context.Context) error {
-	r.options.Curb, r.result.Curbed = true, true
+	r.options.RevokeOnly, r.result.RevokeOnly = true, true
 	script, err := r.plan(ctx)
 	if err != nil {
 		return err
@@ -90,7 +90,7 @@ func (r *run) countPostponed() error {
 		return nil
 	}
 	options := r.options
-	options.Curb, options.DryRun, options.Failed = false, true, nil
+	options.RevokeOnly, options.DryRun, options.Failed = false, true, nil
 	script, err := states.Prepare(r.release.Desired, r.snapshot, options)
 	r.result.Postponed = len(script.Plan.Steps)
 	return err

@@ -56,7 +56,7 @@ func NewCoverage(grants map[string]Grant, hidden map[string]bool, relations []Re
 	c.contents.lineage = newLineage(groups, descents, nil)
 	var texts []string
 	for name, g := range grants {
-		r := &rule{Grant: g, line: &line{}, objects: parsePatterns(g.Objects), except: parsePatterns(g.Except)}
+		r := &rule{Grant: g, grantState: &grantState{}, objects: parsePatterns(g.Objects), except: parsePatterns(g.Except)}
 		r.findSchemas(c.contents.schemas)
 		c.rules[name], texts = append([]*rule{r}, r.forSerials()...), append(append(texts, g.Objects...), g.Except...)
 	}
@@ -68,12 +68,12 @@ func NewCoverage(grants map[string]Grant, hidden map[string]bool, relations []Re
 // Match holds those of a grant's schemas and objects by which it covers a relation.
 type Match struct{ Schemas, Objects []string }
 
-// Gives tells whether a grant gives a privilege on a relation. Unconfined is for a recipient that row security does not apply to.
-func (c *Coverage) Gives(grant string, oid uint32, privilege Privilege, unconfined bool) (Match, bool) {
+// Gives tells whether a grant gives a privilege on a relation. bypassesRLS is for a recipient that row security does not apply to.
+func (c *Coverage) Gives(grant string, oid uint32, privilege Privilege, bypassesRLS bool) (Match, bool) {
 	at := c.relations[oid]
 	for _, shared := range c.rules[grant] {
 		r := *shared
-		r.unconfined = unconfined
+		r.bypassesRLS = bypassesRLS
 		if r.cover(c.contents, *at.group, at.object) != covered {
 			continue
 		}
@@ -97,8 +97,8 @@ func (c *Coverage) match(r *rule, at located) Match {
 	return m
 }
 
-// Likeness is equal for relations that every grant covers alike.
-func (c *Coverage) Likeness(oid uint32) string {
+// EquivalenceKey is equal for relations that every grant covers in the same way.
+func (c *Coverage) EquivalenceKey(oid uint32) string {
 	var likeness []byte
 	for _, at := range append([]located{c.relations[oid]}, c.contents.above[oid]...) {
 		group := *at.group

@@ -24,8 +24,8 @@ const (
 
 type relation = wire.CatalogRelation
 
-// site is one database of a server.
-type site struct {
+// databaseState is one database of a server.
+type databaseState struct {
 	*server
 	graph
 	database wire.CatalogDatabase
@@ -33,30 +33,30 @@ type site struct {
 	coverage *states.Coverage
 }
 
-func (s *server) enter(database wire.CatalogDatabase) *site {
-	return &site{s, s.base.ownedBy(database.Owner, s.Version), database, s.coverageOf(database)}
+func (s *server) inDatabase(database wire.CatalogDatabase) *databaseState {
+	return &databaseState{s, s.base.ownedBy(database.Owner, s.Version), database, s.coverageOf(database)}
 }
 
 // has tells whether actor, as it is, has what grantee was given.
-func (s *site) has(actor, grantee string) bool {
+func (s *databaseState) has(actor, grantee string) bool {
 	return grantee == states.Public || s.inherited.of(actor)[grantee]
 }
 
-func (s *site) allowed(actor string, grantees ...string) bool {
+func (s *databaseState) allowed(actor string, grantees ...string) bool {
 	return s.roles[actor].Superuser || slices.ContainsFunc(grantees, func(grantee string) bool { return s.has(actor, grantee) })
 }
 
-func (s *site) uses(actor, schema string) bool {
+func (s *databaseState) uses(actor, schema string) bool {
 	return s.allowed(actor, s.database.Schemas[schema].Usage...) || s.allowed(actor, readAll, writeAll)
 }
 
-// shutOut says why a role gets no session on the database. SET ROLE comes too late to help.
-func (s *site) shutOut(login string) []string {
+// loginBlockers says why a role cannot connect to the database. SET ROLE cannot help, since it needs a session.
+func (s *databaseState) loginBlockers(login string) []string {
 	switch role := s.roles[login]; {
 	case !role.Login:
 		return []string{"cannot log in"}
 	case !s.allowed(login, s.database.Connect...):
-		return []string{"no CONNECT on database " + spell(s.database.Name)}
+		return []string{"no CONNECT on database " + displayName(s.database.Name)}
 	case !role.Superuser && (role.NoConnections || s.database.NoConnections):
 		return []string{"a connection limit of 0"}
 	}
@@ -76,7 +76,7 @@ func writes(privilege states.Privilege) bool {
 }
 
 // builtIn is the role that has a privilege on every table, if the server has one.
-func (s *site) builtIn(privilege states.Privilege) (role string, exists bool) {
+func (s *databaseState) builtIn(privilege states.Privilege) (role string, exists bool) {
 	switch {
 	case privilege == selects:
 		role = readAll
@@ -90,7 +90,7 @@ func (s *site) builtIn(privilege states.Privilege) (role string, exists bool) {
 }
 
 // granted lists the rights in a relation's ACLs.
-func (s *site) granted(r *relation, privilege states.Privilege) (rights []right) {
+func (s *databaseState) granted(r *relation, privilege states.Privilege) (rights []right) {
 	add := func(kind wire.StepKind, grantee string, columns []string) {
 		if grantee == states.Public {
 			kind = wire.StepPublic
@@ -117,8 +117,8 @@ func (s *site) granted(r *relation, privilege states.Privilege) (rights []right)
 	return rights
 }
 
-// rights lists all but those of superusers, who alone change the system's tables.
-func (s *site) rights(r *relation, privilege states.Privilege) []right {
+// rights leaves out superusers. Only they can change the system catalogs.
+func (s *databaseState) rights(r *relation, privilege states.Privilege) []right {
 	if r.Schema == "pg_catalog" && r.Kind != view && (writes(privilege) || privilege == "TRUNCATE") {
 		return nil
 	}
@@ -129,15 +129,15 @@ func (s *site) rights(r *relation, privilege states.Privilege) []right {
 	return rights
 }
 
-// way is how a login comes to have a right.
-type way struct {
+// membershipRoute is how a login comes to have a right.
+type membershipRoute struct {
 	login string
-	guise
+	actingRole
 	holder string
 }
 
 // memberships yields each series of steps that takes the login to the holder.
-func (s *site) memberships(w way) iter.Seq[[]wire.Step] {
+func (s *databaseState) memberships(w membershipRoute) iter.Seq[[]wire.Step] {
 	if w.holder == states.Public {
 		w.holder = w.actor
 	}
@@ -159,31 +159,31 @@ func (s *site) memberships(w way) iter.Seq[[]wire.Step] {
 	}
 }
 
-func (s *site) steps(member string, set, inherit []string) (steps []wire.Step) {
+func (s *databaseState) steps(member string, set, inherit []string) (steps []wire.Step) {
 	for i, group := range slices.Concat(set, inherit) {
 		step := wire.Step{Kind: wire.StepMembership, From: member, To: group}
 		if i == len(set)-1 {
 			step.Kind = wire.StepSetRole
 		}
 		if group == databaseOwner {
-			step.Origin = s.ofDatabaseOwner(s.database.Name, member)
+			step.Origin = s.originOfDatabaseOwner(s.database.Name, member)
 		} else {
-			step.Origin = s.ofLink(member, wire.CatalogMembership{Group: group, Set: i < len(set), Inherit: i >= len(set)})
+			step.Origin = s.originOfLink(member, wire.CatalogMembership{Group: group, Set: i < len(set), Inherit: i >= len(set)})
 		}
 		steps, member = append(steps, step), group
 	}
 	return steps
 }
 
-// ofRight is nil for what PostgreSQL itself decides.
-func (s *site) ofRight(r *relation, held right, privilege states.Privilege) *wire.Origin {
+// originOfRight is nil for what PostgreSQL itself decides.
+func (s *databaseState) originOfRight(r *relation, held right, privilege states.Privilege) *wire.Origin {
 	switch held.kind {
 	case wire.StepSuperuser:
-		return s.ofSuperuser(held.holder)
+		return s.originOfSuperuser(held.holder)
 	case wire.StepPredefined:
 		return nil
 	case wire.StepOwner:
-		return s.ofOwner(s.database.Name, r)
+		return s.originOfOwner(s.database.Name, r)
 	}
-	return s.ofGrant(r, held, privilege)
+	return s.originOfGrant(r, held, privilege)
 }

@@ -183,7 +183,7 @@ func TestASuspensionStopsAnApplyThatIsUnderWay(t *testing.T) {
 	suspended.Orders.Suspension = states.Suspension{Active: true, Since: time.Now().UTC()}
 	must(b.engine.EndAccess(t.Context(), suspended, time.Time{}))(t)
 	free()
-	if result := must(wait())(t); !result.Curbed {
+	if result := must(wait())(t); !result.RevokeOnly {
 		t.Errorf("the run went on:\n%s", sqlOf(result.Applied))
 	}
 	b.holds("NOT has_schema_privilege('ro', 's', 'usage')")
@@ -206,7 +206,7 @@ func TestAFullServerIsAppliedToAndLockedWithItsReservedSessions(t *testing.T) {
 	}
 	b.converge(r)
 
-	defer b.engine.Keep()()
+	defer b.engine.KeepSession()()
 	must(b.engine.Probe(t.Context()))(t)
 	b.SQL("d3", "DROP SCHEMA a")
 	b.converge(r)

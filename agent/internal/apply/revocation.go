@@ -14,10 +14,10 @@ import (
 	"github.com/pgpillar/pgpillar/states"
 )
 
-// attempt is one try at something that another transaction may stand in the way of.
+// attempt is one try at something that another transaction may block.
 type attempt struct {
 	wait time.Duration
-	// evict first ends an apply's transaction that has been in the way so far.
+	// evict first terminates an apply's transaction that is still blocking.
 	evict bool
 }
 
@@ -26,8 +26,8 @@ func attempts() []attempt {
 	return []attempt{{wait: 20 * time.Millisecond}, {wait: 200 * time.Millisecond}, {wait: 200 * time.Millisecond, evict: true}}
 }
 
-// Ending is what EndAccess did.
-type Ending struct {
+// Revocation is what EndAccess did.
+type Revocation struct {
 	states.Result
 	// Databases are those in which a grant has expired after the instant that was given, and no later than Until.
 	Databases []string
@@ -36,39 +36,39 @@ type Ending struct {
 
 // EndAccess records the release's orders, and takes from roles what locks and expiry take: LOGIN and memberships. It needs
 // neither the ledger's lock, nor another database, nor a standby. The events go into the ledger together with the orders.
-func (e *Engine) EndAccess(ctx context.Context, release wire.Release, since time.Time, events ...audit.Event) (ending Ending, err error) {
-	err = e.briefly(ctx, func(ctx context.Context, c *cluster, conn *pgx.Conn) error {
+func (e *Engine) EndAccess(ctx context.Context, release wire.Release, since time.Time, events ...audit.Event) (revocation Revocation, err error) {
+	err = e.withSharedSession(ctx, func(ctx context.Context, c *cluster, conn *pgx.Conn) error {
 		c.onlyRevokes = true
 		if err := c.mayWrite(ctx); err != nil || c.isIdleFor(release) {
 			return err
 		}
-		r := &roleEnding{run: &run{cluster: c, release: forEndings(release), progress: newProgress()}, conn: conn}
+		r := &roleRevoker{run: &run{cluster: c, release: forRevocation(release), progress: newProgress()}, conn: conn}
 		err := r.recordOrders(ctx, events)
 		if err == nil {
-			err = r.prepareEndings(ctx, conn, release)
+			err = r.prepareRevocations(ctx, conn, release)
 		}
 		if err != nil {
 			return err
 		}
-		ending.Until = time.Now()
-		ending.Databases = r.release.Desired.ExpiredIn(r.options.Memory, since, ending.Until)
-		for err = errOvertaken; errors.Is(err, errOvertaken); {
-			err = r.carryOut(ctx)
+		revocation.Until = time.Now()
+		revocation.Databases = r.release.Desired.ExpiredIn(r.options.Memory, since, revocation.Until)
+		for err = errStalePlan; errors.Is(err, errStalePlan); {
+			err = r.revoke(ctx)
 		}
-		ending.Result = r.result
+		revocation.Result = r.result
 		return errors.Join(err, r.report(ctx, err))
 	})
-	return ending, err
+	return revocation, err
 }
 
 // EndGrants revokes the expired grants of one database. It needs neither the ledger's lock nor another database.
 func (e *Engine) EndGrants(ctx context.Context, release wire.Release, database string) (states.Result, error) {
-	return e.run(ctx, forEndings(release), true, func(r *run, ctx context.Context) error {
+	return e.run(ctx, forRevocation(release), true, func(r *run, ctx context.Context) error {
 		if !r.head.Usable() {
 			return nil
 		}
-		r.only, r.outbox = database, ledger.Outbox{Chain: r.chain(), Last: r.head.LastEvent}
-		if err := r.visit(ctx, states.LedgerDatabase, func(conn *pgx.Conn) error { return r.prepareEndings(ctx, conn, release) }); err != nil {
+		r.onlyDatabase, r.outbox = database, ledger.Outbox{Chain: r.chain(), Last: r.head.LastEvent}
+		if err := r.visit(ctx, states.LedgerDatabase, func(conn *pgx.Conn) error { return r.prepareRevocations(ctx, conn, release) }); err != nil {
 			return err
 		}
 		return r.endAccess(ctx)
@@ -81,20 +81,21 @@ func (c *cluster) isIdleFor(release wire.Release) bool {
 	return !enforced && c.orders(release, time.Now()).Latest().IsZero()
 }
 
-// roleEnding runs on the journal's session alone. Roles live in the ledger's database, so statements commit with their events, and need no intent.
-type roleEnding struct {
+// roleRevoker uses only the shared session. Roles are changed in the ledger's database, so statements commit together with their
+// events, and need no intent.
+type roleRevoker struct {
 	*run
 	conn *pgx.Conn
 	// failures has the events of the batches that could not be run.
 	failures map[batchKey]audit.Event
 }
 
-func (r *roleEnding) recordOrders(ctx context.Context, events []audit.Event) (err error) {
-	if refusal := r.judge(wire.Release{Cluster: r.release.Cluster}); refusal != nil {
+func (r *roleRevoker) recordOrders(ctx context.Context, events []audit.Event) (err error) {
+	if refusal := r.checkRelease(wire.Release{Cluster: r.release.Cluster}); refusal != nil {
 		return refusal
 	}
 	if r.head.Lacks != "" {
-		return errors.New(r.lack())
+		return errors.New(r.missingRight())
 	}
 	if !r.head.Exists {
 		if err := ledger.Create(ctx, r.conn, r.head, r.config.Cluster); err != nil {
@@ -123,7 +124,7 @@ func (r *roleEnding) recordOrders(ctx context.Context, events []audit.Event) (er
 	return err
 }
 
-func (r *roleEnding) inTransaction(ctx context.Context, try attempt, work func() error) error {
+func (r *roleRevoker) inTransaction(ctx context.Context, try attempt, work func() error) error {
 	if try.evict {
 		if err := ledger.Evict(ctx, r.conn); err != nil {
 			return err
@@ -137,7 +138,7 @@ func (r *roleEnding) inTransaction(ctx context.Context, try attempt, work func()
 	})
 }
 
-func (r *roleEnding) carryOut(ctx context.Context) error {
+func (r *roleRevoker) revoke(ctx context.Context) error {
 	script, err := r.planRoles(ctx)
 	if err != nil {
 		return err
@@ -156,31 +157,31 @@ func (r *roleEnding) carryOut(ctx context.Context) error {
 	return nil
 }
 
-func (r *roleEnding) planRoles(ctx context.Context) (states.Script, error) {
+func (r *roleRevoker) planRoles(ctx context.Context) (states.Script, error) {
 	if err := r.head.ReadOrders(ctx, r.conn); err != nil {
 		return states.Script{}, err
 	}
 	visit := func(_ context.Context, _ string, use func(*pgx.Conn) error) error { return use(r.conn) }
-	snapshot, err := states.InspectForEndings(ctx, visit, "", r.release.Desired, r.options.Memory, r.protected)
+	snapshot, err := states.InspectForRevocations(ctx, visit, "", r.release.Desired, r.options.Memory, r.protected)
 	if err != nil {
 		return states.Script{}, err
 	}
 	r.options.Now, r.options.Shut = time.Now(), r.head.Shut
 	r.options.Orders = r.orders(r.release, r.options.Now)
-	script := states.PrepareRoleEndings(r.release.Desired, snapshot, r.options)
+	script := states.PrepareRoleRevocations(r.release.Desired, snapshot, r.options)
 	added := slices.DeleteFunc(script.Shut, func(name string) bool { return slices.Contains(r.head.Shut, name) })
 	if len(added) == 0 {
 		return script, nil
 	}
 	recorded, err := r.head.RecordShut(ctx, r.conn, slices.Concat(r.head.Shut, added))
 	if err == nil && !recorded {
-		err = errOvertaken
+		err = errStalePlan
 	}
 	return script, err
 }
 
 // runAll commits as many of the batches together as it can, and returns the others.
-func (r *roleEnding) runAll(ctx context.Context, batches []states.Batch, try attempt) (failed []states.Batch, _ error) {
+func (r *roleRevoker) runAll(ctx context.Context, batches []states.Batch, try attempt) (failed []states.Batch, _ error) {
 	for len(batches) > 0 {
 		t, at := r.newTransaction(r.conn, batches), noCulprit
 		err := r.inTransaction(ctx, try, func() error {
@@ -191,7 +192,7 @@ func (r *roleEnding) runAll(ctx context.Context, batches []states.Batch, try att
 			if same, err := r.head.PinOrders(ctx, r.conn); err != nil {
 				return err
 			} else if !same {
-				return errOvertaken
+				return errStalePlan
 			}
 			return r.outbox.Append(ctx, r.conn, t.outcome(audit.Succeeded, "")...)
 		})
@@ -216,16 +217,16 @@ func (r *roleEnding) runAll(ctx context.Context, batches []states.Batch, try att
 }
 
 // report records a failure once, however often it is tried again. It takes the error that ended the run, if one did.
-func (r *roleEnding) report(ctx context.Context, cause error) error {
+func (r *roleRevoker) report(ctx context.Context, cause error) error {
 	var events []audit.Event
 	failing := map[batchKey]bool{}
 	for key, event := range r.failures {
 		failing[key] = true
-		if !r.journal.failing[key] {
+		if !r.shared.failing[key] {
 			events = append(events, event)
 		}
 	}
-	r.journal.failing = failing
+	r.shared.failing = failing
 	if len(events)+len(r.result.Applied) == 0 || errors.Is(cause, ErrNotPrimary) {
 		return nil
 	}

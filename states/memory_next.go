@@ -6,8 +6,8 @@ import (
 	"slices"
 )
 
-// remember gives the memory that must be stored before the plan runs: what is declared now, and what is left of earlier lines.
-func (p *planner) remember() Memory {
+// nextMemory gives the memory that must be stored before the plan runs: what is declared now, and what is left of deleted declarations.
+func (p *planner) nextMemory() Memory {
 	next := Memory{
 		Managed: p.managed(), System: p.System, Passwords: p.Passwords,
 		Roles: map[string]pastRole{}, Databases: p.nextDatabases, Grants: p.nextGrants(), Memberships: p.nextMemberships,
@@ -27,13 +27,13 @@ func (p *planner) remember() Memory {
 			next.Roles[name] = role
 		}
 	}
-	p.rememberAbsentees(next.Databases)
+	p.rememberMissingDatabases(next.Databases)
 	return next
 }
 
-// rememberAbsentees keeps the databases that were displaced, and those that were dropped by hand before
+// rememberMissingDatabases keeps the databases that were displaced, and those that were dropped by hand before
 // they left the pillar. A revert must not bring back one of the latter, empty.
-func (p *planner) rememberAbsentees(next map[string]pastDatabase) {
+func (p *planner) rememberMissingDatabases(next map[string]pastDatabase) {
 	for _, g := range p.dormant {
 		if _, kept := next[g.Database]; !kept {
 			next[g.Database] = pastDatabase{OID: p.databases[g.Database].OID}
@@ -85,15 +85,15 @@ func (r pastRole) declares(key string) bool {
 }
 
 func (p *planner) nextGrants() (grants []pastGrant) {
-	for _, database := range sortedKeys(p.lines) {
+	for _, database := range sortedKeys(p.grants) {
 		declared := map[string]int{}
-		for _, g := range p.lines[database] {
+		for _, g := range p.grants[database] {
 			switch {
 			case g.past == nil && g.Ensure == Present:
 				declared[g.address.Name] = len(grants)
 				grants = append(grants, pastGrant{Name: g.address.Name, Grant: g.Grant, Reach: orDefault(g.reach, grantReach{}).with(grantReach{})})
 			case g.past == nil || !g.unfinished:
-			case g.stands:
+			case g.stillDeclared:
 				now := &grants[declared[g.address.Name]]
 				now.Reach = now.Reach.with(g.past.Reach)
 			default:
@@ -130,7 +130,7 @@ func union[T cmp.Ordered](a, b []T) []T {
 }
 
 // rememberDatabase is for a declared one. Entered tells whether its inside was planned.
-func (p *planner) rememberDatabase(want Database, s *site, entered bool) {
+func (p *planner) rememberDatabase(want Database, s *databaseState, entered bool) {
 	address := databaseAddress(s.Name)
 	next, past := s.next, p.past.Databases[s.Name].Control
 	next.OID, next.Seen, next.Public = s.OID, s.OID != 0, s.public.next
