@@ -90,8 +90,7 @@ func (s Script) PrivilegeDatabases() (databases []string) {
 		}
 		databases = append(databases, step.Database)
 	}
-	slices.Sort(databases)
-	return slices.Compact(databases)
+	return union(databases)
 }
 
 // Reinspect reads the contents of some databases again, and takes the rest from s.

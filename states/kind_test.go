@@ -15,7 +15,7 @@ func TestEveryFieldOfDatabaseObjectsHasAKind(t *testing.T) {
 	for _, kind := range objectKinds() {
 		want = append(want, kind.Section+",omitempty")
 	}
-	if !slices.Equal(union(tags, nil), union(want, nil)) {
+	if !slices.Equal(union(tags), union(want)) {
 		t.Errorf("DatabaseObjects has the JSON tags %q, and Kinds needs %q", tags, want)
 	}
 }

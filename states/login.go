@@ -57,8 +57,7 @@ func withLogins(names []string, userOf func(string) string) []string {
 			}
 		}
 	}
-	slices.Sort(all)
-	return slices.Compact(all)
+	return union(all)
 }
 
 // userOf is the user that a role logs in for, by the desired state or else by the catalog. It is empty for any other role.

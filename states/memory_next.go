@@ -123,8 +123,9 @@ func (r grantReach) with(other grantReach) grantReach {
 	return joined
 }
 
-func union[T cmp.Ordered](a, b []T) []T {
-	all := slices.Concat(a, b)
+// union returns the distinct elements of the lists, sorted.
+func union[T cmp.Ordered](lists ...[]T) []T {
+	all := slices.Concat(lists...)
 	slices.Sort(all)
 	return slices.Compact(all)
 }

@@ -163,6 +163,6 @@ func (p *planner) knownPasswords() KnownPasswords {
 			known.Set = append(known.Set, name, p.userOf(name))
 		}
 	}
-	known.Set = slices.DeleteFunc(union(known.Set, nil), func(name string) bool { return name == "" })
+	known.Set = slices.DeleteFunc(union(known.Set), func(name string) bool { return name == "" })
 	return known
 }

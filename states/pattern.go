@@ -201,8 +201,7 @@ func (p pattern) names() (names []string, exact bool) {
 			names = append(names, glob, only)
 		}
 	}
-	slices.Sort(names)
-	return slices.DeleteFunc(slices.Compact(names), func(name string) bool { return name == "" }), true
+	return slices.DeleteFunc(union(names), func(name string) bool { return name == "" }), true
 }
 
 func (s patternSet) empty() bool { return len(s.all) == 0 }

@@ -150,9 +150,7 @@ func (p *planner) whereHeld(role Address) (owning, holding []string, reachable b
 			owning = append(owning, database)
 		}
 	}
-	slices.Sort(owning)
-	slices.Sort(holding)
-	return slices.Compact(owning), slices.Compact(holding), reachable
+	return union(owning), union(holding), reachable
 }
 
 // ownsNothing fails if DROP OWNED would delete anything but rights.

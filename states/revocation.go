@@ -49,7 +49,6 @@ func (p *planner) keepOnlyRevocations() {
 	has := func(hazard Hazard) func(Statement) bool {
 		return func(s Statement) bool { return slices.Contains(s.Step.Hazards, hazard) }
 	}
-	concerned := map[Address]bool{}
 	for at, batches := range p.stages {
 		delete(p.stages, at)
 		for _, batch := range batches {
@@ -58,14 +57,9 @@ func (p *planner) keepOnlyRevocations() {
 			}
 		}
 	}
-	for _, name := range p.locked {
-		concerned[p.roleAddress(name)] = true
-	}
-	for problem := range p.problems {
-		if !concerned[problem.Address] {
-			delete(p.problems, problem)
-		}
-	}
+	maps.DeleteFunc(p.problems, func(problem Problem, _ bool) bool {
+		return !slices.Contains(p.locked, problem.Address.Name) || problem.Address != p.roleAddress(problem.Address.Name)
+	})
 	clear(p.warnings)
 }
 

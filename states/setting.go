@@ -65,9 +65,7 @@ func (p *planner) planRoleSettings() {
 			continue
 		}
 		_, retired := p.retired[name]
-		databases := slices.Concat([]string{""}, databasesOf[name], sortedKeys(want.SettingsIn))
-		slices.Sort(databases)
-		for _, database := range slices.Compact(databases) {
+		for _, database := range union([]string{""}, databasesOf[name], sortedKeys(want.SettingsIn)) {
 			settings := want.Settings
 			if database != "" {
 				if settings = want.SettingsIn[database]; p.isRenamed(database) || !p.needsDatabase(address, database) {

@@ -50,20 +50,16 @@ func boolean(b bool) value { return value{scalar: strconv.FormatBool(b)} }
 
 func number(n int) value { return value{scalar: strconv.Itoa(n)} }
 
-func list[T ~string](texts []T) value {
-	v := value{isList: true}
-	for _, s := range texts {
-		v.items = append(v.items, text(string(s)))
-	}
-	return v
-}
-
 // oneOrList writes a list of one without its brackets.
 func oneOrList[T ~string](texts []T) value {
 	if len(texts) == 1 {
 		return text(string(texts[0]))
 	}
-	return list(texts)
+	v := value{isList: true}
+	for _, s := range texts {
+		v.items = append(v.items, text(string(s)))
+	}
+	return v
 }
 
 func (v *value) set(key string, child value) { v.entries = append(v.entries, entry{key, child}) }
