@@ -22,7 +22,9 @@ func TestALedgerOfFormat2OpensWhole(t *testing.T) {
 	}
 	b.converge(r)
 	b.holds("(SELECT count(*) = 0 FROM pg_roles WHERE rolcanlogin AND NOT rolsuper)")
-	b.holds("(SELECT format = 3 FROM pgpillar.state)")
+	if format := b.SQL("postgres", "SELECT format FROM pgpillar.state"); strings.TrimSpace(format) != "3" {
+		t.Errorf("the ledger has format %s", format)
+	}
 	if server := must(b.engine.Probe(t.Context()))(t); server.Generation != (wire.Generation{Epoch: 7, Counter: 3}) {
 		t.Errorf("the generation is %s", server.Generation)
 	}
