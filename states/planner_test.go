@@ -269,6 +269,11 @@ func TestPlansForGrants(t *testing.T) {
 				GRANT SELECT ON TABLE "sales"."cards", "sales"."orders" TO "app"
 				GRANT USAGE ON SCHEMA "sales" TO "app"`),
 		},
+		"a grant reaches no other schema": {
+			catalog: append(slices.Clone(closed), hasSchema("archive", "app=USAGE"), hasTable("archive", "orders")), desired: withGrant("", selectOrders),
+			sql: byLine(`GRANT SELECT ON TABLE "sales"."orders" TO "app"
+				REVOKE USAGE ON SCHEMA "archive" FROM "app"`),
+		},
 		"except leaves a table out": {
 			catalog: closed, desired: withGrant("", "except: [cards], privileges: {tables: [SELECT]}"),
 			sql: byLine(`GRANT SELECT ON TABLE "sales"."orders" TO "app"`),
