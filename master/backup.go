@@ -24,6 +24,7 @@ import (
 const backupFormat = 1
 
 // A backup is zstd over JSON values: a manifest, each entry of the store and then of the trail, and a BackupSummary.
+// An encrypted one is a binary OpenPGP message that holds the same.
 type manifest struct {
 	Format int       `json:"pgpillar_backup"`
 	Time   time.Time `json:"time"`
@@ -47,7 +48,23 @@ type BackupSummary struct {
 }
 
 // Backup writes the keys, the store and the trail to out, whether or not the master is running.
-func Backup(ctx context.Context, config Config, out io.Writer) (summary BackupSummary, err error) {
+// With no recipients, it is not encrypted.
+func Backup(ctx context.Context, config Config, out io.Writer, recipients *pillar.PublicKeys) (BackupSummary, error) {
+	if recipients == nil {
+		return writeBackup(ctx, config, out)
+	}
+	encrypted, err := recipients.EncryptStream(out)
+	if err != nil {
+		return BackupSummary{}, err
+	}
+	summary, err := writeBackup(ctx, config, encrypted)
+	if err != nil {
+		return summary, err
+	}
+	return summary, encrypted.Close()
+}
+
+func writeBackup(ctx context.Context, config Config, out io.Writer) (summary BackupSummary, err error) {
 	b, done, err := reachStore(ctx, config)
 	if err != nil {
 		return summary, err

@@ -3,17 +3,14 @@ package master
 import (
 	"bytes"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
 	"time"
 
-	"github.com/klauspost/compress/zstd"
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/pgpillar/pgpillar/master/internal/broker"
@@ -27,9 +24,9 @@ import (
 // Restore makes dir a master's folder again, and fills its store, which must be empty. A
 // master.yaml that is in dir already is kept, so a restore can move to other hosts or to a
 // NATS cluster. With an external cluster that is not up yet, it can be run a second time.
-func Restore(ctx context.Context, backup io.ReadSeeker, dir, actor string) (summary BackupSummary, err error) {
+func Restore(ctx context.Context, backup BackupFile, dir, actor string) (summary BackupSummary, err error) {
 	// A first reading makes sure that it is whole before anything is written.
-	head, err := readBackup(backup, func(item backupItem) error {
+	head, err := backup.read(func(item backupItem) error {
 		if item.End != nil {
 			summary = *item.End
 		}
@@ -65,36 +62,6 @@ func Restore(ctx context.Context, backup io.ReadSeeker, dir, actor string) (summ
 		}
 	}
 	return summary, err
-}
-
-func readBackup(backup io.ReadSeeker, visit func(backupItem) error) (head manifest, err error) {
-	if _, err := backup.Seek(0, io.SeekStart); err != nil {
-		return head, err
-	}
-	text, err := zstd.NewReader(backup)
-	if err != nil {
-		return head, err
-	}
-	defer text.Close()
-	decoder := json.NewDecoder(text)
-	switch err := decoder.Decode(&head); {
-	case err != nil || head.Format == 0:
-		return head, errors.New("the file is not what `pgpillar master backup` writes, or is damaged")
-	case head.Format > backupFormat:
-		return head, fmt.Errorf("the backup has format %d, and this version reads up to %d; upgrade pgpillar", head.Format, backupFormat)
-	}
-	for ended := false; ; {
-		var item backupItem
-		if err := decoder.Decode(&item); ended && errors.Is(err, io.EOF) {
-			return head, nil
-		} else if err != nil {
-			return head, fmt.Errorf("the backup is cut short or damaged: %w", err)
-		}
-		if err := visit(item); err != nil {
-			return head, err
-		}
-		ended = item.End != nil
-	}
 }
 
 func restoreFiles(ctx context.Context, head manifest, dir string) (config Config, err error) {
@@ -138,10 +105,10 @@ type restoration struct {
 	position uint64
 }
 
-func (r *restoration) fill(ctx context.Context, backup io.ReadSeeker, actor string) error {
+func (r *restoration) fill(ctx context.Context, backup BackupFile, actor string) error {
 	copying, stop := context.WithCancel(ctx)
 	defer stop()
-	head, err := readBackup(backup, func(item backupItem) error { return r.add(copying, item) })
+	head, err := backup.read(func(item backupItem) error { return r.add(copying, item) })
 	if err == nil {
 		err = r.flush()
 	}

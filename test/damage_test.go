@@ -57,8 +57,7 @@ func TestADeletedKeyStaysDeletedWhenItsRecordIsDamaged(t *testing.T) {
 			f.want(0, "key", "delete", "operator/leaver")
 			end(f.master)
 			f.damage(storeStream, "enrolment")
-			backup := filepath.Join(t.TempDir(), "backup")
-			cli.Want(t, 0, "master", "backup", backup, "--config", f.path("master.yaml"))
+			backup := f.backUp()
 			wantKeys := func(when string) {
 				t.Helper()
 				if f.admits(leaver) || !f.admits(other) {
@@ -124,8 +123,7 @@ func TestAStoreThatIsBehindTheTrailDoesNotStart(t *testing.T) {
 	}
 
 	t.Log("What the message says to do works.")
-	backup := filepath.Join(t.TempDir(), "backup")
-	cli.Want(t, 0, "master", "backup", backup, "--config", f.path("master.yaml"))
+	backup := f.backUp()
 	f.restore(backup)
 	f.want(0, "audit", "list").Says(t, "key.deleted")
 	f.want(0, "key", "delete", "operator/leaver")

@@ -103,8 +103,7 @@ func TestAccessIsTakenAwayOnAFullDisk(t *testing.T) {
 	f.want(0, "access", "lock", "a", "lee")
 	wantTakenAway("app")
 	f.awaitEvent(audit.KeyDeleted, "")
-	backup := filepath.Join(t.TempDir(), "backup")
-	cli.Want(t, 0, "master", "backup", backup, "--config", f.path("master.yaml"))
+	backup := f.backUp()
 
 	t.Log("With room, it goes on by itself.")
 	disk.Free()

@@ -55,7 +55,7 @@ func TestKeepFormats(t *testing.T) {
 
 	a.configure(`dsn: .*`, "dsn: DSN")
 	testbed.WriteFile(t, f.path("master.yaml"), formatConfig)
-	cli.Want(t, 0, "master", "backup", filepath.Join(dir, "backup"), "--config", f.path("master.yaml"))
+	cli.Want(t, 0, "master", "backup", filepath.Join(dir, "backup"), "--no-encryption", "--config", f.path("master.yaml"))
 	testbed.WriteFile(t, filepath.Join(dir, "commit"), f.repo.Git("cat-file", "commit", "HEAD")+"\n")
 	if err := os.CopyFS(filepath.Join(dir, "agent"), os.DirFS(a.dir)); err != nil {
 		t.Fatal(err)

@@ -54,8 +54,7 @@ func TestCertificatesRenewThemselves(t *testing.T) {
 	a, s := f.addNode("a"), f.siem()
 	s.forward("--file", filepath.Join(t.TempDir(), "trail"))
 	kim, ci := f.issue("operator/kim"), f.issue("operator/ci", "--valid-for", "1h")
-	backup := filepath.Join(t.TempDir(), "backup")
-	cli.Want(t, 0, "master", "backup", backup, "--config", f.path("master.yaml"))
+	backup := f.backUp()
 
 	broker, fixed, first := f.brokerCertificate(), pairIn(ci).Leaf, map[string]*x509.Certificate{}
 	for _, dir := range []string{a.dir, s.home, kim, f.path("admin")} {

@@ -256,8 +256,7 @@ func TestOverlapIsTurnedOnAndOffForAUserInService(t *testing.T) {
 	r := startRotating(t, "generate: true")
 	_, first := r.published()
 	r.vault.Put(appSecret, map[string]any{"username": "app", "password": first, "host": "db.example"})
-	stop, backup := r.keepLoggingIn(), filepath.Join(t.TempDir(), "backup")
-	cli.Want(t, 0, "master", "backup", backup, "--config", r.path("master.yaml"))
+	stop, backup := r.keepLoggingIn(), r.backUp()
 
 	// Somebody else's role is not taken over, and nothing moves until it is out of the way.
 	r.primary.SQL("postgres", "CREATE ROLE app_a")

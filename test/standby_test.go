@@ -39,8 +39,7 @@ func TestALoneMasterMovesToAClusterWithAStandby(t *testing.T) {
 	f := startFleet(t, twoClusters())
 	a := f.addNode("a")
 	f.master.Stop()
-	backup := filepath.Join(t.TempDir(), "backup")
-	cli.Want(t, 0, "master", "backup", backup, "--config", f.path("master.yaml"))
+	backup := f.backUp()
 
 	var addrs [6]string
 	for i := range addrs {

@@ -34,19 +34,24 @@ func (k *PublicKeys) Encrypt(plain secret.Text) (string, error) {
 	if len(plain.Reveal()) > maxPlaintext {
 		return "", errTooLarge
 	}
-	for _, key := range k.keys {
-		if _, ok := key.EncryptionKey(time.Now()); !ok {
-			return "", fmt.Errorf("key %s has expired, is revoked or cannot encrypt; renew or remove it", key.PrimaryKey.KeyIdString())
-		}
-	}
 	return encodeArmor(messageType, func(w io.Writer) error {
-		in, err := openpgp.Encrypt(w, k.keys, nil, &openpgp.FileHints{IsBinary: true}, &packet.Config{DefaultCipher: packet.CipherAES256})
+		in, err := k.EncryptStream(w)
 		if err != nil {
 			return err
 		}
 		_, err = io.WriteString(in, plain.Reveal())
 		return errors.Join(err, in.Close())
 	})
+}
+
+// EncryptStream writes a binary message that each of the keys can decrypt. It is complete once the result is closed.
+func (k *PublicKeys) EncryptStream(out io.Writer) (io.WriteCloser, error) {
+	for _, key := range k.keys {
+		if _, ok := key.EncryptionKey(time.Now()); !ok {
+			return nil, fmt.Errorf("key %s has expired, is revoked or cannot encrypt; renew or remove it", key.PrimaryKey.KeyIdString())
+		}
+	}
+	return openpgp.Encrypt(out, k.keys, nil, &openpgp.FileHints{IsBinary: true}, &packet.Config{DefaultCipher: packet.CipherAES256})
 }
 
 // Check reports a block in value that is malformed, or that none of the keys can decrypt. A hidden
