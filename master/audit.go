@@ -2,6 +2,7 @@ package master
 
 import (
 	"context"
+	"fmt"
 	"io"
 
 	"github.com/pgpillar/pgpillar/master/internal/broker"
@@ -43,5 +44,8 @@ func (m *term) verifyTrail(ctx context.Context, _ mtls.Identity, _ struct{}) (wi
 	ends, unchecked := m.control.ChainEnds(ctx)
 	verification, err := m.trail.Verify(ctx, ends)
 	verification.Findings = append(verification.Findings, unchecked...)
+	if len(unchecked) > 0 {
+		verification.NotChecked = append(verification.NotChecked, fmt.Sprintf("the latest events of the clusters that are listed as unchecked (%d)", len(unchecked)))
+	}
 	return verification, err
 }

@@ -106,14 +106,30 @@ func TestAnExportIsFilteredAndVerifiedWithNoMaster(t *testing.T) {
 	lines := slices.Collect(strings.Lines(export))
 	at := slices.IndexFunc(lines, func(line string) bool { return strings.Contains(line, `"user.kim"`) })
 	for want, text := range map[string]string{
-		"intact":    "\uFEFF" + strings.ReplaceAll(export, "\n", "\r\n") + lines[at],
+		"No damage": "\uFEFF" + strings.ReplaceAll(export, "\n", "\r\n") + lines[at],
 		"missing":   strings.Replace(export, lines[at], "", 1),
 		"altered":   strings.Replace(export, `"user.kim"`, `"user.lee"`, 1),
 		"reordered": strings.Replace(export, lines[at], "", 1) + lines[at],
 	} {
 		file := filepath.Join(t.TempDir(), "export")
 		testbed.WriteFile(t, file, text)
-		cli.Want(t, map[bool]int{true: 0, false: 1}[want == "intact"], "audit", "verify", "--file", file).Says(t, want)
+		cli.Want(t, map[bool]int{true: 0, false: 1}[want == "No damage"], "audit", "verify", "--file", file).Says(t, want)
+	}
+
+	t.Log("A part of the trail is neither damaged nor called intact.")
+	f.issue("operator/kim")
+	f.grow("kim", "only_kim", "lee")
+	own := func(line string) bool { return strings.Contains(line, audit.ClusterSource("a")) }
+	for want, text := range map[string]string{
+		"as in an export of some clusters": f.want(0, "audit", "list", "--cluster", "a", "--format", "json").Stdout,
+		"the file has no event from it":    strings.Join(slices.DeleteFunc(lines, own), ""),
+	} {
+		file := testbed.WriteFile(t, filepath.Join(t.TempDir(), "export"), text)
+		result := cli.Want(t, 0, "audit", "verify", "--file", file)
+		if result.Says(t, want, "Not checked:", "a whole cluster"); strings.Contains(result.Stdout, "intact") {
+			t.Errorf("a part is called intact:\n%s", result)
+		}
+		cli.Want(t, 0, "audit", "verify", "--file", file, "--format", "json").Says(t, `"damaged":0`, `"checked":["`, `"not_checked":["`, `"sources":{"`)
 	}
 }
 

@@ -1,13 +1,17 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
+	"maps"
 	"os"
+	"slices"
 
 	"github.com/spf13/cobra"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
+	"github.com/pgpillar/pgpillar/cmd/internal/screen"
 	"github.com/pgpillar/pgpillar/master"
 	"github.com/pgpillar/pgpillar/pkg/wire"
 )
@@ -18,7 +22,8 @@ func verifyCommand() *cobra.Command {
 		Short: "Check that no event is missing, altered or out of order; exit with 1 if one is",
 		Long: `Check that no event is missing, altered or out of order; exit with 1 if one is.
 
-What a failover, a restore or the retention explains is listed too, and is no damage.`,
+What a failover, a restore or the retention explains is listed too, and is no damage.
+It ends with what it checked and what it could not. A file cannot show that it is complete.`,
 		Example: "  pgpillar audit verify\n  pgpillar audit verify --file exported-from-the-siem.jsonl",
 		Args:    arguments(0, 0),
 	}
@@ -35,7 +40,7 @@ What a failover, a restore or the retention explains is listed too, and is no da
 				wire.Verification
 			}{formatVersion, verification})
 		} else {
-			err = printVerification(verification)
+			err = printVerification(verification, cmd.Flags().Changed("file"))
 		}
 		if err == nil && verification.Damaged > 0 {
 			return exitFailed
@@ -61,7 +66,7 @@ func verify(cmd *cobra.Command, file string) (wire.Verification, error) {
 	return verification, err
 }
 
-func printVerification(v wire.Verification) error {
+func printVerification(v wire.Verification, isFile bool) error {
 	if len(v.Findings) > 0 {
 		table := newTable("FINDING", "AT", "SOURCE", "CHAIN", "DETAIL")
 		for _, f := range v.Findings {
@@ -76,13 +81,36 @@ func printVerification(v wire.Verification) error {
 		}
 		fmt.Println()
 	}
-	verdict := "The trail is intact"
-	if v.Damaged > 0 {
-		verdict = fmt.Sprintf("The trail is DAMAGED in %d of its places", v.Damaged)
-	}
-	fmt.Printf("%s: %d events in %d chains.\n", verdict, v.Events, v.Chains)
-	if v.Unchained > 0 {
-		fmt.Printf("%d of the events carry no number, so their order and completeness could not be checked.\n", v.Unchained)
+	fmt.Printf("%s: %d events in %d chains.\n", verdictOn(v, isFile), v.Events, v.Chains)
+	fmt.Println(screen.Clean("Sources: " + cmp.Or(screen.SomeOf(slices.Sorted(maps.Keys(v.Sources))), "none")))
+	printPoints("Checked whether:", v.Checked)
+	printPoints("Not checked:", v.NotChecked)
+	if isFile && v.Damaged > 0 {
+		fmt.Println("\nAn export that is filtered by type, role or actor has gaps too. Filter only by time and cluster.")
 	}
 	return nil
+}
+
+// verdictOn never calls a file intact, since a copy cannot show that it is complete.
+func verdictOn(v wire.Verification, isFile bool) string {
+	switch {
+	case v.Damaged > 0 && isFile:
+		return fmt.Sprintf("The file is DAMAGED in %d of its places", v.Damaged)
+	case v.Damaged > 0:
+		return fmt.Sprintf("The trail is DAMAGED in %d of its places", v.Damaged)
+	case isFile:
+		return "No damage was found in what the file holds, which may not be the whole trail"
+	case len(v.NotChecked) > 0:
+		return "The trail is intact as far as it could be checked"
+	}
+	return "The trail is intact"
+}
+
+func printPoints(heading string, points []string) {
+	if len(points) > 0 {
+		fmt.Printf("\n%s\n", heading)
+	}
+	for _, point := range points {
+		fmt.Println("  -", screen.Clean(point))
+	}
 }

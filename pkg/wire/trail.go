@@ -51,6 +51,11 @@ type Verification struct {
 	// Damaged counts the findings that nothing innocent explains.
 	Damaged  int            `json:"damaged"`
 	Findings []TrailFinding `json:"findings"`
+	// Sources counts the events of each source.
+	Sources map[string]int `json:"sources"`
+	// Checked and NotChecked say in words what the result does and does not cover.
+	Checked    []string `json:"checked"`
+	NotChecked []string `json:"not_checked"`
 }
 
 // TrailFault is a kind of finding.
@@ -68,7 +73,7 @@ const (
 	TrailNotRestored TrailFault = "not_restored"
 	// TrailExpired is a beginning that is no longer kept.
 	TrailExpired TrailFault = "expired"
-	// TrailUnchecked is a cluster whose latest events could not be compared with its ledger.
+	// TrailUnchecked is a cluster whose latest events could not be compared with its ledger, or a part that a copy lacks.
 	TrailUnchecked TrailFault = "unchecked"
 )
 

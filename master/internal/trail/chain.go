@@ -95,6 +95,7 @@ func (v *verifier) link(position uint64, event audit.Event) {
 	switch found, same := c.holds(event.Number, event.Hash); {
 	case same:
 		v.Events-- // Delivered twice.
+		v.Sources[event.Source]--
 		return
 	case found:
 		v.find(c.finding(wire.TrailAltered, position), "two different events have the number %d", event.Number)
@@ -123,6 +124,9 @@ func (v *verifier) conclude() {
 			}
 		}
 	}
+	if v.Unchained > 0 {
+		v.NotChecked = append(v.NotChecked, fmt.Sprintf("the order and completeness of the events that carry no number (%d)", v.Unchained))
+	}
 }
 
 func (v *verifier) join(c *chain, r *run) {
@@ -139,6 +143,8 @@ func (v *verifier) join(c *chain, r *run) {
 	case same:
 	case found:
 		v.find(c.finding(wire.TrailAltered, r.position), "event %d is not the one that event %d follows", number, number+1)
+	case c.source == audit.MasterSource && v.copied.isByCluster():
+		v.copied.skipsMaster = true
 	case r.restored:
 		v.find(c.finding(wire.TrailNotRestored, r.position), "events %s came after the backup from which the master was restored", gap)
 	case r.before == 0 && known == 0 && (v.headless || r.direct):

@@ -1,13 +1,10 @@
 package trail
 
 import (
-	"bufio"
-	"bytes"
 	"context"
 	"crypto/hmac"
 	"encoding/json"
 	"fmt"
-	"io"
 
 	"github.com/pgpillar/pgpillar/master/internal/journal"
 	"github.com/pgpillar/pgpillar/pkg/audit"
@@ -26,10 +23,16 @@ type verifier struct {
 	// expiring is true where the trail's beginning may rightly be gone, and headless where it is.
 	expiring, headless bool
 	restores           int
+	// copied is nil for the trail itself.
+	copied *export
 }
 
+const checkedChains = "each event has the hash that it states, and follows the one before it in its chain"
+
 func newVerifier(expiring bool) *verifier {
-	return &verifier{expiring: expiring, writers: map[writer]sighting{}, chains: map[chainKey]*chain{}, Verification: wire.Verification{Findings: []wire.TrailFinding{}}}
+	return &verifier{expiring: expiring, writers: map[writer]sighting{}, chains: map[chainKey]*chain{}, Verification: wire.Verification{
+		Findings: []wire.TrailFinding{}, Sources: map[string]int{}, Checked: []string{checkedChains}, NotChecked: []string{},
+	}}
 }
 
 func (v *verifier) find(finding wire.TrailFinding, format string, args ...any) {
@@ -69,6 +72,8 @@ func (t *Trail) Verify(ctx context.Context, ends map[string]audit.Link) (wire.Ve
 	v.skipped(previous, end+1)
 	v.conclude()
 	v.checkEnds(ends)
+	v.Checked = append(v.Checked, "each event has the master's seal for its position, and no position is skipped",
+		fmt.Sprintf("the trail has the last event that a cluster's ledger handed over (ledgers compared: %d)", len(ends)))
 	return v.Verification, nil
 }
 
@@ -82,21 +87,6 @@ func (v *verifier) skipped(previous, position uint64) {
 	default:
 		v.find(finding, "positions %s of the trail are gone", span(previous+1, position-1))
 	}
-}
-
-// VerifyExport checks the chains in a copy of the trail that has one event a line. The copy may begin anywhere, and repeat events.
-func VerifyExport(export io.Reader) (wire.Verification, error) {
-	v := newVerifier(true)
-	v.headless = true
-	lines := bufio.NewScanner(export)
-	lines.Buffer(nil, 2*journal.MaxSize)
-	for number := uint64(1); lines.Scan(); number++ {
-		if line := bytes.TrimSpace(lines.Bytes()); len(line) > 0 {
-			v.add(number, line, true)
-		}
-	}
-	v.conclude()
-	return v.Verification, lines.Err()
 }
 
 func (v *verifier) add(position uint64, text []byte, sealed bool) {
@@ -115,6 +105,10 @@ func (v *verifier) add(position uint64, text []byte, sealed bool) {
 		v.find(finding, "event %d does not have the hash that it states", event.Number)
 	case !sealed:
 		v.find(finding, "event %d lacks the master's seal for this position: it was changed, moved or put here by someone else", event.Number)
+	}
+	v.Sources[event.Source]++
+	if v.copied != nil {
+		v.copied.note(event)
 	}
 	if event.Chain == "" {
 		v.Unchained++
