@@ -36,7 +36,21 @@ func (m *term) relay(ctx context.Context, node mtls.Identity, events []audit.Eve
 }
 
 func (m *term) readTrail(ctx context.Context, _ mtls.Identity, request wire.AuditRequest) (wire.AuditPage, error) {
-	return m.trail.Read(ctx, request)
+	if request.After > 0 { // The first page has checked the filter.
+		return m.trail.Read(ctx, request)
+	}
+	known := trail.Names{Clusters: m.control.ClusterNames(), Actors: []string{string(mtls.Master)}}
+	for _, enrolment := range m.store.Enrolments.All() {
+		known.Actors = append(known.Actors, enrolment.Identity.String())
+	}
+	warnings, err := m.trail.CheckFilter(ctx, request, known)
+	if err != nil {
+		return wire.AuditPage{}, err
+	}
+	request.Wait = request.Wait && len(warnings) == 0 // Or they would be shown late.
+	page, err := m.trail.Read(ctx, request)
+	page.Warnings = warnings
+	return page, err
 }
 
 // verifyTrail asks the ledgers first, so that whatever they have handed over is within the part that is read.

@@ -68,6 +68,7 @@ func TestHistoryAndStatusTellWhatHappened(t *testing.T) {
 	f.want(1, "history", "a", "99").Says(t, `no release "99"`)
 	f.want(1, "access", "lock", "-L", "a,typo", "third").Says(t, `"typo" in the list matches no cluster`)
 	f.want(1, "history", "typo").Says(t, "matches no cluster")
+	f.want(1, "history", "-L", "a,typo").Says(t, `"typo" in the list matches no cluster`)
 	f.want(1, "history", "--last", "0").Says(t, "between 1 and")
 
 	f.want(0, "key", "delete", "agent/a/pg.1")
@@ -76,4 +77,7 @@ func TestHistoryAndStatusTellWhatHappened(t *testing.T) {
 	if len(f.history("a")) != 4 {
 		t.Error("a cluster that has left the fleet has lost its history")
 	}
+	f.want(0, "history", "a", "--since", "2999-01-01").Says(t, "no such release")
+	f.want(0, "history", "-L", "a,b.eu")
+	f.want(0, "audit", "list", "--cluster", "a").Says(t, "release.applied")
 }

@@ -90,7 +90,7 @@ func TestAnExportIsFilteredAndVerifiedWithNoMaster(t *testing.T) {
 		return strings.Count(f.want(0, append([]string{"audit", "list", "--format", "json"}, flags...)...).Stdout, "\n")
 	}
 	for want, filters := range map[int][][]string{
-		0: {{"--until", "1h"}, {"--since", "2999-01-01"}, {"--cluster", "b*"}, {"--actor", "nobody"}},
+		0: {{"--until", "1h"}, {"--since", "2999-01-01"}, {"--cluster", "b*"}, {"--type", "key.rollover"}},
 		1: {{"--role", "kim"}, {"--actor", "admin"}, {"--type", "statement", "--last", "1"}},
 		3: {{"--type", "statement", "--since", "1d", "--cluster", "a"}, {"--role", "*kim", "--role", "only_a"}},
 	} {
@@ -100,6 +100,20 @@ func TestAnExportIsFilteredAndVerifiedWithNoMaster(t *testing.T) {
 			}
 		}
 	}
+	for want, filter := range map[string][]string{
+		`did you mean "statement"?`:   {"--type", "statment"},
+		`"typo" matches no cluster`:   {"--cluster", "a", "--cluster", "typo"},
+		`--actor "nobody" matches no`: {"--actor", "nobody"},
+		`--role "kym" matches no`:     {"--role", "kym"},
+		"earlier than --until":        {"--since", "1h", "--until", "2h"},
+	} {
+		result := f.want(1, append([]string{"audit", "list"}, filter...)...)
+		if result.Says(t, want); result.Stdout != "" {
+			t.Errorf("%q printed events:\n%s", filter, result)
+		}
+	}
+	f.want(1, "audit", "tail", "--type", "statment").Says(t, "matches no type")
+	f.want(0, "audit", "list", "--cluster", "b.eu").Says(t, "no such event")
 
 	export := f.want(0, "audit", "list", "--format", "json").Stdout
 	schema.Check(t, export)

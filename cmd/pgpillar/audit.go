@@ -2,6 +2,7 @@ package main
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"strings"
 	"time"
@@ -43,6 +44,9 @@ func trailCommand(name, short string, follow bool) *cobra.Command {
 	format := formatFlag(cmd, formatText, formatJSON)
 
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		if !filter.Until.IsZero() && !filter.Since.Before(filter.Until) {
+			return errors.New("--since must be earlier than --until, or no event can match")
+		}
 		request := wire.AuditRequest{Wait: follow, AuditFilter: filter}
 		if follow || cmd.Flags().Changed("last") {
 			request.Last = &last
@@ -62,10 +66,19 @@ func readTrail(cmd *cobra.Command, request wire.AuditRequest, format string) err
 		return err
 	}
 	defer conn.Close()
-	for {
+	for first := true; ; first = false {
 		page, err := wire.Audit.Ask(cmd.Context(), conn, request)
-		if err != nil || len(page.Events) == 0 && !request.Wait {
+		if err != nil {
 			return err
+		}
+		for _, warning := range page.Warnings {
+			diagnose("warning", warning)
+		}
+		if len(page.Events) == 0 && !request.Wait {
+			if first {
+				diagnose("note", "the audit trail holds no such event")
+			}
+			return nil
 		}
 		if err := printEvents(page.Events, format); err != nil {
 			return err
@@ -80,7 +93,6 @@ func printEvents(events []audit.Event, format string) error {
 	}
 	for _, event := range events {
 		d := event.Data
-		kind := strings.TrimSuffix(strings.TrimPrefix(string(event.Type), "pgpillar."), ".v1")
 		detail := strings.Fields(strings.Join([]string{event.Subject, d.SQL, d.Message}, " "))
 		for _, note := range [][2]string{
 			{"role", d.Role}, {"policy", d.Policy}, {"owner", d.Owner}, {"reason", d.Reason},
@@ -91,7 +103,7 @@ func printEvents(events []audit.Event, format string) error {
 			}
 		}
 		line := fmt.Sprintf("%s  %s  %-8s  %-16s  %-9s  %s  %s",
-			event.Time.Format(time.RFC3339), cmp.Or(d.Cluster, "-"), screen.Short(d.Commit), kind, d.Outcome, d.Actor, strings.Join(detail, " "))
+			event.Time.Format(time.RFC3339), cmp.Or(d.Cluster, "-"), screen.Short(d.Commit), event.Type.Short(), d.Outcome, d.Actor, strings.Join(detail, " "))
 		if _, err := fmt.Println(screen.Clean(strings.TrimSpace(line))); err != nil {
 			return err
 		}

@@ -34,6 +34,9 @@ func keyListCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
+		if len(keys) == 0 {
+			defer diagnose("note", fmt.Sprintf("no key matches %q; names are like operator/kim and agent/CLUSTER/NODE", optional(args, "*")))
+		}
 		for _, key := range keys {
 			if key.State == wire.KeyDenied {
 				defer diagnose("warning", fmt.Sprintf("a second key was presented for %s; if that node was not rebuilt, someone else holds a token", key.Identity))

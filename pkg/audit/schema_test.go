@@ -69,6 +69,16 @@ func TestTheSchemaDescribesEveryConstant(t *testing.T) {
 	}
 }
 
+func TestTypesListsEveryType(t *testing.T) {
+	listed := map[string]bool{}
+	for _, kind := range Types() {
+		listed[string(kind)] = true
+	}
+	if diff := cmp.Diff(constants(t, "Type"), listed); diff != "" {
+		t.Errorf("list each Type in Types (-declared +listed):\n%s", diff)
+	}
+}
+
 // constants reads the values of a type from the package's source, since reflection cannot list them.
 func constants(t *testing.T, typeName string) map[string]bool {
 	t.Helper()

@@ -40,6 +40,8 @@ type AuditPage struct {
 	Events []audit.Event `json:"events"`
 	// After continues from this page.
 	After uint64 `json:"after"`
+	// Warnings name what the filter asks for and no event has had so far. Only a request that waits gets them.
+	Warnings []string `json:"warnings,omitempty"`
 }
 
 // Verification is what a check of the trail found.

@@ -18,11 +18,10 @@ var quoted = regexp.MustCompile(`"(?:[^"]|"")*"|'(?:[^']|'')*'`)
 var beforeRole = regexp.MustCompile(`(?:\b(?:ROLE|TO|FROM|BY|OWNER|AUTHORIZATION|OPTION FOR)|^GRANT|^REVOKE) $`)
 
 func matches(f wire.AuditFilter, event audit.Event) bool {
-	kind := strings.TrimSuffix(strings.TrimPrefix(string(event.Type), "pgpillar."), ".v1")
 	return !event.Time.Before(f.Since) && (f.Until.IsZero() || event.Time.Before(f.Until)) &&
 		admits(f.Clusters, event.Data.Cluster) &&
 		admits(f.Actors, event.Data.Actor, strings.TrimPrefix(event.Data.Actor, "operator/")) &&
-		admits(f.Types, kind, string(event.Type)) &&
+		admits(f.Types, event.Type.Short(), string(event.Type)) &&
 		(len(f.Roles) == 0 || admits(f.Roles, rolesOf(event)...))
 }
 

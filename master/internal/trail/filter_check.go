@@ -1,0 +1,96 @@
+package trail
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/pgpillar/pgpillar/master/internal/form"
+	"github.com/pgpillar/pgpillar/master/internal/journal"
+	"github.com/pgpillar/pgpillar/pkg/audit"
+	"github.com/pgpillar/pgpillar/pkg/wire"
+)
+
+// Names are those that a filter may ask for even if no event has them.
+type Names struct{ Clusters, Actors []string }
+
+// doubt is one name in a filter that may be mistyped.
+type doubt struct {
+	// filter has only that name. One event that matches it ends the doubt.
+	filter  wire.AuditFilter
+	problem string
+	// mayCome is true of a name that later events may well have.
+	mayCome bool
+}
+
+// doubts lists the filter's names that are not known without a look at the trail.
+func doubts(filter wire.AuditFilter, known Names) (all []doubt) {
+	var examples []audit.Event
+	var types []string
+	for _, kind := range audit.Types() {
+		examples, types = append(examples, audit.Event{Type: kind}), append(types, kind.Short())
+	}
+	for _, cluster := range known.Clusters {
+		examples = append(examples, audit.Event{Data: audit.Data{Cluster: cluster}})
+	}
+	for _, actor := range known.Actors {
+		examples = append(examples, audit.Event{Data: audit.Data{Actor: actor}})
+	}
+	for _, name := range filter.Types {
+		hint := form.Suggest(name, types, "give a type such as statement or 'release.*'")
+		all = append(all, doubt{wire.AuditFilter{Types: []string{name}}, fmt.Sprintf("--type %q matches no type of event; %s", name, hint), false})
+	}
+	for _, name := range filter.Clusters {
+		hint := form.Suggest(name, known.Clusters, "`pgpillar status` lists the clusters")
+		all = append(all, doubt{wire.AuditFilter{Clusters: []string{name}}, fmt.Sprintf("--cluster %q matches no cluster of the fleet or in the audit trail; %s", name, hint), false})
+	}
+	for _, name := range filter.Actors {
+		all = append(all, doubt{wire.AuditFilter{Actors: []string{name}}, fmt.Sprintf("--actor %q matches no enrolled key and no actor in the audit trail; check the name", name), true})
+	}
+	for _, name := range filter.Roles {
+		all = append(all, doubt{wire.AuditFilter{Roles: []string{name}}, fmt.Sprintf("--role %q matches no role anywhere in the audit trail; check the name", name), true})
+	}
+	return slices.DeleteFunc(all, func(d doubt) bool {
+		return slices.ContainsFunc(examples, func(example audit.Event) bool { return matches(d.filter, example) })
+	})
+}
+
+// CheckFilter refuses a name that is neither known nor in any event, since a typo would look like "nothing happened".
+// A request that waits for events may name a role or an actor that is yet to come, and gets a warning.
+func (t *Trail) CheckFilter(ctx context.Context, request wire.AuditRequest, known Names) (warnings []string, err error) {
+	left := doubts(request.AuditFilter, known)
+	if len(left) == 0 {
+		return nil, nil
+	}
+	_, err = t.Search(ctx, func(event audit.Event) bool {
+		left = slices.DeleteFunc(left, func(d doubt) bool { return matches(d.filter, event) })
+		return len(left) == 0
+	})
+	if err != nil {
+		return nil, err
+	}
+	for _, d := range left {
+		if d.mayCome && request.Wait {
+			warnings = append(warnings, d.problem)
+		} else {
+			err = errors.Join(err, errors.New(d.problem))
+		}
+	}
+	return warnings, err
+}
+
+// Search tells whether any event matches. It looks at recent ones first.
+func (t *Trail) Search(ctx context.Context, match func(audit.Event) bool) (found bool, err error) {
+	for end, window := t.End(), uint64(firstWindow); end > 0 && !found && err == nil; window *= 4 {
+		start := end - min(end, window)
+		err = t.Each(ctx, start, end, func(_ uint64, event audit.Event) error {
+			if found = match(event); found {
+				return journal.ErrEnough
+			}
+			return nil
+		})
+		end = start
+	}
+	return found, err
+}

@@ -1,0 +1,44 @@
+package trail_test
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/pgpillar/pgpillar/master/internal/trail"
+	"github.com/pgpillar/pgpillar/pkg/audit"
+	"github.com/pgpillar/pgpillar/pkg/wire"
+	"github.com/pgpillar/pgpillar/test/testbed/natsbed"
+)
+
+func TestAFilterNamesWhatIsKnownOrInTheTrail(t *testing.T) {
+	t.Parallel()
+	js, _ := natsbed.Start(t)
+	tr := open(t, js, roomy())
+	if err := tr.Record(t.Context(), "pgpillar.later.v1", "user.old", audit.Data{Cluster: "gone", Actor: "operator/leaver"}); err != nil {
+		t.Fatal(err)
+	}
+	relay(t, tr, chain(audit.Link{}, "ledger-one", 1100))
+	known := trail.Names{Clusters: []string{"billing"}, Actors: []string{"operator/kim"}}
+	for _, c := range []struct {
+		filter wire.AuditFilter
+		want   string
+	}{
+		{wire.AuditFilter{Types: []string{"key.*", "pgpillar.approval.v1", "later"}}, "<nil>"},
+		{wire.AuditFilter{Clusters: []string{"bill*", "gone"}, Actors: []string{"kim", "leaver"}, Roles: []string{"old"}}, "<nil>"},
+		{wire.AuditFilter{Types: []string{"statement", "statment"}}, `--type "statment" matches no type of event; did you mean "statement"?`},
+		{wire.AuditFilter{Types: []string{"release"}}, `--type "release"`},
+		{wire.AuditFilter{Clusters: []string{"a", "biling"}}, `did you mean "billing"?`},
+		{wire.AuditFilter{Clusters: []string{""}}, `--cluster ""`},
+		{wire.AuditFilter{Actors: []string{"kym"}}, `--actor "kym"`},
+		{wire.AuditFilter{Roles: []string{"new*"}}, `--role "new*"`},
+	} {
+		if _, err := tr.CheckFilter(t.Context(), wire.AuditRequest{AuditFilter: c.filter}, known); !strings.Contains(fmt.Sprint(err), c.want) {
+			t.Errorf("%+v gives %v, want %s", c.filter, err, c.want)
+		}
+	}
+	waiting := wire.AuditRequest{Wait: true, AuditFilter: wire.AuditFilter{Roles: []string{"new"}}}
+	if warnings, err := tr.CheckFilter(t.Context(), waiting, known); err != nil || len(warnings) != 1 {
+		t.Errorf("waiting for a new role gives %q and %v", warnings, err)
+	}
+}
