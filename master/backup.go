@@ -19,6 +19,7 @@ import (
 	"github.com/pgpillar/pgpillar/master/internal/store"
 	"github.com/pgpillar/pgpillar/master/internal/trail"
 	"github.com/pgpillar/pgpillar/pillar"
+	"github.com/pgpillar/pgpillar/pkg/wire"
 )
 
 const backupFormat = 1
@@ -30,8 +31,17 @@ type manifest struct {
 	Time   time.Time `json:"time"`
 	// Files are by their path within the master's folder.
 	Files map[string][]byte `json:"files"`
-	// Acknowledged is how far the SIEM had read.
-	Acknowledged uint64 `json:"acknowledged"`
+	// Consumers says, by name, how far each SIEM had read.
+	Consumers map[string]uint64 `json:"consumers"`
+	// Acknowledged is there instead, in a backup from when all SIEMs shared one consumer.
+	Acknowledged uint64 `json:"acknowledged,omitempty"`
+}
+
+func (m manifest) positions() map[string]uint64 {
+	if m.Consumers == nil {
+		return map[string]uint64{wire.FirstConsumer: m.Acknowledged}
+	}
+	return m.Consumers
 }
 
 type backupItem struct {
@@ -74,7 +84,7 @@ func writeBackup(ctx context.Context, config Config, out io.Writer) (summary Bac
 	if head.Files, err = config.keptFiles(); err != nil {
 		return summary, err
 	}
-	if head.Acknowledged, err = trail.Acknowledged(ctx, b.Store); err != nil {
+	if head.Consumers, err = (trail.Consumers{JetStream: b.Store}).Positions(ctx); err != nil {
 		return summary, err
 	}
 	compressed, err := zstd.NewWriter(out)

@@ -124,14 +124,22 @@ func (m *term) examineTrail(ctx context.Context) (checks checkup.List) {
 	} else {
 		checks.Pass("trail", found)
 	}
-	if m.countEnrolled(mtls.SIEM) == 0 {
-		return checks
-	}
-	waiting := m.backlog(ctx)
-	if found := fmt.Sprintf("%.0f events wait for the SIEM", waiting); waiting > siemNotice {
-		checks.Warn("siem", found, "check that `pgpillar audit forward`, or the SIEM's own reader, is running")
-	} else if waiting >= 0 { // Not so if JetStream does not answer.
-		checks.Pass("siem", found)
+	return append(checks, m.examineSIEMs(ctx)...)
+}
+
+func (m *term) examineSIEMs(ctx context.Context) (checks checkup.List) {
+	ctx, cancel := context.WithTimeout(ctx, scrapePatience)
+	defer cancel()
+	for _, id := range m.siemKeys() {
+		waiting, err := m.siems.backlog(ctx, id)
+		switch found := fmt.Sprintf("%d events wait for the SIEM %s", waiting, id.Name); {
+		case err != nil:
+			checks.Warn("siem", fmt.Sprintf("the consumer of %s does not answer: %s", id, err), "read the master's log")
+		case waiting > siemNotice:
+			checks.Warn("siem", found, "check that `pgpillar audit forward`, or the SIEM's own reader, is running; delete the key of a SIEM that is no longer used")
+		default:
+			checks.Pass("siem", found)
+		}
 	}
 	return checks
 }

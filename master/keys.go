@@ -67,6 +67,12 @@ func (m *term) issueKey(ctx context.Context, operator mtls.Identity, request wir
 	if err != nil {
 		return issued, err
 	}
+	var consumer string
+	if request.Identity.Kind == mtls.SIEM {
+		if consumer, err = m.siems.assign(ctx, request.Identity); err != nil {
+			return issued, err
+		}
+	}
 	if err := m.enrol(ctx, operator.String(), m.withCertificate(enrolment, chain, cert)); err != nil {
 		return issued, err
 	}
@@ -74,7 +80,7 @@ func (m *term) issueKey(ctx context.Context, operator mtls.Identity, request wir
 	if known && request.Identity != operator {
 		err = m.broker.Kick(ctx, request.Identity)
 	}
-	return wire.IssuedKey{Master: m.URL, Certificate: chain, Trust: m.keys.Trust()}, err
+	return wire.IssuedKey{Master: m.URL, Certificate: chain, Trust: m.keys.Trust(), Consumer: consumer}, err
 }
 
 func (m *term) enrolmentFor(request wire.KeyRequest) (store.Enrolment, error) {

@@ -16,6 +16,8 @@ func limitRequests(conn *wire.Conn) {
 	wire.Pull.Limit(conn, 2)
 	wire.Publish.Limit(conn, 2)
 
+	wire.OpenConsumer.Limit(conn, 1)
+
 	wire.Verify.Limit(conn, 1)
 	wire.Plan.Limit(conn, 2)
 	wire.Import.Limit(conn, 2)

@@ -8,7 +8,6 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promauto"
 
-	"github.com/pgpillar/pgpillar/master/internal/trail"
 	"github.com/pgpillar/pgpillar/pkg/audit"
 	"github.com/pgpillar/pgpillar/pkg/mtls"
 )
@@ -23,7 +22,7 @@ func (m *term) exposeMetrics(ctx context.Context) error {
 		auto.NewGaugeFunc(prometheus.GaugeOpts{Name: "pgpillar_master_" + name, Help: help, ConstLabels: labels}, read)
 	}
 	gauge("audit_used_ratio", "How much of audit.max_megabytes is used.", nil, m.trail.Fullness)
-	gauge("audit_backlog_events", "Events that the SIEM has not acknowledged.", nil, func() float64 { return m.backlog(ctx) })
+	gauge("audit_backlog_events", "Events that the SIEM which is furthest behind has not acknowledged.", nil, func() float64 { return m.backlog(ctx) })
 	for _, kind := range []mtls.Kind{mtls.Agent, mtls.Operator, mtls.SIEM} {
 		gauge("enrolled", "Identities that may connect.", prometheus.Labels{"kind": string(kind)}, func() float64 { return m.countEnrolled(kind) })
 	}
@@ -47,11 +46,15 @@ func (m *term) exposeMetrics(ctx context.Context) error {
 func (m *term) backlog(ctx context.Context) float64 {
 	ctx, cancel := context.WithTimeout(ctx, scrapePatience)
 	defer cancel()
-	events, err := trail.Unacknowledged(ctx, m.broker.Store)
-	if err != nil {
-		return math.NaN()
+	var most uint64
+	for _, id := range m.siemKeys() {
+		events, err := m.siems.backlog(ctx, id)
+		if err != nil {
+			return math.NaN()
+		}
+		most = max(most, events)
 	}
-	return float64(events)
+	return float64(most)
 }
 
 func (m *term) countEnrolled(kind mtls.Kind) (count float64) {

@@ -20,6 +20,7 @@ import (
 // The roles that are no operator's.
 const (
 	roleAgent = wire.Role(mtls.Agent)
+	roleSIEM  = wire.Role(mtls.SIEM)
 	roleJoin  = wire.Role(mtls.Join)
 	// roleEnrolled is included in every role but a token's.
 	roleEnrolled wire.Role = "enrolled"
@@ -42,6 +43,7 @@ func (m *term) servePeers(ctx context.Context) error {
 	needs := rights{}
 	allow(m, needs, roleAgent, wire.Pull, paced(m.pull))
 	allow(m, needs, roleAgent, wire.Publish, m.relay)
+	allow(m, needs, roleSIEM, wire.OpenConsumer, m.siems.open)
 	allow(m, needs, wire.RoleViewer, wire.Status, m.control.Status)
 	allow(m, needs, wire.RoleViewer, wire.Plan, m.control.Plan)
 	allow(m, needs, wire.RoleViewer, wire.Import, m.control.Import)
@@ -96,7 +98,11 @@ func includes(has, needs wire.Role) bool {
 	return has == needs || needs == roleEnrolled && has != roleJoin || rank >= 0 && slices.Index(operatorRoles(), has) > rank
 }
 
-func (m *term) admit(ctx context.Context, id mtls.Identity, cert *x509.Certificate) error {
+func (m *term) admit(ctx context.Context, id mtls.Identity, cert *x509.Certificate) (consumer string, err error) {
+	return m.siems.consumerOf(id), m.checkCertificate(ctx, id, cert)
+}
+
+func (m *term) checkCertificate(ctx context.Context, id mtls.Identity, cert *x509.Certificate) error {
 	if !m.holds() {
 		return broker.ErrNotActive
 	}

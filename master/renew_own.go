@@ -41,7 +41,7 @@ func (m *Master) keepKeys(ctx context.Context) error {
 func (m *Master) tendKeys(ctx context.Context) error {
 	m.renewOwn(ctx)
 	if t := m.active.Load(); t != nil {
-		return errors.Join(t.enrolAdmin(ctx), t.forgetExpired(ctx))
+		return errors.Join(t.enrolAdmin(ctx), t.forgetExpired(ctx), t.siems.repair(ctx))
 	}
 	m.rolling.Lock()
 	defer m.rolling.Unlock()

@@ -112,8 +112,10 @@ func (r *restoration) fill(ctx context.Context, backup BackupFile, actor string)
 	if err == nil {
 		err = r.flush()
 	}
-	if err == nil && r.streams[trail.Stream] != nil {
-		err = trail.OpenConsumer(ctx, r.broker.Store, head.Acknowledged)
+	for name, position := range head.positions() {
+		if err == nil && r.streams[trail.Stream] != nil {
+			err = trail.Consumers{JetStream: r.broker.Store}.Open(ctx, name, position)
+		}
 	}
 	keys, keysErr := pki.Load(r.config.path(keysDir))
 	if err := errors.Join(err, keysErr); err != nil {

@@ -36,6 +36,7 @@ type term struct {
 	requests *store.Table[store.Request]
 	rollover *store.Table[pki.State]
 
+	siems    *siems
 	refusals *refusals
 	relayed  prometheus.Counter
 	// issuing keeps two requests from changing one enrolment.
@@ -47,7 +48,7 @@ func (m *Master) begin(ctx context.Context, holds func() bool) (*term, error) {
 	t := &term{Master: m, holds: holds, registry: prometheus.NewRegistry()}
 	ctx, stop := context.WithCancel(ctx)
 	t.closers.add(stop)
-	for _, step := range []func(context.Context) error{t.openStore, t.startControl, t.exposeMetrics, t.servePeers} {
+	for _, step := range []func(context.Context) error{t.openStore, t.openSIEMs, t.startControl, t.exposeMetrics, t.servePeers} {
 		if err := step(ctx); err != nil {
 			t.closers.run()
 			return nil, err

@@ -74,6 +74,7 @@ func TestALoneMasterMovesToAClusterWithAStandby(t *testing.T) {
 	f.want(0, "key", "delete", "operator/kim")
 	awaitLog(t, tail, "error: ")
 
+	f.issue("siem/first") // The next one has a consumer that the servers' configuration does not name.
 	s, trail := f.siem(), filepath.Join(t.TempDir(), "trail")
 	s.forward("--file", testbed.WriteFile(t, trail, ""))
 	s.awaitAll(func() string { return readFile(t, trail) })

@@ -6,7 +6,9 @@ import (
 	"fmt"
 	"os"
 	"slices"
+	"time"
 
+	"github.com/prometheus/client_golang/prometheus"
 	"github.com/spf13/cobra"
 
 	"github.com/pgpillar/pgpillar/cmd/internal/screen"
@@ -24,18 +26,21 @@ func forwardCommand() *cobra.Command {
 		Short: "Deliver the audit trail to syslog, Splunk or a file, until SIGTERM or SIGINT",
 		Long: `Deliver the audit trail to syslog, Splunk or a file, until SIGTERM or SIGINT.
 
-Events go in order and at least once, from where the last run stopped. All SIEM
-certificates share that place, so run one forwarder for a fleet.`,
+Events go in order and at least once, from where the last run stopped. Each SIEM
+identity has a place of its own, so issue one for each destination.`,
 		Example: `  pgpillar key issue siem/main --out siem
   pgpillar audit forward --config siem/siem.yaml --syslog logs.example.com:6514 --ca-file logs-ca.pem
   pgpillar audit forward --config siem/siem.yaml --splunk https://splunk.example.com:8088 --token-file token
-  pgpillar audit forward --config siem/siem.yaml --file audit.cef --format cef --once`,
+  pgpillar audit forward --config siem/siem.yaml --file audit.cef --format cef --once
+  pgpillar audit forward --config siem/siem.yaml --file again.jsonl --since 2d --once`,
 		Args: arguments(0, 0),
 	}
 	var to destinationFlags
 	to.add(cmd)
 	file := cmd.Flags().String(configFlag, "", "the SIEM's configuration `FILE` (default $"+configVariable+")")
 	once := cmd.Flags().Bool("once", false, "exit once no event is left, and with 1 at the first failure")
+	var since time.Time
+	cmd.Flags().Var((*instant)(&since), "since", "first go back, and deliver again the events from this `TIME` on: 2030-01-31, 2030-01-31T18:00:00Z, or a while ago such as 90m or 7d")
 	format := formatFlag(cmd, formatJSON, formatCEF)
 	cmd.Flag("format").Usage = "how to write each event"
 
@@ -43,14 +48,32 @@ certificates share that place, so run one forwarder for a fleet.`,
 		if err := to.check(cmd); err != nil {
 			return withUsage(cmd, err)
 		}
-		forwarder, err := readForwarder(cmp.Or(*file, os.Getenv(configVariable)))
+		if since.After(time.Now()) {
+			return errors.New("--since is in the future; it replays events, and never skips any")
+		}
+		config, err := readSIEMConfig(cmp.Or(*file, os.Getenv(configVariable)))
 		if err != nil {
+			return err
+		}
+		registry := prometheus.NewRegistry()
+		forwarder := forward.Forwarder{
+			Endpoint: config.Endpoint, Consumer: config.Consumer, Since: since,
+			CEF: format.name == formatCEF, Once: *once, Metrics: forward.NewMetrics(registry),
+		}
+		if forwarder.Log, err = config.Log.Logger(os.Stderr); err != nil {
 			return err
 		}
 		if forwarder.Sink, err = to.sink(); err != nil {
 			return err
 		}
-		forwarder.CEF, forwarder.Once = format.name == formatCEF, *once
+		if config.HTTP != (daemon.HTTPConfig{}) && !*once {
+			server, err := config.HTTP.Serve(daemon.Probes(registry, forwarder.Metrics.Ready), forwarder.Log)
+			if err != nil {
+				return err
+			}
+			defer server.Close()
+			forwarder.Log.Info("serving metrics", "http", server.Addr)
+		}
 		delivered, err := forwarder.Run(cmd.Context())
 		switch {
 		case *once && err == nil:
@@ -64,20 +87,20 @@ certificates share that place, so run one forwarder for a fleet.`,
 	return cmd
 }
 
-func readForwarder(file string) (forwarder forward.Forwarder, err error) {
+// siemConfig is siem.yaml.
+type siemConfig struct {
+	wire.Endpoint `yaml:",inline"`
+	Consumer      string            `yaml:"consumer"`
+	HTTP          daemon.HTTPConfig `yaml:"http"`
+	Log           daemon.LogConfig  `yaml:"log"`
+}
+
+func readSIEMConfig(file string) (config siemConfig, err error) {
 	if file == "" {
-		return forwarder, errors.New("name a SIEM's configuration with --config; `pgpillar key issue siem/NAME` writes one")
+		return config, errors.New("name a SIEM's configuration with --config; `pgpillar key issue siem/NAME` writes one")
 	}
-	var config struct {
-		wire.Endpoint `yaml:",inline"`
-		Log           daemon.LogConfig `yaml:"log"`
-	}
-	if _, err := daemon.ReadConfig(file, &config, &config.TLS.CAFile, &config.TLS.CertFile, &config.TLS.KeyFile, &config.SigningKeyFile); err != nil {
-		return forwarder, err
-	}
-	forwarder.Endpoint = config.Endpoint
-	forwarder.Log, err = config.Log.Logger(os.Stderr)
-	return forwarder, err
+	_, err = daemon.ReadConfig(file, &config, &config.TLS.CAFile, &config.TLS.CertFile, &config.TLS.KeyFile, &config.SigningKeyFile, &config.HTTP.CertFile, &config.HTTP.KeyFile)
+	return config, err
 }
 
 type destinationFlags struct {

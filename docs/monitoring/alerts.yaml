@@ -72,7 +72,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: The SIEM is behind the audit trail.
-          description: Read the forwarder's log.
+          description: Run `pgpillar doctor` to see which, and read its forwarder's log.
 
       - alert: PgpillarAuditFilling
         expr: pgpillar_master_audit_used_ratio > 0.8

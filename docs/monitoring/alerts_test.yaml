@@ -120,7 +120,7 @@ tests:
           - exp_labels: {instance: bad, severity: warning}
             exp_annotations:
               summary: The SIEM is behind the audit trail.
-              description: Read the forwarder's log.
+              description: Run `pgpillar doctor` to see which, and read its forwarder's log.
 
   - interval: 1m
     input_series:

@@ -31,10 +31,11 @@ type Endpoint struct {
 	SigningKeyFile string `yaml:"signing_key_file,omitempty"`
 
 	forKeys   bool
+	consumer  string
 	protocols []string
 }
 
-// KeysConnection is the name of a connection that a SIEM makes to renew its certificate.
+// KeysConnection is the name of a connection that a SIEM makes to renew its certificate, and to open its consumer.
 const KeysConnection = "pgpillar keys"
 
 // CommandProtocol is what a command offers in its TLS hello. It earns no right, only a shorter queue.
@@ -48,6 +49,12 @@ func EndpointIn(url, dir string) Endpoint {
 // ForKeys is for a SIEM, whose usual connection reaches the trail and not the master.
 func (e Endpoint) ForKeys() Endpoint {
 	e.forKeys = true
+	return e
+}
+
+// ForConsumer is for a SIEM's connection to the trail.
+func (e Endpoint) ForConsumer(name string) Endpoint {
+	e.consumer = name
 	return e
 }
 
@@ -112,6 +119,9 @@ func (e Endpoint) dial(untrusted func(error), options ...nats.Option) (*Conn, er
 	}
 	if e.forKeys {
 		options = append(options, nats.Name(KeysConnection))
+	}
+	if e.consumer != "" {
+		options = append(options, nats.CustomInboxPrefix(ConsumerInbox(e.consumer)))
 	}
 	verify := func(state tls.ConnectionState) error {
 		trust, err := e.Trust()

@@ -36,6 +36,8 @@ type IssuedKey struct {
 	// Certificate is the peer's and then its issuers', as DER end to end.
 	Certificate []byte `json:"certificate"`
 	Trust
+	// Consumer is the one through which a SIEM reads the trail.
+	Consumer string `json:"consumer,omitempty"`
 }
 
 // TokenRequest asks for a join token.

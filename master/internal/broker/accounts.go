@@ -20,7 +20,8 @@ const (
 	siemAccount   = "SIEM"
 )
 
-// accountsTemplate has no JetStream in FLEET, and lets SIEM reach one consumer in STORE and nothing else.
+// accountsTemplate has no JetStream in FLEET, and lets SIEM reach the trail's consumers in STORE and nothing else.
+// The callout then limits each SIEM to its own.
 // The masters' own users pass the callout by, or the first of them could never connect.
 const accountsTemplate = `accounts {
   AUTH { users: [{nkey: %[1]q}] }
@@ -64,8 +65,9 @@ func accountsConfig(keys *pki.Keys) (string, error) {
 		users = append(users, user)
 	}
 	_, issuer, err := issuerOf(keys)
+	next, info := trail.NextSubject("*"), trail.InfoSubject("*")
 	return fmt.Sprintf(accountsTemplate, users[0], users[1], users[2], users[3],
-		issuer, trail.NextSubject, trail.InfoSubject, trail.AckSubjects, forSIEM(trail.NextSubject), forSIEM(trail.InfoSubject)), err
+		issuer, next, info, trail.AckSubjects("*"), forSIEM(next), forSIEM(info)), err
 }
 
 // issuerOf gives the key that signs answers to the callout, the same on every master.

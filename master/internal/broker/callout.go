@@ -24,8 +24,8 @@ const (
 	maxJoinSize = 4 << 10
 )
 
-// Admit says whether cert may connect as id.
-type Admit func(ctx context.Context, id mtls.Identity, cert *x509.Certificate) error
+// Admit says whether cert may connect as id. For a SIEM, it also names the consumer that it may read.
+type Admit func(ctx context.Context, id mtls.Identity, cert *x509.Certificate) (consumer string, err error)
 
 // ErrNotActive is how an Admit leaves the answer to another master.
 var ErrNotActive = errors.New("the master is starting")
@@ -100,7 +100,8 @@ func (b *Broker) authorize(ctx context.Context, request *jwt.AuthorizationReques
 	}
 	user := jwt.NewUserClaims(request.UserNkey)
 	user.Name, user.Expires = id.String(), cert.NotAfter.Unix()
-	if err := (*admit)(ctx, id, cert); err != nil {
+	consumer, err := (*admit)(ctx, id, cert)
+	if err != nil {
 		return "", err
 	}
 	// Both lists must be filled: an empty one allows everything.
@@ -109,9 +110,16 @@ func (b *Broker) authorize(ctx context.Context, request *jwt.AuthorizationReques
 		user.Limits.Payload = maxJoinSize
 	}
 	if id.Kind == mtls.SIEM && request.ConnectOptions.Name != wire.KeysConnection {
+		if consumer == "" {
+			return "", errors.New("the SIEM has no consumer yet")
+		}
 		user.Audience = siemAccount
-		user.Pub.Allow.Add(forSIEM(trail.NextSubject), forSIEM(trail.InfoSubject), trail.AckSubjects)
-		user.Sub.Allow.Add(nats.InboxPrefix + ">")
+		user.Pub.Allow.Add(forSIEM(trail.NextSubject(consumer)), forSIEM(trail.InfoSubject(consumer)), trail.AckSubjects(consumer))
+		user.Sub.Allow.Add(wire.ConsumerInbox(consumer) + ".>")
+		// Only one SIEM can have the default inbox, or each would hear the others' events.
+		if consumer == wire.FirstConsumer {
+			user.Sub.Allow.Add(nats.InboxPrefix + ">")
+		}
 	} else {
 		publish, subscribe := wire.Permissions(id)
 		user.Audience = fleetAccount

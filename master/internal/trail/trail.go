@@ -75,7 +75,7 @@ type Trail struct {
 	grown chan struct{}
 }
 
-// Open creates the stream and the SIEM's consumer if they are not there. The trail can be written until ctx ends.
+// Open creates the stream if it is not there. The trail can be written until ctx ends.
 func Open(ctx context.Context, js jetstream.JetStream, disk journal.Disk, config Config, replicas int, sealKey []byte) (*Trail, error) {
 	j, err := journal.Open(ctx, js, disk, config.StreamConfig(replicas))
 	if err != nil {
@@ -92,7 +92,7 @@ func Open(ctx context.Context, js jetstream.JetStream, disk journal.Disk, config
 	if err := t.measure(ctx); err != nil {
 		return nil, err
 	}
-	return t, OpenConsumer(ctx, js, 0)
+	return t, nil
 }
 
 // mark is the little of an event that says where it belongs.

@@ -38,6 +38,15 @@ interval: 1m
 http:
   listen: 127.0.0.1:9471
 `
+
+	siemKeys = `
+# Only this SIEM reads this consumer. A NATS client also needs the inbox prefix %s.
+consumer: %s
+
+# /metrics, /healthz and /readyz of the forwarder. Each forwarder on a host needs a port of its own.
+# http:
+#   listen: 127.0.0.1:9472
+`
 )
 
 // ReadEndpoint reads an operator's configuration file, and connects to nothing.
@@ -127,7 +136,7 @@ func Issue(ctx context.Context, conn *wire.Conn, r Request) (string, error) {
 		_ = os.Remove(r.Dir) // Only an empty folder goes.
 		return "", err
 	}
-	err = errors.Join(wire.EndpointIn(issued.Master, r.Dir).Keep(issued), mtls.WritePrivateKey(mtls.FilesIn(r.Dir).KeyFile, key), r.writeConfig(issued.Master))
+	err = errors.Join(wire.EndpointIn(issued.Master, r.Dir).Keep(issued), mtls.WritePrivateKey(mtls.FilesIn(r.Dir).KeyFile, key), r.writeConfig(issued))
 	if r.Identity.Kind == mtls.Agent {
 		err = errors.Join(err, mtls.WritePrivateKey(filepath.Join(r.Dir, sealKeyFile), sealKey))
 	}
@@ -156,11 +165,11 @@ func (r Request) checkDir() error {
 	return nil
 }
 
-func (r Request) writeConfig(url string) error {
+func (r Request) writeConfig(issued wire.IssuedKey) error {
 	if _, err := os.Stat(r.ConfigFile()); err == nil {
 		return nil
 	}
-	text, err := yaml.Marshal(wire.EndpointIn(url, ""))
+	text, err := yaml.Marshal(wire.EndpointIn(issued.Master, ""))
 	if err != nil {
 		return err
 	}
@@ -171,6 +180,9 @@ func (r Request) writeConfig(url string) error {
 			leader = fmt.Sprintf("# The agent writes only while this Patroni calls its node the leader.\npatroni:\n  config_file: %q", r.Patroni)
 		}
 		text = fmt.Appendf(text, agentKeys, sealKeyFile, leader, r.DSN)
+	}
+	if r.Identity.Kind == mtls.SIEM {
+		text = fmt.Appendf(text, siemKeys, wire.ConsumerInbox(issued.Consumer), issued.Consumer)
 	}
 	return os.WriteFile(r.ConfigFile(), text, 0o600)
 }

@@ -34,28 +34,40 @@ type Sink interface {
 // Forwarder moves events from the SIEM's consumer to a Sink.
 type Forwarder struct {
 	Endpoint wire.Endpoint
-	Sink     Sink
+	// Consumer, if set, must be the one that the master has for this SIEM.
+	Consumer string
+	// Since, if set, has the events from that time on delivered again.
+	Since time.Time
+	Sink  Sink
 	// CEF is set for that format, in place of the stored JSON.
 	CEF bool
 	// Once ends Run when no event is left, or at the first failure.
-	Once bool
-	Log  *slog.Logger
+	Once    bool
+	Log     *slog.Logger
+	Metrics *Metrics
 }
 
 // Run forwards until ctx ends, and returns how many events it delivered.
 func (f Forwarder) Run(ctx context.Context) (delivered int, err error) {
-	conn, err := f.dial()
-	if err != nil {
+	if err := f.checkHolder(); err != nil {
 		return 0, err
 	}
-	defer conn.Close()
-	stop, err := f.keepCertificate(ctx)
+	master, stop, err := f.dialMaster(ctx)
 	if err != nil {
 		return 0, err
 	}
 	defer stop()
 	program.Ready("Forwarding")
-	from := source{nc: conn.NATS(), wait: !f.Once}
+	consumer, err := f.openConsumer(ctx, master)
+	if err != nil {
+		return 0, err
+	}
+	conn, err := f.dialTrail(consumer)
+	if err != nil {
+		return 0, err
+	}
+	defer conn.Close()
+	from := source{nc: conn.NATS(), name: consumer, wait: !f.Once, metrics: f.Metrics}
 	for {
 		var records []record
 		err := f.retry(ctx, "reading the trail", func() (err error) {
@@ -74,17 +86,19 @@ func (f Forwarder) Run(ctx context.Context) (delivered int, err error) {
 	}
 }
 
-func (f Forwarder) dial() (*wire.Conn, error) {
+func (f Forwarder) checkHolder() error {
 	holder, err := f.Endpoint.TLS.Holder()
-	switch {
-	case err != nil:
-		return nil, err
-	case holder.Kind != mtls.SIEM:
-		return nil, fmt.Errorf("%s is the certificate of %s; forwarding needs the configuration that `pgpillar key issue siem/NAME` writes", f.Endpoint.TLS.CertFile, holder)
-	case f.Once:
-		return f.Endpoint.Dial()
+	if err == nil && holder.Kind != mtls.SIEM {
+		return fmt.Errorf("%s is the certificate of %s; forwarding needs the configuration that `pgpillar key issue siem/NAME` writes", f.Endpoint.TLS.CertFile, holder)
 	}
-	return f.Endpoint.KeepDialing(f.Log, func() {})
+	return err
+}
+
+func (f Forwarder) dialTrail(consumer string) (*wire.Conn, error) {
+	if f.Once {
+		return f.Endpoint.ForConsumer(consumer).Dial()
+	}
+	return f.Endpoint.ForConsumer(consumer).KeepDialing(f.Log, func() {})
 }
 
 // batches gives records their format, and groups them by size.
@@ -109,6 +123,8 @@ func (f Forwarder) deliver(ctx context.Context, from source, batch []record) err
 	if err := f.Sink.deliver(graceful, batch); err != nil {
 		return err
 	}
+	f.Metrics.delivered.Add(float64(len(batch)))
+	f.Metrics.lastDelivery.SetToCurrentTime()
 	f.Log.Debug("delivered", "events", len(batch), "position", batch[len(batch)-1].position)
 	if err := from.ack(graceful, batch); err != nil {
 		f.Log.Warn("delivered events may come again, as the master did not confirm their acknowledgement", "error", err)
@@ -125,6 +141,7 @@ func (f Forwarder) retry(ctx context.Context, doing string, attempt func() error
 		err := attempt()
 		switch {
 		case err == nil:
+			f.Metrics.succeeded()
 			if failures > 0 {
 				f.Log.Info("recovered", "doing", doing, "failures", failures)
 			}
@@ -132,6 +149,7 @@ func (f Forwarder) retry(ctx context.Context, doing string, attempt func() error
 		case f.Once || errors.Is(err, nats.ErrConnectionClosed): // The client does not dial a closed one again.
 			return fmt.Errorf("%s: %w", doing, err)
 		case ctx.Err() == nil:
+			f.Metrics.failed(fmt.Errorf("%s: %w", doing, err))
 			f.Log.Warn("failed, and will try again", "doing", doing, "error", err)
 			pause(ctx, waits.NextBackOff())
 		}

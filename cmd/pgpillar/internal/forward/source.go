@@ -18,9 +18,8 @@ import (
 )
 
 const (
-	apiPrefix    = "pgpillar.siem"
-	streamName   = "AUDIT"
-	consumerName = "siem"
+	apiPrefix  = "pgpillar.siem"
+	streamName = "AUDIT"
 
 	maxFetch = 256
 	// maxRecall bounds one round of recalls. What lies further back returns after the consumer's AckWait.
@@ -48,7 +47,9 @@ func newRecord(stored []byte) record {
 
 // source reads the durable consumer.
 type source struct {
-	nc *nats.Conn
+	nc      *nats.Conn
+	name    string
+	metrics *Metrics
 	// wait makes next wait for an event, where it would return none.
 	wait bool
 }
@@ -65,6 +66,7 @@ func (s source) next(ctx context.Context) ([]record, error) {
 			return nil, err
 		}
 		info := consumer.CachedInfo()
+		s.metrics.looked(info.NumPending + uint64(info.NumAckPending))
 		count := int(min(info.NumPending, maxFetch))
 		if missing := info.NumAckPending - len(held); missing > 0 {
 			count, err = missing, s.recall(info, held)
@@ -86,7 +88,7 @@ func (s source) consumer(ctx context.Context) (jetstream.Consumer, error) {
 	if err != nil {
 		return nil, err
 	}
-	return js.Consumer(ctx, streamName, consumerName)
+	return js.Consumer(ctx, streamName, s.name)
 }
 
 // recall has the events that are out, and not held, sent again now. It declines
@@ -97,7 +99,7 @@ func (s source) recall(info *jetstream.ConsumerInfo, held map[uint64]record) err
 		if _, have := held[position]; have {
 			continue
 		}
-		subject := fmt.Sprintf("$JS.ACK.%s.%s.1.%d.%d.0.0", streamName, consumerName, position, info.Delivered.Consumer)
+		subject := fmt.Sprintf("$JS.ACK.%s.%s.1.%d.%d.0.0", streamName, s.name, position, info.Delivered.Consumer)
 		if err := s.nc.Publish(subject, []byte("-NAK")); err != nil {
 			return err
 		}
