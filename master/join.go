@@ -172,7 +172,7 @@ func (m *term) forgetExpired(ctx context.Context) (err error) {
 		}
 	}
 	for _, request := range m.requests.All() {
-		if time.Now().After(request.Expires) {
+		if !request.Restored && time.Now().After(request.Expires) {
 			err = errors.Join(err, m.requests.Delete(ctx, request.Name()))
 		}
 	}

@@ -43,7 +43,7 @@ func (m *term) enrol(ctx context.Context, actor string, enrolment store.Enrolmen
 
 func (m *term) issueKey(ctx context.Context, operator mtls.Identity, request wire.KeyRequest) (issued wire.IssuedKey, err error) {
 	// A replaced key must not come with more than the old one had, just because a flag was left out.
-	before, _ := m.store.Enrolments.Get(request.Identity.String())
+	before, _ := m.keyOf(request.Identity)
 	if request.Replace && !before.Until.IsZero() && request.ValidFor == 0 {
 		return issued, fmt.Errorf("%s has a fixed life; give --valid-for again or, for one that renews, delete the key first", request.Identity)
 	}
@@ -59,7 +59,7 @@ func (m *term) issueKey(ctx context.Context, operator mtls.Identity, request wir
 
 	m.issuing.Lock()
 	defer m.issuing.Unlock()
-	_, known := m.store.Enrolments.Get(request.Identity.String())
+	before, known := m.keyOf(request.Identity)
 	if known && !request.Replace {
 		return issued, m.refusals.record(ctx, operator, fmt.Errorf("%s has a key already; --replace withdraws it", request.Identity))
 	}
@@ -76,11 +76,29 @@ func (m *term) issueKey(ctx context.Context, operator mtls.Identity, request wir
 	if err := m.enrol(ctx, operator.String(), m.withCertificate(enrolment, chain, cert)); err != nil {
 		return issued, err
 	}
+	if restored, waits := m.requests.Get(store.Request{Enrolment: before}.Name()); waits {
+		if err := m.requests.Delete(ctx, restored.Name()); err != nil {
+			return issued, err
+		}
+	}
 	// Operators who replace their own key need their connection for the answer.
 	if known && request.Identity != operator {
 		err = m.broker.Kick(ctx, request.Identity)
 	}
 	return wire.IssuedKey{Master: m.URL, Certificate: chain, Trust: m.keys.Trust(), Consumer: consumer}, err
+}
+
+// keyOf gives the key that is enrolled for an identity, or that was until a restore.
+func (m *term) keyOf(id mtls.Identity) (store.Enrolment, bool) {
+	if enrolment, enrolled := m.store.Enrolments.Get(id.String()); enrolled {
+		return enrolment, true
+	}
+	for _, request := range m.requests.All() {
+		if request.Restored && request.Enrolment.Identity == id {
+			return request.Enrolment, true
+		}
+	}
+	return store.Enrolment{}, false
 }
 
 func (m *term) enrolmentFor(request wire.KeyRequest) (store.Enrolment, error) {

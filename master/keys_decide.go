@@ -28,8 +28,11 @@ func (m *term) listKeys(context.Context, mtls.Identity, struct{}) (keys []wire.K
 		keys = append(keys, key)
 	}
 	for _, r := range m.requests.All() {
-		key := wire.Key{Identity: r.Enrolment.Identity, State: r.State, Fingerprint: r.Enrolment.Fingerprint, Expires: r.Expires}
-		if r.State == wire.KeyDenied {
+		key := wire.Key{Identity: r.Enrolment.Identity, State: r.State, Fingerprint: r.Enrolment.Fingerprint, Expires: r.Expires, Role: r.Enrolment.Role}
+		switch {
+		case r.Restored:
+			key.Expires, key.Note = r.Enrolment.Held.Expires, "restored from a backup"
+		case r.State == wire.KeyDenied:
 			key.Note = "a second key for this name"
 		}
 		keys = append(keys, key)
@@ -59,6 +62,9 @@ func (m *term) decideKey(ctx context.Context, operator mtls.Identity, decision w
 	case asked && decision.To == wire.KeyAccepted && enrolled:
 		return done, fmt.Errorf("%s has a key already; if the node was rebuilt, delete that one first with --fingerprint %.16s", id, enrolment.Fingerprint)
 	case asked && decision.To == wire.KeyAccepted:
+		if id.Kind == mtls.Operator {
+			defer m.control.CatchUp() // The operator's approvals count again.
+		}
 		return done, m.accept(ctx, actor, request)
 	case asked && decision.To == wire.KeyRejected:
 		if err = m.recordKey(ctx, audit.KeyRejected, actor, id, key); err == nil {

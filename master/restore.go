@@ -24,6 +24,7 @@ import (
 // Restore makes dir a master's folder again, and fills its store, which must be empty. A
 // master.yaml that is in dir already is kept, so a restore can move to other hosts or to a
 // NATS cluster. With an external cluster that is not up yet, it can be run a second time.
+// Every operator but the admin in dir, and every SIEM, is then pending.
 func Restore(ctx context.Context, backup BackupFile, dir, actor string) (summary BackupSummary, err error) {
 	// A first reading makes sure that it is whole before anything is written.
 	head, err := backup.read(func(item backupItem) error {
@@ -55,7 +56,7 @@ func Restore(ctx context.Context, backup BackupFile, dir, actor string) (summary
 	if err := b.Disks.DropReserves(store.Stream, store.CopyStream, trail.Stream); err != nil {
 		return summary, err
 	}
-	r := &restoration{config: config, broker: b, streams: map[string]*journal.Journal{}}
+	r := &restoration{config: config, broker: b, filter: store.NewRestoreFilter(admin()), streams: map[string]*journal.Journal{}}
 	if err = r.fill(ctx, backup, actor); err != nil {
 		for name := range r.streams {
 			_ = b.Store.DeleteStream(context.WithoutCancel(ctx), name) // Otherwise the next attempt says that it is there.
@@ -99,6 +100,7 @@ func writeNew(path string, content []byte) error {
 type restoration struct {
 	config  Config
 	broker  *broker.Broker
+	filter  *store.RestoreFilter
 	streams map[string]*journal.Journal
 	waits   []func() error
 	// position is that of the last event.
@@ -130,29 +132,45 @@ func (r *restoration) fill(ctx context.Context, backup BackupFile, actor string)
 	})
 }
 
-func (r *restoration) add(ctx context.Context, item backupItem) (err error) {
-	entry, config := item.Store, store.StreamConfig(r.broker.Replicas())
-	if item.Trail != nil {
-		// Events keep their positions, which their seals cover.
-		entry, config = item.Trail, r.config.Audit.StreamConfig(r.broker.Replicas())
-		config.FirstSeq = entry.Position
+func (r *restoration) add(ctx context.Context, item backupItem) error {
+	records := store.StreamConfig(r.broker.Replicas())
+	switch {
+	case item.Store != nil:
+		if keep, err := r.filter.Keeps(*item.Store); !keep {
+			return err
+		}
+		return r.write(ctx, records, *item.Store)
+	case item.Trail != nil:
+		return r.addEvent(ctx, *item.Trail)
+	case item.End != nil:
+		added, err := r.filter.Added()
+		if err != nil {
+			return err
+		}
+		return r.write(ctx, records, added...)
 	}
-	if entry == nil {
-		return nil
+	return nil
+}
+
+// addEvent keeps the event's position, which its seal covers.
+func (r *restoration) addEvent(ctx context.Context, event journal.Entry) error {
+	config := r.config.Audit.StreamConfig(r.broker.Replicas())
+	config.FirstSeq = event.Position
+	var gaps []journal.Entry
+	if r.position > 0 && event.Position > r.position {
+		gaps = slices.Repeat([]journal.Entry{{Subject: trail.GapSubject}}, int(event.Position-r.position-1))
 	}
+	r.position = event.Position
+	return r.write(ctx, config, append(gaps, event)...)
+}
+
+func (r *restoration) write(ctx context.Context, config jetstream.StreamConfig, entries ...journal.Entry) (err error) {
 	if r.streams[config.Name] == nil {
 		if r.streams[config.Name], err = journal.Open(ctx, r.broker.Store, journal.NoDisk{}, config); err != nil {
 			return err
 		}
 	}
-	var entries []journal.Entry
-	if item.Trail != nil {
-		if r.position > 0 && entry.Position > r.position {
-			entries = slices.Repeat([]journal.Entry{{Subject: trail.GapSubject}}, int(entry.Position-r.position-1))
-		}
-		r.position = entry.Position
-	}
-	if r.waits = append(r.waits, r.streams[config.Name].Append(append(entries, *entry), nil)); len(r.waits) < 10_000 {
+	if r.waits = append(r.waits, r.streams[config.Name].Append(entries, nil)); len(r.waits) < 10_000 {
 		return nil
 	}
 	return r.flush()

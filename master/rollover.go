@@ -21,10 +21,10 @@ const nudgeTimeout, nudgesAtOnce = 30 * time.Second, 32
 
 // openKeys takes up the stage that the store says. The keys themselves are only ever in the folder.
 func (m *term) openKeys(ctx context.Context) (err error) {
-	if m.tokens, err = store.Load[store.Token](m.store, "token"); err != nil {
+	if m.tokens, err = store.Load[store.Token](m.store, store.TokenTable); err != nil {
 		return err
 	}
-	if m.requests, err = store.Load[store.Request](m.store, "request"); err != nil {
+	if m.requests, err = store.Load[store.Request](m.store, store.RequestTable); err != nil {
 		return err
 	}
 	if m.rollover, err = store.Load[pki.State](m.store, "rollover"); err != nil {

@@ -1,8 +1,10 @@
 package test
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"github.com/pgpillar/pgpillar/pkg/audit"
@@ -28,6 +30,12 @@ func (f *fleet) restore(backup string, flags ...string) {
 	f.dir = f.t.TempDir()
 	cli.Want(f.t, 0, append([]string{"master", "restore", backup, f.dir}, flags...)...)
 	f.start()
+}
+
+// acceptRestored lets in all operators and SIEMs.
+func (f *fleet) acceptRestored() {
+	f.t.Helper()
+	f.want(0, "key", "accept", "*", "--yes")
 }
 
 func TestAgentsCarryOnAfterARestore(t *testing.T) {
@@ -80,7 +88,16 @@ func TestApprovalsSurviveABackupOfAStoppedMaster(t *testing.T) {
 	backup := c.backUp()
 
 	c.restore(backup)
-	wantIn(t, toJSON(c.await("prod", wire.StateWaiting).Approval), `"filled_by":["sam"]`, `"filled_by":["sol"]`)
+	if approval := toJSON(c.await("prod", wire.StateWaiting).Approval); strings.Contains(approval, `"filled_by":["s`) {
+		t.Errorf("the approval of a pending key counts: %s", approval)
+	}
+	c.acceptRestored()
+	testbed.Eventually(t, func() error {
+		if approval := toJSON(c.status("prod").Approval); !strings.Contains(approval, `"filled_by":["sam"]`) || !strings.Contains(approval, `"filled_by":["sol"]`) {
+			return fmt.Errorf("the approvals are %s", approval)
+		}
+		return nil
+	})
 	c.approve("lee")
 	prod.wantLogins("billing_app")
 	c.want(0, "audit", "verify")
@@ -91,6 +108,7 @@ func TestApprovalsSurviveABackupOfAStoppedMaster(t *testing.T) {
 	c.waits()
 	c.approve("sam", "sol", "lee")
 	c.restore(backup)
+	c.acceptRestored()
 	awaitLog(t, c.master, "only a reviewed head may replace that")
 	c.waits()
 	prod.wantLogins("billing_next")

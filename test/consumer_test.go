@@ -144,6 +144,7 @@ func TestForwardSinceReplaysAndNeverSkips(t *testing.T) {
 	s.feed(2, "only one has read this")
 	otherEnd := other.wantFrom(end)
 	f.restore(f.backUp())
+	f.acceptRestored()
 	s.wantFrom(end)
 	other.wantFrom(otherEnd)
 	s.wantFrom(firstNew, "--since", since)

@@ -79,6 +79,7 @@ func TestADeletedKeyStaysDeletedWhenItsRecordIsDamaged(t *testing.T) {
 			f.start()
 			wantKeys("after a second repair")
 			f.restore(backup)
+			f.acceptRestored()
 			wantKeys("from a backup of the damaged store")
 		})
 	}

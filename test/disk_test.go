@@ -121,6 +121,7 @@ func TestAccessIsTakenAwayOnAFullDisk(t *testing.T) {
 	t.Log("A backup of the full disk has what was only in the reserve.")
 	a.agent.Stop()
 	f.restore(backup)
+	f.acceptRestored()
 	f.wantLocks("kim lee")
 	if f.admits(leaver) || !f.admits(onCall) {
 		t.Error("the backup has the wrong keys")

@@ -80,6 +80,7 @@ func TestCertificatesRenewThemselves(t *testing.T) {
 
 	t.Log("A master from before the renewals takes the new certificates.")
 	f.restore(backup)
+	f.acceptRestored()
 	cli.Want(t, 0, "audit", "list", "--config", filepath.Join(kim, "operator.yaml"))
 	f.grow("restored")
 }

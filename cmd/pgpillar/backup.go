@@ -103,7 +103,10 @@ func restoreCommand() *cobra.Command {
 		Long: `Make a master's folder and store from a backup.
 
 It replaces no key and no store. A master.yaml that is in DIR already is used in
-place of the backup's.`,
+place of the backup's.
+
+A key may have been deleted since the backup. So every SIEM, and every operator
+but the admin in DIR, is pending until ` + "`pgpillar key accept`" + `. Join tokens are dropped.`,
 		Example: "  pgpillar master restore /mnt/safe/pgpillar.backup /var/lib/pgpillar --gpg-key backup-private.asc",
 		Args:    arguments(2, 2),
 	}
@@ -123,11 +126,15 @@ place of the backup's.`,
 			return err
 		}
 		config := filepath.Join(args[1], master.ConfigFile)
-		return format.print(result{"config": config, "records": summary.Records, "events": summary.Events, "time": summary.Time}, `Restored the keys, %d records and %d events as of %s. Certificates that were issued
-or deleted since then must be issued or deleted again. Next:
+		return format.print(result{"config": config, "records": summary.Records, "events": summary.Events, "time": summary.Time}, `Restored the keys, %d records and %d events as of %s.
+Operators and SIEMs are pending: accept those that were not deleted since then.
+Keys that were issued since then must be issued again. Next:
 
   pgpillar master run --config %s
-`, summary.Records, summary.Events, summary.Time.Format(time.RFC3339), shellQuote(config))
+  export `+configVariable+`=%s
+  pgpillar key list
+  pgpillar key accept NAME
+`, summary.Records, summary.Events, summary.Time.Format(time.RFC3339), shellQuote(config), shellQuote(filepath.Join(args[1], master.OperatorFile)))
 	}
 	return cmd
 }

@@ -20,7 +20,7 @@ func keyCommand() *cobra.Command {
 	reject := keyDecider{to: wire.KeyRejected, from: []wire.KeyState{wire.KeyPending, wire.KeyDenied}}
 	remove := keyDecider{to: wire.KeyDeleted}
 	return parent("key", "Enrol agents, operators and SIEMs", tokenCommand(), keyListCommand(),
-		accept.command("accept", "Let pending nodes in",
+		accept.command("accept", "Let pending keys in: of nodes that join, or after a restore",
 			"  pgpillar key accept 'agent/billing-prod/*'\n  pgpillar key accept agent/billing-prod/pg1 --fingerprint 4f0c9a7e51d2b386"),
 		reject.command("reject", "Turn down keys that are pending, or flagged as a second one", "  pgpillar key reject agent/billing-prod/unknown"),
 		remove.command("delete", "Withdraw keys or join tokens, and disconnect their holders",

@@ -9,6 +9,8 @@ import (
 	"github.com/pgpillar/pgpillar/pkg/wire"
 )
 
+const enrolmentTable = "enrolment"
+
 // Enrolment is the one key that may connect as an identity.
 type Enrolment struct {
 	Identity mtls.Identity `json:"identity"`

@@ -7,6 +7,12 @@ import (
 	"github.com/pgpillar/pgpillar/pkg/wire"
 )
 
+// The tables of tokens, by identity, and of requests, by their Name.
+const (
+	TokenTable   = "token"
+	RequestTable = "request"
+)
+
 // Token is a join token. Its key is not kept.
 type Token struct {
 	Identity mtls.Identity `json:"identity"`
@@ -19,11 +25,13 @@ type Token struct {
 	Accept bool `json:"accept,omitempty"`
 }
 
-// Request is a node's key that is pending, rejected or denied.
+// Request is a key that is pending, rejected or denied.
 type Request struct {
 	Enrolment Enrolment     `json:"enrolment"`
 	State     wire.KeyState `json:"state"`
-	Expires   time.Time     `json:"expires"`
+	Expires   time.Time     `json:"expires,omitzero"`
+	// Restored is an operator's or a SIEM's key that was enrolled in a backup. It waits with no end.
+	Restored bool `json:"restored,omitempty"`
 }
 
 // Name is what it is kept by.

@@ -78,7 +78,7 @@ func Open(ctx context.Context, js jetstream.JetStream, disk journal.Disk, replic
 	if master.Format > format {
 		return nil, fmt.Errorf("the master's store has format %d, and this version reads up to %d; upgrade pgpillar", master.Format, format)
 	}
-	if err := errors.Join(load(s, "enrolment", &s.Enrolments), load(s, "release", &s.Releases), load(s, "consent", &s.Consents), load(s, "vouch", &s.Vouches)); err != nil {
+	if err := errors.Join(load(s, enrolmentTable, &s.Enrolments), load(s, "release", &s.Releases), load(s, "consent", &s.Consents), load(s, "vouch", &s.Vouches)); err != nil {
 		return nil, err
 	}
 	master.Format, master.Epoch = format, max(master.Epoch+1, time.Now().UnixMilli())

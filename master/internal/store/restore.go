@@ -1,0 +1,60 @@
+package store
+
+import (
+	"encoding/json"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/pgpillar/pgpillar/master/internal/journal"
+	"github.com/pgpillar/pgpillar/pkg/mtls"
+	"github.com/pgpillar/pgpillar/pkg/wire"
+)
+
+// RestoreFilter keeps a backup from bringing back keys that were deleted after it was made. It drops
+// the join tokens, and makes the keys of operators and SIEMs pending. Agents are checked against their ledgers later.
+type RestoreFilter struct {
+	admin mtls.Identity
+	// held has the enrolments that were held back, by subject.
+	held map[string]Enrolment
+}
+
+// NewRestoreFilter takes the one operator who stays enrolled, to accept the others.
+func NewRestoreFilter(admin mtls.Identity) *RestoreFilter {
+	return &RestoreFilter{admin: admin, held: map[string]Enrolment{}}
+}
+
+// Keeps takes each of a backup's records in turn, and tells whether to write it as it is.
+func (f *RestoreFilter) Keeps(entry journal.Entry) (bool, error) {
+	table, _, _ := strings.Cut(strings.TrimPrefix(entry.Subject, subjects), ".")
+	if table != enrolmentTable {
+		return table != TokenTable, nil
+	}
+	if entry.Header.Get(operationHeader) != "" {
+		delete(f.held, entry.Subject)
+		return true, nil
+	}
+	var enrolment Enrolment
+	if err := json.Unmarshal(entry.Data, &enrolment); err != nil {
+		return false, fmt.Errorf("reading %s from the backup: %w", entry.Subject, err)
+	}
+	if enrolment.Identity.Kind == mtls.Agent || enrolment.Identity == f.admin {
+		return true, nil
+	}
+	f.held[entry.Subject] = enrolment
+	return false, nil
+}
+
+// Added gives the records to write after the backup's.
+func (f *RestoreFilter) Added() (entries []journal.Entry, _ error) {
+	for _, subject := range slices.Sorted(maps.Keys(f.held)) {
+		request := Request{Enrolment: f.held[subject], State: wire.KeyPending, Restored: true}
+		value, err := json.Marshal(request)
+		if err != nil {
+			return nil, err
+		}
+		entries = append(entries, journal.Entry{Subject: subjects + RequestTable + "." + wire.Token(request.Name()), Data: value})
+	}
+	return entries, nil
+}
