@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/pgpillar/pgpillar/agent/internal/apply"
 	"github.com/pgpillar/pgpillar/pkg/audit"
 	"github.com/pgpillar/pgpillar/pkg/checkup"
 	"github.com/pgpillar/pgpillar/pkg/daemon"
@@ -24,6 +25,7 @@ func (a *Agent) handle() {
 	wire.PlanBundle.Handle(a.conn, a.planBundle)
 	wire.ApplyBundle.Handle(a.conn, a.applyBundle)
 	wire.Obey.Handle(a.conn, a.obey)
+	wire.RecordDeletedKeys.Handle(a.conn, a.recordDeletedKeys)
 	wire.LookUpRole.Handle(a.conn, func(ctx context.Context, _ mtls.Identity, name string) (wire.RoleKind, error) {
 		return a.engine.LookUpRole(ctx, name)
 	})
@@ -41,6 +43,13 @@ func (a *Agent) handle() {
 	})
 }
 
+func (a *Agent) recordDeletedKeys(ctx context.Context, _ mtls.Identity, keys []wire.DeletedKey) (done struct{}, _ error) {
+	if err := a.engine.RecordDeletedKeys(ctx, keys); !errors.Is(err, apply.ErrNotPrimary) {
+		return done, err
+	}
+	return done, nil
+}
+
 func (a *Agent) report(ctx context.Context) (report wire.NodeReport) {
 	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
 	defer cancel()
@@ -50,7 +59,7 @@ func (a *Agent) report(ctx context.Context) (report wire.NodeReport) {
 	} else {
 		report = wire.NodeReport{
 			Primary: server.Primary, NotPrimary: server.NotPrimary, ServerVersion: server.Version, Timeline: server.Timeline, Position: server.Position,
-			Applied: server.Generation, Commit: server.Commit,
+			Applied: server.Generation, Commit: server.Commit, DeletedKeys: server.DeletedKeys,
 		}
 		if server.Primary {
 			report.Orders, report.Backlog, report.LastEvent = server.Orders, server.Backlog, server.LastEvent

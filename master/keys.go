@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"crypto/ecdh"
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"slices"
@@ -37,6 +38,9 @@ func (m *term) enrol(ctx context.Context, actor string, enrolment store.Enrolmen
 	}
 	if err := m.recordKey(ctx, audit.KeyIssued, actor, enrolment.Identity, message); err != nil {
 		return err
+	}
+	if enrolment.Identity.Kind == mtls.Agent {
+		enrolment.Serial = rand.Text()
 	}
 	return m.store.Enrolments.Put(ctx, enrolment.Identity.String(), enrolment)
 }
@@ -83,7 +87,7 @@ func (m *term) issueKey(ctx context.Context, operator mtls.Identity, request wir
 	}
 	// Operators who replace their own key need their connection for the answer.
 	if known && request.Identity != operator {
-		err = m.broker.Kick(ctx, request.Identity)
+		err = m.disconnect(ctx, before)
 	}
 	return wire.IssuedKey{Master: m.URL, Certificate: chain, Trust: m.keys.Trust(), Consumer: consumer}, err
 }

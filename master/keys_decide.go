@@ -3,7 +3,6 @@ package master
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -77,14 +76,9 @@ func (m *term) decideKey(ctx context.Context, operator mtls.Identity, decision w
 	case deleting && (id == admin() || id == operator):
 		return done, fmt.Errorf("%s is your own or the master's identity, which cannot be deleted", id)
 	case deleting && enrolled && enrolment.Fingerprint == decision.Fingerprint:
-		remove = func() error {
-			// Or the holder could let itself in again: an operator by its own tokens, a node by one that accepts unasked.
-			return errors.Join(m.kickAfter(ctx, id, m.store.Enrolments.Delete), m.withdrawTokens(ctx, actor, func(t store.Token) bool {
-				return t.By == id.String() || t.Accept && t.Identity.Cluster == id.Cluster
-			}))
-		}
+		remove = func() error { return m.unenrol(ctx, actor, enrolment) }
 	case deleting && isToken && token.Fingerprint == decision.Fingerprint:
-		remove = func() error { return m.kickAfter(ctx, id, m.tokens.Delete) }
+		remove = func() error { return m.deleteToken(ctx, id) }
 	default:
 		return done, fmt.Errorf("%s no longer has the key %.16s that could be %s; see `pgpillar key list`", id, decision.Fingerprint, decision.To)
 	}
@@ -92,27 +86,4 @@ func (m *term) decideKey(ctx context.Context, operator mtls.Identity, decision w
 		return done, err
 	}
 	return done, remove()
-}
-
-// withdrawTokens needs m.issuing.
-func (m *term) withdrawTokens(ctx context.Context, actor string, which func(store.Token) bool) error {
-	for _, token := range m.tokens.All() {
-		if !which(token) {
-			continue
-		}
-		if err := m.recordKey(ctx, audit.KeyDeleted, actor, token.Identity, "key "+token.Fingerprint); err != nil {
-			return err
-		}
-		if err := m.kickAfter(ctx, token.Identity, m.tokens.Delete); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func (m *term) kickAfter(ctx context.Context, id mtls.Identity, forget func(context.Context, string) error) error {
-	if err := forget(ctx, id.String()); err != nil {
-		return err
-	}
-	return m.broker.Kick(ctx, id)
 }

@@ -61,7 +61,7 @@ func (m *term) noteRenewal(ctx context.Context, before, after store.Enrolment) e
 	m.issuing.Lock()
 	defer m.issuing.Unlock()
 	id := after.Identity
-	if now, _ := m.store.Enrolments.Get(id.String()); now.Fingerprint != before.Fingerprint || now.Role != before.Role {
+	if now, _ := m.store.Enrolments.Get(id.String()); now.Fingerprint != before.Fingerprint || now.Role != before.Role || now.Serial != before.Serial {
 		return fmt.Errorf("the key of %s has been withdrawn", id)
 	}
 	if cert := leaf(after.Certificate); !bytes.Equal(before.Certificate, after.Certificate) {

@@ -123,7 +123,7 @@ func (m *term) startControl(ctx context.Context) error {
 	m.control, err = control.New(ctx, control.Config{
 		Repository: m.repository, Forge: m.forge,
 		Releaser: &release.Releaser{Secrets: m.secrets, SaltKey: saltKey, Brake: m.config.Brake},
-		Store:    m.store, Trail: m.trail, Conn: m.conn,
+		Store:    m.store, Trail: m.trail, Conn: m.conn, DeleteKey: m.deleteAgain,
 		SigningKey: m.keys.SigningKey, DigestKey: digestKey,
 		Poll: m.config.PollInterval, SecretInterval: m.config.SecretInterval,
 		Logger: m.log, Registry: m.registry,

@@ -79,6 +79,8 @@ type NodeReport struct {
 	// Obeyed is when the last order that the node holds was given, and Orders are those in the ledger.
 	Obeyed time.Time     `json:"obeyed,omitzero"`
 	Orders states.Orders `json:"orders,omitzero"`
+	// DeletedKeys are those in the ledger.
+	DeletedKeys []DeletedKey `json:"deleted_keys,omitempty"`
 	// Overdue are the roles whose lock or expiry has not taken effect on the node.
 	Overdue []string `json:"overdue,omitempty"`
 	// Refused says why the node turned down the last bundle that it was sent.

@@ -32,21 +32,25 @@ type Server struct {
 	Position uint64
 
 	// The rest is the ledger's, unless that is another cluster's.
-	Generation wire.Generation
-	Commit     string
-	Orders     states.Orders
-	Backlog    int
-	LastEvent  audit.Link
+	Generation  wire.Generation
+	Commit      string
+	Orders      states.Orders
+	Backlog     int
+	LastEvent   audit.Link
+	DeletedKeys []wire.DeletedKey
 }
 
 // Probe is cheap, and writes nothing.
 func (e *Engine) Probe(ctx context.Context) (server Server, err error) {
-	err = e.briefly(ctx, func(_ context.Context, c *cluster, _ *pgx.Conn) error {
+	err = e.briefly(ctx, func(ctx context.Context, c *cluster, conn *pgx.Conn) (err error) {
 		server = Server{Primary: !c.standby, Version: c.version, System: c.system, Timeline: c.timeline, Position: c.position}
 		if head := c.head; c.cloneOf() == "" {
 			server.Generation, server.Commit, server.Orders, server.Backlog, server.LastEvent = head.Generation, head.Commit, head.Orders, head.Backlog, head.LastEvent
+			if head.Current() {
+				server.DeletedKeys, err = ledger.ReadDeletedKeys(ctx, conn)
+			}
 		}
-		return nil
+		return err
 	})
 	if server.Primary {
 		if err := e.config.Leads(ctx); err != nil {

@@ -85,6 +85,7 @@ func Adopt(ctx context.Context, conn *pgx.Conn, cluster string, memory states.Me
 	batch.Queue("UPDATE pgpillar.state SET cluster = $1, epoch = 0, counter = 0, commit = ''", cluster)
 	batch.Queue("UPDATE pgpillar.chain SET name = '', number = 0, hash = ''")
 	batch.Queue("UPDATE pgpillar.orders SET orders = $1::text::json", encode(orders))
+	batch.Queue("DELETE FROM pgpillar.deleted_key")
 	queueMemory(batch, memory)
 	return conn.SendBatch(ctx, batch).Close()
 }

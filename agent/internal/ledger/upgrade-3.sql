@@ -10,9 +10,15 @@ CREATE TABLE pgpillar.source_event (
   event   json NOT NULL
 );
 
+CREATE TABLE pgpillar.deleted_key (
+  node  text NOT NULL,
+  proof text PRIMARY KEY
+);
+
 INSERT INTO pgpillar.memory DEFAULT VALUES;
 
 ALTER TABLE pgpillar.memory       ENABLE ROW LEVEL SECURITY;
 ALTER TABLE pgpillar.source_event ENABLE ROW LEVEL SECURITY;
+ALTER TABLE pgpillar.deleted_key  ENABLE ROW LEVEL SECURITY;
 
 UPDATE pgpillar.state SET format = 3;

@@ -43,6 +43,9 @@ type Config struct {
 	Trail    *trail.Trail
 	Conn     *wire.Conn
 
+	// DeleteKey ends an enrolment that a ledger knows as deleted.
+	DeleteKey func(context.Context, store.Enrolment) error
+
 	// SigningKey changes with a rollover.
 	SigningKey func() ed25519.PrivateKey
 	// DigestKey keeps the digests that are stored and shown from being a test for guessed passwords.
@@ -72,6 +75,8 @@ type Controller struct {
 	pinner     *pinner
 	// fetching keeps heads, rules and vouches from being accepted out of order.
 	fetching sync.Mutex
+
+	restoreWait restoreWait
 
 	// spawn starts a worker that lives as long as the controller.
 	spawn   func(work func(context.Context))
@@ -104,7 +109,7 @@ func New(ctx context.Context, config Config) (*Controller, error) {
 	c.orders, err = store.Load[ordersRecord](c.Store, "orders")
 	var pinErr error
 	c.pinner, pinErr = newPinner(config)
-	return c, errors.Join(err, pinErr, c.loadOrigins(), c.loadSecretUses())
+	return c, errors.Join(err, pinErr, c.loadOrigins(), c.loadSecretUses(), c.restoreWait.load(c.Store))
 }
 
 // Start begins to follow the branch. Conn must be listening.
@@ -112,6 +117,7 @@ func (c *Controller) Start() {
 	c.spawn(c.rollout.run)
 	c.spawn(c.pinner.run)
 	c.spawn(c.follow)
+	c.spawn(func(ctx context.Context) { c.restoreWait.run(ctx, c.CatchUp) })
 }
 
 // Close stops the workers and waits for them.
@@ -146,6 +152,7 @@ func (c *Controller) Ready() error {
 func (c *Controller) Pulled(node mtls.Identity, report wire.NodeReport) {
 	cluster := c.cluster(node.Cluster)
 	cluster.pulled.Store(true)
+	c.syncDeletions(node, report)
 	cluster.remind(node, report)
 	cluster.hear(report)
 	inForce, _ := c.Store.Releases.Get(node.Cluster)

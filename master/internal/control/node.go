@@ -61,6 +61,8 @@ func (c *Controller) probe(ctx context.Context, cluster string) []node {
 		})
 	}
 	probes.Wait()
+	nodes = c.withoutDeleted(ctx, cluster, nodes)
+	c.restoreWait.hold(nodes)
 	return nodes
 }
 

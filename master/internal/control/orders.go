@@ -22,7 +22,8 @@ const obeyTimeout = 30 * time.Second
 // ordersRecord is what the store keeps for a cluster.
 type ordersRecord struct {
 	states.Orders
-	Requests []wire.LeaseRequest `json:"requests,omitempty"`
+	Requests    []wire.LeaseRequest `json:"requests,omitempty"`
+	DeletedKeys []wire.DeletedKey   `json:"deleted_keys,omitempty"`
 }
 
 func (c *Controller) ordersOf(cluster string) ordersRecord {

@@ -60,6 +60,7 @@ func (c *Controller) clusterStatus(ctx context.Context, cluster fleet.Cluster, b
 	nodes := c.probe(ctx, cluster.Name)
 	for _, n := range nodes {
 		n.status.Orders = states.Orders{} // The cluster's are shown once.
+		n.status.DeletedKeys = nil
 		status.Nodes = append(status.Nodes, n.status)
 		if n.status.Refused != "" && n.status.Held != inForce.Generation {
 			status.Problems = append(status.Problems, n.id.Name+" refused its release: "+n.status.Refused)

@@ -12,6 +12,12 @@ import (
 	"github.com/pgpillar/pgpillar/pkg/wire"
 )
 
+// RestoreTable has one RestoreMark, with the name "", from a restore until the master has heard the agents.
+const RestoreTable = "restore"
+
+// RestoreMark says that agents may be enrolled whose keys were deleted after the backup.
+type RestoreMark struct{}
+
 // RestoreFilter keeps a backup from bringing back keys that were deleted after it was made. It drops
 // the join tokens, and makes the keys of operators and SIEMs pending. Agents are checked against their ledgers later.
 type RestoreFilter struct {
@@ -56,5 +62,5 @@ func (f *RestoreFilter) Added() (entries []journal.Entry, _ error) {
 		}
 		entries = append(entries, journal.Entry{Subject: subjects + RequestTable + "." + wire.Token(request.Name()), Data: value})
 	}
-	return entries, nil
+	return append(entries, journal.Entry{Subject: subjects + RestoreTable + "." + wire.Token(""), Data: []byte("{}")}), nil
 }
