@@ -64,10 +64,11 @@ func TestEachSIEMGetsEveryEvent(t *testing.T) {
 
 func TestASIEMCannotUseAnothersConsumer(t *testing.T) {
 	t.Parallel()
-	f := startFleet(t, twoClusters())
-	homes := map[string]*siem{"siem": f.siem(), "siem-trial": f.namedSIEM("trial")}
-	store := must(jetstream.New(f.dialAsMaster("STORE").Conn))
 	for own, other := range map[string]string{"siem": "siem-trial", "siem-trial": "siem"} {
+		// Each direction has a fleet of its own, so that the other consumer has never been read.
+		f := startFleet(t, twoClusters())
+		homes := map[string]*siem{"siem": f.siem(), "siem-trial": f.namedSIEM("trial")}
+		store := must(jetstream.New(f.dialAsMaster("STORE").Conn))
 		c := must(f.dialAs(homes[own].home, nats.CustomInboxPrefix("_INBOX_"+own)))
 		next := "pgpillar.siem.CONSUMER.MSG.NEXT.AUDIT."
 		for _, subject := range []string{next + other, "pgpillar.siem.CONSUMER.INFO.AUDIT." + other, "$JS.ACK.AUDIT." + other + ".1.1.1.0.0"} {
@@ -91,7 +92,6 @@ func TestASIEMCannotUseAnothersConsumer(t *testing.T) {
 		if info := must(store.Consumer(t.Context(), "AUDIT", other)).CachedInfo(); info.Delivered.Consumer > 0 || info.NumWaiting > 0 {
 			t.Errorf("%s has moved the consumer %s to %+v", own, other, info)
 		}
-		must(store.ResetConsumerToSequence(t.Context(), "AUDIT", own, 1))
 	}
 }
 
