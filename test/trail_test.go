@@ -101,7 +101,7 @@ func TestAnExportIsFilteredAndVerifiedWithNoMaster(t *testing.T) {
 		}
 	}
 	for want, filter := range map[string][]string{
-		`did you mean "statement"?`:   {"--type", "statment"},
+		`did you mean "statement"?`:   {"--type", "statemet"},
 		`"typo" matches no cluster`:   {"--cluster", "a", "--cluster", "typo"},
 		`--actor "nobody" matches no`: {"--actor", "nobody"},
 		`--role "kym" matches no`:     {"--role", "kym"},
@@ -112,7 +112,7 @@ func TestAnExportIsFilteredAndVerifiedWithNoMaster(t *testing.T) {
 			t.Errorf("%q printed events:\n%s", filter, result)
 		}
 	}
-	f.want(1, "audit", "tail", "--type", "statment").Says(t, "matches no type")
+	f.want(1, "audit", "tail", "--type", "statemet").Says(t, "matches no type")
 	f.want(0, "audit", "list", "--cluster", "b.eu").Says(t, "no such event")
 
 	export := f.want(0, "audit", "list", "--format", "json").Stdout

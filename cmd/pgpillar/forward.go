@@ -80,7 +80,7 @@ identity has a place of its own, so issue one for each destination.`,
 			fmt.Printf("Forwarded %s.\n", screen.Count(delivered, "event"))
 		case !*once && cmd.Context().Err() != nil:
 			forwarder.Log.Info("forwarder stopped", "delivered", delivered)
-			return nil //nolint:nilerr // A signal is how it ends.
+			return nil // A signal is how it ends.
 		}
 		return err
 	}

@@ -26,7 +26,7 @@ func TestAFilterNamesWhatIsKnownOrInTheTrail(t *testing.T) {
 	}{
 		{wire.AuditFilter{Types: []string{"key.*", "pgpillar.approval.v1", "later"}}, "<nil>"},
 		{wire.AuditFilter{Clusters: []string{"bill*", "gone"}, Actors: []string{"kim", "leaver"}, Roles: []string{"old"}}, "<nil>"},
-		{wire.AuditFilter{Types: []string{"statement", "statment"}}, `--type "statment" matches no type of event; did you mean "statement"?`},
+		{wire.AuditFilter{Types: []string{"statement", "statemet"}}, `--type "statemet" matches no type of event; did you mean "statement"?`},
 		{wire.AuditFilter{Types: []string{"release"}}, `--type "release"`},
 		{wire.AuditFilter{Clusters: []string{"a", "biling"}}, `did you mean "billing"?`},
 		{wire.AuditFilter{Clusters: []string{""}}, `--cluster ""`},
