@@ -60,7 +60,7 @@ func TestAnExistingPasswordBlocksOnlyIfItWouldChange(t *testing.T) {
 			r.declare("users: {app: {password: " + password + "}}")
 			r.run(3, "plan").Says(t, "user.app (")
 			r.run(3, "apply").Says(t, "user.app (")
-			r.run(0, "plan", "--rev", "HEAD").Says(t, "warning: the release may take", "user.app (perhaps")
+			r.run(0, "plan", "--rev", "main").Says(t, "warning: the release may take", "user.app (perhaps")
 		}
 		if wantUnchanged(); r.vault.Get(appSecret) != nil {
 			t.Error("a blocked release has generated a password")

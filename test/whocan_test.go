@@ -115,7 +115,7 @@ func TestTheReportCoversEveryClusterAndItsOverrides(t *testing.T) {
 	t.Parallel()
 	files := twoClusters()
 	for i := range 9 {
-		files["fleet.yaml"] += fmt.Sprintf("  c%d: {}\n", i)
+		files["fleet.yaml"] += fmt.Sprintf("  c%d: {env: dev}\n", i)
 	}
 	f := startFleet(t, files)
 	f.addNode("a")
