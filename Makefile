@@ -4,7 +4,7 @@ GO ?= go
 TEST := $(GO) test -count=1 -timeout=18m -parallel=4
 # The race detector slows these packages many times over, so they run without it. RACE=all leaves out fewer.
 # With RACE=1, the daemons run under it in test/chaos.
-SERIAL := /(jinja|test/api|test/cases|test/install$(if $(filter all,$(RACE)),,|test|spool|fleet))$$
+SERIAL := /(jinja|test/jsonkeys|test/cases|test/install$(if $(filter all,$(RACE)),,|test|spool|fleet))$$
 # The oldest and the newest supported PostgreSQL.
 VERSIONS ?= 14 18
 
@@ -38,9 +38,9 @@ lint:
 	$(GO) vet ./...
 	test/with golangci-lint -- golangci-lint run ./...
 
-# Rewrites the lists of the exported Go API and of the commands and flags.
+# Rewrites the lists of commands, flags and JSON keys.
 golden:
-	$(GO) test -count=1 -run='^TestPromised' ./test/api ./cmd/pgpillar ./cmd/pgpillar-agent -update
+	$(GO) test -count=1 -run='^TestPromised' ./test/jsonkeys ./cmd/pgpillar ./cmd/pgpillar-agent -update
 
 # ARCHS, FORMATS and VERSION are described in the script.
 package:
