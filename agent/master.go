@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/pgpillar/pgpillar/agent/internal/apply"
 	"github.com/pgpillar/pgpillar/pkg/audit"
 	"github.com/pgpillar/pgpillar/pkg/checkup"
 	"github.com/pgpillar/pgpillar/pkg/daemon"
@@ -26,6 +27,7 @@ func (a *Agent) handle() {
 	wire.LookUpRole.Handle(a.conn, ignorePeer(a.engine.LookUpRole))
 	wire.ReadCatalog.Handle(a.conn, ignorePeer(a.engine.Catalog))
 	wire.CountSessions.Handle(a.conn, ignorePeer(a.engine.CountSessions))
+	wire.RecordDeletedKeys.Handle(a.conn, a.recordDeletedKeys)
 	wire.Probe.Handle(a.conn, func(ctx context.Context, _ mtls.Identity, _ struct{}) (wire.NodeReport, error) {
 		return a.report(ctx), nil
 	})
@@ -45,6 +47,13 @@ func ignorePeer[In, Out any](handle func(context.Context, In) (Out, error)) func
 	return func(ctx context.Context, _ mtls.Identity, request In) (Out, error) { return handle(ctx, request) }
 }
 
+func (a *Agent) recordDeletedKeys(ctx context.Context, _ mtls.Identity, keys []wire.DeletedKey) (done struct{}, _ error) {
+	if err := a.engine.RecordDeletedKeys(ctx, keys); !errors.Is(err, apply.ErrNotPrimary) {
+		return done, err
+	}
+	return done, nil
+}
+
 func (a *Agent) report(ctx context.Context) (report wire.NodeReport) {
 	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
 	defer cancel()
@@ -54,7 +63,7 @@ func (a *Agent) report(ctx context.Context) (report wire.NodeReport) {
 	} else {
 		report = wire.NodeReport{
 			Primary: server.Primary, NotPrimary: server.NotPrimary, ServerVersion: server.Version, Timeline: server.Timeline, Position: server.Position,
-			Applied: server.Generation, Commit: server.Commit,
+			Applied: server.Generation, Commit: server.Commit, DeletedKeys: server.DeletedKeys,
 		}
 		if server.Primary {
 			report.Orders, report.Backlog, report.LastEvent = server.Orders, server.Backlog, server.LastEvent

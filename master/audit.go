@@ -2,6 +2,7 @@ package master
 
 import (
 	"context"
+	"fmt"
 	"io"
 
 	"github.com/pgpillar/pgpillar/master/internal/broker"
@@ -35,7 +36,21 @@ func (m *term) relay(ctx context.Context, node mtls.Identity, events []audit.Eve
 }
 
 func (m *term) readTrail(ctx context.Context, _ mtls.Identity, request wire.AuditRequest) (wire.AuditPage, error) {
-	return m.trail.Read(ctx, request)
+	if request.After > 0 { // The first page has checked the filter.
+		return m.trail.Read(ctx, request)
+	}
+	known := trail.Names{Clusters: m.control.ClusterNames(), Actors: []string{string(mtls.Master)}}
+	for _, enrolment := range m.store.Enrolments.All() {
+		known.Actors = append(known.Actors, enrolment.Identity.String())
+	}
+	warnings, err := m.trail.CheckFilter(ctx, request, known)
+	if err != nil {
+		return wire.AuditPage{}, err
+	}
+	request.Wait = request.Wait && len(warnings) == 0 // Or they would be shown late.
+	page, err := m.trail.Read(ctx, request)
+	page.Warnings = warnings
+	return page, err
 }
 
 // verifyTrail asks the ledgers first, so that whatever they have handed over is within the part that is read.
@@ -43,5 +58,8 @@ func (m *term) verifyTrail(ctx context.Context, _ mtls.Identity, _ struct{}) (wi
 	ends, unchecked := m.control.ChainEnds(ctx)
 	verification, err := m.trail.Verify(ctx, ends)
 	verification.Findings = append(verification.Findings, unchecked...)
+	if len(unchecked) > 0 {
+		verification.NotChecked = append(verification.NotChecked, fmt.Sprintf("the latest events of the clusters that are listed as unchecked (%d)", len(unchecked)))
+	}
 	return verification, err
 }

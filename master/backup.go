@@ -19,18 +19,29 @@ import (
 	"github.com/pgpillar/pgpillar/master/internal/store"
 	"github.com/pgpillar/pgpillar/master/internal/trail"
 	"github.com/pgpillar/pgpillar/pillar"
+	"github.com/pgpillar/pgpillar/pkg/wire"
 )
 
 const backupFormat = 1
 
 // A backup is zstd over JSON values: a manifest, each entry of the store and then of the trail, and a BackupSummary.
+// An encrypted one is a binary OpenPGP message that holds the same.
 type manifest struct {
 	Format int       `json:"pgpillar_backup"`
 	Time   time.Time `json:"time"`
 	// Files are by their path within the master's folder.
 	Files map[string][]byte `json:"files"`
-	// Acknowledged is how far the SIEM had read.
-	Acknowledged uint64 `json:"acknowledged"`
+	// Consumers says, by name, how far each SIEM had read.
+	Consumers map[string]uint64 `json:"consumers"`
+	// Acknowledged is there instead, in a backup from when all SIEMs shared one consumer.
+	Acknowledged uint64 `json:"acknowledged,omitempty"`
+}
+
+func (m manifest) positions() map[string]uint64 {
+	if m.Consumers == nil {
+		return map[string]uint64{wire.FirstConsumer: m.Acknowledged}
+	}
+	return m.Consumers
 }
 
 type backupItem struct {
@@ -47,7 +58,23 @@ type BackupSummary struct {
 }
 
 // Backup writes the keys, the store and the trail to out, whether or not the master is running.
-func Backup(ctx context.Context, config Config, out io.Writer) (summary BackupSummary, err error) {
+// With no recipients, it is not encrypted.
+func Backup(ctx context.Context, config Config, out io.Writer, recipients *pillar.PublicKeys) (BackupSummary, error) {
+	if recipients == nil {
+		return writeBackup(ctx, config, out)
+	}
+	encrypted, err := recipients.EncryptStream(out)
+	if err != nil {
+		return BackupSummary{}, err
+	}
+	summary, err := writeBackup(ctx, config, encrypted)
+	if err != nil {
+		return summary, err
+	}
+	return summary, encrypted.Close()
+}
+
+func writeBackup(ctx context.Context, config Config, out io.Writer) (summary BackupSummary, err error) {
 	b, done, err := reachStore(ctx, config)
 	if err != nil {
 		return summary, err
@@ -57,7 +84,7 @@ func Backup(ctx context.Context, config Config, out io.Writer) (summary BackupSu
 	if head.Files, err = config.keptFiles(); err != nil {
 		return summary, err
 	}
-	if head.Acknowledged, err = trail.Acknowledged(ctx, b.Store); err != nil {
+	if head.Consumers, err = (trail.Consumers{JetStream: b.Store}).Positions(ctx); err != nil {
 		return summary, err
 	}
 	compressed, err := zstd.NewWriter(out)

@@ -3,7 +3,6 @@ package master
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -28,8 +27,11 @@ func (m *term) listKeys(context.Context, mtls.Identity, struct{}) (keys []wire.K
 		keys = append(keys, key)
 	}
 	for _, r := range m.requests.All() {
-		key := wire.Key{Identity: r.Enrolment.Identity, State: r.State, Fingerprint: r.Enrolment.Fingerprint, Expires: r.Expires}
-		if r.State == wire.KeyDenied {
+		key := wire.Key{Identity: r.Enrolment.Identity, State: r.State, Fingerprint: r.Enrolment.Fingerprint, Expires: r.Expires, Role: r.Enrolment.Role}
+		switch {
+		case r.Restored:
+			key.Expires, key.Note = r.Enrolment.Held.Expires, "restored from a backup"
+		case r.State == wire.KeyDenied:
 			key.Note = "a second key for this name"
 		}
 		keys = append(keys, key)
@@ -59,6 +61,9 @@ func (m *term) decideKey(ctx context.Context, operator mtls.Identity, decision w
 	case asked && decision.To == wire.KeyAccepted && enrolled:
 		return done, fmt.Errorf("%s has a key already; if the node was rebuilt, delete that one first with --fingerprint %.16s", id, enrolment.Fingerprint)
 	case asked && decision.To == wire.KeyAccepted:
+		if id.Kind == mtls.Operator {
+			defer m.control.CatchUp() // The operator's approvals count again.
+		}
 		return done, m.accept(ctx, actor, request)
 	case asked && decision.To == wire.KeyRejected:
 		if err = m.recordKey(ctx, audit.KeyRejected, actor, id, key); err == nil {
@@ -71,14 +76,9 @@ func (m *term) decideKey(ctx context.Context, operator mtls.Identity, decision w
 	case deleting && (id == admin() || id == operator):
 		return done, fmt.Errorf("%s is your own or the master's identity, which cannot be deleted", id)
 	case deleting && enrolled && enrolment.Fingerprint == decision.Fingerprint:
-		remove = func() error {
-			// Or the holder could let itself in again: an operator by its own tokens, a node by one that accepts unasked.
-			return errors.Join(m.kickAfter(ctx, id, m.store.Enrolments.Delete), m.withdrawTokens(ctx, actor, func(t store.Token) bool {
-				return t.By == id.String() || t.Accept && t.Identity.Cluster == id.Cluster
-			}))
-		}
+		remove = func() error { return m.unenrol(ctx, actor, enrolment) }
 	case deleting && isToken && token.Fingerprint == decision.Fingerprint:
-		remove = func() error { return m.kickAfter(ctx, id, m.tokens.Delete) }
+		remove = func() error { return m.deleteToken(ctx, id) }
 	default:
 		return done, fmt.Errorf("%s no longer has the key %.16s that could be %s; see `pgpillar key list`", id, decision.Fingerprint, decision.To)
 	}
@@ -86,27 +86,4 @@ func (m *term) decideKey(ctx context.Context, operator mtls.Identity, decision w
 		return done, err
 	}
 	return done, remove()
-}
-
-// withdrawTokens needs m.issuing.
-func (m *term) withdrawTokens(ctx context.Context, actor string, which func(store.Token) bool) error {
-	for _, token := range m.tokens.All() {
-		if !which(token) {
-			continue
-		}
-		if err := m.recordKey(ctx, audit.KeyDeleted, actor, token.Identity, "key "+token.Fingerprint); err != nil {
-			return err
-		}
-		if err := m.kickAfter(ctx, token.Identity, m.tokens.Delete); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func (m *term) kickAfter(ctx context.Context, id mtls.Identity, forget func(context.Context, string) error) error {
-	if err := forget(ctx, id.String()); err != nil {
-		return err
-	}
-	return m.broker.Kick(ctx, id)
 }

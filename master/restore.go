@@ -3,17 +3,14 @@ package master
 import (
 	"bytes"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
 	"time"
 
-	"github.com/klauspost/compress/zstd"
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/pgpillar/pgpillar/master/internal/broker"
@@ -27,9 +24,10 @@ import (
 // Restore makes dir a master's folder again, and fills its store, which must be empty. A
 // master.yaml that is in dir already is kept, so a restore can move to other hosts or to a
 // NATS cluster. With an external cluster that is not up yet, it can be run a second time.
-func Restore(ctx context.Context, backup io.ReadSeeker, dir, actor string) (summary BackupSummary, err error) {
+// Every operator but the admin in dir, and every SIEM, is then pending.
+func Restore(ctx context.Context, backup BackupFile, dir, actor string) (summary BackupSummary, err error) {
 	// A first reading makes sure that it is whole before anything is written.
-	head, err := readBackup(backup, func(item backupItem) error {
+	head, err := backup.read(func(item backupItem) error {
 		if item.End != nil {
 			summary = *item.End
 		}
@@ -58,43 +56,13 @@ func Restore(ctx context.Context, backup io.ReadSeeker, dir, actor string) (summ
 	if err := b.Disks.DropReserves(store.Stream, store.CopyStream, trail.Stream); err != nil {
 		return summary, err
 	}
-	r := &restoration{config: config, broker: b, streams: map[string]*journal.Journal{}}
+	r := &restoration{config: config, broker: b, filter: store.NewRestoreFilter(admin()), streams: map[string]*journal.Journal{}}
 	if err = r.fill(ctx, backup, actor); err != nil {
 		for name := range r.streams {
 			_ = b.Store.DeleteStream(context.WithoutCancel(ctx), name) // Otherwise the next attempt says that it is there.
 		}
 	}
 	return summary, err
-}
-
-func readBackup(backup io.ReadSeeker, visit func(backupItem) error) (head manifest, err error) {
-	if _, err := backup.Seek(0, io.SeekStart); err != nil {
-		return head, err
-	}
-	text, err := zstd.NewReader(backup)
-	if err != nil {
-		return head, err
-	}
-	defer text.Close()
-	decoder := json.NewDecoder(text)
-	switch err := decoder.Decode(&head); {
-	case err != nil || head.Format == 0:
-		return head, errors.New("the file is not what `pgpillar master backup` writes, or is damaged")
-	case head.Format > backupFormat:
-		return head, fmt.Errorf("the backup has format %d, and this version reads up to %d; upgrade pgpillar", head.Format, backupFormat)
-	}
-	for ended := false; ; {
-		var item backupItem
-		if err := decoder.Decode(&item); ended && errors.Is(err, io.EOF) {
-			return head, nil
-		} else if err != nil {
-			return head, fmt.Errorf("the backup is cut short or damaged: %w", err)
-		}
-		if err := visit(item); err != nil {
-			return head, err
-		}
-		ended = item.End != nil
-	}
 }
 
 func restoreFiles(ctx context.Context, head manifest, dir string) (config Config, err error) {
@@ -132,21 +100,24 @@ func writeNew(path string, content []byte) error {
 type restoration struct {
 	config  Config
 	broker  *broker.Broker
+	filter  *store.RestoreFilter
 	streams map[string]*journal.Journal
 	waits   []func() error
 	// position is that of the last event.
 	position uint64
 }
 
-func (r *restoration) fill(ctx context.Context, backup io.ReadSeeker, actor string) error {
+func (r *restoration) fill(ctx context.Context, backup BackupFile, actor string) error {
 	copying, stop := context.WithCancel(ctx)
 	defer stop()
-	head, err := readBackup(backup, func(item backupItem) error { return r.add(copying, item) })
+	head, err := backup.read(func(item backupItem) error { return r.add(copying, item) })
 	if err == nil {
 		err = r.flush()
 	}
-	if err == nil && r.streams[trail.Stream] != nil {
-		err = trail.OpenConsumer(ctx, r.broker.Store, head.Acknowledged)
+	for name, position := range head.positions() {
+		if err == nil && r.streams[trail.Stream] != nil {
+			err = trail.Consumers{JetStream: r.broker.Store}.Open(ctx, name, position)
+		}
 	}
 	keys, keysErr := pki.Load(r.config.path(keysDir))
 	if err := errors.Join(err, keysErr); err != nil {
@@ -161,29 +132,45 @@ func (r *restoration) fill(ctx context.Context, backup io.ReadSeeker, actor stri
 	})
 }
 
-func (r *restoration) add(ctx context.Context, item backupItem) (err error) {
-	entry, config := item.Store, store.StreamConfig(r.broker.Replicas())
-	if item.Trail != nil {
-		// Events keep their positions, which their seals cover.
-		entry, config = item.Trail, r.config.Audit.StreamConfig(r.broker.Replicas())
-		config.FirstSeq = entry.Position
+func (r *restoration) add(ctx context.Context, item backupItem) error {
+	records := store.StreamConfig(r.broker.Replicas())
+	switch {
+	case item.Store != nil:
+		if keep, err := r.filter.Keeps(*item.Store); !keep {
+			return err
+		}
+		return r.write(ctx, records, *item.Store)
+	case item.Trail != nil:
+		return r.addEvent(ctx, *item.Trail)
+	case item.End != nil:
+		added, err := r.filter.Added()
+		if err != nil {
+			return err
+		}
+		return r.write(ctx, records, added...)
 	}
-	if entry == nil {
-		return nil
+	return nil
+}
+
+// addEvent keeps the event's position, which its seal covers.
+func (r *restoration) addEvent(ctx context.Context, event journal.Entry) error {
+	config := r.config.Audit.StreamConfig(r.broker.Replicas())
+	config.FirstSeq = event.Position
+	var gaps []journal.Entry
+	if r.position > 0 && event.Position > r.position {
+		gaps = slices.Repeat([]journal.Entry{{Subject: trail.GapSubject}}, int(event.Position-r.position-1))
 	}
+	r.position = event.Position
+	return r.write(ctx, config, append(gaps, event)...)
+}
+
+func (r *restoration) write(ctx context.Context, config jetstream.StreamConfig, entries ...journal.Entry) (err error) {
 	if r.streams[config.Name] == nil {
 		if r.streams[config.Name], err = journal.Open(ctx, r.broker.Store, journal.NoDisk{}, config); err != nil {
 			return err
 		}
 	}
-	var entries []journal.Entry
-	if item.Trail != nil {
-		if r.position > 0 && entry.Position > r.position {
-			entries = slices.Repeat([]journal.Entry{{Subject: trail.GapSubject}}, int(entry.Position-r.position-1))
-		}
-		r.position = entry.Position
-	}
-	if r.waits = append(r.waits, r.streams[config.Name].Append(append(entries, *entry), nil)); len(r.waits) < 10_000 {
+	if r.waits = append(r.waits, r.streams[config.Name].Append(entries, nil)); len(r.waits) < 10_000 {
 		return nil
 	}
 	return r.flush()

@@ -36,6 +36,7 @@ type term struct {
 	requests *store.Table[store.Request]
 	rollover *store.Table[pki.State]
 
+	siems    *siems
 	refusals *refusals
 	relayed  prometheus.Counter
 	// issuing keeps two requests from changing one enrolment.
@@ -47,7 +48,7 @@ func (m *Master) begin(ctx context.Context, holds func() bool) (*term, error) {
 	t := &term{Master: m, holds: holds, registry: prometheus.NewRegistry()}
 	ctx, stop := context.WithCancel(ctx)
 	t.closers.add(stop)
-	for _, step := range []func(context.Context) error{t.openStore, t.startControl, t.exposeMetrics, t.servePeers} {
+	for _, step := range []func(context.Context) error{t.openStore, t.openSIEMs, t.startControl, t.exposeMetrics, t.servePeers} {
 		if err := step(ctx); err != nil {
 			t.closers.run()
 			return nil, err
@@ -122,7 +123,7 @@ func (m *term) startControl(ctx context.Context) error {
 	m.control, err = control.New(ctx, control.Config{
 		Repository: m.repository, Forge: m.forge,
 		Releaser: &release.Releaser{Secrets: m.secrets, SaltKey: saltKey, Brake: m.config.Brake},
-		Store:    m.store, Trail: m.trail, Conn: m.conn,
+		Store:    m.store, Trail: m.trail, Conn: m.conn, DeleteKey: m.deleteAgain,
 		SigningKey: m.keys.SigningKey, DigestKey: digestKey,
 		Poll: m.config.PollInterval, SecretInterval: m.config.SecretInterval,
 		Logger: m.log, Registry: m.registry,

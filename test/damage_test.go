@@ -57,8 +57,7 @@ func TestADeletedKeyStaysDeletedWhenItsRecordIsDamaged(t *testing.T) {
 			f.want(0, "key", "delete", "operator/leaver")
 			end(f.master)
 			f.damage(storeStream, "enrolment")
-			backup := filepath.Join(t.TempDir(), "backup")
-			cli.Want(t, 0, "master", "backup", backup, "--config", f.path("master.yaml"))
+			backup := f.backUp()
 			wantKeys := func(when string) {
 				t.Helper()
 				if f.admits(leaver) || !f.admits(other) {
@@ -80,6 +79,7 @@ func TestADeletedKeyStaysDeletedWhenItsRecordIsDamaged(t *testing.T) {
 			f.start()
 			wantKeys("after a second repair")
 			f.restore(backup)
+			f.acceptRestored()
 			wantKeys("from a backup of the damaged store")
 		})
 	}
@@ -124,8 +124,7 @@ func TestAStoreThatIsBehindTheTrailDoesNotStart(t *testing.T) {
 	}
 
 	t.Log("What the message says to do works.")
-	backup := filepath.Join(t.TempDir(), "backup")
-	cli.Want(t, 0, "master", "backup", backup, "--config", f.path("master.yaml"))
+	backup := f.backUp()
 	f.restore(backup)
 	f.want(0, "audit", "list").Says(t, "key.deleted")
 	f.want(0, "key", "delete", "operator/leaver")

@@ -103,8 +103,7 @@ func TestAccessIsTakenAwayOnAFullDisk(t *testing.T) {
 	f.want(0, "access", "lock", "a", "lee")
 	wantTakenAway("app")
 	f.awaitEvent(audit.KeyDeleted, "")
-	backup := filepath.Join(t.TempDir(), "backup")
-	cli.Want(t, 0, "master", "backup", backup, "--config", f.path("master.yaml"))
+	backup := f.backUp()
 
 	t.Log("With room, it goes on by itself.")
 	disk.Free()
@@ -122,6 +121,7 @@ func TestAccessIsTakenAwayOnAFullDisk(t *testing.T) {
 	t.Log("A backup of the full disk has what was only in the reserve.")
 	a.agent.Stop()
 	f.restore(backup)
+	f.acceptRestored()
 	f.wantLocks("kim lee")
 	if f.admits(leaver) || !f.admits(onCall) {
 		t.Error("the backup has the wrong keys")

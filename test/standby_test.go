@@ -39,8 +39,7 @@ func TestALoneMasterMovesToAClusterWithAStandby(t *testing.T) {
 	f := startFleet(t, twoClusters())
 	a := f.addNode("a")
 	f.master.Stop()
-	backup := filepath.Join(t.TempDir(), "backup")
-	cli.Want(t, 0, "master", "backup", backup, "--config", f.path("master.yaml"))
+	backup := f.backUp()
 
 	var addrs [6]string
 	for i := range addrs {
@@ -75,6 +74,7 @@ func TestALoneMasterMovesToAClusterWithAStandby(t *testing.T) {
 	f.want(0, "key", "delete", "operator/kim")
 	awaitLog(t, tail, "error: ")
 
+	f.issue("siem/first") // The next one has a consumer that the servers' configuration does not name.
 	s, trail := f.siem(), filepath.Join(t.TempDir(), "trail")
 	s.forward("--file", testbed.WriteFile(t, trail, ""))
 	s.awaitAll(func() string { return readFile(t, trail) })

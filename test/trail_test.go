@@ -90,7 +90,7 @@ func TestAnExportIsFilteredAndVerifiedWithNoMaster(t *testing.T) {
 		return strings.Count(f.want(0, append([]string{"audit", "list", "--format", "json"}, flags...)...).Stdout, "\n")
 	}
 	for want, filters := range map[int][][]string{
-		0: {{"--until", "1h"}, {"--since", "2999-01-01"}, {"--cluster", "b*"}, {"--actor", "nobody"}},
+		0: {{"--until", "1h"}, {"--since", "2999-01-01"}, {"--cluster", "b*"}, {"--type", "key.rollover"}},
 		1: {{"--role", "kim"}, {"--actor", "admin"}, {"--type", "statement", "--last", "1"}},
 		3: {{"--type", "statement", "--since", "1d", "--cluster", "a"}, {"--role", "*kim", "--role", "only_a"}},
 	} {
@@ -100,20 +100,50 @@ func TestAnExportIsFilteredAndVerifiedWithNoMaster(t *testing.T) {
 			}
 		}
 	}
+	for want, filter := range map[string][]string{
+		`did you mean "statement"?`:   {"--type", "statemet"},
+		`"typo" matches no cluster`:   {"--cluster", "a", "--cluster", "typo"},
+		`--actor "nobody" matches no`: {"--actor", "nobody"},
+		`--role "kym" matches no`:     {"--role", "kym"},
+		"earlier than --until":        {"--since", "1h", "--until", "2h"},
+	} {
+		result := f.want(1, append([]string{"audit", "list"}, filter...)...)
+		if result.Says(t, want); result.Stdout != "" {
+			t.Errorf("%q printed events:\n%s", filter, result)
+		}
+	}
+	f.want(1, "audit", "tail", "--type", "statemet").Says(t, "matches no type")
+	f.want(0, "audit", "list", "--cluster", "b.eu").Says(t, "no such event")
 
 	export := f.want(0, "audit", "list", "--format", "json").Stdout
 	schema.Check(t, export)
 	lines := slices.Collect(strings.Lines(export))
 	at := slices.IndexFunc(lines, func(line string) bool { return strings.Contains(line, `"user.kim"`) })
 	for want, text := range map[string]string{
-		"intact":    "\uFEFF" + strings.ReplaceAll(export, "\n", "\r\n") + lines[at],
+		"No damage": "\uFEFF" + strings.ReplaceAll(export, "\n", "\r\n") + lines[at],
 		"missing":   strings.Replace(export, lines[at], "", 1),
 		"altered":   strings.Replace(export, `"user.kim"`, `"user.lee"`, 1),
 		"reordered": strings.Replace(export, lines[at], "", 1) + lines[at],
 	} {
 		file := filepath.Join(t.TempDir(), "export")
 		testbed.WriteFile(t, file, text)
-		cli.Want(t, map[bool]int{true: 0, false: 1}[want == "intact"], "audit", "verify", "--file", file).Says(t, want)
+		cli.Want(t, map[bool]int{true: 0, false: 1}[want == "No damage"], "audit", "verify", "--file", file).Says(t, want)
+	}
+
+	t.Log("A part of the trail is neither damaged nor called intact.")
+	f.issue("operator/kim")
+	f.grow("kim", "only_kim", "lee")
+	own := func(line string) bool { return strings.Contains(line, audit.ClusterSource("a")) }
+	for want, text := range map[string]string{
+		"as in an export of some clusters": f.want(0, "audit", "list", "--cluster", "a", "--format", "json").Stdout,
+		"the file has no event from it":    strings.Join(slices.DeleteFunc(lines, own), ""),
+	} {
+		file := testbed.WriteFile(t, filepath.Join(t.TempDir(), "export"), text)
+		result := cli.Want(t, 0, "audit", "verify", "--file", file)
+		if result.Says(t, want, "Not checked:", "a whole cluster"); strings.Contains(result.Stdout, "intact") {
+			t.Errorf("a part is called intact:\n%s", result)
+		}
+		cli.Want(t, 0, "audit", "verify", "--file", file, "--format", "json").Says(t, `"damaged":0`, `"checked":["`, `"not_checked":["`, `"sources":{"`)
 	}
 }
 
