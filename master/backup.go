@@ -152,7 +152,7 @@ func copyStream(ctx context.Context, b *broker.Broker, name string, visit func(j
 
 // reachStore visits the broker that is running, or else runs the embedded one for the while, where no peer finds it.
 func reachStore(ctx context.Context, config Config) (_ *broker.Broker, done func(), err error) {
-	m := &Master{config: config, log: slog.New(slog.DiscardHandler)}
+	m := &Master{parts: parts{config: config, log: slog.New(slog.DiscardHandler)}}
 	if m.keys, err = pki.Load(config.path(keysDir)); err != nil {
 		return nil, nil, err
 	}

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"runtime"
 
+	"github.com/pgpillar/pgpillar/master/internal/approval"
 	"github.com/pgpillar/pgpillar/master/internal/fleet"
 	"github.com/pgpillar/pgpillar/master/internal/policy"
 	"github.com/pgpillar/pgpillar/master/internal/release"
@@ -36,7 +37,7 @@ func (d Direct) Check(ctx context.Context, target string) (outcomes []wire.Outco
 		outcomes = release.ForEach(clusters, runtime.GOMAXPROCS(0), func(cluster fleet.Cluster) wire.Outcome {
 			return d.check(ctx, revision, cluster.Name)
 		})
-		revision.AddWarnings(ctx, clusters, outcomes)
+		revision.AddWarnings(ctx, clusters, outcomes, approval.CheckSeats(revision.Fleet))
 		return nil
 	})
 	if _, placed := errors.AsType[*pillar.Error](err); placed || release.IsBlocked(err) {
@@ -46,13 +47,13 @@ func (d Direct) Check(ctx context.Context, target string) (outcomes []wire.Outco
 }
 
 func (d Direct) check(ctx context.Context, revision *release.Revision, cluster string) wire.Outcome {
-	docket, err := revision.Docket(ctx, cluster)
+	input, err := revision.ReviewInput(ctx, cluster)
 	var review *release.Review
 	if err == nil {
-		review, err = docket.Judge(ctx, nil)
+		review, err = input.Evaluate(ctx, nil)
 	}
 	if err != nil {
-		return release.Outcome(cluster, docket.Candidate, err)
+		return release.Outcome(cluster, input.Candidate, err)
 	}
 	for i, finding := range review.Findings {
 		if d.AllowSoft && finding.Blocks() && finding.Level == wire.SoftMandatory {

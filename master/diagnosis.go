@@ -9,44 +9,64 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/pgpillar/pgpillar/master/internal/trail"
+	"github.com/pgpillar/pgpillar/pillar"
 	"github.com/pgpillar/pgpillar/pkg/checkup"
-	"github.com/pgpillar/pgpillar/pkg/mtls"
-	"github.com/pgpillar/pgpillar/pkg/wire"
 )
 
 const (
-	// trailNotice is the share of the trail, and siemNotice the number of events, that are worth a warning.
-	trailNotice = 0.8
-	siemNotice  = 10_000
+	// trailWarning is the share of the trail that is worth a warning.
+	trailWarning   = 0.8
+	examineTimeout = 30 * time.Second
 )
 
-func (m *term) serveDiagnosis(needs rights) {
-	allow(m, needs, wire.RoleViewer, wire.History, m.control.History)
-	allow(m, needs, wire.RoleViewer, wire.Progress, m.control.Progress)
-	allow(m, needs, wire.RoleViewer, wire.Diagnose, m.diagnose)
-	allow(m, needs, roleAgent, wire.Greet, func(context.Context, mtls.Identity, struct{}) (checkup.Report, error) { return checkup.Make(nil), nil })
+// examine makes `doctor`'s checks of the master itself.
+func (a *activeMaster) examine(ctx context.Context) checkup.List {
+	return slices.Concat(a.examinePillar(ctx), a.examineKeys(), a.Keys.Examine(), a.examineVault(ctx), a.examineBroker(ctx),
+		examineDisks(a.disks.spaces(), a.broker.Disks.Room()), a.examineTrail(ctx))
 }
 
-func (m *term) diagnose(ctx context.Context, _ mtls.Identity, request wire.Selection) (report checkup.Report, err error) {
-	report = checkup.Make(func() (checks checkup.List) {
-		var clusters checkup.List
-		if clusters, err = m.control.ExamineClusters(ctx, request.Target); err == nil {
-			checks.Add(string(mtls.Master), slices.Concat(m.control.ExaminePillar(ctx), m.examineKeys(), m.examineEnrolments(), m.examineVault(ctx), m.examineBroker(ctx), examineDisks(m.disks.spaces(), m.broker.Disks.Room()), m.examineTrail(ctx)))
-		}
-		return append(checks, clusters...)
-	})
-	return report, err
+// examinePillar fetches, but does not move on to a new commit.
+func (a *activeMaster) examinePillar(ctx context.Context) (checks checkup.List) {
+	ctx, cancel := context.WithTimeout(ctx, examineTimeout)
+	defer cancel()
+	head := a.Source.Head()
+	// The fetch below can work while the master's own hang.
+	checks = head.Fetches.Examine(time.Now(), a.config.PollInterval)
+	checks = append(checks, a.Approvals.ExamineSeats(head.Rules.Accepted)...)
+	commit, err := a.repository.Fetch(ctx)
+	if err != nil {
+		checks.Fail("git", err.Error(), "check `pillar` in master.yaml, and that the master's user may read the repository; until then the last releases stay in force")
+		return checks
+	}
+	checks.Pass("git", fmt.Sprintf("%s is at commit %.8s", a.repository.Branch(), commit.ID))
+	switch {
+	case head.Rewritten != nil:
+		checks.Fail("pillar", head.Err.Error(), "")
+	case head.Latest != nil && head.Latest.Err != nil:
+		checks.Fail("pillar", head.Latest.Err.Error(), "mend it and commit; `pgpillar check` finds such faults beforehand")
+	case head.Latest != nil && head.Rules.Problem() != nil:
+		checks.Warn("pillar", head.Rules.Problem().Error(), "")
+	}
+	switch err := a.secrets.CheckKey(commit.Files); {
+	case errors.Is(err, fs.ErrNotExist):
+		checks.Warn("gpg", "the pillar has no "+pillar.PublicKeyFile+", so `secret encrypt` has no key", "commit the one in the master's folder to the top of the pillar")
+	case err != nil:
+		checks.Fail("gpg", "a secret for the pillar's "+pillar.PublicKeyFile+" would be of no use: "+err.Error(),
+			"commit the master's public key as "+pillar.PublicKeyFile+", or add the private key to gpg.key_files in master.yaml")
+	default:
+		checks.Pass("gpg", "the master can decrypt what is encrypted to the pillar's "+pillar.PublicKeyFile)
+	}
+	return checks
 }
 
-func (m *term) examineKeys() (checks checkup.List) {
-	secrets := m.config.Secrets
-	files := append([]string{secrets.GPG.PassphraseFile, secrets.Vault.Auth.TokenFile, secrets.Vault.Auth.SecretIDFile, m.config.WebhookSecretFile}, secrets.GPG.KeyFiles...)
+func (a *activeMaster) examineKeys() (checks checkup.List) {
+	secrets := a.config.Secrets
+	files := append([]string{secrets.GPG.PassphraseFile, secrets.Vault.Auth.TokenFile, secrets.Vault.Auth.SecretIDFile, a.config.WebhookSecretFile}, secrets.GPG.KeyFiles...)
 	// The master has loaded what it needs, so what cannot be read here is none of its keys.
-	_ = filepath.WalkDir(m.config.path(keysDir), func(path string, _ fs.DirEntry, _ error) error {
+	_ = filepath.WalkDir(a.config.path(keysDir), func(path string, _ fs.DirEntry, _ error) error {
 		if text, _ := os.ReadFile(path); bytes.Contains(text, []byte("PRIVATE KEY")) && !slices.Contains(files, path) {
 			files = append(files, path)
 		}
@@ -56,30 +76,8 @@ func (m *term) examineKeys() (checks checkup.List) {
 	return checks
 }
 
-// examineEnrolments leaves the agents' certificates to the agents.
-func (m *term) examineEnrolments() (checks checkup.List) {
-	var ending []string
-	for _, e := range m.store.Enrolments.All() {
-		if end := e.Held.Expires; e.Identity.Kind != mtls.Agent && !end.IsZero() && time.Until(end) < m.config.Certificates.Lifetime/6 {
-			ending = append(ending, e.Identity.String())
-		}
-	}
-	if slices.Sort(ending); len(ending) > 0 {
-		checks.Warn("keys", "ended, or about to: the certificates of "+strings.Join(ending, ", "),
-			"any command renews an operator's in time; otherwise use `pgpillar key issue --replace`, or `pgpillar key delete`")
-	}
-	waiting := map[wire.KeyState]int{}
-	for _, request := range m.requests.All() {
-		waiting[request.State]++
-	}
-	if pending, flagged := waiting[wire.KeyPending], waiting[wire.KeyDenied]; pending+flagged > 0 {
-		checks.Warn("keys", fmt.Sprintf("%d pending, and %d flagged as a second key for a name", pending, flagged), "see `pgpillar key list`, then accept or reject them")
-	}
-	return checks
-}
-
-func (m *term) examineVault(ctx context.Context) (checks checkup.List) {
-	switch address, ends, err := m.secrets.CheckVault(ctx); {
+func (a *activeMaster) examineVault(ctx context.Context) (checks checkup.List) {
+	switch address, ends, err := a.secrets.CheckVault(ctx); {
 	case err != nil:
 		checks.Fail("vault", err.Error(), "unseal Vault, or check `vault` in master.yaml; until then, clusters with a secret in it keep their last release")
 	case address == "":
@@ -92,16 +90,16 @@ func (m *term) examineVault(ctx context.Context) (checks checkup.List) {
 	return checks
 }
 
-func (m *term) examineBroker(ctx context.Context) (checks checkup.List) {
-	ctx, cancel := context.WithTimeout(ctx, 2*scrapePatience)
+func (a *activeMaster) examineBroker(ctx context.Context) (checks checkup.List) {
+	ctx, cancel := context.WithTimeout(ctx, 2*scrapeTimeout)
 	defer cancel()
-	stream, err := m.broker.Store.Stream(ctx, trail.Stream)
+	stream, err := a.broker.Store.Stream(ctx, trail.Stream)
 	if err != nil {
 		checks.Fail("nats", "JetStream does not answer: "+err.Error(), "check the broker's disk and log; of external servers, most must be up")
 		return checks
 	}
 	kind := "embedded"
-	if cluster := stream.CachedInfo().Cluster; m.config.NATS.external() && cluster != nil {
+	if cluster := stream.CachedInfo().Cluster; a.config.NATS.external() && cluster != nil {
 		kind = fmt.Sprintf("external, with %d copies of the trail", len(cluster.Replicas)+1)
 		for _, replica := range cluster.Replicas {
 			if replica.Offline || !replica.Current {
@@ -110,36 +108,21 @@ func (m *term) examineBroker(ctx context.Context) (checks checkup.List) {
 		}
 	}
 	if checks == nil {
-		checks.Pass("nats", m.broker.Store.Conn().ConnectedServerVersion()+", "+kind)
+		checks.Pass("nats", a.broker.Store.Conn().ConnectedServerVersion()+", "+kind)
 	}
 	return checks
 }
 
-func (m *term) examineTrail(ctx context.Context) (checks checkup.List) {
-	found := fmt.Sprintf("%.0f%% of audit.max_megabytes is used", 100*m.trail.Fullness())
-	if err := m.trail.Room(ctx, ""); errors.Is(err, trail.ErrFull) {
+func (a *activeMaster) examineTrail(ctx context.Context) (checks checkup.List) {
+	found := fmt.Sprintf("%.0f%% of audit.max_megabytes is used", 100*a.Trail.Fullness())
+	if err := a.Trail.Room(ctx, ""); errors.Is(err, trail.ErrFull) {
 		checks.Fail("trail", err.Error(), "")
-	} else if m.trail.Fullness() > trailNotice {
+	} else if a.Trail.Fullness() > trailWarning {
 		checks.Warn("trail", found, "raise it in master.yaml, or shorten audit.retention; changes stop when the trail is full")
 	} else {
 		checks.Pass("trail", found)
 	}
-	return append(checks, m.examineSIEMs(ctx)...)
-}
-
-func (m *term) examineSIEMs(ctx context.Context) (checks checkup.List) {
-	ctx, cancel := context.WithTimeout(ctx, scrapePatience)
+	ctx, cancel := context.WithTimeout(ctx, scrapeTimeout)
 	defer cancel()
-	for _, id := range m.siemKeys() {
-		waiting, err := m.siems.backlog(ctx, id)
-		switch found := fmt.Sprintf("%d events wait for the SIEM %s", waiting, id.Name); {
-		case err != nil:
-			checks.Warn("siem", fmt.Sprintf("the consumer of %s does not answer: %s", id, err), "read the master's log")
-		case waiting > siemNotice:
-			checks.Warn("siem", found, "check that `pgpillar audit forward`, or the SIEM's own reader, is running; delete the key of a SIEM that is no longer used")
-		default:
-			checks.Pass("siem", found)
-		}
-	}
-	return checks
+	return append(checks, a.SIEMs.Examine(ctx)...)
 }

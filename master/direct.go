@@ -61,13 +61,13 @@ func (d Direct) Render(ctx context.Context, cluster string) (rendered *pillar.Re
 
 // Plan shows what Apply would do. With Rev it reads no secret.
 func (d Direct) Plan(ctx context.Context, target string) (wire.Outcome, error) {
-	return d.onServer(ctx, target, func(releaser *release.Releaser, docket release.Docket, engine Engine) wire.Outcome {
-		review, err := releaser.Review(ctx, docket, engine)
+	return d.onServer(ctx, target, func(releaser *release.Releaser, input release.ReviewInput, engine Engine) wire.Outcome {
+		review, err := releaser.Review(ctx, input, engine)
 		if err == nil {
 			err = d.complete(ctx, review)
 		}
 		if err != nil {
-			return release.Outcome(docket.Cluster.Name, docket.Candidate, err)
+			return release.Outcome(input.Cluster.Name, input.Candidate, err)
 		}
 		if len(review.Plan.Steps) > 0 {
 			askApprovals(review, d.Rev == "")
@@ -78,20 +78,20 @@ func (d Direct) Plan(ctx context.Context, target string) (wire.Outcome, error) {
 
 // Apply converges the server. A reason lifts the brake, soft-mandatory policies and the need for approvals, and adopts.
 func (d Direct) Apply(ctx context.Context, target, override string) (wire.Outcome, error) {
-	return d.onServer(ctx, target, func(releaser *release.Releaser, docket release.Docket, engine Engine) wire.Outcome {
+	return d.onServer(ctx, target, func(releaser *release.Releaser, input release.ReviewInput, engine Engine) wire.Outcome {
 		var (
 			review  *release.Review
 			stopped error
 		)
-		result, err := engine.ApplyReviewed(ctx, releaser.Draft(docket.Candidate), func(plan states.Plan) (next *wire.Release, events []audit.Event) {
-			if review, stopped = docket.Judge(ctx, &plan); stopped == nil {
+		result, err := engine.ApplyReviewed(ctx, releaser.Draft(input.Candidate), func(plan states.Plan) (next *wire.Release, events []audit.Event) {
+			if review, stopped = input.Evaluate(ctx, &plan); stopped == nil {
 				next, events, stopped = d.decide(ctx, releaser, review, engine, override)
 			}
 			return next, events
 		})
 		switch {
 		case review == nil:
-			return release.Outcome(docket.Cluster.Name, docket.Candidate, cmp.Or(stopped, err))
+			return release.Outcome(input.Cluster.Name, input.Candidate, cmp.Or(stopped, err))
 		case stopped != nil:
 			outcome := review.Outcome(stopped)
 			outcome.Errors = append(outcome.Errors, release.Lines(err)...)
@@ -132,7 +132,7 @@ func (d Direct) decide(ctx context.Context, releaser *release.Releaser, review *
 // complete fills in what a master would know. A master also knows whether a secret that several users have
 // is in service. Here it could be neither replaced nor used again with safety, so that is refused.
 func (d Direct) complete(ctx context.Context, review *release.Review) error {
-	if review.History = review.Recall(nil, review.Plan); d.Adopt {
+	if review.History = review.PasswordHistory(nil, review.Plan); d.Adopt {
 		review.Adopt = "--adopt"
 	}
 	for _, user := range review.History.Returning {
@@ -187,7 +187,7 @@ func lift(review *release.Review, reason, source string, data audit.Data) (event
 	return events
 }
 
-func (d Direct) onServer(ctx context.Context, target string, work func(*release.Releaser, release.Docket, Engine) wire.Outcome) (outcome wire.Outcome, err error) {
+func (d Direct) onServer(ctx context.Context, target string, work func(*release.Releaser, release.ReviewInput, Engine) wire.Outcome) (outcome wire.Outcome, err error) {
 	// Never touched, so it takes no memory. It puts the first collections off, which in a run this short are a third of the work.
 	defer runtime.KeepAlive(make([]byte, 32<<20))
 	secrets, err := pillar.NewSecrets(d.Secrets, nil)
@@ -207,16 +207,16 @@ func (d Direct) onServer(ctx context.Context, target string, work func(*release.
 		if rules, err := revision.Rules(); err == nil {
 			rules.Policies.Warm(clusters[0].Env)
 		}
-		docket, err := revision.Docket(ctx, name)
+		input, err := revision.ReviewInput(ctx, name)
 		if err != nil {
-			outcome = release.Outcome(name, docket.Candidate, err)
+			outcome = release.Outcome(name, input.Candidate, err)
 			return nil
 		}
 		engine, err := d.Connect(name)
 		if err != nil {
 			return err
 		}
-		outcome = work(&release.Releaser{Secrets: secrets, SaltKey: []byte(rand.Text()), Brake: d.Brake}, docket, engine)
+		outcome = work(&release.Releaser{Secrets: secrets, SaltKey: []byte(rand.Text()), Brake: d.Brake}, input, engine)
 		return nil
 	})
 	return outcome, err

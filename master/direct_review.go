@@ -47,10 +47,10 @@ func (d Direct) toReview(ctx context.Context, read CatalogReader, target string)
 			return fmt.Errorf("target %q matches %d clusters, and one server can be only one of them", target, len(clusters))
 		}
 		cluster.Name, cluster.Env = clusters[0].Name, clusters[0].Env
-		docket, err := revision.Docket(ctx, cluster.Name)
+		input, err := revision.ReviewInput(ctx, cluster.Name)
 		if err == nil {
-			cluster.Pillar = docket.State
-			cluster.Exceptions = docket.Rules.Policies.OpenExceptions(policy.Cluster{Name: cluster.Name, Env: cluster.Env}, cluster.Now)
+			cluster.Pillar = input.State
+			cluster.Exceptions = input.Rules.Policies.OpenExceptions(policy.Cluster{Name: cluster.Name, Env: cluster.Env}, cluster.Now)
 		}
 		return err
 	})

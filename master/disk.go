@@ -31,9 +31,9 @@ type diskWatch struct {
 
 func (m *Master) watchDisks(ctx context.Context) error {
 	m.disks = &diskWatch{disks: m.broker.Disks, log: m.log, resume: func() {
-		if t := m.active.Load(); t != nil {
-			t.control.Poke()
-			t.control.CatchUp()
+		if active := m.active.Load(); active != nil {
+			active.Source.Poke()
+			active.Clusters.CatchUp()
 		}
 	}}
 	if m.config.NATS.external() {

@@ -43,8 +43,8 @@ func (c Config) checkRepository() error {
 // Alive fails if the master has stopped following its branch. An absent repository,
 // Vault or agent is no failure, because a restart would not help.
 func (m *Master) Alive() error {
-	if t := m.active.Load(); t != nil {
-		return t.control.Alive()
+	if active := m.active.Load(); active != nil {
+		return active.Source.Alive()
 	}
 	return nil
 }

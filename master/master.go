@@ -19,7 +19,7 @@ import (
 
 	"github.com/pgpillar/pgpillar/master/internal/broker"
 	"github.com/pgpillar/pgpillar/master/internal/forge"
-	"github.com/pgpillar/pgpillar/master/internal/lease"
+	"github.com/pgpillar/pgpillar/master/internal/leadership"
 	"github.com/pgpillar/pgpillar/master/internal/pki"
 	"github.com/pgpillar/pgpillar/pillar"
 	"github.com/pgpillar/pgpillar/pkg/daemon"
@@ -32,9 +32,16 @@ type Master struct {
 	// URL is where peers reach the broker, and HTTPAddr where the probes are.
 	URL, HTTPAddr string
 
-	config   Config
-	log      *slog.Logger
+	parts
 	registry *prometheus.Registry
+	closers  closers
+}
+
+// parts are what a master has whether or not it is active.
+type parts struct {
+	config Config
+	url    string
+	log    *slog.Logger
 
 	keys       *pki.Keys
 	broker     *broker.Broker
@@ -47,8 +54,7 @@ type Master struct {
 	rolling, renewing sync.Mutex
 
 	// active is nil while the master stands by.
-	active  atomic.Pointer[term]
-	closers closers
+	active atomic.Pointer[activeMaster]
 }
 
 // closers run last to first.
@@ -68,7 +74,7 @@ func Start(ctx context.Context, config Config, log *slog.Logger) (*Master, error
 	if err := config.validate(); err != nil {
 		return nil, err
 	}
-	m := &Master{config: config, log: log, registry: prometheus.NewRegistry()}
+	m := &Master{parts: parts{config: config, log: log}, registry: prometheus.NewRegistry()}
 	for _, step := range []func(context.Context) error{m.openFolder, m.openSources, m.startBroker, m.watchDisks, m.keepKeys, m.serveHTTP, m.campaign} {
 		if err := step(ctx); err != nil {
 			m.Close()
@@ -114,9 +120,11 @@ func (m *Master) startBroker(ctx context.Context) (err error) {
 		return err
 	}
 	m.closers.add(m.broker.Close)
-	if m.URL = m.config.url(""); !m.config.NATS.external() {
-		m.URL = m.config.url(strconv.Itoa(m.broker.Port()))
+	m.url = m.config.url("")
+	if !m.config.NATS.external() {
+		m.url = m.config.url(strconv.Itoa(m.broker.Port()))
 	}
+	m.URL = m.url
 	return nil
 }
 
@@ -129,15 +137,15 @@ func (m *Master) serveHTTP(context.Context) error {
 			return 1
 		})
 	mux := daemon.Probes(m.registry, func(context.Context) error {
-		if t := m.active.Load(); t != nil {
-			return t.ready()
+		if active := m.active.Load(); active != nil {
+			return active.ready()
 		}
 		return errStandby
 	})
 	if m.config.WebhookSecretFile != "" {
 		hook, err := newWebhook(m.config.WebhookSecretFile, func() {
-			if t := m.active.Load(); t != nil {
-				t.control.Poke()
+			if active := m.active.Load(); active != nil {
+				active.Source.Poke()
 			}
 		})
 		if err != nil {
@@ -154,20 +162,20 @@ func (m *Master) serveHTTP(context.Context) error {
 	return nil
 }
 
-// campaign serves term after term. A lone master's first must begin, or it does not start.
+// campaign makes the master active, and again each time that ends. A lone master that cannot be active does not start.
 func (m *Master) campaign(ctx context.Context) (err error) {
 	ctx, stop := context.WithCancel(ctx)
 	var serving sync.WaitGroup
 	m.closers.add(serving.Wait, stop)
-	var first *term
+	var first *activeMaster
 	if !m.config.NATS.external() {
-		if first, err = m.begin(ctx, alone); err != nil {
+		if first, err = m.activate(ctx, alone); err != nil {
 			return err
 		}
 	}
 	serving.Go(func() {
-		for t := first; ; t = nil {
-			err := m.serve(ctx, t)
+		for active := first; ; active = nil {
+			err := m.serve(ctx, active)
 			if ctx.Err() != nil {
 				return
 			}
@@ -180,12 +188,12 @@ func (m *Master) campaign(ctx context.Context) (err error) {
 
 func alone() bool { return true }
 
-// serve returns why the term has ended. It begins one if it is given none.
-func (m *Master) serve(ctx context.Context, t *term) (err error) {
-	holds := alone
+// serve returns why the master is no longer active. It first makes it so, if active is nil.
+func (m *Master) serve(ctx context.Context, active *activeMaster) (err error) {
+	leads := alone
 	if m.config.NATS.external() {
 		m.log.Info("master is standing by")
-		claim, err := lease.Await(ctx, m.broker.Store, m.config.NATS.Lease, m.broker.Replicas())
+		claim, err := leadership.Await(ctx, m.broker.Store, m.config.NATS.Lease, m.broker.Replicas())
 		if err != nil {
 			return err
 		}
@@ -197,12 +205,12 @@ func (m *Master) serve(ctx context.Context, t *term) (err error) {
 			keeping.Wait()
 			claim.Release()
 		}()
-		ctx, holds = held, claim.Held
+		ctx, leads = held, claim.Held
 	}
-	if t == nil {
-		if t, err = m.begin(ctx, holds); err != nil {
+	if active == nil {
+		if active, err = m.activate(ctx, leads); err != nil {
 			return err
 		}
 	}
-	return t.run()
+	return active.run()
 }

@@ -10,7 +10,7 @@ import (
 )
 
 // renewOwn does not fail a start, since the master must come up while Vault is down.
-func (m *Master) renewOwn(ctx context.Context) {
+func (m *parts) renewOwn(ctx context.Context) {
 	m.renewing.Lock()
 	defer m.renewing.Unlock()
 	err := errors.Join(m.broker.Renew(ctx, m.config.path(brokerFile), m.config.brokerHost(), m.config.Certificates.Lifetime), renewAdmin(ctx, m.config, m.keys))
@@ -40,27 +40,10 @@ func (m *Master) keepKeys(ctx context.Context) error {
 
 func (m *Master) tendKeys(ctx context.Context) error {
 	m.renewOwn(ctx)
-	if t := m.active.Load(); t != nil {
-		return errors.Join(t.enrolAdmin(ctx), t.forgetExpired(ctx), t.siems.repair(ctx))
+	if active := m.active.Load(); active != nil {
+		return errors.Join(active.Keys.EnrolAdmin(ctx), active.Keys.ForgetExpired(ctx), active.SIEMs.Repair(ctx))
 	}
 	m.rolling.Lock()
 	defer m.rolling.Unlock()
 	return m.keys.Reload()
-}
-
-// expiries gives the earliest end among the certificates of each kind. Those that were meant to end and have are left out.
-func (m *term) expiries() map[string]time.Time {
-	ends := map[string]time.Time{"authority": m.keys.Authority().NotAfter}
-	note := func(kind string, end time.Time) {
-		if earliest, known := ends[kind]; !end.IsZero() && (!known || end.Before(earliest)) {
-			ends[kind] = end
-		}
-	}
-	note("broker", m.broker.Expiry())
-	for _, e := range m.store.Enrolments.All() {
-		if e.Certificate != nil && (e.Until.IsZero() || !lapsed(e)) {
-			note(string(e.Identity.Kind), e.Held.Expires)
-		}
-	}
-	return ends
 }

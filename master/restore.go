@@ -14,6 +14,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/pgpillar/pgpillar/master/internal/broker"
+	"github.com/pgpillar/pgpillar/master/internal/enrol"
 	"github.com/pgpillar/pgpillar/master/internal/journal"
 	"github.com/pgpillar/pgpillar/master/internal/pki"
 	"github.com/pgpillar/pgpillar/master/internal/store"
@@ -56,7 +57,7 @@ func Restore(ctx context.Context, backup BackupFile, dir, actor string) (summary
 	if err := b.Disks.DropReserves(store.Stream, store.CopyStream, trail.Stream); err != nil {
 		return summary, err
 	}
-	r := &restoration{config: config, broker: b, filter: store.NewRestoreFilter(admin()), streams: map[string]*journal.Journal{}}
+	r := &restoration{config: config, broker: b, filter: store.NewRestoreFilter(enrol.Admin()), streams: map[string]*journal.Journal{}}
 	if err = r.fill(ctx, backup, actor); err != nil {
 		for name := range r.streams {
 			_ = b.Store.DeleteStream(context.WithoutCancel(ctx), name) // Otherwise the next attempt says that it is there.

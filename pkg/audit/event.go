@@ -100,6 +100,9 @@ const (
 // MasterSource is the source of the master's own events.
 const MasterSource = "/pgpillar/master"
 
+// MasterActor is the actor of what no operator asked for.
+const MasterActor = "master"
+
 // ClusterSource is the source of the events that come from cluster.
 func ClusterSource(cluster string) string { return "/pgpillar/clusters/" + url.PathEscape(cluster) }
 

@@ -35,3 +35,6 @@ func (s Signal) Every(ctx context.Context, interval time.Duration, work func(con
 		work(ctx)
 	}
 }
+
+// Sleep is false if ctx ends first.
+func Sleep(ctx context.Context, d time.Duration) bool { return Signal(nil).Wait(ctx, d) }

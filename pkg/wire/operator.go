@@ -208,3 +208,6 @@ type NodeStatus struct {
 	RoundTrip time.Duration `json:"round_trip_ns,omitempty"`
 	NodeReport
 }
+
+// OperatorRoles lists the roles from the least to the most powerful.
+func OperatorRoles() []Role { return []Role{RoleViewer, RoleOperator, RoleAdmin} }

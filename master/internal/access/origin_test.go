@@ -8,7 +8,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/pgpillar/pgpillar/agent"
 	"github.com/pgpillar/pgpillar/master/internal/access"
 	"github.com/pgpillar/pgpillar/master/internal/compile"
 	"github.com/pgpillar/pgpillar/pillar"

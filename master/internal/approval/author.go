@@ -32,8 +32,8 @@ type Commit struct {
 	Suspects []string
 }
 
-// Witness establishes authors and approvers, by the rules that are accepted.
-type Witness struct {
+// AuthorResolver establishes authors and approvers, by the rules that are accepted.
+type AuthorResolver struct {
 	Board
 	Repository *pillar.Repository
 	Signers    *pillar.Signers
@@ -44,9 +44,9 @@ type Witness struct {
 	Vouched func(commit string) (authors, vouchers []string)
 }
 
-// Attest gathers what the forge, signatures and people's word say of a commit on the branch. The merge of
+// Resolve gathers what the forge, signatures and people's word say of a commit on the branch. The merge of
 // a stack of requests gives one Commit for each, since each needs its own approvals. The first has all authors.
-func (w Witness) Attest(ctx context.Context, step Step) []Commit {
+func (w AuthorResolver) Resolve(ctx context.Context, step Step) []Commit {
 	c := Commit{ID: step.ID}
 	var reviews []Commit
 	var err error
@@ -60,7 +60,7 @@ func (w Witness) Attest(ctx context.Context, step Step) []Commit {
 			err = w.addSigners(parts, &c)
 		}
 	default:
-		reviews, err = w.attest(ctx, step, &c)
+		reviews, err = w.resolve(ctx, step, &c)
 	}
 	authors, vouchers := w.Vouched(c.ID)
 	if c.Authors = append(c.Authors, authors...); err != nil && authors == nil {
@@ -75,8 +75,8 @@ func (w Witness) Attest(ctx context.Context, step Step) []Commit {
 	return append([]Commit{c}, reviews[1:]...)
 }
 
-// attest adds the authors to c, and returns the review of each request. The error says why there may be more authors.
-func (w Witness) attest(ctx context.Context, step Step, c *Commit) (reviews []Commit, _ error) {
+// resolve adds the authors to c, and returns the review of each request. The error says why there may be more authors.
+func (w AuthorResolver) resolve(ctx context.Context, step Step, c *Commit) (reviews []Commit, _ error) {
 	side, clean, err := w.Repository.Merged(step.Commit)
 	if err != nil {
 		return nil, err
@@ -111,7 +111,7 @@ func (w Witness) attest(ctx context.Context, step Step, c *Commit) (reviews []Co
 	return reviews, unknown
 }
 
-func (w Witness) addSigners(parts []pillar.Commit, c *Commit) (unsigned error) {
+func (w AuthorResolver) addSigners(parts []pillar.Commit, c *Commit) (unsigned error) {
 	for _, part := range parts {
 		if err := w.addSigner(part, c); err != nil && part.ID == c.ID {
 			unsigned = err
@@ -123,7 +123,7 @@ func (w Witness) addSigners(parts []pillar.Commit, c *Commit) (unsigned error) {
 }
 
 // addSigner passes over a merge that adds nothing of its own: whoever merges is not thereby an author.
-func (w Witness) addSigner(commit pillar.Commit, c *Commit) error {
+func (w AuthorResolver) addSigner(commit pillar.Commit, c *Commit) error {
 	if len(commit.Parents) > 1 {
 		if _, clean, err := w.Repository.Merged(commit); clean || err != nil {
 			return err
@@ -137,7 +137,7 @@ func (w Witness) addSigner(commit pillar.Commit, c *Commit) error {
 }
 
 // review turns a request's accounts into people. Behind an account that is nobody's, such as a bot's, could be anyone.
-func (w Witness) review(ctx context.Context, request forge.Request) (c Commit, unknown error) {
+func (w AuthorResolver) review(ctx context.Context, request forge.Request) (c Commit, unknown error) {
 	c.URL = request.URL
 	if request.Incomplete != "" {
 		unknown = fmt.Errorf("in %s, %s", request.URL, request.Incomplete)

@@ -1,9 +1,13 @@
 package approval
 
 import (
+	"context"
 	"slices"
 
 	"github.com/pgpillar/pgpillar/master/internal/fleet"
+	"github.com/pgpillar/pgpillar/master/internal/release"
+	"github.com/pgpillar/pgpillar/pkg/wire"
+	"github.com/pgpillar/pgpillar/states"
 )
 
 // Lease is what a lease needs in an env that asks for needs. Only a team's own files can give access to
@@ -13,4 +17,25 @@ func Lease(env string, needs []string, userTeam, roleTeam string) Change {
 		return Change{Needs: needs, Teams: []string{userTeam, roleTeam}}
 	}
 	return Change{Needs: append(slices.Clip(needs), fleet.Champion), Teams: []string{roleTeam}}
+}
+
+// LeaseKey is where a lease's approvals are stored. No cluster's name has a slash.
+func LeaseKey(content string) string { return "lease/" + content }
+
+// DecideLease lets neither the operator who asked nor one with the user's name approve.
+func (s *Service) DecideLease(in release.ReviewInput, r wire.LeaseRequest) *Decision {
+	userTeam := in.Rules.Fleet.Owner(states.Address{Type: states.TypeUser, Name: r.User}, in.Desired)
+	roleTeam := in.Rules.Fleet.Owner(states.Address{Type: states.TypeGroup, Name: r.Role}, in.Desired)
+	change := Lease(in.Env(), in.Needs(), userTeam, roleTeam)
+	change.Commits = []Commit{{Authors: []string{r.By}, Suspects: []string{r.User}}}
+	content := s.Hasher.Sum("lease %q %q %q %d %q %q %d %s", in.Cluster.Name, r.User, r.Role, r.For, r.Reason, r.By, r.Since.UnixNano(), in.Rules.PolicyDigest)
+	return s.decide(LeaseKey(content), in.Rules, change, content)
+}
+
+// ForgetLease deletes the approvals of a lease request, if it has any.
+func (s *Service) ForgetLease(ctx context.Context, content string) error {
+	if _, given := s.Store.Consents.Get(LeaseKey(content)); !given {
+		return nil
+	}
+	return s.Store.Consents.Delete(ctx, LeaseKey(content))
 }

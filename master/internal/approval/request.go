@@ -2,70 +2,90 @@ package approval
 
 import (
 	"context"
+	"crypto/ecdsa"
+	"crypto/x509"
+	"errors"
 	"fmt"
 	"slices"
-	"time"
+	"strings"
 
-	"github.com/pgpillar/pgpillar/master/internal/forge"
-	"github.com/pgpillar/pgpillar/pillar"
+	"github.com/pgpillar/pgpillar/master/internal/store"
+	"github.com/pgpillar/pgpillar/pkg/audit"
+	"github.com/pgpillar/pgpillar/pkg/mtls"
+	"github.com/pgpillar/pgpillar/pkg/wire"
 )
 
-// rebaseTime is longer than a forge takes for one rebase. It only saves asking about commits that cannot be part of it.
-const rebaseTime = time.Minute
-
-// requests returns the merged requests that brought a step onto the branch.
-func (w Witness) requests(ctx context.Context, step Step) ([]forge.Request, error) {
-	// GitLab may know only the last commit of a rebase, so the commits above the step are asked about too.
-	for above, commit := range step.madeTogether() {
-		requests, err := w.Forge.Merged(ctx, commit.ID, w.Repository.Branch())
-		switch {
-		case err != nil:
-			return nil, fmt.Errorf("asking the forge: %w", err)
-		case len(requests) == 0:
-			continue
-		case requests[0].Rebased == nil && above == 0:
-			return requests, nil
-		case requests[0].Rebased == nil:
-			return nil, nil
-		}
-		found, err := w.isRebase(ctx, *requests[0].Rebased, step.Commit, commit, above)
-		if err != nil {
-			return nil, fmt.Errorf("comparing it with %s: %w", requests[0].URL, err)
-		}
-		if found {
-			return requests, nil
-		}
-	}
-	return nil, nil
+// Request is one operator's signed approval.
+type Request struct {
+	wire.ApproveRequest
+	Operator mtls.Identity
 }
 
-// madeTogether lists the step, and then the commits above it that the same rebase could have made.
-func (s Step) madeTogether() []pillar.Commit {
-	const maxRebased = 100
-	commits := []pillar.Commit{s.Commit}
-	for _, later := range slices.Backward(s.Later) {
-		if len(s.Parents) != 1 || len(later.Parents) != 1 || later.Time.Sub(s.Time).Abs() > rebaseTime || len(commits) == maxRebased {
-			break
-		}
-		commits = append(commits, later)
-	}
-	return commits
+// Subject is what an approval is for.
+type Subject struct {
+	// Key is where its approvals are stored, and they hold while it has this State.
+	Key, State string
+	Commit     string
+	// Wanted is nil if nothing waits.
+	Wanted *wire.Approval
 }
 
-// isRebase looks below first for the commit that the request was rebased onto. From there to last, which is
-// some commits above first, the files must change exactly as a merge of the reviewed head would change them.
-func (w Witness) isRebase(ctx context.Context, rebase forge.Rebase, first, last pillar.Commit, above int) (bool, error) {
-	if _, err := w.Repository.Resolve(ctx, rebase.Head); err != nil {
-		return false, err
+func (r Request) data(commit string, outcome audit.Outcome) audit.Data {
+	return audit.Data{Actor: r.Operator.String(), Trigger: audit.ByOperator, Outcome: outcome, Cluster: r.Cluster, Commit: commit}
+}
+
+// Refuse records a refused approval, and returns why.
+func (s *Service) Refuse(ctx context.Context, r Request, commit string, why error) error {
+	data := r.data(commit, audit.Refused)
+	data.Message = why.Error()
+	s.Trail.RecordOrLog(ctx, audit.New(audit.MasterSource, audit.Approved, "", data))
+	return why
+}
+
+// Accept checks an approval, records it and stores it.
+func (s *Service) Accept(ctx context.Context, r Request, subject Subject) error {
+	enrolment, _ := s.enrolmentOf(r.Operator.Name)
+	if err := r.check(enrolment, subject.Wanted); err != nil {
+		return s.Refuse(ctx, r, subject.Commit, err)
 	}
-	for commit, made := first, above+1; made <= rebase.Commits && len(commit.Parents) > 0; made++ {
-		found, err := w.Repository.Combines(last.ID, commit.Parents[0], rebase.Head)
-		if found || err != nil || len(commit.Parents) > 1 {
-			return found, err
-		}
-		if commit, err = w.Repository.Resolve(ctx, commit.Parents[0]); err != nil {
-			return false, err
-		}
+	data := r.data(subject.Commit, audit.Succeeded)
+	data.Authors, data.Content, data.Certificate, data.Signature = subject.Wanted.Authors, r.Content, r.Certificate, r.Signature
+	if err := s.Trail.Record(ctx, audit.Approved, "", data); err != nil {
+		return err
 	}
-	return false, nil
+	consent := s.consentTo(subject.Key, subject.State)
+	consent.Approvals = slices.DeleteFunc(slices.Clone(consent.Approvals), func(a store.Approval) bool { return a.Operator == r.Operator.Name || a.Content != r.Content })
+	consent.Approvals = append(consent.Approvals, store.Approval{Operator: r.Operator.Name, Fingerprint: enrolment.Fingerprint, Content: r.Content})
+	return s.Store.Consents.Put(ctx, subject.Key, consent)
+}
+
+func (r Request) check(enrolment store.Enrolment, wanted *wire.Approval) error {
+	name := r.Operator.Name
+	switch {
+	case !enrolment.Holds(r.Certificate) || !r.signed():
+		return fmt.Errorf("the approval is not signed with the certificate that is enrolled for %s", r.Operator)
+	case wanted == nil:
+		return errors.New("nothing waits for approval")
+	case r.Content != wanted.Content:
+		return errors.New("the approval is stale: the change is no longer the one that was shown; look at it again")
+	case slices.Contains(wanted.Authors, name):
+		return fmt.Errorf("%s is an author of this change, and nobody approves their own", name)
+	}
+	var seats []string
+	for _, seat := range wanted.Seats {
+		if slices.Contains(seat.Eligible, name) {
+			return nil
+		}
+		seats = append(seats, seat.String())
+	}
+	return fmt.Errorf("%s can fill none of this change's seats: %s", name, strings.Join(seats, ", "))
+}
+
+func (r Request) signed() bool {
+	cert, err := x509.ParseCertificate(r.Certificate)
+	if err != nil {
+		return false
+	}
+	key, isECDSA := cert.PublicKey.(*ecdsa.PublicKey)
+	return isECDSA && ecdsa.VerifyASN1(key, r.Digest(), r.Signature)
 }

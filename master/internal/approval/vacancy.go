@@ -7,7 +7,9 @@ import (
 
 	"github.com/pgpillar/pgpillar/master/internal/fleet"
 	"github.com/pgpillar/pgpillar/master/internal/form"
+	"github.com/pgpillar/pgpillar/master/internal/release"
 	"github.com/pgpillar/pgpillar/pillar"
+	"github.com/pgpillar/pgpillar/pkg/checkup"
 )
 
 // CheckSeats warns of seats that nobody may be able to fill, as far as fleet.yaml alone can tell.
@@ -62,4 +64,28 @@ func (b Board) Vacancies(able func(person string) bool) (lines []string) {
 		try("a change to the rules", []string{fleet.Platform}, NoTeam)
 	}
 	return sortedSet(lines)
+}
+
+// ExamineSeats looks for approvers who have no way to approve, and for seats that stay empty as a result.
+func (s *Service) ExamineSeats(rules *release.Rules) (checks checkup.List) {
+	if rules == nil || !rules.Fleet.NeedsApprovals() {
+		return nil
+	}
+	able := func(person string) bool {
+		_, enrolled := s.enrolmentOf(person)
+		return enrolled || s.Forge != nil && rules.Fleet.People[person].Logins[s.Forge.Kind()] != ""
+	}
+	for _, approver := range rules.Fleet.NeededApprovers() {
+		if !able(approver.Name) {
+			checks.Warn("approvers", approver.Warning("%q has no operator's key, and no account on a forge that the master asks", approver.Name).Error(),
+				"correct the name, run `pgpillar key issue operator/NAME`, or give the account under people")
+		}
+	}
+	for _, vacancy := range s.board(rules).Vacancies(able) {
+		checks.Warn("approvers", vacancy, "add someone to the group in fleet.yaml, or give its members a key")
+	}
+	if len(checks) == 0 {
+		checks.Pass("approvers", "every seat can be filled")
+	}
+	return checks
 }

@@ -55,13 +55,13 @@ func tree(archive string) fstest.MapFS {
 	return files
 }
 
-func docket(t testing.TB, archive, cluster string) (release.Docket, error) {
+func docket(t testing.TB, archive, cluster string) (release.ReviewInput, error) {
 	t.Helper()
 	revision, err := release.Open(pillar.Commit{Files: tree(archive)}, new(fleet.Cache))
 	if err != nil {
 		t.Fatal(err)
 	}
-	return revision.Docket(t.Context(), cluster)
+	return revision.ReviewInput(t.Context(), cluster)
 }
 
 // judge takes a nil plan for the offline verdict.

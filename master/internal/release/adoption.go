@@ -102,9 +102,9 @@ func (r *Review) adoptionWarnings() (warnings []string) {
 	return warnings
 }
 
-// Settle gives all that stands in the way of a release, or nil. If nothing else does, it first
+// CheckBlocks gives all that stands in the way of a release, or nil. If nothing else does, it first
 // reads the secrets to learn whether the unsure takeovers are any. It writes nothing.
-func (r *Releaser) Settle(ctx context.Context, review *Review, engine Engine) error {
+func (r *Releaser) CheckBlocks(ctx context.Context, review *Review, engine Engine) error {
 	if err := review.Blocked(); err != nil || !review.enforced() || !slices.ContainsFunc(review.Plan.Takeovers, isUnsure) {
 		return err
 	}

@@ -22,7 +22,7 @@ func taking(what string, unsure bool) states.Plan {
 
 func reviewOf(t *testing.T, plan states.Plan) *Review {
 	t.Helper()
-	return &Review{Docket: Docket{Candidate: candidate(t, "pgpillar: {users: {app: {password: one}}}"), Rules: &Rules{}}, Plan: &plan}
+	return &Review{ReviewInput: ReviewInput{Candidate: candidate(t, "pgpillar: {users: {app: {password: one}}}"), Rules: &Rules{}}, Plan: &plan}
 }
 
 func TestAnAdoptionLiftsItsOwnBlockAndNoOther(t *testing.T) {

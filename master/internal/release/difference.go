@@ -14,7 +14,7 @@ import (
 
 // Differences says how the pillar differs from the release in force, a line for each
 // resource, and lists the teams that own those resources or had a hand in them.
-func (d Docket) Differences() (lines, teams []string) {
+func (d ReviewInput) Differences() (lines, teams []string) {
 	before, after := d.Before.byAddress(), d.byAddress()
 	if b := d.Before; b != nil && (b.Cluster.Env != d.Cluster.Env || b.Cluster.Mode != d.Cluster.Mode) {
 		lines = append(lines, fmt.Sprintf("~ cluster: env %s, mode %s -> env %s, mode %s", b.Cluster.Env, b.Cluster.Mode, d.Cluster.Env, d.Cluster.Mode))
@@ -42,7 +42,7 @@ func (d Docket) Differences() (lines, teams []string) {
 	return lines, slices.Compact(teams)
 }
 
-func (d Docket) changedKeys(old, now compile.Resource) string {
+func (d ReviewInput) changedKeys(old, now compile.Resource) string {
 	var changes []string
 	if !bytes.Equal(old.After, now.After) {
 		var from, to map[string]json.RawMessage
@@ -70,7 +70,7 @@ func orNone(value json.RawMessage) string {
 
 // teamsOf has "" for a resource that belongs to no team. Where a rule lets one team's
 // file touch another's resource or join its group, both have a say.
-func (d Docket) teamsOf(c *Candidate, resource compile.Resource) []string {
+func (d ReviewInput) teamsOf(c *Candidate, resource compile.Resource) []string {
 	f := d.Rules.Fleet
 	teams := []string{f.Owner(resource.Address, c.Desired)}
 	for _, source := range d.sources(resource) {

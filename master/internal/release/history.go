@@ -19,8 +19,8 @@ type History struct {
 	unrecorded []string
 }
 
-// Recall adds what the plan read in the ledger to the master's history, which is nil where there is none.
-func (c *Candidate) Recall(stored *states.PasswordHistory, plan *states.Plan) (h History) {
+// PasswordHistory adds what the plan read in the ledger to the master's history, which is nil where there is none.
+func (c *Candidate) PasswordHistory(stored *states.PasswordHistory, plan *states.Plan) (h History) {
 	var known states.KnownPasswords
 	// A clone's ledger speaks of another cluster's passwords.
 	if plan.CloneOf == "" {

@@ -63,7 +63,7 @@ func TestAUserReturnsOnlyToAPasswordThatWasOutOfService(t *testing.T) {
 			var master, direct History
 			for _, keys := range test.releases {
 				c := withApp(t, keys)
-				master, direct = c.Recall(stored, &states.Plan{}), c.Recall(nil, &states.Plan{Passwords: states.KnownPasswords{History: inLedger}})
+				master, direct = c.PasswordHistory(stored, &states.Plan{}), c.PasswordHistory(nil, &states.Plan{Passwords: states.KnownPasswords{History: inLedger}})
 				stored, inLedger = master.after(c), direct.after(c)
 			}
 			if slices.Contains(master.Returning, "app") != test.returns || !slices.Equal(master.Returning, direct.Returning) {
@@ -96,7 +96,7 @@ func TestTheLedgerSaysWhatNoHistoryRecords(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			c := withApp(t, generated)
-			request := c.secretRequest(c.Recall(test.stored, &states.Plan{Passwords: test.ledger, CloneOf: test.cloneOf}))
+			request := c.secretRequest(c.PasswordHistory(test.stored, &states.Plan{Passwords: test.ledger, CloneOf: test.cloneOf}))
 			_, keep := request.Generated["app"]
 			replace, unsure := slices.Contains(request.Replace, "app"), slices.Contains(request.MaybeGenerated, "app")
 			if keep != (test.want == "keep") || replace != (test.want == "replace") || unsure != (test.want == "unsure") {
@@ -108,8 +108,8 @@ func TestTheLedgerSaysWhatNoHistoryRecords(t *testing.T) {
 
 func TestAPasswordThatADirectApplyTakesFromAMasterIsRemembered(t *testing.T) {
 	without := withApp(t, "{}")
-	history := without.Recall(nil, &states.Plan{Passwords: states.KnownPasswords{Set: []string{"app"}}}).after(without)
-	if back := withApp(t, generated).Recall(nil, &states.Plan{Passwords: states.KnownPasswords{History: history}}); len(back.Returning) != 1 {
+	history := without.PasswordHistory(nil, &states.Plan{Passwords: states.KnownPasswords{Set: []string{"app"}}}).after(without)
+	if back := withApp(t, generated).PasswordHistory(nil, &states.Plan{Passwords: states.KnownPasswords{History: history}}); len(back.Returning) != 1 {
 		t.Errorf("the history is %+v", history)
 	}
 }

@@ -12,6 +12,9 @@ import (
 	"github.com/pgpillar/pgpillar/pkg/wire"
 )
 
+// ErrObserved refuses an order for a cluster in observe mode.
+var ErrObserved = errors.New("the cluster's mode is observe, in which pgpillar changes nothing")
+
 // Blocked is the error of a release that rules hold back. Each element is one reason.
 type Blocked []string
 

@@ -40,12 +40,12 @@ func (r *Releaser) Draft(c *Candidate) wire.Release {
 }
 
 // Review judges the engine's plan, and writes nothing anywhere.
-func (r *Releaser) Review(ctx context.Context, d Docket, engine Engine) (*Review, error) {
+func (r *Releaser) Review(ctx context.Context, d ReviewInput, engine Engine) (*Review, error) {
 	plan, err := engine.Plan(ctx, r.Draft(d.Candidate))
 	if err != nil {
 		return nil, err
 	}
-	return d.Judge(ctx, &plan)
+	return d.Evaluate(ctx, &plan)
 }
 
 // Show reports a review's plan. With secrets it plans again, to tell which passwords change.
@@ -86,7 +86,7 @@ func (r *Releaser) planWithSecrets(ctx context.Context, review *Review, engine E
 
 // Prepare returns the release of a review, unless something blocks it. Passwords are generated only once nothing does.
 func (r *Releaser) Prepare(ctx context.Context, review *Review, engine Engine) (wire.Release, error) {
-	if err := r.Settle(ctx, review, engine); err != nil {
+	if err := r.CheckBlocks(ctx, review, engine); err != nil {
 		return wire.Release{}, err
 	}
 	release, err := r.Renew(ctx, review.Candidate, review.Destroy, review.History, engine)

@@ -16,9 +16,9 @@ import (
 	"github.com/pgpillar/pgpillar/states"
 )
 
-// Review is a docket and what the rules make of it. No secret has been read for it.
+// Review is a input and what the rules make of it. No secret has been read for it.
 type Review struct {
-	Docket
+	ReviewInput
 	// Plan is nil where no server was asked.
 	Plan *states.Plan
 	// Destroy names what the plan drops.
@@ -36,7 +36,7 @@ type Review struct {
 	Adopt string
 	// Recreate is for an operator's apply, which alone creates again what was dropped or renamed by hand.
 	Recreate bool
-	// History is what Recall gives for the plan.
+	// History is what PasswordHistory gives for the plan.
 	History History
 
 	// resources is empty where there is no finding.
@@ -45,9 +45,9 @@ type Review struct {
 	mirrored map[string]json.RawMessage
 }
 
-// Judge runs the policies. The plan is nil where no server was asked.
-func (d Docket) Judge(ctx context.Context, plan *states.Plan) (*Review, error) {
-	r := &Review{Docket: d, Plan: plan, resources: map[string]compile.Resource{}, mirrored: map[string]json.RawMessage{}}
+// Evaluate runs the policies. The plan is nil where no server was asked.
+func (d ReviewInput) Evaluate(ctx context.Context, plan *states.Plan) (*Review, error) {
+	r := &Review{ReviewInput: d, Plan: plan, resources: map[string]compile.Resource{}, mirrored: map[string]json.RawMessage{}}
 	if plan != nil {
 		for _, step := range plan.Steps {
 			if step.Destroys != (states.Object{}) && !slices.Contains(r.Destroy, step.Destroys) {

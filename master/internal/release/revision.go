@@ -31,8 +31,8 @@ type Revision struct {
 	compiling chan struct{}
 	// earlier maps a cluster's name to the last rendition of it, by this revision or one that it follows.
 	earlier *sync.Map
-	// rejudging leaves half of the cores to the clusters that a commit changes.
-	rejudging chan struct{}
+	// reevaluating leaves half of the cores to the clusters that a commit changes.
+	reevaluating chan struct{}
 	// holders maps a *fleet.Fleet to the *once of holdersOfSecrets under it.
 	holders sync.Map
 }
@@ -50,12 +50,12 @@ func Open(commit pillar.Commit, fleets *fleet.Cache) (*Revision, error) {
 func OpenWith(commit pillar.Commit, clusters *fleet.Fleet) *Revision {
 	return &Revision{
 		Commit: commit, Fleet: clusters,
-		Rulebook:   sync.OnceValues(func() (*Rulebook, error) { return readRulebook(commit.Files, clusters) }),
-		tree:       pillar.NewTree(commit.Files, clusters.Options()),
-		publicKeys: sync.OnceValues(func() (*pillar.PublicKeys, error) { return pillar.ReadPublicKeys(commit.Files) }),
-		compiling:  make(chan struct{}, runtime.GOMAXPROCS(0)),
-		earlier:    &sync.Map{},
-		rejudging:  make(chan struct{}, max(1, runtime.GOMAXPROCS(0)/2)),
+		Rulebook:     sync.OnceValues(func() (*Rulebook, error) { return readRulebook(commit.Files, clusters) }),
+		tree:         pillar.NewTree(commit.Files, clusters.Options()),
+		publicKeys:   sync.OnceValues(func() (*pillar.PublicKeys, error) { return pillar.ReadPublicKeys(commit.Files) }),
+		compiling:    make(chan struct{}, runtime.GOMAXPROCS(0)),
+		earlier:      &sync.Map{},
+		reevaluating: make(chan struct{}, max(1, runtime.GOMAXPROCS(0)/2)),
 	}
 }
 

@@ -18,6 +18,15 @@ import (
 type Rotation struct {
 	*pillar.Rotation
 	pillar.Schedule
+	// Vault stores the rotation's steps.
+	Vault RotationWriter
+}
+
+// RotationWriter is the methods of a pillar.Rotation that write to Vault.
+type RotationWriter interface {
+	Begin(ctx context.Context, login string) error
+	Publish(ctx context.Context) error
+	Advance(ctx context.Context, step pillar.RotationStep) error
 }
 
 // Progress is what may be kept and shown of a rotation.
@@ -71,7 +80,7 @@ func (r *Releaser) Rotation(ctx context.Context, c *Candidate, user string, hist
 	if err == nil && rotations[user] == nil {
 		err = fmt.Errorf("the password of %q has not been generated yet", user)
 	}
-	return Rotation{rotations[user], c.Passwords[user].Schedule}, err
+	return Rotation{rotations[user], c.Passwords[user].Schedule, rotations[user]}, err
 }
 
 // Progress gives, by user, what the last reading of a cluster's secrets found.
@@ -100,7 +109,7 @@ func (c *Candidate) logins(user string) []string {
 func (c *Candidate) takeTurns(rotations map[string]*pillar.Rotation, roles map[string]states.Role, passwords map[string]secret.Text) map[string]Progress {
 	progress := map[string]Progress{}
 	for user, found := range rotations {
-		rotation := Rotation{found, c.Passwords[user].Schedule}
+		rotation := Rotation{Rotation: found, Schedule: c.Passwords[user].Schedule}
 		rotation.decide(roles, passwords)
 		if p := rotation.Progress(); !p.Due.IsZero() {
 			progress[user] = p

@@ -24,7 +24,7 @@ func (c *Candidate) findSecretUses() (uses []secretuse.Use) {
 }
 
 // sharing gives, by user, the rivals of those that have any.
-func (d Docket) sharing(ctx context.Context) (map[string]rivals, error) {
+func (d ReviewInput) sharing(ctx context.Context) (map[string]rivals, error) {
 	shared := map[string]rivals{}
 	err := d.eachNewSecret(ctx, func(use secretuse.Use, r rivals) {
 		if earlier := shared[use.User]; r.exist() {
@@ -35,7 +35,7 @@ func (d Docket) sharing(ctx context.Context) (map[string]rivals, error) {
 }
 
 // FirstUses lists the secrets that the cluster has never had, and to which it has the best claim.
-func (d Docket) FirstUses(ctx context.Context) (uses []secretuse.Use, err error) {
+func (d ReviewInput) FirstUses(ctx context.Context) (uses []secretuse.Use, err error) {
 	err = d.eachNewSecret(ctx, func(use secretuse.Use, r rivals) {
 		if !r.exist() {
 			uses = append(uses, use)
@@ -45,7 +45,7 @@ func (d Docket) FirstUses(ctx context.Context) (uses []secretuse.Use, err error)
 }
 
 // eachNewSecret passes over what the cluster has had in this env, for a user of the same team. Nobody else's copy can block that.
-func (d Docket) eachNewSecret(ctx context.Context, visit func(secretuse.Use, rivals)) error {
+func (d ReviewInput) eachNewSecret(ctx context.Context, visit func(secretuse.Use, rivals)) error {
 	if len(d.SecretUses) == 0 {
 		return nil
 	}
@@ -69,7 +69,7 @@ func (d Docket) eachNewSecret(ctx context.Context, visit func(secretuse.Use, riv
 }
 
 // firstAskers gives those who asked for a secret first and still do. Where that is not known, it gives all who ask for it.
-func (d Docket) firstAskers(ctx context.Context, use secretuse.Use) ([]secretuse.Holder, error) {
+func (d ReviewInput) firstAskers(ctx context.Context, use secretuse.Use) ([]secretuse.Holder, error) {
 	all, err := d.Revision.holdersOfSecrets(ctx, d.Rules.Fleet)
 	if err != nil || !d.rivalsAmong(all[use.ID], use.User).exist() {
 		return nil, err
@@ -90,11 +90,11 @@ func (d Docket) firstAskers(ctx context.Context, use secretuse.Use) ([]secretuse
 	return first, ctx.Err()
 }
 
-func (d Docket) sameTeam(a, b string) bool {
+func (d ReviewInput) sameTeam(a, b string) bool {
 	return a == b || d.Rules.Fleet.NameOwner(a) == d.Rules.Fleet.NameOwner(b)
 }
 
-func (d Docket) rivalsAmong(holders []secretuse.Holder, user string) (r rivals) {
+func (d ReviewInput) rivalsAmong(holders []secretuse.Holder, user string) (r rivals) {
 	for _, holder := range holders {
 		if holder.Env != d.Env() {
 			r.envs = append(r.envs, holder.Env)

@@ -4,7 +4,6 @@ import (
 	"context"
 	"slices"
 
-	"github.com/pgpillar/pgpillar/master/internal/approval"
 	"github.com/pgpillar/pgpillar/master/internal/compile"
 	"github.com/pgpillar/pgpillar/master/internal/fleet"
 	"github.com/pgpillar/pgpillar/pillar"
@@ -12,18 +11,17 @@ import (
 )
 
 // AddWarnings gives the outcomes of the checked clusters, in their order, the warnings that
-// no candidate holds: those of a state that is not valid, of seats, and of files that no cluster reads.
-// The last are about the whole tree, whereas a candidate is kept while its own files stay the same.
-func (r *Revision) AddWarnings(ctx context.Context, checked []fleet.Cluster, outcomes []wire.Outcome) {
+// no candidate holds: those of a state that is not valid, of files that no cluster reads, and more.
+// The files are about the whole tree, whereas a candidate is kept while its own files stay the same.
+func (r *Revision) AddWarnings(ctx context.Context, checked []fleet.Cluster, outcomes []wire.Outcome, more []*pillar.Error) {
 	warnings := r.unread(ctx, checked)
 	// The other clusters are rendered only if there is a file that they might read.
 	if all := r.Fleet.Clusters(); len(warnings) > 0 && len(all) > len(checked) {
 		warnings = r.unread(ctx, all)
 	}
-	warnings = append(warnings, approval.CheckSeats(r.Fleet)...)
 	for i, cluster := range checked {
 		done, _ := r.rendition(ctx, cluster.Name) // The outcome has the error.
-		warn(&outcomes[i], slices.Concat(done.warnings, warnings))
+		warn(&outcomes[i], slices.Concat(done.warnings, warnings, more))
 	}
 }
 

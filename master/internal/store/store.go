@@ -31,6 +31,7 @@ type Store struct {
 	Repaired []string
 
 	streams streams
+	write   func(...journal.Entry) error
 	disk    journal.Disk
 	// unread holds the values of the tables that have not been loaded, by table and name.
 	unread map[string]map[string][]byte
@@ -39,6 +40,8 @@ type Store struct {
 	// Enrolments are kept by identity, and Releases by cluster.
 	Enrolments *Table[Enrolment]
 	Releases   *Table[Release]
+	// EnrolledByCluster has operators and SIEMs under "".
+	EnrolledByCluster *Groups[Enrolment]
 	// Consents are kept by cluster, with "" for the rules, and Vouches by commit.
 	Consents *Table[Consent]
 	Vouches  *Table[Vouch]
@@ -64,25 +67,36 @@ func Open(ctx context.Context, js jetstream.JetStream, disk journal.Disk, replic
 	if err != nil {
 		return nil, err
 	}
-	s := &Store{Broken: streams.broken(), streams: streams, disk: disk, unread: map[string]map[string][]byte{}}
+	s := &Store{Broken: streams.broken(), streams: streams, write: streams.write, disk: disk, unread: map[string]map[string][]byte{}}
 	for _, entry := range entries {
 		s.gather(entry)
 	}
 	for _, entry := range lost {
 		s.Repaired = append(s.Repaired, strings.TrimPrefix(entry.Subject, subjects))
 	}
+	return s, s.beginEpoch(ctx)
+}
+
+// InMemory returns an empty store that writes nothing to disk, for tests of its users.
+func InMemory(ctx context.Context) (*Store, error) {
+	s := &Store{write: func(...journal.Entry) error { return nil }, disk: journal.NoDisk{}}
+	return s, s.beginEpoch(ctx)
+}
+
+func (s *Store) beginEpoch(ctx context.Context) (err error) {
 	if s.master, err = Load[Master](s, "master"); err != nil {
-		return nil, err
+		return err
 	}
 	master := s.Master()
 	if master.Format > format {
-		return nil, fmt.Errorf("the master's store has format %d, and this version reads up to %d; upgrade pgpillar", master.Format, format)
+		return fmt.Errorf("the master's store has format %d, and this version reads up to %d; upgrade pgpillar", master.Format, format)
 	}
 	if err := errors.Join(load(s, enrolmentTable, &s.Enrolments), load(s, "release", &s.Releases), load(s, "consent", &s.Consents), load(s, "vouch", &s.Vouches)); err != nil {
-		return nil, err
+		return err
 	}
+	s.EnrolledByCluster = s.Enrolments.GroupBy(func(e Enrolment) string { return e.Identity.Cluster })
 	master.Format, master.Epoch = format, max(master.Epoch+1, time.Now().UnixMilli())
-	return s, s.master.put(ctx, "", master)
+	return s.master.put(ctx, "", master)
 }
 
 func (s *Store) gather(entry journal.Entry) {

@@ -20,8 +20,8 @@ const ordersTable = "orders"
 
 // Table is the records of one type, read from memory and written through.
 type Table[Record any] struct {
-	streams streams
-	prefix  string
+	append func(...journal.Entry) error
+	prefix string
 	// room says whether a record may be put.
 	room func() error
 
@@ -32,7 +32,7 @@ type Table[Record any] struct {
 
 // Load takes up a table. It is called once for each, while the master starts.
 func Load[Record any](s *Store, name string) (*Table[Record], error) {
-	t := &Table[Record]{streams: s.streams, prefix: subjects + name + ".", room: s.disk.Room, records: map[string]Record{}}
+	t := &Table[Record]{append: s.write, prefix: subjects + name + ".", room: s.disk.Room, records: map[string]Record{}}
 	if name == ordersTable {
 		t.room = func() error { return nil }
 	}
@@ -98,7 +98,7 @@ func (t *Table[Record]) write(ctx context.Context, entry journal.Entry, key stri
 	if err := ctx.Err(); err != nil {
 		return err
 	}
-	if err := t.streams.write(entry); err != nil {
+	if err := t.append(entry); err != nil {
 		return err
 	}
 	t.remember(key, record)

@@ -1,0 +1,86 @@
+package api
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/pgpillar/pgpillar/master/internal/access"
+	"github.com/pgpillar/pgpillar/master/internal/adopt"
+	"github.com/pgpillar/pgpillar/master/internal/compile"
+	"github.com/pgpillar/pgpillar/master/internal/fleet"
+	"github.com/pgpillar/pgpillar/master/internal/policy"
+	"github.com/pgpillar/pgpillar/master/internal/release"
+	"github.com/pgpillar/pgpillar/pkg/mtls"
+	"github.com/pgpillar/pgpillar/pkg/wire"
+)
+
+// importCluster describes one cluster as an SLS file.
+func (r reports) importCluster(ctx context.Context, _ mtls.Identity, request wire.Selection) ([]byte, error) {
+	clusters, err := r.choose(r.Source.Head().Fleet, request.Target)
+	if err != nil {
+		return nil, err
+	}
+	if len(clusters) > 1 {
+		return nil, fmt.Errorf("target %q matches %d clusters; import them one at a time", request.Target, len(clusters))
+	}
+	primary, err := r.Agents.Probe(ctx, clusters[0].Name).Primary()
+	if err != nil {
+		return nil, err
+	}
+	description, err := primary.Describe(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return adopt.SLS(description)
+}
+
+// whoCan lists the paths to a table in the next few chosen clusters.
+func (r reports) whoCan(ctx context.Context, _ mtls.Identity, request wire.WhoCanRequest) ([]wire.TableAccess, error) {
+	clusters, err := r.choose(r.Source.Head().Fleet, request.Target)
+	clusters = slices.DeleteFunc(clusters, func(cluster fleet.Cluster) bool { return cluster.Name <= request.After })
+	return release.ForEach(clusters[:min(len(clusters), access.CatalogsAtOnce)], access.CatalogsAtOnce, func(cluster fleet.Cluster) wire.TableAccess {
+		return r.accessOf(ctx, cluster).WhoCan(ctx, request)
+	}), err
+}
+
+// reviewAccess gives a function for each chosen cluster that reads it.
+func (r reports) reviewAccess(target string) ([]access.Source, error) {
+	clusters, err := r.choose(r.Source.Head().Fleet, target)
+	sources := make([]access.Source, len(clusters))
+	for i, cluster := range clusters {
+		sources[i] = func(ctx context.Context) access.Review { return r.accessOf(ctx, cluster).Review(ctx) }
+	}
+	return sources, err
+}
+
+// accessOf goes by the current release, since a commit that waits has given nobody anything.
+func (r reports) accessOf(ctx context.Context, cluster fleet.Cluster) access.Cluster {
+	record, _ := r.Store.Releases.Get(cluster.Name)
+	subject := access.Cluster{Name: cluster.Name, Env: cluster.Env, Commit: record.LastGood, Pillar: &compile.State{}, Now: time.Now().UTC().Truncate(time.Second)}
+	current, pillarErr := r.Clusters.Current(ctx, cluster.Name)
+	if current != nil {
+		subject.Pillar, subject.History = current.State, r.Clusters.Origins(cluster.Name)
+	}
+	subject.Read = func(ctx context.Context, request wire.CatalogRequest) (wire.Catalog, error) {
+		if pillarErr != nil {
+			return wire.Catalog{}, fmt.Errorf("reading the pillar of the current release: %w", pillarErr)
+		}
+		primary, err := r.Agents.Probe(ctx, cluster.Name).Primary()
+		if err != nil {
+			return wire.Catalog{}, err
+		}
+		return primary.ReadCatalog(ctx, request)
+	}
+	if rules := r.Source.Head().Rules.Accepted; rules != nil {
+		subject.Exceptions = rules.Policies.OpenExceptions(policy.Cluster{Name: cluster.Name, Env: cluster.Env}, subject.Now)
+	}
+	consent, _ := r.Store.Consents.Get(cluster.Name)
+	for _, override := range consent.Overrides {
+		if override.Released {
+			subject.Exceptions = append(subject.Exceptions, wire.Finding{Override: &override.Waiver})
+		}
+	}
+	return subject
+}

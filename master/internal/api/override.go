@@ -1,0 +1,158 @@
+package api
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/pgpillar/pgpillar/master/internal/approval"
+	"github.com/pgpillar/pgpillar/master/internal/reconcile"
+	"github.com/pgpillar/pgpillar/master/internal/release"
+	"github.com/pgpillar/pgpillar/pkg/mtls"
+	"github.com/pgpillar/pgpillar/pkg/wire"
+)
+
+// override lifts a block, records that, and applies.
+func (c *changes) override(ctx context.Context, operator mtls.Identity, request wire.OverrideRequest) ([]wire.Outcome, error) {
+	if request.Reason = strings.TrimSpace(request.Reason); request.Reason == "" {
+		return nil, errors.New("an override needs a reason")
+	}
+	o, now := approval.OverrideRequest{OverrideRequest: request, Operator: operator}, reconcile.Request{Actor: operator.String(), Time: time.Now(), Urgent: true}
+	var warning string
+	var err error
+	switch alone := len(o.Also) == 0; {
+	case alone && o.Block == wire.BlockPolicy:
+		return c.overridePolicies(ctx, o, now)
+	case alone && o.Block == wire.BlockHistory:
+		err = c.overrideHistory(ctx, o)
+	case alone && o.Block == wire.BlockAuthor:
+		warning, err = c.vouch(ctx, o)
+	default:
+		err = addOverrides(&now, request)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return c.inSessions(ctx, o.Target, "", func(s *reconcile.Session) wire.Outcome {
+		outcome := s.Reconcile(ctx, now)
+		if warning != "" {
+			outcome.Warnings = append(outcome.Warnings, warning)
+		}
+		return outcome
+	})
+}
+
+// addOverrides is for the blocks that come back unless a release follows at once. So they can be lifted together.
+func addOverrides(to *reconcile.Request, o wire.OverrideRequest) error {
+	for _, block := range append([]wire.Block{o.Block}, o.Also...) {
+		switch block {
+		case wire.BlockAdopt:
+			to.Adopt = o.Reason
+		case wire.BlockBrake:
+			to.BrakeOverride = o.Reason
+		case wire.BlockRollout:
+			to.RolloutOverride = o.Reason
+		case wire.BlockHistory, wire.BlockPolicy, wire.BlockAuthor:
+			return fmt.Errorf("the block %q cannot be overridden together with another; lift it first", block)
+		default:
+			return fmt.Errorf("there is no block %q to override", block)
+		}
+	}
+	return nil
+}
+
+func (c *changes) overrideHistory(ctx context.Context, o approval.OverrideRequest) error {
+	listed := c.Source.Fetch(ctx).Fleet
+	chosen, err := c.choose(listed, o.Target)
+	if err != nil {
+		return err
+	}
+	if all := len(c.Agents.Clusters(listed)); len(chosen) < all {
+		return fmt.Errorf("all %d clusters follow one branch, so its history is accepted for all or none; use the target '*'", all)
+	}
+	return c.Source.AcceptRewrittenHistory(ctx, o.Operator.String(), o.Reason)
+}
+
+// reviewAll gives the findings and approvals of the chosen clusters, and changes nothing.
+func (c *changes) reviewAll(ctx context.Context, target string) ([]wire.Outcome, error) {
+	return c.inSessions(ctx, target, "", func(s *reconcile.Session) (outcome wire.Outcome) {
+		if review, _ := s.Review(ctx); review != nil {
+			outcome.Findings, outcome.Approval = review.Findings, review.Approval
+		}
+		return outcome
+	})
+}
+
+// vouch names the author of the commits that the rules or the chosen clusters wait on. It returns a line that says so.
+func (c *changes) vouch(ctx context.Context, o approval.OverrideRequest) (string, error) {
+	head := c.Source.Fetch(ctx)
+	if err := cmp.Or(head.Err, head.Rules.Err); err != nil {
+		return "", err
+	}
+	author, err := c.vouches.Check(ctx, o, head.Rules.Accepted, head.Latest.ID)
+	if err != nil {
+		return "", err
+	}
+	// All clusters are asked first, or the first vouch would settle what the others wait on.
+	reviewed, err := c.reviewAll(ctx, o.Target)
+	if err != nil {
+		return "", err
+	}
+	var waiting []wire.Unattributed
+	if head.Rules.Pending != nil {
+		waiting = slices.Clone(head.Rules.Pending.Approval.Unattributed)
+	}
+	for _, outcome := range reviewed {
+		if outcome.Approval != nil {
+			waiting = append(waiting, outcome.Approval.Unattributed...)
+		}
+	}
+	return c.vouches.Add(ctx, o, author, waiting)
+}
+
+// overridePolicies leaves out the clusters that none of the policies blocks. It does nothing if one of them blocks no cluster.
+func (c *changes) overridePolicies(ctx context.Context, o approval.OverrideRequest, now reconcile.Request) ([]wire.Outcome, error) {
+	policies := o.Policies()
+	// A single policy needs no first pass: where it blocks nothing, nothing is done.
+	if len(policies) > 1 {
+		reviewed, err := c.reviewAll(ctx, o.Target)
+		if err = cmp.Or(err, checkAllBlock(policies, o.Target, reviewed)); err != nil {
+			return nil, err
+		}
+	}
+	outcomes, err := c.inSessions(ctx, o.Target, "", func(s *reconcile.Session) (none wire.Outcome) {
+		review, err := s.Review(ctx)
+		if review == nil {
+			return release.Outcome(s.Cluster(), nil, err)
+		}
+		if len(approval.Blocking(review.Findings, policies...)) == 0 {
+			return none
+		}
+		if err = cmp.Or(c.Approvals.CheckOverride(ctx, o, review.Review, review.Decision), err); err == nil {
+			err = c.Approvals.Override(ctx, o, review.Review)
+		}
+		if err != nil {
+			return review.Outcome(err)
+		}
+		return s.Reconcile(ctx, now)
+	})
+	outcomes = slices.DeleteFunc(outcomes, func(o wire.Outcome) bool { return o.Cluster == "" })
+	if err == nil && len(outcomes) == 0 {
+		err = checkAllBlock(policies, o.Target, nil)
+	}
+	return outcomes, err
+}
+
+// checkAllBlock names the first of the policies that blocks none of the outcomes.
+func checkAllBlock(policies []string, target string, outcomes []wire.Outcome) error {
+	for _, policy := range policies {
+		if !slices.ContainsFunc(outcomes, func(o wire.Outcome) bool { return len(approval.Blocking(o.Findings, policy)) > 0 }) {
+			return fmt.Errorf("no policy %q blocks %s; `pgpillar status` shows what does", policy, target)
+		}
+	}
+	return nil
+}

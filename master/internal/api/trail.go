@@ -1,0 +1,67 @@
+package api
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/pgpillar/pgpillar/master/internal/agents"
+	"github.com/pgpillar/pgpillar/master/internal/fleet"
+	"github.com/pgpillar/pgpillar/master/internal/release"
+	"github.com/pgpillar/pgpillar/master/internal/trail"
+	"github.com/pgpillar/pgpillar/pkg/audit"
+	"github.com/pgpillar/pgpillar/pkg/mtls"
+	"github.com/pgpillar/pgpillar/pkg/wire"
+)
+
+func (r reports) readTrail(ctx context.Context, _ mtls.Identity, request wire.AuditRequest) (wire.AuditPage, error) {
+	if request.After > 0 { // The first page has checked the filter.
+		return r.Trail.Read(ctx, request)
+	}
+	known := trail.Names{Actors: []string{audit.MasterActor}}
+	for _, cluster := range r.Agents.Clusters(r.Source.Head().Fleet) {
+		known.Clusters = append(known.Clusters, cluster.Name)
+	}
+	for _, enrolment := range r.Store.Enrolments.All() {
+		known.Actors = append(known.Actors, enrolment.Identity.String())
+	}
+	warnings, err := r.Trail.CheckFilter(ctx, request, known)
+	if err != nil {
+		return wire.AuditPage{}, err
+	}
+	request.Wait = request.Wait && len(warnings) == 0 // Or they would be shown late.
+	page, err := r.Trail.Read(ctx, request)
+	page.Warnings = warnings
+	return page, err
+}
+
+// verifyTrail asks the ledgers first, so that whatever they have handed over is within the part that is read.
+func (r reports) verifyTrail(ctx context.Context, _ mtls.Identity, _ struct{}) (wire.Verification, error) {
+	ends, unchecked := r.chainEnds(ctx)
+	verification, err := r.Trail.Verify(ctx, ends)
+	verification.Findings = append(verification.Findings, unchecked...)
+	if len(unchecked) > 0 {
+		verification.NotChecked = append(verification.NotChecked, fmt.Sprintf("the latest events of the clusters that are listed as unchecked (%d)", len(unchecked)))
+	}
+	return verification, err
+}
+
+// chainEnds asks each cluster's ledger for the last event that it has handed over, and says which could not tell.
+func (r reports) chainEnds(ctx context.Context) (ends map[string]audit.Link, unchecked []wire.TrailFinding) {
+	clusters := r.Agents.Clusters(nil)
+	ends = map[string]audit.Link{}
+	for i, nodes := range release.ForEach(clusters, agents.AtOnce, func(cluster fleet.Cluster) agents.Nodes { return r.Agents.Probe(ctx, cluster.Name) }) {
+		finding := wire.TrailFinding{Kind: wire.TrailUnchecked, Source: audit.ClusterSource(clusters[i].Name)}
+		switch primary, err := nodes.Primary(); {
+		case err != nil:
+			finding.Message = "the latest events were not compared with the ledger: " + err.Error()
+		case primary.Status.Backlog > 0:
+			finding.Message = fmt.Sprintf("%d events wait in the ledger", primary.Status.Backlog)
+		case primary.Status.LastEvent.Number > 0:
+			ends[clusters[i].Name] = primary.Status.LastEvent
+		}
+		if finding.Message != "" {
+			unchecked = append(unchecked, finding)
+		}
+	}
+	return ends, unchecked
+}

@@ -1,0 +1,133 @@
+package approval
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/pgpillar/pgpillar/master/internal/release"
+	"github.com/pgpillar/pgpillar/master/internal/store"
+	"github.com/pgpillar/pgpillar/pkg/audit"
+	"github.com/pgpillar/pgpillar/pkg/mtls"
+	"github.com/pgpillar/pgpillar/pkg/wire"
+)
+
+// OverrideRequest is one operator's override.
+type OverrideRequest struct {
+	wire.OverrideRequest
+	Operator mtls.Identity
+}
+
+func (o OverrideRequest) data(cluster, commit string, outcome audit.Outcome) audit.Data {
+	return audit.Data{Actor: o.Operator.String(), Trigger: audit.ByOperator, Outcome: outcome, Cluster: cluster, Commit: commit, Reason: o.Reason}
+}
+
+// Policies are those to override. The request has one name on each line.
+func (o OverrideRequest) Policies() []string { return sortedSet(strings.Split(o.Name, "\n")) }
+
+// Blocking returns the findings of the policies that block a release.
+func Blocking(findings []wire.Finding, policies ...string) []wire.Finding {
+	return slices.DeleteFunc(slices.Clone(findings), func(f wire.Finding) bool { return !f.Blocks() || !slices.Contains(policies, f.Policy) })
+}
+
+// refuseOverride records a refused override, and returns why.
+func (s *Service) refuseOverride(ctx context.Context, o OverrideRequest, cluster, commit string, why error) error {
+	data := o.data(cluster, commit, audit.Refused)
+	data.Message = why.Error()
+	if o.Block == wire.BlockPolicy {
+		data.Policy = o.Name
+	}
+	s.Trail.RecordOrLog(ctx, audit.New(audit.MasterSource, audit.Overridden, string(o.Block), data))
+	return why
+}
+
+func (s *Service) findingID(r *release.Review, f wire.Finding) string {
+	return s.Hasher.Sum("finding %x", r.Identify(f))
+}
+
+// CheckOverride refuses the request, on the record, unless the operator may lift every policy in it.
+func (s *Service) CheckOverride(ctx context.Context, o OverrideRequest, r *release.Review, decision *Decision) error {
+	for _, policy := range o.Policies() {
+		o.Name = policy
+		if findings := Blocking(r.Findings, policy); len(findings) > 0 {
+			if why := mayOverride(o, findings, s.board(r.Rules), r.Rules.Policies.Overriders(policy), decision); why != nil {
+				return s.refuseOverride(ctx, o, r.Cluster.Name, r.Commit, why)
+			}
+		}
+	}
+	return nil
+}
+
+// mayOverride takes the findings of one policy, and the groups that may lift it. The decision is nil where no approval is needed.
+func mayOverride(o OverrideRequest, findings []wire.Finding, board Board, groups []string, decision *Decision) error {
+	switch name := o.Operator.Name; {
+	case slices.ContainsFunc(findings, func(f wire.Finding) bool { return f.Level == wire.HardMandatory }):
+		return release.Blocked{fmt.Sprintf("policy %s is hard-mandatory, and cannot be overridden; fix the change, or give it an exception in policy/policy.yaml", o.Name)}
+	case !slices.Contains(board.Admins, name) && !slices.ContainsFunc(groups, func(group string) bool { return slices.Contains(board.Group(group), name) }):
+		return fmt.Errorf("policy %s can be overridden by an admin or a member of %s, and %s is neither", o.Name, strings.Join(groups, " or "), name)
+	case decision == nil:
+	case decision.involves(name):
+		return fmt.Errorf("%s is or could be an author of this change, and nobody overrides a policy for their own", name)
+	case len(decision.Unattributed) > 0:
+		return release.Blocked{"an override must come from someone other than the author, and that is not established yet; `pgpillar status` says why"}
+	}
+	return nil
+}
+
+// Override lifts the findings that the policies have now, and none that they have later. It follows CheckOverride.
+func (s *Service) Override(ctx context.Context, o OverrideRequest, r *release.Review) error {
+	consent := s.consentTo(r.Cluster.Name, s.Hasher.State(r.Candidate))
+	consent.Overrides = slices.Clone(consent.Overrides)
+	var events []audit.Event
+	for _, f := range Blocking(r.Findings, o.Policies()...) {
+		events = append(events, release.FindingEvent(audit.MasterSource, audit.Overridden, f, o.data(r.Cluster.Name, r.Commit, audit.Succeeded)))
+		consent.Overrides = append(consent.Overrides, store.Override{Finding: s.findingID(r, f), Waiver: wire.Waiver{Owner: o.Operator.Name, Reason: o.Reason}})
+	}
+	if err := s.Trail.RecordAll(ctx, events); err != nil {
+		return err
+	}
+	return s.Store.Consents.Put(ctx, r.Cluster.Name, consent)
+}
+
+// MarkOverridden sets Override on the review's findings. It ignores an
+// override that no release has used yet, if whoever gave it has since become an author.
+func (s *Service) MarkOverridden(r *release.Review, decision *Decision) {
+	waivers := map[string]*wire.Waiver{}
+	for _, override := range s.consentTo(r.Cluster.Name, s.Hasher.State(r.Candidate)).Overrides {
+		if override.Released || !decision.involves(override.Owner) {
+			waivers[override.Finding] = &override.Waiver
+		}
+	}
+	for i, f := range r.Findings {
+		if f.Level == wire.SoftMandatory {
+			r.Findings[i].Override = waivers[s.findingID(r, f)]
+		}
+	}
+}
+
+// RecordExceptions records once which exceptions the current release relies on. If a new generation's events have named them, it only remembers that.
+func (s *Service) RecordExceptions(ctx context.Context, r *release.Review, named bool) error {
+	var texts []string
+	for _, f := range r.Findings {
+		if f.Exception != nil {
+			texts = append(texts, f.Address+" "+f.Text())
+		}
+	}
+	var used string
+	if texts != nil {
+		used = s.Hasher.Sum("exceptions %q", texts)
+	}
+	consent, _ := s.Store.Consents.Get(r.Cluster.Name)
+	if consent.Excepted == used {
+		return nil
+	}
+	if !named {
+		data := audit.Data{Actor: audit.MasterActor, Trigger: audit.ByCommit, Outcome: audit.Succeeded, Cluster: r.Cluster.Name, Commit: r.Commit, Author: r.Author}
+		if err := s.Trail.RecordAll(ctx, r.Events(audit.MasterSource, audit.ExceptionUsed, data)); err != nil {
+			return err
+		}
+	}
+	consent.Excepted = used
+	return s.Store.Consents.Put(ctx, r.Cluster.Name, consent)
+}

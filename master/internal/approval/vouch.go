@@ -1,0 +1,78 @@
+package approval
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/pgpillar/pgpillar/master/internal/release"
+	"github.com/pgpillar/pgpillar/master/internal/store"
+	"github.com/pgpillar/pgpillar/pkg/audit"
+	"github.com/pgpillar/pgpillar/pkg/wire"
+)
+
+// minHashPrefix is as much of a hash as it takes to add an author to an earlier vouch.
+const minHashPrefix = 7
+
+// Vouches takes an operator's word for who wrote a commit.
+type Vouches struct {
+	Approvals *Service
+	// mu keeps two vouches for one commit from overwriting each other.
+	mu sync.Mutex
+}
+
+// Check returns the author's name as fleet.yaml spells it, if the operator may vouch for them.
+func (v *Vouches) Check(ctx context.Context, o OverrideRequest, rules *release.Rules, latest string) (string, error) {
+	board := v.Approvals.board(rules)
+	author, listed := board.Spelled(strings.TrimSpace(o.Name))
+	var why error
+	switch {
+	case !slices.Contains(board.Vouchers(), o.Operator.Name):
+		why = fmt.Errorf("only a platform approver can vouch for an author, and %s is none", o.Operator.Name)
+	case author == "":
+		return "", errors.New("the author's name is empty")
+	case !listed:
+		why = fmt.Errorf("fleet.yaml lists nobody called %q; correct the name, or first add the author under people", author)
+	default:
+		return author, nil
+	}
+	return "", v.Approvals.refuseOverride(ctx, o, "", latest, why)
+}
+
+// Add names the author of those commits that the request means, and returns a line that says so.
+// It chooses among the commits that have no established author, and those that were vouched for earlier.
+func (v *Vouches) Add(ctx context.Context, o OverrideRequest, author string, waiting []wire.Unattributed) (string, error) {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	vouches := v.Approvals.Store.Vouches
+	var commits []string
+	for _, commit := range waiting {
+		commits = append(commits, commit.Commit)
+	}
+	if len(o.Commit) >= minHashPrefix {
+		for _, earlier := range vouches.All() {
+			commits = append(commits, earlier.Commit)
+		}
+	}
+	commits = slices.DeleteFunc(sortedSet(commits), func(commit string) bool { return !strings.HasPrefix(commit, strings.ToLower(o.Commit)) })
+	if len(commits) == 0 {
+		return "", errors.New("no such commit waits for its author to be established; `pgpillar status` lists those that do")
+	}
+	for i, commit := range commits {
+		data := o.data("", commit, audit.Succeeded)
+		data.Authors, data.Message = []string{author}, "vouched that the author is "+author
+		if err := v.Approvals.Trail.Record(ctx, audit.Overridden, string(wire.BlockAuthor), data); err != nil {
+			return "", err
+		}
+		earlier, _ := vouches.Get(commit)
+		vouch := store.Vouch{Commit: commit, Authors: append(slices.Clip(earlier.Authors), author), By: append(slices.Clip(earlier.By), o.Operator.Name)}
+		if err := vouches.Put(ctx, commit, vouch); err != nil {
+			return "", err
+		}
+		commits[i] = commit[:8]
+	}
+	return fmt.Sprintf("%s now counts as an author of %s", author, strings.Join(commits, ", ")), nil
+}

@@ -1,0 +1,112 @@
+package orders
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/pgpillar/pgpillar/master/internal/agents"
+	"github.com/pgpillar/pgpillar/master/internal/release"
+	"github.com/pgpillar/pgpillar/pkg/audit"
+	"github.com/pgpillar/pgpillar/pkg/wire"
+	"github.com/pgpillar/pgpillar/states"
+)
+
+// lookUpTimeout limits the wait if all nodes hang. The lock is then recorded with no check.
+const lookUpTimeout = 5 * time.Second
+
+// CheckLock refuses a request that Lock cannot take.
+func CheckLock(request wire.OrderRequest) error {
+	if request.User == "" {
+		return errors.New("name the user to lock")
+	}
+	return nil
+}
+
+// Lock shuts a user out of a cluster. It needs no approval.
+func (s *Service) Lock(ctx context.Context, o Order) wire.OrderOutcome {
+	if o.Cluster.Mode == states.Observe {
+		return Refused(release.ErrObserved)
+	}
+	if err := kindOf(ctx, o.User, s.desired(o.Cluster.Name), s.Agents.Nodes(o.Cluster.Name)).Refusal(o.User); err != nil {
+		return Refused(err)
+	}
+	return s.recordAndSend(ctx, o.event(audit.Locked), o.User, states.Orders{}, o.lock(false))
+}
+
+func (o Order) lock(lifted bool) builder {
+	return func(_, since time.Time) states.Orders {
+		return states.Orders{Locks: []states.Lock{{User: o.User, Reason: o.Reason, By: o.Operator.String(), Since: since, Lifted: lifted}}}
+	}
+}
+
+// desired is that of the current release. It is empty until that is loaded.
+func (s *Service) desired(cluster string) states.Desired {
+	if current := s.Releases.Loaded(cluster); current != nil {
+		return current.Desired
+	}
+	return states.Desired{}
+}
+
+// kindOf goes by the pillar for a role that it manages, and otherwise asks the nodes. One that takes it for a user is enough.
+func kindOf(ctx context.Context, name string, desired states.Desired, nodes agents.Nodes) (kind wire.RoleKind) {
+	switch role, declared := desired.Roles[name]; {
+	case !declared:
+	case !role.Login && role.Ensure != states.Unmanaged:
+		return wire.KindGroup
+	case role.Login:
+		return wire.KindUser
+	}
+	ctx, cancel := context.WithTimeout(ctx, lookUpTimeout)
+	defer cancel()
+	answers := make(chan wire.RoleKind, len(nodes))
+	for _, n := range nodes {
+		go func() {
+			answer, _ := n.LookUpRole(ctx, name) // The order itself reports a node that is silent.
+			answers <- answer
+		}()
+	}
+	for range nodes {
+		switch answer := <-answers; answer {
+		case wire.KindUser, wire.KindProtected:
+			return answer
+		case wire.KindGroup:
+			kind = answer
+		default:
+		}
+	}
+	return kind
+}
+
+// CheckUnlock refuses a request that Unlock cannot take.
+func CheckUnlock(request wire.OrderRequest) error {
+	if strings.TrimSpace(request.Reason) == "" {
+		return errors.New("an unlock needs a reason")
+	}
+	return nil
+}
+
+// Unlock lifts a lock, which may be only in the leader's ledger. Nobody lifts their own.
+func (s *Service) Unlock(ctx context.Context, o Order) wire.OrderOutcome {
+	nodes, seen := s.probe(ctx, o.Cluster.Name)
+	if !slices.Contains(seen.Locked(), o.User) {
+		return notFound(nodes, "the user is not locked")
+	}
+	event, logins := o.event(audit.Unlocked), s.desired(o.Cluster.Name).WithLogins([]string{o.User})
+	if slices.ContainsFunc(logins, func(name string) bool { return strings.EqualFold(name, o.Operator.Name) }) {
+		err := fmt.Errorf("%q is your own role; ask another operator to unlock it", o.User)
+		event.Data.Outcome, event.Data.Message = audit.Refused, err.Error()
+		s.Book.trail.RecordOrLog(ctx, event)
+		return Refused(err)
+	}
+	outcome := s.recordAndSend(ctx, event, o.User, seen, o.lock(true))
+	for _, hold := range seen.InForce(time.Now()).Holds {
+		if outcome.State == wire.OrderDone && hold.Address.Type == states.TypeUser && slices.Contains(logins, hold.Address.Name) {
+			return waiting(hold.Address.String() + " is held; `pgpillar unhold` ends that")
+		}
+	}
+	return outcome
+}

@@ -1,0 +1,161 @@
+package reconcile
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"reflect"
+	"slices"
+	"sync/atomic"
+
+	"github.com/pgpillar/pgpillar/master/internal/agents"
+	"github.com/pgpillar/pgpillar/master/internal/release"
+	"github.com/pgpillar/pgpillar/master/internal/source"
+	"github.com/pgpillar/pgpillar/master/internal/store"
+	"github.com/pgpillar/pgpillar/pkg/audit"
+	"github.com/pgpillar/pgpillar/pkg/wire"
+	"github.com/pgpillar/pgpillar/states"
+)
+
+// current is a cluster's current release. The store keeps only its commit and digests, so after a restart it is made again from git.
+type current struct {
+	fleet   *Reconciler
+	cluster string
+	// candidate is its desired state, once that is loaded.
+	candidate atomic.Pointer[release.Candidate]
+	// release has the secrets too. It is nil until the first one is issued or made again.
+	release *wire.Release
+}
+
+// record is zero before the first release.
+func (c *current) record() store.Release {
+	record, _ := c.fleet.Store.Releases.Get(c.cluster)
+	return record
+}
+
+// hasState tells whether there is a release, and it asks for the same as the candidate.
+func (c *current) hasState(candidate *release.Candidate) bool {
+	record, released := c.fleet.Store.Releases.Get(c.cluster)
+	return released && c.fleet.Hasher.State(candidate) == record.State
+}
+
+// has tells whether the release is ready to send, and the commit under review does not change it.
+func (c *current) has(in release.ReviewInput) bool { return c.release != nil && in.Unmodified() }
+
+func (c *current) passwordHistory() release.History {
+	record := c.record()
+	return release.History{PasswordHistory: states.PasswordHistory{Generated: record.Generated, Left: record.Left}}
+}
+
+// load is the only place that turns a stored release back into its desired state. That is nil if there never was a release.
+func (c *current) load(ctx context.Context) (_ *release.Candidate, err error) {
+	record, released := c.fleet.Store.Releases.Get(c.cluster)
+	if known := c.candidate.Load(); known != nil || !released {
+		return known, nil
+	}
+	from := c.fleet.Source.Head().Latest
+	if from == nil || from.ID != record.LastGood {
+		if from, err = c.fleet.Source.Resolve(ctx, record.LastGood); err != nil {
+			return nil, err
+		}
+	}
+	candidate, err := c.compile(ctx, from)
+	// A later version of this program must not release, with no review, a commit that it reads differently.
+	if err == nil && !c.hasState(candidate) {
+		return nil, fmt.Errorf("commit %.8s no longer gives the state that was released", from.ID)
+	}
+	c.candidate.CompareAndSwap(nil, candidate)
+	return candidate, err
+}
+
+func (c *current) compile(ctx context.Context, from *source.Snapshot) (*release.Candidate, error) {
+	if from.Err != nil {
+		return nil, from.Err
+	}
+	if c.record().Listed && !from.Revision.Fleet.Listed() {
+		return nil, fmt.Errorf("fleet.yaml: the file is gone, which would make %q an enforced cluster of env dev; put it back", c.cluster)
+	}
+	return from.Revision.Compile(ctx, c.cluster)
+}
+
+// replace makes next the current release. It gets a new generation and its events, unless it has the same content. The review is nil for a renewal.
+func (c *current) replace(ctx context.Context, candidate *release.Candidate, next wire.Release, nodes agents.Nodes, review *Review) error {
+	f, before := c.fleet, c.record()
+	// The digest covers what a release asks for, and not who asked or when.
+	asked, err := json.Marshal(wire.Release{Cluster: next.Cluster, Mode: next.Mode, Desired: release.Asked(next.Desired), Destroy: next.Destroy, BrakeLimit: next.BrakeLimit})
+	if err != nil {
+		return err
+	}
+	epoch := f.Store.Master().Epoch
+	// A node that is ahead has heard from this master after the backup that the master was restored from.
+	nodeAhead := before.Generation.Epoch != epoch && slices.ContainsFunc(nodes, func(n agents.Node) bool {
+		return n.Status.Held.Compare(before.Generation) > 0 || n.Status.Applied.Compare(before.Generation) > 0
+	})
+	if nodeAhead && review == nil {
+		return errors.New("a node has a later release than the restored store knows of, and only a reviewed commit may replace that")
+	}
+	record := before
+	record.Digest, record.State, record.Destroy = f.Hasher.Sum("%s", asked), f.Hasher.State(candidate), next.Destroy
+	record.LastGood, record.Listed = next.Commit, candidate.Listed
+	record.Generated, record.Left = next.Passwords.Generated, next.Passwords.Left
+	overridden := next.BrakeOverride != "" || next.Adopt.Reason != ""
+	if record.Digest != before.Digest || nodeAhead || overridden || review != nil && review.Approval != nil {
+		record.Generation = wire.Generation{Epoch: epoch, Counter: before.Generation.Counter + 1}
+		record.Commit, record.Author, record.Actor, record.Trigger = next.Commit, next.Author, next.Actor, next.Trigger
+		next.Generation = record.Generation
+		if err := c.announce(ctx, next, review); err != nil {
+			return err
+		}
+	}
+	if !reflect.DeepEqual(record, before) {
+		if err := f.Store.Releases.Put(ctx, c.cluster, record); err != nil {
+			return err
+		}
+	}
+	if record.State != before.State {
+		f.Rollout.Released(c.cluster, record.Generation)
+	}
+	next.Generation, next.Commit, next.Author = record.Generation, record.Commit, record.Author
+	next.Actor, next.Trigger = record.Actor, record.Trigger
+	c.release = &next
+	c.candidate.Store(candidate)
+	return nil
+}
+
+// announce comes before a generation is stored, so that no release exists without its events.
+func (c *current) announce(ctx context.Context, r wire.Release, review *Review) error {
+	if err := c.fleet.Trail.Room(ctx, c.cluster); err != nil {
+		return err
+	}
+	if err := c.fleet.Verdicts.Issued(ctx, eventsOf(r, review)); err != nil {
+		return err
+	}
+	c.fleet.Log.Info("release issued", "cluster", c.cluster, "commit", r.Commit, "generation", r.Generation.String(), "trigger", r.Trigger)
+	if review == nil {
+		return nil
+	}
+	return c.fleet.origins.add(ctx, review)
+}
+
+func eventsOf(r wire.Release, review *Review) (events []audit.Event) {
+	data := audit.Data{
+		Actor: r.Actor, Trigger: r.Trigger, Outcome: audit.Succeeded, Cluster: r.Cluster,
+		Commit: r.Commit, Author: r.Author, Generation: r.Generation.String(), Reason: cmp.Or(r.BrakeOverride, r.Adopt.Reason),
+	}
+	if r.BrakeOverride != "" {
+		events = append(events, audit.New(audit.MasterSource, audit.Overridden, string(wire.BlockBrake), data))
+	}
+	if r.Adopt.Reason != "" {
+		adoption := data
+		adoption.Reason, adoption.Message = r.Adopt.Reason, "adopted "+r.Adopt.String()
+		events = append(events, audit.New(audit.MasterSource, audit.Overridden, string(wire.BlockAdopt), adoption))
+	}
+	if review != nil {
+		events = append(events, review.ReplacementEvents(audit.MasterSource, data)...)
+		events = append(events, review.Events(audit.MasterSource, audit.ExceptionUsed, data)...)
+		events = append(events, review.Decision.Credit(&data)...)
+	}
+	return append(events, audit.New(audit.MasterSource, audit.ReleaseIssued, "", data))
+}

@@ -1,0 +1,63 @@
+package reconcile
+
+import (
+	"errors"
+	"slices"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promauto"
+
+	"github.com/pgpillar/pgpillar/pillar"
+	"github.com/pgpillar/pgpillar/pkg/wire"
+	"github.com/pgpillar/pgpillar/states"
+)
+
+type metrics struct{ vaultErrors, denials prometheus.Counter }
+
+// newMetrics also registers the gauges, which are summed over the clusters at each scrape.
+func newMetrics(r *Reconciler) metrics {
+	auto := promauto.With(r.Metrics)
+	sum := func(opts prometheus.GaugeOpts, of func(cluster string) int) {
+		auto.NewGaugeFunc(opts, func() (sum float64) {
+			for _, cluster := range r.clusters() {
+				sum += float64(of(cluster.Name))
+			}
+			return sum
+		})
+	}
+	count := func(name, help string, is func(cluster string) bool) {
+		sum(prometheus.GaugeOpts{Name: name, Help: help}, func(cluster string) int {
+			if is(cluster) {
+				return 1
+			}
+			return 0
+		})
+	}
+	in := func(phases ...wire.State) func(string) bool {
+		return func(cluster string) bool { return slices.Contains(phases, r.Status(cluster).Phase) }
+	}
+	suspended := func(cluster string) bool { return r.Orders.Stored(cluster).Suspension.Active }
+	count("clusters", "Clusters that are listed or have an agent.", func(string) bool { return true })
+	count("clusters_refused", "Clusters whose latest commit is refused or blocked.", func(cluster string) bool {
+		return in(wire.StateRefused, wire.StateBlocked)(cluster) && !suspended(cluster)
+	})
+	count("clusters_suspended", "Clusters that an operator has frozen.", suspended)
+	count("clusters_waiting", "Clusters whose latest commit lacks only approvals.", in(wire.StateWaiting))
+	count("clusters_queued", "Clusters that wait their turn in a rollout.", in(wire.StateQueued))
+	count("clusters_halted", "Clusters that a halted rollout has not reached.", in(wire.StateHalted))
+	count("clusters_vault_failing", "Clusters whose secrets could not be read from Vault.", func(cluster string) bool {
+		return errors.Is(r.Status(cluster).Reason, pillar.ErrVault)
+	})
+	for _, kind := range states.Types() {
+		sum(prometheus.GaugeOpts{Name: "resources", Help: "Resources in the current releases.", ConstLabels: prometheus.Labels{"kind": string(kind)}}, func(cluster string) int {
+			if current := r.Loaded(cluster); current != nil {
+				return current.Desired.Count(kind)
+			}
+			return 0
+		})
+	}
+	return metrics{
+		denials:     auto.NewCounter(prometheus.CounterOpts{Name: "policy_denials_total", Help: "Findings that blocked a commit."}),
+		vaultErrors: auto.NewCounter(prometheus.CounterOpts{Name: "vault_errors_total", Help: "Times that a cluster's secrets could not be read from Vault."}),
+	}
+}

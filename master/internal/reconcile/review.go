@@ -1,0 +1,158 @@
+package reconcile
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/pgpillar/pgpillar/master/internal/agents"
+	"github.com/pgpillar/pgpillar/master/internal/approval"
+	"github.com/pgpillar/pgpillar/master/internal/release"
+	"github.com/pgpillar/pgpillar/master/internal/source"
+	"github.com/pgpillar/pgpillar/pkg/wire"
+	"github.com/pgpillar/pgpillar/states"
+)
+
+var errNoRules = errors.New("no rules have been accepted yet")
+
+// Review is a release.Review with the approvals and overrides filled in.
+type Review struct {
+	*release.Review
+	// Decision is nil unless the latest commit needs approvals.
+	Decision *approval.Decision
+	primary  agents.Node
+}
+
+// reviewer checks a cluster's commits against the policies and the approvals.
+type reviewer struct {
+	fleet   *Reconciler
+	current *current
+	// cached is the last review of the current release, if nothing blocked that.
+	cached *Review
+}
+
+// input is the only place that chooses a cluster's next desired state. It is all from one commit.
+func (r *reviewer) input(ctx context.Context, from *source.Snapshot, rules source.Rules) (in release.ReviewInput, err error) {
+	if in.Candidate, err = r.current.compile(ctx, from); err != nil {
+		return in, err
+	}
+	if rules.Accepted == nil {
+		return in, cmp.Or(rules.Err, errNoRules)
+	}
+	in.Revision, in.Rules, in.Secrets = from.Revision, rules.Accepted, r.fleet.Secrets
+	in.Before, _ = r.current.load(ctx) // Without it, everything counts as changed.
+	if len(in.SecretUses) > 0 || in.Before != nil && len(in.Before.SecretUses) > 0 {
+		err = r.fleet.backfillSecrets(ctx)
+	}
+	return in, err
+}
+
+// latestInput finds every fault of the latest commit that needs neither an agent nor a policy.
+func (r *reviewer) latestInput(ctx context.Context, head source.Head) (release.ReviewInput, error) {
+	in, err := r.input(ctx, head.Latest, head.Rules)
+	if err == nil {
+		err = head.Rules.Admit(head.Latest, r.current.cluster)
+	} else if head.Rules.Accepted == nil {
+		err = cmp.Or(head.Rules.Err, err)
+	}
+	if err == nil {
+		err = r.fleet.Releaser.Decrypts(in.Candidate)
+	}
+	return in, err
+}
+
+// review has the primary plan, and checks the plan. With no primary it still finds what no override could lift.
+func (r *reviewer) review(ctx context.Context, in release.ReviewInput, nodes agents.Nodes, isLatest bool) (_ *Review, err error) {
+	review := &Review{}
+	if review.primary, err = nodes.Primary(); err == nil {
+		review.Review, err = r.fleet.Releaser.Review(ctx, in, review.primary)
+	}
+	if errors.Is(err, agents.ErrNoPrimary) {
+		if offline, _ := in.Evaluate(ctx, nil); offline != nil && offline.Hard() != nil {
+			return &Review{Review: offline}, offline.Hard()
+		}
+	}
+	if err != nil {
+		return nil, err
+	}
+	review.History = r.passwordHistory(ctx, review.Review)
+	review.Decision, err = r.fleet.Approvals.DecideRelease(ctx, review.Review, isLatest)
+	r.fleet.Approvals.MarkOverridden(review.Review, review.Decision)
+	return review, err
+}
+
+// passwordHistory finds the users that return to a generated password that they had left, as after a revert.
+// One whose secret is still another user's is left out, since that password was always in use.
+func (r *reviewer) passwordHistory(ctx context.Context, review *release.Review) release.History {
+	var stored *states.PasswordHistory
+	if _, released := r.fleet.Store.Releases.Get(r.current.cluster); released {
+		stored = new(r.current.passwordHistory().PasswordHistory)
+	}
+	history := review.PasswordHistory(stored, review.Plan)
+	history.Returning = slices.DeleteFunc(history.Returning, func(user string) bool { return r.fleet.CheckNotShared(ctx, review.Candidate, user) != nil })
+	return history
+}
+
+// reviewAgain checks the current release again if the rules or the fleet have changed, or an exception has ended.
+func (r *reviewer) reviewAgain(ctx context.Context, in release.ReviewInput) (*Review, error) {
+	expired := func(f wire.Finding) bool { return f.Exception != nil && !time.Now().Before(f.Exception.Expires) }
+	var last *release.Review
+	if c := r.cached; c != nil && !slices.ContainsFunc(c.Findings, expired) {
+		if c.Revision == in.Revision && c.Rules == in.Rules {
+			return c, nil
+		}
+		last = c.Review
+	}
+	r.cached = nil
+	evaluated, err := in.Reevaluate(ctx, last)
+	if err != nil {
+		return nil, err
+	}
+	r.fleet.Approvals.MarkOverridden(evaluated, nil)
+	review := &Review{Review: evaluated}
+	if err = review.Blocked(); err == nil {
+		r.cached = review
+	}
+	return review, err
+}
+
+// Plan shows what a commit would change on a cluster. It uses the accepted rules, so that no policy runs here that nobody has agreed to.
+func (r *Reconciler) Plan(ctx context.Context, cluster string, head source.Head, from *source.Snapshot, withInput bool) wire.Outcome {
+	reviewer := &r.peek(cluster).reviewer
+	in, err := reviewer.input(ctx, from, head.Rules)
+	if err != nil {
+		return release.Outcome(cluster, in.Candidate, err)
+	}
+	isLatest := from == head.Latest
+	review, err := reviewer.review(ctx, in, r.Agents.Probe(ctx, cluster), isLatest)
+	if review == nil {
+		return release.Outcome(cluster, in.Candidate, err)
+	}
+	ruleErr := head.Rules.Admit(from, cluster)
+	if !isLatest {
+		_, ruleErr = source.CompileRules(from.Revision, in.Rules)
+	}
+
+	var outcome wire.Outcome
+	if err == nil {
+		outcome = r.Releaser.Show(ctx, review.Review, review.primary, isLatest && ruleErr == nil && review.Waits == nil)
+	} else {
+		outcome = review.Outcome(err)
+	}
+	rest := release.Outcome(cluster, nil, ruleErr)
+	outcome.Blocks, outcome.Errors = append(outcome.Blocks, rest.Blocks...), append(outcome.Errors, rest.Errors...)
+	if book, err := from.Revision.Rulebook(); err == nil && book.Digest() != in.Rules.Digest() {
+		note := "fleet.yaml, the policies or the signing keys change; this plan is judged by those that are accepted"
+		if in.Rules.Fleet.NeedsApprovals() {
+			note += ", and the new ones need a platform approval"
+		}
+		outcome.Warnings = append(outcome.Warnings, note)
+	}
+	if withInput && err == nil {
+		outcome.PolicyInput, err = review.PolicyInput(ctx)
+		outcome.Errors = append(outcome.Errors, release.Lines(err)...)
+	}
+	return outcome
+}

@@ -1,0 +1,147 @@
+package reconcile
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/pgpillar/pgpillar/master/internal/agents"
+	"github.com/pgpillar/pgpillar/master/internal/fleet"
+	"github.com/pgpillar/pgpillar/master/internal/release"
+	"github.com/pgpillar/pgpillar/master/internal/rollout"
+	"github.com/pgpillar/pgpillar/master/internal/source"
+	"github.com/pgpillar/pgpillar/master/internal/trail"
+	"github.com/pgpillar/pgpillar/pkg/wire"
+	"github.com/pgpillar/pgpillar/states"
+)
+
+// Status is how the latest commit fared on a cluster. `status`, metrics, retries and events all read it.
+type Status struct {
+	// Phase is pending for a commit that was released, since only the agents can say more.
+	Phase wire.State
+	// Reason is nil if the commit was released.
+	Reason error
+	Commit string
+	// Approval and Findings are those of a commit that was not released.
+	Approval *wire.Approval
+	Findings []wire.Finding
+}
+
+// facts are all that a cluster's phase depends on.
+type facts struct {
+	// reason is why the last attempt released nothing.
+	reason               error
+	suspended, rewritten bool
+	// leader is nil if the agents were not asked.
+	leader *leaderFacts
+}
+
+// leaderFacts compare the primary's report with what the master has released.
+type leaderFacts struct {
+	// missing says that there is no primary.
+	missing bool
+	report  wire.NodeReport
+	// generation is that of the current release, and upToDate says that the last attempt was of the latest commit.
+	generation wire.Generation
+	upToDate   bool
+	observe    bool
+}
+
+// phaseOf is the only place that decides a cluster's phase.
+func phaseOf(f facts) wire.State {
+	wait, inRollout := errors.AsType[*rollout.Wait](f.reason)
+	noPrimary, leader := errors.Is(f.reason, agents.ErrNoPrimary), f.leader
+	switch {
+	case f.suspended:
+		return wire.StateSuspended
+	case inRollout && wait.Halted:
+		return wire.StateHalted
+	case inRollout:
+		return wire.StateQueued
+	case release.IsWaiting(f.reason) && !f.rewritten:
+		return wire.StateWaiting
+	case release.IsBlocked(f.reason) || f.rewritten:
+		return wire.StateBlocked
+	case f.reason != nil && !noPrimary:
+		return wire.StateRefused
+	case leader == nil && noPrimary, leader != nil && leader.missing:
+		return wire.StateUnreachable
+	case leader == nil, noPrimary, !leader.upToDate:
+		return wire.StatePending
+	}
+	switch run := leader.report.LastRun; {
+	case run.Generation != leader.generation || run.Curbed && len(run.Problems) == 0:
+		return wire.StatePending
+	case len(run.Problems) > 0 || run.Pending > 0 && !leader.observe:
+		return wire.StateFailed
+	case run.Pending > 0:
+		return wire.StateDrifted
+	case leader.report.Applied != leader.generation && !leader.observe:
+		return wire.StatePending // The server has been replaced since the last run.
+	case len(run.Held) > 0:
+		return wire.StateHeld
+	}
+	return wire.StateConverged
+}
+
+// Report asks a cluster's agents for their status, and combines that with the cluster's own.
+func (r *Reconciler) Report(ctx context.Context, cluster fleet.Cluster, head source.Head) wire.ClusterStatus {
+	own := r.Status(cluster.Name)
+	current, _ := r.Store.Releases.Get(cluster.Name)
+	status := wire.ClusterStatus{
+		Cluster: cluster.Name, Env: cluster.Env, Mode: cluster.Mode, Wave: cluster.Wave,
+		Commit: current.Commit, Generation: current.Generation, Attempted: own.Commit,
+	}
+	if wait := r.Rollout.Waiting(cluster.Name); wait != nil && own.Phase == wire.StateQueued {
+		own.Reason = wait
+	}
+	if own.Phase != wire.StateUnreachable { // The probe below is more recent.
+		status.Problems = release.Lines(own.Reason)
+	}
+	if own.Approval != nil {
+		status.Approval = new(*own.Approval)
+		status.Approval.Changes = nil // They can be long, and `plan` has them.
+	}
+
+	nodes := r.Agents.Probe(ctx, cluster.Name)
+	primary, primaryErr := nodes.Primary()
+	addNodes(&status, nodes, primary)
+	status.Problems = slices.Concat(status.Problems, release.Lines(primaryErr), primary.Status.LastRun.Problems)
+	if err := r.Trail.Room(ctx, cluster.Name); err != nil && !errors.Is(own.Reason, trail.ErrFull) {
+		status.Problems = append(status.Problems, err.Error())
+	}
+	status.Orders = r.Orders.WithLedger(cluster.Name, nodes).InForce(time.Now())
+	status.State = phaseOf(facts{reason: own.Reason, suspended: status.Orders.Suspension.Active, rewritten: head.Rewritten != nil, leader: &leaderFacts{
+		missing: primaryErr != nil, report: primary.Status.NodeReport, generation: current.Generation,
+		upToDate: head.Latest != nil && own.Commit == head.Latest.ID, observe: cluster.Mode == states.Observe,
+	}})
+	return status
+}
+
+func addNodes(status *wire.ClusterStatus, nodes agents.Nodes, primary agents.Node) {
+	run := primary.Status.LastRun
+	status.Leader, status.Timeline, status.Applied = primary.ID.Name, primary.Status.Timeline, primary.Status.Commit
+	status.Drift, status.Checked, status.Nodes = run.Pending+run.Postponed, run.Time, []wire.NodeStatus{}
+	for _, node := range nodes {
+		n := node.Status
+		n.Orders, n.DeletedKeys = states.Orders{}, nil // The cluster's are shown once.
+		status.Nodes = append(status.Nodes, n)
+		if n.Refused != "" && n.Held != status.Generation {
+			status.Problems = append(status.Problems, n.Name+" refused its release: "+n.Refused)
+		}
+		if replica := !n.Primary && n.NotPrimary == "" && n.Applied == primary.Status.Applied; replica && run.Position > 0 && n.Position >= run.Position {
+			status.Replicated++
+		}
+		if n.Notice != "" {
+			status.Notices = append(status.Notices, n.Name+": "+n.Notice)
+		}
+		if len(n.Overdue) > 0 {
+			status.Notices = append(status.Notices, n.Name+": a lock or an expiry has not taken effect for "+strings.Join(n.Overdue, ", "))
+		}
+	}
+	if slices.ContainsFunc(nodes, func(n agents.Node) bool { return n.Status.Paused }) {
+		status.Notices = append(status.Notices, "Patroni is paused, so there is no automatic failover")
+	}
+}

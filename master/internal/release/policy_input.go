@@ -1,0 +1,52 @@
+package release
+
+import (
+	"cmp"
+	"context"
+
+	"github.com/pgpillar/pgpillar/master/internal/compile"
+	"github.com/pgpillar/pgpillar/master/internal/policy"
+	"github.com/pgpillar/pgpillar/pillar"
+	"github.com/pgpillar/pgpillar/pkg/wire"
+	"github.com/pgpillar/pgpillar/states"
+)
+
+// Input is what the policies are given. The plan is nil where no server was asked.
+func (d ReviewInput) Input(ctx context.Context, plan *states.Plan) (policy.Input, error) {
+	shared, err := d.sharing(ctx)
+	if err != nil {
+		return policy.Input{}, err
+	}
+	return d.input(plan, shared)
+}
+
+func (d ReviewInput) input(plan *states.Plan, shared map[string]rivals) (input policy.Input, err error) {
+	changes, cluster := d.changesOf(plan), d.listing()
+	plan = cmp.Or(plan, &states.Plan{})
+	input = policy.Input{
+		Cluster:         policy.Cluster{Name: cluster.Name, Env: cluster.Env, Mode: cluster.Mode, Grains: cmp.Or(cluster.Grains, &pillar.Node{Kind: pillar.Map})},
+		ResourceChanges: d.resourceChanges(changes),
+		Statements:      wire.Statements(plan.Steps),
+	}
+	var before, after map[string]compile.Mirrored
+	if after, err = d.Mirror(); err == nil && d.Before != nil {
+		before, err = d.Before.Mirror()
+	}
+	for i := range input.ResourceChanges {
+		rc := &input.ResourceChanges[i]
+		if rc.Type != states.TypeUser && rc.Type != states.TypeGroup {
+			continue
+		}
+		if reach, found := plan.Reaches[rc.Name]; found {
+			rc.Reach = &reach
+		}
+		if role, found := before[rc.Name]; found && rc.Change.Before != nil {
+			rc.Change.Before = role.After
+		}
+		if role, found := after[rc.Name]; found && rc.Change.After != nil {
+			rc.Change.After, rc.DeclaredElsewhere = role.After, wire.Memberships{MemberOf: role.MemberOf, Members: role.Members}
+		}
+		rc.SecretSharedWith, rc.SecretSharedWithTeams = shared[rc.Name].envs, shared[rc.Name].teams
+	}
+	return input, err
+}

@@ -1,0 +1,190 @@
+package rollout
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/pgpillar/pgpillar/master/internal/agents"
+	"github.com/pgpillar/pgpillar/master/internal/fleet"
+	"github.com/pgpillar/pgpillar/pkg/daemon"
+	"github.com/pgpillar/pgpillar/pkg/wire"
+)
+
+// batchDelay lets changes add up, since each check goes through the whole fleet.
+const batchDelay = 20 * time.Millisecond
+
+// Tracker knows where each cluster stands. It keeps nothing on disk:
+// after a restart no cluster counts as done until its agent has said so.
+type Tracker struct {
+	changed daemon.Signal
+
+	mu      sync.Mutex
+	number  int
+	members map[string]*member
+	// order has the clusters of fleet.yaml, by wave and name.
+	order   []*member
+	pace    fleet.Rollout
+	running int
+}
+
+// NewTracker returns one that knows of no commit. Run must be started.
+func NewTracker() *Tracker {
+	return &Tracker{changed: daemon.NewSignal(), members: map[string]*member{}}
+}
+
+// member needs t.mu.
+func (t *Tracker) member(name string) *member {
+	if t.members[name] == nil {
+		t.members[name] = &member{name: name}
+	}
+	return t.members[name]
+}
+
+// update changes a member, and has the waiting ones checked again.
+func (t *Tracker) update(name string, change func(*member)) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	change(t.member(name))
+	t.changed.Raise()
+}
+
+// Begin starts the rollout of a commit, in the order that the accepted fleet.yaml gives.
+func (t *Tracker) Begin(number int, accepted *fleet.Fleet) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.number, t.pace, t.order = number, accepted.Rollout, nil
+	for _, cluster := range accepted.Clusters() {
+		m := t.member(cluster.Name)
+		m.wave, t.order = cluster.Wave, append(t.order, m)
+	}
+	slices.SortStableFunc(t.order, func(a, b *member) int { return cmp.Compare(a.wave, b.wave) })
+}
+
+// Sighting is what a commit asks of a cluster.
+type Sighting struct {
+	Number int
+	// State identifies the desired state, and Released says that the current release has it.
+	State             string
+	Released, NoAgent bool
+}
+
+// See notes that a cluster has looked at a commit.
+func (t *Tracker) See(name string, s Sighting) {
+	t.update(name, func(m *member) {
+		if s.State != m.state || m.seen == 0 {
+			m.changedAt = s.Number
+		}
+		m.seen, m.state, m.released, m.noAgent, m.wake, m.wait = s.Number, s.State, s.Released, s.NoAgent, nil, nil
+		if s.Released {
+			m.synced = s.Number
+		}
+	})
+}
+
+// Released forgets a cluster's result, because it has a new state from this generation on.
+func (t *Tracker) Released(name string, generation wire.Generation) {
+	t.update(name, func(m *member) { m.result, m.since = Unknown, generation })
+}
+
+// Report notes what came of a release. A success stays, since later drift says nothing about the commit.
+func (t *Tracker) Report(name string, generation wire.Generation, result Result) {
+	if result == Unknown {
+		return
+	}
+	t.update(name, func(m *member) {
+		if m.result != Succeeded && generation.Compare(m.since) >= 0 {
+			m.result, m.finished = result, time.Now()
+		}
+	})
+}
+
+// Admit lets a cluster take the change that it has seen, until Leave is called. Otherwise it returns
+// a *Wait, and calls wake once that may have changed. An urgent change ignores the pause and the limit.
+func (t *Tracker) Admit(name string, urgent bool, wake func()) error {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	m := t.member(name)
+	m.wait = waitFor(m.position, t.order, t.pace, urgent, time.Now())
+	if m.wait == nil && !urgent {
+		m.wait = waitForLimit(t.pace, t.running)
+	}
+	if m.wait != nil {
+		m.wake = wake
+		t.changed.Raise()
+		return m.wait
+	}
+	m.admitted = true
+	t.running++
+	return nil
+}
+
+// Leave gives up the cluster's place, if it has one.
+func (t *Tracker) Leave(name string) {
+	t.update(name, func(m *member) {
+		if m.admitted {
+			m.admitted = false
+			t.running--
+		}
+	})
+}
+
+// Waiting is the latest reason why a cluster waits, or nil.
+func (t *Tracker) Waiting(name string) *Wait {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.member(name).wait
+}
+
+// Run wakes the waiting clusters that can go on, and those that become halted or stop being so.
+func (t *Tracker) Run(ctx context.Context) {
+	for next := time.Hour; t.changed.Wait(ctx, next); {
+		next = t.wakeReady(time.Now())
+		daemon.Sleep(ctx, batchDelay)
+	}
+}
+
+// wakeReady returns the time until the next pause ends.
+func (t *Tracker) wakeReady(now time.Time) time.Duration {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	next, running, waits := time.Hour, t.running, map[position]*Wait{}
+	for _, m := range t.order {
+		if m.wake == nil {
+			continue
+		}
+		if _, known := waits[m.position]; !known {
+			waits[m.position] = waitFor(m.position, t.order, t.pace, false, now)
+		}
+		wait := cmp.Or(waits[m.position], waitForLimit(t.pace, running))
+		if wait == nil {
+			running++
+		} else if !wait.until.IsZero() {
+			next = min(next, wait.until.Sub(now))
+		}
+		if wait == nil || wait.Halted != m.wait.Halted {
+			m.wake()
+			m.wake = nil
+		}
+		m.wait = wait
+	}
+	return next
+}
+
+// AwaitEarlierWaves gives the waves before the last of these clusters some time to
+// look at the latest commit, so that an operator's apply does not find them undecided.
+func (t *Tracker) AwaitEarlierWaves(ctx context.Context, clusters []fleet.Cluster) {
+	last := slices.MaxFunc(clusters, byWave).Wave
+	undecided := func() bool {
+		t.mu.Lock()
+		defer t.mu.Unlock()
+		return slices.ContainsFunc(t.order, func(m *member) bool { return m.wave < last && m.seen < t.number })
+	}
+	ctx, cancel := context.WithTimeout(ctx, agents.ProbeTimeout)
+	defer cancel()
+	for undecided() && ctx.Err() == nil {
+		daemon.Sleep(ctx, batchDelay)
+	}
+}

@@ -1,0 +1,113 @@
+package master
+
+import (
+	"context"
+	"errors"
+
+	"github.com/pgpillar/pgpillar/master/internal/agents"
+	"github.com/pgpillar/pgpillar/master/internal/approval"
+	"github.com/pgpillar/pgpillar/master/internal/enrol"
+	"github.com/pgpillar/pgpillar/master/internal/fleet"
+	"github.com/pgpillar/pgpillar/master/internal/orders"
+	"github.com/pgpillar/pgpillar/master/internal/reconcile"
+	"github.com/pgpillar/pgpillar/master/internal/release"
+	"github.com/pgpillar/pgpillar/master/internal/rollout"
+	"github.com/pgpillar/pgpillar/master/internal/rotation"
+	"github.com/pgpillar/pgpillar/master/internal/secretuse"
+	"github.com/pgpillar/pgpillar/master/internal/siem"
+	"github.com/pgpillar/pgpillar/master/internal/source"
+	"github.com/pgpillar/pgpillar/master/internal/store"
+	"github.com/pgpillar/pgpillar/pkg/mtls"
+	"github.com/pgpillar/pgpillar/pkg/wire"
+)
+
+// buildServices is the one place where the services learn of each other.
+func (a *activeMaster) buildServices(ctx context.Context) error {
+	digestKey, err := a.keys.Derive("digests")
+	if err != nil {
+		return err
+	}
+	a.Agents, a.ExamineMaster = agents.NewDirectory(a.Store, agents.Over(a.conn, a.keys.SigningKey)), a.examine
+	if err := a.buildReleasing(digestKey); err != nil {
+		return err
+	}
+	return a.buildEnrolment(ctx, digestKey)
+}
+
+func (a *activeMaster) buildReleasing(hasher release.Hasher) error {
+	saltKey, keyErr := a.keys.Derive("salts")
+	book, bookErr := orders.OpenBook(a.Store, a.recorder)
+	uses, usesErr := store.Load[secretuse.Page](a.Store, "secretuse")
+	fleets := &fleet.Cache{}
+	approvals, err := approval.New(approval.Config{Repository: a.repository, Fleets: fleets, Forge: a.forge, Store: a.Store, Trail: a.recorder, Hasher: hasher, Log: a.log})
+	if err := errors.Join(keyErr, bookErr, usesErr, err); err != nil {
+		return err
+	}
+	releaser := &release.Releaser{Secrets: a.secrets, SaltKey: saltKey, Brake: a.config.Brake}
+	secrets, verdicts := secretuse.Open(uses), source.NewVerdicts(a.recorder, a.Metrics)
+	a.Approvals, a.Rollout = approvals, rollout.NewTracker()
+	a.Source = source.New(source.Config{
+		Repository: a.repository, Fleets: fleets, Poll: a.config.PollInterval, Approvals: approvals,
+		Store: a.Store, Trail: a.recorder, Verdicts: verdicts, Log: a.log, Metrics: a.Metrics,
+		BeforeChange: func(head source.Head) {
+			if rules := head.Rules.Accepted; rules != nil {
+				approvals.Pinner.Follow(rules)
+				a.Rollout.Begin(head.Number, rules.Fleet)
+			}
+		},
+		AfterChange: func(source.Head) { a.Clusters.WakeAll() },
+	})
+	a.Clusters, err = reconcile.New(reconcile.Config{
+		Source: a.Source, Approvals: approvals, Orders: book, Agents: a.Agents, Rollout: a.Rollout, Releaser: releaser, Hasher: hasher, Secrets: secrets,
+		Store: a.Store, Trail: a.recorder, Verdicts: verdicts, Workers: a.workers, Log: a.log, Metrics: a.Metrics, SecretInterval: a.config.SecretInterval,
+		AfterReconcile: func(ctx context.Context, cluster string) {
+			a.Leases.RevokeOrphans(ctx, cluster)
+			a.Rotations.Schedule(cluster)
+		},
+	})
+	a.Orders = &orders.Service{Book: book, Agents: a.Agents, Releases: a.Clusters, Workers: a.workers, Log: a.log}
+	a.Leases = &orders.Leases{Orders: a.Orders, Approvals: approvals, Releaser: releaser, Secrets: secrets, Head: a.Source.Head}
+	a.Rotations = &rotation.Driver{
+		Releases: a.Clusters, Secrets: releaser, Agents: a.Agents, Orders: book, Trail: a.recorder, Workers: a.workers, Log: a.log, MaxInterval: a.config.SecretInterval,
+		Open: func(ctx context.Context, cluster string) (rotation.Session, error) {
+			return a.Clusters.Open(ctx, cluster)
+		},
+	}
+	return err
+}
+
+func (a *activeMaster) buildEnrolment(ctx context.Context, hasher release.Hasher) (err error) {
+	a.Deletions = &enrol.Deletions{Stored: a.Orders.Book, Agents: a.Agents, Hasher: hasher, Workers: a.workers, Wake: a.Clusters.Wake}
+	if a.SIEMs, err = siem.Load(a.Store, a.broker.Store, a.Trail, func() []mtls.Identity { return a.Keys.SIEMs() }, a.log); err != nil {
+		return err
+	}
+	a.Keys, err = enrol.New(enrol.Config{
+		Store: a.Store, Trail: a.recorder, Refusals: a.Refusals, Authority: a.keys, Broker: a.broker, Log: a.log,
+		URL: a.url, Lifetime: a.config.Certificates.Lifetime, AdminFiles: a.config.adminAt(""),
+		AssignConsumer: a.SIEMs.Assign, AgentDeleted: a.Deletions.Record, OperatorAccepted: a.Clusters.CatchUp,
+	})
+	a.Deletions.Keys = a.Keys
+	a.Rollover = &enrol.Rollover{
+		Keys: a.Keys, Rolling: &a.rolling, RenewOwn: a.renewOwn,
+		Prepare: func(ctx context.Context) (string, error) {
+			return a.keys.Prepare(ctx, a.config.Certificates, a.config.brokerHost())
+		},
+		Nudge: func(ctx context.Context, peer mtls.Identity) error {
+			_, err := wire.RenewNow.Call(ctx, a.conn, peer, struct{}{})
+			return err
+		},
+	}
+	restored := &enrol.RestoreWait{}
+	if err := errors.Join(err, restored.Load(a.Store), a.Rollover.Load(ctx, a.Store)); err != nil {
+		return err
+	}
+	a.Agents.AfterProbe = func(ctx context.Context, cluster string, probed agents.Nodes) agents.Nodes {
+		return restored.Hold(a.Deletions.Drop(ctx, cluster, probed))
+	}
+	a.workers.Go(func(ctx context.Context) { restored.Run(ctx, a.Clusters.CatchUp) })
+	// Locks and releases must not wait for a SIEM, so a failure is left to the next try.
+	if err := a.SIEMs.Repair(ctx); err != nil {
+		a.log.Error("could not open the SIEMs' consumers", "error", err)
+	}
+	return nil
+}
