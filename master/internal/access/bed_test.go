@@ -8,6 +8,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/pgpillar/pgpillar/agent"
 	"github.com/pgpillar/pgpillar/master/internal/access"
 	"github.com/pgpillar/pgpillar/pkg/wire"
 	"github.com/pgpillar/pgpillar/test/testbed"

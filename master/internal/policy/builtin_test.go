@@ -71,7 +71,7 @@ func judge(t *testing.T, archive, cluster string, plan *states.Plan) []wire.Find
 	if err != nil {
 		t.Fatal(err)
 	}
-	review, err := d.Judge(t.Context(), plan)
+	review, err := d.Evaluate(t.Context(), plan)
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -38,7 +38,7 @@ func TestAnOverrideDoesNotCoverALaterMembershipFromTheOtherSide(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		review, err := d.Judge(t.Context(), nil)
+		review, err := d.Evaluate(t.Context(), nil)
 		if err != nil {
 			t.Fatal(err)
 		}

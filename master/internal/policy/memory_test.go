@@ -34,7 +34,7 @@ func judgeGreedy(t *testing.T, memory uint64, rule, want string) {
 	var both sync.WaitGroup
 	for range 2 {
 		both.Go(func() {
-			review, err := d.Judge(t.Context(), nil)
+			review, err := d.Evaluate(t.Context(), nil)
 			if err != nil {
 				t.Error(err)
 				return

@@ -144,7 +144,7 @@ func releaseOne(t *testing.T, registry *secretuse.Registry, archive, cluster str
 	d, err := docket(t, archive, cluster)
 	must(err)
 	d.Secrets = registry
-	review, err := d.Judge(t.Context(), nil)
+	review, err := d.Evaluate(t.Context(), nil)
 	must(err)
 	for _, f := range review.Findings {
 		if f.Blocks() {

@@ -152,7 +152,7 @@ func TestAPolicyThatTimesOutDenies(t *testing.T) {
 		t.Fatal(err)
 	}
 	d.Rules.Policies.SetTimeout(10 * time.Millisecond)
-	review, err := d.Judge(t.Context(), nil)
+	review, err := d.Evaluate(t.Context(), nil)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -206,7 +206,7 @@ func BenchmarkJudge(b *testing.B) {
 		b.Fatal(err)
 	}
 	for b.Loop() {
-		if review, err := d.Judge(b.Context(), nil); err != nil || len(review.Findings) > 0 {
+		if review, err := d.Evaluate(b.Context(), nil); err != nil || len(review.Findings) > 0 {
 			b.Fatal(err, review.Findings[:1])
 		}
 	}

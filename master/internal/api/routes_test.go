@@ -1,0 +1,66 @@
+package api
+
+import (
+	"errors"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/pgpillar/pgpillar/master/internal/fake"
+	"github.com/pgpillar/pgpillar/master/internal/reconcile"
+	"github.com/pgpillar/pgpillar/pkg/wire"
+)
+
+func TestEachRoleMayAskOnlyWhatItNeeds(t *testing.T) {
+	const (
+		viewer   = "approve approve-lease audit diagnose history import plan progress renew review-access-page rules status verify who-can-page"
+		operator = "apply grant-lease hold lock override resume revoke-lease rotate suspend unhold unlock"
+	)
+	routes := (&Services{}).routes()
+	mayAsk := func(has, beyond wire.Role) string {
+		var verbs []string
+		for _, route := range routes {
+			if includes(has, route.needs) && (beyond == "" || !includes(beyond, route.needs)) {
+				verbs = append(verbs, route.verb)
+			}
+		}
+		slices.Sort(verbs)
+		return strings.Join(verbs, " ")
+	}
+	for _, c := range [][2]string{
+		{mayAsk(roleJoin, ""), "join"},
+		{mayAsk(roleSIEM, ""), "open-consumer renew"},
+		{mayAsk(roleAgent, ""), "greet publish pull renew"},
+		{mayAsk(wire.RoleViewer, ""), viewer},
+		{mayAsk(wire.RoleOperator, wire.RoleViewer), operator},
+		{mayAsk(wire.RoleAdmin, wire.RoleOperator), "decide-key issue-key issue-token list-keys rollover"},
+	} {
+		if c[0] != c[1] {
+			t.Errorf("got %s, want %s", c[0], c[1])
+		}
+	}
+}
+
+func TestATargetWithAMistypedNameChoosesNothing(t *testing.T) {
+	m := fake.NewMaster(t)
+	m.AddAgent("unlisted", "pg1")
+	listed := fake.Input(t, "a", "clusters: {a: {env: dev}, b: {env: prod}}", "").Rules.Fleet
+	for target, want := range map[string]int{"*": 3, "G@env:prod": 1, "L@a,unlisted": 2, "L@a,bb": 0, "c*": 0} {
+		chosen, err := (&Services{Agents: m.Agents}).choose(listed, target)
+		if errors.Is(err, errNoMatch) != (want == 0) || err == nil && len(chosen) != want {
+			t.Errorf("%s: got %v and %v, want %d", target, chosen, err, want)
+		}
+	}
+}
+
+func TestOnlyOverridesForOneReleaseGoTogether(t *testing.T) {
+	var request reconcile.Request
+	if err := addOverrides(&request, wire.OverrideRequest{Block: wire.BlockBrake, Also: []wire.Block{wire.BlockAdopt}, Reason: "why"}); err != nil || request != (reconcile.Request{Adopt: "why", BrakeOverride: "why"}) {
+		t.Errorf("got %+v and %v", request, err)
+	}
+	for _, also := range []wire.Block{wire.BlockPolicy, "nonsense"} {
+		if addOverrides(&request, wire.OverrideRequest{Block: wire.BlockBrake, Also: []wire.Block{also}}) == nil {
+			t.Errorf("%s is lifted together with the brake", also)
+		}
+	}
+}

@@ -1,0 +1,117 @@
+package fake
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/pgpillar/pgpillar/master/internal/agents"
+	"github.com/pgpillar/pgpillar/pkg/mtls"
+	"github.com/pgpillar/pgpillar/pkg/secret"
+	"github.com/pgpillar/pgpillar/pkg/wire"
+	"github.com/pgpillar/pgpillar/states"
+)
+
+// Agent applies every release at once, and runs no SQL. A call that it does not implement panics.
+type Agent struct {
+	agents.Agent
+	ID mtls.Identity
+
+	mu    sync.Mutex
+	state AgentState
+}
+
+// AgentState is what a test sets and reads.
+type AgentState struct {
+	// Err is the answer to every call, and ApplyErr to an apply.
+	Err, ApplyErr error
+	Report        wire.NodeReport
+	Plan          states.Plan
+	Role          wire.RoleKind
+	Sessions      int
+
+	// Releases and Orders are what it has been sent.
+	Releases []wire.Release
+	Orders   states.Orders
+}
+
+// Set changes the agent's state.
+func (a *Agent) Set(change func(*AgentState)) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	change(&a.state)
+}
+
+// State returns a copy.
+func (a *Agent) State() (state AgentState) {
+	a.Set(func(s *AgentState) { state = *s })
+	return state
+}
+
+// Probe answers with Report.
+func (a *Agent) Probe(context.Context) (wire.NodeReport, error) {
+	s := a.State()
+	return s.Report, s.Err
+}
+
+// Salts knows of none.
+func (a *Agent) Salts(context.Context) (map[string]secret.Salt, error) { return nil, a.State().Err }
+
+// Plan answers with Plan, and says that each role would be created.
+func (a *Agent) Plan(_ context.Context, release wire.Release) (states.Plan, error) {
+	s := a.State()
+	for _, name := range slices.Sorted(maps.Keys(release.Desired.Roles)) {
+		address := states.Address{Type: states.TypeGroup, Name: name}
+		if release.Desired.Roles[name].Login {
+			address.Type = states.TypeUser
+		}
+		s.Plan.Changes = append(s.Plan.Changes, states.Change{Address: address, Action: states.Create})
+	}
+	return s.Plan, s.Err
+}
+
+// Apply keeps the release, and reports it as applied.
+func (a *Agent) Apply(_ context.Context, release wire.Release) (result *states.Result, err error) {
+	a.Set(func(s *AgentState) {
+		if err = cmp.Or(s.Err, s.ApplyErr); err != nil {
+			return
+		}
+		s.Releases = append(s.Releases, release)
+		s.Report.Held, s.Report.Applied, s.Report.Position = release.Generation, release.Generation, 1
+		if s.Report.Primary {
+			s.Report.LastRun, result = wire.Run{Generation: release.Generation, Position: 1}, &states.Result{}
+		}
+	})
+	return result, err
+}
+
+// SendOrders keeps them.
+func (a *Agent) SendOrders(_ context.Context, release wire.Release) (none wire.Obedience, err error) {
+	a.Set(func(s *AgentState) {
+		if err = s.Err; err == nil {
+			s.Orders = release.Orders
+		}
+	})
+	return none, err
+}
+
+// LookUpRole answers with Role.
+func (a *Agent) LookUpRole(context.Context, string) (wire.RoleKind, error) {
+	s := a.State()
+	return s.Role, s.Err
+}
+
+// CountSessions answers with Sessions.
+func (a *Agent) CountSessions(context.Context, map[string]time.Time) (int, error) {
+	s := a.State()
+	return s.Sessions, s.Err
+}
+
+// RecordDeletedKeys adds them to the report.
+func (a *Agent) RecordDeletedKeys(_ context.Context, keys []wire.DeletedKey) error {
+	a.Set(func(s *AgentState) { s.Report.DeletedKeys = append(s.Report.DeletedKeys, keys...) })
+	return nil
+}
