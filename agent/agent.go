@@ -16,7 +16,10 @@ import (
 	"github.com/pgpillar/pgpillar/agent/internal/apply"
 	"github.com/pgpillar/pgpillar/agent/internal/patroni"
 	"github.com/pgpillar/pgpillar/agent/internal/spool"
+	"github.com/pgpillar/pgpillar/pkg/bundle"
 	"github.com/pgpillar/pgpillar/pkg/daemon"
+	"github.com/pgpillar/pgpillar/pkg/enrolment"
+	"github.com/pgpillar/pgpillar/pkg/protocol"
 	"github.com/pgpillar/pgpillar/pkg/wire"
 	"github.com/pgpillar/pgpillar/states"
 )
@@ -37,7 +40,7 @@ type Agent struct {
 	config    Config
 	log       *slog.Logger
 	recipient recipient
-	renewer   *wire.Renewer
+	renewer   *enrolment.Renewer
 	// patroni is nil on a standalone server.
 	patroni *patroni.Member
 	engine  *apply.Engine
@@ -60,12 +63,12 @@ type Agent struct {
 
 	mu sync.Mutex
 	// held is the release to enforce, or nil.
-	held   *wire.Release
+	held   *bundle.Release
 	orders states.Orders
 	// cause is why the next run is due. awaiting has the channels that get its result.
 	cause    cause
 	awaiting []chan checkResult
-	lastRun  wire.Run
+	lastRun  protocol.Run
 	refused  string
 
 	// closers run last to first.
@@ -121,12 +124,12 @@ func (a *Agent) openState(context.Context) error {
 	}
 	a.metrics = newMetrics(prometheus.NewRegistry(), a)
 	a.guard = a.newGuard()
-	a.held, err = a.load(a.bundlePath(), wire.ToApply)
+	a.held, err = a.load(a.bundlePath(), bundle.ToApply)
 	return errors.Join(err, a.loadOrders())
 }
 
 func (a *Agent) connect(ctx context.Context) (err error) {
-	if a.conn, a.renewer, err = a.config.KeepEnrolled(a.log, a.reportDue.Raise); err != nil {
+	if a.conn, a.renewer, err = enrolment.KeepEnrolled(a.config.Endpoint, a.log, a.reportDue.Raise); err != nil {
 		return err
 	}
 	a.closers = append(a.closers, a.conn.Close)

@@ -12,8 +12,8 @@ import (
 
 	"github.com/pgpillar/pgpillar/agent/internal/apply"
 	"github.com/pgpillar/pgpillar/pkg/audit"
+	"github.com/pgpillar/pgpillar/pkg/bundle"
 	"github.com/pgpillar/pgpillar/pkg/mtls"
-	"github.com/pgpillar/pgpillar/pkg/wire"
 	"github.com/pgpillar/pgpillar/states"
 )
 
@@ -21,7 +21,7 @@ func (a *Agent) bundlePath() string { return filepath.Join(a.config.StateDir, bu
 
 // load reads a stored bundle, and checks it like a new one. It returns nil for a missing or untrusted file, and the master then sends
 // another.
-func (a *Agent) load(path string, purpose wire.Purpose) (*wire.Release, error) {
+func (a *Agent) load(path string, purpose bundle.Purpose) (*bundle.Release, error) {
 	sealed, err := os.ReadFile(path)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, nil
@@ -37,14 +37,14 @@ func (a *Agent) load(path string, purpose wire.Purpose) (*wire.Release, error) {
 	return new(release.Unattended()), nil
 }
 
-func (a *Agent) heldRelease() *wire.Release {
+func (a *Agent) heldRelease() *bundle.Release {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	return a.held
 }
 
-func (a *Agent) planBundle(ctx context.Context, _ mtls.Identity, sealed wire.Sealed) (states.Plan, error) {
-	release, err := a.recipient.Open(sealed, wire.ToPlan)
+func (a *Agent) planBundle(ctx context.Context, _ mtls.Identity, sealed bundle.Sealed) (states.Plan, error) {
+	release, err := a.recipient.Open(sealed, bundle.ToPlan)
 	if err != nil {
 		a.refuse(release, err)
 		return states.Plan{}, err
@@ -54,7 +54,7 @@ func (a *Agent) planBundle(ctx context.Context, _ mtls.Identity, sealed wire.Sea
 }
 
 // applyBundle keeps a bundle and, on a primary, applies it.
-func (a *Agent) applyBundle(ctx context.Context, _ mtls.Identity, sealed wire.Sealed) (*states.Result, error) {
+func (a *Agent) applyBundle(ctx context.Context, _ mtls.Identity, sealed bundle.Sealed) (*states.Result, error) {
 	a.applying.Lock()
 	defer a.applying.Unlock()
 	release, err := a.storeBundle(ctx, sealed)
@@ -78,8 +78,8 @@ func (a *Agent) applyBundle(ctx context.Context, _ mtls.Identity, sealed wire.Se
 	return nil, err // An empty result would say that there was nothing to do.
 }
 
-func (a *Agent) storeBundle(ctx context.Context, sealed wire.Sealed) (wire.Release, error) {
-	release, err := a.recipient.Open(sealed, wire.ToApply)
+func (a *Agent) storeBundle(ctx context.Context, sealed bundle.Sealed) (bundle.Release, error) {
+	release, err := a.recipient.Open(sealed, bundle.ToApply)
 	if err != nil {
 		return release, err
 	}
@@ -101,7 +101,7 @@ func (a *Agent) storeBundle(ctx context.Context, sealed wire.Sealed) (wire.Relea
 }
 
 // refuse records that a bundle was refused, but not a repeat of that. The release is zero if the bundle could not be opened.
-func (a *Agent) refuse(release wire.Release, why error) {
+func (a *Agent) refuse(release bundle.Release, why error) {
 	a.metrics.refused.Inc()
 	a.mu.Lock()
 	repeated := a.refused == why.Error()

@@ -15,7 +15,7 @@ import (
 	"github.com/pgpillar/pgpillar/agent/internal/apply"
 	"github.com/pgpillar/pgpillar/agent/internal/patroni"
 	"github.com/pgpillar/pgpillar/pkg/checkup"
-	"github.com/pgpillar/pgpillar/pkg/wire"
+	"github.com/pgpillar/pgpillar/pkg/protocol"
 )
 
 // examineTimeout is well below the master's timeout, so that a stuck server is reported as such.
@@ -75,7 +75,7 @@ func (a *Agent) examineMaster(ctx context.Context) (checks checkup.List) {
 	ctx, cancel := context.WithTimeout(ctx, examineTimeout)
 	defer cancel()
 	asked := time.Now()
-	report, err := wire.Greet.Ask(ctx, a.conn, struct{}{})
+	report, err := protocol.Greet.Ask(ctx, a.conn, struct{}{})
 	if err != nil {
 		checks.Fail("master", err.Error(), "start a master; if one runs, its log says why it is not active")
 		return checks

@@ -12,6 +12,8 @@ import (
 
 	"github.com/pgpillar/pgpillar/agent/internal/apply"
 	"github.com/pgpillar/pgpillar/pkg/audit"
+	"github.com/pgpillar/pgpillar/pkg/bundle"
+	"github.com/pgpillar/pgpillar/pkg/protocol"
 	"github.com/pgpillar/pgpillar/pkg/wire"
 	"github.com/pgpillar/pgpillar/states"
 )
@@ -94,7 +96,7 @@ func (a *Agent) repairDrift(ctx context.Context) (result states.Result, err erro
 			outcome <- checkResult{result, release.Mode, err}
 		}
 	}()
-	if release.Generation == (wire.Generation{}) && release.Orders.Latest().IsZero() {
+	if release.Generation == (bundle.Generation{}) && release.Orders.Latest().IsZero() {
 		return states.Result{}, nil
 	}
 	// A release that the ledger has not seen, as after a promotion, keeps its own cause.
@@ -105,8 +107,8 @@ func (a *Agent) repairDrift(ctx context.Context) (result states.Result, err erro
 }
 
 // current is the held release with the held orders. It has no generation if none is held.
-func (a *Agent) current() wire.Release {
-	release := wire.Release{Cluster: a.recipient.Node.Cluster}
+func (a *Agent) current() bundle.Release {
+	release := bundle.Release{Cluster: a.recipient.Node.Cluster}
 	if held := a.heldRelease(); held != nil {
 		release = *held
 	}
@@ -115,8 +117,8 @@ func (a *Agent) current() wire.Release {
 }
 
 // converge applies the release. If that is refused or only observes, it still carries out expiry and locks.
-func (a *Agent) converge(ctx context.Context, release wire.Release) (states.Result, error) {
-	if release.Generation == (wire.Generation{}) {
+func (a *Agent) converge(ctx context.Context, release bundle.Release) (states.Result, error) {
+	if release.Generation == (bundle.Generation{}) {
 		return a.engine.RevokeOnly(ctx, release)
 	}
 	result, err := a.engine.Apply(ctx, release)
@@ -131,7 +133,7 @@ func (a *Agent) converge(ctx context.Context, release wire.Release) (states.Resu
 }
 
 // apply runs the engine and notes the outcome. The caller holds a.applying.
-func (a *Agent) apply(ctx context.Context, release wire.Release) (states.Result, error) {
+func (a *Agent) apply(ctx context.Context, release bundle.Release) (states.Result, error) {
 	release.Orders = a.heldOrders()
 	started := time.Now()
 	result, err := a.converge(ctx, release)
@@ -140,13 +142,13 @@ func (a *Agent) apply(ctx context.Context, release wire.Release) (states.Result,
 	}
 	a.backlogged.Store(errors.Is(err, apply.ErrBacklog))
 	err = a.explainFailure(ctx, result, err)
-	var run wire.Run
+	var run protocol.Run
 	if errors.Is(err, apply.ErrNotPrimary) {
 		a.leading.Store(false)
 	} else {
-		run = wire.Run{
+		run = protocol.Run{
 			Time: time.Now(), Generation: release.Generation, Pending: len(result.Pending), Problems: problems(result, err),
-			Curbed: result.RevokeOnly, Postponed: result.Postponed, Held: result.Held, Interrupted: errors.Is(err, wire.ErrInterrupted),
+			RevokeOnly: result.RevokeOnly, Postponed: result.Postponed, Held: result.Held, Interrupted: errors.Is(err, wire.ErrInterrupted),
 		}
 		run.Position = a.walPosition(ctx, release, result)
 		a.metrics.ran(release, result, run, started)
@@ -154,7 +156,7 @@ func (a *Agent) apply(ctx context.Context, release wire.Release) (states.Result,
 	}
 	a.mu.Lock()
 	// A rollout waits to hear that a release which failed at first has been applied after all.
-	if len(a.lastRun.Problems) > 0 && len(run.Problems) == 0 || a.lastRun.Curbed && !run.Curbed {
+	if len(a.lastRun.Problems) > 0 && len(run.Problems) == 0 || a.lastRun.RevokeOnly && !run.RevokeOnly {
 		a.reportDue.Raise()
 	}
 	a.lastRun = run
@@ -201,7 +203,7 @@ func problems(result states.Result, err error) (lines []string) {
 }
 
 // walPosition is where in the WAL the release last changed something, or was first found applied.
-func (a *Agent) walPosition(ctx context.Context, release wire.Release, result states.Result) uint64 {
+func (a *Agent) walPosition(ctx context.Context, release bundle.Release, result states.Result) uint64 {
 	a.mu.Lock()
 	before := a.lastRun
 	a.mu.Unlock()

@@ -14,8 +14,8 @@ import (
 
 	"github.com/pgpillar/pgpillar/agent/internal/apply"
 	"github.com/pgpillar/pgpillar/pkg/audit"
+	"github.com/pgpillar/pgpillar/pkg/bundle"
 	"github.com/pgpillar/pgpillar/pkg/daemon"
-	"github.com/pgpillar/pgpillar/pkg/wire"
 	"github.com/pgpillar/pgpillar/states"
 )
 
@@ -43,7 +43,7 @@ type guard struct {
 	node     string
 	interval time.Duration
 	// current gives the held release with the held orders.
-	current func() wire.Release
+	current func() bundle.Release
 	record  func(kind audit.Type, subject string, data audit.Data)
 	// repair asks for a drift check, and sent is told that events wait in the ledger.
 	repair, sent daemon.Signal
@@ -138,14 +138,14 @@ func (g *guard) endAccess(ctx context.Context, why cause) error {
 	return nil
 }
 
-func (g *guard) release(why cause) wire.Release {
+func (g *guard) release(why cause) bundle.Release {
 	release := g.current()
 	release.Trigger, release.Actor = cmp.Or(why.trigger, audit.ByDrift), cmp.Or(why.actor, g.node)
 	return release
 }
 
 // endAs needs g.mu. The events are those of an order that is given on this node.
-func (g *guard) endAs(ctx context.Context, release wire.Release, events ...audit.Event) error {
+func (g *guard) endAs(ctx context.Context, release bundle.Release, events ...audit.Event) error {
 	revocation, err := g.engine.EndAccess(ctx, release, g.grantsUntil, events...)
 	if !revocation.Until.IsZero() {
 		g.grantsUntil = revocation.Until
@@ -157,7 +157,7 @@ func (g *guard) endAs(ctx context.Context, release wire.Release, events ...audit
 }
 
 // note counts and logs what a run has done.
-func (g *guard) note(release wire.Release, result states.Result, err error) {
+func (g *guard) note(release bundle.Release, result states.Result, err error) {
 	if errors.Is(err, apply.ErrNotPrimary) {
 		return
 	}

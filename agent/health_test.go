@@ -7,7 +7,7 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 
-	"github.com/pgpillar/pgpillar/pkg/wire"
+	"github.com/pgpillar/pgpillar/pkg/protocol"
 )
 
 func TestAnAgentIsAliveWhileItLooksAtItsServer(t *testing.T) {
@@ -18,7 +18,7 @@ func TestAnAgentIsAliveWhileItLooksAtItsServer(t *testing.T) {
 		if a.Alive() == nil {
 			t.Error("it counts as alive long after its last look")
 		}
-		a.metrics.reported(wire.NodeReport{ServerError: "down"})
+		a.metrics.reported(protocol.NodeReport{ServerError: "down"})
 		time.Sleep(time.Hour)
 		if err := a.Alive(); err != nil {
 			t.Errorf("a server that is down must not get the agent restarted: %v", err)

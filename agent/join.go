@@ -16,7 +16,9 @@ import (
 	"github.com/google/renameio/v2"
 
 	"github.com/pgpillar/pgpillar/agent/internal/patroni"
+	"github.com/pgpillar/pgpillar/pkg/enrolment"
 	"github.com/pgpillar/pgpillar/pkg/mtls"
+	"github.com/pgpillar/pgpillar/pkg/textfile"
 	"github.com/pgpillar/pgpillar/pkg/wire"
 )
 
@@ -50,15 +52,15 @@ type JoinOptions struct {
 
 // Joined is the state of a node after it has asked to join.
 type Joined struct {
-	Node        mtls.Identity `json:"identity"`
-	Fingerprint string        `json:"fingerprint"`
-	State       wire.KeyState `json:"state"`
+	Node        mtls.Identity      `json:"identity"`
+	Fingerprint string             `json:"fingerprint"`
+	State       enrolment.KeyState `json:"state"`
 }
 
 // Join makes the node's keys, asks the master to enrol them and writes the
 // configuration. Keys and a configuration that are there already are kept.
 func Join(ctx context.Context, text string, options JoinOptions) (joined Joined, err error) {
-	token, cluster, err := wire.ParseJoinToken(text)
+	token, cluster, err := enrolment.ParseJoinToken(text)
 	if err != nil {
 		return joined, err
 	}
@@ -78,15 +80,15 @@ func Join(ctx context.Context, text string, options JoinOptions) (joined Joined,
 	if err != nil {
 		return joined, err
 	}
-	joined.Fingerprint, joined.State, token.Master = mtls.Fingerprint(publicKey, sealKey.PublicKey().Bytes()), wire.KeyAccepted, config.Master
-	grant, err := token.Apply(ctx, joined.Node.Name, key, sealKey.PublicKey().Bytes())
+	joined.Fingerprint, joined.State, token.Master = mtls.Fingerprint(publicKey, sealKey.PublicKey().Bytes()), enrolment.KeyAccepted, config.Master
+	grant, err := token.Join(ctx, joined.Node.Name, key, sealKey.PublicKey().Bytes())
 	if err != nil {
 		return joined, fmt.Errorf("%w (this node's fingerprint is %s)", err, joined.Fingerprint)
 	}
 	if grant.Pending {
-		joined.State = wire.KeyPending
+		joined.State = enrolment.KeyPending
 	}
-	if err := config.Keep(grant.IssuedKey); err != nil || !fresh {
+	if err := config.Keep(grant.Trust, grant.Certificate); err != nil || !fresh {
 		return joined, err
 	}
 	return joined, config.write(options.ConfigFile)
@@ -105,7 +107,7 @@ func (o JoinOptions) config(master string) (c Config, fresh bool, err error) {
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return c, false, err
 	}
-	if regexp.MustCompile(`(?m)^\s*[^#\s\x{FEFF}]`).Match(text) {
+	if regexp.MustCompile(`(?m)^\s*[^#\s]`).Match(textfile.Decode(text)) {
 		if c, err = LoadConfig(o.ConfigFile); err == nil && o.contradicts(c) {
 			err = fmt.Errorf("%s differs from these flags, and is never written over; edit or remove it", o.ConfigFile)
 		}

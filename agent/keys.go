@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/pgpillar/pgpillar/pkg/bundle"
 	"github.com/pgpillar/pgpillar/pkg/mtls"
 	"github.com/pgpillar/pgpillar/pkg/wire"
 )
@@ -34,12 +35,12 @@ func (a *Agent) loadKeys(context.Context) (err error) {
 }
 
 // Open is for a bundle that has just arrived.
-func (r recipient) Open(sealed wire.Sealed, purpose wire.Purpose) (wire.Release, error) {
+func (r recipient) Open(sealed bundle.Sealed, purpose bundle.Purpose) (bundle.Release, error) {
 	return r.open(sealed, purpose, false)
 }
 
 // open takes a retired key's signature only on a bundle that the node has kept.
-func (r recipient) open(sealed wire.Sealed, purpose wire.Purpose, kept bool) (release wire.Release, err error) {
+func (r recipient) open(sealed bundle.Sealed, purpose bundle.Purpose, kept bool) (release bundle.Release, err error) {
 	keys, retired, err := r.endpoint.SigningKeys()
 	if err != nil {
 		return release, err
@@ -48,7 +49,7 @@ func (r recipient) open(sealed wire.Sealed, purpose wire.Purpose, kept bool) (re
 		keys = append(keys, retired...)
 	}
 	for _, key := range keys {
-		if release, err = (wire.Recipient{Node: r.Node, Key: r.key, Master: key}).Open(sealed, purpose); !errors.Is(err, wire.ErrUnsigned) {
+		if release, err = (bundle.Recipient{Node: r.Node, Key: r.key, Master: key}).Open(sealed, purpose); !errors.Is(err, bundle.ErrUnsigned) {
 			break
 		}
 	}

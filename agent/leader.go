@@ -12,8 +12,9 @@ import (
 	"github.com/pgpillar/pgpillar/agent/internal/apply"
 	"github.com/pgpillar/pgpillar/agent/internal/patroni"
 	"github.com/pgpillar/pgpillar/pkg/audit"
+	"github.com/pgpillar/pgpillar/pkg/bundle"
 	"github.com/pgpillar/pgpillar/pkg/mtls"
-	"github.com/pgpillar/pgpillar/pkg/wire"
+	"github.com/pgpillar/pgpillar/pkg/protocol"
 )
 
 // leaderPoll bounds how long a promotion goes unnoticed.
@@ -84,7 +85,7 @@ func (a *Agent) stepDown() {
 		a.log.Info("this node no longer leads")
 		a.mu.Lock()
 		defer a.mu.Unlock()
-		a.lastRun = wire.Run{}
+		a.lastRun = protocol.Run{}
 	}
 }
 
@@ -129,8 +130,8 @@ func (a *Agent) probe(ctx context.Context) (apply.Server, error) {
 	return server, nil
 }
 
-func nameOf(g wire.Generation) string {
-	if g == (wire.Generation{}) {
+func nameOf(g bundle.Generation) string {
+	if g == (bundle.Generation{}) {
 		return "none"
 	}
 	return g.String()

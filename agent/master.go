@@ -12,6 +12,7 @@ import (
 	"github.com/pgpillar/pgpillar/pkg/checkup"
 	"github.com/pgpillar/pgpillar/pkg/daemon"
 	"github.com/pgpillar/pgpillar/pkg/mtls"
+	"github.com/pgpillar/pgpillar/pkg/protocol"
 	"github.com/pgpillar/pgpillar/pkg/secret"
 	"github.com/pgpillar/pgpillar/pkg/wire"
 	"github.com/pgpillar/pgpillar/states"
@@ -21,23 +22,23 @@ import (
 const probeTimeout = 5 * time.Second
 
 func (a *Agent) handle() {
-	wire.PlanBundle.Handle(a.conn, a.planBundle)
-	wire.ApplyBundle.Handle(a.conn, a.applyBundle)
-	wire.Obey.Handle(a.conn, a.obey)
-	wire.LookUpRole.Handle(a.conn, ignorePeer(a.engine.LookUpRole))
-	wire.ReadCatalog.Handle(a.conn, ignorePeer(a.engine.Catalog))
-	wire.CountSessions.Handle(a.conn, ignorePeer(a.engine.CountSessions))
-	wire.RecordDeletedKeys.Handle(a.conn, a.recordDeletedKeys)
-	wire.Probe.Handle(a.conn, func(ctx context.Context, _ mtls.Identity, _ struct{}) (wire.NodeReport, error) {
+	protocol.PlanBundle.Handle(a.conn, a.planBundle)
+	protocol.ApplyBundle.Handle(a.conn, a.applyBundle)
+	protocol.SendOrders.Handle(a.conn, a.obey)
+	protocol.LookUpRole.Handle(a.conn, ignorePeer(a.engine.LookUpRole))
+	protocol.ReadCatalog.Handle(a.conn, ignorePeer(a.engine.Catalog))
+	protocol.CountSessions.Handle(a.conn, ignorePeer(a.engine.CountSessions))
+	protocol.RecordDeletedKeys.Handle(a.conn, a.recordDeletedKeys)
+	protocol.Probe.Handle(a.conn, func(ctx context.Context, _ mtls.Identity, _ struct{}) (protocol.NodeReport, error) {
 		return a.report(ctx), nil
 	})
-	wire.DiagnoseNode.Handle(a.conn, func(ctx context.Context, _ mtls.Identity, _ struct{}) (checkup.Report, error) {
+	protocol.DiagnoseNode.Handle(a.conn, func(ctx context.Context, _ mtls.Identity, _ struct{}) (checkup.Report, error) {
 		return checkup.Make(func() checkup.List { return a.examine(ctx) }), nil
 	})
-	wire.Salts.Handle(a.conn, func(ctx context.Context, _ mtls.Identity, _ struct{}) (map[string]secret.Salt, error) {
+	protocol.Salts.Handle(a.conn, func(ctx context.Context, _ mtls.Identity, _ struct{}) (map[string]secret.Salt, error) {
 		return a.engine.Salts(ctx)
 	})
-	wire.Describe.Handle(a.conn, func(ctx context.Context, _ mtls.Identity, _ struct{}) (states.Description, error) {
+	protocol.Describe.Handle(a.conn, func(ctx context.Context, _ mtls.Identity, _ struct{}) (states.Description, error) {
 		return a.engine.Describe(ctx)
 	})
 }
@@ -47,21 +48,21 @@ func ignorePeer[In, Out any](handle func(context.Context, In) (Out, error)) func
 	return func(ctx context.Context, _ mtls.Identity, request In) (Out, error) { return handle(ctx, request) }
 }
 
-func (a *Agent) recordDeletedKeys(ctx context.Context, _ mtls.Identity, keys []wire.DeletedKey) (done struct{}, _ error) {
+func (a *Agent) recordDeletedKeys(ctx context.Context, _ mtls.Identity, keys []protocol.DeletedKey) (done struct{}, _ error) {
 	if err := a.engine.RecordDeletedKeys(ctx, keys); !errors.Is(err, apply.ErrNotPrimary) {
 		return done, err
 	}
 	return done, nil
 }
 
-func (a *Agent) report(ctx context.Context) (report wire.NodeReport) {
+func (a *Agent) report(ctx context.Context) (report protocol.NodeReport) {
 	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
 	defer cancel()
 	changed := a.guard.changed.Swap(false)
 	if server, err := a.probe(ctx); err != nil {
 		report.ServerError = err.Error()
 	} else {
-		report = wire.NodeReport{
+		report = protocol.NodeReport{
 			Primary: server.Primary, NotPrimary: server.NotPrimary, ServerVersion: server.Version, Timeline: server.Timeline, Position: server.Position,
 			Applied: server.Generation, Commit: server.Commit, DeletedKeys: server.DeletedKeys,
 		}
@@ -83,7 +84,7 @@ func (a *Agent) report(ctx context.Context) (report wire.NodeReport) {
 	if seen := a.memory.get(); seen.NoticeFor == report.Held {
 		report.Notice = seen.Notice
 	}
-	report.LastRun, report.Refused, report.Obeyed = a.lastRun, a.refused, a.orders.Latest()
+	report.LastRun, report.Refused, report.LastOrder = a.lastRun, a.refused, a.orders.Latest()
 	return report
 }
 
@@ -131,7 +132,7 @@ func (a *Agent) keepTrying(ctx context.Context, signal daemon.Signal, work func(
 // pull tells the master what this node holds, which makes it send what is missing.
 func (a *Agent) pull(ctx context.Context) error {
 	defer a.eventsDue.Raise()
-	if _, err := wire.Pull.Ask(ctx, a.conn, a.report(ctx)); err != nil {
+	if _, err := protocol.Pull.Ask(ctx, a.conn, a.report(ctx)); err != nil {
 		return fmt.Errorf("reporting to the master: %w", err)
 	}
 	return nil
@@ -141,7 +142,7 @@ func (a *Agent) pull(ctx context.Context) error {
 func (a *Agent) publish(ctx context.Context) error {
 	sent := false
 	send := func(ctx context.Context, events []audit.Event) error {
-		_, err := wire.Publish.Ask(ctx, a.conn, events)
+		_, err := protocol.Publish.Ask(ctx, a.conn, events)
 		sent = sent || err == nil
 		return err
 	}

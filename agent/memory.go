@@ -11,7 +11,7 @@ import (
 
 	"github.com/google/renameio/v2"
 
-	"github.com/pgpillar/pgpillar/pkg/wire"
+	"github.com/pgpillar/pgpillar/pkg/bundle"
 	"github.com/pgpillar/pgpillar/states"
 )
 
@@ -23,11 +23,11 @@ type nodeRecord struct {
 	// Epoch is the highest of any master.
 	Epoch int64 `json:"epoch"`
 	// System and Generation are the server's and its ledger's.
-	System     string          `json:"system"`
-	Generation wire.Generation `json:"generation"`
+	System     string            `json:"system"`
+	Generation bundle.Generation `json:"generation"`
 	// Notice is shown for as long as the release NoticeFor is held.
-	Notice    string          `json:"notice,omitempty"`
-	NoticeFor wire.Generation `json:"notice_for,omitzero"`
+	Notice    string            `json:"notice,omitempty"`
+	NoticeFor bundle.Generation `json:"notice_for,omitzero"`
 	// Armed is apply.SessionStatus.Armed.
 	Armed []states.Expiry `json:"armed,omitempty"`
 }

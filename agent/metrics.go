@@ -12,7 +12,8 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promauto"
 
 	"github.com/pgpillar/pgpillar/pkg/audit"
-	"github.com/pgpillar/pgpillar/pkg/wire"
+	"github.com/pgpillar/pgpillar/pkg/bundle"
+	"github.com/pgpillar/pgpillar/pkg/protocol"
 	"github.com/pgpillar/pgpillar/states"
 )
 
@@ -90,14 +91,14 @@ func (m metrics) expose(a *Agent) {
 	}
 }
 
-func (m metrics) applied(release wire.Release, result states.Result) {
+func (m metrics) applied(release bundle.Release, result states.Result) {
 	m.statements.Add(float64(len(result.Applied)))
 	if release.Trigger == audit.ByDrift {
 		m.drift.Add(float64(len(result.Applied)))
 	}
 }
 
-func (m metrics) ran(release wire.Release, result states.Result, run wire.Run, started time.Time) {
+func (m metrics) ran(release bundle.Release, result states.Result, run protocol.Run, started time.Time) {
 	m.duration.Observe(run.Time.Sub(started).Seconds())
 	m.applied(release, result)
 	m.pending.Set(float64(run.Pending))
@@ -113,7 +114,7 @@ func (m metrics) ran(release wire.Release, result states.Result, run wire.Run, s
 	}
 }
 
-func (m metrics) reported(report wire.NodeReport) {
+func (m metrics) reported(report protocol.NodeReport) {
 	m.primary.Set(oneIf(report.Primary))
 	m.backlog.Set(float64(report.Backlog))
 	m.probed.Store(new(time.Now()))

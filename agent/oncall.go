@@ -12,22 +12,23 @@ import (
 
 	"github.com/pgpillar/pgpillar/agent/internal/apply"
 	"github.com/pgpillar/pgpillar/pkg/audit"
+	"github.com/pgpillar/pgpillar/pkg/bundle"
 	"github.com/pgpillar/pgpillar/pkg/daemon"
 	"github.com/pgpillar/pgpillar/pkg/mtls"
-	"github.com/pgpillar/pgpillar/pkg/wire"
+	"github.com/pgpillar/pgpillar/pkg/protocol"
 	"github.com/pgpillar/pgpillar/states"
 )
 
 // LocalOrder is given on the leader's node, with no master. It locks a User, or holds an Address.
 type LocalOrder struct {
-	wire.OrderRequest
+	protocol.OrderRequest
 	// By is who gives it, as user@host.
 	By string `json:"by"`
 }
 
 // Order has the running agent carry out an order. If none runs, it does so itself: it reads
 // patroni.yml, as systemd may for the agent, and then calls become to take on the agent's user.
-func (c Config) Order(ctx context.Context, order LocalOrder, become func() error) (wire.OrderOutcome, error) {
+func (c Config) Order(ctx context.Context, order LocalOrder, become func() error) (protocol.OrderOutcome, error) {
 	answer, err := askRunning(ctx, c.StateDir, socketRequest{Order: &order})
 	switch {
 	case errors.Is(err, fs.ErrPermission):
@@ -39,7 +40,7 @@ func (c Config) Order(ctx context.Context, order LocalOrder, become func() error
 	defer a.Close()
 	for _, step := range []func(context.Context) error{a.loadKeys, a.openServer, func(context.Context) error { return become() }, a.openState} {
 		if err := step(ctx); err != nil {
-			return wire.OrderOutcome{}, fmt.Errorf("the agent is not running, and this command cannot do the work itself: %w", err)
+			return protocol.OrderOutcome{}, fmt.Errorf("the agent is not running, and this command cannot do the work itself: %w", err)
 		}
 	}
 	return a.onCall().give(ctx, order), nil
@@ -53,17 +54,17 @@ type onCall struct {
 
 func (a *Agent) onCall() onCall { return onCall{a.guard, a.recipient.Node} }
 
-func (o onCall) give(ctx context.Context, order LocalOrder) wire.OrderOutcome {
-	outcome := wire.OrderOutcome{Cluster: o.id.Cluster, State: wire.OrderRefused}
+func (o onCall) give(ctx context.Context, order LocalOrder) protocol.OrderOutcome {
+	outcome := protocol.OrderOutcome{Cluster: o.id.Cluster, State: protocol.OrderRefused}
 	orders, event, err := o.draft(ctx, order)
 	if err != nil {
 		outcome.Details = []string{err.Error()}
 		return outcome
 	}
 	if outcome.Details, err = o.carryOut(ctx, order, orders, event); err != nil {
-		outcome.State, outcome.Details = wire.OrderFailed, []string{err.Error()}
+		outcome.State, outcome.Details = protocol.OrderFailed, []string{err.Error()}
 	} else {
-		outcome.State = wire.OrderDone
+		outcome.State = protocol.OrderDone
 	}
 	return outcome
 }
@@ -98,14 +99,14 @@ func (o onCall) draft(ctx context.Context, order LocalOrder) (orders states.Orde
 	return orders, audit.New(source, audit.Held, address.String(), data), cmp.Or(order.CheckHold(), err)
 }
 
-func (o onCall) mayLock(ctx context.Context, release wire.Release, user string) error {
+func (o onCall) mayLock(ctx context.Context, release bundle.Release, user string) error {
 	kind, err := o.engine.LookUpRole(ctx, user)
 	switch {
 	case err != nil:
 		return err
-	case kind == wire.KindMissing:
+	case kind == protocol.KindMissing:
 		return fmt.Errorf("there is no role %q", user)
-	case kind == wire.KindGroup && release.Desired.Roles[user].Login:
+	case kind == protocol.KindGroup && release.Desired.Roles[user].Login:
 		return nil
 	}
 	return kind.Refusal(user)

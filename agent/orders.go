@@ -10,8 +10,9 @@ import (
 
 	"github.com/pgpillar/pgpillar/agent/internal/apply"
 	"github.com/pgpillar/pgpillar/pkg/audit"
+	"github.com/pgpillar/pgpillar/pkg/bundle"
 	"github.com/pgpillar/pgpillar/pkg/mtls"
-	"github.com/pgpillar/pgpillar/pkg/wire"
+	"github.com/pgpillar/pgpillar/pkg/protocol"
 	"github.com/pgpillar/pgpillar/states"
 )
 
@@ -25,7 +26,7 @@ const (
 func (a *Agent) ordersPath() string { return filepath.Join(a.config.StateDir, ordersFile) }
 
 func (a *Agent) loadOrders() error {
-	kept, err := a.load(a.ordersPath(), wire.ToObey)
+	kept, err := a.load(a.ordersPath(), bundle.ForOrders)
 	if kept != nil {
 		a.orders = kept.Orders
 	}
@@ -39,11 +40,11 @@ func (a *Agent) heldOrders() states.Orders {
 }
 
 // obey ends access at once, whatever else is running. An order that gives access needs an apply, and waits for it.
-func (a *Agent) obey(ctx context.Context, _ mtls.Identity, sealed wire.Sealed) (wire.Obedience, error) {
-	given, err := a.recipient.Open(sealed, wire.ToObey)
+func (a *Agent) obey(ctx context.Context, _ mtls.Identity, sealed bundle.Sealed) (protocol.OrderResult, error) {
+	given, err := a.recipient.Open(sealed, bundle.ForOrders)
 	if err != nil {
 		a.refuse(given, err)
-		return wire.Obedience{}, err
+		return protocol.OrderResult{}, err
 	}
 	before, keepErr := a.keepOrders(sealed, given.Orders)
 	why, user := cause{audit.ByOperator, given.Actor}, given.Concerning
@@ -55,7 +56,7 @@ func (a *Agent) obey(ctx context.Context, _ mtls.Identity, sealed wire.Sealed) (
 	}
 	switch now := time.Now(); {
 	case err != nil:
-		return status.Obedience, err
+		return status.OrderResult, err
 	case given.Orders.LastGives(user, now) && !status.Standby:
 		status.Held, err = a.awaitGiven(ctx, why, user)
 	case given.Orders.GivesSince(before, now):
@@ -63,11 +64,11 @@ func (a *Agent) obey(ctx context.Context, _ mtls.Identity, sealed wire.Sealed) (
 	default:
 		a.checkDue.Raise() // It finds what a hold or a suspension leaves undone, and notes a locked role's OID.
 	}
-	return status.Obedience, err
+	return status.OrderResult, err
 }
 
 // keepOrders gives the instant of the last order that was held before. Even with a full disk they hold for as long as the process does.
-func (a *Agent) keepOrders(sealed wire.Sealed, given states.Orders) (before time.Time, err error) {
+func (a *Agent) keepOrders(sealed bundle.Sealed, given states.Orders) (before time.Time, err error) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	before = a.orders.Latest()

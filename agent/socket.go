@@ -13,7 +13,7 @@ import (
 
 	"github.com/pgpillar/pgpillar/pkg/checkup"
 	"github.com/pgpillar/pgpillar/pkg/daemon"
-	"github.com/pgpillar/pgpillar/pkg/wire"
+	"github.com/pgpillar/pgpillar/pkg/protocol"
 )
 
 const (
@@ -28,8 +28,8 @@ type socketRequest struct {
 }
 
 type socketAnswer struct {
-	Checks  checkup.List      `json:"checks,omitempty"`
-	Outcome wire.OrderOutcome `json:"outcome,omitzero"`
+	Checks  checkup.List          `json:"checks,omitempty"`
+	Outcome protocol.OrderOutcome `json:"outcome,omitzero"`
 }
 
 // serveSocket gives no new rights: only root and the agent's user can connect, and both can already read its keys.

@@ -68,7 +68,7 @@ func (a *activeMaster) run() error {
 
 // openStore writes to every stream, which shuts the master before this one out of them.
 func (a *activeMaster) openStore(ctx context.Context) (err error) {
-	seen, err := trail.Witnessed(ctx, a.broker.Store, a.broker.Disks)
+	seen, err := trail.SeenStorePosition(ctx, a.broker.Store, a.broker.Disks)
 	if err != nil {
 		return err
 	}
@@ -83,7 +83,7 @@ func (a *activeMaster) openStore(ctx context.Context) (err error) {
 	if a.Trail, err = openTrail(ctx, a.config, a.broker, a.keys); err != nil {
 		return err
 	}
-	a.Trail.Witness(a.Store.End)
+	a.Trail.FollowStore(a.Store.End)
 	a.recorder = trail.Recorder{Appender: a.Trail, Log: a.log}
 	a.Refusals = trail.NewRefusals(a.recorder, a.Metrics)
 	if err := a.broker.Disks.Allocate(); err != nil {

@@ -9,6 +9,7 @@ import (
 
 	"github.com/pgpillar/pgpillar/master/internal/enrol"
 	"github.com/pgpillar/pgpillar/master/internal/pki"
+	"github.com/pgpillar/pgpillar/pkg/enrolment"
 	"github.com/pgpillar/pgpillar/pkg/mtls"
 	"github.com/pgpillar/pgpillar/pkg/wire"
 )
@@ -34,7 +35,7 @@ func renewAdmin(ctx context.Context, config Config, keys *pki.Keys) error {
 	if err != nil {
 		return err
 	}
-	issued := wire.IssuedKey{Trust: keys.Trust()}
+	issued := enrolment.IssuedKey{Trust: keys.Trust()}
 	if pair, _, unusable := files.TLS.Pair(); unusable != nil || keys.Good(pair.Leaf, life) <= 0 {
 		issued.Certificate, err = keys.Issue(ctx, enrol.Admin(), holder, time.Now().Add(life))
 		if err != nil && (unusable != nil || time.Until(pair.Leaf.NotAfter) < time.Hour) {
@@ -42,5 +43,5 @@ func renewAdmin(ctx context.Context, config Config, keys *pki.Keys) error {
 			issued.Certificate, _ = keys.Provisional(enrol.Admin(), holder.Key, time.Now().Add(enrol.RequestLife)) // err says enough.
 		}
 	}
-	return errors.Join(err, files.Keep(issued))
+	return errors.Join(err, files.Keep(issued.Trust, issued.Certificate))
 }

@@ -7,14 +7,14 @@ import (
 	"github.com/pgpillar/pgpillar/master/internal/broker"
 	"github.com/pgpillar/pgpillar/master/internal/pki"
 	"github.com/pgpillar/pgpillar/master/internal/trail"
-	"github.com/pgpillar/pgpillar/pkg/wire"
+	"github.com/pgpillar/pgpillar/pkg/protocol"
 )
 
 // AuditConfig says how much of the trail is kept.
 type AuditConfig = trail.Config
 
 // VerifyExport checks the hash chains in a copy of the trail that has one event a line. It needs no master.
-func VerifyExport(export io.Reader) (wire.Verification, error) { return trail.VerifyExport(export) }
+func VerifyExport(export io.Reader) (protocol.Verification, error) { return trail.VerifyExport(export) }
 
 func openTrail(ctx context.Context, config Config, b *broker.Broker, keys *pki.Keys) (*trail.Trail, error) {
 	sealKey, err := keys.Derive("trail")

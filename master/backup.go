@@ -18,8 +18,8 @@ import (
 	"github.com/pgpillar/pgpillar/master/internal/pki"
 	"github.com/pgpillar/pgpillar/master/internal/store"
 	"github.com/pgpillar/pgpillar/master/internal/trail"
-	"github.com/pgpillar/pgpillar/pillar"
-	"github.com/pgpillar/pgpillar/pkg/wire"
+	"github.com/pgpillar/pgpillar/pillar/secrets"
+	"github.com/pgpillar/pgpillar/pkg/protocol"
 )
 
 const backupFormat = 1
@@ -39,7 +39,7 @@ type manifest struct {
 
 func (m manifest) positions() map[string]uint64 {
 	if m.Consumers == nil {
-		return map[string]uint64{wire.FirstConsumer: m.Acknowledged}
+		return map[string]uint64{protocol.FirstConsumer: m.Acknowledged}
 	}
 	return m.Consumers
 }
@@ -59,7 +59,7 @@ type BackupSummary struct {
 
 // Backup writes the keys, the store and the trail to out, whether or not the master is running.
 // With no recipients, it is not encrypted.
-func Backup(ctx context.Context, config Config, out io.Writer, recipients *pillar.PublicKeys) (BackupSummary, error) {
+func Backup(ctx context.Context, config Config, out io.Writer, recipients *secrets.PublicKeys) (BackupSummary, error) {
 	if recipients == nil {
 		return writeBackup(ctx, config, out)
 	}
@@ -177,7 +177,7 @@ func (c Config) keptFiles() (map[string][]byte, error) {
 	if files[ConfigFile], err = os.ReadFile(c.file); err != nil {
 		return nil, err
 	}
-	for _, root := range []string{keysDir, adminDir, pillar.PublicKeyFile} {
+	for _, root := range []string{keysDir, adminDir, secrets.PublicKeyFile} {
 		err := fs.WalkDir(folder, root, func(path string, entry fs.DirEntry, err error) error {
 			if err == nil && !entry.IsDir() {
 				files[path], err = fs.ReadFile(folder, path)

@@ -9,7 +9,7 @@ import (
 
 	"github.com/klauspost/compress/zstd"
 
-	"github.com/pgpillar/pgpillar/pillar"
+	"github.com/pgpillar/pgpillar/pillar/secrets"
 )
 
 var errNoBackup = errors.New("the file is not what `pgpillar master backup` writes, or is damaged")
@@ -18,7 +18,7 @@ var errNoBackup = errors.New("the file is not what `pgpillar master backup` writ
 type BackupFile struct {
 	Content io.ReadSeeker
 	// Keys decrypt it, if it is encrypted.
-	Keys pillar.GPGConfig
+	Keys secrets.GPGConfig
 }
 
 // open starts at the beginning, and decrypts if that is needed.
@@ -36,7 +36,7 @@ func (f BackupFile) open() (io.Reader, error) {
 	case first[0]&0x80 == 0: // Each OpenPGP packet begins with this bit, and zstd does not.
 		return in, nil
 	}
-	plain, err := pillar.DecryptStream(in, f.Keys)
+	plain, err := secrets.DecryptStream(in, f.Keys)
 	if err != nil {
 		return nil, fmt.Errorf("decrypting the backup: %w", err)
 	}

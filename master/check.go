@@ -11,7 +11,7 @@ import (
 	"github.com/pgpillar/pgpillar/master/internal/policy"
 	"github.com/pgpillar/pgpillar/master/internal/release"
 	"github.com/pgpillar/pgpillar/pillar"
-	"github.com/pgpillar/pgpillar/pkg/wire"
+	"github.com/pgpillar/pgpillar/pkg/protocol"
 )
 
 // unlistedCluster is what Check renders for when neither a target nor a fleet.yaml names a cluster.
@@ -19,7 +19,7 @@ const unlistedCluster = "dev"
 
 // Check validates and judges the clusters that target matches or, if it is empty, all of
 // them. Faults in fleet.yaml, and in the rules of an empty fleet, give one outcome with no cluster.
-func (d Direct) Check(ctx context.Context, target string) (outcomes []wire.Outcome, err error) {
+func (d Direct) Check(ctx context.Context, target string) (outcomes []protocol.Outcome, err error) {
 	err = d.withRevision(ctx, func(revision *release.Revision) error {
 		if target == "" && !revision.Fleet.Listed() {
 			target = unlistedCluster
@@ -34,19 +34,19 @@ func (d Direct) Check(ctx context.Context, target string) (outcomes []wire.Outco
 			_, err := rulesOf(revision)
 			return err
 		}
-		outcomes = release.ForEach(clusters, runtime.GOMAXPROCS(0), func(cluster fleet.Cluster) wire.Outcome {
+		outcomes = release.ForEach(clusters, runtime.GOMAXPROCS(0), func(cluster fleet.Cluster) protocol.Outcome {
 			return d.check(ctx, revision, cluster.Name)
 		})
 		revision.AddWarnings(ctx, clusters, outcomes, approval.CheckSeats(revision.Fleet))
 		return nil
 	})
 	if _, placed := errors.AsType[*pillar.Error](err); placed || release.IsBlocked(err) {
-		return []wire.Outcome{release.Outcome("", nil, err)}, nil
+		return []protocol.Outcome{release.Outcome("", nil, err)}, nil
 	}
 	return outcomes, err
 }
 
-func (d Direct) check(ctx context.Context, revision *release.Revision, cluster string) wire.Outcome {
+func (d Direct) check(ctx context.Context, revision *release.Revision, cluster string) protocol.Outcome {
 	input, err := revision.ReviewInput(ctx, cluster)
 	var review *release.Review
 	if err == nil {
@@ -56,14 +56,14 @@ func (d Direct) check(ctx context.Context, revision *release.Revision, cluster s
 		return release.Outcome(cluster, input.Candidate, err)
 	}
 	for i, finding := range review.Findings {
-		if d.AllowSoft && finding.Blocks() && finding.Level == wire.SoftMandatory {
-			review.Findings[i].Override = &wire.Waiver{Owner: "--allow-soft", Reason: "a release will need an override"}
+		if d.AllowSoft && finding.Blocks() && finding.Level == protocol.SoftMandatory {
+			review.Findings[i].Override = &protocol.Waiver{Owner: "--allow-soft", Reason: "a release will need an override"}
 		}
 	}
 	return d.withInput(ctx, review, review.Outcome(review.Blocked()))
 }
 
-func (d Direct) withInput(ctx context.Context, review *release.Review, outcome wire.Outcome) wire.Outcome {
+func (d Direct) withInput(ctx context.Context, review *release.Review, outcome protocol.Outcome) protocol.Outcome {
 	if d.PolicyInput {
 		var err error
 		outcome.PolicyInput, err = review.PolicyInput(ctx)

@@ -13,7 +13,8 @@ import (
 	"github.com/pgpillar/pgpillar/master/internal/forge"
 	"github.com/pgpillar/pgpillar/master/internal/pki"
 	"github.com/pgpillar/pgpillar/master/internal/release"
-	"github.com/pgpillar/pgpillar/pillar"
+	"github.com/pgpillar/pgpillar/pillar/git"
+	"github.com/pgpillar/pgpillar/pillar/secrets"
 	"github.com/pgpillar/pgpillar/pkg/daemon"
 )
 
@@ -52,15 +53,15 @@ type Config struct {
 
 	Certificates CertificatesConfig `yaml:"certificates"`
 
-	Pillar pillar.RepositoryConfig `yaml:"pillar"`
+	Pillar git.Config `yaml:"pillar"`
 	// Forge, if set, is asked for the authors and approvals of merged requests.
 	Forge        ForgeConfig   `yaml:"forge"`
 	PollInterval time.Duration `yaml:"poll_interval"`
 	// WebhookSecretFile turns POST /webhook on.
 	WebhookSecretFile string `yaml:"webhook_secret_file"`
 
-	Secrets        pillar.SecretsConfig `yaml:",inline"`
-	SecretInterval time.Duration        `yaml:"secret_interval"`
+	Secrets        secrets.Config `yaml:",inline"`
+	SecretInterval time.Duration  `yaml:"secret_interval"`
 
 	// Brake is how many roles and grants one release may take away without an override.
 	Brake int `yaml:"brake"`

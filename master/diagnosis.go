@@ -12,7 +12,7 @@ import (
 	"time"
 
 	"github.com/pgpillar/pgpillar/master/internal/trail"
-	"github.com/pgpillar/pgpillar/pillar"
+	"github.com/pgpillar/pgpillar/pillar/secrets"
 	"github.com/pgpillar/pgpillar/pkg/checkup"
 )
 
@@ -52,12 +52,12 @@ func (a *activeMaster) examinePillar(ctx context.Context) (checks checkup.List) 
 	}
 	switch err := a.secrets.CheckKey(commit.Files); {
 	case errors.Is(err, fs.ErrNotExist):
-		checks.Warn("gpg", "the pillar has no "+pillar.PublicKeyFile+", so `secret encrypt` has no key", "commit the one in the master's folder to the top of the pillar")
+		checks.Warn("gpg", "the pillar has no "+secrets.PublicKeyFile+", so `secret encrypt` has no key", "commit the one in the master's folder to the top of the pillar")
 	case err != nil:
-		checks.Fail("gpg", "a secret for the pillar's "+pillar.PublicKeyFile+" would be of no use: "+err.Error(),
-			"commit the master's public key as "+pillar.PublicKeyFile+", or add the private key to gpg.key_files in master.yaml")
+		checks.Fail("gpg", "a secret for the pillar's "+secrets.PublicKeyFile+" would be of no use: "+err.Error(),
+			"commit the master's public key as "+secrets.PublicKeyFile+", or add the private key to gpg.key_files in master.yaml")
 	default:
-		checks.Pass("gpg", "the master can decrypt what is encrypted to the pillar's "+pillar.PublicKeyFile)
+		checks.Pass("gpg", "the master can decrypt what is encrypted to the pillar's "+secrets.PublicKeyFile)
 	}
 	return checks
 }

@@ -12,9 +12,12 @@ import (
 	"github.com/pgpillar/pgpillar/master/internal/fleet"
 	"github.com/pgpillar/pgpillar/master/internal/release"
 	"github.com/pgpillar/pgpillar/pillar"
+	"github.com/pgpillar/pgpillar/pillar/git"
+	"github.com/pgpillar/pgpillar/pillar/secrets"
 	"github.com/pgpillar/pgpillar/pkg/audit"
+	"github.com/pgpillar/pgpillar/pkg/bundle"
+	"github.com/pgpillar/pgpillar/pkg/protocol"
 	"github.com/pgpillar/pgpillar/pkg/secret"
-	"github.com/pgpillar/pgpillar/pkg/wire"
 	"github.com/pgpillar/pgpillar/states"
 )
 
@@ -24,8 +27,8 @@ const DefaultBrake = release.DefaultBrake
 // Engine works on one server. *agent.Engine is one.
 type Engine interface {
 	Salts(ctx context.Context) (map[string]secret.Salt, error)
-	Plan(ctx context.Context, release wire.Release) (states.Plan, error)
-	ApplyReviewed(ctx context.Context, draft wire.Release, review func(states.Plan) (*wire.Release, []audit.Event)) (states.Result, error)
+	Plan(ctx context.Context, release bundle.Release) (states.Plan, error)
+	ApplyReviewed(ctx context.Context, draft bundle.Release, review func(states.Plan) (*bundle.Release, []audit.Event)) (states.Result, error)
 }
 
 // Direct does a master's work once, from a folder, in this process.
@@ -40,7 +43,7 @@ type Direct struct {
 	AllowSoft bool
 
 	// The rest is for Plan and Apply.
-	Secrets pillar.SecretsConfig
+	Secrets secrets.Config
 	Brake   int
 	// Adopt lets a release take from what pgpillar has never managed, or take over a clone's ledger.
 	Adopt bool
@@ -60,8 +63,8 @@ func (d Direct) Render(ctx context.Context, cluster string) (rendered *pillar.Re
 }
 
 // Plan shows what Apply would do. With Rev it reads no secret.
-func (d Direct) Plan(ctx context.Context, target string) (wire.Outcome, error) {
-	return d.onServer(ctx, target, func(releaser *release.Releaser, input release.ReviewInput, engine Engine) wire.Outcome {
+func (d Direct) Plan(ctx context.Context, target string) (protocol.Outcome, error) {
+	return d.onServer(ctx, target, func(releaser *release.Releaser, input release.ReviewInput, engine Engine) protocol.Outcome {
 		review, err := releaser.Review(ctx, input, engine)
 		if err == nil {
 			err = d.complete(ctx, review)
@@ -77,13 +80,13 @@ func (d Direct) Plan(ctx context.Context, target string) (wire.Outcome, error) {
 }
 
 // Apply converges the server. A reason lifts the brake, soft-mandatory policies and the need for approvals, and adopts.
-func (d Direct) Apply(ctx context.Context, target, override string) (wire.Outcome, error) {
-	return d.onServer(ctx, target, func(releaser *release.Releaser, input release.ReviewInput, engine Engine) wire.Outcome {
+func (d Direct) Apply(ctx context.Context, target, override string) (protocol.Outcome, error) {
+	return d.onServer(ctx, target, func(releaser *release.Releaser, input release.ReviewInput, engine Engine) protocol.Outcome {
 		var (
 			review  *release.Review
 			stopped error
 		)
-		result, err := engine.ApplyReviewed(ctx, releaser.Draft(input.Candidate), func(plan states.Plan) (next *wire.Release, events []audit.Event) {
+		result, err := engine.ApplyReviewed(ctx, releaser.Draft(input.Candidate), func(plan states.Plan) (next *bundle.Release, events []audit.Event) {
 			if review, stopped = input.Evaluate(ctx, &plan); stopped == nil {
 				next, events, stopped = d.decide(ctx, releaser, review, engine, override)
 			}
@@ -104,7 +107,7 @@ func (d Direct) Apply(ctx context.Context, target, override string) (wire.Outcom
 }
 
 // decide gives the release, or why there is none, and what to record either way.
-func (d Direct) decide(ctx context.Context, releaser *release.Releaser, review *release.Review, engine Engine, override string) (*wire.Release, []audit.Event, error) {
+func (d Direct) decide(ctx context.Context, releaser *release.Releaser, review *release.Review, engine Engine, override string) (*bundle.Release, []audit.Event, error) {
 	if err := d.complete(ctx, review); err != nil {
 		return nil, nil, err
 	}
@@ -175,8 +178,8 @@ func lift(review *release.Review, reason, source string, data audit.Data) (event
 	}
 	review.Adopt, review.BrakeOverride, data.Reason = reason, reason, reason
 	for i, finding := range review.Findings {
-		if finding.Blocks() && finding.Level == wire.SoftMandatory {
-			review.Findings[i].Override = &wire.Waiver{Owner: data.Actor, Reason: reason}
+		if finding.Blocks() && finding.Level == protocol.SoftMandatory {
+			review.Findings[i].Override = &protocol.Waiver{Owner: data.Actor, Reason: reason}
 			events = append(events, release.FindingEvent(source, audit.Overridden, finding, data))
 		}
 	}
@@ -187,10 +190,10 @@ func lift(review *release.Review, reason, source string, data audit.Data) (event
 	return events
 }
 
-func (d Direct) onServer(ctx context.Context, target string, work func(*release.Releaser, release.ReviewInput, Engine) wire.Outcome) (outcome wire.Outcome, err error) {
+func (d Direct) onServer(ctx context.Context, target string, work func(*release.Releaser, release.ReviewInput, Engine) protocol.Outcome) (outcome protocol.Outcome, err error) {
 	// Never touched, so it takes no memory. It puts the first collections off, which in a run this short are a third of the work.
 	defer runtime.KeepAlive(make([]byte, 32<<20))
-	secrets, err := pillar.NewSecrets(d.Secrets, nil)
+	secrets, err := secrets.NewResolver(d.Secrets, nil)
 	if err != nil {
 		return outcome, err
 	}
@@ -228,7 +231,7 @@ func (d Direct) withRevision(ctx context.Context, work func(*release.Revision) e
 		return fmt.Errorf("the pillar: %w", err)
 	}
 	defer root.Close()
-	commit := pillar.Commit{Files: root.FS()}
+	commit := git.Commit{Files: root.FS()}
 	if d.Rev != "" {
 		cache, err := os.MkdirTemp("", "pgpillar-git")
 		if err != nil {
@@ -249,15 +252,15 @@ func (d Direct) withRevision(ctx context.Context, work func(*release.Revision) e
 	return work(release.OpenWith(commit, clusters))
 }
 
-func (d Direct) resolve(ctx context.Context, cache string) (pillar.Commit, error) {
-	repository, err := pillar.OpenRepository(pillar.RepositoryConfig{URL: d.Dir}, cache)
+func (d Direct) resolve(ctx context.Context, cache string) (git.Commit, error) {
+	repository, err := git.Open(git.Config{URL: d.Dir}, cache)
 	if err != nil {
-		return pillar.Commit{}, err
+		return git.Commit{}, err
 	}
 	return repository.Resolve(ctx, d.Rev)
 }
 
-func (d Direct) loadFleet(commit pillar.Commit) (*fleet.Fleet, error) {
+func (d Direct) loadFleet(commit git.Commit) (*fleet.Fleet, error) {
 	if d.FleetFile == "" {
 		return fleet.Load(commit.Files)
 	}

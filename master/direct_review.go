@@ -9,23 +9,23 @@ import (
 	"github.com/pgpillar/pgpillar/master/internal/access"
 	"github.com/pgpillar/pgpillar/master/internal/policy"
 	"github.com/pgpillar/pgpillar/master/internal/release"
-	"github.com/pgpillar/pgpillar/pkg/wire"
+	"github.com/pgpillar/pgpillar/pkg/protocol"
 )
 
 // CatalogReader reads one server. The Catalog method of *agent.Engine is one.
-type CatalogReader func(context.Context, wire.CatalogRequest) (wire.Catalog, error)
+type CatalogReader func(context.Context, protocol.CatalogRequest) (protocol.Catalog, error)
 
 // WhoCan lists the paths to a table. Dir may be empty; if not, it gives the files and lines.
-func (d Direct) WhoCan(ctx context.Context, read CatalogReader, request wire.WhoCanRequest) (wire.TableAccess, error) {
+func (d Direct) WhoCan(ctx context.Context, read CatalogReader, request protocol.WhoCanRequest) (protocol.TableAccess, error) {
 	cluster, err := d.toReview(ctx, read, request.Target)
 	if err != nil {
-		return wire.TableAccess{}, err
+		return protocol.TableAccess{}, err
 	}
 	return cluster.WhoCan(ctx, request), nil
 }
 
 // ReviewAccess gives one server's access review, a few rows at a time. Dir may be empty.
-func (d Direct) ReviewAccess(ctx context.Context, read CatalogReader, target string) (iter.Seq[wire.ReviewPart], error) {
+func (d Direct) ReviewAccess(ctx context.Context, read CatalogReader, target string) (iter.Seq[protocol.ReviewPart], error) {
 	cluster, err := d.toReview(ctx, read, target)
 	if err != nil {
 		return nil, err

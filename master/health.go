@@ -6,7 +6,8 @@ import (
 
 	"github.com/pgpillar/pgpillar/master/internal/forge"
 	"github.com/pgpillar/pgpillar/master/internal/pki"
-	"github.com/pgpillar/pgpillar/pillar"
+	"github.com/pgpillar/pgpillar/pillar/git"
+	"github.com/pgpillar/pgpillar/pillar/secrets"
 )
 
 // Check reads the keys and certificates that c names. It contacts nothing, and leaves the data folder alone.
@@ -15,7 +16,7 @@ func (c Config) Check() error {
 		return err
 	}
 	_, keysErr := pki.Load(c.path(keysDir))
-	secrets, secretsErr := pillar.NewSecrets(c.Secrets, nil)
+	secrets, secretsErr := secrets.NewResolver(c.Secrets, nil)
 	if secretsErr == nil {
 		secrets.Close()
 	}
@@ -36,7 +37,7 @@ func (c Config) checkRepository() error {
 		return err
 	}
 	defer os.RemoveAll(cache)
-	_, err = pillar.OpenRepository(c.Pillar, cache)
+	_, err = git.Open(c.Pillar, cache)
 	return err
 }
 

@@ -13,7 +13,8 @@ import (
 	"strings"
 
 	"github.com/pgpillar/pgpillar/master/internal/pki"
-	"github.com/pgpillar/pgpillar/pillar"
+	"github.com/pgpillar/pgpillar/pillar/git"
+	"github.com/pgpillar/pgpillar/pillar/secrets"
 )
 
 const configTemplate = `# The pgpillar master. Relative paths start at this file's folder.
@@ -116,7 +117,7 @@ func (o InitOptions) config(dir string) (Config, error) {
 	c := defaults()
 	c.DataDir, c.NATS.Servers, c.NATS.Routes = dir, o.Servers, o.Routes
 	c.Listen, c.HTTP.Listen = cmp.Or(o.Listen, c.Listen), cmp.Or(o.HTTPListen, c.HTTP.Listen)
-	c.Pillar = pillar.RepositoryConfig{URL: o.PillarURL, Branch: o.Branch}
+	c.Pillar = git.Config{URL: o.PillarURL, Branch: o.Branch}
 	here, err := os.Getwd()
 	if err != nil {
 		return c, err
@@ -140,13 +141,13 @@ func createKeys(config Config) error {
 	if err != nil {
 		return err
 	}
-	private, public, err := pillar.GenerateKey("pgpillar master")
+	private, public, err := secrets.GenerateKey("pgpillar master")
 	if err != nil {
 		return err
 	}
 	_, port, _ := net.SplitHostPort(config.Listen) // It has been validated.
 	return errors.Join(renewAdmin(context.Background(), config, keys), config.writeOperatorFile(config.url(port)),
 		os.WriteFile(config.path(gpgKeyFile), []byte(private.Reveal()), 0o600),
-		os.WriteFile(config.path(pillar.PublicKeyFile), []byte(public), 0o644),
+		os.WriteFile(config.path(secrets.PublicKeyFile), []byte(public), 0o644),
 	)
 }

@@ -21,7 +21,8 @@ import (
 	"github.com/pgpillar/pgpillar/master/internal/forge"
 	"github.com/pgpillar/pgpillar/master/internal/leadership"
 	"github.com/pgpillar/pgpillar/master/internal/pki"
-	"github.com/pgpillar/pgpillar/pillar"
+	"github.com/pgpillar/pgpillar/pillar/git"
+	"github.com/pgpillar/pgpillar/pillar/secrets"
 	"github.com/pgpillar/pgpillar/pkg/daemon"
 )
 
@@ -46,9 +47,9 @@ type parts struct {
 	keys       *pki.Keys
 	broker     *broker.Broker
 	disks      *diskWatch
-	repository *pillar.Repository
+	repository *git.Repository
 	forge      *forge.Client
-	secrets    *pillar.Secrets
+	secrets    *secrets.Resolver
 
 	// rolling is held while the keys change, and renewing while the master's own certificates do.
 	rolling, renewing sync.Mutex
@@ -101,7 +102,7 @@ func (m *Master) openFolder(context.Context) (err error) {
 
 // openSources is done by a standby too, so that a fault in its configuration shows before it is needed.
 func (m *Master) openSources(context.Context) (err error) {
-	if m.repository, err = pillar.OpenRepository(m.config.Pillar, m.config.path(gitDir)); err != nil {
+	if m.repository, err = git.Open(m.config.Pillar, m.config.path(gitDir)); err != nil {
 		return err
 	}
 	if m.config.Forge != (ForgeConfig{}) {
@@ -109,7 +110,7 @@ func (m *Master) openSources(context.Context) (err error) {
 			return err
 		}
 	}
-	if m.secrets, err = pillar.NewSecrets(m.config.Secrets, m.log); err == nil {
+	if m.secrets, err = secrets.NewResolver(m.config.Secrets, m.log); err == nil {
 		m.closers.add(m.secrets.Close)
 	}
 	return err

@@ -13,7 +13,7 @@ import (
 
 	"github.com/pgpillar/pgpillar/master/internal/broker"
 	"github.com/pgpillar/pgpillar/master/internal/pki"
-	"github.com/pgpillar/pgpillar/pillar"
+	"github.com/pgpillar/pgpillar/pillar/secrets"
 )
 
 const (
@@ -91,10 +91,11 @@ func WriteServers(ctx context.Context, config Config) error {
 	if err := errors.Join(keysErr, routeErr); err != nil {
 		return err
 	}
-	var err error
-	if keys.Vault, err = pillar.NewSecrets(pillar.SecretsConfig{Vault: config.Secrets.Vault}, nil); err != nil {
+	resolver, err := secrets.NewResolver(secrets.Config{Vault: config.Secrets.Vault}, nil)
+	if err != nil {
 		return err
 	}
-	defer keys.Vault.Close()
+	defer resolver.Close()
+	keys.Vault = resolver
 	return broker.WriteServers(ctx, config.path(ServersDir), config.NATS.Servers, config.NATS.routes(), keys, routeKeys)
 }

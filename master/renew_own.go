@@ -30,7 +30,7 @@ func (m *Master) keepKeys(ctx context.Context) error {
 	m.closers.add(keeping.Wait, stop)
 	keeping.Go(func() {
 		daemon.NewSignal().Every(ctx, min(m.config.Certificates.Lifetime/20, 15*time.Second), func(ctx context.Context) {
-			if err := m.tendKeys(ctx); err != nil && ctx.Err() == nil {
+			if err := m.maintainKeys(ctx); err != nil && ctx.Err() == nil {
 				m.log.Error("could not look after the keys", "error", err)
 			}
 		})
@@ -38,7 +38,7 @@ func (m *Master) keepKeys(ctx context.Context) error {
 	return nil
 }
 
-func (m *Master) tendKeys(ctx context.Context) error {
+func (m *Master) maintainKeys(ctx context.Context) error {
 	m.renewOwn(ctx)
 	if active := m.active.Load(); active != nil {
 		return errors.Join(active.Keys.EnrolAdmin(ctx), active.Keys.ForgetExpired(ctx), active.SIEMs.Repair(ctx))

@@ -1,6 +1,6 @@
 // Package pillar turns a tree of Salt pillar files into one merged tree of data
 // for a cluster, in which every value remembers its file and line. Secrets stay
-// opaque references until Secrets resolves them.
+// opaque references until the package secrets resolves them.
 package pillar
 
 import "fmt"

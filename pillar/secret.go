@@ -1,6 +1,10 @@
 package pillar
 
-import "github.com/pgpillar/pgpillar/pkg/secret"
+import (
+	"time"
+
+	"github.com/pgpillar/pgpillar/pkg/secret"
+)
 
 // SecretKind says where a secret is kept.
 type SecretKind string
@@ -37,4 +41,13 @@ func (s Secret) VaultPath(cluster, user string) string {
 		return "secret/pdb/" + cluster + "/" + user
 	}
 	return s.Path
+}
+
+// Schedule says how a generated password is rotated.
+type Schedule struct {
+	// Every is zero for a password that changes only on demand.
+	Every time.Duration
+	// Grace is zero where the pillar names none.
+	Grace   time.Duration
+	Overlap bool
 }

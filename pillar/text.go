@@ -4,20 +4,19 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
+	"github.com/pgpillar/pgpillar/pkg/textfile"
 )
 
-// decodeText returns a file's text with Unix line ends.
+// DecodeText returns the text of one of the pillar's files, with Unix line ends.
+func DecodeText(file string, data []byte) (string, error) {
+	return decodeText(file, data, pillarLimits())
+}
+
 func decodeText(file string, data []byte, within limits) (string, error) {
 	if len(data) > within.fileBytes {
 		return "", Position{file, 1}.Errorf("the file is larger than the limit of %d MiB%s", within.fileBytes>>20, within.textAdvice)
 	}
-	decoded, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), data)
-	if err != nil {
-		return "", Position{File: file}.Errorf("cannot read the file as text: %v", err)
-	}
-	text := strings.ReplaceAll(strings.ReplaceAll(string(decoded), "\r\n", "\n"), "\r", "\n")
+	text := strings.ReplaceAll(strings.ReplaceAll(string(textfile.Decode(data)), "\r\n", "\n"), "\r", "\n")
 	if !utf8.ValidString(text) || strings.Contains(text, "\x00") {
 		offset := strings.IndexAny(text, "\x00\uFFFD") // U+FFFD also finds invalid bytes.
 		return "", Position{file, lineAt(text, offset)}.Errorf("the file is not UTF-8 text; save it as UTF-8")

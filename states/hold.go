@@ -19,7 +19,7 @@ type holds struct {
 // newHolds skips a role that is retired, disabled or dropped, since no hold delays that.
 func newHolds(desired Desired, options Options) holds {
 	h := holds{until: map[Address]time.Time{}, differ: map[Address]bool{}}
-	for _, hold := range options.Orders.InForce(options.Now).Holds {
+	for _, hold := range options.Orders.ActiveAt(options.Now).Holds {
 		if !hold.Address.isRole() {
 			h.until[hold.Address] = hold.Until
 			continue

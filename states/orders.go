@@ -85,8 +85,8 @@ func (o Orders) Merge(other Orders, now time.Time) Orders {
 	return merged
 }
 
-// InForce leaves out what has ended or been lifted.
-func (o Orders) InForce(now time.Time) Orders {
+// ActiveAt leaves out what has ended or been lifted.
+func (o Orders) ActiveAt(now time.Time) Orders {
 	o = o.Merge(Orders{}, now)
 	o.Leases = slices.DeleteFunc(o.Leases, func(l Lease) bool { return !l.Expires.After(now) })
 	o.Locks = slices.DeleteFunc(o.Locks, func(l Lock) bool { return l.Lifted })
@@ -110,7 +110,7 @@ func (o Orders) NextSince(now time.Time) time.Time {
 
 // Resumes is when the next hold or suspension ends by itself, or zero.
 func (o Orders) Resumes(now time.Time) (next time.Time) {
-	o = o.InForce(now)
+	o = o.ActiveAt(now)
 	for _, hold := range o.Holds {
 		next = Sooner(next, hold.Until)
 	}

@@ -14,11 +14,11 @@ func TestTheLaterOrderCountsInWhicheverCopyItIs(t *testing.T) {
 	held := Orders{Holds: []Hold{{Address: app, Since: minute(1), Until: minute(60)}}, Suspension: Suspension{Active: true, Since: minute(1), Until: minute(30)}}
 	lifted := Orders{Holds: []Hold{{Address: app, Since: minute(2), Until: minute(2)}}}
 	one, other := held.Merge(lifted, minute(3)), lifted.Merge(held, minute(3))
-	if !reflect.DeepEqual(one, other) || len(one.InForce(minute(3)).Holds) > 0 {
+	if !reflect.DeepEqual(one, other) || len(one.ActiveAt(minute(3)).Holds) > 0 {
 		t.Errorf("merged one way they are %+v, and the other %+v", one, other)
 	}
 	for now, want := range map[time.Time]time.Time{minute(29): minute(30), minute(30): minute(60), minute(60): {}} {
-		if got, active := held.Resumes(now), held.InForce(now).Suspension.Active; !got.Equal(want) || active != now.Before(minute(30)) {
+		if got, active := held.Resumes(now), held.ActiveAt(now).Suspension.Active; !got.Equal(want) || active != now.Before(minute(30)) {
 			t.Errorf("at %s the suspension is %t, and the next end is %s", now, active, got)
 		}
 	}

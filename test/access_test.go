@@ -9,7 +9,7 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	"github.com/pgpillar/pgpillar/pkg/audit"
-	"github.com/pgpillar/pgpillar/pkg/wire"
+	"github.com/pgpillar/pgpillar/pkg/protocol"
 	"github.com/pgpillar/pgpillar/test/internal/cli"
 	"github.com/pgpillar/pgpillar/test/testbed"
 )
@@ -94,7 +94,7 @@ func TestALeaseEndsOnEveryNodeWithNoMaster(t *testing.T) {
 	f.want(0, "access", "grant", "a", "kim", "--role", "readers", "--for", "1d", "--reason", "INC-1").Says(t, "kim is a member of readers until", "1 done")
 	onReplica, bystander := sessionOf(t, replica.Postgres, "kim", "SET ROLE readers"), sessionOf(t, replica.Postgres, "app")
 	f.repo.Commit(map[string]string{"fleet.yaml": "clusters: {a: {}}\n"})
-	if leases := f.await("a", wire.StateConverged).Orders.Leases; len(leases) != 1 || leases[0].By != "operator/admin" {
+	if leases := f.await("a", protocol.StateConverged).Orders.Leases; len(leases) != 1 || leases[0].By != "operator/admin" {
 		t.Errorf("status shows the leases %+v", leases)
 	}
 	awaitSQL(t, primary.Postgres, kimReads, "t")
@@ -143,7 +143,7 @@ func TestALockOutlastsReleasesAndFindsNodesThatReturn(t *testing.T) {
 	t.Log("Neither a release, nor a DBA, nor a direct apply undoes it.")
 	primary.SQL("postgres", "ALTER ROLE kim LOGIN")
 	f.repo.Commit(map[string]string{"a.sls": kimAndReaders + "    newer: {password: sesame}\n"})
-	f.await("a", wire.StateConverged)
+	f.await("a", protocol.StateConverged)
 	cli.Want(t, 0, "apply", "a", "--pillar", f.repo.Dir, "--dsn", primary.DSN("postgres"))
 	primary.wantLogins("app newer")
 	f.want(1, "access", "grant", "a", "kim", "--role", "readers", "--for", "1h", "--reason", "x").Says(t, "is locked")
@@ -165,13 +165,13 @@ func TestALockOutlastsReleasesAndFindsNodesThatReturn(t *testing.T) {
 	t.Log("A disabled user's lease does not come back with a revert.")
 	f.awaitEvent(audit.LeaseRevoked, "")
 	f.repo.Git("revert", "--no-edit", "HEAD")
-	f.await("a", wire.StateConverged)
+	f.await("a", protocol.StateConverged)
 	awaitSQL(t, primary.Postgres, kimReads, "f")
 
 	t.Log("Under observe no order is taken, and a lease that was running still ends.")
 	f.want(0, "access", "grant", "a", "kim", "--role", "readers", "--for", "1h", "--reason", "x")
 	f.repo.Commit(map[string]string{"fleet.yaml": "clusters: {a: {mode: observe}}\n"})
-	f.await("a", wire.StateConverged)
+	f.await("a", protocol.StateConverged)
 	f.want(1, "access", "lock", "a", "app").Says(t, "observe")
 	f.want(0, "access", "revoke", "a", "kim", "--role", "readers")
 	awaitSQL(t, primary.Postgres, kimReads, "f")
@@ -185,7 +185,7 @@ func TestASuspendedClusterIsLeftAloneButForLocks(t *testing.T) {
 	f.want(0, "suspend", "a", "--reason", "upgrade")
 	a.SQL("postgres", "ALTER ROLE only_a CREATEDB")
 	f.repo.Commit(map[string]string{"a.sls": users("only_a", "added")})
-	f.await("a", wire.StateSuspended)
+	f.await("a", protocol.StateSuspended)
 	f.want(3, "apply", "a").Says(t, "operator/admin has suspended")
 	f.want(0, "access", "lock", "a", "only_a")
 	awaitSQL(t, a.Postgres, "SELECT rolcanlogin, rolcreatedb FROM pg_roles WHERE rolname IN ('only_a', 'added')", "f|t")
@@ -193,7 +193,7 @@ func TestASuspendedClusterIsLeftAloneButForLocks(t *testing.T) {
 	f.want(0, "access", "lock", "a", "only_a")
 
 	f.want(0, "resume", "a")
-	f.await("a", wire.StateConverged)
+	f.await("a", protocol.StateConverged)
 	a.wantLogins("added")
 	awaitSQL(t, a.Postgres, "SELECT rolcreatedb FROM pg_roles WHERE rolname = 'only_a'", "f")
 }

@@ -6,7 +6,7 @@ import (
 	"testing"
 
 	"github.com/pgpillar/pgpillar/pkg/audit"
-	"github.com/pgpillar/pgpillar/pkg/wire"
+	"github.com/pgpillar/pgpillar/pkg/protocol"
 	"github.com/pgpillar/pgpillar/test/internal/schema"
 	"github.com/pgpillar/pgpillar/test/testbed"
 )
@@ -21,7 +21,7 @@ func TestNothingIsTakenOverUntilItIsAdopted(t *testing.T) {
 		r.run(3, "plan").Says(t, "user.app (", "its password", "database.shop (", "--adopt")
 		r.run(3, "apply").Says(t, "user.app (", "database.shop (", "--adopt")
 		if r.node != nil {
-			wantIn(t, strings.Join(r.await("a", wire.StateBlocked).Problems, "\n"), "user.app (", "--adopt")
+			wantIn(t, strings.Join(r.await("a", protocol.StateBlocked).Problems, "\n"), "user.app (", "--adopt")
 			r.want(3, "override", "a", "--brake", "--reason", "another block")
 		}
 		if wantUnchanged(); r.vault.Get(appSecret) != nil || r.vault.Get("secret/pdb/a/fresh") != nil || len(r.recorded(audit.Overridden)) > 0 {
@@ -177,9 +177,9 @@ func TestACloneKeepsNothingOfItsSourcesAccess(t *testing.T) {
 	b := source.directly("b", clone(source.pg))
 	b.node = b.enrol("b", "pg.1", b.pg)
 	b.node.start()
-	wantIn(t, b.await("b", wire.StateBlocked).Problems[0], isClone)
+	wantIn(t, b.await("b", protocol.StateBlocked).Problems[0], isClone)
 	wantAdopted(b, func() {})
-	before := b.await("b", wire.StateConverged)
+	before := b.await("b", protocol.StateConverged)
 
 	t.Log("In place of a cluster whose release stays the same, from a source that is suspended.")
 	source.want(0, "suspend", "a", "--reason", "a freeze")
@@ -189,7 +189,7 @@ func TestACloneKeepsNothingOfItsSourcesAccess(t *testing.T) {
 	b.node.start()
 	testbed.Eventually(t, func() error {
 		status := b.status("b")
-		if status.State == wire.StateConverged {
+		if status.State == protocol.StateConverged {
 			t.Fatalf("the clone is converged: %+v", status)
 		}
 		if !strings.Contains(strings.Join(status.Problems, "\n"), "--adopt") {
@@ -202,9 +202,9 @@ func TestACloneKeepsNothingOfItsSourcesAccess(t *testing.T) {
 		b.want(1, "secret", "rotate", "b", "app")
 		b.master.Stop()
 		b.start()
-		b.await("b", wire.StateBlocked)
+		b.await("b", protocol.StateBlocked)
 	})
-	if after := b.await("b", wire.StateConverged); after.Generation == before.Generation || len(after.Orders.Leases) > 0 {
+	if after := b.await("b", protocol.StateConverged); after.Generation == before.Generation || len(after.Orders.Leases) > 0 {
 		t.Errorf("before the adoption %+v, and after it %+v", before, after)
 	}
 	if _, last := b.appLogin(); last != first {
@@ -217,7 +217,7 @@ func TestACloneKeepsNothingOfItsSourcesAccess(t *testing.T) {
 	wantUnchanged := b.freeze()
 	b.node.configure(`dsn: .*`, "dsn: "+toJSON(b.pg.DSN("postgres")))
 	b.node.start()
-	wantIn(t, strings.Join(b.await("b", wire.StateFailed).Problems, "\n"), "--adopt")
+	wantIn(t, strings.Join(b.await("b", protocol.StateFailed).Problems, "\n"), "--adopt")
 	wantUnchanged()
 	source.wantSQL(isLease, "t")
 	source.wantLogin("app", sourcePassword, true)
@@ -237,7 +237,7 @@ func TestApprovalsNeitherAdoptNorRecreate(t *testing.T) {
 	c.repo.CommitSigned(c.kim, map[string]string{"teams/billing/prod.sls": users("billing_app") + billingDB})
 	c.want(3, "override", "prod", "--adopt", "--reason", "too soon").Says(t, "waiting for the approval", "follows at once")
 	c.approve("sam", "sol", "lee")
-	wantIn(t, c.await("prod", wire.StateBlocked).Problems[0], "user.billing_app (")
+	wantIn(t, c.await("prod", protocol.StateBlocked).Problems[0], "user.billing_app (")
 	awaitSQL(t, prod.Postgres, canMake, "t")
 	c.want(0, "override", "prod", "--adopt", "--reason", "it is approved")
 	awaitSQL(t, prod.Postgres, canMake, "f")
@@ -246,7 +246,7 @@ func TestApprovalsNeitherAdoptNorRecreate(t *testing.T) {
 	c.repo.CommitSigned(c.kim, map[string]string{"teams/billing/prod.sls": users("billing_app", "billing_batch") + billingDB})
 	c.approve("sam", "sol")
 	c.approves("lee", 1, "prod").Says(t, "Your approval for prod is recorded", "database.billing")
-	c.await("prod", wire.StateFailed)
+	c.await("prod", protocol.StateFailed)
 	prod.wantLogins("billing_app billing_batch")
 	awaitSQL(t, prod.Postgres, database, "0")
 }
@@ -259,7 +259,7 @@ func TestAnAdoptionKeepsToTheRollout(t *testing.T) {
 	}
 	const canMake = "SELECT rolcreatedb FROM pg_roles WHERE rolname = 'app'"
 	f.repo.Commit(map[string]string{"all.sls": users("base", "app")})
-	f.await("a", wire.StateBlocked)
+	f.await("a", protocol.StateBlocked)
 	f.want(3, "override", "b", "--adopt", "--reason", "test").Says(t, "wave 2 waits for a")
 	f.want(3, "override", "b", "--rollout", "--reason", "test").Says(t, "user.app (")
 	awaitSQL(t, b.Postgres, canMake, "t")

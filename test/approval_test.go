@@ -10,7 +10,7 @@ import (
 	"testing"
 
 	"github.com/pgpillar/pgpillar/pkg/audit"
-	"github.com/pgpillar/pgpillar/pkg/wire"
+	"github.com/pgpillar/pgpillar/pkg/protocol"
 	"github.com/pgpillar/pgpillar/test/internal/cli"
 	"github.com/pgpillar/pgpillar/test/testbed"
 )
@@ -24,7 +24,7 @@ func TestAnApplicationGoesFromDevToProd(t *testing.T) {
 
 	t.Log("In dev, a commit is enough.")
 	c.repo.Commit(map[string]string{"teams/billing/dev.sls": users("billing_app"), "teams/hr/dev.sls": users("hr_app")})
-	c.await("dev", wire.StateConverged)
+	c.await("dev", protocol.StateConverged)
 	dev.wantLogins("billing_app hr_app")
 
 	t.Log("One team cannot reach into another's role, even there.")
@@ -51,7 +51,7 @@ func TestAnApplicationGoesFromDevToProd(t *testing.T) {
 	c.repo.Commit(map[string]string{"teams/hr/dev.sls": users("hr_app", "hr_reports")})
 	c.master.Stop()
 	c.start()
-	c.await("prod", wire.StateWaiting)
+	c.await("prod", protocol.StateWaiting)
 	wantIn(t, c.waits(), "sre (approved by sam)")
 	seen := c.status("prod").Approval.Content
 	c.repo.CommitSigned(c.kim, billing("billing_app: {createdb: yes}"))
@@ -125,7 +125,7 @@ func TestTheMasterChecksAnApprovalItself(t *testing.T) {
 	c.waits()
 	c.approve("sam")
 	given := c.lastEvent(audit.Approved)
-	replay := toJSON(wire.ApproveRequest{Cluster: "prod", Content: given.Content, Certificate: given.Certificate, Signature: given.Signature})
+	replay := toJSON(protocol.ApproveRequest{Cluster: "prod", Content: given.Content, Certificate: given.Certificate, Signature: given.Signature})
 	send := func(person string) string {
 		peer := must(c.dialAs(filepath.Dir(c.config(person))))
 		peer.listen(peer.down + ">")
@@ -174,7 +174,7 @@ func TestRulesThatWaitOrBreakLeaveTheAcceptedOnesInForce(t *testing.T) {
 	relabelled["fleet.yaml"] = strings.Replace(companyFleet, "{env: prod}", "{env: dev}", 1)
 	relabelled["teams/billing/dev.sls"] = users("billing_app")
 	c.repo.Commit(relabelled)
-	c.await("dev", wire.StateConverged)
+	c.await("dev", protocol.StateConverged)
 	c.master.Stop()
 	c.start()
 	c.want(3, "apply", "prod").Says(t, "the change to fleet.yaml", "cannot be established")
@@ -188,7 +188,7 @@ func TestRulesThatWaitOrBreakLeaveTheAcceptedOnesInForce(t *testing.T) {
 	c.want(3, "apply", "dev").Says(t, "policy/p.rego:2: the policy does not compile")
 	c.repo.CommitSigned(c.kim, map[string]string{"policy/p.rego": "package p\ndeny contains \"closed\" if input.cluster.env == \"prod\""})
 	c.approves("pat", 0, "--rules").Says(t, "Authors:\n  kim\n")
-	wantIn(t, fmt.Sprint(c.await("prod", wire.StateBlocked).Problems), "closed (policy p")
+	wantIn(t, fmt.Sprint(c.await("prod", protocol.StateBlocked).Problems), "closed (policy p")
 }
 
 func TestAMergeOfTheBranchHasOnlyItsOwnAuthors(t *testing.T) {
@@ -236,15 +236,15 @@ func TestAnUnusedOverrideLapsesAndAnExceptionForWhatIsInForceIsRecorded(t *testi
 	f.repo.Commit(map[string]string{"a.sls": wish})
 	f.want(0, "override", "a", "--policy", "builtin.role_attributes", "--reason", "tonight only")
 	f.repo.Commit(map[string]string{"a.sls": users("only_a")})
-	f.await("a", wire.StateConverged)
+	f.await("a", protocol.StateConverged)
 	f.repo.Commit(map[string]string{"a.sls": wish})
 	f.want(3, "apply", "a").Says(t, "it has superuser (policy builtin.role_attributes, soft-mandatory)")
 
 	const rule = "policies: {builtin.comments: {params: {types: user}}}\n"
 	f.repo.Commit(map[string]string{"a.sls": users("only_a"), "policy/policy.yaml": rule})
-	f.await("a", wire.StateBlocked)
+	f.await("a", protocol.StateBlocked)
 	f.repo.Commit(map[string]string{"policy/policy.yaml": rule + "exceptions: {policy: builtin.comments, owner: dba, reason: later, expires: 2999-01-01}"})
-	f.await("a", wire.StateConverged)
+	f.await("a", protocol.StateConverged)
 	f.want(0, "apply", "a")
 	if used := f.events(func(e audit.Event) bool { return e.Type == audit.ExceptionUsed }); len(used) != 1 || used[0].Subject != "user.only_a" {
 		t.Errorf("the events are %+v", used)
@@ -292,7 +292,7 @@ func TestApprovalsComeFromTheMergedRequest(t *testing.T) {
 			all := []string{"lee-r", "Sam-R", "sol-r"}
 
 			url := merge(billing("billing_a: {}"), testbed.ForgeRequest{OpenedBy: "kim-r", ApprovedBy: all})
-			c.await("prod", wire.StateConverged)
+			c.await("prod", protocol.StateConverged)
 			prod.wantLogins("billing_a")
 			wantIn(t, toJSON(c.lastEvent(audit.Approved)), url, `"authors":["kim"]`)
 

@@ -8,7 +8,7 @@ import (
 	"testing"
 
 	"github.com/pgpillar/pgpillar/pkg/audit"
-	"github.com/pgpillar/pgpillar/pkg/wire"
+	"github.com/pgpillar/pgpillar/pkg/protocol"
 	"github.com/pgpillar/pgpillar/test/internal/cli"
 	"github.com/pgpillar/pgpillar/test/testbed"
 )
@@ -63,7 +63,7 @@ func TestAgentsCarryOnAfterARestore(t *testing.T) {
 	cli.Want(t, 1, "master", "restore", backup, newFleet(t, twoClusters()).dir).Says(t, "never replaced")
 
 	f.restore(backup)
-	f.await("a", wire.StateConverged)
+	f.await("a", protocol.StateConverged)
 	f.want(0, "audit", "verify").Says(t, "not_restored")
 	f.grow("before", "between", "after")
 	f.awaitEvent(audit.StatementExecuted, `CREATE ROLE "before"`)
@@ -88,7 +88,7 @@ func TestApprovalsSurviveABackupOfAStoppedMaster(t *testing.T) {
 	backup := c.backUp()
 
 	c.restore(backup)
-	if approval := toJSON(c.await("prod", wire.StateWaiting).Approval); strings.Contains(approval, `"filled_by":["s`) {
+	if approval := toJSON(c.await("prod", protocol.StateWaiting).Approval); strings.Contains(approval, `"filled_by":["s`) {
 		t.Errorf("the approval of a pending key counts: %s", approval)
 	}
 	c.acceptRestored()

@@ -8,7 +8,7 @@ import (
 	"testing"
 
 	"github.com/pgpillar/pgpillar/pkg/audit"
-	"github.com/pgpillar/pgpillar/pkg/wire"
+	"github.com/pgpillar/pgpillar/pkg/protocol"
 	"github.com/pgpillar/pgpillar/test/internal/cli"
 	"github.com/pgpillar/pgpillar/test/testbed"
 )
@@ -91,7 +91,7 @@ func (c *company) approve(people ...string) {
 func (c *company) waits() string {
 	c.t.Helper()
 	c.want(3, "apply", "prod")
-	return fmt.Sprint(c.await("prod", wire.StateWaiting).Approval.Seats)
+	return fmt.Sprint(c.await("prod", protocol.StateWaiting).Approval.Seats)
 }
 
 // billing is the team's file for prod, with users of the given definitions.

@@ -9,7 +9,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/pgpillar/pgpillar/pkg/wire"
+	"github.com/pgpillar/pgpillar/pkg/protocol"
 	"github.com/pgpillar/pgpillar/test/internal/cli"
 	"github.com/pgpillar/pgpillar/test/testbed"
 )
@@ -44,7 +44,7 @@ func TestDaemonsReloadAndKeepTheLastGoodConfiguration(t *testing.T) {
 	testbed.Eventually(t, func() error { return ready("http://" + first) })
 	n := f.enrol("a", "pg1", testbed.StartPostgres(t))
 	agent := startService(t, "pgpillar-agent", "run", "--config", filepath.Join(n.dir, "agent.yaml"))
-	f.await("a", wire.StateConverged)
+	f.await("a", protocol.StateConverged)
 
 	f.configure("level: debug", "levl: debug")
 	wantIn(t, master.reload(), "STATUS=Running on the last good configuration", `did you mean "log.level"?`)
@@ -68,7 +68,7 @@ func TestDaemonsReloadAndKeepTheLastGoodConfiguration(t *testing.T) {
 	mustGet(t, "http://"+second+"/healthz")
 
 	f.repo.Commit(map[string]string{"a.sls": users("only_a", "later")})
-	f.await("a", wire.StateConverged)
+	f.await("a", protocol.StateConverged)
 	n.wantLogins("later only_a")
 	for _, s := range []service{agent, master} {
 		s.Await("WATCHDOG=1")

@@ -7,7 +7,7 @@ import (
 	"testing"
 
 	"github.com/pgpillar/pgpillar/pkg/audit"
-	"github.com/pgpillar/pgpillar/pkg/wire"
+	"github.com/pgpillar/pgpillar/pkg/protocol"
 	"github.com/pgpillar/pgpillar/test/internal/cli"
 	"github.com/pgpillar/pgpillar/test/testbed"
 )
@@ -90,7 +90,7 @@ func TestOrdersAndReleasesSurviveADamagedRecord(t *testing.T) {
 	f := startFleet(t, leaseFiles())
 	a := f.addNode("a")
 	f.repo.Commit(map[string]string{"a.sls": leasePillar + "  databases: {shop: {}}\n"})
-	generation := f.await("a", wire.StateConverged).Generation
+	generation := f.await("a", protocol.StateConverged).Generation
 	f.lease(0)
 	// With the agent away, only the store knows of the orders.
 	a.agent.Stop()

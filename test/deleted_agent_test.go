@@ -6,7 +6,7 @@ import (
 	"testing"
 
 	"github.com/pgpillar/pgpillar/pkg/audit"
-	"github.com/pgpillar/pgpillar/pkg/wire"
+	"github.com/pgpillar/pgpillar/pkg/protocol"
 	"github.com/pgpillar/pgpillar/test/testbed"
 )
 
@@ -64,7 +64,7 @@ func TestARestoreDoesNotBringBackADeletedAgent(t *testing.T) {
 
 	primary.start()
 	f.awaitDeletedAgain(leaver)
-	f.await("a", wire.StateConverged)
+	f.await("a", protocol.StateConverged)
 	f.wantKeys("agent/*", "pg.1 accepted")
 	primary.wantLogins("after only_a")
 	leaver.wantLogins("only_a")
@@ -77,7 +77,7 @@ func TestADeletedPrimaryRecordsItsOwnDeletion(t *testing.T) {
 	t.Parallel()
 	f := startFleet(t, twoClusters())
 	a := f.joinNode(f.token("a", "--accept"))
-	f.await("a", wire.StateConverged)
+	f.await("a", protocol.StateConverged)
 	backup := f.backUp()
 	f.want(0, "key", "delete", "agent/a/pg.1")
 	f.repo.Commit(map[string]string{"a.sls": users("only_a", "after")})
@@ -87,7 +87,7 @@ func TestADeletedPrimaryRecordsItsOwnDeletion(t *testing.T) {
 
 	t.Log("The same key can join again, and is not deleted by a later restore.")
 	f.join(0, a.dir, f.token("a", "--accept"))
-	f.await("a", wire.StateConverged)
+	f.await("a", protocol.StateConverged)
 	f.restore(f.backUp())
 	f.grow("after", "again")
 
@@ -127,7 +127,7 @@ func TestDeletingAnAgentLeavesAnObservedClusterAlone(t *testing.T) {
 	f := startFleet(t, files)
 	a := f.enrol("a", "pg.1", testbed.StartPostgres(t))
 	a.start()
-	f.await("a", wire.StateDrifted)
+	f.await("a", protocol.StateDrifted)
 	f.want(0, "key", "delete", "agent/a/pg.1")
 	if a.SQL("postgres", "SELECT count(*) FROM pg_namespace WHERE nspname = 'pgpillar'") != "0" {
 		t.Error("the deletion has created a ledger")

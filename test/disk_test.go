@@ -8,7 +8,7 @@ import (
 	"testing"
 
 	"github.com/pgpillar/pgpillar/pkg/audit"
-	"github.com/pgpillar/pgpillar/pkg/wire"
+	"github.com/pgpillar/pgpillar/pkg/protocol"
 	"github.com/pgpillar/pgpillar/test/internal/cli"
 	"github.com/pgpillar/pgpillar/test/testbed"
 )
@@ -107,7 +107,7 @@ func TestAccessIsTakenAwayOnAFullDisk(t *testing.T) {
 
 	t.Log("With room, it goes on by itself.")
 	disk.Free()
-	f.await("a", wire.StateConverged)
+	f.await("a", protocol.StateConverged)
 	wantTakenAway("app later")
 	awaitSQL(t, a.Postgres, backlogQuery, "0")
 	f.want(0, "audit", "verify").Says(t, "intact")

@@ -11,7 +11,7 @@ import (
 	"testing"
 
 	"github.com/pgpillar/pgpillar/pkg/checkup"
-	"github.com/pgpillar/pgpillar/pkg/wire"
+	"github.com/pgpillar/pgpillar/pkg/protocol"
 	"github.com/pgpillar/pgpillar/test/internal/cli"
 	"github.com/pgpillar/pgpillar/test/testbed"
 )
@@ -140,7 +140,7 @@ func TestANodeIsDiagnosedRunningOrNot(t *testing.T) {
 	n.configure(strings.TrimPrefix(f.http, "http://"), "127.0.0.1:0")
 	testbed.WriteFile(t, filepath.Join(n.dir, "state/memory.json"), "{}")
 	n.start()
-	f.await("a", wire.StateConverged)
+	f.await("a", protocol.StateConverged)
 	f.master.Kill()
 	awaitLog(t, n.agent, "no connection to the master")
 	wantFindings(t, n.diagnose(), "failed tcp: start the master")

@@ -11,7 +11,7 @@ import (
 	"time"
 
 	"github.com/pgpillar/pgpillar/pkg/audit"
-	"github.com/pgpillar/pgpillar/pkg/wire"
+	"github.com/pgpillar/pgpillar/pkg/protocol"
 	"github.com/pgpillar/pgpillar/test/internal/cli"
 	"github.com/pgpillar/pgpillar/test/testbed"
 )
@@ -57,7 +57,7 @@ func TestLocksAndExpiryDoNotWaitForAnApply(t *testing.T) {
 	awaitSQL(t, primary.Postgres, atGate, "1")
 
 	primary.SQL("slow", "INSERT INTO public.open DEFAULT VALUES")
-	f.await("a", wire.StateConverged)
+	f.await("a", protocol.StateConverged)
 	primary.wantLogins("kim lee")
 	awaitSQL(t, primary.Postgres, expired+" OR pg_has_role('kim', 'readers', 'member')", "f")
 	last := f.awaitEvent(audit.StatementExecuted, "CREATE SCHEMA")
@@ -141,7 +141,7 @@ func TestALoginThatIsRevivedByHandIsDrift(t *testing.T) {
 	f := startFleet(t, map[string]string{"top.sls": "base: {a: [a]}", "a.sls": users("kim", "leaver")})
 	a := f.addNode("a")
 	f.repo.Commit(map[string]string{"a.sls": users("kim")})
-	f.await("a", wire.StateConverged)
+	f.await("a", protocol.StateConverged)
 	f.want(0, "access", "lock", "a", "kim")
 	a.restartEager()
 	for _, user := range []string{"kim", "leaver"} {
@@ -171,7 +171,7 @@ func TestAHoldAndASuspensionEndByThemselves(t *testing.T) {
 	awaitSQL(t, a.Postgres, "SELECT rolcreatedb FROM pg_roles WHERE rolname = 'kim'", "f")
 	f.want(0, "plan", "a").Says(t, "differs from the pillar in 1 held resource")
 	cli.Want(t, 0, "apply", "a", "--pillar", f.repo.Dir, "--dsn", a.DSN("postgres"))
-	f.await("a", wire.StateHeld)
+	f.await("a", protocol.StateHeld)
 	f.glance().Says(t, "user.app is held by operator/admin until", "INC-7")
 	awaitSQL(t, a.Postgres, appLimit, "5")
 	f.want(0, "access", "lock", "a", "app")
@@ -191,16 +191,16 @@ func TestAHoldAndASuspensionEndByThemselves(t *testing.T) {
 	f.master.Stop()
 	awaitSQL(t, a.Postgres, appLimit, "-1")
 	f.start()
-	f.await("a", wire.StateConverged)
+	f.await("a", protocol.StateConverged)
 
 	t.Log("Status counts the drift of a suspended cluster, which catches up when its time is over.")
 	a.SQL("postgres", "ALTER ROLE app CONNECTION LIMIT 5")
 	f.want(0, "suspend", "a", "--for", "1h").Says(t, "suspended until")
 	awaitSaid(t, func() string { return f.glance().String() }, "the server differs from its release")
 	f.repo.Commit(map[string]string{"a.sls": kimAndReaders + "    newer: {}\n"})
-	f.await("a", wire.StateSuspended)
+	f.await("a", protocol.StateSuspended)
 	f.want(0, "suspend", "a", "--for", "2s")
-	f.await("a", wire.StateConverged)
+	f.await("a", protocol.StateConverged)
 	a.wantLogins("app kim newer")
 	awaitSQL(t, a.Postgres, appLimit, "-1")
 }
@@ -227,7 +227,7 @@ func TestOnCallActsWithNoMasterAndItOutlastsAFailover(t *testing.T) {
 	leader.restartEager()
 	awaitSQL(t, leader.Postgres, "SELECT rolcanlogin OR rolcreatedb FROM pg_roles WHERE rolname = 'kim'", "f")
 	f.start()
-	if orders := f.await("a", wire.StateHeld).Orders; len(orders.Locks) != 2 || len(orders.Holds) != 1 {
+	if orders := f.await("a", protocol.StateHeld).Orders; len(orders.Locks) != 2 || len(orders.Holds) != 1 {
 		t.Errorf("status shows the orders %+v", orders)
 	}
 	if data := f.awaitEvent(audit.Held, "").Data; data.Reason != "INC-8" || data.Node != "pg.1" || !strings.Contains(data.Actor, "@") {
@@ -240,7 +240,7 @@ func TestOnCallActsWithNoMasterAndItOutlastsAFailover(t *testing.T) {
 	leader.agent.Stop()
 	f.want(1, "access", "unlock", "a", "kim", "--reason", "it is found").Says(t, "refused", "cannot be asked")
 	leader.start()
-	f.await("a", wire.StateHeld)
+	f.await("a", protocol.StateHeld)
 	f.want(0, "access", "unlock", "a", "kim", "--reason", "it is found")
 	f.want(0, "unhold", "a", "user.app")
 	leader.wantLogins("app kim")
@@ -271,9 +271,9 @@ func TestASwitchoverDuringAnApplyHaltsNoRollout(t *testing.T) {
 	replica := f.enrol("a", "pg.2", primary.StartStandby())
 	replica.takeOverFrom(primary).SQL("slow", "INSERT INTO public.open DEFAULT VALUES")
 	awaitLog(t, f.master, "a node did not take its release.*the apply was interrupted")
-	f.await("b", wire.StateQueued)
+	f.await("b", protocol.StateQueued)
 	replica.start()
-	f.await("b", wire.StateConverged)
+	f.await("b", protocol.StateConverged)
 	b.wantLogins("newer")
 	if halts := f.events(func(e audit.Event) bool { return e.Type == audit.RolloutHalted }); len(halts) > 0 {
 		t.Errorf("the rollout was halted: %+v", halts)

@@ -12,7 +12,7 @@ import (
 	"testing"
 
 	"github.com/pgpillar/pgpillar/pkg/checkup"
-	"github.com/pgpillar/pgpillar/pkg/wire"
+	"github.com/pgpillar/pgpillar/pkg/protocol"
 	"github.com/pgpillar/pgpillar/test/testbed"
 )
 
@@ -45,7 +45,7 @@ func TestStatusAndDoctorShowAFetchThatHangs(t *testing.T) {
 	want := func(overdue bool, level checkup.Level, code int) {
 		t.Helper()
 		testbed.Eventually(t, func() error {
-			status := decodeLines[wire.FleetStatus](t, f.glance("--format", "json").Stdout)[0]
+			status := decodeLines[protocol.FleetStatus](t, f.glance("--format", "json").Stdout)[0]
 			if status.FetchAge == nil || status.FetchOverdue != overdue || (len(status.Problems) > 0) != overdue {
 				return fmt.Errorf("want overdue: %t, have %+v", overdue, status)
 			}

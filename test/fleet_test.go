@@ -14,7 +14,7 @@ import (
 	"testing"
 
 	"github.com/pgpillar/pgpillar/pkg/audit"
-	"github.com/pgpillar/pgpillar/pkg/wire"
+	"github.com/pgpillar/pgpillar/pkg/protocol"
 	"github.com/pgpillar/pgpillar/test/internal/cli"
 	"github.com/pgpillar/pgpillar/test/testbed"
 )
@@ -90,9 +90,9 @@ func (f *fleet) issue(identity string, flags ...string) string {
 	return dir
 }
 
-func (f *fleet) status(cluster string) wire.ClusterStatus {
+func (f *fleet) status(cluster string) protocol.ClusterStatus {
 	f.t.Helper()
-	return decodeLines[wire.FleetStatus](f.t, f.glance(cluster, "--format", "json").Stdout)[0].Clusters[0]
+	return decodeLines[protocol.FleetStatus](f.t, f.glance(cluster, "--format", "json").Stdout)[0].Clusters[0]
 }
 
 // glance runs status, which exits with 1 if a cluster has no leader, and for nothing else.
@@ -106,7 +106,7 @@ func (f *fleet) glance(args ...string) cli.Result {
 }
 
 // await waits until the cluster has come to state over the branch's head.
-func (f *fleet) await(cluster string, state wire.State) (status wire.ClusterStatus) {
+func (f *fleet) await(cluster string, state protocol.State) (status protocol.ClusterStatus) {
 	f.t.Helper()
 	head := f.repo.Git("rev-parse", "HEAD")
 	testbed.Eventually(f.t, func() error {
@@ -161,7 +161,7 @@ func (f *fleet) addNode(cluster string, settings ...string) *node {
 	f.t.Helper()
 	n := f.enrol(cluster, "pg.1", testbed.StartPostgres(f.t, settings...))
 	n.start()
-	f.await(cluster, wire.StateConverged)
+	f.await(cluster, protocol.StateConverged)
 	return n
 }
 

@@ -7,7 +7,7 @@ import (
 	"testing"
 
 	"github.com/pgpillar/pgpillar/pkg/audit"
-	"github.com/pgpillar/pgpillar/pkg/wire"
+	"github.com/pgpillar/pgpillar/pkg/protocol"
 	"github.com/pgpillar/pgpillar/test/testbed"
 )
 
@@ -102,7 +102,7 @@ func TestABotsRequestWaitsUntilSomeoneVouches(t *testing.T) {
 	t.Log("Whoever asked the bot is the author, and the others' approvals count.")
 	c.as("pat", 0, "override", "prod", "--author", "lee", "--reason", "lee asked for it").Says(t, "champion of billing (kim)")
 	c.prod.wantLogins("")
-	c.as("kim", 0, "approve", "prod", "--content", c.await("prod", wire.StateWaiting).Approval.Content)
+	c.as("kim", 0, "approve", "prod", "--content", c.await("prod", protocol.StateWaiting).Approval.Content)
 	c.wantReleased("billing_a")
 }
 
@@ -122,7 +122,7 @@ func TestPeopleAreBoundToAccountsAndNotToLogins(t *testing.T) {
 			c.master.Stop()
 			c.forge.Rename("sam-r", "sam-gone")
 			c.start()
-			c.await("prod", wire.StateConverged)
+			c.await("prod", protocol.StateConverged)
 
 			t.Log("A stranger who claims an approver's login is not that approver, though neither was in a request before.")
 			c.merge(newUser("held"), testbed.ForgeRequest{OpenedBy: "kim-r", ApprovedBy: reviewers()})
@@ -132,7 +132,7 @@ func TestPeopleAreBoundToAccountsAndNotToLogins(t *testing.T) {
 			t.Log("A renamed author is still the author.")
 			c.forge.Rename("lee-r", "lee-new")
 			c.merge(newUser("held"), testbed.ForgeRequest{OpenedBy: "lee-new", ApprovedBy: []string{"lee-new", "sam-gone", "sol-r"}})
-			c.as("lee", 1, "approve", "prod", "--content", c.await("prod", wire.StateWaiting).Approval.Content).Says(t, "lee is an author")
+			c.as("lee", 1, "approve", "prod", "--content", c.await("prod", protocol.StateWaiting).Approval.Content).Says(t, "lee is an author")
 			c.wantHeld("", "the approval of champion of billing (kim);")
 
 			t.Log("A person's new account counts once the accepted fleet.yaml has its id, and the old one no longer.")

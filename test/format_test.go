@@ -8,7 +8,7 @@ import (
 	"testing"
 
 	"github.com/pgpillar/pgpillar/pkg/audit"
-	"github.com/pgpillar/pgpillar/pkg/wire"
+	"github.com/pgpillar/pgpillar/pkg/protocol"
 	"github.com/pgpillar/pgpillar/test/internal/cli"
 	"github.com/pgpillar/pgpillar/test/testbed"
 )
@@ -39,7 +39,7 @@ func TestKeepFormats(t *testing.T) {
 	a := &node{Postgres: pg, t: t, dir: f.issue("agent/a/pg.1", "--standalone", "--dsn", pg.DSN("postgres"), "--valid-for", "87000h")}
 	a.configure("127.0.0.1:9471", "127.0.0.1:0")
 	a.start()
-	f.await("a", wire.StateConverged)
+	f.await("a", protocol.StateConverged)
 	f.want(0, "access", "lock", "a", "kim", "--reason", "kept")
 	awaitSQL(t, pg, backlogQuery, "0")
 	f.master.Stop()
@@ -88,7 +88,7 @@ func TestWhatEachVersionStoredOpensWhole(t *testing.T) {
 		a.agent.Stop()
 		a.configure(`(?m)^master: .*`, "master: "+f.url())
 		a.start()
-		if status := f.await("a", wire.StateConverged); status.Generation.Counter != 1 || len(status.Orders.Locks) != 1 {
+		if status := f.await("a", protocol.StateConverged); status.Generation.Counter != 1 || len(status.Orders.Locks) != 1 {
 			t.Errorf("version %s has the status %+v", version.Name(), status)
 		}
 		f.awaitEvent(audit.SessionsEnded, "")

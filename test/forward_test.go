@@ -18,6 +18,7 @@ import (
 
 	"github.com/pgpillar/pgpillar/pkg/audit"
 	"github.com/pgpillar/pgpillar/pkg/mtls"
+	"github.com/pgpillar/pgpillar/pkg/protocol"
 	"github.com/pgpillar/pgpillar/pkg/wire"
 	"github.com/pgpillar/pgpillar/test/internal/cli"
 	"github.com/pgpillar/pgpillar/test/testbed"
@@ -64,7 +65,7 @@ func (s *siem) feed(count int, sql string) {
 	if err := conn.Listen(s.t.Context()); err != nil {
 		s.t.Fatal(err)
 	}
-	must(wire.Publish.Ask(s.t.Context(), conn, events))
+	must(protocol.Publish.Ask(s.t.Context(), conn, events))
 }
 
 // stored is the trail's bytes, a line for each event.

@@ -8,7 +8,8 @@ import (
 	"testing"
 
 	"github.com/pgpillar/pgpillar/pkg/audit"
-	"github.com/pgpillar/pgpillar/pkg/wire"
+	"github.com/pgpillar/pgpillar/pkg/bundle"
+	"github.com/pgpillar/pgpillar/pkg/protocol"
 	"github.com/pgpillar/pgpillar/test/internal/cli"
 	"github.com/pgpillar/pgpillar/test/testbed"
 )
@@ -34,7 +35,7 @@ func TestASlipInAnEnvReleasesNothing(t *testing.T) {
 		commit[c.file] = c.text
 		f.repo.Commit(commit)
 		f.want(1, "apply", "a").Says(t, c.says)
-		wantIn(t, strings.Join(f.await("a", wire.StateRefused).Problems, "\n"), c.says)
+		wantIn(t, strings.Join(f.await("a", protocol.StateRefused).Problems, "\n"), c.says)
 		cli.Want(t, 1, "apply", "a", "--pillar", f.repo.Dir, "--dsn", a.DSN("postgres"), "--override", "in a hurry").Says(t, c.says)
 		a.wantLogins("only_a")
 	}
@@ -56,7 +57,7 @@ func TestRulesThatAreNoLongerAcceptedKeepTheirLastRelease(t *testing.T) {
 	a.start()
 	b.start()
 	awaitSQL(t, a.Postgres, loginsQuery, "app")
-	wantIn(t, fmt.Sprint(f.await("a", wire.StateRefused).Problems), `fleet.yaml:3: cluster "b": it has no env`)
+	wantIn(t, fmt.Sprint(f.await("a", protocol.StateRefused).Problems), `fleet.yaml:3: cluster "b": it has no env`)
 	f.want(1, "access", "grant", "a", "app", "--role", "pg_monitor", "--for", "1h", "--reason", "a look").Says(t, "it has no env")
 
 	t.Log("What the earlier version released is still that cluster's secret.")
@@ -75,12 +76,12 @@ func TestACopyOfASecretBlocksOnlyTheCopy(t *testing.T) {
 	f.master.Stop()
 	f.repo.Commit(map[string]string{"a.sls": withVerifier("app"), "b.sls": withVerifier("copy")})
 	f.start()
-	f.await("a", wire.StateConverged)
+	f.await("a", protocol.StateConverged)
 	prod.wantLogins("app")
-	wantIn(t, fmt.Sprint(f.await("b.eu", wire.StateBlocked).Problems), `user "copy": its secret is shared with env "prod"`)
+	wantIn(t, fmt.Sprint(f.await("b.eu", protocol.StateBlocked).Problems), `user "copy": its secret is shared with env "prod"`)
 	f.want(3, "plan", "b.eu")
 	dev.wantLogins("only_b")
-	if held := toJSON(must(dev.recipient().Open(dev.bundle(), wire.ToApply))); strings.Contains(held, "SCRAM") {
+	if held := toJSON(must(dev.recipient().Open(dev.bundle(), bundle.ToApply))); strings.Contains(held, "SCRAM") {
 		t.Errorf("dev holds %s", held)
 	}
 
@@ -99,7 +100,7 @@ func TestFindingsBlockOnlyOnceAClusterLeavesObserve(t *testing.T) {
 	f := startFleet(t, files)
 	a := f.enrol("a", "pg.1", testbed.StartPostgres(t))
 	a.start()
-	f.await("a", wire.StateDrifted)
+	f.await("a", protocol.StateDrifted)
 	f.want(0, "plan", "a").Says(t, "it has superuser", "once the cluster leaves observe mode")
 	f.repo.Commit(map[string]string{"fleet.yaml": "clusters: {a: {env: prod}}"})
 	f.want(3, "apply", "a").Says(t, "it has superuser")
@@ -143,7 +144,7 @@ func TestAPlatformOfOneDoesNotApproveWhatItVouchedFor(t *testing.T) {
 	c.repo.Commit(open)
 	c.want(0, "override", "prod", "--author", "kim", "--reason", "confirmed on a call")
 	c.approves("pat", 0, "--rules").Says(t, "The rules are accepted")
-	c.await("prod", wire.StateConverged)
+	c.await("prod", protocol.StateConverged)
 	prod.wantLogins("billing_app")
 }
 

@@ -10,7 +10,7 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	"github.com/pgpillar/pgpillar/pkg/audit"
-	"github.com/pgpillar/pgpillar/pkg/wire"
+	"github.com/pgpillar/pgpillar/pkg/protocol"
 )
 
 const (
@@ -95,7 +95,7 @@ func TestAUserThatLeftDuringARotationGetsNeitherPasswordBack(t *testing.T) {
 	_, published := r.appLogin()
 	r.release("users: {}")
 	r.wantNewPassword(appOverlapping, draining, published)
-	if notices := r.await("a", wire.StateConverged).Notices; len(notices) > 0 {
+	if notices := r.await("a", protocol.StateConverged).Notices; len(notices) > 0 {
 		t.Errorf("a rotation is under way: %q", notices)
 	}
 }
@@ -143,7 +143,7 @@ func TestAMastersPasswordThatADirectApplyTookAwayDoesNotComeBack(t *testing.T) {
 		r.wantNewPassword(appGenerated, old)
 		master.start()
 		master.node.start()
-		master.await("a", wire.StateConverged)
+		master.await("a", protocol.StateConverged)
 	}
 }
 
@@ -215,7 +215,7 @@ func TestNewVerifiersHaveTheServersIterations(t *testing.T) {
 		if r.node != nil {
 			r.master.Stop()
 			r.start()
-			r.await("a", wire.StateConverged)
+			r.await("a", protocol.StateConverged)
 			issued++
 		}
 		r.run(0, "apply")

@@ -7,13 +7,13 @@ import (
 	"testing"
 
 	"github.com/pgpillar/pgpillar/pkg/audit"
-	"github.com/pgpillar/pgpillar/pkg/wire"
+	"github.com/pgpillar/pgpillar/pkg/protocol"
 	"github.com/pgpillar/pgpillar/test/testbed"
 )
 
-func (f *fleet) history(args ...string) []wire.PastRelease {
+func (f *fleet) history(args ...string) []protocol.PastRelease {
 	f.t.Helper()
-	return decodeLines[wire.PastRelease](f.t, f.want(0, append([]string{"history", "--format", "json"}, args...)...).Stdout)
+	return decodeLines[protocol.PastRelease](f.t, f.want(0, append([]string{"history", "--format", "json"}, args...)...).Stdout)
 }
 
 func (f *fleet) awaitHistory(want ...string) {
@@ -36,10 +36,10 @@ func TestHistoryAndStatusTellWhatHappened(t *testing.T) {
 	f.want(0, "history").Says(t, "no such release")
 	n := f.addNode("a")
 	f.repo.Commit(map[string]string{"a.sls": users("only_a", "second")})
-	f.await("a", wire.StateConverged)
+	f.await("a", protocol.StateConverged)
 	testbed.WriteFile(t, f.repo.Dir+"/a.sls", users("only_a", "second")+"  databases:\n    d: {tablespace: nowhere}\n")
 	f.repo.Git("commit", "-am", "Add a database \x1b[2J")
-	status := f.await("a", wire.StateFailed)
+	status := f.await("a", protocol.StateFailed)
 	f.awaitHistory("a 1 succeeded", "a 2 succeeded", "a 3 failed")
 
 	f.want(0, "history", "-L", "a,b.eu").Says(t, status.Attempted[:8]+` Add a database \x1b[2J`)
@@ -52,7 +52,7 @@ func TestHistoryAndStatusTellWhatHappened(t *testing.T) {
 
 	// A repair of drift is not part of the release that it restores.
 	f.repo.Commit(map[string]string{"a.sls": users("only_a", "second", "third")})
-	f.await("a", wire.StateConverged)
+	f.await("a", protocol.StateConverged)
 	n.SQL("postgres", "ALTER ROLE third CREATEDB")
 	f.want(0, "apply", "a")
 	f.awaitEvent(audit.StatementExecuted, `ALTER ROLE "third"`)
@@ -73,7 +73,7 @@ func TestHistoryAndStatusTellWhatHappened(t *testing.T) {
 
 	f.want(0, "key", "delete", "agent/a/pg.1")
 	f.repo.Commit(map[string]string{"fleet.yaml": "clusters: {b.eu: {}}\n"})
-	f.await("b.eu", wire.StateUnreachable)
+	f.await("b.eu", protocol.StateUnreachable)
 	if len(f.history("a")) != 4 {
 		t.Error("a cluster that has left the fleet has lost its history")
 	}

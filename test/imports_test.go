@@ -23,10 +23,10 @@ func TestImportsRunOneWay(t *testing.T) {
 		"cmd":    {"master", "agent", "pillar", "states", "pkg"},
 		"master": {"pillar", "states", "pkg"},
 		"agent":  {"states", "pkg"},
-		// The messages in pkg/wire carry desired state and plans.
+		// The messages in pkg/protocol carry desired state and plans.
 		"pkg":    {"states"},
-		"pillar": {"pkg/secret"},
-		"states": {"pkg/secret"},
+		"pillar": {"pkg/secret", "pkg/textfile"},
+		"states": {"pkg/secret", "pkg/textfile"},
 	} {
 		for _, dependency := range dependencies(t, from+"/...") {
 			path, ours := strings.CutPrefix(dependency, module)
@@ -54,5 +54,15 @@ func TestTheAgentLinksNoneOfTheMastersLibraries(t *testing.T) {
 func TestGoModReplacesAndExcludesNothing(t *testing.T) {
 	if found := matches(`(?m)^(replace|exclude)\b`, readFile(t, "../go.mod")); found != nil {
 		t.Errorf("go.mod has %s", found)
+	}
+}
+
+func TestTheRendererAndTheAuthorityStayApart(t *testing.T) {
+	for from, unwanted := range map[string][]string{"pillar": {"pillar/git", "pillar/vault", "pillar/internal/gpg"}, "master/internal/pki": {"pillar"}, "pkg/wire": {"states"}} {
+		for _, dependency := range dependencies(t, from) {
+			if slices.Contains(unwanted, strings.TrimPrefix(dependency, module)) {
+				t.Errorf("%s imports %s", from, dependency)
+			}
+		}
 	}
 }

@@ -11,7 +11,8 @@ import (
 	"github.com/nats-io/nats.go"
 
 	"github.com/pgpillar/pgpillar/pkg/audit"
-	"github.com/pgpillar/pgpillar/pkg/wire"
+	"github.com/pgpillar/pgpillar/pkg/enrolment"
+	"github.com/pgpillar/pgpillar/pkg/protocol"
 	"github.com/pgpillar/pgpillar/test/internal/cli"
 	"github.com/pgpillar/pgpillar/test/testbed"
 )
@@ -43,9 +44,9 @@ func (f *fleet) joinNode(token string) *node {
 	return n
 }
 
-func (f *fleet) keys(pattern string) []wire.Key {
+func (f *fleet) keys(pattern string) []enrolment.Key {
 	f.t.Helper()
-	return decodeLines[struct{ Keys []wire.Key }](f.t, f.want(0, "key", "list", pattern, "--format", "json").Stdout)[0].Keys
+	return decodeLines[struct{ Keys []enrolment.Key }](f.t, f.want(0, "key", "list", pattern, "--format", "json").Stdout)[0].Keys
 }
 
 func (f *fleet) wantKeys(pattern, want string) {
@@ -75,7 +76,7 @@ func TestANodeJoinsAndWaitsUntilItIsAccepted(t *testing.T) {
 	f.want(1, "key", "accept", "agent/a/pg.1", "--fingerprint", "").Says(t, "at least 16")
 	a.wantLogins("")
 	f.want(0, "key", "accept", "*/a/*", "--fingerprint", fingerprint[:16]).Says(t, "agent/a/pg.1 is accepted")
-	f.await("a", wire.StateConverged)
+	f.await("a", protocol.StateConverged)
 	a.wantLogins("only_a")
 	f.awaitEvent(audit.KeyRenewed, fingerprint)
 
@@ -104,7 +105,7 @@ func TestANodeJoinsAndWaitsUntilItIsAccepted(t *testing.T) {
 	kim := f.issue("operator/kim", "--role", "admin", "--valid-for", "1h")
 	kims := cli.Want(t, 0, "key", "token", "a", "--config", filepath.Join(kim, "operator.yaml")).Stdout
 	f.want(1, "key", "issue", "operator/kim", "--replace", "--out", kim).Says(t, "give --valid-for again")
-	if f.issue("operator/kim", "--replace", "--valid-for", "1h"); f.keys("operator/kim")[0].Role != wire.RoleAdmin {
+	if f.issue("operator/kim", "--replace", "--valid-for", "1h"); f.keys("operator/kim")[0].Role != enrolment.RoleAdmin {
 		t.Error("the replaced key has another role")
 	}
 	f.want(0, "key", "delete", "operator/kim")
@@ -147,7 +148,7 @@ func TestATokenOnlyAsksToJoinItsCluster(t *testing.T) {
 		t.Errorf("the rejected key gets %v", err)
 	}
 
-	parsed, _, err := wire.ParseJoinToken(token)
+	parsed, _, err := enrolment.ParseJoinToken(token)
 	if err != nil {
 		t.Fatal(err)
 	}

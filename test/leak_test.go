@@ -3,7 +3,7 @@ package test
 import (
 	"testing"
 
-	"github.com/pgpillar/pgpillar/pkg/wire"
+	"github.com/pgpillar/pgpillar/pkg/protocol"
 )
 
 func TestAnOldPasswordStaysDead(t *testing.T) {
@@ -18,7 +18,7 @@ func TestAnOldPasswordStaysDead(t *testing.T) {
 
 	t.Log("--now closes a login that was draining, also where nothing is retired.")
 	r.repo.Commit(map[string]string{"fleet.yaml": "clusters:\n  a: {env: prod, mode: additive}\n  b.eu: {env: prod}\n"})
-	r.await("a", wire.StateConverged)
+	r.await("a", protocol.StateConverged)
 	login, password := r.published()
 	draining := r.session(r.primary)
 	r.repo.Commit(appWith("generate: true"))
@@ -41,9 +41,9 @@ func TestAnOldPasswordStaysDead(t *testing.T) {
 	t.Log("A revert that returns to a secret gives it a new password.")
 	login, password = r.published()
 	r.repo.Commit(appWith("generate: true, vault: " + appSecret + "2"))
-	r.await("a", wire.StateConverged)
+	r.await("a", protocol.StateConverged)
 	r.repo.Git("revert", "--no-edit", "HEAD")
-	r.await("a", wire.StateConverged)
+	r.await("a", protocol.StateConverged)
 	wantDead(login, password)
 	r.awaitDone("app")
 	if err := r.primary.Login(r.published()); err != nil {

@@ -16,7 +16,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"github.com/pgpillar/pgpillar/pkg/wire"
+	"github.com/pgpillar/pgpillar/pkg/protocol"
 	"github.com/pgpillar/pgpillar/test/internal/cli"
 	"github.com/pgpillar/pgpillar/test/testbed"
 )
@@ -46,7 +46,7 @@ func TestMetricsAreThoseThatDocsAlertsAndDashboardUse(t *testing.T) {
 	f.issue("siem/main")
 	n := f.addNode("a")
 	n.restartEager()
-	f.await("a", wire.StateConverged)
+	f.await("a", protocol.StateConverged)
 	n.SQL("postgres", "ALTER ROLE app CREATEDB")
 	query := startPrometheus(t, f.http, n.http)
 

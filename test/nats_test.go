@@ -18,6 +18,7 @@ import (
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nkeys"
 
+	"github.com/pgpillar/pgpillar/pkg/enrolment"
 	"github.com/pgpillar/pgpillar/pkg/mtls"
 	"github.com/pgpillar/pgpillar/pkg/wire"
 	"github.com/pgpillar/pgpillar/test/testbed"
@@ -170,6 +171,6 @@ func (c *client) awaitDenial(action, subject string) {
 	})
 }
 
-func tokenCertificate(token wire.JoinToken) []tls.Certificate {
+func tokenCertificate(token enrolment.JoinToken) []tls.Certificate {
 	return []tls.Certificate{{Certificate: [][]byte{token.Certificate}, PrivateKey: ed25519.NewKeyFromSeed(token.Seed)}}
 }

@@ -4,7 +4,7 @@ import (
 	"testing"
 
 	"github.com/pgpillar/pgpillar/pkg/audit"
-	"github.com/pgpillar/pgpillar/pkg/wire"
+	"github.com/pgpillar/pgpillar/pkg/protocol"
 )
 
 func TestSeveralPoliciesAreOverriddenTogetherOrNotAtAll(t *testing.T) {
@@ -38,7 +38,7 @@ func TestSeveralPoliciesAreOverriddenTogetherOrNotAtAll(t *testing.T) {
 	f.repo.Commit(map[string]string{"policy/policy.yaml": "policies: {}"})
 	wantIn(t, override(1, "builtin.drops", "builtin.typo"), `no policy "builtin.typo" blocks a`)
 	wantLifted(0)
-	f.await("a", wire.StateBlocked)
+	f.await("a", protocol.StateBlocked)
 	a.wantLogins("legacy only_a")
 
 	override(0, "builtin.role_attributes", "builtin.drops", "builtin.drops")

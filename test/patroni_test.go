@@ -12,7 +12,7 @@ import (
 	"time"
 
 	"github.com/pgpillar/pgpillar/pkg/audit"
-	"github.com/pgpillar/pgpillar/pkg/wire"
+	"github.com/pgpillar/pgpillar/pkg/protocol"
 	"github.com/pgpillar/pgpillar/test/testbed"
 )
 
@@ -66,10 +66,10 @@ func agentWrites(member *testbed.PatroniMember) int {
 }
 
 // awaitEverywhere waits until every node holds the head, and every replica has replayed it.
-func (f *patroniFleet) awaitEverywhere() (status wire.ClusterStatus) {
+func (f *patroniFleet) awaitEverywhere() (status protocol.ClusterStatus) {
 	f.t.Helper()
 	testbed.Eventually(f.t, func() error {
-		status = f.await("a", wire.StateConverged)
+		status = f.await("a", protocol.StateConverged)
 		for _, n := range status.Nodes {
 			if n.Held != status.Generation || status.Replicated != len(f.nodes)-1 {
 				return fmt.Errorf("not everywhere: %+v", status)
@@ -94,7 +94,7 @@ func (f *patroniFleet) everyMemberHoldsTheStateAndOnlyTheLeaderWrites() {
 		f.t.Fatalf("could not pause the WAL receiver %d: %v", receiver, err)
 	}
 	f.repo.Commit(map[string]string{"a.sls": users("app", "second")})
-	if status := f.await("a", wire.StateConverged); status.Replicated > 1 {
+	if status := f.await("a", protocol.StateConverged); status.Replicated > 1 {
 		f.t.Errorf("one replica replays nothing, and the status is %+v", status)
 	}
 	_ = syscall.Kill(receiver, syscall.SIGCONT) // The wait that follows shows whether it did.
@@ -127,7 +127,7 @@ func (f *patroniFleet) patronisAccountsAreLeftAlone() {
 
 	for account, state := range map[string]string{"streamer": "{ensure: disabled}", "rewinder": "{ensure: absent}"} {
 		f.repo.Commit(map[string]string{"a.sls": users("app", "second") + "    " + account + ": " + state + "\n"})
-		wantIn(f.t, strings.Join(f.await("a", wire.StateRefused).Problems, "\n"), account, "protected")
+		wantIn(f.t, strings.Join(f.await("a", protocol.StateRefused).Problems, "\n"), account, "protected")
 	}
 	// The pillar takes charge of a function that the rewind account needs, and then lets go of it.
 	managed := users("app", "second") + "  databases: {postgres: {ensure: present}}\n  grants:\n" +
@@ -135,7 +135,7 @@ func (f *patroniFleet) patronisAccountsAreLeftAlone() {
 	for _, grant := range []string{"    lists: {to: app, database: postgres, schemas: pg_catalog, objects: pg_ls_dir, privileges: {routines: execute}}\n", ""} {
 		f.repo.Commit(map[string]string{"a.sls": managed + grant})
 		f.want(0, "override", "a", "--adopt", "--reason", "the database is closed to PUBLIC")
-		f.await("a", wire.StateConverged)
+		f.await("a", protocol.StateConverged)
 		awaitSQL(f.t, leader.Postgres, "SELECT has_function_privilege('app', 'pg_ls_dir(text, boolean, boolean)', 'execute')", fmt.Sprint(grant != "")[:1])
 	}
 	if after := leader.SQL("postgres", accounts); after != before {
@@ -168,7 +168,7 @@ func (f *patroniFleet) nothingIsWrittenWhilePatroniIsSilent() {
 	leader.KillPatroni()
 	leader.SQL("postgres", "ALTER ROLE app NOLOGIN")
 	f.keepsTrying(leader)
-	wantIn(f.t, strings.Join(f.await("a", wire.StateUnreachable).Problems, "\n"), "no answer from Patroni")
+	wantIn(f.t, strings.Join(f.await("a", protocol.StateUnreachable).Problems, "\n"), "no answer from Patroni")
 	f.want(1, "doctor", "a").Says(f.t, "Fix: start Patroni")
 	f.want(1, "apply", "a")
 	if leader.SQL("postgres", appLogsIn) != "f" {
@@ -213,10 +213,10 @@ func (f *patroniFleet) aPromotedAgentConvergesWithNoMaster() {
 	old := f.patroni.AwaitHealthy()
 	next, replica := f.patroni.Others(old)[0], f.patroni.Others(old)[1]
 	f.repo.Commit(map[string]string{"a.sls": kimAndReaders + "    third: {}\n  databases: {postgres: {}}\n  grants: {open: {to: kim, database: postgres, privileges: {database: connect}}}\n"})
-	f.await("a", wire.StateConverged)
+	f.await("a", protocol.StateConverged)
 	granted := f.want(1, "access", "grant", "a", "kim", "--role", "readers", "--for", "15s", "--reason", "on call", "--format", "json")
 	granted.Says(f.t, "elsewhere: not connected")
-	expiry := decodeLines[wire.OrderOutcome](f.t, granted.Stdout)[0].Lease.Expires
+	expiry := decodeLines[protocol.OrderOutcome](f.t, granted.Stdout)[0].Lease.Expires
 	session := sessionOf(f.t, replica.Postgres, "kim", "SET ROLE readers")
 	f.master.Stop()
 	f.nodes[old].agent.Stop()
@@ -240,7 +240,7 @@ func (f *patroniFleet) aPromotedAgentConvergesWithNoMaster() {
 	if repair := f.awaitEvent(audit.StatementExecuted, `ALTER ROLE "third"`).Data; repair.Node != next.Name || repair.Trigger != audit.ByPromotion {
 		f.t.Errorf("%s was promoted, and the repair is on record as %+v", next.Name, repair)
 	}
-	if status := f.await("a", wire.StateConverged); status.Leader != next.Name || status.Timeline != 2 {
+	if status := f.await("a", protocol.StateConverged); status.Leader != next.Name || status.Timeline != 2 {
 		f.t.Errorf("%s leads on timeline 2, and the status is %+v", next.Name, status)
 	}
 	f.want(0, "audit", "verify")
@@ -262,11 +262,11 @@ func TestAPromotedStandbyClusterTakesOver(t *testing.T) {
 	f.nodes[home].agent.Kill()
 	home.Kill()
 	f.repo.Commit(map[string]string{"a.sls": users("only_a", "meanwhile")})
-	f.await("a", wire.StateUnreachable)
+	f.await("a", protocol.StateUnreachable)
 	f.want(1, "access", "lock", "a", "only_a")
 
 	elsewhere.Promote()
-	if status := f.await("a", wire.StateConverged); status.Leader != "elsewhere" || status.Timeline != 2 {
+	if status := f.await("a", protocol.StateConverged); status.Leader != "elsewhere" || status.Timeline != 2 {
 		t.Errorf("after the promotion, the status is %+v", status)
 	}
 	f.nodes[standby].wantLogins("agent meanwhile rewinder streamer")
@@ -281,7 +281,7 @@ func TestAPromotedStandbyClusterTakesOver(t *testing.T) {
 // aStandbyScopeAdmitsNoOtherCluster enrols a server that follows a for the cluster b.eu, which is a mistake.
 func (f *patroniFleet) aStandbyScopeAdmitsNoOtherCluster(standby *testbed.PatroniMember) {
 	f.addNode("b.eu")
-	f.await("b.eu", wire.StateConverged)
+	f.await("b.eu", protocol.StateConverged)
 	wrong := &node{Postgres: standby.Postgres, t: f.t, dir: f.t.TempDir()}
 	f.fleet.join(0, wrong.dir, f.token("b.eu"), "--patroni", standby.Config, "--standby-scope", "a-dr", "--name", "wrong", "--dsn", "user=agent")
 	f.want(0, "key", "accept", "agent/b.eu/wrong")

@@ -4,7 +4,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/pgpillar/pgpillar/pkg/wire"
+	"github.com/pgpillar/pgpillar/pkg/protocol"
 )
 
 const databasesQuery = "SELECT string_agg(datname, ' ' ORDER BY datname) FROM pg_database WHERE datname LIKE 'shop%'"
@@ -28,7 +28,7 @@ func TestNothingElseRecreatesADatabase(t *testing.T) {
 	r.release(app, shop)
 	wantFailed := func(databases string) {
 		t.Helper()
-		wantIn(t, strings.Join(r.await("a", wire.StateFailed).Problems, "\n"), "database.shop", "apply")
+		wantIn(t, strings.Join(r.await("a", protocol.StateFailed).Problems, "\n"), "database.shop", "apply")
 		r.wantSQL(databasesQuery, databases)
 	}
 
@@ -46,7 +46,7 @@ func TestNothingElseRecreatesADatabase(t *testing.T) {
 
 	t.Log("Nor the release that did so before, from the agent's file or sent again.")
 	r.run(0, "apply")
-	r.await("a", wire.StateConverged)
+	r.await("a", protocol.StateConverged)
 	r.pg.SQL("postgres", "ALTER DATABASE shop RENAME TO shop_old")
 	r.node.restartEager()
 	wantFailed("shop_old")
@@ -58,5 +58,5 @@ func TestNothingElseRecreatesADatabase(t *testing.T) {
 
 	r.pg.SQL("postgres", "ALTER DATABASE shop_old RENAME TO shop")
 	r.node.restartEager()
-	r.await("a", wire.StateConverged)
+	r.await("a", protocol.StateConverged)
 }

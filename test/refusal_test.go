@@ -11,7 +11,7 @@ import (
 	"testing"
 
 	"github.com/pgpillar/pgpillar/pkg/audit"
-	"github.com/pgpillar/pgpillar/pkg/wire"
+	"github.com/pgpillar/pgpillar/pkg/protocol"
 	"github.com/pgpillar/pgpillar/test/testbed"
 )
 
@@ -28,14 +28,14 @@ func TestABadCommitChangesNothingAndHoldsUpNobodyElse(t *testing.T) {
 	logins := []string{"only_b"}
 	for i, bad := range []struct {
 		sls   string
-		state wire.State
+		state protocol.State
 		says  []string
 	}{
-		{"pgpillar:\n  users:\n    new: {}\n   broken: [\n", wire.StateRefused, []string{"a.sls:4"}},
-		{"pgpillar:\n  users:\n    new: {memberof: x}\n", wire.StateRefused, []string{"a.sls:3", `did you mean "member_of"`}},
-		{withPassword("new", testbed.NewGPGKey(t, "cv25519").Encrypt("for another key")), wire.StateRefused, []string{"a.sls:5", "key"}},
-		{"pgpillar:\n  users:\n    new: {password: in-the-clear}\n", wire.StateBlocked, []string{"a.sls:3", "plain-text"}},
-		{"", wire.StateBlocked, []string{"brake"}},
+		{"pgpillar:\n  users:\n    new: {}\n   broken: [\n", protocol.StateRefused, []string{"a.sls:4"}},
+		{"pgpillar:\n  users:\n    new: {memberof: x}\n", protocol.StateRefused, []string{"a.sls:3", `did you mean "member_of"`}},
+		{withPassword("new", testbed.NewGPGKey(t, "cv25519").Encrypt("for another key")), protocol.StateRefused, []string{"a.sls:5", "key"}},
+		{"pgpillar:\n  users:\n    new: {password: in-the-clear}\n", protocol.StateBlocked, []string{"a.sls:3", "plain-text"}},
+		{"", protocol.StateBlocked, []string{"brake"}},
 	} {
 		logins = append(logins, fmt.Sprint("step", i))
 		commit := f.repo.Commit(map[string]string{"a.sls": bad.sls, "b.sls": users(logins...)})
@@ -43,8 +43,8 @@ func TestABadCommitChangesNothingAndHoldsUpNobodyElse(t *testing.T) {
 			t.Errorf("the commit in force is %s, want %s", status.Commit, good)
 		}
 		f.glance().Says(t, bad.says...)
-		f.want(map[wire.State]int{wire.StateRefused: 1, wire.StateBlocked: 3}[bad.state], "apply", "a").Says(t, bad.says...)
-		f.await("b.eu", wire.StateConverged)
+		f.want(map[protocol.State]int{protocol.StateRefused: 1, protocol.StateBlocked: 3}[bad.state], "apply", "a").Says(t, bad.says...)
+		f.await("b.eu", protocol.StateConverged)
 		a.wantLogins("only_a")
 		b.wantLogins(strings.Join(logins, " "))
 
@@ -60,7 +60,7 @@ func TestTheLastGoodStateOutlivesARestartAndReachesANewNode(t *testing.T) {
 	f := startFleet(t, twoClusters())
 	a := f.addNode("a")
 	f.repo.Commit(map[string]string{"fleet.yaml": "clusters: [\n", "a.sls": users("never")})
-	f.await("a", wire.StateRefused)
+	f.await("a", protocol.StateRefused)
 	f.glance().Says(t, "fleet.yaml:")
 	f.master.Stop()
 	a.agent.Stop()
@@ -73,7 +73,7 @@ func TestTheLastGoodStateOutlivesARestartAndReachesANewNode(t *testing.T) {
 	// Without fleet.yaml, every cluster would be enforced as env dev.
 	f.repo.Git("rm", "-q", "fleet.yaml")
 	f.repo.Commit(nil)
-	wantIn(t, strings.Join(f.await("a", wire.StateRefused).Problems, "\n"), "fleet.yaml: the file is gone")
+	wantIn(t, strings.Join(f.await("a", protocol.StateRefused).Problems, "\n"), "fleet.yaml: the file is gone")
 	a.wantLogins("only_a")
 }
 
@@ -111,18 +111,18 @@ func TestTheBrakeHoldsUntilItIsOverriddenAndOnlyThatOnce(t *testing.T) {
 	a := f.addNode("a")
 
 	f.repo.Commit(map[string]string{"a.sls": users("u1", "u2", "u3")})
-	f.await("a", wire.StateBlocked)
+	f.await("a", protocol.StateBlocked)
 	a.wantLogins("u1 u2 u3 u4 u5")
 	f.want(0, "override", "a", "--brake", "--reason", "both have left")
 	a.wantLogins("u1 u2 u3")
-	f.await("a", wire.StateConverged)
+	f.await("a", protocol.StateConverged)
 	overrides := f.events(func(e audit.Event) bool { return e.Type == audit.Overridden })
 	if len(overrides) != 1 || overrides[0].Data.Reason != "both have left" {
 		t.Errorf("the overrides on record are %+v", overrides)
 	}
 
 	f.repo.Commit(map[string]string{"a.sls": users("u1")})
-	f.await("a", wire.StateBlocked)
+	f.await("a", protocol.StateBlocked)
 	a.wantLogins("u1 u2 u3")
 }
 
@@ -158,7 +158,7 @@ func TestOnlyAnAuthenticatedWebhookCausesAFetch(t *testing.T) {
 		if !slices.Equal(codes, []int{http.StatusUnauthorized, http.StatusUnauthorized, http.StatusAccepted}) {
 			t.Errorf("%s: the answers are %v", header, codes)
 		}
-		f.await("a", wire.StateUnreachable)
+		f.await("a", protocol.StateUnreachable)
 	}
 	wantIn(t, mustGet(t, f.http+"/metrics"), `pgpillar_master_git_fetches_total{outcome="succeeded"} 4`)
 }

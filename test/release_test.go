@@ -10,7 +10,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/pgpillar/pgpillar/pkg/audit"
-	"github.com/pgpillar/pgpillar/pkg/wire"
+	"github.com/pgpillar/pgpillar/pkg/protocol"
 	"github.com/pgpillar/pgpillar/test/internal/cli"
 	"github.com/pgpillar/pgpillar/test/testbed"
 )
@@ -25,7 +25,7 @@ func TestACommitBecomesDDLAndEvents(t *testing.T) {
 	untouched := f.status("b.eu")
 
 	commit := f.repo.Commit(map[string]string{"a.sls": users("only_a", "added")})
-	status := f.await("a", wire.StateConverged)
+	status := f.await("a", protocol.StateConverged)
 	a.wantLogins("added only_a")
 
 	event := f.awaitEvent(audit.StatementExecuted, "added")
@@ -43,7 +43,7 @@ func TestACommitBecomesDDLAndEvents(t *testing.T) {
 	}
 	awaitLog(t, tail, `release.issued(?s:.*)CREATE ROLE "?added`)
 
-	if after := f.await("b.eu", wire.StateConverged); after.Generation != untouched.Generation {
+	if after := f.await("b.eu", protocol.StateConverged); after.Generation != untouched.Generation {
 		t.Errorf("b.eu went from generation %s to %s for a commit that does not concern it", untouched.Generation, after.Generation)
 	}
 	f.want(0, "ping").Says(t, "primary, PostgreSQL")
@@ -72,7 +72,7 @@ func TestASecondApplyRunsNoDDL(t *testing.T) {
 	f.want(0, "apply", "a")
 	f.master.Stop()
 	f.start()
-	f.await("a", wire.StateConverged)
+	f.await("a", protocol.StateConverged)
 	f.want(0, "apply", "a")
 
 	if more := strings.TrimPrefix(a.Log(), log); more != "" {
@@ -126,7 +126,7 @@ func TestAnAgentThatWasOffCatchesUp(t *testing.T) {
 	a := f.addNode("a")
 	a.agent.Stop()
 	f.repo.Commit(map[string]string{"a.sls": users("only_a", "meanwhile")})
-	f.await("a", wire.StateUnreachable)
+	f.await("a", protocol.StateUnreachable)
 
 	a.start()
 	awaitSQL(t, a.Postgres, loginsQuery, "meanwhile only_a")
@@ -165,7 +165,7 @@ func TestOnlyThePrimaryWritesAndAPromotedReplicaCarriesOn(t *testing.T) {
 	replica.start()
 
 	f.repo.Commit(map[string]string{"a.sls": users("only_a", "replicated")})
-	generation := f.await("a", wire.StateConverged).Generation
+	generation := f.await("a", protocol.StateConverged).Generation
 	awaitSQL(t, replica.Postgres, loginsQuery, "only_a replicated")
 	awaitLog(t, replica.agent, "release received.*"+generation.String())
 	if log := replica.Log(); strings.Contains(log, "read-only transaction") || strings.Contains(log, "during recovery") {
@@ -193,7 +193,7 @@ func TestAMasterRestoredFromACopyOutranksWhatAgentsHold(t *testing.T) {
 	f.start()
 	for _, name := range []string{"one", "two"} {
 		f.repo.Commit(map[string]string{"a.sls": users("only_a", name)})
-		f.await("a", wire.StateConverged)
+		f.await("a", protocol.StateConverged)
 	}
 	f.master.Stop()
 
@@ -215,7 +215,7 @@ func TestObserveReportsAndChangesNothing(t *testing.T) {
 	f := startFleet(t, files)
 	a := f.enrol("a", "pg.1", testbed.StartPostgres(t))
 	a.start()
-	f.await("a", wire.StateDrifted)
+	f.await("a", protocol.StateDrifted)
 	f.want(0, "apply", "a").Says(t, "observe")
 	a.wantLogins("")
 }

@@ -14,7 +14,9 @@ import (
 	"time"
 
 	"github.com/pgpillar/pgpillar/pkg/audit"
+	"github.com/pgpillar/pgpillar/pkg/enrolment"
 	"github.com/pgpillar/pgpillar/pkg/mtls"
+	"github.com/pgpillar/pgpillar/pkg/protocol"
 	"github.com/pgpillar/pgpillar/pkg/wire"
 	"github.com/pgpillar/pgpillar/test/internal/cli"
 	"github.com/pgpillar/pgpillar/test/testbed"
@@ -89,7 +91,7 @@ func TestAnExpiredAgentHoldsItsReleaseAndJoinsAgain(t *testing.T) {
 	t.Parallel()
 	f := startFleet(t, twoClusters())
 	a := f.joinNode(f.token("a", "--accept"))
-	f.await("a", wire.StateConverged)
+	f.await("a", protocol.StateConverged)
 	f.awaitEvent(audit.KeyRenewed, "")
 	a.agent.Stop()
 	f.recertify(a.dir, time.Now().Add(-time.Minute))
@@ -149,7 +151,7 @@ func TestAnotherServerOfTheSameAuthorityIsNotTheBroker(t *testing.T) {
 		}
 	}()
 
-	token, _, _ := wire.ParseJoinToken(f.token("a"))
+	token, _, _ := enrolment.ParseJoinToken(f.token("a"))
 	token.Master = "tls://" + listener.Addr().String()
 	f.join(1, t.TempDir(), must(token.Reveal()), "--standalone").Says(t, "has not endorsed it")
 	edit(t, f.path("operator.yaml"), `tls://\S+`, token.Master)

@@ -4,7 +4,7 @@ import (
 	"path/filepath"
 	"testing"
 
-	"github.com/pgpillar/pgpillar/pkg/wire"
+	"github.com/pgpillar/pgpillar/pkg/enrolment"
 	"github.com/pgpillar/pgpillar/test/internal/cli"
 	"github.com/pgpillar/pgpillar/test/testbed"
 )
@@ -50,7 +50,7 @@ func TestRestoredOperatorsAndSIEMsArePending(t *testing.T) {
 	f.want(1, "key", "issue", "operator/ci", "--out", out, "--replace").Says(t, "fixed life")
 	f.issue("operator/ci", "--replace", "--valid-for", "1h")
 	f.wantKeys("*", "admin accepted, ci accepted, kim accepted, main accepted")
-	if role := f.keys("operator/ci")[0].Role; role != wire.RoleViewer || f.admits(ci) || f.admits(leaver) {
+	if role := f.keys("operator/ci")[0].Role; role != enrolment.RoleViewer || f.admits(ci) || f.admits(leaver) {
 		t.Errorf("ci has the role %s, or a withdrawn key works", role)
 	}
 }

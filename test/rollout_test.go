@@ -5,7 +5,7 @@ import (
 	"testing"
 
 	"github.com/pgpillar/pgpillar/pkg/audit"
-	"github.com/pgpillar/pgpillar/pkg/wire"
+	"github.com/pgpillar/pgpillar/pkg/protocol"
 )
 
 // needsLegacy fails where the role legacy does not exist.
@@ -23,12 +23,12 @@ func TestACommitThatFailsInOneWaveNeverReachesTheNext(t *testing.T) {
 	b.SQL("postgres", "CREATE ROLE legacy")
 	f.want(0, "access", "grant", "a", "base", "--role", "pg_read_all_settings", "--for", "2s", "--reason", "x")
 	bad := f.repo.Commit(map[string]string{"all.sls": needsLegacy})
-	f.await("a", wire.StateFailed)
+	f.await("a", protocol.StateFailed)
 	const leased = "SELECT pg_has_role('base', 'pg_read_all_settings', 'member')"
 	awaitSQL(t, a.Postgres, leased, "f")
 	halted := func() {
 		t.Helper()
-		wantIn(t, toJSON(f.await("b", wire.StateHalted).Problems), "failed on a in wave 1")
+		wantIn(t, toJSON(f.await("b", protocol.StateHalted).Problems), "failed on a in wave 1")
 		b.wantLogins("base")
 	}
 	halted()
@@ -54,19 +54,19 @@ func TestACommitThatFailsInOneWaveNeverReachesTheNext(t *testing.T) {
 
 	t.Log("A revert brings the first wave back, and lets the rest go on.")
 	f.repo.Git("revert", "--no-edit", bad)
-	f.await("a", wire.StateConverged)
-	f.await("b", wire.StateConverged)
+	f.await("a", protocol.StateConverged)
+	f.await("b", protocol.StateConverged)
 	a.wantLogins("base")
 	awaitSQL(t, a.Postgres, leased, "f")
 	b.wantLogins("base only_b")
 
 	t.Log("An operator can go on past a halt, on the record. A failure that is left holds up no unrelated change.")
 	f.repo.Commit(map[string]string{"all.sls": needsLegacy})
-	f.await("b", wire.StateHalted)
+	f.await("b", protocol.StateHalted)
 	f.want(0, "override", "b", "--rollout", "--reason", "a lacks the role")
 	f.awaitEvent(audit.Overridden, "the rollout is halted")
 	f.repo.Commit(map[string]string{"b.sls": users("only_b", "unrelated")})
-	f.await("b", wire.StateConverged)
+	f.await("b", protocol.StateConverged)
 	b.wantLogins("base only_b risky unrelated")
 }
 
@@ -74,18 +74,18 @@ func TestAWaveWaitsForTheOneBeforeAndForThePause(t *testing.T) {
 	t.Parallel()
 	f, a, b := startWaves(t, "clusters: {a: {}, b: {wave: 2}}\n")
 	f.repo.Commit(map[string]string{"fleet.yaml": "clusters: {a: {}, b: {wave: 2}}\nrollout: {pause: 1h}\n"})
-	f.await("b", wire.StateConverged)
+	f.await("b", protocol.StateConverged)
 	a.agent.Stop()
 	f.repo.Commit(map[string]string{"all.sls": users("base", "second")})
-	wantIn(t, toJSON(f.await("b", wire.StateQueued).Problems), "wave 2 waits for a in wave 1")
+	wantIn(t, toJSON(f.await("b", protocol.StateQueued).Problems), "wave 2 waits for a in wave 1")
 	f.want(3, "apply", "b")
 	a.start()
-	f.await("a", wire.StateConverged)
-	awaitSaid(t, func() string { return toJSON(f.await("b", wire.StateQueued).Problems) }, "waits out the rollout's pause")
+	f.await("a", protocol.StateConverged)
+	awaitSaid(t, func() string { return toJSON(f.await("b", protocol.StateQueued).Problems) }, "waits out the rollout's pause")
 	b.wantLogins("base")
 
 	f.repo.Commit(map[string]string{"fleet.yaml": "clusters: {a: {}, b: {wave: 2}}\nrollout: {pause: 1s}\n"})
-	f.await("b", wire.StateConverged)
+	f.await("b", protocol.StateConverged)
 	b.wantLogins("base second")
 }
 
@@ -97,11 +97,11 @@ func TestALimitTakesClustersInTurnAndStopsAtAFailure(t *testing.T) {
 	if issued := f.events(func(e audit.Event) bool { return e.Type == audit.ReleaseIssued && e.Data.Commit == bad }); len(issued) != 1 {
 		t.Errorf("the commit was released %d times", len(issued))
 	}
-	states := []wire.State{f.status("a").State, f.status("b").State}
-	if slices.Sort(states); !slices.Equal(states, []wire.State{wire.StateFailed, wire.StateHalted}) {
+	states := []protocol.State{f.status("a").State, f.status("b").State}
+	if slices.Sort(states); !slices.Equal(states, []protocol.State{protocol.StateFailed, protocol.StateHalted}) {
 		t.Errorf("the clusters are %v", states)
 	}
 	f.repo.Commit(map[string]string{"all.sls": users("base", "mended")})
-	f.await("a", wire.StateConverged)
-	f.await("b", wire.StateConverged)
+	f.await("a", protocol.StateConverged)
+	f.await("b", protocol.StateConverged)
 }

@@ -20,7 +20,10 @@ import (
 	"time"
 
 	"github.com/pgpillar/pgpillar/pkg/audit"
+	"github.com/pgpillar/pgpillar/pkg/bundle"
+	"github.com/pgpillar/pgpillar/pkg/enrolment"
 	"github.com/pgpillar/pgpillar/pkg/mtls"
+	"github.com/pgpillar/pgpillar/pkg/protocol"
 	"github.com/pgpillar/pgpillar/pkg/wire"
 	"github.com/pgpillar/pgpillar/test/internal/cli"
 	"github.com/pgpillar/pgpillar/test/testbed"
@@ -92,7 +95,7 @@ func TestARolloverToACompanysAuthorityHasNoOutage(t *testing.T) {
 	f.want(0, "key", "rollover", "start").Says(t, "announced")
 	for _, why := range []string{"does not trust the new keys", "no certificate from the new authority"} {
 		passes()
-		held := decodeLines[wire.Rollover](t, f.want(3, "key", "rollover", "next", "--format", "json").Stdout)[0]
+		held := decodeLines[enrolment.Rollover](t, f.want(3, "key", "rollover", "next", "--format", "json").Stdout)[0]
 		if len(held.Lagging) != 1 || held.Lagging[0].Name != "operator/kim" || !strings.Contains(held.Lagging[0].Why, why) {
 			t.Errorf("want operator/kim alone, which %s; have %+v", why, held)
 		}
@@ -113,9 +116,9 @@ func TestARolloverToACompanysAuthorityHasNoOutage(t *testing.T) {
 	must(chain.Leaf.Verify(x509.VerifyOptions{Roots: roots, Intermediates: between, KeyUsages: chain.Leaf.ExtKeyUsage}))
 
 	t.Log("The retired key signs nothing new.")
-	next := must(oldRecipient.Open(oldBundle, wire.ToApply))
+	next := must(oldRecipient.Open(oldBundle, bundle.ToApply))
 	next.Generation.Counter += 1000
-	sealed := must(wire.Bundle{Node: oldRecipient.Node, Purpose: wire.ToApply, Release: next}.Seal(oldKey, oldRecipient.Key.PublicKey()))
+	sealed := must(bundle.Bundle{Node: oldRecipient.Node, Purpose: bundle.ToApply, Release: next}.Seal(oldKey, oldRecipient.Key.PublicKey()))
 	up, down := subjectsOf("agent/a/pg.1")
 	tap := f.tap()
 	tap.epoch = next.Generation.Epoch
@@ -190,7 +193,7 @@ func TestTheAuthorityCanBeInVault(t *testing.T) {
 	}
 
 	a, kim := f.joinNode(f.token("a", "--accept")), f.issue("operator/kim, jr")
-	f.await("a", wire.StateConverged)
+	f.await("a", protocol.StateConverged)
 	testbed.Eventually(t, func() error {
 		for _, cert := range []*x509.Certificate{pairIn(a.dir).Leaf, pairIn(kim).Leaf, f.brokerCertificate()} {
 			if cert.Issuer.CommonName != "Vault Databases" {
@@ -226,7 +229,7 @@ func TestARolloverWaitsForStandbysAndExternalServers(t *testing.T) {
 	standby, standbyHTTP := runMaster(t, second)
 	awaitLog(t, standby, "standing by")
 	f.joinNode(f.token("a", "--accept"))
-	f.await("a", wire.StateConverged)
+	f.await("a", protocol.StateConverged)
 
 	// next renews the servers' files, and goes on once they have read them.
 	next := func() {

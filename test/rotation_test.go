@@ -23,7 +23,7 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	"github.com/pgpillar/pgpillar/pkg/audit"
-	"github.com/pgpillar/pgpillar/pkg/wire"
+	"github.com/pgpillar/pgpillar/pkg/protocol"
 	"github.com/pgpillar/pgpillar/test/internal/cli"
 	"github.com/pgpillar/pgpillar/test/internal/schema"
 	"github.com/pgpillar/pgpillar/test/testbed"
@@ -284,7 +284,7 @@ func TestOverlapIsTurnedOnAndOffForAUserInService(t *testing.T) {
 		t.Errorf("a direct apply: %v\n%s", err, out)
 	}
 	r.restore(backup)
-	r.await("a", wire.StateConverged)
+	r.await("a", protocol.StateConverged)
 	r.primary.wantLogins("app app_a")
 	conn.Close(t.Context())
 	r.awaitDone("app")
@@ -321,7 +321,7 @@ func TestARotationKeepsToLocksSuspensionAndReplicas(t *testing.T) {
 	r.want(3, "secret", "rotate", "a", "app").Says(t, "not published yet", "pg.2 cannot be reached")
 	r.replica.SQL("postgres", "SELECT pg_wal_replay_pause()")
 	r.repo.Commit(appWith("generate: true, overlap: true", "comment: changed"))
-	r.await("a", wire.StateConverged)
+	r.await("a", protocol.StateConverged)
 	r.replica.start()
 	r.awaitNotice("pg.2 has not replayed")
 	old := r.session(r.replica)
@@ -353,12 +353,12 @@ func TestARotationKeepsToLocksSuspensionAndReplicas(t *testing.T) {
 
 	// A due rotation waits for a suspension, and not for a broken head.
 	r.repo.Commit(appWith("generate: true, overlap: true, grace: 1s, rotate_every: 2s"))
-	r.await("a", wire.StateConverged)
+	r.await("a", protocol.StateConverged)
 	r.want(0, "suspend", "a", "--reason", "test")
 	r.awaitNotice("has suspended the cluster")
 	r.want(1, "secret", "rotate", "a", "app", "--now").Says(t, "suspended")
 	r.repo.Commit(appWith("generate: true, overlap: perhaps"))
-	r.await("a", wire.StateSuspended)
+	r.await("a", protocol.StateSuspended)
 	_, frozen := r.published()
 	r.want(0, "resume", "a")
 	testbed.Eventually(t, func() error {
@@ -369,7 +369,7 @@ func TestARotationKeepsToLocksSuspensionAndReplicas(t *testing.T) {
 	})
 
 	r.repo.Commit(appWith("generate: true, overlap: true", "ensure: disabled"))
-	r.await("a", wire.StateConverged)
+	r.await("a", protocol.StateConverged)
 	r.primary.wantLogins("")
 	r.repo.Commit(appWith("generate: true, overlap: true", "ensure: absent"))
 	r.want(0, "override", "a", "--policy", "builtin.drops", "--reason", "test")

@@ -10,7 +10,8 @@ import (
 	"testing"
 
 	"github.com/pgpillar/pgpillar/pkg/audit"
-	"github.com/pgpillar/pgpillar/pkg/wire"
+	"github.com/pgpillar/pgpillar/pkg/bundle"
+	"github.com/pgpillar/pgpillar/pkg/protocol"
 	"github.com/pgpillar/pgpillar/test/internal/cli"
 	"github.com/pgpillar/pgpillar/test/testbed"
 )
@@ -26,12 +27,12 @@ func TestAPasswordAndItsVerifierShowNowhere(t *testing.T) {
 	a := f.addNode("a", "log_statement=all", "log_min_duration_statement=0")
 
 	f.repo.Commit(map[string]string{"a.sls": withPassword("only_a", key.Encrypt(canary)), "pgpillar.asc": key.PublicArmored})
-	f.await("a", wire.StateConverged)
+	f.await("a", protocol.StateConverged)
 	if err := a.Login("only_a", canary); err != nil {
 		t.Fatalf("the password does not work: %v", err)
 	}
 	verifier := a.SQL("postgres", "SELECT rolpassword FROM pg_authid WHERE rolname = 'only_a'")
-	held := must(a.recipient().Open(a.bundle(), wire.ToApply))
+	held := must(a.recipient().Open(a.bundle(), bundle.ToApply))
 	if text := toJSON(held); !strings.Contains(text, verifier) || strings.Contains(text, canary) {
 		t.Errorf("the bundle should hold the verifier and not the password: %s", text)
 	}
@@ -124,7 +125,7 @@ func TestVaultSecretsAreFollowedAndASealedVaultChangesNothing(t *testing.T) {
 
 	vault.Seal()
 	f.repo.Commit(map[string]string{"a.sls": files["a.sls"] + "    waiting: {}\n", "b.sls": users("only_b", "no_vault")})
-	wantIn(t, strings.Join(f.await("a", wire.StateRefused).Problems, "\n"), "a.sls:5", "sealed")
+	wantIn(t, strings.Join(f.await("a", protocol.StateRefused).Problems, "\n"), "a.sls:5", "sealed")
 	awaitSQL(t, b.Postgres, loginsQuery, "no_vault only_b")
 	f.want(1, "doctor").Says(t, "failed   vault", "failed   secrets")
 	if metrics := mustGet(t, f.http+"/metrics"); strings.Contains(metrics, "vault_errors_total 0") || !strings.Contains(metrics, "clusters_refused 1") {
@@ -133,14 +134,14 @@ func TestVaultSecretsAreFollowedAndASealedVaultChangesNothing(t *testing.T) {
 	a.wantLogins("external generated referred templated")
 
 	vault.Unseal()
-	f.await("a", wire.StateConverged)
+	f.await("a", protocol.StateConverged)
 	a.wantLogins("external generated referred templated waiting")
 
 	// A purged secret looks like one that never was, except to a master that remembers.
 	f.master.Stop()
 	must(vault.Client.Logical().Delete("secret/metadata/pdb/a/generated"))
 	f.start()
-	wantIn(t, strings.Join(f.await("a", wire.StateRefused).Problems, "\n"), "is gone")
+	wantIn(t, strings.Join(f.await("a", protocol.StateRefused).Problems, "\n"), "is gone")
 	if err := logins("second"); err != nil || vault.Get("secret/pdb/a/generated") != nil {
 		t.Errorf("a password changed: %v", err)
 	}
@@ -160,7 +161,7 @@ func TestDevRunsEverythingAndCarriesOnAfterARestart(t *testing.T) {
 
 	first := start()
 	before := f.status("dev")
-	if before.State != wire.StateConverged {
+	if before.State != protocol.StateConverged {
 		t.Errorf("ready, but %+v", before)
 	}
 	cli.Want(t, 1, "dev", "--dir", f.dir).Says(t, "in use")
@@ -171,7 +172,7 @@ func TestDevRunsEverythingAndCarriesOnAfterARestart(t *testing.T) {
 	}
 
 	start()
-	if after := f.status("dev"); after.State != wire.StateConverged || after.Generation != before.Generation {
+	if after := f.status("dev"); after.State != protocol.StateConverged || after.Generation != before.Generation {
 		t.Errorf("before the restart %+v, and after it %+v", before, after)
 	}
 	f.awaitEvent(audit.StatementExecuted, "CREATE DATABASE")

@@ -8,7 +8,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/pgpillar/pgpillar/pkg/wire"
+	"github.com/pgpillar/pgpillar/pkg/protocol"
 	"github.com/pgpillar/pgpillar/test/internal/cli"
 	"github.com/pgpillar/pgpillar/test/testbed"
 )
@@ -82,7 +82,7 @@ func TestALoneMasterMovesToAClusterWithAStandby(t *testing.T) {
 	t.Log("A master that is stopped hands over, and the other has its enrolments.")
 	f.master.Stop()
 	testbed.Eventually(t, func() error { return ready(standbyHTTP) })
-	f.await("a", wire.StateConverged)
+	f.await("a", protocol.StateConverged)
 	f.grow("moved", "handed_over")
 
 	t.Log("The loss of one server loses nothing.")

@@ -8,7 +8,7 @@ import (
 	"testing"
 
 	"github.com/pgpillar/pgpillar/pkg/audit"
-	"github.com/pgpillar/pgpillar/pkg/wire"
+	"github.com/pgpillar/pgpillar/pkg/protocol"
 	"github.com/pgpillar/pgpillar/test/internal/cli"
 	"github.com/pgpillar/pgpillar/test/internal/schema"
 	"github.com/pgpillar/pgpillar/test/testbed"
@@ -28,7 +28,7 @@ func awaitSaid(t *testing.T, say func() string, part string) {
 func (f *fleet) grow(names ...string) {
 	f.t.Helper()
 	f.repo.Commit(map[string]string{"a.sls": users(append([]string{"only_a"}, names...)...)})
-	f.await("a", wire.StateConverged)
+	f.await("a", protocol.StateConverged)
 	f.awaitEvent(audit.StatementExecuted, names[len(names)-1])
 }
 
@@ -61,7 +61,7 @@ func TestVerifyTellsAFailoverFromTampering(t *testing.T) {
 	}
 	old.agent.Stop()
 	replica.takeOverFrom(old)
-	if status := f.await("a", wire.StateConverged); status.Leader != "pg.2" || status.Timeline != 2 {
+	if status := f.await("a", protocol.StateConverged); status.Leader != "pg.2" || status.Timeline != 2 {
 		t.Errorf("after the failover, the status is %+v", status)
 	}
 	replica.wantLogins("lost only_a")
@@ -75,7 +75,7 @@ func TestVerifyTellsAFailoverFromTampering(t *testing.T) {
 	awaitSQL(t, replica.Postgres, backlogQuery, "2")
 	replica.SQL("postgres", "DELETE FROM pgpillar.outbox")
 	f.start()
-	f.await("a", wire.StateConverged)
+	f.await("a", protocol.StateConverged)
 	f.want(1, "audit", "verify").Says(t, "missing", "which the trail does not hold", "DAMAGED")
 	f.grow("lost", "later")
 	f.want(1, "audit", "verify").Says(t, "are missing")
@@ -163,7 +163,7 @@ func TestChangesStopWhenTheirEventsHaveNoRoom(t *testing.T) {
 
 	t.Log("The master releases nothing more. The agent repairs until its own limit.")
 	f.repo.Commit(map[string]string{"a.sls": users(append(names, "only_a", "late")...)})
-	wantIn(t, toJSON(f.await("a", wire.StateRefused).Problems), "the audit trail is full", "audit.max_events_per_source")
+	wantIn(t, toJSON(f.await("a", protocol.StateRefused).Problems), "the audit trail is full", "audit.max_events_per_source")
 	const creators = "SELECT count(*) FROM pg_roles WHERE rolcreatedb AND NOT rolsuper"
 	a.SQL("postgres", "ALTER ROLE user1 CREATEDB")
 	awaitSaid(t, func() string { return toJSON(f.status("a").Problems) }, "only expiry and locks are carried out")
@@ -175,7 +175,7 @@ func TestChangesStopWhenTheirEventsHaveNoRoom(t *testing.T) {
 	f.master.Stop()
 	f.configure("source: 40", "source: 4000")
 	f.start()
-	f.await("a", wire.StateConverged)
+	f.await("a", protocol.StateConverged)
 	awaitSQL(t, a.Postgres, creators, "0")
 	for _, change := range []string{`"user1" NOCREATEDB`, `"user2" NOCREATEDB`, `"user3" NOLOGIN`, "late"} {
 		f.awaitEvent(audit.StatementExecuted, change)
@@ -220,7 +220,7 @@ func TestAServerThatWasMadeAnewOrWentBackIsReported(t *testing.T) {
 		a.Postgres = next.server
 		a.start()
 		f.awaitEvent(audit.ClusterRestored, next.notice)
-		wantIn(t, toJSON(f.await("a", wire.StateConverged).Notices), next.notice)
+		wantIn(t, toJSON(f.await("a", protocol.StateConverged).Notices), next.notice)
 		a.wantLogins("later only_a")
 	}
 }

@@ -15,7 +15,9 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/pgpillar/pgpillar/pkg/audit"
+	"github.com/pgpillar/pgpillar/pkg/bundle"
 	"github.com/pgpillar/pgpillar/pkg/mtls"
+	"github.com/pgpillar/pgpillar/pkg/protocol"
 	"github.com/pgpillar/pgpillar/pkg/wire"
 	"github.com/pgpillar/pgpillar/test/internal/cli"
 	"github.com/pgpillar/pgpillar/test/testbed"
@@ -23,16 +25,16 @@ import (
 
 func toJSON[T any](value T) string { return string(must(json.Marshal(value))) }
 
-func (n *node) recipient() wire.Recipient {
-	return wire.Recipient{
+func (n *node) recipient() bundle.Recipient {
+	return bundle.Recipient{
 		Node:   must(mtls.FilesIn(n.dir).Holder()),
 		Key:    must(mtls.ReadKey[*ecdh.PrivateKey](filepath.Join(n.dir, "seal-key.pem"))),
 		Master: must(mtls.ReadKey[ed25519.PublicKey](filepath.Join(n.dir, "signing.pem"))),
 	}
 }
 
-func (n *node) bundle() wire.Sealed {
-	return wire.Sealed(readFile(n.t, filepath.Join(n.dir, "state", "bundle")))
+func (n *node) bundle() bundle.Sealed {
+	return bundle.Sealed(readFile(n.t, filepath.Join(n.dir, "state", "bundle")))
 }
 
 func TestAnAgentCannotReceiveAnothersState(t *testing.T) {
@@ -47,7 +49,7 @@ func TestAnAgentCannotReceiveAnothersState(t *testing.T) {
 	}
 	asA.listen(asA.down + ">")
 	f.repo.Commit(map[string]string{"b.sls": users("only_b", "more_b")})
-	f.await("b.eu", wire.StateConverged)
+	f.await("b.eu", protocol.StateConverged)
 
 	for _, verb := range []string{"plan", "status", "import", "audit", "apply", "issue-key"} {
 		wantIn(t, asA.request(asA.up+verb, asA.down, `{"target": "b.eu"}`), "has the role agent")
@@ -55,10 +57,10 @@ func TestAnAgentCannotReceiveAnothersState(t *testing.T) {
 	if got := asA.heard(downB); len(got) > 0 {
 		t.Errorf("a heard %s", got[0].Subject)
 	}
-	if _, err := a.recipient().Open(b.bundle(), wire.ToApply); err == nil {
+	if _, err := a.recipient().Open(b.bundle(), bundle.ToApply); err == nil {
 		t.Error("a's key opens b's bundle")
 	}
-	if roles := must(a.recipient().Open(a.bundle(), wire.ToApply)).Desired.Roles; len(roles) != 1 || !roles["only_a"].Login {
+	if roles := must(a.recipient().Open(a.bundle(), bundle.ToApply)).Desired.Roles; len(roles) != 1 || !roles["only_a"].Login {
 		t.Errorf("a's bundle holds %v", roles)
 	}
 }
@@ -161,7 +163,7 @@ func TestADeletedKeyIsGoneForGood(t *testing.T) {
 	mistyped := f.issue("agent/typo/pg")
 	connected := must(f.dialAs(mistyped))
 	f.repo.Commit(map[string]string{"README": "first"})
-	f.await("typo", wire.StateRefused)
+	f.await("typo", protocol.StateRefused)
 
 	f.want(1, "key", "delete", "operator/admin").Says(t, "cannot be deleted")
 	f.want(0, "key", "delete", "agent/typo/pg")
@@ -192,29 +194,29 @@ func TestAlteredForgedAndOlderBundlesAreRefused(t *testing.T) {
 	a := f.addNode("a")
 	older := a.bundle()
 	f.repo.Commit(map[string]string{"a.sls": users("newer")})
-	f.await("a", wire.StateConverged)
+	f.await("a", protocol.StateConverged)
 	current, me := a.bundle(), a.recipient()
 
 	altered := bytes.Clone(current)
 	altered[len(altered)/2] ^= 1
-	next := must(me.Open(older, wire.ToApply))
+	next := must(me.Open(older, bundle.ToApply))
 	next.Generation.Counter += 10
 	master := must(mtls.ReadKey[ed25519.PrivateKey](f.path("keys/signing-key.pem")))
-	seal := func(key ed25519.PrivateKey, node string, purpose wire.Purpose) wire.Sealed {
-		return must(wire.Bundle{Node: must(mtls.ParseIdentity(node)), Purpose: purpose, Release: next}.Seal(key, me.Key.PublicKey()))
+	seal := func(key ed25519.PrivateKey, node string, purpose bundle.Purpose) bundle.Sealed {
+		return must(bundle.Bundle{Node: must(mtls.ParseIdentity(node)), Purpose: purpose, Release: next}.Seal(key, me.Key.PublicKey()))
 	}
 
 	tap := f.tap()
 	up, down := subjectsOf("agent/a/pg.1")
 	tap.epoch = next.Generation.Epoch - 1
-	wantIn(t, tap.request(down+"apply", up, toJSON(seal(master, "agent/a/pg.1", wire.ToApply))), "another has taken over")
+	wantIn(t, tap.request(down+"apply", up, toJSON(seal(master, "agent/a/pg.1", bundle.ToApply))), "another has taken over")
 	tap.epoch++
-	for cause, sealed := range map[string]wire.Sealed{
+	for cause, sealed := range map[string]bundle.Sealed{
 		"was altered":            altered,
 		"is older than":          older,
-		"master's signature":     seal(ed25519.NewKeyFromSeed(make([]byte, ed25519.SeedSize)), "agent/a/pg.1", wire.ToApply),
-		"meant for agent/a/pg.2": seal(master, "agent/a/pg.2", wire.ToApply),
-		"was signed for":         seal(master, "agent/a/pg.1", wire.ToPlan),
+		"master's signature":     seal(ed25519.NewKeyFromSeed(make([]byte, ed25519.SeedSize)), "agent/a/pg.1", bundle.ToApply),
+		"meant for agent/a/pg.2": seal(master, "agent/a/pg.2", bundle.ToApply),
+		"was signed for":         seal(master, "agent/a/pg.1", bundle.ToPlan),
 	} {
 		wantIn(t, tap.request(down+"apply", up, toJSON(sealed)), cause)
 		f.awaitEvent(audit.ReleaseRefused, cause)

@@ -8,7 +8,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/pgpillar/pgpillar/pkg/wire"
+	"github.com/pgpillar/pgpillar/pkg/protocol"
 	"github.com/pgpillar/pgpillar/test/internal/cli"
 	"github.com/pgpillar/pgpillar/test/testbed"
 )
@@ -45,9 +45,9 @@ func TestAnAuditorLearnsWhoCanReadATableAndWhoApproved(t *testing.T) {
 	c.repo.CommitSigned(c.lee, readers("billing_waiting", "billing_old", "billing_new"))
 	c.master.Stop()
 	c.start()
-	c.await("prod", wire.StateWaiting)
+	c.await("prod", protocol.StateWaiting)
 	var got []string
-	for _, path := range decodeLines[wire.Path](t, c.as("auditor", 0, "access", "who-can", "prod", "billing", "ledger.entries", "--format", "json").Stdout) {
+	for _, path := range decodeLines[protocol.Path](t, c.as("auditor", 0, "access", "who-can", "prod", "billing", "ledger.entries", "--format", "json").Stdout) {
 		o := path.Steps[0].Origin
 		got = append(got, fmt.Sprint(path.Role, " ", o.Status, o.Place, o.Commit, o.Authors, o.Approvers, o.Time.IsZero(), " ", path.Origin.Commit))
 	}
@@ -105,8 +105,8 @@ func TestAccessIsReviewedWithNoMaster(t *testing.T) {
 	if report := run(0, "access", "report", "dev").Stdout; !regexp.MustCompile(`dev,role,billing_app,managed,.*,scram-sha-256,2\S+Z,0,`).MatchString(report) {
 		t.Errorf("no managed role with a fresh password in:\n%s", report)
 	}
-	rows := decodeLines[wire.AccessReview](t, run(0, "access", "report", "dev", "--pillar", dir, "--format", "json").Stdout)[0].Rows
-	if rows = slices.DeleteFunc(rows, func(r wire.ReviewRow) bool { return r.Kind != wire.RowException }); len(rows) != 1 || rows[0].Reason != "still open" {
+	rows := decodeLines[protocol.AccessReview](t, run(0, "access", "report", "dev", "--pillar", dir, "--format", "json").Stdout)[0].Rows
+	if rows = slices.DeleteFunc(rows, func(r protocol.ReviewRow) bool { return r.Kind != protocol.RowException }); len(rows) != 1 || rows[0].Reason != "still open" {
 		t.Errorf("the exceptions are %+v", rows)
 	}
 }
@@ -121,11 +121,13 @@ func TestTheReportCoversEveryClusterAndItsOverrides(t *testing.T) {
 	f.addNode("a")
 	f.repo.Commit(map[string]string{"a.sls": "pgpillar: {users: {only_a: {createrole: yes, password: false}}}"})
 	f.want(0, "override", "a", "--policy", "builtin.role_attributes", "--reason", "for the migration")
-	reviews := decodeLines[wire.AccessReview](t, f.want(1, "access", "report", "*", "--format", "json").Stdout)
+	reviews := decodeLines[protocol.AccessReview](t, f.want(1, "access", "report", "*", "--format", "json").Stdout)
 	if len(reviews) != 11 || reviews[10].Cluster != "c8" || len(reviews[10].Errors) != 1 || len(reviews[0].Errors) != 0 {
 		t.Fatalf("the reviews are %+v", reviews)
 	}
-	if !slices.ContainsFunc(reviews[0].Rows, func(r wire.ReviewRow) bool { return r.Kind == wire.RowException && r.Reason == "for the migration" }) {
+	if !slices.ContainsFunc(reviews[0].Rows, func(r protocol.ReviewRow) bool {
+		return r.Kind == protocol.RowException && r.Reason == "for the migration"
+	}) {
 		t.Errorf("no override in %+v", reviews[0].Rows)
 	}
 }

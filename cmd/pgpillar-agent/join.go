@@ -10,7 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/pgpillar/pgpillar/agent"
-	"github.com/pgpillar/pgpillar/pkg/wire"
+	"github.com/pgpillar/pgpillar/pkg/enrolment"
 )
 
 const maxTokenSize = 16 << 10
@@ -59,7 +59,7 @@ input, which keeps it out of ps. Running this again keeps the keys and the confi
 			}{1, joined})
 		}
 		fmt.Printf("%s is %s, with the fingerprint\n\n  %s\n\n", joined.Node, joined.State, joined.Fingerprint)
-		if joined.State == wire.KeyPending {
+		if joined.State == enrolment.KeyPending {
 			fmt.Printf("Have an admin run:\n\n  pgpillar key accept %q --fingerprint %.32s\n\n", joined.Node.String(), joined.Fingerprint)
 		}
 		fmt.Printf("Start the agent now, with `systemctl enable --now pgpillar-agent` or `pgpillar-agent run --config %s`.\n", options.ConfigFile)

@@ -12,7 +12,7 @@ import (
 	"github.com/pgpillar/pgpillar/agent"
 	"github.com/pgpillar/pgpillar/cmd/internal/program"
 	"github.com/pgpillar/pgpillar/cmd/internal/screen"
-	"github.com/pgpillar/pgpillar/pkg/wire"
+	"github.com/pgpillar/pgpillar/pkg/protocol"
 )
 
 const onTheLeader = `
@@ -72,18 +72,18 @@ func orderCommand(cmd *cobra.Command, order *agent.LocalOrder, subject *string) 
 	return cmd
 }
 
-func printOutcome(outcome wire.OrderOutcome, asJSON bool) (err error) {
+func printOutcome(outcome protocol.OrderOutcome, asJSON bool) (err error) {
 	text := screen.Clean(string(outcome.State) + ": " + strings.Join(outcome.Details, "; "))
 	switch {
 	case asJSON:
 		err = json.NewEncoder(os.Stdout).Encode(struct {
 			FormatVersion int `json:"format_version"`
-			wire.OrderOutcome
+			protocol.OrderOutcome
 		}{1, outcome})
-	case outcome.State == wire.OrderDone:
+	case outcome.State == protocol.OrderDone:
 		_, err = fmt.Println(text)
 	}
-	if err == nil && outcome.State != wire.OrderDone {
+	if err == nil && outcome.State != protocol.OrderDone {
 		return errors.New(text)
 	}
 	return err

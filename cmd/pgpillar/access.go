@@ -4,7 +4,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/pgpillar/pgpillar/cmd/internal/program"
-	"github.com/pgpillar/pgpillar/pkg/wire"
+	"github.com/pgpillar/pgpillar/pkg/protocol"
 )
 
 func accessCommand() *cobra.Command {
@@ -13,7 +13,7 @@ func accessCommand() *cobra.Command {
 }
 
 func grantCommand() *cobra.Command {
-	var request wire.OrderRequest
+	var request protocol.OrderRequest
 	cmd := orderCommand(&cobra.Command{
 		Use:   "grant TARGET USER --role GROUP --for TIME --reason TEXT",
 		Short: "Make a user a member of a group for a time",
@@ -22,7 +22,7 @@ func grantCommand() *cobra.Command {
 The lease needs the policies' consent and the approvals that a commit would. When it
 ends, the membership is revoked and the user's sessions are ended on every node.`,
 		Example: `  pgpillar access grant billing-prod kim --role billing_rw --for 8h --reason "INC-4211"`,
-	}, wire.GrantLease, &request)
+	}, protocol.GrantLease, &request)
 	cmd.Flags().StringVar(&request.Role, "role", "", "the `GROUP` to join")
 	cmd.Flags().Var((*program.Span)(&request.For), "for", "how long, such as 30m, 8h or 7d; the `TIME` runs from the last approval")
 	for _, name := range []string{"role", "for", "reason"} {
@@ -32,12 +32,12 @@ ends, the membership is revoked and the user's sessions are ended on every node.
 }
 
 func revokeCommand() *cobra.Command {
-	var request wire.OrderRequest
+	var request protocol.OrderRequest
 	cmd := orderCommand(&cobra.Command{
 		Use:     "revoke TARGET USER --role GROUP",
 		Short:   "End a lease early, or withdraw the request for one",
 		Example: "  pgpillar access revoke billing-prod kim --role billing_rw",
-	}, wire.RevokeLease, &request)
+	}, protocol.RevokeLease, &request)
 	cmd.Flags().StringVar(&request.Role, "role", "", "the lease's `GROUP`")
 	cmd.MarkFlagsOneRequired("role")
 	return cmd
@@ -52,7 +52,7 @@ func lockCommand() *cobra.Command {
 It needs no commit and no approval, and only unlock undoes it. A node that cannot be
 reached is locked when it returns.`,
 		Example: `  pgpillar access lock '*' kim --reason "stolen laptop"`,
-	}, wire.Lock, &wire.OrderRequest{})
+	}, protocol.Lock, &protocol.OrderRequest{})
 }
 
 func unlockCommand() *cobra.Command {
@@ -60,7 +60,7 @@ func unlockCommand() *cobra.Command {
 		Use:     "unlock TARGET USER --reason TEXT",
 		Short:   "Lift a lock on someone else",
 		Example: `  pgpillar access unlock '*' kim --reason "the password has been changed"`,
-	}, wire.Unlock, &wire.OrderRequest{})
+	}, protocol.Unlock, &protocol.OrderRequest{})
 	cmd.MarkFlagsOneRequired("reason")
 	return cmd
 }

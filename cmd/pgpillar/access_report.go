@@ -11,7 +11,7 @@ import (
 
 	"github.com/pgpillar/pgpillar/cmd/internal/screen"
 	"github.com/pgpillar/pgpillar/cmd/pgpillar/internal/accessview"
-	"github.com/pgpillar/pgpillar/pkg/wire"
+	"github.com/pgpillar/pgpillar/pkg/protocol"
 )
 
 const (
@@ -39,8 +39,8 @@ func accessReportCommand() *cobra.Command {
 	cmd.MarkFlagsMutuallyExclusive("format", "out")
 
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		ask := func(add func(wire.ReviewPart) error) error { return flags.review(cmd, target(args[0]), add) }
-		var outcomes []wire.Outcome
+		ask := func(add func(protocol.ReviewPart) error) error { return flags.review(cmd, target(args[0]), add) }
+		var outcomes []protocol.Outcome
 		var err error
 		switch {
 		case dir != "":
@@ -59,9 +59,9 @@ func accessReportCommand() *cobra.Command {
 }
 
 // reviewSource calls add for each part of a report, and fails unless it gets to the end.
-type reviewSource func(add func(wire.ReviewPart) error) error
+type reviewSource func(add func(protocol.ReviewPart) error) error
 
-func (f *reviewFlags) review(cmd *cobra.Command, target string, add func(wire.ReviewPart) error) error {
+func (f *reviewFlags) review(cmd *cobra.Command, target string, add func(protocol.ReviewPart) error) error {
 	read, err := f.reader(cmd)
 	if err != nil {
 		return err
@@ -82,14 +82,14 @@ func (f *reviewFlags) review(cmd *cobra.Command, target string, add func(wire.Re
 	return nil
 }
 
-func reviewByMaster(cmd *cobra.Command, target string, add func(wire.ReviewPart) error) error {
+func reviewByMaster(cmd *cobra.Command, target string, add func(protocol.ReviewPart) error) error {
 	conn, err := dial(cmd)
 	if err != nil {
 		return err
 	}
 	defer conn.Close()
-	for request := (wire.ReviewRequest{Selection: wire.Selection{Target: target}}); ; {
-		page, err := wire.ReviewAccess.Ask(cmd.Context(), conn, request)
+	for request := (protocol.ReviewRequest{Selection: protocol.Selection{Target: target}}); ; {
+		page, err := protocol.ReviewAccess.Ask(cmd.Context(), conn, request)
 		if err != nil {
 			return err
 		}
@@ -105,10 +105,10 @@ func reviewByMaster(cmd *cobra.Command, target string, add func(wire.ReviewPart)
 }
 
 // fill gives the same parts to each report, and returns each cluster's errors.
-func (ask reviewSource) fill(reports ...accessview.Report) (outcomes []wire.Outcome, err error) {
-	err = ask(func(part wire.ReviewPart) (err error) {
+func (ask reviewSource) fill(reports ...accessview.Report) (outcomes []protocol.Outcome, err error) {
+	err = ask(func(part protocol.ReviewPart) (err error) {
 		if part.Head != nil {
-			outcomes = append(outcomes, wire.Outcome{Cluster: part.Head.Cluster, Errors: part.Head.Errors})
+			outcomes = append(outcomes, protocol.Outcome{Cluster: part.Head.Cluster, Errors: part.Head.Errors})
 		}
 		for _, report := range reports {
 			err = cmp.Or(err, report.Add(part))
@@ -121,7 +121,7 @@ func (ask reviewSource) fill(reports ...accessview.Report) (outcomes []wire.Outc
 	return outcomes, err
 }
 
-func printReport(ask reviewSource, report accessview.Report) ([]wire.Outcome, error) {
+func printReport(ask reviewSource, report accessview.Report) ([]protocol.Outcome, error) {
 	defer report.Close()
 	outcomes, err := ask.fill(report)
 	if err != nil {
@@ -131,7 +131,7 @@ func printReport(ask reviewSource, report accessview.Report) ([]wire.Outcome, er
 }
 
 // saveReports keeps the files from other users, since they map who can do what.
-func saveReports(ask reviewSource, dir, target string) ([]wire.Outcome, error) {
+func saveReports(ask reviewSource, dir, target string) ([]protocol.Outcome, error) {
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return nil, err
 	}

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/pgpillar/pgpillar/pkg/protocol"
 	"github.com/pgpillar/pgpillar/pkg/wire"
 )
 
@@ -16,8 +17,8 @@ func TestAReportThatIsCutOffLeavesTheLastOneAlone(t *testing.T) {
 	if err := os.WriteFile(last, []byte("the last review"), 0o600); err != nil {
 		t.Fatal(err)
 	}
-	_, err := saveReports(func(add func(wire.ReviewPart) error) error {
-		return errors.Join(add(wire.ReviewPart{Head: &wire.ReviewHead{Cluster: "a"}, Rows: []wire.ReviewRow{{Kind: wire.RowRole}}}), wire.ErrLost)
+	_, err := saveReports(func(add func(protocol.ReviewPart) error) error {
+		return errors.Join(add(protocol.ReviewPart{Head: &protocol.ReviewHead{Cluster: "a"}, Rows: []protocol.ReviewRow{{Kind: protocol.RowRole}}}), wire.ErrLost)
 	}, dir, "*")
 	if !errors.Is(err, wire.ErrLost) || !strings.Contains(err.Error(), "cut off") {
 		t.Errorf("the error is %v", err)

@@ -12,7 +12,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/pgpillar/pgpillar/pkg/wire"
+	"github.com/pgpillar/pgpillar/pkg/protocol"
 )
 
 func applyCommand() *cobra.Command {
@@ -62,23 +62,23 @@ func applyCommand() *cobra.Command {
 	return cmd
 }
 
-func (f *directFlags) apply(cmd *cobra.Command, target, override, batch string) ([]wire.Outcome, error) {
+func (f *directFlags) apply(cmd *cobra.Command, target, override, batch string) ([]protocol.Outcome, error) {
 	direct, err := f.isDirect(cmd)
 	if err != nil {
 		return nil, err
 	}
 	if !direct {
-		return ask(cmd, wire.Apply, wire.ApplyRequest{Selection: wire.Selection{Target: target}, Batch: batch})
+		return ask(cmd, protocol.Apply, protocol.ApplyRequest{Selection: protocol.Selection{Target: target}, Batch: batch})
 	}
 	defer working(cmd)()
 	outcome, err := f.master().Apply(cmd.Context(), target, override)
-	return []wire.Outcome{outcome}, err
+	return []protocol.Outcome{outcome}, err
 }
 
 // confirm shows the plan, if it has steps or takes a ledger over, and asks.
 func (f *directFlags) confirm(cmd *cobra.Command, target string, sql, overriding bool) error {
 	outcomes, err := f.plan(cmd, target)
-	isClone := func(o wire.Outcome) bool { return o.Plan != nil && o.Plan.CloneOf != "" }
+	isClone := func(o protocol.Outcome) bool { return o.Plan != nil && o.Plan.CloneOf != "" }
 	if err != nil || !hasSteps(outcomes) && !slices.ContainsFunc(outcomes, isClone) {
 		return err
 	}

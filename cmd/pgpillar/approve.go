@@ -13,6 +13,7 @@ import (
 	"github.com/pgpillar/pgpillar/cmd/internal/screen"
 	"github.com/pgpillar/pgpillar/cmd/pgpillar/internal/enrol"
 	"github.com/pgpillar/pgpillar/cmd/pgpillar/internal/planview"
+	"github.com/pgpillar/pgpillar/pkg/protocol"
 	"github.com/pgpillar/pgpillar/pkg/wire"
 )
 
@@ -79,16 +80,16 @@ The approval holds for exactly what was shown. The last one that is needed appli
 
 func (a approver) approveClusters(cmd *cobra.Command, target string) error {
 	ctx := cmd.Context()
-	plans, err := askPatiently(cmd, a.conn, wire.Plan, wire.PlanRequest{Selection: wire.Selection{Target: target}})
+	plans, err := askPatiently(cmd, a.conn, protocol.Plan, protocol.PlanRequest{Selection: protocol.Selection{Target: target}})
 	if err != nil {
 		return err
 	}
-	waiting := slices.DeleteFunc(slices.Clone(plans), func(o wire.Outcome) bool { return o.Approval == nil || o.Approval.Content == "" })
+	waiting := slices.DeleteFunc(slices.Clone(plans), func(o protocol.Outcome) bool { return o.Approval == nil || o.Approval.Content == "" })
 	if len(waiting) == 0 {
 		diagnoseAll(plans)
 		return fmt.Errorf("no change to %s waits for approval", target)
 	}
-	content := func(o wire.Outcome) string { return o.Approval.Content }
+	content := func(o protocol.Outcome) string { return o.Approval.Content }
 	if waiting, err = choose(a.contents, waiting, content); err != nil {
 		return err
 	}
@@ -109,13 +110,13 @@ func (a approver) approveClusters(cmd *cobra.Command, target string) error {
 	if err := a.confirm(ctx, len(waiting), content(waiting[0])); err != nil {
 		return err
 	}
-	var outcomes []wire.Outcome
+	var outcomes []protocol.Outcome
 	for _, plan := range waiting {
 		stop := working(cmd)
 		answer, err := a.send(ctx, plan.Cluster, plan.Approval.Content)
 		stop()
 		if err != nil {
-			answer = []wire.Outcome{{Cluster: plan.Cluster, Errors: []string{err.Error()}}}
+			answer = []protocol.Outcome{{Cluster: plan.Cluster, Errors: []string{err.Error()}}}
 		} else if a.format.name == formatText {
 			fmt.Printf("\nYour approval for %s is recorded.\n", screen.Clean(plan.Cluster))
 			answer[0].Warnings = slices.DeleteFunc(answer[0].Warnings, func(w string) bool { return slices.Contains(plan.Warnings, w) })
@@ -130,14 +131,14 @@ func (a approver) approveClusters(cmd *cobra.Command, target string) error {
 }
 
 func (a approver) approveRules(ctx context.Context) error {
-	pending, err := wire.Rules.Ask(ctx, a.conn, struct{}{})
+	pending, err := protocol.Rules.Ask(ctx, a.conn, struct{}{})
 	if err != nil {
 		return err
 	}
 	if pending == nil {
 		return errors.New("no change to the rules waits for approval")
 	}
-	if _, err := choose(a.contents, []wire.Approval{pending.Approval}, func(a wire.Approval) string { return a.Content }); err != nil {
+	if _, err := choose(a.contents, []protocol.Approval{pending.Approval}, func(a protocol.Approval) string { return a.Content }); err != nil {
 		return err
 	}
 	if a.format.name == formatText {
@@ -160,7 +161,7 @@ func (a approver) approveRules(ctx context.Context) error {
 		return printJSON(struct {
 			FormatVersion int  `json:"format_version"`
 			Accepted      bool `json:"accepted"`
-			*wire.PendingRules
+			*protocol.PendingRules
 		}{formatVersion, accepted, pending})
 	case accepted:
 		fmt.Println("\nThe rules are accepted.")
@@ -184,10 +185,10 @@ func (a approver) confirm(ctx context.Context, changes int, first string) error 
 	return fmt.Errorf("nothing was approved, because approve cannot ask here; read the change, then repeat the command with --content %.16s", first)
 }
 
-func (a approver) send(ctx context.Context, cluster, content string) ([]wire.Outcome, error) {
+func (a approver) send(ctx context.Context, cluster, content string) ([]protocol.Outcome, error) {
 	request, err := enrol.Sign(a.file, cluster, content)
 	if err != nil {
 		return nil, err
 	}
-	return wire.Approve.Ask(ctx, a.conn, request)
+	return protocol.Approve.Ask(ctx, a.conn, request)
 }

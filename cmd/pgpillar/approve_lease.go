@@ -11,27 +11,27 @@ import (
 	"github.com/pgpillar/pgpillar/cmd/internal/screen"
 	"github.com/pgpillar/pgpillar/cmd/pgpillar/internal/enrol"
 	"github.com/pgpillar/pgpillar/cmd/pgpillar/internal/planview"
-	"github.com/pgpillar/pgpillar/pkg/wire"
+	"github.com/pgpillar/pgpillar/pkg/protocol"
 )
 
 // approveLeases shows the leases that wait for a user, and signs them.
 func (a approver) approveLeases(ctx context.Context, target, user string) error {
-	status, err := wire.Status.Ask(ctx, a.conn, wire.Selection{Target: target})
+	status, err := protocol.Status.Ask(ctx, a.conn, protocol.Selection{Target: target})
 	if err != nil {
 		return err
 	}
-	var waiting []wire.OrderOutcome
+	var waiting []protocol.OrderOutcome
 	for _, cluster := range status.Clusters {
 		for _, r := range cluster.Requests {
 			if r.User == user {
-				waiting = append(waiting, wire.OrderOutcome{Cluster: cluster.Cluster, Request: &r})
+				waiting = append(waiting, protocol.OrderOutcome{Cluster: cluster.Cluster, Request: &r})
 			}
 		}
 	}
 	if len(waiting) == 0 {
 		return fmt.Errorf("no lease for %q waits for approval on %s", user, target)
 	}
-	content := func(o wire.OrderOutcome) string { return o.Request.Approval.Content }
+	content := func(o protocol.OrderOutcome) string { return o.Request.Approval.Content }
 	if waiting, err = choose(a.contents, waiting, content); err != nil {
 		return err
 	}
@@ -44,21 +44,21 @@ func (a approver) approveLeases(ctx context.Context, target, user string) error 
 	for i, w := range waiting {
 		request, err := enrol.Sign(a.file, w.Cluster, content(w))
 		if err == nil {
-			waiting[i], err = wire.ApproveLease.Ask(ctx, a.conn, request)
+			waiting[i], err = protocol.ApproveLease.Ask(ctx, a.conn, request)
 		}
 		if err != nil {
-			waiting[i] = wire.OrderOutcome{Cluster: w.Cluster, State: wire.OrderRefused, Details: []string{err.Error()}}
+			waiting[i] = protocol.OrderOutcome{Cluster: w.Cluster, State: protocol.OrderRefused, Details: []string{err.Error()}}
 		}
 	}
 	// That others must still approve is no failure of this command.
 	err = printOrders(waiting, a.format.name)
-	if errors.Is(err, exitBlocked) && !slices.ContainsFunc(waiting, func(o wire.OrderOutcome) bool { return o.State == wire.OrderBlocked }) {
+	if errors.Is(err, exitBlocked) && !slices.ContainsFunc(waiting, func(o protocol.OrderOutcome) bool { return o.State == protocol.OrderBlocked }) {
 		return nil
 	}
 	return err
 }
 
-func (a approver) showLeases(waiting []wire.OrderOutcome) error {
+func (a approver) showLeases(waiting []protocol.OrderOutcome) error {
 	if a.format.name != formatText {
 		return nil
 	}

@@ -11,7 +11,7 @@ import (
 
 	"github.com/pgpillar/pgpillar/cmd/internal/screen"
 	"github.com/pgpillar/pgpillar/pkg/audit"
-	"github.com/pgpillar/pgpillar/pkg/wire"
+	"github.com/pgpillar/pgpillar/pkg/protocol"
 )
 
 func auditCommand() *cobra.Command {
@@ -34,7 +34,7 @@ func trailCommand(name, short string, follow bool) *cobra.Command {
 		last = 10
 	}
 	cmd.Flags().Uint64VarP(&last, "last", "n", last, "start `N` events before the end")
-	var filter wire.AuditFilter
+	var filter protocol.AuditFilter
 	cmd.Flags().Var((*instant)(&filter.Since), "since", "only events from this `TIME` on: 2030-01-31, 2030-01-31T18:00:00Z, or a while ago such as 90m or 7d")
 	cmd.Flags().Var((*instant)(&filter.Until), "until", "only events before this `TIME`")
 	cmd.Flags().StringArrayVar(&filter.Clusters, "cluster", nil, "only events of this cluster; in this `NAME` and the next three, * matches anything, and a repeat adds another")
@@ -47,7 +47,7 @@ func trailCommand(name, short string, follow bool) *cobra.Command {
 		if !filter.Until.IsZero() && !filter.Since.Before(filter.Until) {
 			return errors.New("--since must be earlier than --until, or no event can match")
 		}
-		request := wire.AuditRequest{Wait: follow, AuditFilter: filter}
+		request := protocol.AuditRequest{Wait: follow, AuditFilter: filter}
 		if follow || cmd.Flags().Changed("last") {
 			request.Last = &last
 		}
@@ -60,14 +60,14 @@ func trailCommand(name, short string, follow bool) *cobra.Command {
 	return cmd
 }
 
-func readTrail(cmd *cobra.Command, request wire.AuditRequest, format string) error {
+func readTrail(cmd *cobra.Command, request protocol.AuditRequest, format string) error {
 	conn, err := dial(cmd)
 	if err != nil {
 		return err
 	}
 	defer conn.Close()
 	for first := true; ; first = false {
-		page, err := wire.Audit.Ask(cmd.Context(), conn, request)
+		page, err := protocol.Audit.Ask(cmd.Context(), conn, request)
 		if err != nil {
 			return err
 		}

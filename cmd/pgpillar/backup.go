@@ -14,7 +14,7 @@ import (
 
 	"github.com/pgpillar/pgpillar/cmd/internal/program"
 	"github.com/pgpillar/pgpillar/master"
-	"github.com/pgpillar/pgpillar/pillar"
+	"github.com/pgpillar/pgpillar/pillar/secrets"
 )
 
 func backupCommand() *cobra.Command {
@@ -35,7 +35,7 @@ exist. Whoever can read the backup commands the fleet, so encrypt it.`,
 		if (*keyFile != "") == *plain {
 			return withUsage(cmd, errors.New("a backup holds the fleet's private keys; give either --encrypt-to KEY.asc or --no-encryption"))
 		}
-		var recipients *pillar.PublicKeys
+		var recipients *secrets.PublicKeys
 		advice := "It is not encrypted, so keep it as safe as the keys."
 		if !*plain {
 			if recipients, err = readRecipients(*keyFile, config); err != nil {
@@ -57,15 +57,15 @@ exist. Whoever can read the backup commands the fleet, so encrypt it.`,
 	})
 }
 
-func readRecipients(file string, config master.Config) (*pillar.PublicKeys, error) {
+func readRecipients(file string, config master.Config) (*secrets.PublicKeys, error) {
 	keys, err := os.ReadFile(file)
 	if err != nil {
 		return nil, err
 	}
-	if own, err := os.ReadFile(filepath.Join(config.DataDir, pillar.PublicKeyFile)); err == nil && bytes.Equal(own, keys) {
+	if own, err := os.ReadFile(filepath.Join(config.DataDir, secrets.PublicKeyFile)); err == nil && bytes.Equal(own, keys) {
 		diagnose("warning", file+" is the master's own key; if the master is lost, you can restore only with a separate copy of its private key")
 	}
-	return pillar.ParsePublicKeys(file, keys)
+	return secrets.ParsePublicKeys(file, keys)
 }
 
 // writeNewFile makes a private file appear whole, and never in the place of another.

@@ -9,7 +9,7 @@ import (
 	"github.com/pgpillar/pgpillar/cmd/internal/screen"
 	"github.com/pgpillar/pgpillar/cmd/pgpillar/internal/annotate"
 	"github.com/pgpillar/pgpillar/master"
-	"github.com/pgpillar/pgpillar/pkg/wire"
+	"github.com/pgpillar/pgpillar/pkg/protocol"
 )
 
 func checkCommand() *cobra.Command {
@@ -56,7 +56,7 @@ func checkCommand() *cobra.Command {
 	return cmd
 }
 
-func printStates(outcomes []wire.Outcome) {
+func printStates(outcomes []protocol.Outcome) {
 	for _, outcome := range outcomes {
 		state := "ok, " + screen.Count(len(outcome.Resources), "resource")
 		if outcome.Failed() {
@@ -72,16 +72,16 @@ func printStates(outcomes []wire.Outcome) {
 
 // checked is one line of `check` in JSON.
 type checked struct {
-	FormatVersion int            `json:"format_version"`
-	Cluster       string         `json:"cluster"`
-	Findings      []wire.Finding `json:"findings"`
-	Faults        []wire.Fault   `json:"faults"`
-	Warnings      []string       `json:"warnings"`
-	Blocks        []string       `json:"blocks"`
-	Errors        []string       `json:"errors"`
+	FormatVersion int                `json:"format_version"`
+	Cluster       string             `json:"cluster"`
+	Findings      []protocol.Finding `json:"findings"`
+	Faults        []protocol.Fault   `json:"faults"`
+	Warnings      []string           `json:"warnings"`
+	Blocks        []string           `json:"blocks"`
+	Errors        []string           `json:"errors"`
 }
 
-func printChecks(outcomes []wire.Outcome) error {
+func printChecks(outcomes []protocol.Outcome) error {
 	lines := make([]checked, len(outcomes))
 	for i, o := range outcomes {
 		lines[i] = checked{formatVersion, o.Cluster, list(o.Findings), list(o.Faults), list(o.Warnings), list(o.Blocks), list(o.Errors)}

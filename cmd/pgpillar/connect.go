@@ -15,7 +15,8 @@ import (
 	"github.com/pgpillar/pgpillar/cmd/internal/program"
 	"github.com/pgpillar/pgpillar/cmd/pgpillar/internal/enrol"
 	"github.com/pgpillar/pgpillar/master"
-	"github.com/pgpillar/pgpillar/pillar"
+	"github.com/pgpillar/pgpillar/pillar/secrets"
+	"github.com/pgpillar/pgpillar/pillar/vault"
 	"github.com/pgpillar/pgpillar/pkg/wire"
 )
 
@@ -64,10 +65,10 @@ func (f *secretFlags) add(flags *pflag.FlagSet) {
 	flags.StringArrayVar(&f.extPillar, "ext-pillar", nil, "Vault `PATH` of an external pillar, which may hold {cluster} and {env}; may be repeated")
 }
 
-func (f *secretFlags) config() pillar.SecretsConfig {
-	config := pillar.SecretsConfig{GPG: pillar.GPGConfig{KeyFiles: f.keyFiles, PassphraseFile: f.passphraseFile}}
+func (f *secretFlags) config() secrets.Config {
+	config := secrets.Config{GPG: secrets.GPGConfig{KeyFiles: f.keyFiles, PassphraseFile: f.passphraseFile}}
 	for _, path := range f.extPillar {
-		config.ExtPillar = append(config.ExtPillar, pillar.ExtPillar{Path: path})
+		config.ExtPillar = append(config.ExtPillar, vault.External{Path: path})
 	}
 	return config
 }

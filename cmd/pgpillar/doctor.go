@@ -9,7 +9,7 @@ import (
 	"github.com/pgpillar/pgpillar/cmd/internal/program"
 	"github.com/pgpillar/pgpillar/cmd/pgpillar/internal/enrol"
 	"github.com/pgpillar/pgpillar/pkg/checkup"
-	"github.com/pgpillar/pgpillar/pkg/wire"
+	"github.com/pgpillar/pgpillar/pkg/protocol"
 )
 
 func doctorCommand() *cobra.Command {
@@ -53,7 +53,7 @@ func examine(ctx context.Context, file, target string) (checks checkup.List) {
 	var report checkup.Report
 	asked := time.Now()
 	if err = conn.Listen(ctx); err == nil {
-		report, err = wire.Diagnose.Ask(ctx, conn, wire.Selection{Target: target})
+		report, err = protocol.Diagnose.Ask(ctx, conn, protocol.Selection{Target: target})
 	}
 	if err != nil {
 		checks.Fail("master", err.Error(), "")

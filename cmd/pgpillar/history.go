@@ -8,14 +8,14 @@ import (
 
 	"github.com/pgpillar/pgpillar/cmd/internal/screen"
 	"github.com/pgpillar/pgpillar/cmd/pgpillar/internal/fleetview"
-	"github.com/pgpillar/pgpillar/pkg/wire"
+	"github.com/pgpillar/pgpillar/pkg/protocol"
 )
 
 // manyReleases is the default of --last where something else narrows the list.
 const manyReleases = 10_000
 
 func historyCommand() *cobra.Command {
-	var request wire.HistoryRequest
+	var request protocol.HistoryRequest
 	cmd := &cobra.Command{
 		Use:   "history [TARGET [RELEASE]]",
 		Short: "List past releases, or show one with its statements and approvers",
@@ -40,7 +40,7 @@ RELEASE is a number from the column GEN, a whole generation, or six or more digi
 		if !cmd.Flags().Changed("last") && (request.Release != "" || !request.Since.IsZero()) {
 			request.Last = manyReleases
 		}
-		releases, err := ask(cmd, wire.History, request)
+		releases, err := ask(cmd, protocol.History, request)
 		switch {
 		case err != nil:
 			return err
@@ -57,10 +57,10 @@ RELEASE is a number from the column GEN, a whole generation, or six or more digi
 	return cmd
 }
 
-func printHistory(releases []wire.PastRelease, inFull bool, format string) error {
+func printHistory(releases []protocol.PastRelease, inFull bool, format string) error {
 	type line struct {
 		FormatVersion int `json:"format_version"`
-		wire.PastRelease
+		protocol.PastRelease
 	}
 	switch {
 	case format == formatJSON:

@@ -4,11 +4,11 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/pgpillar/pgpillar/cmd/internal/program"
-	"github.com/pgpillar/pgpillar/pkg/wire"
+	"github.com/pgpillar/pgpillar/pkg/protocol"
 )
 
 func holdCommand() *cobra.Command {
-	var request wire.OrderRequest
+	var request protocol.OrderRequest
 	cmd := orderCommand(&cobra.Command{
 		Use:   "hold TARGET ADDRESS --for TIME --reason TEXT",
 		Short: "Leave one resource as a DBA sets it, for a time",
@@ -17,7 +17,7 @@ func holdCommand() *cobra.Command {
 ADDRESS is as in a plan, such as user.crm_app, database.crm or grant.crm_reads. Hold it first,
 and then change it. Locks, expiry and retirement still take effect.`,
 		Example: `  pgpillar hold crm-prod user.crm_app --for 4h --reason "INC-4211: a lower connection limit"`,
-	}, wire.Hold, &request)
+	}, protocol.Hold, &request)
 	cmd.Flags().Var((*program.Span)(&request.For), "for", "the `TIME`, such as 30m or 8h; at most 7d")
 	cmd.MarkFlagsOneRequired("for")
 	cmd.MarkFlagsOneRequired("reason")
@@ -29,5 +29,5 @@ func unholdCommand() *cobra.Command {
 		Use:     "unhold TARGET ADDRESS",
 		Short:   "End a hold early, so that the pillar is enforced again",
 		Example: "  pgpillar unhold crm-prod user.crm_app",
-	}, wire.Unhold, &wire.OrderRequest{})
+	}, protocol.Unhold, &protocol.OrderRequest{})
 }

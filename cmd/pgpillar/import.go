@@ -9,7 +9,7 @@ import (
 
 	"github.com/pgpillar/pgpillar/agent"
 	"github.com/pgpillar/pgpillar/master"
-	"github.com/pgpillar/pgpillar/pkg/wire"
+	"github.com/pgpillar/pgpillar/pkg/protocol"
 )
 
 func importCommand() *cobra.Command {
@@ -44,7 +44,7 @@ func importCommand() *cobra.Command {
 		case direct && len(args) <= 1:
 			sls, err = importServer(cmd, flags, optional(args, ""))
 		case from == "" && len(args) == 1:
-			sls, err = ask(cmd, wire.Import, wire.Selection{Target: target(args[0])})
+			sls, err = ask(cmd, protocol.Import, protocol.Selection{Target: target(args[0])})
 		default:
 			err = withUsage(cmd, errors.New("name one cluster, a server, or a tool and its files"))
 		}

@@ -11,14 +11,15 @@ import (
 
 	"github.com/pgpillar/pgpillar/cmd/internal/screen"
 	"github.com/pgpillar/pgpillar/cmd/pgpillar/internal/enrol"
+	"github.com/pgpillar/pgpillar/pkg/enrolment"
 	"github.com/pgpillar/pgpillar/pkg/mtls"
-	"github.com/pgpillar/pgpillar/pkg/wire"
+	"github.com/pgpillar/pgpillar/pkg/protocol"
 )
 
 func keyCommand() *cobra.Command {
-	accept := keyDecider{to: wire.KeyAccepted, from: []wire.KeyState{wire.KeyPending}}
-	reject := keyDecider{to: wire.KeyRejected, from: []wire.KeyState{wire.KeyPending, wire.KeyDenied}}
-	remove := keyDecider{to: wire.KeyDeleted}
+	accept := keyDecider{to: enrolment.KeyAccepted, from: []enrolment.KeyState{enrolment.KeyPending}}
+	reject := keyDecider{to: enrolment.KeyRejected, from: []enrolment.KeyState{enrolment.KeyPending, enrolment.KeyDenied}}
+	remove := keyDecider{to: enrolment.KeyDeleted}
 	return parent("key", "Enrol agents, operators and SIEMs", tokenCommand(), keyListCommand(),
 		accept.command("accept", "Let pending keys in: of nodes that join, or after a restore",
 			"  pgpillar key accept 'agent/billing-prod/*'\n  pgpillar key accept agent/billing-prod/pg1 --fingerprint 4f0c9a7e51d2b386"),
@@ -29,7 +30,7 @@ func keyCommand() *cobra.Command {
 }
 
 func tokenCommand() *cobra.Command {
-	var request wire.TokenRequest
+	var request enrolment.TokenRequest
 	cmd := &cobra.Command{
 		Use:   "token CLUSTER",
 		Short: "Print a token with which the nodes of one cluster ask to join",
@@ -45,11 +46,11 @@ It names the master and pins its authority. The nodes' keys are pending until th
 	format := formatFlag(cmd, formatText, formatJSON)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		request.Cluster = args[0]
-		token, err := ask(cmd, wire.IssueToken, request)
+		token, err := ask(cmd, enrolment.IssueToken, request)
 		if err != nil {
 			return err
 		}
-		if status, err := ask(cmd, wire.Status, wire.Selection{Target: "L@" + request.Cluster}); err != nil || len(status.Clusters) == 0 {
+		if status, err := ask(cmd, protocol.Status, protocol.Selection{Target: "L@" + request.Cluster}); err != nil || len(status.Clusters) == 0 {
 			diagnose("warning", fmt.Sprintf("the master knows no cluster %q yet; unless that is a slip, list it in fleet.yaml", request.Cluster))
 		}
 		if format.name == formatJSON {

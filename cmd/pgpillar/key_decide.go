@@ -11,8 +11,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/pgpillar/pgpillar/pkg/enrolment"
 	"github.com/pgpillar/pgpillar/pkg/mtls"
-	"github.com/pgpillar/pgpillar/pkg/wire"
 )
 
 // shortFingerprint is how many hex digits a table shows, and leastFingerprint how many pin a key.
@@ -27,7 +27,7 @@ func keyListCommand() *cobra.Command {
 	}
 	format := formatFlag(cmd, formatText, formatJSON)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		keys, err := ask(cmd, wire.ListKeys, struct{}{})
+		keys, err := ask(cmd, enrolment.ListKeys, struct{}{})
 		if err == nil {
 			keys, _, err = matchKeys(keys, optional(args, "*"))
 		}
@@ -38,7 +38,7 @@ func keyListCommand() *cobra.Command {
 			defer diagnose("note", fmt.Sprintf("no key matches %q; names are like operator/kim and agent/CLUSTER/NODE", optional(args, "*")))
 		}
 		for _, key := range keys {
-			if key.State == wire.KeyDenied {
+			if key.State == enrolment.KeyDenied {
 				defer diagnose("warning", fmt.Sprintf("a second key was presented for %s; if that node was not rebuilt, someone else holds a token", key.Identity))
 			}
 		}
@@ -48,9 +48,9 @@ func keyListCommand() *cobra.Command {
 }
 
 // matchKeys takes a name as it is, and otherwise a glob in which * also matches /.
-func matchKeys(keys []wire.Key, pattern string) (matches []wire.Key, exact bool, err error) {
+func matchKeys(keys []enrolment.Key, pattern string) (matches []enrolment.Key, exact bool, err error) {
 	flat := strings.NewReplacer("/", "\x00", "[!", "[^").Replace
-	exact = slices.ContainsFunc(keys, func(key wire.Key) bool { return key.Identity.String() == pattern })
+	exact = slices.ContainsFunc(keys, func(key enrolment.Key) bool { return key.Identity.String() == pattern })
 	for _, key := range keys {
 		match := key.Identity.String() == pattern
 		if !exact {
@@ -65,11 +65,11 @@ func matchKeys(keys []wire.Key, pattern string) (matches []wire.Key, exact bool,
 	return matches, exact, nil
 }
 
-func printKeys(keys []wire.Key, format string) error {
+func printKeys(keys []enrolment.Key, format string) error {
 	if format == formatJSON {
 		return printJSON(struct {
-			FormatVersion int        `json:"format_version"`
-			Keys          []wire.Key `json:"keys"`
+			FormatVersion int             `json:"format_version"`
+			Keys          []enrolment.Key `json:"keys"`
 		}{formatVersion, list(keys)})
 	}
 	table := newTable("NAME", "STATE", "FINGERPRINT", "EXPIRES", "NOTE")
@@ -86,9 +86,9 @@ func printKeys(keys []wire.Key, format string) error {
 
 // keyDecider is accept, reject or delete.
 type keyDecider struct {
-	to wire.KeyState
+	to enrolment.KeyState
 	// from are the states that it acts on, or all if there are none.
-	from        []wire.KeyState
+	from        []enrolment.KeyState
 	fingerprint string
 	yes         bool
 	format      *format
@@ -111,23 +111,23 @@ func (d *keyDecider) run(cmd *cobra.Command, args []string) error {
 		return err
 	}
 	defer conn.Close()
-	keys, err := wire.ListKeys.Ask(cmd.Context(), conn, struct{}{})
+	keys, err := enrolment.ListKeys.Ask(cmd.Context(), conn, struct{}{})
 	if err != nil {
 		return err
 	}
 	if keys, err = d.choose(cmd, keys, args[0]); err != nil {
 		return err
 	}
-	var done []wire.Key
+	var done []enrolment.Key
 	for _, key := range keys {
-		if _, failure := wire.DecideKey.Ask(cmd.Context(), conn, wire.KeyDecision{Identity: key.Identity, Fingerprint: key.Fingerprint, To: d.to}); failure != nil {
+		if _, failure := enrolment.DecideKey.Ask(cmd.Context(), conn, enrolment.KeyDecision{Identity: key.Identity, Fingerprint: key.Fingerprint, To: d.to}); failure != nil {
 			err = errors.Join(err, failure)
 			continue
 		}
-		if key.State == wire.KeyAccepted && key.Identity.Kind == mtls.Agent {
+		if key.State == enrolment.KeyAccepted && key.Identity.Kind == mtls.Agent {
 			defer diagnose("note", key.Identity.String()+" enforces its last release for as long as it runs; stop it")
 		}
-		done = append(done, wire.Key{Identity: key.Identity, State: d.to, Fingerprint: key.Fingerprint})
+		done = append(done, enrolment.Key{Identity: key.Identity, State: d.to, Fingerprint: key.Fingerprint})
 	}
 	if d.format.name == formatJSON {
 		return errors.Join(err, printKeys(done, formatJSON))
@@ -139,11 +139,11 @@ func (d *keyDecider) run(cmd *cobra.Command, args []string) error {
 }
 
 // choose lets a fingerprint reach a key in any state, since whoever gives it has looked.
-func (d *keyDecider) choose(cmd *cobra.Command, keys []wire.Key, pattern string) ([]wire.Key, error) {
+func (d *keyDecider) choose(cmd *cobra.Command, keys []enrolment.Key, pattern string) ([]enrolment.Key, error) {
 	keys, exact, err := matchKeys(keys, pattern)
-	keys = slices.DeleteFunc(keys, func(key wire.Key) bool {
+	keys = slices.DeleteFunc(keys, func(key enrolment.Key) bool {
 		if d.fingerprint != "" {
-			return !strings.HasPrefix(key.Fingerprint, strings.ToLower(d.fingerprint)) || d.from != nil && key.State == wire.KeyAccepted
+			return !strings.HasPrefix(key.Fingerprint, strings.ToLower(d.fingerprint)) || d.from != nil && key.State == enrolment.KeyAccepted
 		}
 		return d.from != nil && !slices.Contains(d.from, key.State)
 	})

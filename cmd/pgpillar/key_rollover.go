@@ -7,7 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/pgpillar/pgpillar/cmd/internal/screen"
-	"github.com/pgpillar/pgpillar/pkg/wire"
+	"github.com/pgpillar/pgpillar/pkg/enrolment"
 )
 
 func rolloverCommand() *cobra.Command {
@@ -20,21 +20,21 @@ func rolloverCommand() *cobra.Command {
 }
 
 func rolloverStep(action, short string) *cobra.Command {
-	step := wire.RolloverStep{Action: action}
+	step := enrolment.RolloverStep{Action: action}
 	cmd := &cobra.Command{Use: action, Short: short, Example: "  pgpillar key rollover " + action, Args: arguments(0, 0)}
 	if action == "next" {
 		cmd.Flags().BoolVar(&step.Force, "force", false, "go on, and lock out those who lag")
 	}
 	format := formatFlag(cmd, formatText, formatJSON)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		status, err := ask(cmd, wire.RollOver, step)
+		status, err := ask(cmd, enrolment.RollOver, step)
 		if err != nil {
 			return err
 		}
 		if status.Lagging = list(status.Lagging); format.name == formatJSON {
 			err = printJSON(struct {
 				FormatVersion int `json:"format_version"`
-				wire.Rollover
+				enrolment.Rollover
 			}{formatVersion, status})
 		} else {
 			err = printRollover(status)
@@ -48,12 +48,12 @@ func rolloverStep(action, short string) *cobra.Command {
 	return cmd
 }
 
-func printRollover(status wire.Rollover) error {
+func printRollover(status enrolment.Rollover) error {
 	fmt.Printf("Certificates come from %s, which ends on %s.\n", screen.Clean(status.Authority), status.Expires.Format(time.DateOnly))
 	fmt.Println(map[string]string{
-		wire.NoRollover: "No rollover is under way.",
-		wire.Announced:  "The new keys are announced. `pgpillar key rollover next` switches to them.",
-		wire.Switched:   "The new keys are in use. Take a backup; `pgpillar key rollover next` then retires the old ones.",
+		enrolment.NoRollover: "No rollover is under way.",
+		enrolment.Announced:  "The new keys are announced. `pgpillar key rollover next` switches to them.",
+		enrolment.Switched:   "The new keys are in use. Take a backup; `pgpillar key rollover next` then retires the old ones.",
 	}[status.Stage])
 	if len(status.Lagging) == 0 {
 		fmt.Println("Nobody lags.")

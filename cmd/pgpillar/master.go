@@ -8,7 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/pgpillar/pgpillar/master"
-	"github.com/pgpillar/pgpillar/pillar"
+	"github.com/pgpillar/pgpillar/pillar/secrets"
 )
 
 const defaultMasterConfig = "/etc/pgpillar/" + master.ConfigFile
@@ -33,7 +33,7 @@ func masterInitCommand() *cobra.Command {
 		}
 		config := cmp.Or(options.ConfigFile, filepath.Join(args[0], master.ConfigFile))
 		if format.name == formatJSON {
-			return format.print(result{"config": config, "operator_config": filepath.Join(args[0], master.OperatorFile), "public_key": filepath.Join(args[0], pillar.PublicKeyFile)}, "")
+			return format.print(result{"config": config, "operator_config": filepath.Join(args[0], master.OperatorFile), "public_key": filepath.Join(args[0], secrets.PublicKeyFile)}, "")
 		}
 		path := func(name string) string { return shellQuote(filepath.Join(args[0], name)) }
 		fmt.Printf(`Wrote the master's configuration and keys. Back them up: they command the fleet. Next:
@@ -42,7 +42,7 @@ func masterInitCommand() *cobra.Command {
   pgpillar master run --config %s
   export %s=%s
   pgpillar key token CLUSTER
-`, path(pillar.PublicKeyFile), shellQuote(config), configVariable, path(master.OperatorFile))
+`, path(secrets.PublicKeyFile), shellQuote(config), configVariable, path(master.OperatorFile))
 		if len(options.Servers) > 0 {
 			fmt.Printf("\nBefore that, start the NATS servers. "+serversAdvice+"For each further master, copy all but that folder to its host.\n", path(master.ServersDir))
 		}

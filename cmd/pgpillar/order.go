@@ -9,11 +9,12 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/pgpillar/pgpillar/pkg/protocol"
 	"github.com/pgpillar/pgpillar/pkg/wire"
 )
 
 // orderCommand sends an order about TARGET and, where its usage has one, USER or ADDRESS. It adds --reason to the request.
-func orderCommand(cmd *cobra.Command, verb wire.Verb[wire.OrderRequest, []wire.OrderOutcome], request *wire.OrderRequest) *cobra.Command {
+func orderCommand(cmd *cobra.Command, verb wire.Verb[protocol.OrderRequest, []protocol.OrderOutcome], request *protocol.OrderRequest) *cobra.Command {
 	cmd.Args = arguments(1, 1)
 	second := &request.User
 	if strings.Contains(cmd.Use, " ADDRESS") {
@@ -36,8 +37,8 @@ func orderCommand(cmd *cobra.Command, verb wire.Verb[wire.OrderRequest, []wire.O
 	return cmd
 }
 
-func printOrders(outcomes []wire.OrderOutcome, format string) error {
-	count := map[wire.OrderState]int{}
+func printOrders(outcomes []protocol.OrderOutcome, format string) error {
+	count := map[protocol.OrderState]int{}
 	for _, outcome := range outcomes {
 		count[outcome.State]++
 	}
@@ -45,7 +46,7 @@ func printOrders(outcomes []wire.OrderOutcome, format string) error {
 	if format == formatJSON {
 		type line struct {
 			FormatVersion int `json:"format_version"`
-			wire.OrderOutcome
+			protocol.OrderOutcome
 		}
 		for _, outcome := range outcomes {
 			if err = printJSON(line{formatVersion, outcome}); err != nil {
@@ -58,15 +59,15 @@ func printOrders(outcomes []wire.OrderOutcome, format string) error {
 	switch {
 	case err != nil:
 		return err
-	case count[wire.OrderUnreachable]+count[wire.OrderFailed]+count[wire.OrderRefused] > 0, count[wire.OrderIdle] == len(outcomes):
+	case count[protocol.OrderUnreachable]+count[protocol.OrderFailed]+count[protocol.OrderRefused] > 0, count[protocol.OrderIdle] == len(outcomes):
 		return exitFailed
-	case count[wire.OrderWaiting]+count[wire.OrderBlocked] > 0:
+	case count[protocol.OrderWaiting]+count[protocol.OrderBlocked] > 0:
 		return exitBlocked
 	}
 	return nil
 }
 
-func printOrderTable(outcomes []wire.OrderOutcome, count map[wire.OrderState]int) error {
+func printOrderTable(outcomes []protocol.OrderOutcome, count map[protocol.OrderState]int) error {
 	table := newTable("CLUSTER", "STATE", "DETAIL")
 	for _, outcome := range outcomes {
 		details := outcome.Details
@@ -76,8 +77,8 @@ func printOrderTable(outcomes []wire.OrderOutcome, count map[wire.OrderState]int
 		row(table, outcome.Cluster, string(outcome.State), strings.Join(details, "; "))
 	}
 	var totals []string
-	for _, state := range []wire.OrderState{wire.OrderDone, wire.OrderUnreachable, wire.OrderFailed, wire.OrderIdle, wire.OrderWaiting, wire.OrderBlocked, wire.OrderRefused} {
-		if state == wire.OrderIdle && count[state] > 0 {
+	for _, state := range []protocol.OrderState{protocol.OrderDone, protocol.OrderUnreachable, protocol.OrderFailed, protocol.OrderIdle, protocol.OrderWaiting, protocol.OrderBlocked, protocol.OrderRefused} {
+		if state == protocol.OrderIdle && count[state] > 0 {
 			totals = append(totals, fmt.Sprint(count[state], " with ", state))
 		} else if count[state] > 0 {
 			totals = append(totals, fmt.Sprint(count[state], " ", state))
@@ -87,7 +88,7 @@ func printOrderTable(outcomes []wire.OrderOutcome, count map[wire.OrderState]int
 		return err
 	}
 	_, err := fmt.Fprintf(os.Stdout, "\n%s\n", strings.Join(totals, ", "))
-	if count[wire.OrderUnreachable] > 0 {
+	if count[protocol.OrderUnreachable] > 0 {
 		diagnose("note", "the order is recorded, and each node carries it out when it returns")
 	}
 	return err

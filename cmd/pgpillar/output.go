@@ -11,7 +11,7 @@ import (
 	"golang.org/x/term"
 
 	"github.com/pgpillar/pgpillar/cmd/internal/screen"
-	"github.com/pgpillar/pgpillar/pkg/wire"
+	"github.com/pgpillar/pgpillar/pkg/protocol"
 )
 
 const (
@@ -77,7 +77,7 @@ func diagnose(label, text string) {
 	}
 }
 
-func warningsOf(outcome wire.Outcome) []string {
+func warningsOf(outcome protocol.Outcome) []string {
 	warnings := slices.Clone(outcome.Warnings)
 	if outcome.Plan != nil {
 		warnings = append(warnings, outcome.Plan.Warnings...)
@@ -89,11 +89,11 @@ func warningsOf(outcome wire.Outcome) []string {
 }
 
 // diagnoseAll prints what is wrong. A shared file's fault is printed once, with the clusters that it hits.
-func diagnoseAll(outcomes []wire.Outcome) {
+func diagnoseAll(outcomes []protocol.Outcome) {
 	type finding struct{ label, text string }
 	var order []finding
 	clusters, inFiles := map[finding][]string{}, map[string]bool{}
-	add := func(label string, of func(wire.Outcome) []string) {
+	add := func(label string, of func(protocol.Outcome) []string) {
 		for _, outcome := range outcomes {
 			for _, text := range of(outcome) {
 				f := finding{label, text}
@@ -106,12 +106,12 @@ func diagnoseAll(outcomes []wire.Outcome) {
 	}
 	for _, outcome := range outcomes {
 		for _, text := range outcome.Errors {
-			inFiles[text] = slices.ContainsFunc(outcome.Faults, func(fault wire.Fault) bool { return strings.Contains(text, fault.Message) })
+			inFiles[text] = slices.ContainsFunc(outcome.Faults, func(fault protocol.Fault) bool { return strings.Contains(text, fault.Message) })
 		}
 	}
 	add("warning", warningsOf)
-	add("blocked", func(o wire.Outcome) []string { return o.Blocks })
-	add("error", func(o wire.Outcome) []string { return o.Errors })
+	add("blocked", func(o protocol.Outcome) []string { return o.Blocks })
+	add("error", func(o protocol.Outcome) []string { return o.Errors })
 	for _, f := range order {
 		switch {
 		case len(outcomes) == 1:
@@ -125,11 +125,11 @@ func diagnoseAll(outcomes []wire.Outcome) {
 }
 
 // verdict is the exit code of outcomes: a failure outranks a block.
-func verdict(outcomes []wire.Outcome) error {
+func verdict(outcomes []protocol.Outcome) error {
 	switch {
-	case slices.ContainsFunc(outcomes, wire.Outcome.Failed):
+	case slices.ContainsFunc(outcomes, protocol.Outcome.Failed):
 		return exitFailed
-	case slices.ContainsFunc(outcomes, func(o wire.Outcome) bool { return len(o.Blocks) > 0 }):
+	case slices.ContainsFunc(outcomes, func(o protocol.Outcome) bool { return len(o.Blocks) > 0 }):
 		return exitBlocked
 	}
 	return nil

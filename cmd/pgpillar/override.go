@@ -7,11 +7,11 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/pgpillar/pgpillar/pkg/wire"
+	"github.com/pgpillar/pgpillar/pkg/protocol"
 )
 
 func overrideCommand() *cobra.Command {
-	var request wire.OverrideRequest
+	var request protocol.OverrideRequest
 	var policies []string
 	cmd := &cobra.Command{
 		Use:   "override TARGET (--policy NAME | --adopt | --brake | --rollout | --history | --author NAME) --reason TEXT",
@@ -36,7 +36,7 @@ func overrideCommand() *cobra.Command {
 	flags.StringVar(&request.Commit, "commit", "", "with --author: vouch only for the commit `HASH`")
 	flags.StringVar(&request.Reason, "reason", "", "`TEXT` for the audit trail")
 	cmd.MarkFlagsOneRequired("policy", "adopt", "brake", "rollout", "history", "author")
-	forOneRelease := []wire.Block{wire.BlockAdopt, wire.BlockBrake, wire.BlockRollout}
+	forOneRelease := []protocol.Block{protocol.BlockAdopt, protocol.BlockBrake, protocol.BlockRollout}
 	for _, block := range forOneRelease {
 		cmd.MarkFlagsMutuallyExclusive("policy", string(block), "history", "author")
 	}
@@ -45,20 +45,20 @@ func overrideCommand() *cobra.Command {
 	format := formatFlag(cmd, formatText, formatJSON)
 
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		given := slices.DeleteFunc(slices.Clone(forOneRelease), func(block wire.Block) bool { return flags.Lookup(string(block)).Value.String() != "true" })
+		given := slices.DeleteFunc(slices.Clone(forOneRelease), func(block protocol.Block) bool { return flags.Lookup(string(block)).Value.String() != "true" })
 		switch request.Target = target(args[0]); {
 		case flags.Changed("author"):
-			request.Block = wire.BlockAuthor
+			request.Block = protocol.BlockAuthor
 		case flags.Changed("commit"):
 			return errors.New("--commit goes with --author")
 		case len(given) > 0:
 			request.Block, request.Also = given[0], given[1:]
 		case *history:
-			request.Block = wire.BlockHistory
+			request.Block = protocol.BlockHistory
 		default:
-			request.Block, request.Name = wire.BlockPolicy, strings.Join(policies, "\n")
+			request.Block, request.Name = protocol.BlockPolicy, strings.Join(policies, "\n")
 		}
-		outcomes, err := ask(cmd, wire.Override, request)
+		outcomes, err := ask(cmd, protocol.Override, request)
 		if err != nil {
 			return err
 		}
@@ -76,10 +76,10 @@ func overrideCommand() *cobra.Command {
 }
 
 // recorded tells whether an override outlasts the other blocks. An adoption or the brake's holds only for a release that follows at once.
-func recorded(block wire.Block, policies []string, outcomes []wire.Outcome) bool {
-	refused := func(o wire.Outcome) bool {
-		findings := slices.DeleteFunc(slices.Clone(o.Findings), func(f wire.Finding) bool { return !slices.Contains(policies, f.Policy) })
-		return len(findings) == 0 || slices.ContainsFunc(findings, wire.Finding.Blocks)
+func recorded(block protocol.Block, policies []string, outcomes []protocol.Outcome) bool {
+	refused := func(o protocol.Outcome) bool {
+		findings := slices.DeleteFunc(slices.Clone(o.Findings), func(f protocol.Finding) bool { return !slices.Contains(policies, f.Policy) })
+		return len(findings) == 0 || slices.ContainsFunc(findings, protocol.Finding.Blocks)
 	}
-	return block == wire.BlockAuthor || block == wire.BlockPolicy && !slices.ContainsFunc(outcomes, refused)
+	return block == protocol.BlockAuthor || block == protocol.BlockPolicy && !slices.ContainsFunc(outcomes, refused)
 }

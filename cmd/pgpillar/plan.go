@@ -6,7 +6,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/pgpillar/pgpillar/pkg/wire"
+	"github.com/pgpillar/pgpillar/pkg/protocol"
 )
 
 func planCommand() *cobra.Command {
@@ -44,7 +44,7 @@ func planCommand() *cobra.Command {
 	return cmd
 }
 
-func (f *directFlags) plan(cmd *cobra.Command, target string) ([]wire.Outcome, error) {
+func (f *directFlags) plan(cmd *cobra.Command, target string) ([]protocol.Outcome, error) {
 	direct, err := f.isDirect(cmd)
 	if err != nil {
 		return nil, err
@@ -54,21 +54,21 @@ func (f *directFlags) plan(cmd *cobra.Command, target string) ([]wire.Outcome, e
 	}
 	defer working(cmd)()
 	outcome, err := f.master().Plan(cmd.Context(), target)
-	return []wire.Outcome{outcome}, err
+	return []protocol.Outcome{outcome}, err
 }
 
-func (f *directFlags) planOnMaster(cmd *cobra.Command, target string) ([]wire.Outcome, error) {
+func (f *directFlags) planOnMaster(cmd *cobra.Command, target string) ([]protocol.Outcome, error) {
 	rev, err := revisionForMaster(cmd.Context(), f.direct.Rev)
 	if err != nil {
 		return nil, err
 	}
-	outcomes, err := ask(cmd, wire.Plan, wire.PlanRequest{Selection: wire.Selection{Target: target}, Rev: rev, PolicyInput: f.direct.PolicyInput})
-	if i := slices.IndexFunc(outcomes, func(o wire.Outcome) bool { return o.Commit != "" }); err == nil && rev != "" && i >= 0 {
+	outcomes, err := ask(cmd, protocol.Plan, protocol.PlanRequest{Selection: protocol.Selection{Target: target}, Rev: rev, PolicyInput: f.direct.PolicyInput})
+	if i := slices.IndexFunc(outcomes, func(o protocol.Outcome) bool { return o.Commit != "" }); err == nil && rev != "" && i >= 0 {
 		err = checkPushed(cmd.Context(), rev, outcomes[i].Commit)
 	}
 	return outcomes, err
 }
 
-func hasSteps(outcomes []wire.Outcome) bool {
-	return slices.ContainsFunc(outcomes, func(o wire.Outcome) bool { return o.Plan != nil && len(o.Plan.Steps) > 0 })
+func hasSteps(outcomes []protocol.Outcome) bool {
+	return slices.ContainsFunc(outcomes, func(o protocol.Outcome) bool { return o.Plan != nil && len(o.Plan.Steps) > 0 })
 }

@@ -12,7 +12,7 @@ import (
 
 	"github.com/pgpillar/pgpillar/cmd/internal/screen"
 	"github.com/pgpillar/pgpillar/master"
-	"github.com/pgpillar/pgpillar/pkg/wire"
+	"github.com/pgpillar/pgpillar/pkg/protocol"
 )
 
 func policyCommand() *cobra.Command {
@@ -87,14 +87,14 @@ func policyInputCommand() *cobra.Command {
 			}
 		}
 		// The verdict is for check to give.
-		failed := slices.DeleteFunc(outcomes, func(o wire.Outcome) bool { return o.PolicyInput != nil })
+		failed := slices.DeleteFunc(outcomes, func(o protocol.Outcome) bool { return o.PolicyInput != nil })
 		diagnoseAll(failed)
 		return verdict(failed)
 	}
 	return cmd
 }
 
-func printPolicyInput(outcome wire.Outcome) error {
+func printPolicyInput(outcome protocol.Outcome) error {
 	if outcome.PolicyInput == nil {
 		return nil
 	}

@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/pgpillar/pgpillar/cmd/internal/screen"
+	"github.com/pgpillar/pgpillar/pkg/protocol"
 	"github.com/pgpillar/pgpillar/pkg/wire"
 )
 
@@ -20,11 +21,11 @@ func working(cmd *cobra.Command) (stop func()) {
 // askPatiently also shows how many clusters are done, where the master counts them.
 func askPatiently[Request, Response any](cmd *cobra.Command, conn *wire.Conn, verb wire.Verb[Request, Response], request Request) (Response, error) {
 	var detail func(context.Context) string
-	if aimed, ok := any(request).(interface{ Selected() wire.Selection }); ok {
+	if aimed, ok := any(request).(interface{ Selected() protocol.Selection }); ok {
 		detail = func(ctx context.Context) string {
 			ctx, cancel := context.WithTimeout(ctx, time.Second)
 			defer cancel()
-			if tally, _ := wire.Progress.Ask(ctx, conn, aimed.Selected()); tally.Total > 1 { // The request itself will say what is wrong.
+			if tally, _ := protocol.Progress.Ask(ctx, conn, aimed.Selected()); tally.Total > 1 { // The request itself will say what is wrong.
 				return fmt.Sprintf(": %d of %d clusters done", tally.Done, tally.Total)
 			}
 			return ""

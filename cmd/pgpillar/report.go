@@ -7,27 +7,27 @@ import (
 
 	"github.com/pgpillar/pgpillar/cmd/internal/screen"
 	"github.com/pgpillar/pgpillar/cmd/pgpillar/internal/planview"
-	"github.com/pgpillar/pgpillar/pkg/wire"
+	"github.com/pgpillar/pgpillar/pkg/protocol"
 	"github.com/pgpillar/pgpillar/states"
 )
 
 // report is one line of `plan` and `apply` in JSON.
 type report struct {
-	FormatVersion   int                   `json:"format_version"`
-	Cluster         string                `json:"cluster"`
-	Commit          string                `json:"commit,omitempty"`
-	Mode            states.Mode           `json:"mode,omitempty"`
-	ResourceChanges []wire.ResourceChange `json:"resource_changes"`
+	FormatVersion   int                       `json:"format_version"`
+	Cluster         string                    `json:"cluster"`
+	Commit          string                    `json:"commit,omitempty"`
+	Mode            states.Mode               `json:"mode,omitempty"`
+	ResourceChanges []protocol.ResourceChange `json:"resource_changes"`
 	// Statements are those planned or, after an apply, those committed.
-	Statements  []wire.Statement `json:"statements"`
-	Unconfirmed []wire.Statement `json:"unconfirmed,omitempty"`
-	Pending     []wire.Statement `json:"pending,omitempty"`
-	Problems    []problem        `json:"problems"`
-	Findings    []wire.Finding   `json:"findings"`
-	Approval    *wire.Approval   `json:"approval,omitempty"`
-	Warnings    []string         `json:"warnings"`
-	Blocks      []string         `json:"blocks"`
-	Errors      []string         `json:"errors"`
+	Statements  []protocol.Statement `json:"statements"`
+	Unconfirmed []protocol.Statement `json:"unconfirmed,omitempty"`
+	Pending     []protocol.Statement `json:"pending,omitempty"`
+	Problems    []problem            `json:"problems"`
+	Findings    []protocol.Finding   `json:"findings"`
+	Approval    *protocol.Approval   `json:"approval,omitempty"`
+	Warnings    []string             `json:"warnings"`
+	Blocks      []string             `json:"blocks"`
+	Errors      []string             `json:"errors"`
 }
 
 type problem struct {
@@ -37,7 +37,7 @@ type problem struct {
 	SQL      string `json:"sql,omitempty"`
 }
 
-func newReport(o wire.Outcome) report {
+func newReport(o protocol.Outcome) report {
 	var result states.Result
 	if o.Result != nil {
 		result = *o.Result
@@ -47,7 +47,7 @@ func newReport(o wire.Outcome) report {
 	r := report{
 		FormatVersion: formatVersion, Cluster: o.Cluster, Commit: o.Commit, Mode: o.Mode,
 		ResourceChanges: list(o.Resources), Findings: list(o.Findings), Approval: o.Approval,
-		Statements: wire.Statements(result.Applied), Unconfirmed: wire.Statements(result.Unconfirmed), Pending: wire.Statements(result.Pending),
+		Statements: protocol.Statements(result.Applied), Unconfirmed: protocol.Statements(result.Unconfirmed), Pending: protocol.Statements(result.Pending),
 		Problems: []problem{}, Warnings: list(warningsOf(o)), Blocks: list(o.Blocks), Errors: list(o.Errors),
 	}
 	for _, p := range result.Problems {
@@ -57,10 +57,10 @@ func newReport(o wire.Outcome) report {
 }
 
 // printOutcomes prints plans or results, and returns their verdict.
-func printOutcomes(outcomes []wire.Outcome, format string, sql bool) error {
+func printOutcomes(outcomes []protocol.Outcome, format string, sql bool) error {
 	options := planview.Options{SQL: sql, Color: screen.Of(os.Stdout).Color}
 	// As text, a cluster with neither has only its diagnostics.
-	shown := slices.DeleteFunc(slices.Clone(outcomes), func(o wire.Outcome) bool { return format == formatText && o.Plan == nil && o.Result == nil })
+	shown := slices.DeleteFunc(slices.Clone(outcomes), func(o protocol.Outcome) bool { return format == formatText && o.Plan == nil && o.Result == nil })
 	for i, outcome := range shown {
 		if i > 0 && (format == formatText || format == formatMarkdown) {
 			fmt.Println()
@@ -73,7 +73,7 @@ func printOutcomes(outcomes []wire.Outcome, format string, sql bool) error {
 	return verdict(outcomes)
 }
 
-func printOutcome(o wire.Outcome, format string, options planview.Options) error {
+func printOutcome(o protocol.Outcome, format string, options planview.Options) error {
 	var err error
 	switch {
 	case format == formatJSON:

@@ -12,9 +12,9 @@ import (
 	"golang.org/x/term"
 
 	"github.com/pgpillar/pgpillar/cmd/internal/screen"
-	"github.com/pgpillar/pgpillar/pillar"
+	"github.com/pgpillar/pgpillar/pillar/secrets"
+	"github.com/pgpillar/pgpillar/pkg/protocol"
 	"github.com/pgpillar/pgpillar/pkg/secret"
-	"github.com/pgpillar/pgpillar/pkg/wire"
 )
 
 func secretCommand() *cobra.Command {
@@ -22,7 +22,7 @@ func secretCommand() *cobra.Command {
 }
 
 func rotateCommand() *cobra.Command {
-	var request wire.OrderRequest
+	var request protocol.OrderRequest
 	cmd := orderCommand(&cobra.Command{
 		Use:   "rotate TARGET USER",
 		Short: "Give a user a new generated password, and publish it in Vault",
@@ -36,7 +36,7 @@ Without overlap, the old password stops working a moment before the new one is p
 PgBouncer, with the old password stays connected and can be served again. Close it there.`,
 		Example: `  pgpillar secret rotate billing-prod billing_app
   pgpillar secret rotate -G env:prod billing_app --now --reason "leaked in a build log"`,
-	}, wire.Rotate, &request)
+	}, protocol.Rotate, &request)
 	cmd.Flags().BoolVar(&request.Now, "now", false, "after a leak: wait for neither replicas nor clients, and end the old password's sessions on PostgreSQL")
 	return cmd
 }
@@ -46,20 +46,20 @@ type recipients struct{ dir, keyFile string }
 
 func (r *recipients) add(cmd *cobra.Command) {
 	cmd.Flags().StringVar(&r.dir, "pillar", ".", "the pillar's `DIR`")
-	cmd.Flags().StringVar(&r.keyFile, "key", "", "public key `FILE` to encrypt to (default "+pillar.PublicKeyFile+" in the pillar)")
+	cmd.Flags().StringVar(&r.keyFile, "key", "", "public key `FILE` to encrypt to (default "+secrets.PublicKeyFile+" in the pillar)")
 }
 
-func (r *recipients) keys() (*pillar.PublicKeys, error) {
+func (r *recipients) keys() (*secrets.PublicKeys, error) {
 	if r.keyFile != "" {
 		data, err := os.ReadFile(r.keyFile)
 		if err != nil {
 			return nil, err
 		}
-		return pillar.ParsePublicKeys(r.keyFile, data)
+		return secrets.ParsePublicKeys(r.keyFile, data)
 	}
-	keys, err := pillar.ReadPublicKeys(os.DirFS(r.dir))
+	keys, err := secrets.ReadPublicKeys(os.DirFS(r.dir))
 	if errors.Is(err, fs.ErrNotExist) {
-		err = fmt.Errorf("there is no %s in %q; copy it there from the master's folder, or name a public key with --key", pillar.PublicKeyFile, r.dir)
+		err = fmt.Errorf("there is no %s in %q; copy it there from the master's folder, or name a public key with --key", secrets.PublicKeyFile, r.dir)
 	}
 	return keys, err
 }
@@ -149,7 +149,7 @@ func rekeyCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		secrets, err := pillar.NewSecrets(from.config(), nil)
+		secrets, err := secrets.NewResolver(from.config(), nil)
 		if err != nil {
 			return err
 		}

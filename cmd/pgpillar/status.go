@@ -14,7 +14,7 @@ import (
 
 	"github.com/pgpillar/pgpillar/cmd/internal/screen"
 	"github.com/pgpillar/pgpillar/cmd/pgpillar/internal/fleetview"
-	"github.com/pgpillar/pgpillar/pkg/wire"
+	"github.com/pgpillar/pgpillar/pkg/protocol"
 )
 
 func statusCommand() *cobra.Command {
@@ -28,14 +28,14 @@ func statusCommand() *cobra.Command {
 	target := targetFlags(cmd)
 	format := formatFlag(cmd, formatText, formatJSON)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		status, err := ask(cmd, wire.Status, wire.Selection{Target: target(optional(args, "*"))})
+		status, err := ask(cmd, protocol.Status, protocol.Selection{Target: target(optional(args, "*"))})
 		if err != nil {
 			return err
 		}
 		if format.name == formatJSON {
 			err = printJSON(struct {
 				FormatVersion int `json:"format_version"`
-				wire.FleetStatus
+				protocol.FleetStatus
 			}{formatVersion, status})
 		} else {
 			err = fleetview.Status(os.Stdout, status, screen.Of(os.Stdout))
@@ -46,7 +46,7 @@ func statusCommand() *cobra.Command {
 }
 
 // unanswered names each cluster that has no leader to ask, whatever else its state says.
-func unanswered(clusters []wire.ClusterStatus) error {
+func unanswered(clusters []protocol.ClusterStatus) error {
 	var names []string
 	for _, cluster := range clusters {
 		if cluster.Leader == "" {
@@ -63,7 +63,7 @@ func unanswered(clusters []wire.ClusterStatus) error {
 type pong struct {
 	FormatVersion int    `json:"format_version"`
 	Cluster       string `json:"cluster"`
-	wire.NodeStatus
+	protocol.NodeStatus
 }
 
 func pingCommand() *cobra.Command {
@@ -76,14 +76,14 @@ func pingCommand() *cobra.Command {
 	target := targetFlags(cmd)
 	format := formatFlag(cmd, formatText, formatJSON)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		status, err := ask(cmd, wire.Status, wire.Selection{Target: target(optional(args, "*"))})
+		status, err := ask(cmd, protocol.Status, protocol.Selection{Target: target(optional(args, "*"))})
 		if err != nil {
 			return err
 		}
 		var pongs []pong
 		for _, cluster := range status.Clusters {
 			if len(cluster.Nodes) == 0 {
-				cluster.Nodes = []wire.NodeStatus{{Error: "the cluster has no agent"}}
+				cluster.Nodes = []protocol.NodeStatus{{Error: "the cluster has no agent"}}
 			}
 			for _, node := range cluster.Nodes {
 				pongs = append(pongs, pong{formatVersion, cluster.Cluster, node})

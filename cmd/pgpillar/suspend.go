@@ -4,11 +4,11 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/pgpillar/pgpillar/cmd/internal/program"
-	"github.com/pgpillar/pgpillar/pkg/wire"
+	"github.com/pgpillar/pgpillar/pkg/protocol"
 )
 
 func suspendCommand() *cobra.Command {
-	var request wire.OrderRequest
+	var request protocol.OrderRequest
 	cmd := orderCommand(&cobra.Command{
 		Use:   "suspend TARGET",
 		Short: "Freeze clusters: no release and no repair of drift until resume",
@@ -16,7 +16,7 @@ func suspendCommand() *cobra.Command {
 
 Expiry and the emergency lock still take effect. A later wave waits for a suspended cluster that a commit changes.`,
 		Example: `  pgpillar suspend billing-prod --for 4h --reason "upgrade to PostgreSQL 18"`,
-	}, wire.Suspend, &request)
+	}, protocol.Suspend, &request)
 	cmd.Flags().Var((*program.Span)(&request.For), "for", "resume after this `TIME`, such as 30m, 8h or 7d")
 	return cmd
 }
@@ -26,5 +26,5 @@ func resumeCommand() *cobra.Command {
 		Use:     "resume TARGET",
 		Short:   "Let suspended clusters go on",
 		Example: "  pgpillar resume billing-prod",
-	}, wire.Resume, &wire.OrderRequest{})
+	}, protocol.Resume, &protocol.OrderRequest{})
 }

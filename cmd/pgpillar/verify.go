@@ -8,12 +8,11 @@ import (
 	"slices"
 
 	"github.com/spf13/cobra"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 
 	"github.com/pgpillar/pgpillar/cmd/internal/screen"
 	"github.com/pgpillar/pgpillar/master"
-	"github.com/pgpillar/pgpillar/pkg/wire"
+	"github.com/pgpillar/pgpillar/pkg/protocol"
+	"github.com/pgpillar/pgpillar/pkg/textfile"
 )
 
 func verifyCommand() *cobra.Command {
@@ -37,7 +36,7 @@ It ends with what it checked and what it could not. A file cannot show that it i
 		if format.name == formatJSON {
 			err = printJSON(struct {
 				FormatVersion int `json:"format_version"`
-				wire.Verification
+				protocol.Verification
 			}{formatVersion, verification})
 		} else {
 			err = printVerification(verification, cmd.Flags().Changed("file"))
@@ -50,23 +49,23 @@ It ends with what it checked and what it could not. A file cannot show that it i
 	return cmd
 }
 
-func verify(cmd *cobra.Command, file string) (wire.Verification, error) {
+func verify(cmd *cobra.Command, file string) (protocol.Verification, error) {
 	if !cmd.Flags().Changed("file") {
-		return ask(cmd, wire.Verify, struct{}{})
+		return ask(cmd, protocol.Verify, struct{}{})
 	}
 	in, err := os.Open(file)
 	if err != nil {
-		return wire.Verification{}, err
+		return protocol.Verification{}, err
 	}
 	defer in.Close()
-	verification, err := master.VerifyExport(transform.NewReader(in, unicode.BOMOverride(transform.Nop)))
+	verification, err := master.VerifyExport(textfile.NewReader(in))
 	if err == nil && verification.Events == 0 {
 		err = fmt.Errorf("%s holds no event", file)
 	}
 	return verification, err
 }
 
-func printVerification(v wire.Verification, isFile bool) error {
+func printVerification(v protocol.Verification, isFile bool) error {
 	if len(v.Findings) > 0 {
 		table := newTable("FINDING", "AT", "SOURCE", "CHAIN", "DETAIL")
 		for _, f := range v.Findings {
@@ -92,7 +91,7 @@ func printVerification(v wire.Verification, isFile bool) error {
 }
 
 // verdictOn never calls a file intact, since a copy cannot show that it is complete.
-func verdictOn(v wire.Verification, isFile bool) string {
+func verdictOn(v protocol.Verification, isFile bool) string {
 	switch {
 	case v.Damaged > 0 && isFile:
 		return fmt.Sprintf("The file is DAMAGED in %d of its places", v.Damaged)

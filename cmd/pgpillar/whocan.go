@@ -13,7 +13,7 @@ import (
 	"github.com/pgpillar/pgpillar/agent"
 	"github.com/pgpillar/pgpillar/cmd/pgpillar/internal/accessview"
 	"github.com/pgpillar/pgpillar/master"
-	"github.com/pgpillar/pgpillar/pkg/wire"
+	"github.com/pgpillar/pgpillar/pkg/protocol"
 	"github.com/pgpillar/pgpillar/states"
 )
 
@@ -70,12 +70,12 @@ func whoCanCommand() *cobra.Command {
 	cmd.Flags().BoolVar(&blocked, "blocked", false, "also list the paths that give no access today, and why")
 
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		request := wire.WhoCanRequest{Selection: wire.Selection{Target: target(args[0])}, Database: args[1], Table: args[2], Privilege: states.Privilege(strings.ToUpper(privilege))}
+		request := protocol.WhoCanRequest{Selection: protocol.Selection{Target: target(args[0])}, Database: args[1], Table: args[2], Privilege: states.Privilege(strings.ToUpper(privilege))}
 		answers, err := flags.whoCan(cmd, request)
 		if err != nil {
 			return err
 		}
-		found := slices.DeleteFunc(slices.Clone(answers), func(a wire.TableAccess) bool { return a.Error != "" })
+		found := slices.DeleteFunc(slices.Clone(answers), func(a protocol.TableAccess) bool { return a.Error != "" })
 		if format.name == formatJSON {
 			err = printPaths(request, found, blocked)
 		} else {
@@ -86,7 +86,7 @@ func whoCanCommand() *cobra.Command {
 	return cmd
 }
 
-func (f *reviewFlags) whoCan(cmd *cobra.Command, request wire.WhoCanRequest) ([]wire.TableAccess, error) {
+func (f *reviewFlags) whoCan(cmd *cobra.Command, request protocol.WhoCanRequest) ([]protocol.TableAccess, error) {
 	read, err := f.reader(cmd)
 	if err != nil {
 		return nil, err
@@ -96,7 +96,7 @@ func (f *reviewFlags) whoCan(cmd *cobra.Command, request wire.WhoCanRequest) ([]
 	}
 	defer working(cmd)()
 	answer, err := f.direct.WhoCan(cmd.Context(), read, request)
-	return []wire.TableAccess{answer}, err
+	return []protocol.TableAccess{answer}, err
 }
 
 // pathLine is one line of `access who-can` in JSON.
@@ -106,10 +106,10 @@ type pathLine struct {
 	Database      string           `json:"database"`
 	Table         string           `json:"table"`
 	Privilege     states.Privilege `json:"privilege"`
-	wire.Path
+	protocol.Path
 }
 
-func printPaths(request wire.WhoCanRequest, answers []wire.TableAccess, blocked bool) error {
+func printPaths(request protocol.WhoCanRequest, answers []protocol.TableAccess, blocked bool) error {
 	var lines []pathLine
 	for _, answer := range answers {
 		for _, path := range answer.Paths {
@@ -122,8 +122,8 @@ func printPaths(request wire.WhoCanRequest, answers []wire.TableAccess, blocked 
 }
 
 // diagnoseAccess lets a cluster lack the table as long as another has it.
-func diagnoseAccess(answers []wire.TableAccess, found, caveats bool) error {
-	outcomes := make([]wire.Outcome, len(answers))
+func diagnoseAccess(answers []protocol.TableAccess, found, caveats bool) error {
+	outcomes := make([]protocol.Outcome, len(answers))
 	for i, answer := range answers {
 		outcomes[i].Cluster = answer.Cluster
 		switch {
@@ -139,7 +139,7 @@ func diagnoseAccess(answers []wire.TableAccess, found, caveats bool) error {
 	return verdict(outcomes)
 }
 
-func whoCanByMaster(cmd *cobra.Command, request wire.WhoCanRequest) (answers []wire.TableAccess, err error) {
+func whoCanByMaster(cmd *cobra.Command, request protocol.WhoCanRequest) (answers []protocol.TableAccess, err error) {
 	conn, err := dial(cmd)
 	if err != nil {
 		return nil, err
@@ -147,7 +147,7 @@ func whoCanByMaster(cmd *cobra.Command, request wire.WhoCanRequest) (answers []w
 	defer conn.Close()
 	defer working(cmd)()
 	for ; ; request.After = answers[len(answers)-1].Cluster {
-		page, err := wire.WhoCan.Ask(cmd.Context(), conn, request)
+		page, err := protocol.WhoCan.Ask(cmd.Context(), conn, request)
 		if len(page) == 0 || err != nil {
 			return answers, err
 		}

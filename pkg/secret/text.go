@@ -8,8 +8,7 @@ import (
 	"io"
 	"strings"
 
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
+	"github.com/pgpillar/pgpillar/pkg/textfile"
 )
 
 // Mask stands wherever a secret would be printed.
@@ -42,7 +41,7 @@ func (Text) MarshalText() ([]byte, error) { return []byte(Mask), nil }
 
 // Read takes a secret as a person saves or pipes it: without a byte order mark or final line breaks.
 func Read(r io.Reader) (Text, error) {
-	data, err := io.ReadAll(io.LimitReader(transform.NewReader(r, unicode.BOMOverride(transform.Nop)), maxSize+1))
+	data, err := io.ReadAll(io.LimitReader(textfile.NewReader(r), maxSize+1))
 	value := strings.TrimRight(string(data), "\r\n")
 	switch {
 	case err != nil:

@@ -16,9 +16,9 @@ import (
 )
 
 const (
-	// patience is how long a caller waits before it asks whether an answer is still to come.
-	patience     = 3 * time.Second
-	checkTimeout = 20 * time.Second
+	// checkInterval is how long a caller waits before it asks whether an answer is still to come.
+	checkInterval = 3 * time.Second
+	checkTimeout  = 20 * time.Second
 
 	stillServing Verb[string, bool] = "serving"
 )
@@ -125,7 +125,7 @@ func (c *Conn) await(ctx context.Context, peer mtls.Identity, verb, reply string
 			if verb == string(stillServing) {
 				return nil, errReplaced
 			}
-		case <-time.After(patience):
+		case <-time.After(checkInterval):
 		}
 		if verb == string(stillServing) {
 			continue

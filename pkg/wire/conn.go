@@ -1,3 +1,5 @@
+// Package wire carries requests and their answers between the master and its peers, over NATS with mutual TLS.
+// Dial an Endpoint for a Conn, and call a Verb on it. The verbs are in the packages protocol and enrolment.
 package wire
 
 import (
@@ -12,6 +14,7 @@ import (
 
 	"github.com/nats-io/nats.go"
 
+	"github.com/pgpillar/pgpillar/pkg/internal/compression"
 	"github.com/pgpillar/pgpillar/pkg/mtls"
 )
 
@@ -39,10 +42,12 @@ type Conn struct {
 	// self is the identity of a peer's Conn, and zero for the master's.
 	self     mtls.Identity
 	handlers map[string]handler
+	// largeRequests and largeAnswers are the verbs with a higher limit.
+	largeRequests, largeAnswers map[string]bool
 	// slots are by verb, and opening lets each peer have one parcel unpacked at a time.
-	slots   map[string]*Slots
-	opening *Slots
-	parcels parcels
+	slots    map[string]*Slots
+	opening  *Slots
+	payloads chunkedPayloads
 
 	closed   chan struct{}
 	cancel   context.CancelFunc
@@ -61,8 +66,8 @@ type envelope struct {
 	Body  json.RawMessage `json:"body,omitempty"`
 	Error string          `json:"error,omitempty"`
 	// Code is set for an error that the other end must be able to tell from others.
-	Code   string `json:"code,omitempty"`
-	Parcel string `json:"parcel,omitempty"`
+	Code      string `json:"code,omitempty"`
+	PayloadID string `json:"parcel,omitempty"`
 	// Epoch is set by a master.
 	Epoch int64 `json:"epoch,omitempty"`
 }
@@ -88,17 +93,18 @@ func NewMasterConn(nc *nats.Conn, epoch int64, active func() bool) *Conn {
 func newConn(nc *nats.Conn, send, hear direction, self mtls.Identity) *Conn {
 	c := &Conn{
 		nats: nc, send: send, hear: hear, self: self,
-		handlers: map[string]handler{},
-		slots:    map[string]*Slots{},
-		opening:  NewSlots(1),
-		closed:   make(chan struct{}),
-		cancel:   func() {},
-		active:   func() bool { return true },
-		waiting:  map[string]chan *nats.Msg{},
-		serving:  map[mtls.Identity][]string{},
+		handlers:      map[string]handler{},
+		largeRequests: map[string]bool{}, largeAnswers: map[string]bool{},
+		slots:   map[string]*Slots{},
+		opening: NewSlots(1),
+		closed:  make(chan struct{}),
+		cancel:  func() {},
+		active:  func() bool { return true },
+		waiting: map[string]chan *nats.Msg{},
+		serving: map[mtls.Identity][]string{},
 	}
 	nc.SetClosedHandler(func(*nats.Conn) { close(c.closed) })
-	fetchChunk.Handle(c, c.parcels.chunk)
+	fetchChunk.Handle(c, c.payloads.chunk)
 	stillServing.Handle(c, c.isServing)
 	return c
 }
@@ -116,7 +122,7 @@ func (c *Conn) publish(peer mtls.Identity, subject, reply string, body []byte, f
 		message.Code = codeInterrupted
 	}
 	if len(body) > maxWholeSize {
-		message.Parcel = c.parcels.keep(peer, body)
+		message.PayloadID = c.payloads.keep(peer, body)
 	} else {
 		message.Body = body
 	}
@@ -145,18 +151,18 @@ func (c *Conn) open(ctx context.Context, peer mtls.Identity, msg *nats.Msg, limi
 	if message.Error != "" {
 		failure = remoteError{message.Error, message.Code}
 	}
-	if message.Parcel == "" {
+	if message.PayloadID == "" {
 		return cmp.Or(failure, c.decode(message.Body, limit, into))
 	}
 	if limit <= maxWholeSize {
-		return cmp.Or(failure, errTooLarge(limit))
+		return cmp.Or(failure, compression.TooLarge(limit))
 	}
 	release, err := c.opening.Take(ctx, peer)
 	if err != nil {
 		return cmp.Or(failure, err)
 	}
 	defer release()
-	body, err := c.fetchParcel(ctx, peer, message.Parcel, limit)
+	body, err := c.fetchChunks(ctx, peer, message.PayloadID, limit)
 	if err == nil {
 		err = c.decode(body, limit, into)
 	}
@@ -256,3 +262,6 @@ func (c *Conn) Close() {
 	c.handling.Wait()
 	c.nats.Close()
 }
+
+// NATS is the connection underneath, for a SIEM, which speaks JetStream and makes no request of the master.
+func (c *Conn) NATS() *nats.Conn { return c.nats }

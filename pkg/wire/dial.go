@@ -6,10 +6,10 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"math/rand/v2"
 	"path/filepath"
 	"time"
 
+	"github.com/cenkalti/backoff/v5"
 	"github.com/nats-io/nats.go"
 
 	"github.com/pgpillar/pgpillar/pkg/mtls"
@@ -89,7 +89,7 @@ func (e Endpoint) KeepDialing(log *slog.Logger, connected func()) (*Conn, error)
 		nats.MaxReconnects(-1),
 		// Otherwise two refusals in a row, as from a master that is starting, end the attempts for good.
 		nats.IgnoreAuthErrorAbort(),
-		nats.CustomReconnectDelay(redialWait),
+		nats.CustomReconnectDelay(redialWaits()),
 		nats.PingInterval(pingInterval),
 		nats.ConnectHandler(onConnect),
 		nats.ReconnectHandler(onConnect),
@@ -99,10 +99,15 @@ func (e Endpoint) KeepDialing(log *slog.Logger, connected func()) (*Conn, error)
 	)
 }
 
-// redialWait is jittered, so that a fleet does not return to a restarted master all at once.
-func redialWait(attempt int) time.Duration {
-	limit := min(250*time.Millisecond<<min(attempt, 10), maxRedialWait)
-	return limit/2 + rand.N(limit/2)
+// redialWaits are spread, so that a fleet does not return to a restarted master all at once.
+func redialWaits() nats.ReconnectDelayHandler {
+	waits := &backoff.ExponentialBackOff{InitialInterval: 375 * time.Millisecond, Multiplier: 2, RandomizationFactor: 1.0 / 3, MaxInterval: maxRedialWait * 3 / 4}
+	return func(attempt int) time.Duration {
+		if attempt <= 1 {
+			waits.Reset()
+		}
+		return waits.NextBackOff()
+	}
 }
 
 // dial reads the files at each handshake, so that renewed ones need no restart.
@@ -133,14 +138,11 @@ func (e Endpoint) dial(untrusted func(error), options ...nats.Option) (*Conn, er
 		}
 		return err
 	}
-	nc, err := connect(e.Master, &tls.Config{MinVersion: tls.VersionTLS13, VerifyConnection: verify, NextProtos: e.protocols}, append(options, e.reload)...)
+	conn, err := connect(self, e.Master, &tls.Config{MinVersion: tls.VersionTLS13, VerifyConnection: verify, NextProtos: e.protocols}, append(options, e.reload)...)
 	if errors.Is(err, nats.ErrAuthorization) {
 		return nil, fmt.Errorf("the master at %s does not accept this certificate for %s; its key may be pending, replaced or deleted", e.Master, self)
 	}
-	if err != nil {
-		return nil, err
-	}
-	return newConn(nc, up, down, self), nil
+	return conn, err
 }
 
 func (e Endpoint) reload(options *nats.Options) error {
@@ -155,10 +157,18 @@ func (e Endpoint) reload(options *nats.Options) error {
 	return nil
 }
 
-func connect(url string, config *tls.Config, options ...nats.Option) (*nats.Conn, error) {
+// DialAs connects once, for a peer that has no files yet.
+func DialAs(self mtls.Identity, url string, config *tls.Config) (*Conn, error) {
+	return connect(self, url, config, nats.NoReconnect())
+}
+
+func connect(self mtls.Identity, url string, config *tls.Config, options ...nats.Option) (*Conn, error) {
 	nc, err := nats.Connect(url, append(options, nats.Secure(config), nats.Timeout(dialTimeout))...)
 	if err != nil {
 		return nil, fmt.Errorf("cannot reach the master at %s: %w", url, err)
 	}
-	return nc, nil
+	return newConn(nc, up, down, self), nil
 }
+
+// ConsumerInbox is the prefix of the reply subjects that only the reader of a consumer may subscribe to.
+func ConsumerInbox(consumer string) string { return "_INBOX_" + consumer }

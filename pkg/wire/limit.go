@@ -2,9 +2,9 @@ package wire
 
 import (
 	"encoding/json"
-	"fmt"
 	"reflect"
 
+	"github.com/pgpillar/pgpillar/pkg/internal/compression"
 	"github.com/pgpillar/pgpillar/pkg/mtls"
 )
 
@@ -17,43 +17,39 @@ const (
 	smallBody = 2 << 10
 )
 
-func errTooLarge(limit int) error {
-	if limit < 1<<20 {
-		return fmt.Errorf("the message is larger than the limit of %d KiB", limit>>10)
-	}
-	return fmt.Errorf("the message is larger than the limit of %d MiB", limit>>20)
-}
-
 func (c *Conn) isMaster() bool { return c.self == mtls.Identity{} }
+
+// AllowLargeRequests lets the master take requests of this verb that are as large as a report. It must be called before Listen.
+func (v Verb[Request, Response]) AllowLargeRequests(c *Conn) { c.largeRequests[string(v)] = true }
+
+// AllowLargeAnswers lets the master take answers to this verb that are as large as any message. It must be called before Listen.
+func (v Verb[Request, Response]) AllowLargeAnswers(c *Conn) { c.largeAnswers[string(v)] = true }
 
 func (c *Conn) requestLimit(verb string) int {
 	switch {
 	case !c.isMaster():
-		return maxBodySize
-	case verb == string(Pull), verb == string(Publish):
+		return compression.MaxSize
+	case c.largeRequests[verb]:
 		return maxReportSize
 	}
 	return maxRequestSize
 }
 
-// answerLimit keeps a chunk from being a parcel itself.
+// answerLimit keeps a chunk from being sent in chunks itself.
 func (c *Conn) answerLimit(verb string) int {
-	switch verb {
-	case string(fetchChunk), string(stillServing):
+	switch {
+	case verb == string(fetchChunk), verb == string(stillServing):
 		return maxWholeSize
-	case string(Describe), string(PlanBundle), string(ApplyBundle), string(Salts), string(ReadCatalog):
-		return maxBodySize
-	}
-	if c.isMaster() {
+	case c.isMaster() && !c.largeAnswers[verb]:
 		return maxReportSize
 	}
-	return maxBodySize
+	return compression.MaxSize
 }
 
 // decode minds that three bytes of JSON, as in [{},{}], can stand for a struct of hundreds.
 func (c *Conn) decode(body []byte, limit int, into any) error {
 	if len(body) > limit {
-		return errTooLarge(limit)
+		return compression.TooLarge(limit)
 	}
 	if c.isMaster() && len(body) > smallBody {
 		if err := checkDecodedSize(body, reflect.TypeOf(into).Elem(), 2*limit); err != nil {

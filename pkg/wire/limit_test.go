@@ -12,6 +12,7 @@ import (
 	"testing"
 
 	"github.com/pgpillar/pgpillar/pkg/audit"
+	"github.com/pgpillar/pgpillar/pkg/internal/compression"
 	"github.com/pgpillar/pgpillar/pkg/mtls"
 	"github.com/pgpillar/pgpillar/test/testbed"
 )
@@ -29,7 +30,9 @@ func TestTheMasterRefusesRequestsThatAreTooLarge(t *testing.T) {
 	e := newExchange(t)
 	var handled atomic.Int64
 	master := e.newMaster()
-	Publish.Handle(master, func(context.Context, mtls.Identity, []audit.Event) (struct{}, error) {
+	const publish Verb[[]audit.Event, struct{}] = "publish"
+	publish.AllowLargeRequests(master)
+	publish.Handle(master, func(context.Context, mtls.Identity, []audit.Event) (struct{}, error) {
 		handled.Add(1)
 		return struct{}{}, nil
 	})
@@ -39,15 +42,15 @@ func TestTheMasterRefusesRequestsThatAreTooLarge(t *testing.T) {
 		{string(echo), text(maxRequestSize), "limit of 256 KiB"},
 		{string(echo), text(2 * maxWholeSize), "limit of 256 KiB"},
 		{string(stillServing), text(2 * maxWholeSize), "limit of 256 KiB"},
-		{string(Publish), `[{"id":` + text(maxReportSize) + `}]`, "limit of 8 MiB"},
-		{string(Publish), list("{}", 250_000), "would take more than"},
+		{string(publish), `[{"id":` + text(maxReportSize) + `}]`, "limit of 8 MiB"},
+		{string(publish), list("{}", 250_000), "would take more than"},
 	} {
 		_, err := Verb[json.RawMessage, any](c.verb).Ask(t.Context(), e.agent, json.RawMessage(c.body))
 		if !strings.Contains(fmt.Sprint(err), c.want) || handled.Load() > 0 {
 			t.Fatalf("%s of %d bytes was handled %d times, with the error %v", c.verb, len(c.body), handled.Load(), err)
 		}
 	}
-	if _, err := Publish.Ask(t.Context(), e.agent, []audit.Event{{ID: strings.Repeat("x", 2*maxWholeSize)}}); err != nil || handled.Load() != 1 {
+	if _, err := publish.Ask(t.Context(), e.agent, []audit.Event{{ID: strings.Repeat("x", 2*maxWholeSize)}}); err != nil || handled.Load() != 1 {
 		t.Errorf("a large event gives %v", err)
 	}
 }
@@ -56,19 +59,26 @@ func TestTheMasterRefusesAnswersThatAreTooLarge(t *testing.T) {
 	t.Parallel()
 	e := newExchange(t)
 	agent := newConn(e.connect(), up, down, mtls.Identity{Kind: mtls.Agent, Cluster: "b", Name: "n"})
-	Probe.Handle(agent, func(context.Context, mtls.Identity, struct{}) (NodeReport, error) {
-		return NodeReport{Notice: strings.Repeat("x", maxReportSize)}, nil
+	const small Verb[string, string] = "small"
+	const large Verb[string, []audit.Event] = "large"
+	small.Handle(agent, func(context.Context, mtls.Identity, string) (string, error) {
+		return strings.Repeat("x", maxReportSize), nil
 	})
-	Verb[CatalogRequest, json.RawMessage](ReadCatalog).Handle(agent, func(context.Context, mtls.Identity, CatalogRequest) (json.RawMessage, error) {
-		return json.RawMessage(`{"databases":[{"relations":` + list("{}", 1_500_000) + `}]}`), nil
+	Verb[string, json.RawMessage](large).Handle(agent, func(_ context.Context, _ mtls.Identity, element string) (json.RawMessage, error) {
+		return json.RawMessage(list(element, max(8, 3_000_000/len(element)))), nil
 	})
 	e.must(agent.Listen(t.Context()))
-	master := e.master(1, func() {})
-	if report, err := Probe.Call(t.Context(), master, agent.self, struct{}{}); report.Notice != "" || !strings.Contains(fmt.Sprint(err), "limit of 8 MiB") {
-		t.Errorf("the probe gives %v", err)
+	master := e.newMaster()
+	large.AllowLargeAnswers(master)
+	e.listen(master, func() {})
+	if text, err := small.Call(t.Context(), master, agent.self, ""); text != "" || !strings.Contains(fmt.Sprint(err), "limit of 8 MiB") {
+		t.Errorf("a large answer gives %v", err)
 	}
-	if catalog, err := ReadCatalog.Call(t.Context(), master, agent.self, CatalogRequest{}); catalog.Databases != nil || !strings.Contains(fmt.Sprint(err), "would take more than") {
-		t.Errorf("the catalog gives %v", err)
+	if events, err := large.Call(t.Context(), master, agent.self, `{"id":"`+strings.Repeat("x", 1<<20+1)+`"}`); len(events) != 8 {
+		t.Errorf("one that is allowed gives %v", err)
+	}
+	if events, err := large.Call(t.Context(), master, agent.self, "{}"); events != nil || !strings.Contains(fmt.Sprint(err), "would take more than") {
+		t.Errorf("one that grows when it is decoded gives %v", err)
 	}
 }
 
@@ -82,7 +92,7 @@ func TestAChunkCannotBeAParcel(t *testing.T) {
 		return chunk{Data: make([]byte, maxWholeSize)}, nil
 	})
 	e.must(agent.Listen(t.Context()))
-	if _, err := e.master(1, func() {}).fetchParcel(t.Context(), agent.self, "any", maxBodySize); !strings.Contains(fmt.Sprint(err), "limit of 900 KiB") || chunks.Load() != 1 {
+	if _, err := e.master(1, func() {}).fetchChunks(t.Context(), agent.self, "any", compression.MaxSize); !strings.Contains(fmt.Sprint(err), "limit of 900 KiB") || chunks.Load() != 1 {
 		t.Errorf("after %d chunks the error is %v", chunks.Load(), err)
 	}
 }
@@ -117,7 +127,7 @@ func TestTheDecodedSizeGoesByTheType(t *testing.T) {
 
 func TestParcelsThatNobodyCollectsPushOutOnlyTheirPeersOldest(t *testing.T) {
 	t.Parallel()
-	var p parcels
+	var p chunkedPayloads
 	body, idle, other := make([]byte, maxUnread/8), mtls.Identity{Name: "idle"}, mtls.Identity{Name: "other"}
 	rand.Read(body)
 	others := p.keep(other, body)

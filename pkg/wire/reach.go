@@ -18,16 +18,6 @@ import (
 	"github.com/pgpillar/pgpillar/pkg/mtls"
 )
 
-// The requests of a diagnosis.
-const (
-	// Diagnose has the master check itself and the chosen clusters' agents.
-	Diagnose Verb[Selection, checkup.Report] = "diagnose"
-	// DiagnoseNode is the master asking an agent for its checks.
-	DiagnoseNode Verb[struct{}, checkup.Report] = "diagnose-node"
-	// Greet is an agent asking for the master's clock and version.
-	Greet Verb[struct{}, checkup.Report] = "greet"
-)
-
 // CheckFiles judges the certificate, its authority, and the modes of its key and of the holder's other keys.
 func (e Endpoint) CheckFiles(otherKeys ...string) (checks checkup.List) {
 	config, self, err := e.TLS.Load()

@@ -44,7 +44,7 @@ func (t Trust) Pool() *x509.CertPool {
 	return pool
 }
 
-func (t Trust) signed(message, signature []byte, context string) bool {
+func (t Trust) Signed(message, signature []byte, context string) bool {
 	for key := range slices.Chunk(t.SigningKey, ed25519.PublicKeySize) {
 		if len(key) == ed25519.PublicKeySize && ed25519.VerifyWithOptions(key, message, signature, &ed25519.Options{Context: context}) == nil {
 			return true
@@ -67,7 +67,7 @@ func Endorse(master ed25519.PrivateKey, publicKey []byte) (*url.URL, error) {
 func (t Trust) Endorses(cert *x509.Certificate) bool {
 	return slices.ContainsFunc(cert.URIs, func(name *url.URL) bool {
 		signature, err := base64.RawURLEncoding.DecodeString(strings.TrimPrefix(name.String(), brokerPrefix))
-		return err == nil && t.signed(cert.RawSubjectPublicKeyInfo, signature, brokerContext)
+		return err == nil && t.Signed(cert.RawSubjectPublicKeyInfo, signature, brokerContext)
 	})
 }
 
@@ -113,13 +113,13 @@ func (e Endpoint) SigningKeys() (trusted, retired []ed25519.PublicKey, err error
 }
 
 // Keep writes what has changed. Trust comes first, so that no certificate is ahead of it.
-func (e Endpoint) Keep(issued IssuedKey) error {
-	err := e.keepSigningKeys(issued.SigningKey)
+func (e Endpoint) Keep(trust Trust, certificate []byte) error {
+	err := e.keepSigningKeys(trust.SigningKey)
 	if err == nil {
-		err = mtls.WriteCertificate(e.TLS.CAFile, issued.Authority)
+		err = mtls.WriteCertificate(e.TLS.CAFile, trust.Authority)
 	}
-	if err == nil && issued.Certificate != nil {
-		err = mtls.WriteCertificate(e.TLS.CertFile, issued.Certificate)
+	if err == nil && certificate != nil {
+		err = mtls.WriteCertificate(e.TLS.CertFile, certificate)
 	}
 	return err
 }

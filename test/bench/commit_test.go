@@ -9,7 +9,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/pgpillar/pgpillar/pkg/wire"
+	"github.com/pgpillar/pgpillar/pkg/bundle"
 	"github.com/pgpillar/pgpillar/test/testbed"
 )
 
@@ -52,7 +52,7 @@ func (m *liveMaster) startHollowAgents(clusters []string) []*hollowAgent {
 	})
 	for _, a := range agents {
 		testbed.Eventually(m.b, func() error {
-			if *a.held.Load() == (wire.Generation{}) {
+			if *a.held.Load() == (bundle.Generation{}) {
 				return fmt.Errorf("%s holds no release", a.recipient.Node)
 			}
 			return nil

@@ -13,7 +13,7 @@ import (
 	"github.com/jackc/pgx/v5/pgconn"
 	"golang.org/x/sync/errgroup"
 
-	"github.com/pgpillar/pgpillar/pkg/wire"
+	"github.com/pgpillar/pgpillar/pkg/protocol"
 	"github.com/pgpillar/pgpillar/test/internal/cli"
 	"github.com/pgpillar/pgpillar/test/testbed"
 )
@@ -89,7 +89,7 @@ func (e *emergency) accessArgs(args ...string) []string {
 }
 
 func (e *emergency) lease(user string, length time.Duration) (end time.Time) {
-	var outcome wire.OrderOutcome
+	var outcome protocol.OrderOutcome
 	result := cli.Want(e.b, 0, e.accessArgs("grant", "shop", user, "--role", "oncall", "--for", length.Round(time.Millisecond).String())...)
 	if err := json.Unmarshal([]byte(result.Stdout), &outcome); err != nil {
 		e.b.Fatal(err)

@@ -9,8 +9,10 @@ import (
 	"time"
 
 	"github.com/pgpillar/pgpillar/pkg/audit"
+	"github.com/pgpillar/pgpillar/pkg/bundle"
 	"github.com/pgpillar/pgpillar/pkg/daemon"
 	"github.com/pgpillar/pgpillar/pkg/mtls"
+	"github.com/pgpillar/pgpillar/pkg/protocol"
 	"github.com/pgpillar/pgpillar/pkg/secret"
 	"github.com/pgpillar/pgpillar/pkg/wire"
 	"github.com/pgpillar/pgpillar/states"
@@ -27,7 +29,7 @@ func nodeName(i int) string { return fmt.Sprint("pg", i) }
 // simulatedAgent is to the master what a real one is: it has its own keys and connection, opens each
 // bundle, and reports, redials and hands over events on the same occasions. It keeps nothing on disk.
 type simulatedAgent struct {
-	recipient wire.Recipient
+	recipient bundle.Recipient
 	conn      *wire.Conn
 	database  *simulatedDatabase
 	primary   bool
@@ -37,9 +39,9 @@ type simulatedAgent struct {
 	epoch, heard atomic.Int64
 
 	mu      sync.Mutex
-	held    wire.Generation
+	held    bundle.Generation
 	commit  string
-	lastRun wire.Run
+	lastRun protocol.Run
 }
 
 func (m *liveMaster) startSimulatedAgent(database *simulatedDatabase, node int) (*simulatedAgent, error) {
@@ -63,19 +65,19 @@ func (m *liveMaster) startSimulatedAgent(database *simulatedDatabase, node int) 
 }
 
 func (a *simulatedAgent) handle() {
-	wire.Probe.Handle(a.conn, func(context.Context, mtls.Identity, struct{}) (wire.NodeReport, error) { return a.report(), nil })
-	wire.Salts.Handle(a.conn, func(context.Context, mtls.Identity, struct{}) (map[string]secret.Salt, error) {
+	protocol.Probe.Handle(a.conn, func(context.Context, mtls.Identity, struct{}) (protocol.NodeReport, error) { return a.report(), nil })
+	protocol.Salts.Handle(a.conn, func(context.Context, mtls.Identity, struct{}) (map[string]secret.Salt, error) {
 		return a.database.storedSalts(), nil
 	})
-	wire.PlanBundle.Handle(a.conn, func(_ context.Context, _ mtls.Identity, sealed wire.Sealed) (states.Plan, error) {
-		release, err := a.recipient.Open(sealed, wire.ToPlan)
+	protocol.PlanBundle.Handle(a.conn, func(_ context.Context, _ mtls.Identity, sealed bundle.Sealed) (states.Plan, error) {
+		release, err := a.recipient.Open(sealed, bundle.ToPlan)
 		return a.database.plan(release), err
 	})
-	wire.ApplyBundle.Handle(a.conn, a.applyBundle)
+	protocol.ApplyBundle.Handle(a.conn, a.applyBundle)
 }
 
-func (a *simulatedAgent) applyBundle(_ context.Context, _ mtls.Identity, sealed wire.Sealed) (result *states.Result, err error) {
-	release, err := a.recipient.Open(sealed, wire.ToApply)
+func (a *simulatedAgent) applyBundle(_ context.Context, _ mtls.Identity, sealed bundle.Sealed) (result *states.Result, err error) {
+	release, err := a.recipient.Open(sealed, bundle.ToApply)
 	if err != nil {
 		return nil, err
 	}
@@ -83,13 +85,13 @@ func (a *simulatedAgent) applyBundle(_ context.Context, _ mtls.Identity, sealed 
 	defer a.mu.Unlock()
 	if a.held, a.commit = release.Generation, release.Commit; a.primary {
 		result, err = a.database.apply(release)
-		a.lastRun = wire.Run{Time: time.Now(), Generation: release.Generation, Position: a.database.report(true).Position}
+		a.lastRun = protocol.Run{Time: time.Now(), Generation: release.Generation, Position: a.database.report(true).Position}
 		a.unsent.Raise()
 	}
 	return result, err
 }
 
-func (a *simulatedAgent) report() wire.NodeReport {
+func (a *simulatedAgent) report() protocol.NodeReport {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	report := a.database.report(a.primary)
@@ -123,7 +125,7 @@ func (a *simulatedAgent) persist(ctx context.Context, signal daemon.Signal, work
 
 func (a *simulatedAgent) pull(ctx context.Context) error {
 	defer a.unsent.Raise()
-	_, err := wire.Pull.Ask(ctx, a.conn, a.report())
+	_, err := protocol.Pull.Ask(ctx, a.conn, a.report())
 	if err == nil {
 		a.heard.Store(a.epoch.Load())
 	}
@@ -135,7 +137,7 @@ func (a *simulatedAgent) publish(ctx context.Context, batch int) error {
 		return nil
 	}
 	return a.database.drain(batch, func(events []audit.Event) error {
-		_, err := wire.Publish.Ask(ctx, a.conn, events)
+		_, err := protocol.Publish.Ask(ctx, a.conn, events)
 		return err
 	})
 }

@@ -8,8 +8,9 @@ import (
 	"sync"
 
 	"github.com/pgpillar/pgpillar/pkg/audit"
+	"github.com/pgpillar/pgpillar/pkg/bundle"
+	"github.com/pgpillar/pgpillar/pkg/protocol"
 	"github.com/pgpillar/pgpillar/pkg/secret"
-	"github.com/pgpillar/pgpillar/pkg/wire"
 	"github.com/pgpillar/pgpillar/states"
 )
 
@@ -26,7 +27,7 @@ type simulatedDatabase struct {
 	mu      sync.Mutex
 	exists  map[states.Address]bool
 	salts   map[string]secret.Salt
-	applied wire.Generation
+	applied bundle.Generation
 	last    audit.Link
 	outbox  []audit.Event
 }
@@ -58,7 +59,7 @@ func creations(desired states.Desired) map[states.Address][]string {
 }
 
 // plan lists every resource, as a real one does.
-func (d *simulatedDatabase) plan(release wire.Release) (plan states.Plan) {
+func (d *simulatedDatabase) plan(release bundle.Release) (plan states.Plan) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	all := creations(release.Desired)
@@ -77,7 +78,7 @@ func (d *simulatedDatabase) plan(release wire.Release) (plan states.Plan) {
 	return plan
 }
 
-func (d *simulatedDatabase) apply(release wire.Release) (*states.Result, error) {
+func (d *simulatedDatabase) apply(release bundle.Release) (*states.Result, error) {
 	plan := d.plan(release)
 	d.mu.Lock()
 	for _, step := range plan.Steps {
@@ -94,7 +95,7 @@ func (d *simulatedDatabase) apply(release wire.Release) (*states.Result, error) 
 }
 
 // record chains an event for each step, and one for the run.
-func (d *simulatedDatabase) record(release wire.Release, steps []states.Step) (err error) {
+func (d *simulatedDatabase) record(release bundle.Release, steps []states.Step) (err error) {
 	var events []audit.Event
 	add := func(kind audit.Type, subject string, data audit.Data) {
 		data.Actor, data.Author, data.Trigger, data.Outcome = release.Actor, release.Author, release.Trigger, audit.Succeeded
@@ -138,10 +139,10 @@ func (d *simulatedDatabase) storedSalts() map[string]secret.Salt {
 	return maps.Clone(d.salts)
 }
 
-func (d *simulatedDatabase) report(primary bool) wire.NodeReport {
+func (d *simulatedDatabase) report(primary bool) protocol.NodeReport {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	report := wire.NodeReport{Primary: primary, ServerVersion: 170000, Position: 1<<24 + d.last.Number, Applied: d.applied}
+	report := protocol.NodeReport{Primary: primary, ServerVersion: 170000, Position: 1<<24 + d.last.Number, Applied: d.applied}
 	if primary {
 		report.Timeline, report.Backlog, report.LastEvent = 1, len(d.outbox), d.last
 	}

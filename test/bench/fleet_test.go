@@ -13,7 +13,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/pgpillar/pgpillar/pkg/wire"
+	"github.com/pgpillar/pgpillar/pkg/protocol"
 	"github.com/pgpillar/pgpillar/test/testbed"
 )
 
@@ -141,8 +141,8 @@ func (f *simulatedFleet) measureRestart() {
 }
 
 func (m *liveMaster) converged(clusters int) error {
-	status, err := wire.Status.Ask(m.b.Context(), m.operator, wire.Selection{Target: "*"})
-	if i := slices.IndexFunc(status.Clusters, func(c wire.ClusterStatus) bool { return c.State != wire.StateConverged }); i >= 0 {
+	status, err := protocol.Status.Ask(m.b.Context(), m.operator, protocol.Selection{Target: "*"})
+	if i := slices.IndexFunc(status.Clusters, func(c protocol.ClusterStatus) bool { return c.State != protocol.StateConverged }); i >= 0 {
 		return fmt.Errorf("%s is %s: %q", status.Clusters[i].Cluster, status.Clusters[i].State, status.Clusters[i].Problems)
 	}
 	if err == nil && len(status.Clusters) != clusters {

@@ -9,7 +9,8 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/pgpillar/pgpillar/pkg/audit"
-	"github.com/pgpillar/pgpillar/pkg/wire"
+	"github.com/pgpillar/pgpillar/pkg/bundle"
+	"github.com/pgpillar/pgpillar/pkg/protocol"
 	"github.com/pgpillar/pgpillar/states"
 )
 
@@ -43,7 +44,7 @@ func BenchmarkFleetTrail(b *testing.B) {
 
 // handOver does not time the making of the events.
 func (f *simulatedFleet) handOver(agents []*simulatedAgent, batch, batches int) time.Duration {
-	release := wire.Release{Commit: f.head, Author: "Kim <kim@example.com>", Actor: "master", Trigger: audit.ByCommit, Generation: agents[0].report().Held}
+	release := bundle.Release{Commit: f.head, Author: "Kim <kim@example.com>", Actor: "master", Trigger: audit.ByCommit, Generation: agents[0].report().Held}
 	step := states.Step{
 		Address: states.Address{Type: states.TypeGrant, Name: "app0_reads"}, Database: "app0",
 		SQL: `GRANT SELECT ON TABLE "public"."invoices", "public"."payments" TO "app0_read"`,
@@ -63,7 +64,7 @@ func (f *simulatedFleet) handOver(agents []*simulatedAgent, batch, batches int) 
 }
 
 func (m *liveMaster) verifyTrail() (events int) {
-	verification := must(wire.Verify.Ask(m.b.Context(), m.operator, struct{}{}))(m.b)
+	verification := must(protocol.Verify.Ask(m.b.Context(), m.operator, struct{}{}))(m.b)
 	if len(verification.Findings) > 0 {
 		m.b.Fatalf("the trail does not verify: %+v", verification.Findings[0])
 	}

@@ -5,7 +5,6 @@ import (
 	"crypto/ecdh"
 	"crypto/ed25519"
 	"crypto/rand"
-	"crypto/x509"
 	"errors"
 	"fmt"
 	"net/http"
@@ -17,8 +16,11 @@ import (
 	"testing"
 	"time"
 
+	"github.com/pgpillar/pgpillar/pkg/bundle"
 	"github.com/pgpillar/pgpillar/pkg/daemon"
+	"github.com/pgpillar/pgpillar/pkg/enrolment"
 	"github.com/pgpillar/pgpillar/pkg/mtls"
+	"github.com/pgpillar/pgpillar/pkg/protocol"
 	"github.com/pgpillar/pgpillar/pkg/secret"
 	"github.com/pgpillar/pgpillar/pkg/wire"
 	"github.com/pgpillar/pgpillar/states"
@@ -87,15 +89,15 @@ func (m *liveMaster) startAgent(cluster string, pg *testbed.Postgres, flags ...s
 
 // hollowAgent has a real connection and opens real bundles, for a primary that is not there and needs no change.
 type hollowAgent struct {
-	recipient wire.Recipient
-	held      atomic.Pointer[wire.Generation]
+	recipient bundle.Recipient
+	held      atomic.Pointer[bundle.Generation]
 	// requests counts all that the master has asked of it.
 	requests atomic.Int64
 }
 
 func (m *liveMaster) startHollowAgent(cluster string) (*hollowAgent, error) {
 	ctx, a := m.b.Context(), &hollowAgent{}
-	a.held.Store(&wire.Generation{})
+	a.held.Store(&bundle.Generation{})
 	endpoint, err := m.enrol(&a.recipient, mtls.Identity{Kind: mtls.Agent, Cluster: cluster, Name: "pg"})
 	if err != nil {
 		return nil, err
@@ -109,43 +111,43 @@ func (m *liveMaster) startHollowAgent(cluster string) (*hollowAgent, error) {
 	if err := conn.Listen(ctx); err != nil {
 		return nil, err
 	}
-	_, err = wire.Pull.Ask(ctx, conn, a.report())
+	_, err = protocol.Pull.Ask(ctx, conn, a.report())
 	return a, err
 }
 
-func (m *liveMaster) enrol(r *wire.Recipient, id mtls.Identity) (endpoint wire.Endpoint, err error) {
+func (m *liveMaster) enrol(r *bundle.Recipient, id mtls.Identity) (endpoint wire.Endpoint, err error) {
 	key, keyErr := mtls.NewKey()
 	sealKey, sealErr := ecdh.X25519().GenerateKey(rand.Reader)
 	if err := errors.Join(keyErr, sealErr); err != nil {
 		return endpoint, err
 	}
-	request := wire.KeyRequest{Identity: id, ValidFor: time.Hour, SealKey: sealKey.PublicKey().Bytes()}
-	if request.PublicKey, err = x509.MarshalPKIXPublicKey(key.Public()); err != nil {
+	request := enrolment.KeyRequest{Identity: id, ValidFor: time.Hour, SealKey: sealKey.PublicKey().Bytes()}
+	if request.CSR, err = mtls.Request(key); err != nil {
 		return endpoint, err
 	}
-	issued, err := wire.IssueKey.Ask(m.b.Context(), m.operator, request)
+	issued, err := enrolment.IssueKey.Ask(m.b.Context(), m.operator, request)
 	if err != nil {
 		return endpoint, fmt.Errorf("enrolling %s: %w", id, err)
 	}
-	*r = wire.Recipient{Node: id, Key: sealKey, Master: ed25519.PublicKey(issued.SigningKey)}
+	*r = bundle.Recipient{Node: id, Key: sealKey, Master: ed25519.PublicKey(issued.SigningKey)}
 	endpoint = wire.Endpoint{Master: issued.Master, TLS: mtls.FilesIn(m.b.TempDir())}
 	return endpoint, endpoint.TLS.Write(issued.Authority, issued.Certificate, key)
 }
 
-func (a *hollowAgent) report() wire.NodeReport {
-	return wire.NodeReport{Primary: true, Held: *a.held.Load(), Applied: *a.held.Load()}
+func (a *hollowAgent) report() protocol.NodeReport {
+	return protocol.NodeReport{Primary: true, Held: *a.held.Load(), Applied: *a.held.Load()}
 }
 
 func (a *hollowAgent) handle(conn *wire.Conn) {
 	conn.Guard = func(context.Context, mtls.Identity, string) error { a.requests.Add(1); return nil }
-	wire.Probe.Handle(conn, func(context.Context, mtls.Identity, struct{}) (wire.NodeReport, error) { return a.report(), nil })
-	wire.Salts.Handle(conn, func(context.Context, mtls.Identity, struct{}) (map[string]secret.Salt, error) { return nil, nil })
-	wire.PlanBundle.Handle(conn, func(_ context.Context, _ mtls.Identity, sealed wire.Sealed) (states.Plan, error) {
-		_, err := a.recipient.Open(sealed, wire.ToPlan)
+	protocol.Probe.Handle(conn, func(context.Context, mtls.Identity, struct{}) (protocol.NodeReport, error) { return a.report(), nil })
+	protocol.Salts.Handle(conn, func(context.Context, mtls.Identity, struct{}) (map[string]secret.Salt, error) { return nil, nil })
+	protocol.PlanBundle.Handle(conn, func(_ context.Context, _ mtls.Identity, sealed bundle.Sealed) (states.Plan, error) {
+		_, err := a.recipient.Open(sealed, bundle.ToPlan)
 		return states.Plan{}, err
 	})
-	wire.ApplyBundle.Handle(conn, func(_ context.Context, _ mtls.Identity, sealed wire.Sealed) (*states.Result, error) {
-		release, err := a.recipient.Open(sealed, wire.ToApply)
+	protocol.ApplyBundle.Handle(conn, func(_ context.Context, _ mtls.Identity, sealed bundle.Sealed) (*states.Result, error) {
+		release, err := a.recipient.Open(sealed, bundle.ToApply)
 		a.held.Store(&release.Generation)
 		return &states.Result{}, err
 	})

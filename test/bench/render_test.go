@@ -17,6 +17,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/pgpillar/pgpillar/pillar"
+	"github.com/pgpillar/pgpillar/pillar/secrets"
 	"github.com/pgpillar/pgpillar/pkg/secret"
 	"github.com/pgpillar/pgpillar/test/internal/cli"
 	"github.com/pgpillar/pgpillar/test/testbed"
@@ -45,9 +46,9 @@ func newLargePillar(b *testing.B, clusters int) largePillar {
 	return newPillar(b, clusters, sharedFiles, secretsEach)
 }
 
-func newPillar(b *testing.B, clusters, shared, secrets int) largePillar {
+func newPillar(b *testing.B, clusters, shared, resolver int) largePillar {
 	p := largePillar{key: testbed.NewGPGKey(b, "cv25519"), files: map[string]string{}}
-	keys := must(pillar.ParsePublicKeys("key", []byte(p.key.PublicArmored)))(b)
+	keys := must(secrets.ParsePublicKeys("key", []byte(p.key.PublicArmored)))(b)
 	top, fleet := "base:\n  '*':\n", "clusters:\n"
 	for i := range shared {
 		p.files[fmt.Sprintf("shared/app%d.sls", i)] = expand(b, "shared.sls", i)
@@ -56,7 +57,7 @@ func newPillar(b *testing.B, clusters, shared, secrets int) largePillar {
 	own := make([]string, clusters)
 	onAllCores(b, clusters, func(i int) error {
 		own[i] = "#!yaml|gpg\npgpillar:\n  users:\n"
-		for user := range secrets {
+		for user := range resolver {
 			block, err := keys.Encrypt(secret.NewText(fmt.Sprintf("password %d of cluster %d", user, i)))
 			if err != nil {
 				return err
@@ -71,7 +72,7 @@ func newPillar(b *testing.B, clusters, shared, secrets int) largePillar {
 		p.clusters, p.files[ownFile(name)], fleet = append(p.clusters, name), text, fleet+"  "+name+": {env: prod}\n"
 	}
 	p.files["top.sls"], p.files["fleet.yaml"] = top+"    - clusters.{{ grains['id'] }}\n", fleet
-	p.files[pillar.PublicKeyFile] = p.key.PublicArmored
+	p.files[secrets.PublicKeyFile] = p.key.PublicArmored
 	return p
 }
 
@@ -114,8 +115,8 @@ func BenchmarkRender(b *testing.B) {
 // render returns the pillars of the sample as JSON has them.
 func (p largePillar) render(b *testing.B, dir string) (sample []any, took time.Duration) {
 	start := time.Now()
-	secrets := must(pillar.NewSecrets(pillar.SecretsConfig{GPG: pillar.GPGConfig{KeyFiles: []string{p.key.PrivateFile}}}, nil))(b)
-	defer secrets.Close()
+	resolver := must(secrets.NewResolver(secrets.Config{GPG: secrets.GPGConfig{KeyFiles: []string{p.key.PrivateFile}}}, nil))(b)
+	defer resolver.Close()
 	tree := pillar.NewTree(os.DirFS(dir), pillar.Options{})
 	roots, passwords := make([]*pillar.Node, len(p.clusters)), make([]map[string]secret.Text, len(p.clusters))
 	onAllCores(b, len(p.clusters), func(i int) error {
@@ -123,12 +124,12 @@ func (p largePillar) render(b *testing.B, dir string) (sample []any, took time.D
 		if err != nil {
 			return err
 		}
-		request := pillar.SecretRequest{Cluster: p.clusters[i], Env: "prod", Refs: map[string]pillar.Secret{}}
+		request := secrets.Request{Cluster: p.clusters[i], Env: "prod", Refs: map[string]pillar.Secret{}}
 		for _, user := range rendered.Root.Get("pgpillar").Get("users").Entries {
 			request.Refs[user.Key] = user.Value.Get("password").Secret
 		}
 		roots[i] = rendered.Root
-		passwords[i], err = secrets.Resolve(b.Context(), request)
+		passwords[i], err = resolver.Resolve(b.Context(), request)
 		return err
 	})
 	took = time.Since(start)

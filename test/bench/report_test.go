@@ -10,7 +10,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/pgpillar/pgpillar/pkg/wire"
+	"github.com/pgpillar/pgpillar/pkg/protocol"
 	"github.com/pgpillar/pgpillar/test/testbed"
 )
 
@@ -33,7 +33,7 @@ func BenchmarkReport(b *testing.B) {
 		rows = append(rows, []string{what, seconds(time.Since(start)), megabytes(peakMemory(m.process.Pid())), megabytes(peak)})
 	}
 	measure("one report in CSV", "csv")
-	if page := must(wire.ReviewAccess.Ask(b.Context(), m.operator, wire.ReviewRequest{Selection: wire.Selection{Target: "m"}}))(b); page.Cursor == "" {
+	if page := must(protocol.ReviewAccess.Ask(b.Context(), m.operator, protocol.ReviewRequest{Selection: protocol.Selection{Target: "m"}}))(b); page.Cursor == "" {
 		b.Fatal("the report has only one page")
 	}
 	measure("three at once, after one that is abandoned", "csv", "html", "json")

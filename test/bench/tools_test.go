@@ -9,7 +9,7 @@ import (
 	"github.com/pgpillar/pgpillar/agent"
 	"github.com/pgpillar/pgpillar/master"
 	"github.com/pgpillar/pgpillar/pkg/audit"
-	"github.com/pgpillar/pgpillar/pkg/wire"
+	"github.com/pgpillar/pgpillar/pkg/bundle"
 	"github.com/pgpillar/pgpillar/states"
 	"github.com/pgpillar/pgpillar/test/internal/cli"
 	"github.com/pgpillar/pgpillar/test/testbed"
@@ -87,13 +87,13 @@ func (s *server) ansible() tool {
 // keeper is an engine that holds on to its release, as an agent does.
 type keeper struct {
 	*agent.Engine
-	held wire.Release
+	held bundle.Release
 }
 
-func (k *keeper) ApplyReviewed(ctx context.Context, draft wire.Release, review func(states.Plan) (*wire.Release, []audit.Event)) (states.Result, error) {
-	return k.Engine.ApplyReviewed(ctx, draft, func(plan states.Plan) (*wire.Release, []audit.Event) {
+func (k *keeper) ApplyReviewed(ctx context.Context, draft bundle.Release, review func(states.Plan) (*bundle.Release, []audit.Event)) (states.Result, error) {
+	return k.Engine.ApplyReviewed(ctx, draft, func(plan states.Plan) (*bundle.Release, []audit.Event) {
 		release, events := review(plan)
-		k.held = *cmp.Or(release, &wire.Release{})
+		k.held = *cmp.Or(release, &bundle.Release{})
 		return release, events
 	})
 }

@@ -12,7 +12,7 @@ import (
 	"time"
 
 	"github.com/pgpillar/pgpillar/pkg/audit"
-	"github.com/pgpillar/pgpillar/pkg/wire"
+	"github.com/pgpillar/pgpillar/pkg/protocol"
 )
 
 // access is what orders give and take: a user's LOGIN or, if it is leased, their membership of oncall.
@@ -57,7 +57,7 @@ type order struct {
 	reason string
 	// began is the start of the first try, and answered the end of the last.
 	began, answered time.Time
-	outcome         wire.OrderOutcome
+	outcome         protocol.OrderOutcome
 }
 
 func (o order) gives() bool { return o.kind == audit.Unlocked || o.kind == audit.Leased }
@@ -125,8 +125,8 @@ func (o *operator) give(a access, kind audit.Type, verb string, flags ...string)
 	args := append([]string{"access", verb, "shop", a.user, "--reason", given.reason, "--format", "json", "--config", filepath.Join(o.w.dir, "operator.yaml")}, flags...)
 	for ctx := o.w.t.Context(); ; time.Sleep(orderPause) {
 		output, err := exec.CommandContext(ctx, "pgpillar", args...).Output()
-		given.outcome, given.answered = wire.OrderOutcome{}, time.Now()
-		if json.Unmarshal(output, &given.outcome) == nil && given.outcome.State != wire.OrderRefused && given.outcome.State != wire.OrderBlocked {
+		given.outcome, given.answered = protocol.OrderOutcome{}, time.Now()
+		if json.Unmarshal(output, &given.outcome) == nil && given.outcome.State != protocol.OrderRefused && given.outcome.State != protocol.OrderBlocked {
 			break
 		}
 		if exit := (*exec.ExitError)(nil); errors.As(err, &exit) {
@@ -136,7 +136,7 @@ func (o *operator) give(a access, kind audit.Type, verb string, flags ...string)
 			return given, fmt.Errorf("access %s %s is not taken: %w: %s", verb, a.user, err, output)
 		}
 	}
-	if given.outcome.State != wire.OrderDone {
+	if given.outcome.State != protocol.OrderDone {
 		o.w.t.Logf("    %s access %s %s: %s: %.80q", given.began.UTC().Format(clock), verb, a.user, given.outcome.State, given.outcome.Details)
 	}
 	o.mu.Lock()

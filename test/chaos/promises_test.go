@@ -12,7 +12,7 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	"github.com/pgpillar/pgpillar/pkg/audit"
-	"github.com/pgpillar/pgpillar/pkg/wire"
+	"github.com/pgpillar/pgpillar/pkg/protocol"
 	"github.com/pgpillar/pgpillar/states"
 )
 
@@ -28,7 +28,7 @@ type promise struct {
 
 func promises(orders []order) (all []promise) {
 	for i, o := range orders {
-		p := promise{access: o.access, allowed: o.gives(), from: o.answered, firm: !o.gives() && o.outcome.State == wire.OrderDone}
+		p := promise{access: o.access, allowed: o.gives(), from: o.answered, firm: !o.gives() && o.outcome.State == protocol.OrderDone}
 		if next := slices.IndexFunc(orders[i+1:], func(other order) bool { return other.access == o.access }); next >= 0 {
 			p.until = orders[i+1+next].began
 		}
@@ -157,22 +157,22 @@ func samplesOf(a access, history string) (samples []sample) {
 
 func TestABrokenPromiseIsFound(t *testing.T) {
 	kim := access{user: "kim"}
-	lock := func(state wire.OrderState) order {
-		return order{access: kim, kind: audit.Locked, answered: second(2), outcome: wire.OrderOutcome{State: state}}
+	lock := func(state protocol.OrderState) order {
+		return order{access: kim, kind: audit.Locked, answered: second(2), outcome: protocol.OrderOutcome{State: state}}
 	}
 	unlock := order{access: kim, kind: audit.Unlocked, began: second(4), answered: second(5)}
-	lease := order{access: kim, kind: audit.Leased, answered: second(1), outcome: wire.OrderOutcome{Lease: &states.Lease{Expires: second(3)}}}
+	lease := order{access: kim, kind: audit.Leased, answered: second(1), outcome: protocol.OrderOutcome{Lease: &states.Lease{Expires: second(3)}}}
 	for name, c := range map[string]struct {
 		orders  []order
 		history string
 		broken  bool
 	}{
-		"a lock holds until the unlock":    {[]order{lock(wire.OrderDone), unlock}, "+--++", false},
-		"a lock is late for its done":      {[]order{lock(wire.OrderDone)}, "++-", true},
-		"a failover loses a done lock":     {[]order{lock(wire.OrderDone)}, "+-|+-", true},
-		"a failover loses a failed lock":   {[]order{lock(wire.OrderFailed)}, "++-|+-", false},
-		"a leader undoes a failed lock":    {[]order{lock(wire.OrderFailed)}, "+-+-", true},
-		"a leader undoes an unlock":        {[]order{lock(wire.OrderDone), unlock}, "+--++-", true},
+		"a lock holds until the unlock":    {[]order{lock(protocol.OrderDone), unlock}, "+--++", false},
+		"a lock is late for its done":      {[]order{lock(protocol.OrderDone)}, "++-", true},
+		"a failover loses a done lock":     {[]order{lock(protocol.OrderDone)}, "+-|+-", true},
+		"a failover loses a failed lock":   {[]order{lock(protocol.OrderFailed)}, "++-|+-", false},
+		"a leader undoes a failed lock":    {[]order{lock(protocol.OrderFailed)}, "+-+-", true},
+		"a leader undoes an unlock":        {[]order{lock(protocol.OrderDone), unlock}, "+--++-", true},
 		"a lease ends":                     {[]order{lease}, "+++-|+-", false},
 		"a lease ends early":               {[]order{lease}, "+--", true},
 		"a lease comes back after its end": {[]order{lease}, "++-+", true},

@@ -10,7 +10,7 @@ import (
 
 	"github.com/pgpillar/pgpillar/agent/internal/ledger"
 	"github.com/pgpillar/pgpillar/pkg/audit"
-	"github.com/pgpillar/pgpillar/pkg/wire"
+	"github.com/pgpillar/pgpillar/pkg/bundle"
 	"github.com/pgpillar/pgpillar/states"
 )
 
@@ -25,7 +25,7 @@ func (c *cluster) cloneOf() string {
 }
 
 // checkLedgerOwner refuses another cluster's ledger, unless the release adopts it.
-func (c *cluster) checkLedgerOwner(release wire.Release) *Refusal {
+func (c *cluster) checkLedgerOwner(release bundle.Release) *Refusal {
 	if source := c.cloneOf(); source != "" && source != release.Adopt.CloneOf {
 		return &Refusal{Reason: fmt.Sprintf("this server's ledger belongs to cluster %q, not %q; check the target and the connection. "+
 			"If the server is a clone, take it over with %s", source, c.config.Cluster, howToAdopt)}
@@ -79,7 +79,7 @@ func (r *run) adoptLedger(ctx context.Context) error {
 // recordAdoption is for direct mode. A master has its own record.
 func (r *run) recordAdoption(ctx context.Context) error {
 	adopt := r.release.Adopt
-	if r.release.Generation != (wire.Generation{}) || len(adopt.Addresses) == 0 && adopt.CloneOf == "" {
+	if r.release.Generation != (bundle.Generation{}) || len(adopt.Addresses) == 0 && adopt.CloneOf == "" {
 		return nil
 	}
 	return r.emit(ctx, r.event(audit.Overridden, "adopt", audit.Data{Outcome: audit.Succeeded, Message: "adopted " + adopt.String(), Reason: adopt.Reason}))

@@ -11,14 +11,14 @@ import (
 
 	"github.com/pgpillar/pgpillar/agent/internal/ledger"
 	"github.com/pgpillar/pgpillar/pkg/audit"
-	"github.com/pgpillar/pgpillar/pkg/wire"
+	"github.com/pgpillar/pgpillar/pkg/bundle"
 	"github.com/pgpillar/pgpillar/states"
 )
 
 // run is one apply.
 type run struct {
 	*cluster
-	release wire.Release
+	release bundle.Release
 	options states.Options
 	// reviewed, if set, is the first script.
 	reviewed *states.Script
@@ -40,11 +40,11 @@ type run struct {
 // Apply converges on the release. What goes wrong with one resource is among
 // the result's problems. An error is a *Refusal, ErrNotPrimary, or something
 // that ended the whole run, in which case the result says what had been applied.
-func (e *Engine) Apply(ctx context.Context, release wire.Release) (states.Result, error) {
+func (e *Engine) Apply(ctx context.Context, release bundle.Release) (states.Result, error) {
 	return e.run(ctx, release, false, (*run).apply)
 }
 
-func (e *Engine) run(ctx context.Context, release wire.Release, onlyRevokes bool, work func(*run, context.Context) error) (states.Result, error) {
+func (e *Engine) run(ctx context.Context, release bundle.Release, onlyRevokes bool, work func(*run, context.Context) error) (states.Result, error) {
 	c, err := e.dial(ctx)
 	if err != nil {
 		return states.Result{}, err
@@ -113,7 +113,7 @@ func (r *run) apply(ctx context.Context) error {
 		r.result.Changes = script.Plan.Changes
 	}
 
-	renewed := r.release.Generation != wire.Generation{} && r.release.Generation != r.head.Generation
+	renewed := r.release.Generation != bundle.Generation{} && r.release.Generation != r.head.Generation
 	if err := r.remember(ctx, script, renewed); err != nil {
 		return err
 	}
@@ -220,7 +220,7 @@ func (r *run) checkBrake(ctx context.Context, brake string) error {
 		return nil
 	case r.release.BrakeOverride == "":
 		return r.refuse(ctx, &Refusal{Reason: "the brake holds this release: " + brake, Brake: true})
-	case r.release.Generation != wire.Generation{}:
+	case r.release.Generation != bundle.Generation{}:
 		return nil // The master has the override on record.
 	}
 	return r.emit(ctx, r.event(audit.Overridden, "", audit.Data{Outcome: audit.Succeeded, Message: "brake: " + brake, Reason: r.release.BrakeOverride}))

@@ -11,8 +11,8 @@ import (
 
 	"github.com/pgpillar/pgpillar/agent/internal/apply"
 	"github.com/pgpillar/pgpillar/pkg/audit"
+	"github.com/pgpillar/pgpillar/pkg/bundle"
 	"github.com/pgpillar/pgpillar/pkg/localpg"
-	"github.com/pgpillar/pgpillar/pkg/wire"
 	"github.com/pgpillar/pgpillar/states"
 	"github.com/pgpillar/pgpillar/test/testbed"
 )
@@ -34,7 +34,7 @@ func TestABusyServerSeesNoErrorAndNoGap(t *testing.T) {
 	b := newBed(t)
 	b.addTables(tables, "a int")
 	// Each pillar lets app read column a, and each by another route.
-	var releases []wire.Release
+	var releases []bundle.Release
 	for _, route := range [][2]string{
 		{"{ro: {}}", "to: [ro], access: read"},
 		{"{rw: {}}", "to: [rw], access: write"},
@@ -94,7 +94,7 @@ func TestAHeldLockStopsOnlyItsTable(t *testing.T) {
 }
 
 // applyBehind starts an apply, and returns once it waits for a lock.
-func (b *bed) applyBehind(ctx context.Context, r wire.Release) (wait func() (states.Result, error)) {
+func (b *bed) applyBehind(ctx context.Context, r bundle.Release) (wait func() (states.Result, error)) {
 	b.configure(apply.Config{LockTimeout: time.Minute})
 	var (
 		group  sync.WaitGroup

@@ -9,15 +9,15 @@ import (
 
 	"github.com/pgpillar/pgpillar/agent/internal/catalog"
 	"github.com/pgpillar/pgpillar/agent/internal/ledger"
-	"github.com/pgpillar/pgpillar/pkg/wire"
+	"github.com/pgpillar/pgpillar/pkg/protocol"
 	"github.com/pgpillar/pgpillar/states"
 )
 
 // Catalog reads what an access review needs. It writes nothing, and works without a ledger and on a standby.
-func (e *Engine) Catalog(ctx context.Context, request wire.CatalogRequest) (wire.Catalog, error) {
+func (e *Engine) Catalog(ctx context.Context, request protocol.CatalogRequest) (protocol.Catalog, error) {
 	c, err := e.dial(ctx)
 	if err != nil {
-		return wire.Catalog{}, err
+		return protocol.Catalog{}, err
 	}
 	defer c.close()
 	found, err := catalog.Read(ctx, c.visit, request)
@@ -38,7 +38,7 @@ func (e *Engine) Catalog(ctx context.Context, request wire.CatalogRequest) (wire
 }
 
 // annotate adds what the ledger knows, and what not every administrator may read.
-func (c *cluster) annotate(ctx context.Context, conn *pgx.Conn, found *wire.Catalog) error {
+func (c *cluster) annotate(ctx context.Context, conn *pgx.Conn, found *protocol.Catalog) error {
 	var (
 		passwords map[string]string
 		managed   []states.Managed

@@ -9,8 +9,8 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	"github.com/pgpillar/pgpillar/agent/internal/ledger"
+	"github.com/pgpillar/pgpillar/pkg/bundle"
 	"github.com/pgpillar/pgpillar/pkg/daemon"
-	"github.com/pgpillar/pgpillar/pkg/wire"
 	"github.com/pgpillar/pgpillar/states"
 )
 
@@ -89,7 +89,7 @@ func (c *cluster) visitToRead(ctx context.Context, database string, use func(*pg
 }
 
 // options gathers what the planner needs from the release and the ledger.
-func (c *cluster) options(ctx context.Context, conn *pgx.Conn, release wire.Release) (options states.Options, err error) {
+func (c *cluster) options(ctx context.Context, conn *pgx.Conn, release bundle.Release) (options states.Options, err error) {
 	options = states.Options{
 		Mode: release.Mode, Now: time.Now(), System: c.system, BrakeLimit: release.BrakeLimit, Shut: c.head.Shut,
 		Recreate: release.Recreate, Passwords: release.Passwords,
@@ -116,7 +116,7 @@ func (c *cluster) options(ctx context.Context, conn *pgx.Conn, release wire.Rele
 }
 
 // orders joins the ledger's with the release's.
-func (c *cluster) orders(release wire.Release, now time.Time) states.Orders {
+func (c *cluster) orders(release bundle.Release, now time.Time) states.Orders {
 	if c.cloneOf() != "" {
 		return c.head.Orders.Cloned(now).Merge(release.Orders, now)
 	}

@@ -15,7 +15,7 @@ import (
 
 	"github.com/pgpillar/pgpillar/agent/internal/ledger"
 	"github.com/pgpillar/pgpillar/pkg/audit"
-	"github.com/pgpillar/pgpillar/pkg/wire"
+	"github.com/pgpillar/pgpillar/pkg/bundle"
 	"github.com/pgpillar/pgpillar/states"
 )
 
@@ -111,18 +111,18 @@ func (e *Engine) Describe(ctx context.Context) (states.Description, error) {
 
 // Plan writes nothing, and works without a ledger and on a standby. It plans
 // every drop that the desired state calls for, whatever release.Destroy names.
-func (e *Engine) Plan(ctx context.Context, release wire.Release) (states.Plan, error) {
+func (e *Engine) Plan(ctx context.Context, release bundle.Release) (states.Plan, error) {
 	c, err := e.dial(ctx)
 	if err != nil {
 		return states.Plan{}, err
 	}
 	defer c.close()
-	release.Generation = wire.Generation{} // An older revision may be looked at.
+	release.Generation = bundle.Generation{} // An older revision may be looked at.
 	script, _, err := c.dryRun(ctx, release)
 	return script.Plan, err
 }
 
-func (c *cluster) dryRun(ctx context.Context, release wire.Release) (states.Script, *states.Snapshot, error) {
+func (c *cluster) dryRun(ctx context.Context, release bundle.Release) (states.Script, *states.Snapshot, error) {
 	release.Adopt.CloneOf = c.cloneOf()
 	if refusal := c.checkRelease(release); refusal != nil {
 		return states.Script{}, nil, refusal
@@ -176,7 +176,7 @@ func (e *Engine) Drain(ctx context.Context, send func(context.Context, []audit.E
 }
 
 // checkRelease returns the reason, if there is one, why this cluster cannot take the release.
-func (c *cluster) checkRelease(release wire.Release) *Refusal {
+func (c *cluster) checkRelease(release bundle.Release) *Refusal {
 	var reason string
 	switch mine := c.config.Cluster; {
 	case release.Cluster != mine:
@@ -185,7 +185,7 @@ func (c *cluster) checkRelease(release wire.Release) *Refusal {
 		reason = fmt.Sprintf("the ledger has format %d, and this version of pgpillar knows %d; upgrade it", c.head.Format, ledger.Format)
 	case c.checkLedgerOwner(release) != nil:
 		return c.checkLedgerOwner(release)
-	case c.cloneOf() == "" && release.Generation != wire.Generation{} && release.Generation.Compare(c.head.Generation) < 0:
+	case c.cloneOf() == "" && release.Generation != bundle.Generation{} && release.Generation.Compare(c.head.Generation) < 0:
 		reason = fmt.Sprintf("generation %s is older than the ledger's, %s", release.Generation, c.head.Generation)
 	case release.Mode != "" && release.Mode != states.Enforce && release.Mode != states.Additive && release.Mode != states.Observe:
 		reason = fmt.Sprintf("this version of pgpillar does not know the mode %q", release.Mode)

@@ -5,8 +5,8 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/pgpillar/pgpillar/pkg/bundle"
 	"github.com/pgpillar/pgpillar/pkg/checkup"
-	"github.com/pgpillar/pgpillar/pkg/wire"
 )
 
 // Examine says what is wrong with the server, the session's rights and the ledger. It writes nothing.
@@ -69,7 +69,7 @@ func (c *cluster) examineLogin(checks *checkup.List) {
 }
 
 func (c *cluster) examineLedger(checks *checkup.List) {
-	switch refusal := c.checkRelease(wire.Release{Cluster: c.config.Cluster}); {
+	switch refusal := c.checkRelease(bundle.Release{Cluster: c.config.Cluster}); {
 	case c.head.Lacks != "":
 		checks.Fail("ledger", c.missingRight(), "grant that, or make it a superuser")
 	case refusal != nil:

@@ -9,7 +9,7 @@ import (
 
 	"github.com/pgpillar/pgpillar/agent/internal/apply"
 	"github.com/pgpillar/pgpillar/pkg/audit"
-	"github.com/pgpillar/pgpillar/pkg/wire"
+	"github.com/pgpillar/pgpillar/pkg/bundle"
 )
 
 func TestALedgerOfFormat2OpensWhole(t *testing.T) {
@@ -25,7 +25,7 @@ func TestALedgerOfFormat2OpensWhole(t *testing.T) {
 	if format := b.SQL("postgres", "SELECT format FROM pgpillar.state"); strings.TrimSpace(format) != "3" {
 		t.Errorf("the ledger has format %s", format)
 	}
-	if server := must(b.engine.Probe(t.Context()))(t); server.Generation != (wire.Generation{Epoch: 7, Counter: 3}) {
+	if server := must(b.engine.Probe(t.Context()))(t); server.Generation != (bundle.Generation{Epoch: 7, Counter: 3}) {
 		t.Errorf("the generation is %s", server.Generation)
 	}
 	events := b.drain()

@@ -14,8 +14,8 @@ import (
 
 	"github.com/pgpillar/pgpillar/agent/internal/apply"
 	"github.com/pgpillar/pgpillar/pkg/audit"
+	"github.com/pgpillar/pgpillar/pkg/bundle"
 	"github.com/pgpillar/pgpillar/pkg/secret"
-	"github.com/pgpillar/pgpillar/pkg/wire"
 	"github.com/pgpillar/pgpillar/states"
 	"github.com/pgpillar/pgpillar/test/testbed"
 )
@@ -67,9 +67,9 @@ func must[T any](value T, err error) func(testing.TB) T {
 func (b *bed) version() int { return must(b.engine.Probe(b.t.Context()))(b.t).Version / 10000 }
 
 // release lays state, which is a states.Desired in YAML, over the base. An entry replaces the base's.
-func release(t testing.TB, state string) wire.Release {
+func release(t testing.TB, state string) bundle.Release {
 	t.Helper()
-	r := wire.Release{Cluster: "main", Actor: "kim@host", Trigger: audit.ByDirect, Mode: states.Enforce, BrakeLimit: 10}
+	r := bundle.Release{Cluster: "main", Actor: "kim@host", Trigger: audit.ByDirect, Mode: states.Enforce, BrakeLimit: 10}
 	for _, text := range []string{base, state} {
 		var tree any
 		if err := yaml.Unmarshal([]byte(text), &tree); err != nil {
@@ -84,7 +84,7 @@ func release(t testing.TB, state string) wire.Release {
 	return r
 }
 
-func withPassword(t testing.TB, r wire.Release, role, password string) wire.Release {
+func withPassword(t testing.TB, r bundle.Release, role, password string) bundle.Release {
 	t.Helper()
 	verifier := must(secret.NewVerifier(secret.NewText(password), secret.Salt{Iterations: 4096, Bytes: []byte("sixteen bytes ..")}))(t)
 	declared := r.Desired.Roles[role]
@@ -93,13 +93,13 @@ func withPassword(t testing.TB, r wire.Release, role, password string) wire.Rele
 	return r
 }
 
-func (b *bed) plan(r wire.Release) states.Plan {
+func (b *bed) plan(r bundle.Release) states.Plan {
 	b.t.Helper()
 	return must(b.engine.Plan(b.t.Context(), r))(b.t)
 }
 
 // adopting authorises the takeovers that the plan shows, since the fixture is there before any pillar.
-func (b *bed) adopting(r wire.Release) wire.Release {
+func (b *bed) adopting(r bundle.Release) bundle.Release {
 	b.t.Helper()
 	for _, takeover := range b.plan(r).Takeovers {
 		r.Adopt.Addresses = append(r.Adopt.Addresses, takeover.Address)
@@ -108,7 +108,7 @@ func (b *bed) adopting(r wire.Release) wire.Release {
 }
 
 // apply authorises those, and the drops.
-func (b *bed) apply(r wire.Release) states.Result {
+func (b *bed) apply(r bundle.Release) states.Result {
 	b.t.Helper()
 	for _, step := range b.plan(r).Steps {
 		if step.Destroys != (states.Object{}) {
@@ -119,7 +119,7 @@ func (b *bed) apply(r wire.Release) states.Result {
 }
 
 // converge demands a clean apply and an empty plan after it.
-func (b *bed) converge(r wire.Release) states.Result {
+func (b *bed) converge(r bundle.Release) states.Result {
 	b.t.Helper()
 	result := b.apply(r)
 	if len(result.Problems)+len(result.Pending)+len(result.Unconfirmed) > 0 {

@@ -5,12 +5,12 @@ import (
 	"testing"
 	"time"
 
-	"github.com/pgpillar/pgpillar/pkg/wire"
+	"github.com/pgpillar/pgpillar/pkg/bundle"
 	"github.com/pgpillar/pgpillar/states"
 )
 
 // holding takes addresses whose names have no dot.
-func holding(t *testing.T, r wire.Release, addresses ...string) wire.Release {
+func holding(t *testing.T, r bundle.Release, addresses ...string) bundle.Release {
 	t.Helper()
 	for _, text := range addresses {
 		parts := strings.Split(text, ".")

@@ -13,19 +13,19 @@ import (
 	"github.com/pgpillar/pgpillar/agent/internal/apply"
 	"github.com/pgpillar/pgpillar/agent/internal/ledger"
 	"github.com/pgpillar/pgpillar/pkg/audit"
-	"github.com/pgpillar/pgpillar/pkg/wire"
+	"github.com/pgpillar/pgpillar/pkg/bundle"
 	"github.com/pgpillar/pgpillar/states"
 	"github.com/pgpillar/pgpillar/test/testbed"
 )
 
 const reads = "{grants: {g: {to: [ro], database: t, schemas: [s], access: read}}}"
 
-func issued(r wire.Release, counter int64) wire.Release {
-	r.Generation, r.Commit, r.Author, r.Trigger = wire.Generation{Epoch: 7, Counter: counter}, fmt.Sprint("c", counter), "Lee", audit.ByCommit
+func issued(r bundle.Release, counter int64) bundle.Release {
+	r.Generation, r.Commit, r.Author, r.Trigger = bundle.Generation{Epoch: 7, Counter: counter}, fmt.Sprint("c", counter), "Lee", audit.ByCommit
 	return r
 }
 
-func (b *bed) refused(r wire.Release, pattern string) (brake bool) {
+func (b *bed) refused(r bundle.Release, pattern string) (brake bool) {
 	b.t.Helper()
 	_, err := b.engine.Apply(b.t.Context(), r)
 	refusal, ok := errors.AsType[*apply.Refusal](err)

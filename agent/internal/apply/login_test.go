@@ -3,12 +3,12 @@ package apply_test
 import (
 	"testing"
 
-	"github.com/pgpillar/pgpillar/pkg/wire"
+	"github.com/pgpillar/pgpillar/pkg/bundle"
 	"github.com/pgpillar/pgpillar/states"
 )
 
 // inTurn gives app two logins, of which those named are open.
-func inTurn(t *testing.T, open ...string) wire.Release {
+func inTurn(t *testing.T, open ...string) bundle.Release {
 	r := release(t, "{roles: {app: {login: true, overlap: true, turn: idle, replication: true, createdb: true}}}")
 	for _, name := range states.Logins("app") {
 		login := r.Desired.Roles["app"].AsLogin("app")
@@ -49,7 +49,7 @@ func TestLoginsThatTakeTurns(t *testing.T) {
 
 	// With no release at all, a lock on one login finds the other in the catalog.
 	b.converge(inTurn(t, "app_a", "app_b"))
-	must(b.engine.RevokeOnly(t.Context(), wire.Release{Cluster: "main", Orders: states.Orders{Locks: []states.Lock{{User: "app_a"}}}}))(t)
+	must(b.engine.RevokeOnly(t.Context(), bundle.Release{Cluster: "main", Orders: states.Orders{Locks: []states.Lock{{User: "app_a"}}}}))(t)
 	b.holds("NOT EXISTS (SELECT FROM pg_roles WHERE rolname LIKE 'app%' AND rolcanlogin)")
 }
 

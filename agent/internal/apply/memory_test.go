@@ -8,7 +8,7 @@ import (
 
 	"github.com/pgpillar/pgpillar/agent/internal/apply"
 	"github.com/pgpillar/pgpillar/pkg/audit"
-	"github.com/pgpillar/pgpillar/pkg/wire"
+	"github.com/pgpillar/pgpillar/pkg/bundle"
 	"github.com/pgpillar/pgpillar/states"
 	"github.com/pgpillar/pgpillar/test/testbed"
 )
@@ -19,7 +19,7 @@ const (
 	grantToMid   = "{roles: {mid: {ensure: unmanaged}}, grants: {g: {to: [mid], database: t, schemas: [s], access: read}}}"
 )
 
-func additive(r wire.Release) wire.Release {
+func additive(r bundle.Release) bundle.Release {
 	r.Mode = states.Additive
 	return r
 }
@@ -95,7 +95,7 @@ func TestRetirementAndPasswords(t *testing.T) {
 	t.Parallel()
 	b := newBed(t)
 	users := release(t, "{roles: {ours: {login: true}, changed: {login: true}, byhand: {login: true}}}")
-	with := func() wire.Release {
+	with := func() bundle.Release {
 		r := release(t, "{roles: {ours: {login: true}, changed: {login: true}, byhand: {login: true}}}")
 		return withPassword(t, withPassword(t, r, "ours", "sesame"), "changed", "sesame")
 	}
@@ -116,7 +116,7 @@ func TestRetirementAndPasswords(t *testing.T) {
 	}
 
 	// With a run in between, and with none.
-	for _, next := range []wire.Release{release(t, "{}"), users} {
+	for _, next := range []bundle.Release{release(t, "{}"), users} {
 		b.converge(users)
 		b.SQL("postgres", "ALTER ROLE byhand PASSWORD 'mine'")
 		b.converge(release(t, "{}"))
@@ -145,7 +145,7 @@ func TestNothingIsTakenOverWithoutConsent(t *testing.T) {
 	// Additive mode takes nothing, and so adopts nothing.
 	must(b.engine.Apply(t.Context(), additive(r)))(t)
 	b.refused(r, "group.mid")
-	r.Adopt = wire.Adoption{Reason: "it is ours", Addresses: []states.Address{{Type: states.TypeDatabase, Name: "t"}}}
+	r.Adopt = bundle.Adoption{Reason: "it is ours", Addresses: []states.Address{{Type: states.TypeDatabase, Name: "t"}}}
 	b.refused(r, "group.mid")
 	b.drain()
 	b.converge(r)

@@ -5,7 +5,7 @@ import (
 	"time"
 
 	"github.com/pgpillar/pgpillar/agent/internal/apply"
-	"github.com/pgpillar/pgpillar/pkg/wire"
+	"github.com/pgpillar/pgpillar/pkg/bundle"
 	"github.com/pgpillar/pgpillar/states"
 	"github.com/pgpillar/pgpillar/test/testbed"
 )
@@ -15,7 +15,7 @@ func TestAStaleReleaseEndsNothingThatALaterOneKept(t *testing.T) {
 	b := newBed(t)
 	stale := release(t, "{roles: {kim: {login: true, member_of: {ro: {expires: 2020-01-01T00:00:00Z}}}}}")
 	later := release(t, "{roles: {kim: {login: true, member_of: {ro: {}}}}}")
-	stale.Generation, later.Generation = wire.Generation{Epoch: 1, Counter: 1}, wire.Generation{Epoch: 1, Counter: 2}
+	stale.Generation, later.Generation = bundle.Generation{Epoch: 1, Counter: 1}, bundle.Generation{Epoch: 1, Counter: 2}
 	b.converge(later)
 	result, status := must(b.engine.RevokeOnly(t.Context(), stale))(t), must(b.engine.TerminateSessions(t.Context(), stale, nil))(t)
 	if len(result.Applied)+len(status.Overdue) > 0 {

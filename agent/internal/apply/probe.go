@@ -12,7 +12,8 @@ import (
 
 	"github.com/pgpillar/pgpillar/agent/internal/ledger"
 	"github.com/pgpillar/pgpillar/pkg/audit"
-	"github.com/pgpillar/pgpillar/pkg/wire"
+	"github.com/pgpillar/pgpillar/pkg/bundle"
+	"github.com/pgpillar/pgpillar/pkg/protocol"
 	"github.com/pgpillar/pgpillar/states"
 )
 
@@ -32,12 +33,12 @@ type Server struct {
 	Position uint64
 
 	// The rest is the ledger's, unless that is another cluster's.
-	Generation  wire.Generation
+	Generation  bundle.Generation
 	Commit      string
 	Orders      states.Orders
 	Backlog     int
 	LastEvent   audit.Link
-	DeletedKeys []wire.DeletedKey
+	DeletedKeys []protocol.DeletedKey
 }
 
 // Probe is cheap, and writes nothing.

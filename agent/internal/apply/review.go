@@ -5,7 +5,7 @@ import (
 	"slices"
 
 	"github.com/pgpillar/pgpillar/pkg/audit"
-	"github.com/pgpillar/pgpillar/pkg/wire"
+	"github.com/pgpillar/pgpillar/pkg/bundle"
 	"github.com/pgpillar/pgpillar/states"
 )
 
@@ -14,7 +14,7 @@ import (
 //
 // Where there is a ledger all this happens under its lock, so that one inspection serves both plans.
 // Where there is none, refusals are no reason to make one, and are dropped.
-func (e *Engine) ApplyReviewed(ctx context.Context, draft wire.Release, review func(states.Plan) (*wire.Release, []audit.Event)) (states.Result, error) {
+func (e *Engine) ApplyReviewed(ctx context.Context, draft bundle.Release, review func(states.Plan) (*bundle.Release, []audit.Event)) (states.Result, error) {
 	c, err := e.dial(ctx)
 	if err != nil {
 		return states.Result{}, err
@@ -23,7 +23,7 @@ func (e *Engine) ApplyReviewed(ctx context.Context, draft wire.Release, review f
 	defer e.KeepSession()()
 	r := &run{cluster: c, release: draft, progress: newProgress()}
 	defer r.end()
-	locked := draft.Mode != states.Observe && !c.standby && c.head.Usable() && c.checkRelease(wire.Release{Cluster: draft.Cluster}) == nil
+	locked := draft.Mode != states.Observe && !c.standby && c.head.Usable() && c.checkRelease(bundle.Release{Cluster: draft.Cluster}) == nil
 	if locked {
 		if err := r.acquireLedger(ctx); err != nil {
 			return states.Result{}, err

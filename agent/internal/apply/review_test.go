@@ -9,14 +9,14 @@ import (
 	"github.com/pgpillar/pgpillar/agent/internal/apply"
 	"github.com/pgpillar/pgpillar/agent/internal/ledger"
 	"github.com/pgpillar/pgpillar/pkg/audit"
-	"github.com/pgpillar/pgpillar/pkg/wire"
+	"github.com/pgpillar/pgpillar/pkg/bundle"
 	"github.com/pgpillar/pgpillar/states"
 )
 
 // applyReviewed authorises the drops that the plan shows, after meanwhile has run.
-func (b *bed) applyReviewed(r wire.Release, meanwhile func()) states.Result {
+func (b *bed) applyReviewed(r bundle.Release, meanwhile func()) states.Result {
 	b.t.Helper()
-	return must(b.engine.ApplyReviewed(b.t.Context(), r, func(plan states.Plan) (*wire.Release, []audit.Event) {
+	return must(b.engine.ApplyReviewed(b.t.Context(), r, func(plan states.Plan) (*bundle.Release, []audit.Event) {
 		for _, step := range plan.Steps {
 			if step.Destroys != (states.Object{}) {
 				r.Destroy = append(r.Destroy, step.Destroys)
@@ -68,7 +68,7 @@ func TestARefusingReviewChangesNothing(t *testing.T) {
 	t.Parallel()
 	b := newBed(t)
 	refuse := func() {
-		must(b.engine.ApplyReviewed(t.Context(), release(t, "{roles: {new: {}}}"), func(states.Plan) (*wire.Release, []audit.Event) {
+		must(b.engine.ApplyReviewed(t.Context(), release(t, "{roles: {new: {}}}"), func(states.Plan) (*bundle.Release, []audit.Event) {
 			return nil, []audit.Event{audit.New(audit.ClusterSource("main"), audit.ReleaseRefused, "", audit.Data{Outcome: audit.Refused})}
 		}))(t)
 		b.holds("to_regrole('new') IS NULL")

@@ -10,7 +10,7 @@ import (
 
 	"github.com/pgpillar/pgpillar/agent/internal/ledger"
 	"github.com/pgpillar/pgpillar/pkg/audit"
-	"github.com/pgpillar/pgpillar/pkg/wire"
+	"github.com/pgpillar/pgpillar/pkg/bundle"
 	"github.com/pgpillar/pgpillar/states"
 )
 
@@ -36,7 +36,7 @@ type Revocation struct {
 
 // EndAccess records the release's orders, and takes from roles what locks and expiry take: LOGIN and memberships. It needs
 // neither the ledger's lock, nor another database, nor a standby. The events go into the ledger together with the orders.
-func (e *Engine) EndAccess(ctx context.Context, release wire.Release, since time.Time, events ...audit.Event) (revocation Revocation, err error) {
+func (e *Engine) EndAccess(ctx context.Context, release bundle.Release, since time.Time, events ...audit.Event) (revocation Revocation, err error) {
 	err = e.withSharedSession(ctx, func(ctx context.Context, c *cluster, conn *pgx.Conn) error {
 		c.onlyRevokes = true
 		if err := c.mayWrite(ctx); err != nil || c.isIdleFor(release) {
@@ -62,7 +62,7 @@ func (e *Engine) EndAccess(ctx context.Context, release wire.Release, since time
 }
 
 // EndGrants revokes the expired grants of one database. It needs neither the ledger's lock nor another database.
-func (e *Engine) EndGrants(ctx context.Context, release wire.Release, database string) (states.Result, error) {
+func (e *Engine) EndGrants(ctx context.Context, release bundle.Release, database string) (states.Result, error) {
 	return e.run(ctx, forRevocation(release), true, func(r *run, ctx context.Context) error {
 		if !r.head.Usable() {
 			return nil
@@ -76,7 +76,7 @@ func (e *Engine) EndGrants(ctx context.Context, release wire.Release, database s
 }
 
 // isIdleFor tells that nothing is to be ended: there is no order, and no release that has been enforced here.
-func (c *cluster) isIdleFor(release wire.Release) bool {
+func (c *cluster) isIdleFor(release bundle.Release) bool {
 	enforced := c.head.Usable() && release.Mode != states.Observe && release.Mode != ""
 	return !enforced && c.orders(release, time.Now()).Latest().IsZero()
 }
@@ -91,7 +91,7 @@ type roleRevoker struct {
 }
 
 func (r *roleRevoker) recordOrders(ctx context.Context, events []audit.Event) (err error) {
-	if refusal := r.checkRelease(wire.Release{Cluster: r.release.Cluster}); refusal != nil {
+	if refusal := r.checkRelease(bundle.Release{Cluster: r.release.Cluster}); refusal != nil {
 		return refusal
 	}
 	if r.head.Lacks != "" {

@@ -8,14 +8,14 @@ import (
 	"time"
 
 	"github.com/pgpillar/pgpillar/pkg/audit"
-	"github.com/pgpillar/pgpillar/pkg/wire"
+	"github.com/pgpillar/pgpillar/pkg/bundle"
 	"github.com/pgpillar/pgpillar/states"
 	"github.com/pgpillar/pgpillar/test/testbed"
 )
 
 const kimLogsIn = "(SELECT rolcanlogin FROM pg_roles WHERE rolname = 'kim')"
 
-func locking(r wire.Release, users ...string) wire.Release {
+func locking(r bundle.Release, users ...string) bundle.Release {
 	for _, user := range users {
 		r.Orders.Locks = append(r.Orders.Locks, states.Lock{User: user, Since: time.Now().UTC()})
 	}

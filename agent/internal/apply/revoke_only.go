@@ -7,7 +7,7 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
-	"github.com/pgpillar/pgpillar/pkg/wire"
+	"github.com/pgpillar/pgpillar/pkg/bundle"
 	"github.com/pgpillar/pgpillar/states"
 )
 
@@ -16,13 +16,13 @@ var ErrBacklog = errors.New("too many audit events")
 
 // backlogFull is never true for a ledger that only direct mode has written, because nobody collects its events.
 func (r *run) backlogFull() bool {
-	return r.head.Backlog >= r.config.MaxBacklog && r.head.Generation != wire.Generation{}
+	return r.head.Backlog >= r.config.MaxBacklog && r.head.Generation != bundle.Generation{}
 }
 
 // RevokeOnly carries out only expiry and locks. It is for when there is no release, one that Apply has refused, or one that only observes.
-func (e *Engine) RevokeOnly(ctx context.Context, release wire.Release) (states.Result, error) {
+func (e *Engine) RevokeOnly(ctx context.Context, release bundle.Release) (states.Result, error) {
 	return e.run(ctx, forRevocation(release), true, func(r *run, ctx context.Context) error {
-		r.release.Generation = wire.Generation{}
+		r.release.Generation = bundle.Generation{}
 		r.release.Desired = r.revocable(release)
 		if err := r.acquireLedger(ctx); err != nil {
 			return err
@@ -35,13 +35,13 @@ func (e *Engine) RevokeOnly(ctx context.Context, release wire.Release) (states.R
 }
 
 // forRevocation gives a release under which access may be ended, whatever its mode.
-func forRevocation(release wire.Release) wire.Release {
+func forRevocation(release bundle.Release) bundle.Release {
 	release.Mode = states.Additive
 	return release.Unattended()
 }
 
 // revocable returns the part of a release that is safe to use for ending access.
-func (c *cluster) revocable(release wire.Release) states.Desired {
+func (c *cluster) revocable(release bundle.Release) states.Desired {
 	if desired := c.enforceable(release, time.Now()); desired.Check(c.protected) == nil {
 		return desired
 	}
@@ -49,8 +49,8 @@ func (c *cluster) revocable(release wire.Release) states.Desired {
 }
 
 // prepareRevocations sets the run's options. It needs the original release, with its own mode.
-func (r *run) prepareRevocations(ctx context.Context, conn *pgx.Conn, release wire.Release) (err error) {
-	if refusal := r.checkRelease(wire.Release{Cluster: release.Cluster}); refusal != nil {
+func (r *run) prepareRevocations(ctx context.Context, conn *pgx.Conn, release bundle.Release) (err error) {
+	if refusal := r.checkRelease(bundle.Release{Cluster: release.Cluster}); refusal != nil {
 		return refusal
 	}
 	r.release.Desired = r.revocable(release)
@@ -63,7 +63,7 @@ func (r *run) prepareRevocations(ctx context.Context, conn *pgx.Conn, release wi
 
 // enforceable removes the expired access from a release that only observes, or is older than the ledger's, because a later commit may
 // have extended it. The rest keeps a declared membership from ending together with a lease.
-func (c *cluster) enforceable(release wire.Release, now time.Time) states.Desired {
+func (c *cluster) enforceable(release bundle.Release, now time.Time) states.Desired {
 	if release.Mode == states.Observe || c.head.Generation.Compare(release.Generation) > 0 {
 		return release.Desired.WithoutExpired(now)
 	}

@@ -8,7 +8,7 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
-	"github.com/pgpillar/pgpillar/pkg/wire"
+	"github.com/pgpillar/pgpillar/pkg/protocol"
 )
 
 // The row that came with creating a role makes nobody a member. A lesser administrator is not told of passwords.
@@ -19,7 +19,7 @@ const lookUpSQL = `SELECT rolcanlogin,
 
 // LookUpRole tells what kind of role a lock would apply to. A role that cannot log in is still a user if the ledger knows it as one,
 // or if it has no members and has a password or a session.
-func (e *Engine) LookUpRole(ctx context.Context, name string) (kind wire.RoleKind, err error) {
+func (e *Engine) LookUpRole(ctx context.Context, name string) (kind protocol.RoleKind, err error) {
 	err = e.withSharedSession(ctx, func(ctx context.Context, c *cluster, conn *pgx.Conn) error {
 		var login, hasMembers, connected, hasPassword, known bool
 		err := conn.QueryRow(ctx, lookUpSQL, name).Scan(&login, &hasMembers, &connected)
@@ -31,13 +31,13 @@ func (e *Engine) LookUpRole(ctx context.Context, name string) (kind wire.RoleKin
 		}
 		switch {
 		case errors.Is(err, pgx.ErrNoRows):
-			kind, err = wire.KindMissing, nil
+			kind, err = protocol.KindMissing, nil
 		case slices.Contains(c.protected, name):
-			kind = wire.KindProtected
+			kind = protocol.KindProtected
 		case login, known, slices.Contains(c.head.Shut, name), !hasMembers && (hasPassword || connected):
-			kind = wire.KindUser
+			kind = protocol.KindUser
 		default:
-			kind = wire.KindGroup
+			kind = protocol.KindGroup
 		}
 		return err
 	})

@@ -9,7 +9,8 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
-	"github.com/pgpillar/pgpillar/pkg/wire"
+	"github.com/pgpillar/pgpillar/pkg/bundle"
+	"github.com/pgpillar/pgpillar/pkg/protocol"
 	"github.com/pgpillar/pgpillar/states"
 )
 
@@ -25,7 +26,7 @@ var (
 
 // SessionStatus is what TerminateSessions did and found on this node.
 type SessionStatus struct {
-	wire.Obedience
+	protocol.OrderResult
 	// Ended counts the sessions that were ended, by user.
 	Ended map[string]int
 	// Armed is for the next call: the expiries whose access this node has seen active.
@@ -48,7 +49,7 @@ type SessionStatus struct {
 // TerminateSessions ends the sessions on this node, leader or not, of users who are locked,
 // retired or disabled, or whose access has expired. A session that has run SET
 // ROLE outlives a revoke, and the leader cannot reach a replica's. It writes nothing.
-func (e *Engine) TerminateSessions(ctx context.Context, release wire.Release, armed []states.Expiry) (status SessionStatus, err error) {
+func (e *Engine) TerminateSessions(ctx context.Context, release bundle.Release, armed []states.Expiry) (status SessionStatus, err error) {
 	err = e.withSharedSession(ctx, func(ctx context.Context, c *cluster, conn *pgx.Conn) (err error) {
 		if release.Mode != states.Observe && release.Mode != "" || !c.orders(release, time.Now()).Latest().IsZero() {
 			status, err = c.terminateSessions(ctx, conn, release, armed)
@@ -59,7 +60,7 @@ func (e *Engine) TerminateSessions(ctx context.Context, release wire.Release, ar
 	return status, err
 }
 
-func (c *cluster) terminateSessions(ctx context.Context, conn *pgx.Conn, release wire.Release, armed []states.Expiry) (terminateSessions SessionStatus, err error) {
+func (c *cluster) terminateSessions(ctx context.Context, conn *pgx.Conn, release bundle.Release, armed []states.Expiry) (terminateSessions SessionStatus, err error) {
 	now := time.Now()
 	orders := c.orders(release, now)
 	terminateSessions.Resumes = orders.Resumes(now)

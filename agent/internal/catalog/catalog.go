@@ -11,7 +11,7 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
-	"github.com/pgpillar/pgpillar/pkg/wire"
+	"github.com/pgpillar/pgpillar/pkg/protocol"
 	"github.com/pgpillar/pgpillar/states"
 )
 
@@ -26,23 +26,23 @@ var (
 
 // cluster is the answer to clusterQuery.
 type cluster struct {
-	Roles     map[string]wire.CatalogRole
+	Roles     map[string]protocol.CatalogRole
 	Names     states.RoleNames
 	Databases []struct {
-		wire.CatalogDatabase
+		protocol.CatalogDatabase
 		// Raw is the name to connect to, which need not be UTF-8.
 		Raw []byte
 	}
 }
 
 // Read leaves what goes wrong in one database in that database's Error.
-func Read(ctx context.Context, visit states.Visit, request wire.CatalogRequest) (wire.Catalog, error) {
+func Read(ctx context.Context, visit states.Visit, request protocol.CatalogRequest) (protocol.Catalog, error) {
 	var shared cluster
 	err := visit(ctx, states.LedgerDatabase, func(conn *pgx.Conn) error { return query(ctx, conn, &shared, clusterQuery, request.Database) })
 	if err != nil {
-		return wire.Catalog{}, fmt.Errorf("reading the roles: %w", err)
+		return protocol.Catalog{}, fmt.Errorf("reading the roles: %w", err)
 	}
-	c := wire.Catalog{Roles: shared.Roles}
+	c := protocol.Catalog{Roles: shared.Roles}
 	for _, row := range shared.Databases {
 		database := row.CatalogDatabase
 		if !database.Closed {
@@ -60,7 +60,7 @@ func Read(ctx context.Context, visit states.Visit, request wire.CatalogRequest) 
 }
 
 // nameRoles puts names in place of OIDs, and sorts each list of them.
-func nameRoles(database *wire.CatalogDatabase, names states.RoleNames) {
+func nameRoles(database *protocol.CatalogDatabase, names states.RoleNames) {
 	fill := func(roles []string) {
 		for i, oid := range roles {
 			roles[i] = names.Of(oid)

@@ -16,7 +16,7 @@ import (
 	"github.com/jackc/pgx/v5/pgconn"
 
 	"github.com/pgpillar/pgpillar/pkg/audit"
-	"github.com/pgpillar/pgpillar/pkg/wire"
+	"github.com/pgpillar/pgpillar/pkg/bundle"
 	"github.com/pgpillar/pgpillar/states"
 )
 
@@ -48,7 +48,7 @@ type Head struct {
 	// The fields after Format are zero for a format that is newer than ours.
 	Format     int
 	Cluster    string
-	Generation wire.Generation
+	Generation bundle.Generation
 	Commit     string
 
 	// Backlog counts the events in the outbox.

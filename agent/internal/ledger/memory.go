@@ -10,7 +10,7 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
-	"github.com/pgpillar/pgpillar/pkg/wire"
+	"github.com/pgpillar/pgpillar/pkg/bundle"
 	"github.com/pgpillar/pgpillar/states"
 )
 
@@ -51,9 +51,9 @@ func SameMemory(a, b states.Memory) bool {
 }
 
 // Record notes the current release. A zero generation leaves the ledger's alone.
-func Record(ctx context.Context, conn *pgx.Conn, generation wire.Generation, commit string, memory states.Memory) error {
+func Record(ctx context.Context, conn *pgx.Conn, generation bundle.Generation, commit string, memory states.Memory) error {
 	batch := &pgx.Batch{}
-	if generation != (wire.Generation{}) {
+	if generation != (bundle.Generation{}) {
 		batch.Queue("UPDATE pgpillar.state SET epoch = $1, counter = $2, commit = $3", generation.Epoch, generation.Counter, commit)
 	}
 	queueMemory(batch, memory)

@@ -11,7 +11,7 @@ import (
 	"time"
 
 	"github.com/pgpillar/pgpillar/master/internal/compile"
-	"github.com/pgpillar/pgpillar/pkg/wire"
+	"github.com/pgpillar/pgpillar/pkg/protocol"
 )
 
 const (
@@ -23,19 +23,19 @@ const (
 type Cluster struct {
 	// Name is replaced by the ledger's if there is no Pillar.
 	Name, Env, Commit string
-	Read              func(context.Context, wire.CatalogRequest) (wire.Catalog, error)
+	Read              func(context.Context, protocol.CatalogRequest) (protocol.Catalog, error)
 	// Pillar is nil if none was read, and then nothing has an origin.
 	Pillar  *compile.State
 	History History
 	// Exceptions are those of the policies that are open for the cluster.
-	Exceptions []wire.Finding
+	Exceptions []protocol.Finding
 	Now        time.Time
 }
 
 // server is a Cluster that has been read.
 type server struct {
 	Cluster
-	wire.Catalog
+	protocol.Catalog
 	*pillar
 	// base is the graph outside any database.
 	base graph
@@ -43,7 +43,7 @@ type server struct {
 	bypassing map[string]bool
 }
 
-func (c Cluster) read(ctx context.Context, request wire.CatalogRequest) (*server, error) {
+func (c Cluster) read(ctx context.Context, request protocol.CatalogRequest) (*server, error) {
 	catalog, err := c.Read(ctx, request)
 	if err != nil {
 		return nil, err

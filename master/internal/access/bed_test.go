@@ -10,7 +10,7 @@ import (
 
 	"github.com/pgpillar/pgpillar/agent"
 	"github.com/pgpillar/pgpillar/master/internal/access"
-	"github.com/pgpillar/pgpillar/pkg/wire"
+	"github.com/pgpillar/pgpillar/pkg/protocol"
 	"github.com/pgpillar/pgpillar/test/testbed"
 )
 
@@ -43,12 +43,12 @@ func (b *bed) cluster() access.Cluster {
 }
 
 // frozen reads the server once for many questions.
-func (b *bed) frozen(request wire.CatalogRequest) access.Cluster {
+func (b *bed) frozen(request protocol.CatalogRequest) access.Cluster {
 	catalog, err := b.engine.Catalog(b.t.Context(), request)
 	if err != nil || catalog.Databases[0].Error != "" {
 		b.t.Fatal(err, catalog.Databases)
 	}
 	cluster := b.cluster()
-	cluster.Read = func(context.Context, wire.CatalogRequest) (wire.Catalog, error) { return catalog, nil }
+	cluster.Read = func(context.Context, protocol.CatalogRequest) (protocol.Catalog, error) { return catalog, nil }
 	return cluster
 }

@@ -6,11 +6,11 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/pgpillar/pgpillar/pkg/wire"
+	"github.com/pgpillar/pgpillar/pkg/protocol"
 )
 
 // checkCatalog refuses a catalog that no real server has, because it could cause a panic or an endless recursion.
-func checkCatalog(catalog wire.Catalog) error {
+func checkCatalog(catalog protocol.Catalog) error {
 	if err := checkMemberships(catalog); err != nil {
 		return err
 	}
@@ -23,7 +23,7 @@ func checkCatalog(catalog wire.Catalog) error {
 }
 
 // checkMemberships takes away the roles that have no members, until none is left or only cycles are.
-func checkMemberships(catalog wire.Catalog) error {
+func checkMemberships(catalog protocol.Catalog) error {
 	if len(catalog.Roles[databaseOwner].MemberOf) > 0 {
 		return fmt.Errorf("%s is a member of another role", databaseOwner)
 	}
@@ -53,7 +53,7 @@ func checkMemberships(catalog wire.Catalog) error {
 	return nil
 }
 
-func checkRelations(database wire.CatalogDatabase) error {
+func checkRelations(database protocol.CatalogDatabase) error {
 	for i := range database.Relations {
 		r := &database.Relations[i]
 		for _, acl := range append(slices.Collect(maps.Values(r.Columns)), r.ACL) {

@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"testing"
 
-	"github.com/pgpillar/pgpillar/pkg/wire"
+	"github.com/pgpillar/pgpillar/pkg/protocol"
 	"github.com/pgpillar/pgpillar/states"
 )
 
@@ -34,16 +34,16 @@ func TestUnusualCatalogsAreReadRight(t *testing.T) {
 		{"postgres", "public.a", "SELECT", "ann", "grant public.a ! public.a is defined by itself"},
 		{"postgres", "public.a", "INSERT", "ann", "grant public.a ! public.a cannot be written to"},
 	} {
-		answer := b.cluster().WhoCan(t.Context(), wire.WhoCanRequest{Database: c.database, Table: c.table, Privilege: c.privilege})
+		answer := b.cluster().WhoCan(t.Context(), protocol.WhoCanRequest{Database: c.database, Table: c.table, Privilege: c.privilege})
 		wantLines(t, c.table+answer.Error, outline(answer, c.role), c.want)
 	}
-	answer := b.cluster().WhoCan(t.Context(), wire.WhoCanRequest{Database: "postgres", Table: "public.q", Privilege: "DELETE"})
+	answer := b.cluster().WhoCan(t.Context(), protocol.WhoCanRequest{Database: "postgres", Table: "public.q", Privilege: "DELETE"})
 	wantLines(t, "another class's privilege", []string{answer.Error}, `"DELETE" is no privilege on a sequence; choose one of SELECT USAGE UPDATE`)
 
 	review := b.cluster().Review(t.Context())
 	got := review.Errors
 	for r := range review.Rows {
-		if r.Kind == wire.RowAccess && r.Role != "postgres" {
+		if r.Kind == protocol.RowAccess && r.Role != "postgres" {
 			got = append(got, fmt.Sprint(r.Role, " ", r.Database, " ", r.Tables))
 		}
 	}

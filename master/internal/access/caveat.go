@@ -6,7 +6,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/pgpillar/pgpillar/pkg/wire"
+	"github.com/pgpillar/pgpillar/pkg/protocol"
 )
 
 // maxDefiners is how many SECURITY DEFINER routines are named.
@@ -17,7 +17,7 @@ func (q *query) pathCaveats(login string, l partialPath) (caveats []string) {
 		caveats = append(caveats, "row security on "+nameOf(table)+" limits the rows")
 	}
 	for d := l.entry; d != nil; d = d.next {
-		if d.link == wire.StepView && q.privilege != selects && len(d.Reads) > 1 {
+		if d.link == protocol.StepView && q.privilege != selects && len(d.Reads) > 1 {
 			caveats = append(caveats, "view "+nameOf(d.relation)+" reads several relations, and writes to only one")
 		}
 	}
@@ -103,7 +103,7 @@ func (q *query) escalations(login string) (escalations []string) {
 // givesAccess tells whether joining a group gives a right that not everyone has.
 func (q *query) givesAccess(group string) bool {
 	return slices.ContainsFunc(q.actingRoles(group), func(g actingRole) bool {
-		return slices.ContainsFunc(q.heldRights(g.actor), func(h heldRight) bool { return h.kind != wire.StepPublic })
+		return slices.ContainsFunc(q.heldRights(g.actor), func(h heldRight) bool { return h.kind != protocol.StepPublic })
 	})
 }
 

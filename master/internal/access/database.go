@@ -5,7 +5,7 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/pgpillar/pgpillar/pkg/wire"
+	"github.com/pgpillar/pgpillar/pkg/protocol"
 	"github.com/pgpillar/pgpillar/states"
 )
 
@@ -22,18 +22,18 @@ const (
 	sequence     = "S"
 )
 
-type relation = wire.CatalogRelation
+type relation = protocol.CatalogRelation
 
 // databaseState is one database of a server.
 type databaseState struct {
 	*server
 	graph
-	database wire.CatalogDatabase
+	database protocol.CatalogDatabase
 	// coverage is nil if there is no pillar.
 	coverage *states.Coverage
 }
 
-func (s *server) inDatabase(database wire.CatalogDatabase) *databaseState {
+func (s *server) inDatabase(database protocol.CatalogDatabase) *databaseState {
 	return &databaseState{s, s.base.ownedBy(database.Owner, s.Version), database, s.coverageOf(database)}
 }
 
@@ -65,7 +65,7 @@ func (s *databaseState) loginBlockers(login string) []string {
 
 // right is a reason why the holder, and whoever inherits from it, has a privilege on a relation.
 type right struct {
-	kind    wire.StepKind
+	kind    protocol.StepKind
 	holder  string
 	columns []string
 }
@@ -91,16 +91,16 @@ func (s *databaseState) builtIn(privilege states.Privilege) (role string, exists
 
 // granted lists the rights in a relation's ACLs.
 func (s *databaseState) granted(r *relation, privilege states.Privilege) (rights []right) {
-	add := func(kind wire.StepKind, grantee string, columns []string) {
+	add := func(kind protocol.StepKind, grantee string, columns []string) {
 		if grantee == states.Public {
-			kind = wire.StepPublic
+			kind = protocol.StepPublic
 		} else if grantee == r.Owner && columns == nil {
-			kind = wire.StepOwner
+			kind = protocol.StepOwner
 		}
 		rights = append(rights, right{kind, grantee, columns})
 	}
 	for _, grantee := range s.database.ACLs[r.ACL][privilege] {
-		add(wire.StepGrant, grantee, nil)
+		add(protocol.StepGrant, grantee, nil)
 	}
 	if len(r.Columns) == 0 {
 		return rights
@@ -112,7 +112,7 @@ func (s *databaseState) granted(r *relation, privilege states.Privilege) (rights
 		}
 	}
 	for _, grantee := range slices.Sorted(maps.Keys(columns)) {
-		add(wire.StepColumnGrant, grantee, columns[grantee])
+		add(protocol.StepColumnGrant, grantee, columns[grantee])
 	}
 	return rights
 }
@@ -124,7 +124,7 @@ func (s *databaseState) rights(r *relation, privilege states.Privilege) []right 
 	}
 	rights := s.granted(r, privilege)
 	if role, exists := s.builtIn(privilege); exists {
-		rights = append(rights, right{kind: wire.StepPredefined, holder: role})
+		rights = append(rights, right{kind: protocol.StepPredefined, holder: role})
 	}
 	return rights
 }
@@ -137,11 +137,11 @@ type membershipRoute struct {
 }
 
 // memberships yields each series of steps that takes the login to the holder.
-func (s *databaseState) memberships(w membershipRoute) iter.Seq[[]wire.Step] {
+func (s *databaseState) memberships(w membershipRoute) iter.Seq[[]protocol.Step] {
 	if w.holder == states.Public {
 		w.holder = w.actor
 	}
-	return func(yield func([]wire.Step) bool) {
+	return func(yield func([]protocol.Step) bool) {
 		by := w.by
 		if by == "" {
 			by = w.login
@@ -159,16 +159,16 @@ func (s *databaseState) memberships(w membershipRoute) iter.Seq[[]wire.Step] {
 	}
 }
 
-func (s *databaseState) steps(member string, set, inherit []string) (steps []wire.Step) {
+func (s *databaseState) steps(member string, set, inherit []string) (steps []protocol.Step) {
 	for i, group := range slices.Concat(set, inherit) {
-		step := wire.Step{Kind: wire.StepMembership, From: member, To: group}
+		step := protocol.Step{Kind: protocol.StepMembership, From: member, To: group}
 		if i == len(set)-1 {
-			step.Kind = wire.StepSetRole
+			step.Kind = protocol.StepSetRole
 		}
 		if group == databaseOwner {
 			step.Origin = s.originOfDatabaseOwner(s.database.Name, member)
 		} else {
-			step.Origin = s.originOfLink(member, wire.CatalogMembership{Group: group, Set: i < len(set), Inherit: i >= len(set)})
+			step.Origin = s.originOfLink(member, protocol.CatalogMembership{Group: group, Set: i < len(set), Inherit: i >= len(set)})
 		}
 		steps, member = append(steps, step), group
 	}
@@ -176,13 +176,13 @@ func (s *databaseState) steps(member string, set, inherit []string) (steps []wir
 }
 
 // originOfRight is nil for what PostgreSQL itself decides.
-func (s *databaseState) originOfRight(r *relation, held right, privilege states.Privilege) *wire.Origin {
+func (s *databaseState) originOfRight(r *relation, held right, privilege states.Privilege) *protocol.Origin {
 	switch held.kind {
-	case wire.StepSuperuser:
+	case protocol.StepSuperuser:
 		return s.originOfSuperuser(held.holder)
-	case wire.StepPredefined:
+	case protocol.StepPredefined:
 		return nil
-	case wire.StepOwner:
+	case protocol.StepOwner:
 		return s.originOfOwner(s.database.Name, r)
 	}
 	return s.originOfGrant(r, held, privilege)

@@ -6,7 +6,7 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/pgpillar/pgpillar/pkg/wire"
+	"github.com/pgpillar/pgpillar/pkg/protocol"
 	"github.com/pgpillar/pgpillar/states"
 )
 
@@ -19,28 +19,28 @@ const (
 // tableGroup is the tables of one schema on which a holder has the same privileges for the same reason.
 type tableGroup struct {
 	right
-	origin     *wire.Origin
+	origin     *protocol.Origin
 	schema     string
 	privileges []string
 	tables     []string
 }
 
 // accessRows has a row for each login and share, sorted by login, database and schema. It holds one login's rows at a time.
-func (s *server) accessRows(yield func(wire.ReviewRow) bool) {
+func (s *server) accessRows(yield func(protocol.ReviewRow) bool) {
 	var databases []databaseGroups
 	for _, database := range s.Databases {
 		if database.Error == "" && !database.Closed {
 			databases = append(databases, newDatabaseGroups(s.inDatabase(database)))
 		}
 	}
-	var rows []wire.ReviewRow
+	var rows []protocol.ReviewRow
 	for _, login := range s.base.subjects() {
 		rows = rows[:0]
 		superuser := false
 		for _, database := range databases {
 			rows, superuser = database.appendRows(rows, login, superuser)
 		}
-		slices.SortStableFunc(rows, func(a, b wire.ReviewRow) int {
+		slices.SortStableFunc(rows, func(a, b protocol.ReviewRow) int {
 			return cmp.Or(cmp.Compare(a.Database, b.Database), cmp.Compare(a.Schema, b.Schema))
 		})
 		for _, row := range rows {
@@ -68,7 +68,7 @@ func newDatabaseGroups(s *databaseState) databaseGroups {
 }
 
 // appendRows adds the rows of one login. Superuser says whether its one row for the whole cluster has been added.
-func (d databaseGroups) appendRows(rows []wire.ReviewRow, login string, superuser bool) ([]wire.ReviewRow, bool) {
+func (d databaseGroups) appendRows(rows []protocol.ReviewRow, login string, superuser bool) ([]protocol.ReviewRow, bool) {
 	defer d.forget()
 	if d.loginBlockers(login) != nil {
 		return rows, superuser
@@ -76,7 +76,7 @@ func (d databaseGroups) appendRows(rows []wire.ReviewRow, login string, superuse
 	listed := map[*tableGroup]bool{}
 	for _, g := range d.actingRoles(login) {
 		if d.roles[g.actor].Superuser && !superuser {
-			all := &tableGroup{right: right{kind: wire.StepSuperuser, holder: g.actor}, origin: d.originOfSuperuser(g.actor), privileges: []string{string(states.All)}}
+			all := &tableGroup{right: right{kind: protocol.StepSuperuser, holder: g.actor}, origin: d.originOfSuperuser(g.actor), privileges: []string{string(states.All)}}
 			rows, superuser = append(rows, d.row(login, g, all, 0)), true
 		}
 		for _, sh := range d.usable(g.actor, d.byHolder) {
@@ -99,9 +99,9 @@ func (s *databaseState) usable(actor string, byHolder map[string][]*tableGroup) 
 	return slices.DeleteFunc(shares, func(sh *tableGroup) bool { return !s.uses(actor, sh.schema) })
 }
 
-func (s *databaseState) row(login string, g actingRole, sh *tableGroup, total int) wire.ReviewRow {
-	row := wire.ReviewRow{Kind: wire.RowAccess, Role: login, Rights: sh.privileges, Schema: sh.schema, TableCount: len(sh.tables)}
-	if sh.kind != wire.StepSuperuser {
+func (s *databaseState) row(login string, g actingRole, sh *tableGroup, total int) protocol.ReviewRow {
+	row := protocol.ReviewRow{Kind: protocol.RowAccess, Role: login, Rights: sh.privileges, Schema: sh.schema, TableCount: len(sh.tables)}
+	if sh.kind != protocol.StepSuperuser {
 		row.Database = s.database.Name
 	}
 	if len(sh.tables) < total || total <= fewTables {
@@ -110,7 +110,7 @@ func (s *databaseState) row(login string, g actingRole, sh *tableGroup, total in
 	for row.Steps = range s.memberships(membershipRoute{login, g, sh.holder}) {
 		break
 	}
-	row.Steps = append(row.Steps, wire.Step{Kind: sh.kind, From: sh.holder, Columns: sh.columns, Origin: sh.origin})
+	row.Steps = append(row.Steps, protocol.Step{Kind: sh.kind, From: sh.holder, Columns: sh.columns, Origin: sh.origin})
 	if row.Origin = originOfSteps(row.Steps); row.Origin != nil {
 		row.Expires = row.Origin.Expires
 	}
@@ -151,7 +151,7 @@ func (s *databaseState) tableGroups() map[string][]*tableGroup {
 		}
 	}
 	for role, privileges := range builtIn {
-		add(&tableGroup{right: right{kind: wire.StepPredefined, holder: role}, privileges: privileges})
+		add(&tableGroup{right: right{kind: protocol.StepPredefined, holder: role}, privileges: privileges})
 	}
 	return byHolder
 }

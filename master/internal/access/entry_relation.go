@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/pgpillar/pgpillar/pkg/wire"
+	"github.com/pgpillar/pgpillar/pkg/protocol"
 	"github.com/pgpillar/pgpillar/states"
 )
 
@@ -13,7 +13,7 @@ type entryRelation struct {
 	*relation
 	// next is one step nearer to the table, and nil for the table itself.
 	next   *entryRelation
-	link   wire.StepKind
+	link   protocol.StepKind
 	rights []right
 }
 
@@ -55,7 +55,7 @@ func (s *databaseState) newQuery(table *relation, privilege states.Privilege) *q
 	whole := len(q.entryRelations)
 	for parts := []*entryRelation{q.entryRelations[0]}; len(parts) > 0; parts = parts[1:] {
 		for _, child := range children[parts[0].OID] {
-			if q.add(child, parts[0], wire.StepChild) {
+			if q.add(child, parts[0], protocol.StepChild) {
 				parts = append(parts, q.entryRelations[len(q.entryRelations)-1])
 			}
 		}
@@ -64,7 +64,7 @@ func (s *databaseState) newQuery(table *relation, privilege states.Privilege) *q
 	return q
 }
 
-func (q *query) add(r *relation, next *entryRelation, link wire.StepKind) bool {
+func (q *query) add(r *relation, next *entryRelation, link protocol.StepKind) bool {
 	if q.isEntry[r.OID] {
 		return false
 	}
@@ -79,14 +79,14 @@ func (q *query) addParentsAndViews(start int, readers map[uint32][]*relation) {
 		for _, oid := range d.Parents {
 			// Only partitioning sends a new row on to a child.
 			if parent := q.relations[oid]; parent != nil && (q.privilege != inserts || parent.Kind == partitioned) {
-				q.add(parent, d, wire.StepParent)
+				q.add(parent, d, protocol.StepParent)
 			}
 		}
 		for _, r := range readers[d.OID] {
 			if r.Kind == materialized && q.privilege == selects {
-				q.add(r, d, wire.StepMaterializedView)
+				q.add(r, d, protocol.StepMaterializedView)
 			} else if r.Kind == view && (q.privilege == selects || slices.Contains(r.Writable, q.privilege)) {
-				q.add(r, d, wire.StepView)
+				q.add(r, d, protocol.StepView)
 			}
 		}
 	}
@@ -115,7 +115,7 @@ func (q *query) fault(r *relation, actor string) string {
 // viewFault checks a view's own relations. A read needs all of them, and a write only one. Their schemas need no USAGE.
 func (q *query) viewFault(v *relation, actor string) (fault string) {
 	reads, checked := v.Reads, checkedAs(v, actor)
-	if toTable := slices.DeleteFunc(slices.Clone(reads), func(r wire.CatalogRead) bool { return !q.isEntry[r.OID] }); q.privilege != selects && len(toTable) > 0 {
+	if toTable := slices.DeleteFunc(slices.Clone(reads), func(r protocol.CatalogRead) bool { return !q.isEntry[r.OID] }); q.privilege != selects && len(toTable) > 0 {
 		reads = toTable
 	}
 	for _, read := range reads {
@@ -155,9 +155,9 @@ func (q *query) holds(role string, r *relation, columns []string) bool {
 }
 
 // route leads from the entry relation to the table.
-func (d *entryRelation) route() (steps []wire.Step) {
+func (d *entryRelation) route() (steps []protocol.Step) {
 	for ; d.next != nil; d = d.next {
-		steps = append(steps, wire.Step{Kind: d.link, From: nameOf(d.relation), To: nameOf(d.next.relation)})
+		steps = append(steps, protocol.Step{Kind: d.link, From: nameOf(d.relation), To: nameOf(d.next.relation)})
 	}
 	return steps
 }

@@ -5,7 +5,7 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/pgpillar/pgpillar/pkg/wire"
+	"github.com/pgpillar/pgpillar/pkg/protocol"
 	"github.com/pgpillar/pgpillar/states"
 )
 
@@ -19,7 +19,7 @@ type closure struct {
 	reached map[string]map[string]bool
 }
 
-func newClosure(roles map[string]wire.CatalogRole, follow func(wire.CatalogMembership) bool) closure {
+func newClosure(roles map[string]protocol.CatalogRole, follow func(protocol.CatalogMembership) bool) closure {
 	c := closure{groups: map[string][]string{}}
 	for name, role := range roles {
 		for _, m := range role.MemberOf {
@@ -78,15 +78,15 @@ func (c closure) chains(from, to string) iter.Seq[[]string] {
 
 // graph is the roles and their memberships.
 type graph struct {
-	roles                map[string]wire.CatalogRole
+	roles                map[string]protocol.CatalogRole
 	inherited, assumable closure
 }
 
-func newGraph(roles map[string]wire.CatalogRole) graph {
+func newGraph(roles map[string]protocol.CatalogRole) graph {
 	return graph{
 		roles,
-		newClosure(roles, func(m wire.CatalogMembership) bool { return m.Inherit }),
-		newClosure(roles, func(m wire.CatalogMembership) bool { return m.Set }),
+		newClosure(roles, func(m protocol.CatalogMembership) bool { return m.Inherit }),
+		newClosure(roles, func(m protocol.CatalogMembership) bool { return m.Set }),
 	}
 }
 
@@ -101,9 +101,9 @@ func (g graph) ownedBy(owner string, version int) graph {
 	return g
 }
 
-func (g graph) memberOf(role string) []wire.CatalogMembership {
+func (g graph) memberOf(role string) []protocol.CatalogMembership {
 	if role == g.assumable.owner {
-		return append(slices.Clip(g.roles[role].MemberOf), wire.CatalogMembership{Group: databaseOwner, Inherit: role == g.inherited.owner, Set: true})
+		return append(slices.Clip(g.roles[role].MemberOf), protocol.CatalogMembership{Group: databaseOwner, Inherit: role == g.inherited.owner, Set: true})
 	}
 	return g.roles[role].MemberOf
 }

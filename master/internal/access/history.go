@@ -5,7 +5,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/pgpillar/pgpillar/pkg/wire"
+	"github.com/pgpillar/pgpillar/pkg/protocol"
 	"github.com/pgpillar/pgpillar/states"
 )
 
@@ -98,13 +98,13 @@ func (p Page) keep(declared map[fact]bool) (kept Page) {
 }
 
 // origin is safe on nil, which is a fact with no record.
-func (e *Entry) origin() *wire.Origin {
+func (e *Entry) origin() *protocol.Origin {
 	if e == nil {
-		return &wire.Origin{Status: wire.Declared}
+		return &protocol.Origin{Status: protocol.Declared}
 	}
-	origin := &wire.Origin{Status: wire.Released, Commit: e.Commit, Authors: e.Authors, Approvers: e.Approvers, Time: e.Time}
+	origin := &protocol.Origin{Status: protocol.Released, Commit: e.Commit, Authors: e.Authors, Approvers: e.Approvers, Time: e.Time}
 	if e.Adopted {
-		origin.Status = wire.Adopted
+		origin.Status = protocol.Adopted
 	}
 	return origin
 }

@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/pgpillar/pgpillar/master/internal/compile"
-	"github.com/pgpillar/pgpillar/pkg/wire"
+	"github.com/pgpillar/pgpillar/pkg/protocol"
 	"github.com/pgpillar/pgpillar/states"
 )
 
@@ -47,20 +47,22 @@ func newPillar(c Cluster) *pillar {
 
 func (p *pillar) expired(at time.Time) bool { return !at.IsZero() && !at.After(p.now) }
 
-func undeclared() *wire.Origin { return &wire.Origin{Status: wire.Undeclared} }
+func undeclared() *protocol.Origin { return &protocol.Origin{Status: protocol.Undeclared} }
 
 // compareOrigins sorts older before newer. After those come origins with no record, then leases, then the undeclared.
-func compareOrigins(a, b *wire.Origin) int {
-	doubt := func(o *wire.Origin) int {
-		return slices.Index([]wire.OriginStatus{wire.Declared, wire.Leased, wire.Undeclared}, o.Status)
+func compareOrigins(a, b *protocol.Origin) int {
+	doubt := func(o *protocol.Origin) int {
+		return slices.Index([]protocol.OriginStatus{protocol.Declared, protocol.Leased, protocol.Undeclared}, o.Status)
 	}
-	made := func(o *wire.Origin) int { return slices.Index([]wire.OriginStatus{wire.Released}, o.Status) }
+	made := func(o *protocol.Origin) int {
+		return slices.Index([]protocol.OriginStatus{protocol.Released}, o.Status)
+	}
 	return cmp.Or(cmp.Compare(doubt(a), doubt(b)), a.Time.Compare(b.Time), cmp.Compare(made(a), made(b)))
 }
 
 // originOfSteps is the origin of the step that completed a path. It expires with the first step that does.
-func originOfSteps(steps []wire.Step) *wire.Origin {
-	var origins []*wire.Origin
+func originOfSteps(steps []protocol.Step) *protocol.Origin {
+	var origins []*protocol.Origin
 	for _, step := range steps {
 		if step.Origin != nil {
 			origins = append(origins, step.Origin)
@@ -79,17 +81,17 @@ func originOfSteps(steps []wire.Step) *wire.Origin {
 }
 
 // originAt is the origin of something that needs all the facts.
-func (p *pillar) originAt(address states.Address, facts ...fact) *wire.Origin {
-	origins := make([]*wire.Origin, len(facts))
+func (p *pillar) originAt(address states.Address, facts ...fact) *protocol.Origin {
+	origins := make([]*protocol.Origin, len(facts))
 	for i, f := range facts {
 		origins[i] = p.entries[f].origin()
 	}
 	origin, position := slices.MaxFunc(origins, compareOrigins), p.resources[address].Position
-	origin.Address, origin.Place = address.String(), wire.Place(position)
+	origin.Address, origin.Place = address.String(), protocol.Place(position)
 	return origin
 }
 
-func (p *pillar) originOfRole(name string) *wire.Origin {
+func (p *pillar) originOfRole(name string) *protocol.Origin {
 	if p == nil {
 		return nil
 	}
@@ -100,7 +102,7 @@ func (p *pillar) originOfRole(name string) *wire.Origin {
 	return p.originAt(p.desired.Roles[name].Address(name), roleFact(name, role))
 }
 
-func (p *pillar) originOfSuperuser(name string) *wire.Origin {
+func (p *pillar) originOfSuperuser(name string) *protocol.Origin {
 	if p == nil {
 		return nil
 	}
@@ -111,7 +113,7 @@ func (p *pillar) originOfSuperuser(name string) *wire.Origin {
 }
 
 // originOfMembership is undeclared if the membership uses an option that the pillar does not give.
-func (p *pillar) originOfMembership(member string, used wire.CatalogMembership) *wire.Origin {
+func (p *pillar) originOfMembership(member string, used protocol.CatalogMembership) *protocol.Origin {
 	if p == nil {
 		return nil
 	}
@@ -124,18 +126,18 @@ func (p *pillar) originOfMembership(member string, used wire.CatalogMembership) 
 	return p.originOfDeclaredMembership(member, used.Group)
 }
 
-func (p *pillar) originOfDeclaredMembership(member, group string) *wire.Origin {
+func (p *pillar) originOfDeclaredMembership(member, group string) *protocol.Origin {
 	m, declaring := p.declared[[2]string{member, group}], group
 	if _, own := p.desired.Roles[member].MemberOf[group]; own {
 		declaring = member
 	}
 	exists, terms := membershipFacts(member, group, m)
 	origin := p.originAt(p.desired.Roles[declaring].Address(declaring), exists, terms)
-	origin.Place, origin.Expires = wire.Place(p.state.Memberships[[2]string{member, group}]), m.Expires
+	origin.Place, origin.Expires = protocol.Place(p.state.Memberships[[2]string{member, group}]), m.Expires
 	return origin
 }
 
-func (p *pillar) originOfDatabaseOwner(database, owner string) *wire.Origin {
+func (p *pillar) originOfDatabaseOwner(database, owner string) *protocol.Origin {
 	if p == nil {
 		return nil
 	}
@@ -146,21 +148,21 @@ func (p *pillar) originOfDatabaseOwner(database, owner string) *wire.Origin {
 }
 
 // originOfOwner credits the declared owner of the schema or database, since no pillar declares a table.
-func (p *pillar) originOfOwner(database string, r *relation) *wire.Origin {
+func (p *pillar) originOfOwner(database string, r *relation) *protocol.Origin {
 	if p != nil && p.desired.Databases[database].Schemas[r.Schema].Owner == r.Owner {
 		return p.originAt(ownedAddress(database, r.Schema), ownerFact(database, r.Schema, r.Owner))
 	}
 	return p.originOfDatabaseOwner(database, r.Owner)
 }
 
-func originOfLease(lease states.Lease) *wire.Origin {
-	return &wire.Origin{Status: wire.Leased, Authors: []string{lease.By}, Approvers: lease.Approvers, Time: lease.Since, Expires: lease.Expires, Reason: lease.Reason}
+func originOfLease(lease states.Lease) *protocol.Origin {
+	return &protocol.Origin{Status: protocol.Leased, Authors: []string{lease.By}, Approvers: lease.Approvers, Time: lease.Since, Expires: lease.Expires, Reason: lease.Reason}
 }
 
 // originOfLink returns the lease for a membership that the pillar does not declare. No lease gives ADMIN.
-func (s *server) originOfLink(member string, used wire.CatalogMembership) *wire.Origin {
+func (s *server) originOfLink(member string, used protocol.CatalogMembership) *protocol.Origin {
 	origin := s.originOfMembership(member, used)
-	if origin != nil && origin.Status != wire.Undeclared || used.Admin {
+	if origin != nil && origin.Status != protocol.Undeclared || used.Admin {
 		return origin
 	}
 	for _, lease := range s.Orders.Leases {

@@ -3,7 +3,7 @@ package access
 import (
 	"slices"
 
-	"github.com/pgpillar/pgpillar/pkg/wire"
+	"github.com/pgpillar/pgpillar/pkg/protocol"
 	"github.com/pgpillar/pgpillar/states"
 )
 
@@ -14,7 +14,7 @@ func classOf(r *relation) states.Class {
 	return states.ClassTables
 }
 
-func (p *pillar) coverageOf(database wire.CatalogDatabase) *states.Coverage {
+func (p *pillar) coverageOf(database protocol.CatalogDatabase) *states.Coverage {
 	if p == nil {
 		return nil
 	}
@@ -40,7 +40,7 @@ func (p *pillar) coverageOf(database wire.CatalogDatabase) *states.Coverage {
 }
 
 // bypassingRowSecurity gives the roles that a grant opens every partition to: those with BYPASSRLS that have no members but their own logins.
-func (p *pillar) bypassingRowSecurity(roles map[string]wire.CatalogRole) map[string]bool {
+func (p *pillar) bypassingRowSecurity(roles map[string]protocol.CatalogRole) map[string]bool {
 	if p == nil {
 		return nil
 	}
@@ -59,13 +59,13 @@ func (p *pillar) bypassingRowSecurity(roles map[string]wire.CatalogRole) map[str
 }
 
 // originOfGrant credits, for each column, the grant that has given it longest.
-func (s *databaseState) originOfGrant(r *relation, held right, privilege states.Privilege) *wire.Origin {
+func (s *databaseState) originOfGrant(r *relation, held right, privilege states.Privilege) *protocol.Origin {
 	if s.pillar == nil {
 		return nil
 	}
-	var columns []*wire.Origin
+	var columns []*protocol.Origin
 	for _, column := range orAll(held.columns) {
-		origins := []*wire.Origin{undeclared()}
+		origins := []*protocol.Origin{undeclared()}
 		for _, name := range s.grants[[2]string{s.database.Name, held.holder}] {
 			match, gives := s.coverage.Gives(name, r.OID, privilege, s.bypassing[held.holder])
 			if !gives {
@@ -106,7 +106,7 @@ func privilegeFact(name string, g states.Grant, class states.Class, privilege st
 }
 
 // compareGrants prefers the grant that the plan named, if two overlapping grants came in the same release.
-func compareGrants(a, b *wire.Origin) int {
+func compareGrants(a, b *protocol.Origin) int {
 	if !a.Time.IsZero() && a.Time.Equal(b.Time) {
 		return compareOrigins(b, a)
 	}

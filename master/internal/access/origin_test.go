@@ -12,7 +12,8 @@ import (
 	"github.com/pgpillar/pgpillar/master/internal/access"
 	"github.com/pgpillar/pgpillar/master/internal/compile"
 	"github.com/pgpillar/pgpillar/pillar"
-	"github.com/pgpillar/pgpillar/pkg/wire"
+	"github.com/pgpillar/pgpillar/pkg/bundle"
+	"github.com/pgpillar/pgpillar/pkg/protocol"
 	"github.com/pgpillar/pgpillar/states"
 )
 
@@ -32,7 +33,7 @@ func (s *story) release(commit, sls string) {
 	if err != nil {
 		s.t.Fatal(err)
 	}
-	release := wire.Release{Cluster: "c", Desired: s.Pillar.Desired, BrakeLimit: 10, Orders: s.orders}
+	release := bundle.Release{Cluster: "c", Desired: s.Pillar.Desired, BrakeLimit: 10, Orders: s.orders}
 	plan, err := s.engine.Plan(s.t.Context(), release)
 	if err != nil {
 		s.t.Fatal(err)
@@ -49,11 +50,11 @@ func (s *story) origins(table string) []string { return s.originsOf("SELECT", ta
 
 // originsOf has a line for each open path: the origin of each step, then that of the whole.
 func (s *story) originsOf(privilege states.Privilege, table string) (lines []string) {
-	text := func(o *wire.Origin) string { return fmt.Sprintf("%s:%d:%s", o.Status, o.Line, o.Commit) }
-	for _, path := range s.WhoCan(s.t.Context(), wire.WhoCanRequest{Database: "d", Table: table, Privilege: privilege}).Paths {
+	text := func(o *protocol.Origin) string { return fmt.Sprintf("%s:%d:%s", o.Status, o.Line, o.Commit) }
+	for _, path := range s.WhoCan(s.t.Context(), protocol.WhoCanRequest{Database: "d", Table: table, Privilege: privilege}).Paths {
 		line := path.Role
 		for _, step := range path.Steps {
-			if step.Kind != wire.StepParent {
+			if step.Kind != protocol.StepParent {
 				line += ", " + text(step.Origin)
 			}
 		}
@@ -132,7 +133,7 @@ func TestAGrantIsCreditedOnlyWithWhatThePlannerGives(t *testing.T) {
 
 	var got []string
 	for r := range s.Review(t.Context()).Rows {
-		if r.Kind == wire.RowAccess && r.Role == "ann" {
+		if r.Kind == protocol.RowAccess && r.Role == "ann" {
 			got = append(got, fmt.Sprint(r.Tables, " ", r.Origin.Status))
 		}
 	}
@@ -178,8 +179,8 @@ func TestLeasesAndLocksComeFromTheLedger(t *testing.T) {
 	wantLines(t, "the paths", s.origins("public.t"), "ann, leased:0:, released:5:one = leased:0:")
 	var got []string
 	for r := range s.Review(t.Context()).Rows {
-		if r.Kind == wire.RowLock || !r.Expires.IsZero() {
-			got = append(got, fmt.Sprint(r.Kind, " ", r.Role, " ", r.By, cmp.Or(r.Origin, &wire.Origin{}).Approvers))
+		if r.Kind == protocol.RowLock || !r.Expires.IsZero() {
+			got = append(got, fmt.Sprint(r.Kind, " ", r.Role, " ", r.By, cmp.Or(r.Origin, &protocol.Origin{}).Approvers))
 		}
 	}
 	wantLines(t, "the rows", got, "membership ann [sam]", "membership bob []", "access ann [sam]", "lock bob sol[]", "lease ann kim[sam]", "expiry bob []")

@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/pgpillar/pgpillar/pkg/wire"
+	"github.com/pgpillar/pgpillar/pkg/protocol"
 )
 
 // maxPaths is how many open paths of one role are listed, and how many blocked ones.
@@ -27,7 +27,7 @@ func (q *query) heldRights(actor string) []heldRight {
 	works := map[string]bool{}
 	for i := 0; i < len(q.entryRelations) && len(open) <= maxPaths; i++ {
 		for _, h := range q.heldRightsAt(q.entryRelations[i], actor) {
-			switch everywhere := h.kind == wire.StepSuperuser || h.kind == wire.StepPredefined; {
+			switch everywhere := h.kind == protocol.StepSuperuser || h.kind == protocol.StepPredefined; {
 			case everywhere && (works[h.holder] || h.blocked != nil && i > 0):
 			case h.blocked == nil:
 				open, works[h.holder] = append(open, h), works[h.holder] || everywhere
@@ -42,7 +42,7 @@ func (q *query) heldRights(actor string) []heldRight {
 
 func (q *query) heldRightsAt(d *entryRelation, actor string) (all []heldRight) {
 	if q.roles[actor].Superuser {
-		all = append(all, heldRight{entry: d, right: right{kind: wire.StepSuperuser, holder: actor}})
+		all = append(all, heldRight{entry: d, right: right{kind: protocol.StepSuperuser, holder: actor}})
 	}
 	for _, held := range d.rights {
 		if q.has(actor, held.holder) {
@@ -50,7 +50,7 @@ func (q *query) heldRightsAt(d *entryRelation, actor string) (all []heldRight) {
 		}
 	}
 	if q.has(actor, d.Owner) && !slices.Contains(q.database.ACLs[d.ACL][q.privilege], d.Owner) {
-		all = append(all, heldRight{d, right{kind: wire.StepOwner, holder: d.Owner}, []string{fmt.Sprintf("the owner has revoked its own %s", q.privilege)}})
+		all = append(all, heldRight{d, right{kind: protocol.StepOwner, holder: d.Owner}, []string{fmt.Sprintf("the owner has revoked its own %s", q.privilege)}})
 	}
 	for i := range all {
 		if !q.uses(actor, d.Schema) {
@@ -75,8 +75,8 @@ func (q *query) partialPaths(login string) (open, blocked []partialPath) {
 	for _, g := range q.actingRoles(login) {
 		onlySuperuser := g.by != "" && q.roles[g.actor].Superuser
 		for _, h := range q.heldRights(g.actor) {
-			switch isPublic := h.kind == wire.StepPublic; {
-			case onlySuperuser && h.kind != wire.StepSuperuser:
+			switch isPublic := h.kind == protocol.StepPublic; {
+			case onlySuperuser && h.kind != protocol.StepSuperuser:
 			case isPublic && g.by != "" && (h.blocked != nil || public[h.entry]):
 			case h.blocked == nil && len(open) <= maxPaths:
 				open, public[h.entry] = append(open, partialPath{g, h}), public[h.entry] || isPublic
@@ -89,7 +89,7 @@ func (q *query) partialPaths(login string) (open, blocked []partialPath) {
 }
 
 // paths gives each partial path one path before any gets a second, so that one large group does not hide the others.
-func (q *query) paths(login string, leads []partialPath) (paths []wire.Path) {
+func (q *query) paths(login string, leads []partialPath) (paths []protocol.Path) {
 	truncated, spare := len(leads) > maxPaths, maxPaths-len(leads)
 	for _, l := range leads[:min(len(leads), maxPaths)] {
 		start := len(paths)
@@ -109,9 +109,9 @@ func (q *query) paths(login string, leads []partialPath) (paths []wire.Path) {
 	return paths
 }
 
-func (q *query) path(login string, l partialPath, steps []wire.Step) wire.Path {
-	steps = append(steps, wire.Step{Kind: l.kind, From: l.holder, To: nameOf(l.entry.relation), Columns: l.columns, Origin: q.originOfRight(l.entry.relation, l.right, q.privilege)})
-	return wire.Path{
+func (q *query) path(login string, l partialPath, steps []protocol.Step) protocol.Path {
+	steps = append(steps, protocol.Step{Kind: l.kind, From: l.holder, To: nameOf(l.entry.relation), Columns: l.columns, Origin: q.originOfRight(l.entry.relation, l.right, q.privilege)})
+	return protocol.Path{
 		Role: login, Steps: append(steps, l.entry.route()...), Origin: originOfSteps(steps),
 		Blocked: append(q.loginBlockers(login), l.blocked...), Caveats: q.pathCaveats(login, l),
 	}

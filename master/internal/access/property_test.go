@@ -14,7 +14,7 @@ import (
 
 	"github.com/jackc/pgx/v5/pgconn"
 
-	"github.com/pgpillar/pgpillar/pkg/wire"
+	"github.com/pgpillar/pgpillar/pkg/protocol"
 	"github.com/pgpillar/pgpillar/states"
 )
 
@@ -93,7 +93,7 @@ func TestTheAnswersAreThoseOfReallyTrying(t *testing.T) {
 	if err != nil {
 		seeds = 8
 	}
-	b, kinds := newBed(t), map[wire.StepKind]bool{}
+	b, kinds := newBed(t), map[protocol.StepKind]bool{}
 	for seed := range uint64(seeds) {
 		w := &world{bed: b, Rand: rand.New(rand.NewPCG(seed, 1)), roles: []string{"r0", "r1", "r2", "r3", "r4", "r5"}, relations: slices.Sorted(maps.Keys(families()))}
 		b.SQL("postgres", "DROP DATABASE IF EXISTS d WITH (FORCE); DROP ROLE IF EXISTS r0, r1, r2, r3, r4, r5; CREATE DATABASE d")
@@ -214,8 +214,8 @@ func (w *world) try(conn *pgconn.PgConn, told *[]string, forms []string, relatio
 	return reached
 }
 
-func (w *world) compare(reached map[attempt][]string, kinds map[wire.StepKind]bool) {
-	cluster := w.frozen(wire.CatalogRequest{Database: "d", Writes: true})
+func (w *world) compare(reached map[attempt][]string, kinds map[protocol.StepKind]bool) {
+	cluster := w.frozen(protocol.CatalogRequest{Database: "d", Writes: true})
 	rows := slices.Collect(cluster.Review(w.t.Context()).Rows)
 	for table, family := range families() {
 		for privilege := range statements() {
@@ -225,7 +225,7 @@ func (w *world) compare(reached map[attempt][]string, kinds map[wire.StepKind]bo
 					worked[a] = true
 				}
 			}
-			w.comparePaths(cluster.WhoCan(w.t.Context(), wire.WhoCanRequest{Database: "d", Table: table, Privilege: privilege}), privilege, worked, kinds)
+			w.comparePaths(cluster.WhoCan(w.t.Context(), protocol.WhoCanRequest{Database: "d", Table: table, Privilege: privilege}), privilege, worked, kinds)
 			for _, login := range w.roles {
 				named := slices.ContainsFunc(slices.Collect(maps.Keys(worked)), func(a attempt) bool { return a.login == login && a.relation == table })
 				if slices.ContainsFunc(rows, covers(login, table, privilege)) != named {
@@ -236,7 +236,7 @@ func (w *world) compare(reached map[attempt][]string, kinds map[wire.StepKind]bo
 	}
 }
 
-func (w *world) comparePaths(answer wire.TableAccess, privilege states.Privilege, worked map[attempt]bool, kinds map[wire.StepKind]bool) {
+func (w *world) comparePaths(answer protocol.TableAccess, privilege states.Privilege, worked map[attempt]bool, kinds map[protocol.StepKind]bool) {
 	able, listed := map[string]bool{}, map[string]bool{}
 	for a := range worked {
 		able[a.login] = true
@@ -254,22 +254,22 @@ func (w *world) comparePaths(answer wire.TableAccess, privilege states.Privilege
 	}
 }
 
-func attemptOf(path wire.Path, privilege states.Privilege, kinds map[wire.StepKind]bool) attempt {
+func attemptOf(path protocol.Path, privilege states.Privilege, kinds map[protocol.StepKind]bool) attempt {
 	a := attempt{login: path.Role, actor: path.Role, privilege: privilege}
 	for _, step := range path.Steps {
-		if kinds[step.Kind] = true; step.Kind == wire.StepSetRole {
+		if kinds[step.Kind] = true; step.Kind == protocol.StepSetRole {
 			a.actor = step.To
-		} else if step.Kind != wire.StepMembership && a.relation == "" {
+		} else if step.Kind != protocol.StepMembership && a.relation == "" {
 			a.relation = step.To
 		}
 	}
 	return a
 }
 
-func covers(login, table string, privilege states.Privilege) func(wire.ReviewRow) bool {
+func covers(login, table string, privilege states.Privilege) func(protocol.ReviewRow) bool {
 	schema, name, _ := strings.Cut(table, ".")
-	return func(r wire.ReviewRow) bool {
-		return r.Kind == wire.RowAccess && r.Role == login && (r.Schema == "" || r.Schema == schema) && (r.Tables == nil || slices.Contains(r.Tables, name)) &&
+	return func(r protocol.ReviewRow) bool {
+		return r.Kind == protocol.RowAccess && r.Role == login && (r.Schema == "" || r.Schema == schema) && (r.Tables == nil || slices.Contains(r.Tables, name)) &&
 			(slices.Contains(r.Rights, string(privilege)) || slices.Contains(r.Rights, "ALL"))
 	}
 }

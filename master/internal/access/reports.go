@@ -11,6 +11,7 @@ import (
 	"golang.org/x/sync/semaphore"
 
 	"github.com/pgpillar/pgpillar/pkg/mtls"
+	"github.com/pgpillar/pgpillar/pkg/protocol"
 	"github.com/pgpillar/pgpillar/pkg/wire"
 )
 
@@ -46,7 +47,7 @@ type cursor struct {
 }
 
 type report struct {
-	next  func() (wire.ReviewPart, bool)
+	next  func() (protocol.ReviewPart, bool)
 	close func()
 }
 
@@ -59,7 +60,7 @@ func NewReports(choose func(target string) ([]Source, error)) *Reports {
 }
 
 // Page starts or continues a report. A new one waits while too many are open, and reads all its clusters under this ctx.
-func (r *Reports) Page(ctx context.Context, peer mtls.Identity, request wire.ReviewRequest) (page wire.ReviewPage, err error) {
+func (r *Reports) Page(ctx context.Context, peer mtls.Identity, request protocol.ReviewRequest) (page protocol.ReviewPage, err error) {
 	current, err := r.find(ctx, peer, request)
 	if err != nil {
 		return page, err
@@ -83,7 +84,7 @@ func (r *Reports) Page(ctx context.Context, peer mtls.Identity, request wire.Rev
 	return page, nil
 }
 
-func (r *Reports) find(ctx context.Context, peer mtls.Identity, request wire.ReviewRequest) (*report, error) {
+func (r *Reports) find(ctx context.Context, peer mtls.Identity, request protocol.ReviewRequest) (*report, error) {
 	if request.Cursor == "" {
 		return r.start(ctx, peer, request.Target)
 	}
@@ -109,7 +110,7 @@ func (r *Reports) start(ctx context.Context, peer mtls.Identity, target string) 
 		release()
 		return nil, err
 	}
-	next, stop := iter.Pull(func(yield func(wire.ReviewPart) bool) {
+	next, stop := iter.Pull(func(yield func(protocol.ReviewPart) bool) {
 		for more := true; more && len(sources) > 0; {
 			sources, more = r.readSome(ctx, sources, yield)
 		}
@@ -118,7 +119,7 @@ func (r *Reports) start(ctx context.Context, peer mtls.Identity, target string) 
 }
 
 // readSome reads as many clusters at once as there is room for, and yields their parts in order.
-func (r *Reports) readSome(ctx context.Context, sources []Source, yield func(wire.ReviewPart) bool) (rest []Source, more bool) {
+func (r *Reports) readSome(ctx context.Context, sources []Source, yield func(protocol.ReviewPart) bool) (rest []Source, more bool) {
 	n := 1
 	for n < len(sources) && r.spare.TryAcquire(1) {
 		n++
@@ -144,21 +145,21 @@ func (r *Reports) readSome(ctx context.Context, sources []Source, yield func(wir
 const partSize = 256 << 10
 
 // Parts cuts the review into pieces that fit a message. The first has the head.
-func (r Review) Parts(yield func(wire.ReviewPart) bool) {
-	part, size := wire.ReviewPart{Head: &r.ReviewHead}, 0
+func (r Review) Parts(yield func(protocol.ReviewPart) bool) {
+	part, size := protocol.ReviewPart{Head: &r.ReviewHead}, 0
 	for row := range r.Rows {
 		if size >= partSize {
 			if !yield(part) {
 				return
 			}
-			part, size = wire.ReviewPart{Rows: make([]wire.ReviewRow, 0, len(part.Rows))}, 0
+			part, size = protocol.ReviewPart{Rows: make([]protocol.ReviewRow, 0, len(part.Rows))}, 0
 		}
 		part.Rows, size = append(part.Rows, row), size+sizeOfRow(row)
 	}
 	yield(part)
 }
 
-func sizeOfPart(part wire.ReviewPart) (size int) {
+func sizeOfPart(part protocol.ReviewPart) (size int) {
 	if part.Head != nil {
 		size = sizeOfFields + sizeOfNames(part.Head.Errors)
 	}
@@ -171,7 +172,7 @@ func sizeOfPart(part wire.ReviewPart) (size int) {
 // sizeOfFields stands for the short fields of a head, a row or a step.
 const sizeOfFields = 200
 
-func sizeOfRow(row wire.ReviewRow) int {
+func sizeOfRow(row protocol.ReviewRow) int {
 	size := sizeOfFields + len(row.Role) + len(row.Database) + len(row.Schema) + len(row.Reason) + sizeOfNames(row.Tables)
 	for _, step := range row.Steps {
 		size += sizeOfFields + len(step.From) + len(step.To) + sizeOfNames(step.Columns)

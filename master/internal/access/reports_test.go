@@ -13,30 +13,30 @@ import (
 	"time"
 
 	"github.com/pgpillar/pgpillar/pkg/mtls"
-	"github.com/pgpillar/pgpillar/pkg/wire"
+	"github.com/pgpillar/pgpillar/pkg/protocol"
 	"github.com/pgpillar/pgpillar/states"
 )
 
 // wideCatalog has logins that read one table in each schema, through one group.
-func wideCatalog(logins, schemas int) wire.Catalog {
-	roles := map[string]wire.CatalogRole{"readers": {}}
+func wideCatalog(logins, schemas int) protocol.Catalog {
+	roles := map[string]protocol.CatalogRole{"readers": {}}
 	for i := range logins {
-		roles[fmt.Sprint("user", i)] = wire.CatalogRole{Login: true, MemberOf: []wire.CatalogMembership{{Group: "readers", Inherit: true}}}
+		roles[fmt.Sprint("user", i)] = protocol.CatalogRole{Login: true, MemberOf: []protocol.CatalogMembership{{Group: "readers", Inherit: true}}}
 	}
-	database := wire.CatalogDatabase{
+	database := protocol.CatalogDatabase{
 		Name: "d", Owner: "readers", Connect: []string{states.Public},
-		Schemas: map[string]wire.CatalogSchema{}, ACLs: []map[states.Privilege][]string{{selects: {"readers"}}},
+		Schemas: map[string]protocol.CatalogSchema{}, ACLs: []map[states.Privilege][]string{{selects: {"readers"}}},
 	}
 	for i := range schemas {
 		name := fmt.Sprint("s", i)
-		database.Schemas[name] = wire.CatalogSchema{Usage: []string{"readers"}}
+		database.Schemas[name] = protocol.CatalogSchema{Usage: []string{"readers"}}
 		database.Relations = append(database.Relations, relation{OID: uint32(i + 1), Schema: name, Name: "t", Kind: "r"})
 	}
-	return wire.Catalog{Version: pg17, Roles: roles, Databases: []wire.CatalogDatabase{database}}
+	return protocol.Catalog{Version: pg17, Roles: roles, Databases: []protocol.CatalogDatabase{database}}
 }
 
-func sourceOf(name string, catalog wire.Catalog) Source {
-	return Cluster{Name: name, Read: func(context.Context, wire.CatalogRequest) (wire.Catalog, error) { return catalog, nil }}.Review
+func sourceOf(name string, catalog protocol.Catalog) Source {
+	return Cluster{Name: name, Read: func(context.Context, protocol.CatalogRequest) (protocol.Catalog, error) { return catalog, nil }}.Review
 }
 
 func reportsOf(sources ...Source) *Reports {
@@ -50,7 +50,7 @@ func viewer(n int) mtls.Identity {
 func TestPagesAreSmallAndAddUpToTheReport(t *testing.T) {
 	t.Parallel()
 	var sources []Source
-	want, got := map[string][]wire.ReviewRow{}, map[string][]wire.ReviewRow{}
+	want, got := map[string][]protocol.ReviewRow{}, map[string][]protocol.ReviewRow{}
 	for i := range CatalogsAtOnce + 2 {
 		name := fmt.Sprint("c", i)
 		sources = append(sources, sourceOf(name, wideCatalog(i%3*10, 100)))
@@ -58,7 +58,7 @@ func TestPagesAreSmallAndAddUpToTheReport(t *testing.T) {
 	}
 	reports, pages := reportsOf(sources...), 0
 	var clusters []string
-	for request := (wire.ReviewRequest{}); pages == 0 || request.Cursor != ""; pages++ {
+	for request := (protocol.ReviewRequest{}); pages == 0 || request.Cursor != ""; pages++ {
 		page, err := reports.Page(t.Context(), viewer(0), request)
 		if text, _ := json.Marshal(page); err != nil || len(text) > 2*partSize {
 			t.Fatalf("page %d has %d bytes: %v", pages, len(text), err)
@@ -83,7 +83,7 @@ func TestPagesAreSmallAndAddUpToTheReport(t *testing.T) {
 func TestACursorWorksOnceAndForOnePeer(t *testing.T) {
 	t.Parallel()
 	reports := reportsOf(sourceOf("c", wideCatalog(10, 100)))
-	first, err := reports.Page(t.Context(), viewer(0), wire.ReviewRequest{})
+	first, err := reports.Page(t.Context(), viewer(0), protocol.ReviewRequest{})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -91,7 +91,7 @@ func TestACursorWorksOnceAndForOnePeer(t *testing.T) {
 		peer int
 		want error
 	}{{1, errReportClosed}, {0, nil}, {0, errReportClosed}} {
-		if _, err := reports.Page(t.Context(), viewer(try.peer), wire.ReviewRequest{Cursor: first.Cursor}); !errors.Is(err, try.want) {
+		if _, err := reports.Page(t.Context(), viewer(try.peer), protocol.ReviewRequest{Cursor: first.Cursor}); !errors.Is(err, try.want) {
 			t.Errorf("try %d gives %v, want %v", i, err, try.want)
 		}
 	}
@@ -104,7 +104,7 @@ func TestAReportWaitsUntilAbandonedOnesAreClosed(t *testing.T) {
 			reports, started := reportsOf(sourceOf("c", wideCatalog(10, 100))), make(chan string, len(peers))
 			for _, peer := range peers {
 				go func() {
-					page, _ := reports.Page(t.Context(), viewer(peer), wire.ReviewRequest{})
+					page, _ := reports.Page(t.Context(), viewer(peer), protocol.ReviewRequest{})
 					started <- page.Cursor
 				}()
 				synctest.Wait()
@@ -117,7 +117,7 @@ func TestAReportWaitsUntilAbandonedOnesAreClosed(t *testing.T) {
 			if len(started) != len(peers) {
 				t.Errorf("the last report %s still waits", name)
 			}
-			if _, err := reports.Page(t.Context(), viewer(0), wire.ReviewRequest{Cursor: <-started}); !errors.Is(err, errReportClosed) {
+			if _, err := reports.Page(t.Context(), viewer(0), protocol.ReviewRequest{Cursor: <-started}); !errors.Is(err, errReportClosed) {
 				t.Errorf("the abandoned report gives %v", err)
 			}
 			time.Sleep(2 * reportIdle)
@@ -127,13 +127,13 @@ func TestAReportWaitsUntilAbandonedOnesAreClosed(t *testing.T) {
 
 func TestACatalogThatNoServerHasIsAnError(t *testing.T) {
 	t.Parallel()
-	memberOf := func(group string) wire.CatalogRole {
-		return wire.CatalogRole{MemberOf: []wire.CatalogMembership{{Group: group, Inherit: true}}}
+	memberOf := func(group string) protocol.CatalogRole {
+		return protocol.CatalogRole{MemberOf: []protocol.CatalogMembership{{Group: group, Inherit: true}}}
 	}
-	for want, spoil := range map[string]func(wire.Catalog){
-		"form a cycle":                func(c wire.Catalog) { c.Roles["readers"] = memberOf("user0") },
-		"is a member of another role": func(c wire.Catalog) { c.Roles[databaseOwner] = memberOf("readers") },
-		"s0.t has an unknown ACL":     func(c wire.Catalog) { c.Databases[0].Relations[0].ACL = 1 },
+	for want, spoil := range map[string]func(protocol.Catalog){
+		"form a cycle":                func(c protocol.Catalog) { c.Roles["readers"] = memberOf("user0") },
+		"is a member of another role": func(c protocol.Catalog) { c.Roles[databaseOwner] = memberOf("readers") },
+		"s0.t has an unknown ACL":     func(c protocol.Catalog) { c.Databases[0].Relations[0].ACL = 1 },
 	} {
 		catalog := wideCatalog(1, 1)
 		spoil(catalog)

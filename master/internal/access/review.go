@@ -8,24 +8,24 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/pgpillar/pgpillar/pkg/wire"
+	"github.com/pgpillar/pgpillar/pkg/protocol"
 	"github.com/pgpillar/pgpillar/states"
 )
 
 // Review is one cluster's part of a report.
 type Review struct {
-	wire.ReviewHead
+	protocol.ReviewHead
 	// Rows makes each row when it is asked for, since there is one for every login and schema.
-	Rows iter.Seq[wire.ReviewRow]
+	Rows iter.Seq[protocol.ReviewRow]
 }
 
 // Review lists the roles, what each login reaches, and what is granted or excepted for a time.
 func (c Cluster) Review(ctx context.Context) Review {
-	head := wire.ReviewHead{Cluster: c.Name, Env: c.Env, Commit: c.Commit, Time: c.Now, Errors: []string{}}
-	s, err := c.read(ctx, wire.CatalogRequest{})
+	head := protocol.ReviewHead{Cluster: c.Name, Env: c.Env, Commit: c.Commit, Time: c.Now, Errors: []string{}}
+	s, err := c.read(ctx, protocol.CatalogRequest{})
 	if err != nil {
 		head.Errors = append(head.Errors, err.Error())
-		return Review{head, slices.Values([]wire.ReviewRow{})}
+		return Review{head, slices.Values([]protocol.ReviewRow{})}
 	}
 	if s.LedgerError != "" {
 		head.Errors = append(head.Errors, s.LedgerError)
@@ -39,9 +39,9 @@ func (c Cluster) Review(ctx context.Context) Review {
 	return Review{head, s.rows}
 }
 
-func (s *server) rows(yield func(wire.ReviewRow) bool) {
+func (s *server) rows(yield func(protocol.ReviewRow) bool) {
 	rest := slices.Values(slices.Concat(s.exceptionRows(), s.orderRows(), s.expiryRows()))
-	for _, rows := range []iter.Seq[wire.ReviewRow]{s.roleRows, s.membershipRows, s.accessRows, rest} {
+	for _, rows := range []iter.Seq[protocol.ReviewRow]{s.roleRows, s.membershipRows, s.accessRows, rest} {
 		for row := range rows {
 			if _, exists := s.Roles[row.Role]; exists {
 				row.Standing = s.standing(row.Role)
@@ -59,11 +59,11 @@ func chosen(words map[string]bool) []string {
 	return slices.Sorted(maps.Keys(words))
 }
 
-func (s *server) roleRows(yield func(wire.ReviewRow) bool) {
+func (s *server) roleRows(yield func(protocol.ReviewRow) bool) {
 	for _, name := range s.base.subjects() {
 		role := s.Roles[name]
-		row := wire.ReviewRow{
-			Kind: wire.RowRole, Role: name, Origin: s.originOfRole(name),
+		row := protocol.ReviewRow{
+			Kind: protocol.RowRole, Role: name, Origin: s.originOfRole(name),
 			Password: cmp.Or(role.Password, "unknown"), PasswordSet: role.PasswordSet, Expires: role.ValidUntil,
 			Rights: chosen(map[string]bool{
 				"LOGIN": role.Login, "SUPERUSER": role.Superuser, "CREATEROLE": role.CreateRole, "CREATEDB": role.CreateDB,
@@ -77,7 +77,7 @@ func (s *server) roleRows(yield func(wire.ReviewRow) bool) {
 }
 
 // membershipRows has the predefined roles only as groups, and as members of what is not predefined.
-func (s *server) membershipRows(yield func(wire.ReviewRow) bool) {
+func (s *server) membershipRows(yield func(protocol.ReviewRow) bool) {
 	for _, name := range slices.Sorted(maps.Keys(s.Roles)) {
 		for _, m := range s.Roles[name].MemberOf {
 			if (!states.PredefinedRole(name) || !states.PredefinedRole(m.Group)) && !yield(s.membershipRow(name, m)) {
@@ -87,9 +87,9 @@ func (s *server) membershipRows(yield func(wire.ReviewRow) bool) {
 	}
 }
 
-func (s *server) membershipRow(member string, m wire.CatalogMembership) wire.ReviewRow {
-	row := wire.ReviewRow{
-		Kind: wire.RowMembership, Role: member, Group: m.Group, Origin: s.originOfLink(member, m),
+func (s *server) membershipRow(member string, m protocol.CatalogMembership) protocol.ReviewRow {
+	row := protocol.ReviewRow{
+		Kind: protocol.RowMembership, Role: member, Group: m.Group, Origin: s.originOfLink(member, m),
 		Rights: chosen(map[string]bool{"ADMIN": m.Admin, "INHERIT": m.Inherit, "SET": m.Set}),
 	}
 	if row.Origin != nil {
@@ -122,22 +122,22 @@ func (s *server) standing(name string) string {
 	return "unmanaged"
 }
 
-func (s *server) exceptionRows() (rows []wire.ReviewRow) {
+func (s *server) exceptionRows() (rows []protocol.ReviewRow) {
 	for _, f := range s.Exceptions {
 		w := cmp.Or(f.Exception, f.Override)
-		rows = append(rows, wire.ReviewRow{Kind: wire.RowException, Policy: f.Policy, Address: f.Address, By: w.Owner, Reason: w.Reason, Expires: w.Expires})
+		rows = append(rows, protocol.ReviewRow{Kind: protocol.RowException, Policy: f.Policy, Address: f.Address, By: w.Owner, Reason: w.Reason, Expires: w.Expires})
 	}
 	return rows
 }
 
 // expiryRows lists what the pillar gives for a time that is not over.
-func (s *server) expiryRows() (rows []wire.ReviewRow) {
+func (s *server) expiryRows() (rows []protocol.ReviewRow) {
 	if s.pillar == nil {
 		return nil
 	}
 	for pair, m := range s.declared {
 		if m.Expires.After(s.Now) {
-			rows = append(rows, wire.ReviewRow{Kind: wire.RowExpiry, Role: pair[0], Group: pair[1], Expires: m.Expires, Origin: s.originOfDeclaredMembership(pair[0], pair[1])})
+			rows = append(rows, protocol.ReviewRow{Kind: protocol.RowExpiry, Role: pair[0], Group: pair[1], Expires: m.Expires, Origin: s.originOfDeclaredMembership(pair[0], pair[1])})
 		}
 	}
 	for name, g := range s.desired.Grants {
@@ -147,24 +147,24 @@ func (s *server) expiryRows() (rows []wire.ReviewRow) {
 		for _, grantee := range g.To {
 			origin := s.originAt(states.Address{Type: states.TypeGrant, Name: name}, grantFact(name, g, partGrantee, grantee), grantFact(name, g, partTerms, grantTerms(g)))
 			origin.Expires = g.Expires
-			rows = append(rows, wire.ReviewRow{Kind: wire.RowExpiry, Role: grantee, Database: g.Database, Address: origin.Address, Expires: g.Expires, Origin: origin})
+			rows = append(rows, protocol.ReviewRow{Kind: protocol.RowExpiry, Role: grantee, Database: g.Database, Address: origin.Address, Expires: g.Expires, Origin: origin})
 		}
 	}
-	slices.SortFunc(rows, func(a, b wire.ReviewRow) int {
+	slices.SortFunc(rows, func(a, b protocol.ReviewRow) int {
 		return cmp.Or(a.Expires.Compare(b.Expires), cmp.Compare(a.Role, b.Role), cmp.Compare(a.Group, b.Group), cmp.Compare(a.Address, b.Address))
 	})
 	return rows
 }
 
-func (s *server) orderRows() (rows []wire.ReviewRow) {
+func (s *server) orderRows() (rows []protocol.ReviewRow) {
 	for _, lock := range s.Orders.Locks {
 		if !lock.Lifted {
-			rows = append(rows, wire.ReviewRow{Kind: wire.RowLock, Role: lock.User, By: lock.By, Reason: lock.Reason, Since: lock.Since})
+			rows = append(rows, protocol.ReviewRow{Kind: protocol.RowLock, Role: lock.User, By: lock.By, Reason: lock.Reason, Since: lock.Since})
 		}
 	}
 	for _, l := range s.Orders.Leases {
 		if l.Expires.After(s.Now) {
-			rows = append(rows, wire.ReviewRow{Kind: wire.RowLease, Role: l.User, Group: l.Role, By: l.By, Reason: l.Reason, Since: l.Since, Expires: l.Expires, Origin: originOfLease(l)})
+			rows = append(rows, protocol.ReviewRow{Kind: protocol.RowLease, Role: l.User, Group: l.Role, By: l.By, Reason: l.Reason, Since: l.Since, Expires: l.Expires, Origin: originOfLease(l)})
 		}
 	}
 	return rows

@@ -7,19 +7,19 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/pgpillar/pgpillar/pkg/wire"
+	"github.com/pgpillar/pgpillar/pkg/protocol"
 	"github.com/pgpillar/pgpillar/states"
 )
 
 var errMissing = errors.New("there is no")
 
 // WhoCan lists the paths to a table or a sequence, also those that are blocked.
-func (c Cluster) WhoCan(ctx context.Context, request wire.WhoCanRequest) wire.TableAccess {
+func (c Cluster) WhoCan(ctx context.Context, request protocol.WhoCanRequest) protocol.TableAccess {
 	q, err := c.open(ctx, request)
 	if err != nil {
-		return wire.TableAccess{Cluster: c.Name, Error: err.Error(), Missing: errors.Is(err, errMissing)}
+		return protocol.TableAccess{Cluster: c.Name, Error: err.Error(), Missing: errors.Is(err, errMissing)}
 	}
-	answer, able := wire.TableAccess{Cluster: q.Name, Table: nameOf(q.entryRelations[0].relation)}, map[string]bool{}
+	answer, able := protocol.TableAccess{Cluster: q.Name, Table: nameOf(q.entryRelations[0].relation)}, map[string]bool{}
 	for _, role := range q.subjects() {
 		open, blocked := q.partialPaths(role)
 		answer.Paths = append(append(answer.Paths, q.paths(role, open)...), q.paths(role, blocked)...)
@@ -29,7 +29,7 @@ func (c Cluster) WhoCan(ctx context.Context, request wire.WhoCanRequest) wire.Ta
 	return answer
 }
 
-func (c Cluster) open(ctx context.Context, request wire.WhoCanRequest) (*query, error) {
+func (c Cluster) open(ctx context.Context, request protocol.WhoCanRequest) (*query, error) {
 	if !slices.Contains(states.ClassSequences.Privileges(), request.Privilege) {
 		if err := checkPrivilege(states.ClassTables, request.Privilege); err != nil {
 			return nil, err
@@ -39,7 +39,7 @@ func (c Cluster) open(ctx context.Context, request wire.WhoCanRequest) (*query, 
 	if !qualified || request.Database == "" {
 		return nil, fmt.Errorf("name a database, and the table with its schema, as in public.%s", request.Table)
 	}
-	s, err := c.read(ctx, wire.CatalogRequest{
+	s, err := c.read(ctx, protocol.CatalogRequest{
 		Database: request.Database, System: schema == "pg_catalog" || schema == "information_schema", Writes: writes(request.Privilege), Sequences: true,
 	})
 	switch {
@@ -72,7 +72,7 @@ func checkPrivilege(class states.Class, privilege states.Privilege) error {
 }
 
 // find takes names as they are typed or in double quotes and, failing that, in lower case as SQL would.
-func find(database wire.CatalogDatabase, typed string) (*relation, error) {
+func find(database protocol.CatalogDatabase, typed string) (*relation, error) {
 	for _, same := range []func(typed, name string) bool{
 		func(typed, name string) bool { return typed == name || typed == quote(name) },
 		func(typed, name string) bool { return strings.ToLower(typed) == name || typed == quote(name) },

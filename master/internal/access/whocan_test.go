@@ -8,15 +8,15 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"github.com/pgpillar/pgpillar/pkg/wire"
+	"github.com/pgpillar/pgpillar/pkg/protocol"
 )
 
-func (b *bed) whoCan(table string) wire.TableAccess {
-	return b.cluster().WhoCan(b.t.Context(), wire.WhoCanRequest{Database: "postgres", Table: table, Privilege: "SELECT"})
+func (b *bed) whoCan(table string) protocol.TableAccess {
+	return b.cluster().WhoCan(b.t.Context(), protocol.WhoCanRequest{Database: "postgres", Table: table, Privilege: "SELECT"})
 }
 
 // outline has a line for each path of a role.
-func outline(answer wire.TableAccess, role string) (lines []string) {
+func outline(answer protocol.TableAccess, role string) (lines []string) {
 	for _, path := range answer.Paths {
 		var parts []string
 		for _, step := range path.Steps {

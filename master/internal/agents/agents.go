@@ -13,10 +13,11 @@ import (
 
 	"github.com/pgpillar/pgpillar/master/internal/fleet"
 	"github.com/pgpillar/pgpillar/master/internal/store"
+	"github.com/pgpillar/pgpillar/pkg/bundle"
 	"github.com/pgpillar/pgpillar/pkg/checkup"
 	"github.com/pgpillar/pgpillar/pkg/mtls"
+	"github.com/pgpillar/pgpillar/pkg/protocol"
 	"github.com/pgpillar/pgpillar/pkg/secret"
-	"github.com/pgpillar/pgpillar/pkg/wire"
 	"github.com/pgpillar/pgpillar/states"
 )
 
@@ -32,19 +33,19 @@ var ErrNoPrimary = errors.New("no primary to work on")
 
 // Agent is the calls that one agent answers.
 type Agent interface {
-	Probe(context.Context) (wire.NodeReport, error)
+	Probe(context.Context) (protocol.NodeReport, error)
 	Salts(context.Context) (map[string]secret.Salt, error)
-	Plan(context.Context, wire.Release) (states.Plan, error)
+	Plan(context.Context, bundle.Release) (states.Plan, error)
 	// Apply gives the node a release to keep. The result is nil from a replica.
-	Apply(context.Context, wire.Release) (*states.Result, error)
+	Apply(context.Context, bundle.Release) (*states.Result, error)
 	// SendOrders takes a release that has only orders.
-	SendOrders(context.Context, wire.Release) (wire.Obedience, error)
-	LookUpRole(ctx context.Context, name string) (wire.RoleKind, error)
+	SendOrders(context.Context, bundle.Release) (protocol.OrderResult, error)
+	LookUpRole(ctx context.Context, name string) (protocol.RoleKind, error)
 	// CountSessions counts those that each role began before its time. A zero time counts all.
 	CountSessions(ctx context.Context, before map[string]time.Time) (int, error)
-	RecordDeletedKeys(context.Context, []wire.DeletedKey) error
+	RecordDeletedKeys(context.Context, []protocol.DeletedKey) error
 	Describe(context.Context) (states.Description, error)
-	ReadCatalog(context.Context, wire.CatalogRequest) (wire.Catalog, error)
+	ReadCatalog(context.Context, protocol.CatalogRequest) (protocol.Catalog, error)
 	Diagnose(context.Context) (checkup.Report, error)
 }
 
@@ -52,7 +53,7 @@ type Agent interface {
 type Node struct {
 	Agent
 	ID     mtls.Identity
-	Status wire.NodeStatus
+	Status protocol.NodeStatus
 }
 
 // Nodes are those of one cluster, sorted by name.

@@ -9,6 +9,7 @@ import (
 
 	"github.com/pgpillar/pgpillar/master/internal/agents"
 	"github.com/pgpillar/pgpillar/master/internal/fake"
+	"github.com/pgpillar/pgpillar/pkg/enrolment"
 	"github.com/pgpillar/pgpillar/pkg/wire"
 )
 
@@ -34,7 +35,7 @@ func TestOnlyOnePrimaryIsWorkedOn(t *testing.T) {
 
 func TestAClusterIsKnownFromTheFleetOrFromItsAgent(t *testing.T) {
 	m := fake.NewMaster(t)
-	m.AddOperator("kim", wire.RoleAdmin)
+	m.AddOperator("kim", enrolment.RoleAdmin)
 	m.AddAgent("b", "pg1")
 	m.AddAgent("c", "pg1")
 	var got []string

@@ -9,8 +9,10 @@ import (
 	"time"
 
 	"github.com/pgpillar/pgpillar/master/internal/store"
+	"github.com/pgpillar/pgpillar/pkg/bundle"
 	"github.com/pgpillar/pgpillar/pkg/checkup"
 	"github.com/pgpillar/pgpillar/pkg/mtls"
+	"github.com/pgpillar/pgpillar/pkg/protocol"
 	"github.com/pgpillar/pgpillar/pkg/secret"
 	"github.com/pgpillar/pgpillar/pkg/wire"
 	"github.com/pgpillar/pgpillar/states"
@@ -30,6 +32,11 @@ type remote struct {
 
 // Over connects to agents through the master's connection.
 func Over(conn *wire.Conn, signingKey func() ed25519.PrivateKey) func(store.Enrolment) Agent {
+	protocol.Salts.AllowLargeAnswers(conn)
+	protocol.PlanBundle.AllowLargeAnswers(conn)
+	protocol.ApplyBundle.AllowLargeAnswers(conn)
+	protocol.Describe.AllowLargeAnswers(conn)
+	protocol.ReadCatalog.AllowLargeAnswers(conn)
 	return func(e store.Enrolment) Agent { return remote{conn, signingKey, e.Identity, e.SealKey} }
 }
 
@@ -45,62 +52,62 @@ func callPrimary[Request, Response any](ctx context.Context, r remote, verb wire
 	return response, err
 }
 
-func callSealed[Response any](ctx context.Context, r remote, verb wire.Verb[wire.Sealed, Response], purpose wire.Purpose, release wire.Release) (response Response, err error) {
+func callSealed[Response any](ctx context.Context, r remote, verb wire.Verb[bundle.Sealed, Response], purpose bundle.Purpose, release bundle.Release) (response Response, err error) {
 	key, err := ecdh.X25519().NewPublicKey(r.sealKey)
 	if err != nil {
 		return response, err
 	}
-	sealed, err := wire.Bundle{Node: r.id, Purpose: purpose, Release: release}.Seal(r.signingKey(), key)
+	sealed, err := bundle.Bundle{Node: r.id, Purpose: purpose, Release: release}.Seal(r.signingKey(), key)
 	if err != nil {
 		return response, err
 	}
 	return callPrimary(ctx, r, verb, sealed)
 }
 
-func (r remote) Probe(ctx context.Context) (wire.NodeReport, error) {
+func (r remote) Probe(ctx context.Context) (protocol.NodeReport, error) {
 	defer leaveIfSlow(ctx)()
-	return wire.Probe.Call(ctx, r.conn, r.id, struct{}{})
+	return protocol.Probe.Call(ctx, r.conn, r.id, struct{}{})
 }
 
 func (r remote) Salts(ctx context.Context) (map[string]secret.Salt, error) {
-	return callPrimary(ctx, r, wire.Salts, struct{}{})
+	return callPrimary(ctx, r, protocol.Salts, struct{}{})
 }
 
-func (r remote) Plan(ctx context.Context, release wire.Release) (states.Plan, error) {
-	return callSealed(ctx, r, wire.PlanBundle, wire.ToPlan, release)
+func (r remote) Plan(ctx context.Context, release bundle.Release) (states.Plan, error) {
+	return callSealed(ctx, r, protocol.PlanBundle, bundle.ToPlan, release)
 }
 
-func (r remote) Apply(ctx context.Context, release wire.Release) (*states.Result, error) {
-	return callSealed(ctx, r, wire.ApplyBundle, wire.ToApply, release)
+func (r remote) Apply(ctx context.Context, release bundle.Release) (*states.Result, error) {
+	return callSealed(ctx, r, protocol.ApplyBundle, bundle.ToApply, release)
 }
 
-func (r remote) SendOrders(ctx context.Context, release wire.Release) (wire.Obedience, error) {
-	return callSealed(ctx, r, wire.Obey, wire.ToObey, release)
+func (r remote) SendOrders(ctx context.Context, release bundle.Release) (protocol.OrderResult, error) {
+	return callSealed(ctx, r, protocol.SendOrders, bundle.ForOrders, release)
 }
 
-func (r remote) LookUpRole(ctx context.Context, name string) (wire.RoleKind, error) {
-	return wire.LookUpRole.Call(ctx, r.conn, r.id, name)
+func (r remote) LookUpRole(ctx context.Context, name string) (protocol.RoleKind, error) {
+	return protocol.LookUpRole.Call(ctx, r.conn, r.id, name)
 }
 
 func (r remote) CountSessions(ctx context.Context, before map[string]time.Time) (int, error) {
 	ctx, cancel := context.WithTimeout(ctx, ProbeTimeout)
 	defer cancel()
-	return wire.CountSessions.Call(ctx, r.conn, r.id, before)
+	return protocol.CountSessions.Call(ctx, r.conn, r.id, before)
 }
 
-func (r remote) RecordDeletedKeys(ctx context.Context, keys []wire.DeletedKey) error {
-	_, err := wire.RecordDeletedKeys.Call(ctx, r.conn, r.id, keys)
+func (r remote) RecordDeletedKeys(ctx context.Context, keys []protocol.DeletedKey) error {
+	_, err := protocol.RecordDeletedKeys.Call(ctx, r.conn, r.id, keys)
 	return err
 }
 
 func (r remote) Describe(ctx context.Context) (states.Description, error) {
-	return callPrimary(ctx, r, wire.Describe, struct{}{})
+	return callPrimary(ctx, r, protocol.Describe, struct{}{})
 }
 
-func (r remote) ReadCatalog(ctx context.Context, request wire.CatalogRequest) (wire.Catalog, error) {
-	return callPrimary(ctx, r, wire.ReadCatalog, request)
+func (r remote) ReadCatalog(ctx context.Context, request protocol.CatalogRequest) (protocol.Catalog, error) {
+	return callPrimary(ctx, r, protocol.ReadCatalog, request)
 }
 
 func (r remote) Diagnose(ctx context.Context) (checkup.Report, error) {
-	return wire.DiagnoseNode.Call(ctx, r.conn, r.id, struct{}{})
+	return protocol.DiagnoseNode.Call(ctx, r.conn, r.id, struct{}{})
 }

@@ -8,16 +8,16 @@ import (
 	"github.com/pgpillar/pgpillar/master/internal/agents"
 	"github.com/pgpillar/pgpillar/master/internal/fleet"
 	"github.com/pgpillar/pgpillar/master/internal/release"
-	"github.com/pgpillar/pgpillar/pkg/wire"
+	"github.com/pgpillar/pgpillar/pkg/protocol"
 )
 
 // maxPlanSize is the most JSON that one message can carry.
 const maxPlanSize = 128 << 20
 
 // gatherPlans stops planning once the outcomes have more than limit bytes of JSON.
-func gatherPlans(clusters []fleet.Cluster, limit int64, plan func(fleet.Cluster) wire.Outcome) ([]wire.Outcome, error) {
+func gatherPlans(clusters []fleet.Cluster, limit int64, plan func(fleet.Cluster) protocol.Outcome) ([]protocol.Outcome, error) {
 	var size atomic.Int64
-	outcomes := release.ForEach(clusters, agents.AtOnce, func(cluster fleet.Cluster) (none wire.Outcome) {
+	outcomes := release.ForEach(clusters, agents.AtOnce, func(cluster fleet.Cluster) (none protocol.Outcome) {
 		if size.Load() > limit {
 			return none
 		}

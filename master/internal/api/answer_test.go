@@ -8,16 +8,16 @@ import (
 
 	"github.com/pgpillar/pgpillar/master/internal/agents"
 	"github.com/pgpillar/pgpillar/master/internal/fleet"
-	"github.com/pgpillar/pgpillar/pkg/wire"
+	"github.com/pgpillar/pgpillar/pkg/protocol"
 )
 
 func TestPlanningStopsOnceTheAnswerIsTooLarge(t *testing.T) {
 	t.Parallel()
 	var planned atomic.Int64
 	long := []string{strings.Repeat("x", 100<<10)}
-	plan := func(fleet.Cluster) wire.Outcome {
+	plan := func(fleet.Cluster) protocol.Outcome {
 		planned.Add(1)
-		return wire.Outcome{Errors: long}
+		return protocol.Outcome{Errors: long}
 	}
 	outcomes, err := gatherPlans(make([]fleet.Cluster, 10*agents.AtOnce), 1<<20, plan)
 	if outcomes != nil || !strings.Contains(fmt.Sprint(err), "choose fewer clusters") || planned.Load() > 2*agents.AtOnce {

@@ -13,11 +13,11 @@ import (
 	"github.com/pgpillar/pgpillar/master/internal/policy"
 	"github.com/pgpillar/pgpillar/master/internal/release"
 	"github.com/pgpillar/pgpillar/pkg/mtls"
-	"github.com/pgpillar/pgpillar/pkg/wire"
+	"github.com/pgpillar/pgpillar/pkg/protocol"
 )
 
 // importCluster describes one cluster as an SLS file.
-func (r reports) importCluster(ctx context.Context, _ mtls.Identity, request wire.Selection) ([]byte, error) {
+func (r reports) importCluster(ctx context.Context, _ mtls.Identity, request protocol.Selection) ([]byte, error) {
 	clusters, err := r.choose(r.Source.Head().Fleet, request.Target)
 	if err != nil {
 		return nil, err
@@ -37,10 +37,10 @@ func (r reports) importCluster(ctx context.Context, _ mtls.Identity, request wir
 }
 
 // whoCan lists the paths to a table in the next few chosen clusters.
-func (r reports) whoCan(ctx context.Context, _ mtls.Identity, request wire.WhoCanRequest) ([]wire.TableAccess, error) {
+func (r reports) whoCan(ctx context.Context, _ mtls.Identity, request protocol.WhoCanRequest) ([]protocol.TableAccess, error) {
 	clusters, err := r.choose(r.Source.Head().Fleet, request.Target)
 	clusters = slices.DeleteFunc(clusters, func(cluster fleet.Cluster) bool { return cluster.Name <= request.After })
-	return release.ForEach(clusters[:min(len(clusters), access.CatalogsAtOnce)], access.CatalogsAtOnce, func(cluster fleet.Cluster) wire.TableAccess {
+	return release.ForEach(clusters[:min(len(clusters), access.CatalogsAtOnce)], access.CatalogsAtOnce, func(cluster fleet.Cluster) protocol.TableAccess {
 		return r.accessOf(ctx, cluster).WhoCan(ctx, request)
 	}), err
 }
@@ -63,13 +63,13 @@ func (r reports) accessOf(ctx context.Context, cluster fleet.Cluster) access.Clu
 	if current != nil {
 		subject.Pillar, subject.History = current.State, r.Clusters.Origins(cluster.Name)
 	}
-	subject.Read = func(ctx context.Context, request wire.CatalogRequest) (wire.Catalog, error) {
+	subject.Read = func(ctx context.Context, request protocol.CatalogRequest) (protocol.Catalog, error) {
 		if pillarErr != nil {
-			return wire.Catalog{}, fmt.Errorf("reading the pillar of the current release: %w", pillarErr)
+			return protocol.Catalog{}, fmt.Errorf("reading the pillar of the current release: %w", pillarErr)
 		}
 		primary, err := r.Agents.Probe(ctx, cluster.Name).Primary()
 		if err != nil {
-			return wire.Catalog{}, err
+			return protocol.Catalog{}, err
 		}
 		return primary.ReadCatalog(ctx, request)
 	}
@@ -79,7 +79,7 @@ func (r reports) accessOf(ctx context.Context, cluster fleet.Cluster) access.Clu
 	consent, _ := r.Store.Consents.Get(cluster.Name)
 	for _, override := range consent.Overrides {
 		if override.Released {
-			subject.Exceptions = append(subject.Exceptions, wire.Finding{Override: &override.Waiver})
+			subject.Exceptions = append(subject.Exceptions, protocol.Finding{Override: &override.Waiver})
 		}
 	}
 	return subject

@@ -13,18 +13,18 @@ import (
 	"github.com/pgpillar/pgpillar/master/internal/release"
 	"github.com/pgpillar/pgpillar/master/internal/rollout"
 	"github.com/pgpillar/pgpillar/pkg/mtls"
-	"github.com/pgpillar/pgpillar/pkg/wire"
+	"github.com/pgpillar/pgpillar/pkg/protocol"
 )
 
 // changes answers the requests that fetch the branch first: plan, apply, approve and override.
 type changes struct {
 	*Services
-	tallies tallies
-	vouches approval.Vouches
+	progress progressCounts
+	vouches  approval.Vouches
 }
 
 // plan shows what the latest commit, or another revision, would change. A rewritten branch can be planned, so that people can look at it.
-func (c *changes) plan(ctx context.Context, _ mtls.Identity, request wire.PlanRequest) ([]wire.Outcome, error) {
+func (c *changes) plan(ctx context.Context, _ mtls.Identity, request protocol.PlanRequest) ([]protocol.Outcome, error) {
 	head := c.Source.Fetch(ctx)
 	from, err := head.Latest, head.Err
 	if request.Rev != "" {
@@ -42,7 +42,7 @@ func (c *changes) plan(ctx context.Context, _ mtls.Identity, request wire.PlanRe
 	if err != nil {
 		return nil, err
 	}
-	plan, end := c.tallies.count(request.Target, len(clusters), func(cluster fleet.Cluster) wire.Outcome {
+	plan, end := c.progress.count(request.Target, len(clusters), func(cluster fleet.Cluster) protocol.Outcome {
 		outcome := c.Clusters.Plan(ctx, cluster.Name, head, from, request.PolicyInput)
 		if request.Rev == "" {
 			outcome.Blocks = append(outcome.Blocks, release.Lines(head.Err)...)
@@ -54,13 +54,13 @@ func (c *changes) plan(ctx context.Context, _ mtls.Identity, request wire.PlanRe
 }
 
 // apply reconciles the chosen clusters, and waits for their results.
-func (c *changes) apply(ctx context.Context, operator mtls.Identity, request wire.ApplyRequest) ([]wire.Outcome, error) {
+func (c *changes) apply(ctx context.Context, operator mtls.Identity, request protocol.ApplyRequest) ([]protocol.Outcome, error) {
 	now := reconcile.Request{Actor: operator.String(), Time: time.Now(), Urgent: true, Recreate: true}
-	return c.inSessions(ctx, request.Target, request.Batch, func(s *reconcile.Session) wire.Outcome { return s.Reconcile(ctx, now) })
+	return c.inSessions(ctx, request.Target, request.Batch, func(s *reconcile.Session) protocol.Outcome { return s.Reconcile(ctx, now) })
 }
 
 // inSessions fetches, and runs work in a session of each chosen cluster, wave by wave.
-func (c *changes) inSessions(ctx context.Context, target, batch string, work func(*reconcile.Session) wire.Outcome) ([]wire.Outcome, error) {
+func (c *changes) inSessions(ctx context.Context, target, batch string, work func(*reconcile.Session) protocol.Outcome) ([]protocol.Outcome, error) {
 	head := c.Source.Fetch(ctx)
 	if head.Err != nil && head.Rewritten == nil {
 		return nil, head.Err
@@ -74,7 +74,7 @@ func (c *changes) inSessions(ctx context.Context, target, batch string, work fun
 		return nil, err
 	}
 	c.Rollout.AwaitEarlierWaves(ctx, clusters)
-	each, end := c.tallies.count(target, len(clusters), func(cluster fleet.Cluster) wire.Outcome {
+	each, end := c.progress.count(target, len(clusters), func(cluster fleet.Cluster) protocol.Outcome {
 		if head.Err != nil {
 			return release.Outcome(cluster.Name, nil, head.Err)
 		}
@@ -89,13 +89,13 @@ func (c *changes) inSessions(ctx context.Context, target, batch string, work fun
 	return rollout.InBatches(clusters, size, each), nil
 }
 
-func (c *changes) pendingRules(ctx context.Context, _ mtls.Identity, _ struct{}) (*wire.PendingRules, error) {
+func (c *changes) pendingRules(ctx context.Context, _ mtls.Identity, _ struct{}) (*protocol.PendingRules, error) {
 	head := c.Source.Fetch(ctx)
 	return head.Rules.Pending, errors.Join(head.Err, head.Rules.Err)
 }
 
 // approve takes a signed approval, and applies if that was the last one needed. An error means that it was not taken.
-func (c *changes) approve(ctx context.Context, operator mtls.Identity, signed wire.ApproveRequest) ([]wire.Outcome, error) {
+func (c *changes) approve(ctx context.Context, operator mtls.Identity, signed protocol.ApproveRequest) ([]protocol.Outcome, error) {
 	request, now := approval.Request{ApproveRequest: signed, Operator: operator}, reconcile.Request{Actor: operator.String(), Time: time.Now()}
 	if request.Cluster == approval.RulesKey {
 		return nil, c.Source.ApproveRules(ctx, request)
@@ -123,9 +123,9 @@ func (c *changes) approve(ctx context.Context, operator mtls.Identity, signed wi
 	if err := c.Approvals.Accept(ctx, request, subject); err != nil {
 		return nil, err
 	}
-	return []wire.Outcome{session.Reconcile(ctx, now)}, nil
+	return []protocol.Outcome{session.Reconcile(ctx, now)}, nil
 }
 
-func (c *changes) approveLease(ctx context.Context, operator mtls.Identity, signed wire.ApproveRequest) (wire.OrderOutcome, error) {
+func (c *changes) approveLease(ctx context.Context, operator mtls.Identity, signed protocol.ApproveRequest) (protocol.OrderOutcome, error) {
 	return c.Leases.Approve(ctx, approval.Request{ApproveRequest: signed, Operator: operator})
 }

@@ -11,7 +11,7 @@ import (
 	"github.com/pgpillar/pgpillar/pillar"
 	"github.com/pgpillar/pgpillar/pkg/audit"
 	"github.com/pgpillar/pgpillar/pkg/mtls"
-	"github.com/pgpillar/pgpillar/pkg/wire"
+	"github.com/pgpillar/pgpillar/pkg/protocol"
 )
 
 const (
@@ -21,7 +21,7 @@ const (
 )
 
 // history lists past releases. A target also matches, by name, clusters that have left the fleet.
-func (r reports) history(ctx context.Context, _ mtls.Identity, request wire.HistoryRequest) ([]wire.PastRelease, error) {
+func (r reports) history(ctx context.Context, _ mtls.Identity, request protocol.HistoryRequest) ([]protocol.PastRelease, error) {
 	if request.Last == 0 || request.Last > maxHistory {
 		return nil, fmt.Errorf("ask for between 1 and %d releases; `pgpillar audit list` has no limit", maxHistory)
 	}
@@ -69,7 +69,7 @@ func (r reports) findInTrail(ctx context.Context, target string, clusters []flee
 	return cmp.Or(err, unmatched)
 }
 
-func (r reports) addSubjects(ctx context.Context, releases []wire.PastRelease) {
+func (r reports) addSubjects(ctx context.Context, releases []protocol.PastRelease) {
 	ctx, cancel := context.WithTimeout(ctx, subjectTimeout)
 	defer cancel()
 	subjects := map[string]string{}

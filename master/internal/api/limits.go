@@ -7,17 +7,17 @@ import (
 	"golang.org/x/time/rate"
 
 	"github.com/pgpillar/pgpillar/pkg/mtls"
-	"github.com/pgpillar/pgpillar/pkg/wire"
+	"github.com/pgpillar/pgpillar/pkg/protocol"
 )
 
 const pullsPerSecond, pullBurst = 10, 20
 
-type pullHandler = func(context.Context, mtls.Identity, wire.NodeReport) (struct{}, error)
+type pullHandler = func(context.Context, mtls.Identity, protocol.NodeReport) (struct{}, error)
 
 // paced slows down an agent that pulls in a loop. A pull can start work that goes on after its answer, which no count of requests bounds.
 func paced(pull pullHandler) pullHandler {
 	var limiters sync.Map
-	return func(ctx context.Context, node mtls.Identity, report wire.NodeReport) (struct{}, error) {
+	return func(ctx context.Context, node mtls.Identity, report protocol.NodeReport) (struct{}, error) {
 		limiter, _ := limiters.LoadOrStore(node, rate.NewLimiter(pullsPerSecond, pullBurst))
 		if err := limiter.(*rate.Limiter).Wait(ctx); err != nil {
 			return struct{}{}, err

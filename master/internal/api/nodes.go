@@ -9,7 +9,7 @@ import (
 	"github.com/pgpillar/pgpillar/pkg/audit"
 	"github.com/pgpillar/pgpillar/pkg/checkup"
 	"github.com/pgpillar/pgpillar/pkg/mtls"
-	"github.com/pgpillar/pgpillar/pkg/wire"
+	"github.com/pgpillar/pgpillar/pkg/protocol"
 )
 
 // nodes answers agents.
@@ -26,7 +26,7 @@ func (nodes) greet(context.Context, mtls.Identity, struct{}) (checkup.Report, er
 	return checkup.Make(nil), nil
 }
 
-func (n nodes) pull(_ context.Context, node mtls.Identity, report wire.NodeReport) (struct{}, error) {
+func (n nodes) pull(_ context.Context, node mtls.Identity, report protocol.NodeReport) (struct{}, error) {
 	n.Deletions.Sync(node, report)
 	n.Orders.Resend(node, report)
 	n.Clusters.Pulled(node.Cluster, report)

@@ -13,11 +13,11 @@ import (
 	"github.com/pgpillar/pgpillar/master/internal/reconcile"
 	"github.com/pgpillar/pgpillar/master/internal/release"
 	"github.com/pgpillar/pgpillar/pkg/mtls"
-	"github.com/pgpillar/pgpillar/pkg/wire"
+	"github.com/pgpillar/pgpillar/pkg/protocol"
 )
 
 // override lifts a block, records that, and applies.
-func (c *changes) override(ctx context.Context, operator mtls.Identity, request wire.OverrideRequest) ([]wire.Outcome, error) {
+func (c *changes) override(ctx context.Context, operator mtls.Identity, request protocol.OverrideRequest) ([]protocol.Outcome, error) {
 	if request.Reason = strings.TrimSpace(request.Reason); request.Reason == "" {
 		return nil, errors.New("an override needs a reason")
 	}
@@ -25,11 +25,11 @@ func (c *changes) override(ctx context.Context, operator mtls.Identity, request 
 	var warning string
 	var err error
 	switch alone := len(o.Also) == 0; {
-	case alone && o.Block == wire.BlockPolicy:
+	case alone && o.Block == protocol.BlockPolicy:
 		return c.overridePolicies(ctx, o, now)
-	case alone && o.Block == wire.BlockHistory:
+	case alone && o.Block == protocol.BlockHistory:
 		err = c.overrideHistory(ctx, o)
-	case alone && o.Block == wire.BlockAuthor:
+	case alone && o.Block == protocol.BlockAuthor:
 		warning, err = c.vouch(ctx, o)
 	default:
 		err = addOverrides(&now, request)
@@ -37,7 +37,7 @@ func (c *changes) override(ctx context.Context, operator mtls.Identity, request 
 	if err != nil {
 		return nil, err
 	}
-	return c.inSessions(ctx, o.Target, "", func(s *reconcile.Session) wire.Outcome {
+	return c.inSessions(ctx, o.Target, "", func(s *reconcile.Session) protocol.Outcome {
 		outcome := s.Reconcile(ctx, now)
 		if warning != "" {
 			outcome.Warnings = append(outcome.Warnings, warning)
@@ -47,16 +47,16 @@ func (c *changes) override(ctx context.Context, operator mtls.Identity, request 
 }
 
 // addOverrides is for the blocks that come back unless a release follows at once. So they can be lifted together.
-func addOverrides(to *reconcile.Request, o wire.OverrideRequest) error {
-	for _, block := range append([]wire.Block{o.Block}, o.Also...) {
+func addOverrides(to *reconcile.Request, o protocol.OverrideRequest) error {
+	for _, block := range append([]protocol.Block{o.Block}, o.Also...) {
 		switch block {
-		case wire.BlockAdopt:
+		case protocol.BlockAdopt:
 			to.Adopt = o.Reason
-		case wire.BlockBrake:
+		case protocol.BlockBrake:
 			to.BrakeOverride = o.Reason
-		case wire.BlockRollout:
+		case protocol.BlockRollout:
 			to.RolloutOverride = o.Reason
-		case wire.BlockHistory, wire.BlockPolicy, wire.BlockAuthor:
+		case protocol.BlockHistory, protocol.BlockPolicy, protocol.BlockAuthor:
 			return fmt.Errorf("the block %q cannot be overridden together with another; lift it first", block)
 		default:
 			return fmt.Errorf("there is no block %q to override", block)
@@ -78,8 +78,8 @@ func (c *changes) overrideHistory(ctx context.Context, o approval.OverrideReques
 }
 
 // reviewAll gives the findings and approvals of the chosen clusters, and changes nothing.
-func (c *changes) reviewAll(ctx context.Context, target string) ([]wire.Outcome, error) {
-	return c.inSessions(ctx, target, "", func(s *reconcile.Session) (outcome wire.Outcome) {
+func (c *changes) reviewAll(ctx context.Context, target string) ([]protocol.Outcome, error) {
+	return c.inSessions(ctx, target, "", func(s *reconcile.Session) (outcome protocol.Outcome) {
 		if review, _ := s.Review(ctx); review != nil {
 			outcome.Findings, outcome.Approval = review.Findings, review.Approval
 		}
@@ -102,7 +102,7 @@ func (c *changes) vouch(ctx context.Context, o approval.OverrideRequest) (string
 	if err != nil {
 		return "", err
 	}
-	var waiting []wire.Unattributed
+	var waiting []protocol.Unattributed
 	if head.Rules.Pending != nil {
 		waiting = slices.Clone(head.Rules.Pending.Approval.Unattributed)
 	}
@@ -115,7 +115,7 @@ func (c *changes) vouch(ctx context.Context, o approval.OverrideRequest) (string
 }
 
 // overridePolicies leaves out the clusters that none of the policies blocks. It does nothing if one of them blocks no cluster.
-func (c *changes) overridePolicies(ctx context.Context, o approval.OverrideRequest, now reconcile.Request) ([]wire.Outcome, error) {
+func (c *changes) overridePolicies(ctx context.Context, o approval.OverrideRequest, now reconcile.Request) ([]protocol.Outcome, error) {
 	policies := o.Policies()
 	// A single policy needs no first pass: where it blocks nothing, nothing is done.
 	if len(policies) > 1 {
@@ -124,7 +124,7 @@ func (c *changes) overridePolicies(ctx context.Context, o approval.OverrideReque
 			return nil, err
 		}
 	}
-	outcomes, err := c.inSessions(ctx, o.Target, "", func(s *reconcile.Session) (none wire.Outcome) {
+	outcomes, err := c.inSessions(ctx, o.Target, "", func(s *reconcile.Session) (none protocol.Outcome) {
 		review, err := s.Review(ctx)
 		if review == nil {
 			return release.Outcome(s.Cluster(), nil, err)
@@ -140,7 +140,7 @@ func (c *changes) overridePolicies(ctx context.Context, o approval.OverrideReque
 		}
 		return s.Reconcile(ctx, now)
 	})
-	outcomes = slices.DeleteFunc(outcomes, func(o wire.Outcome) bool { return o.Cluster == "" })
+	outcomes = slices.DeleteFunc(outcomes, func(o protocol.Outcome) bool { return o.Cluster == "" })
 	if err == nil && len(outcomes) == 0 {
 		err = checkAllBlock(policies, o.Target, nil)
 	}
@@ -148,9 +148,9 @@ func (c *changes) overridePolicies(ctx context.Context, o approval.OverrideReque
 }
 
 // checkAllBlock names the first of the policies that blocks none of the outcomes.
-func checkAllBlock(policies []string, target string, outcomes []wire.Outcome) error {
+func checkAllBlock(policies []string, target string, outcomes []protocol.Outcome) error {
 	for _, policy := range policies {
-		if !slices.ContainsFunc(outcomes, func(o wire.Outcome) bool { return len(approval.Blocking(o.Findings, policy)) > 0 }) {
+		if !slices.ContainsFunc(outcomes, func(o protocol.Outcome) bool { return len(approval.Blocking(o.Findings, policy)) > 0 }) {
 			return fmt.Errorf("no policy %q blocks %s; `pgpillar status` shows what does", policy, target)
 		}
 	}

@@ -25,17 +25,19 @@ import (
 	"github.com/pgpillar/pgpillar/master/internal/store"
 	"github.com/pgpillar/pgpillar/master/internal/trail"
 	"github.com/pgpillar/pgpillar/pkg/checkup"
+	"github.com/pgpillar/pgpillar/pkg/enrolment"
 	"github.com/pgpillar/pgpillar/pkg/mtls"
+	"github.com/pgpillar/pgpillar/pkg/protocol"
 	"github.com/pgpillar/pgpillar/pkg/wire"
 )
 
 // The roles of those who are no operators.
 const (
-	roleAgent = wire.Role(mtls.Agent)
-	roleSIEM  = wire.Role(mtls.SIEM)
-	roleJoin  = wire.Role(mtls.Join)
+	roleAgent = enrolment.Role(mtls.Agent)
+	roleSIEM  = enrolment.Role(mtls.SIEM)
+	roleJoin  = enrolment.Role(mtls.Join)
 	// roleEnrolled is included in every role but a token's.
-	roleEnrolled wire.Role = "enrolled"
+	roleEnrolled enrolment.Role = "enrolled"
 )
 
 // Services are the parts of the active master.
@@ -62,7 +64,7 @@ type Services struct {
 
 type route struct {
 	verb    string
-	needs   wire.Role
+	needs   enrolment.Role
 	install func(*wire.Conn)
 }
 
@@ -71,7 +73,7 @@ const unlimited = 0
 
 // on makes a route. atOnce is how many such requests of one peer are worked on at a time.
 // Each verb has its own count, so that a slow plan never holds up a status or a lock.
-func on[Request, Response any](verb wire.Verb[Request, Response], needs wire.Role, atOnce int, answer func(context.Context, mtls.Identity, Request) (Response, error)) route {
+func on[Request, Response any](verb wire.Verb[Request, Response], needs enrolment.Role, atOnce int, answer func(context.Context, mtls.Identity, Request) (Response, error)) route {
 	return route{string(verb), needs, func(conn *wire.Conn) {
 		verb.Handle(conn, answer)
 		if atOnce != unlimited {
@@ -81,58 +83,60 @@ func on[Request, Response any](verb wire.Verb[Request, Response], needs wire.Rol
 }
 
 func (s *Services) routes() []route {
-	const viewer, operator, admin = wire.RoleViewer, wire.RoleOperator, wire.RoleAdmin
+	const viewer, operator, admin = enrolment.RoleViewer, enrolment.RoleOperator, enrolment.RoleAdmin
 	c, r, n, joins := &changes{Services: s, vouches: approval.Vouches{Approvals: s.Approvals}}, reports{s}, newNodes(s), enrol.Joins{Keys: s.Keys}
 	return []route{
-		on(wire.Join, roleJoin, unlimited, joins.Join),
-		on(wire.Renew, roleEnrolled, unlimited, s.Keys.Renew),
-		on(wire.Greet, roleAgent, unlimited, n.greet),
-		on(wire.Pull, roleAgent, 2, paced(n.pull)),
-		on(wire.Publish, roleAgent, 2, n.relay),
-		on(wire.OpenConsumer, roleSIEM, 1, s.SIEMs.Open),
+		on(enrolment.Join, roleJoin, unlimited, joins.Join),
+		on(enrolment.Renew, roleEnrolled, unlimited, s.Keys.Renew),
+		on(protocol.Greet, roleAgent, unlimited, n.greet),
+		on(protocol.Pull, roleAgent, 2, paced(n.pull)),
+		on(protocol.Publish, roleAgent, 2, n.relay),
+		on(protocol.OpenConsumer, roleSIEM, 1, s.SIEMs.Open),
 
-		on(wire.Status, viewer, 4, r.status),
-		on(wire.Import, viewer, 2, r.importCluster),
-		on(wire.Audit, viewer, 8, r.readTrail),
-		on(wire.Verify, viewer, 1, r.verifyTrail),
-		on(wire.History, viewer, 2, r.history),
-		on(wire.Diagnose, viewer, 2, r.diagnose),
-		on(wire.WhoCan, viewer, 2, r.whoCan),
-		on(wire.ReviewAccess, viewer, unlimited, access.NewReports(r.reviewAccess).Page),
-		on(wire.Plan, viewer, 2, c.plan),
-		on(wire.Progress, viewer, unlimited, c.tallies.progress),
-		on(wire.Rules, viewer, unlimited, c.pendingRules),
+		on(protocol.Status, viewer, 4, r.status),
+		on(protocol.Import, viewer, 2, r.importCluster),
+		on(protocol.Audit, viewer, 8, r.readTrail),
+		on(protocol.Verify, viewer, 1, r.verifyTrail),
+		on(protocol.History, viewer, 2, r.history),
+		on(protocol.Diagnose, viewer, 2, r.diagnose),
+		on(protocol.WhoCan, viewer, 2, r.whoCan),
+		on(protocol.ReviewAccess, viewer, unlimited, access.NewReports(r.reviewAccess).Page),
+		on(protocol.Plan, viewer, 2, c.plan),
+		on(protocol.Progress, viewer, unlimited, c.progress.ofTarget),
+		on(protocol.Rules, viewer, unlimited, c.pendingRules),
 		// It is a seat in fleet.yaml that lets someone approve.
-		on(wire.Approve, viewer, unlimited, c.approve),
-		on(wire.ApproveLease, viewer, unlimited, c.approveLease),
+		on(protocol.Approve, viewer, unlimited, c.approve),
+		on(protocol.ApproveLease, viewer, unlimited, c.approveLease),
 
-		on(wire.Apply, operator, unlimited, c.apply),
-		on(wire.Override, operator, unlimited, c.override),
-		on(wire.Lock, operator, unlimited, s.order(s.Orders.Lock, orders.CheckLock)),
-		on(wire.Unlock, operator, unlimited, s.order(s.Orders.Unlock, orders.CheckUnlock)),
-		on(wire.Hold, operator, unlimited, s.order(s.Orders.Hold, wire.OrderRequest.CheckHold)),
-		on(wire.Unhold, operator, unlimited, s.order(s.Orders.Unhold)),
-		on(wire.Suspend, operator, unlimited, s.order(s.Orders.Suspend, orders.CheckSuspend)),
-		on(wire.Resume, operator, unlimited, s.order(s.Orders.Resume)),
-		on(wire.GrantLease, operator, unlimited, s.order(s.Leases.Grant, orders.CheckLease)),
-		on(wire.RevokeLease, operator, unlimited, s.order(s.Leases.Revoke)),
-		on(wire.Rotate, operator, unlimited, s.order(s.Rotations.Rotate)),
+		on(protocol.Apply, operator, unlimited, c.apply),
+		on(protocol.Override, operator, unlimited, c.override),
+		on(protocol.Lock, operator, unlimited, s.order(s.Orders.Lock, orders.CheckLock)),
+		on(protocol.Unlock, operator, unlimited, s.order(s.Orders.Unlock, orders.CheckUnlock)),
+		on(protocol.Hold, operator, unlimited, s.order(s.Orders.Hold, protocol.OrderRequest.CheckHold)),
+		on(protocol.Unhold, operator, unlimited, s.order(s.Orders.Unhold)),
+		on(protocol.Suspend, operator, unlimited, s.order(s.Orders.Suspend, orders.CheckSuspend)),
+		on(protocol.Resume, operator, unlimited, s.order(s.Orders.Resume)),
+		on(protocol.GrantLease, operator, unlimited, s.order(s.Leases.Grant, orders.CheckLease)),
+		on(protocol.RevokeLease, operator, unlimited, s.order(s.Leases.Revoke)),
+		on(protocol.Rotate, operator, unlimited, s.order(s.Rotations.Rotate)),
 
-		on(wire.IssueKey, admin, unlimited, s.Keys.Issue),
-		on(wire.IssueToken, admin, unlimited, joins.IssueToken),
-		on(wire.ListKeys, admin, unlimited, s.Keys.List),
-		on(wire.DecideKey, admin, unlimited, s.Keys.Decide),
-		on(wire.RollOver, admin, unlimited, s.Rollover.Step),
+		on(enrolment.IssueKey, admin, unlimited, s.Keys.Issue),
+		on(enrolment.IssueToken, admin, unlimited, joins.IssueToken),
+		on(enrolment.ListKeys, admin, unlimited, s.Keys.List),
+		on(enrolment.DecideKey, admin, unlimited, s.Keys.Decide),
+		on(enrolment.RollOver, admin, unlimited, s.Rollover.Step),
 	}
 }
 
 // Serve answers requests on conn until ctx ends.
 func (s *Services) Serve(ctx context.Context, conn *wire.Conn) error {
-	needs := map[string]wire.Role{}
+	needs := map[string]enrolment.Role{}
 	for _, route := range s.routes() {
 		needs[route.verb] = route.needs
 		route.install(conn)
 	}
+	protocol.Pull.AllowLargeRequests(conn)
+	protocol.Publish.AllowLargeRequests(conn)
 	conn.Guard = func(ctx context.Context, peer mtls.Identity, verb string) error {
 		if has := s.roleOf(peer); !includes(has, needs[verb]) {
 			return s.Refusals.Record(ctx, peer, fmt.Errorf("%s needs the role %s, and %s has the role %s", verb, needs[verb], peer, has))
@@ -145,24 +149,24 @@ func (s *Services) Serve(ctx context.Context, conn *wire.Conn) error {
 	return conn.Listen(ctx)
 }
 
-func (s *Services) roleOf(peer mtls.Identity) wire.Role {
+func (s *Services) roleOf(peer mtls.Identity) enrolment.Role {
 	if peer.Kind != mtls.Operator {
-		return wire.Role(peer.Kind)
+		return enrolment.Role(peer.Kind)
 	}
 	enrolment, _ := s.Store.Enrolments.Get(peer.String())
 	return enrolment.Role
 }
 
-func includes(has, needs wire.Role) bool {
-	rank := slices.Index(wire.OperatorRoles(), needs)
-	return has == needs || needs == roleEnrolled && has != roleJoin || rank >= 0 && slices.Index(wire.OperatorRoles(), has) > rank
+func includes(has, needs enrolment.Role) bool {
+	rank := slices.Index(enrolment.OperatorRoles(), needs)
+	return has == needs || needs == roleEnrolled && has != roleJoin || rank >= 0 && slices.Index(enrolment.OperatorRoles(), has) > rank
 }
 
 // order makes the handler of an order. It does not fetch and opens no session, since an order must wait
 // neither for git nor for an apply. If the request or its target is refused, it works on no cluster.
-func (s *Services) order(work func(context.Context, orders.Order) wire.OrderOutcome, checks ...func(wire.OrderRequest) error) func(context.Context, mtls.Identity, wire.OrderRequest) ([]wire.OrderOutcome, error) {
-	checks = append(checks, wire.OrderRequest.Check)
-	return func(ctx context.Context, operator mtls.Identity, request wire.OrderRequest) ([]wire.OrderOutcome, error) {
+func (s *Services) order(work func(context.Context, orders.Order) protocol.OrderOutcome, checks ...func(protocol.OrderRequest) error) func(context.Context, mtls.Identity, protocol.OrderRequest) ([]protocol.OrderOutcome, error) {
+	checks = append(checks, protocol.OrderRequest.Check)
+	return func(ctx context.Context, operator mtls.Identity, request protocol.OrderRequest) ([]protocol.OrderOutcome, error) {
 		for _, check := range checks {
 			if err := check(request); err != nil {
 				return nil, err
@@ -177,7 +181,7 @@ func (s *Services) order(work func(context.Context, orders.Order) wire.OrderOutc
 		if err != nil {
 			return nil, err
 		}
-		return release.ForEach(clusters, 8*agents.AtOnce, func(cluster fleet.Cluster) wire.OrderOutcome {
+		return release.ForEach(clusters, 8*agents.AtOnce, func(cluster fleet.Cluster) protocol.OrderOutcome {
 			outcome := work(ctx, orders.Order{OrderRequest: request, Operator: operator, Cluster: cluster})
 			outcome.Cluster = cluster.Name
 			return outcome

@@ -8,7 +8,8 @@ import (
 
 	"github.com/pgpillar/pgpillar/master/internal/fake"
 	"github.com/pgpillar/pgpillar/master/internal/reconcile"
-	"github.com/pgpillar/pgpillar/pkg/wire"
+	"github.com/pgpillar/pgpillar/pkg/enrolment"
+	"github.com/pgpillar/pgpillar/pkg/protocol"
 )
 
 func TestEachRoleMayAskOnlyWhatItNeeds(t *testing.T) {
@@ -17,7 +18,7 @@ func TestEachRoleMayAskOnlyWhatItNeeds(t *testing.T) {
 		operator = "apply grant-lease hold lock override resume revoke-lease rotate suspend unhold unlock"
 	)
 	routes := (&Services{}).routes()
-	mayAsk := func(has, beyond wire.Role) string {
+	mayAsk := func(has, beyond enrolment.Role) string {
 		var verbs []string
 		for _, route := range routes {
 			if includes(has, route.needs) && (beyond == "" || !includes(beyond, route.needs)) {
@@ -31,9 +32,9 @@ func TestEachRoleMayAskOnlyWhatItNeeds(t *testing.T) {
 		{mayAsk(roleJoin, ""), "join"},
 		{mayAsk(roleSIEM, ""), "open-consumer renew"},
 		{mayAsk(roleAgent, ""), "greet publish pull renew"},
-		{mayAsk(wire.RoleViewer, ""), viewer},
-		{mayAsk(wire.RoleOperator, wire.RoleViewer), operator},
-		{mayAsk(wire.RoleAdmin, wire.RoleOperator), "decide-key issue-key issue-token list-keys rollover"},
+		{mayAsk(enrolment.RoleViewer, ""), viewer},
+		{mayAsk(enrolment.RoleOperator, enrolment.RoleViewer), operator},
+		{mayAsk(enrolment.RoleAdmin, enrolment.RoleOperator), "decide-key issue-key issue-token list-keys rollover"},
 	} {
 		if c[0] != c[1] {
 			t.Errorf("got %s, want %s", c[0], c[1])
@@ -55,11 +56,11 @@ func TestATargetWithAMistypedNameChoosesNothing(t *testing.T) {
 
 func TestOnlyOverridesForOneReleaseGoTogether(t *testing.T) {
 	var request reconcile.Request
-	if err := addOverrides(&request, wire.OverrideRequest{Block: wire.BlockBrake, Also: []wire.Block{wire.BlockAdopt}, Reason: "why"}); err != nil || request != (reconcile.Request{Adopt: "why", BrakeOverride: "why"}) {
+	if err := addOverrides(&request, protocol.OverrideRequest{Block: protocol.BlockBrake, Also: []protocol.Block{protocol.BlockAdopt}, Reason: "why"}); err != nil || request != (reconcile.Request{Adopt: "why", BrakeOverride: "why"}) {
 		t.Errorf("got %+v and %v", request, err)
 	}
-	for _, also := range []wire.Block{wire.BlockPolicy, "nonsense"} {
-		if addOverrides(&request, wire.OverrideRequest{Block: wire.BlockBrake, Also: []wire.Block{also}}) == nil {
+	for _, also := range []protocol.Block{protocol.BlockPolicy, "nonsense"} {
+		if addOverrides(&request, protocol.OverrideRequest{Block: protocol.BlockBrake, Also: []protocol.Block{also}}) == nil {
 			t.Errorf("%s is lifted together with the brake", also)
 		}
 	}

@@ -11,18 +11,18 @@ import (
 	"github.com/pgpillar/pgpillar/master/internal/fleet"
 	"github.com/pgpillar/pgpillar/master/internal/release"
 	"github.com/pgpillar/pgpillar/master/internal/trail"
-	"github.com/pgpillar/pgpillar/pillar"
+	"github.com/pgpillar/pgpillar/pillar/secrets"
 	"github.com/pgpillar/pgpillar/pkg/checkup"
 	"github.com/pgpillar/pgpillar/pkg/mtls"
-	"github.com/pgpillar/pgpillar/pkg/wire"
+	"github.com/pgpillar/pgpillar/pkg/protocol"
 )
 
 // reports answers the requests that only read.
 type reports struct{ *Services }
 
-func (r reports) status(ctx context.Context, _ mtls.Identity, request wire.Selection) (wire.FleetStatus, error) {
+func (r reports) status(ctx context.Context, _ mtls.Identity, request protocol.Selection) (protocol.FleetStatus, error) {
 	head := r.Source.Head()
-	status := wire.FleetStatus{Problems: release.Lines(head.Err)}
+	status := protocol.FleetStatus{Problems: release.Lines(head.Err)}
 	head.Fetches.AddTo(&status, time.Now(), r.Source.Poll)
 	if head.Latest != nil {
 		status.Commit = head.Latest.ID
@@ -33,7 +33,7 @@ func (r reports) status(ctx context.Context, _ mtls.Identity, request wire.Selec
 	if err != nil && (!errors.Is(err, errNoMatch) || len(r.Agents.Clusters(head.Fleet)) > 0) {
 		return status, err
 	}
-	status.Clusters = release.ForEach(clusters, agents.AtOnce, func(cluster fleet.Cluster) wire.ClusterStatus {
+	status.Clusters = release.ForEach(clusters, agents.AtOnce, func(cluster fleet.Cluster) protocol.ClusterStatus {
 		one := r.Clusters.Report(ctx, cluster, head)
 		one.Notices, one.Requests = append(one.Notices, r.Rotations.Notices(cluster.Name)...), r.Leases.Requests(cluster.Name)
 		return one
@@ -41,7 +41,7 @@ func (r reports) status(ctx context.Context, _ mtls.Identity, request wire.Selec
 	return status, nil
 }
 
-func (r reports) diagnose(ctx context.Context, _ mtls.Identity, request wire.Selection) (checkup.Report, error) {
+func (r reports) diagnose(ctx context.Context, _ mtls.Identity, request protocol.Selection) (checkup.Report, error) {
 	listed := r.Source.Head().Fleet
 	clusters, err := r.choose(listed, request.Target)
 	if err != nil && len(r.Agents.Clusters(listed)) > 0 {
@@ -68,7 +68,7 @@ func (r reports) examineCluster(ctx context.Context, name string) (checks checku
 		own.Fail("leader", err.Error(), "the leader's node needs an agent that passes its checks; `patronictl list` says which node that is")
 	}
 	// Whatever else holds a commit back is no fault of the installation, and `status` shows it.
-	if err := cmp.Or(r.Trail.Room(ctx, name), r.Clusters.Status(name).Reason); errors.Is(err, pillar.ErrVault) {
+	if err := cmp.Or(r.Trail.Room(ctx, name), r.Clusters.Status(name).Reason); errors.Is(err, secrets.ErrVault) {
 		own.Fail("secrets", err.Error(), "check that the secret is there, and that the master's Vault policy may read it")
 	} else if errors.Is(err, trail.ErrFull) {
 		own.Fail("trail", err.Error(), "")

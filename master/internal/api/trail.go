@@ -10,10 +10,10 @@ import (
 	"github.com/pgpillar/pgpillar/master/internal/trail"
 	"github.com/pgpillar/pgpillar/pkg/audit"
 	"github.com/pgpillar/pgpillar/pkg/mtls"
-	"github.com/pgpillar/pgpillar/pkg/wire"
+	"github.com/pgpillar/pgpillar/pkg/protocol"
 )
 
-func (r reports) readTrail(ctx context.Context, _ mtls.Identity, request wire.AuditRequest) (wire.AuditPage, error) {
+func (r reports) readTrail(ctx context.Context, _ mtls.Identity, request protocol.AuditRequest) (protocol.AuditPage, error) {
 	if request.After > 0 { // The first page has checked the filter.
 		return r.Trail.Read(ctx, request)
 	}
@@ -26,7 +26,7 @@ func (r reports) readTrail(ctx context.Context, _ mtls.Identity, request wire.Au
 	}
 	warnings, err := r.Trail.CheckFilter(ctx, request, known)
 	if err != nil {
-		return wire.AuditPage{}, err
+		return protocol.AuditPage{}, err
 	}
 	request.Wait = request.Wait && len(warnings) == 0 // Or they would be shown late.
 	page, err := r.Trail.Read(ctx, request)
@@ -35,7 +35,7 @@ func (r reports) readTrail(ctx context.Context, _ mtls.Identity, request wire.Au
 }
 
 // verifyTrail asks the ledgers first, so that whatever they have handed over is within the part that is read.
-func (r reports) verifyTrail(ctx context.Context, _ mtls.Identity, _ struct{}) (wire.Verification, error) {
+func (r reports) verifyTrail(ctx context.Context, _ mtls.Identity, _ struct{}) (protocol.Verification, error) {
 	ends, unchecked := r.chainEnds(ctx)
 	verification, err := r.Trail.Verify(ctx, ends)
 	verification.Findings = append(verification.Findings, unchecked...)
@@ -46,11 +46,11 @@ func (r reports) verifyTrail(ctx context.Context, _ mtls.Identity, _ struct{}) (
 }
 
 // chainEnds asks each cluster's ledger for the last event that it has handed over, and says which could not tell.
-func (r reports) chainEnds(ctx context.Context) (ends map[string]audit.Link, unchecked []wire.TrailFinding) {
+func (r reports) chainEnds(ctx context.Context) (ends map[string]audit.Link, unchecked []protocol.TrailFinding) {
 	clusters := r.Agents.Clusters(nil)
 	ends = map[string]audit.Link{}
 	for i, nodes := range release.ForEach(clusters, agents.AtOnce, func(cluster fleet.Cluster) agents.Nodes { return r.Agents.Probe(ctx, cluster.Name) }) {
-		finding := wire.TrailFinding{Kind: wire.TrailUnchecked, Source: audit.ClusterSource(clusters[i].Name)}
+		finding := protocol.TrailFinding{Kind: protocol.TrailUnchecked, Source: audit.ClusterSource(clusters[i].Name)}
 		switch primary, err := nodes.Primary(); {
 		case err != nil:
 			finding.Message = "the latest events were not compared with the ledger: " + err.Error()

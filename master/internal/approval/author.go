@@ -11,7 +11,8 @@ import (
 
 	"github.com/pgpillar/pgpillar/master/internal/fleet"
 	"github.com/pgpillar/pgpillar/master/internal/forge"
-	"github.com/pgpillar/pgpillar/pillar"
+	"github.com/pgpillar/pgpillar/pillar/git"
+	"github.com/pgpillar/pgpillar/pillar/signers"
 )
 
 // Commit is what can be proved about a commit. Git's author field plays no part.
@@ -35,8 +36,8 @@ type Commit struct {
 // AuthorResolver establishes authors and approvers, by the rules that are accepted.
 type AuthorResolver struct {
 	Board
-	Repository *pillar.Repository
-	Signers    *pillar.Signers
+	Repository *git.Repository
+	Signers    *signers.Keyring
 	// Forge may be nil, and Accounts with it.
 	Forge    *forge.Client
 	Accounts *Accounts
@@ -55,7 +56,7 @@ func (w AuthorResolver) Resolve(ctx context.Context, step Step) []Commit {
 		_ = w.addSigner(step.Commit, &c) // A signer is an author, though perhaps not the only one.
 		err = errors.New(step.Opaque)
 	case step.Since != "":
-		var parts []pillar.Commit
+		var parts []git.Commit
 		if parts, err = w.Repository.Beyond(step.ID, step.Since); err == nil {
 			err = w.addSigners(parts, &c)
 		}
@@ -111,7 +112,7 @@ func (w AuthorResolver) resolve(ctx context.Context, step Step, c *Commit) (revi
 	return reviews, unknown
 }
 
-func (w AuthorResolver) addSigners(parts []pillar.Commit, c *Commit) (unsigned error) {
+func (w AuthorResolver) addSigners(parts []git.Commit, c *Commit) (unsigned error) {
 	for _, part := range parts {
 		if err := w.addSigner(part, c); err != nil && part.ID == c.ID {
 			unsigned = err
@@ -123,7 +124,7 @@ func (w AuthorResolver) addSigners(parts []pillar.Commit, c *Commit) (unsigned e
 }
 
 // addSigner passes over a merge that adds nothing of its own: whoever merges is not thereby an author.
-func (w AuthorResolver) addSigner(commit pillar.Commit, c *Commit) error {
+func (w AuthorResolver) addSigner(commit git.Commit, c *Commit) error {
 	if len(commit.Parents) > 1 {
 		if _, clean, err := w.Repository.Merged(commit); clean || err != nil {
 			return err

@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/pgpillar/pgpillar/pillar"
+	"github.com/pgpillar/pgpillar/pillar/git"
 )
 
 // maxSteps bounds the commits that are rendered to find a change's authors.
@@ -13,30 +13,30 @@ const maxSteps = 1000
 
 // Step is a commit that changed something, or may have.
 type Step struct {
-	pillar.Commit
+	git.Commit
 	// Since, if set, says that the commit merges the branch into another line. It then stands
 	// for all that Since does not reach, and only their signatures count.
 	Since string
 	// Opaque, if set, says why the commit stands for a history that cannot be searched.
 	Opaque string
 	// Later are the commits from the head down to the one above this.
-	Later []pillar.Commit
+	Later []git.Commit
 }
 
 // History finds what has changed some content since it was last put in force.
 type History struct {
-	Repository *pillar.Repository
+	Repository *git.Repository
 	// Base is the commit that is in force, and Content what it gave. Both are "" before the first.
 	Base, Content string
-	ContentAt     func(pillar.Commit) string
+	ContentAt     func(git.Commit) string
 }
 
 // Steps follows first parents from head until the content is what is in force, so a revert clears
 // the slate. It never goes behind Base, where the approvals are spent. The oldest step comes first.
-func (h History) Steps(ctx context.Context, head pillar.Commit) (steps []Step, err error) {
+func (h History) Steps(ctx context.Context, head git.Commit) (steps []Step, err error) {
 	defer func() { slices.Reverse(steps) }()
 	commit, content := head, h.ContentAt(head)
-	var later []pillar.Commit
+	var later []git.Commit
 	for walked := 1; content != h.Content && ctx.Err() == nil; walked++ {
 		switch {
 		case commit.ID == h.Base || walked == 1 && !h.follows(commit.ID):
@@ -73,7 +73,7 @@ func (h History) follows(commit string) bool {
 }
 
 // joined gives the branch's side of the merge if that has the content in force, and otherwise Base.
-func (h History) joined(ctx context.Context, merge pillar.Commit) string {
+func (h History) joined(ctx context.Context, merge git.Commit) string {
 	if branch, err := h.Repository.Resolve(ctx, merge.Parents[1]); err == nil && h.follows(branch.ID) && h.ContentAt(branch) == h.Content {
 		return branch.ID
 	}

@@ -6,7 +6,7 @@ import (
 
 	"github.com/pgpillar/pgpillar/master/internal/fleet"
 	"github.com/pgpillar/pgpillar/master/internal/release"
-	"github.com/pgpillar/pgpillar/pkg/wire"
+	"github.com/pgpillar/pgpillar/pkg/protocol"
 	"github.com/pgpillar/pgpillar/states"
 )
 
@@ -23,7 +23,7 @@ func Lease(env string, needs []string, userTeam, roleTeam string) Change {
 func LeaseKey(content string) string { return "lease/" + content }
 
 // DecideLease lets neither the operator who asked nor one with the user's name approve.
-func (s *Service) DecideLease(in release.ReviewInput, r wire.LeaseRequest) *Decision {
+func (s *Service) DecideLease(in release.ReviewInput, r protocol.LeaseRequest) *Decision {
 	userTeam := in.Rules.Fleet.Owner(states.Address{Type: states.TypeUser, Name: r.User}, in.Desired)
 	roleTeam := in.Rules.Fleet.Owner(states.Address{Type: states.TypeGroup, Name: r.Role}, in.Desired)
 	change := Lease(in.Env(), in.Needs(), userTeam, roleTeam)

@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/pgpillar/pgpillar/master/internal/forge"
-	"github.com/pgpillar/pgpillar/pillar"
+	"github.com/pgpillar/pgpillar/pillar/git"
 )
 
 // rebaseTime is longer than a forge takes for one rebase. It only saves asking about commits that cannot be part of it.
@@ -40,9 +40,9 @@ func (w AuthorResolver) requests(ctx context.Context, step Step) ([]forge.Reques
 }
 
 // madeTogether lists the step, and then the commits above it that the same rebase could have made.
-func (s Step) madeTogether() []pillar.Commit {
+func (s Step) madeTogether() []git.Commit {
 	const maxRebased = 100
-	commits := []pillar.Commit{s.Commit}
+	commits := []git.Commit{s.Commit}
 	for _, later := range slices.Backward(s.Later) {
 		if len(s.Parents) != 1 || len(later.Parents) != 1 || later.Time.Sub(s.Time).Abs() > rebaseTime || len(commits) == maxRebased {
 			break
@@ -54,7 +54,7 @@ func (s Step) madeTogether() []pillar.Commit {
 
 // isRebase looks below first for the commit that the request was rebased onto. From there to last, which is
 // some commits above first, the files must change exactly as a merge of the reviewed head would change them.
-func (w AuthorResolver) isRebase(ctx context.Context, rebase forge.Rebase, first, last pillar.Commit, above int) (bool, error) {
+func (w AuthorResolver) isRebase(ctx context.Context, rebase forge.Rebase, first, last git.Commit, above int) (bool, error) {
 	if _, err := w.Repository.Resolve(ctx, rebase.Head); err != nil {
 		return false, err
 	}

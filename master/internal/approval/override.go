@@ -10,12 +10,12 @@ import (
 	"github.com/pgpillar/pgpillar/master/internal/store"
 	"github.com/pgpillar/pgpillar/pkg/audit"
 	"github.com/pgpillar/pgpillar/pkg/mtls"
-	"github.com/pgpillar/pgpillar/pkg/wire"
+	"github.com/pgpillar/pgpillar/pkg/protocol"
 )
 
 // OverrideRequest is one operator's override.
 type OverrideRequest struct {
-	wire.OverrideRequest
+	protocol.OverrideRequest
 	Operator mtls.Identity
 }
 
@@ -27,22 +27,22 @@ func (o OverrideRequest) data(cluster, commit string, outcome audit.Outcome) aud
 func (o OverrideRequest) Policies() []string { return sortedSet(strings.Split(o.Name, "\n")) }
 
 // Blocking returns the findings of the policies that block a release.
-func Blocking(findings []wire.Finding, policies ...string) []wire.Finding {
-	return slices.DeleteFunc(slices.Clone(findings), func(f wire.Finding) bool { return !f.Blocks() || !slices.Contains(policies, f.Policy) })
+func Blocking(findings []protocol.Finding, policies ...string) []protocol.Finding {
+	return slices.DeleteFunc(slices.Clone(findings), func(f protocol.Finding) bool { return !f.Blocks() || !slices.Contains(policies, f.Policy) })
 }
 
 // refuseOverride records a refused override, and returns why.
 func (s *Service) refuseOverride(ctx context.Context, o OverrideRequest, cluster, commit string, why error) error {
 	data := o.data(cluster, commit, audit.Refused)
 	data.Message = why.Error()
-	if o.Block == wire.BlockPolicy {
+	if o.Block == protocol.BlockPolicy {
 		data.Policy = o.Name
 	}
 	s.Trail.RecordOrLog(ctx, audit.New(audit.MasterSource, audit.Overridden, string(o.Block), data))
 	return why
 }
 
-func (s *Service) findingID(r *release.Review, f wire.Finding) string {
+func (s *Service) findingID(r *release.Review, f protocol.Finding) string {
 	return s.Hasher.Sum("finding %x", r.Identify(f))
 }
 
@@ -60,9 +60,9 @@ func (s *Service) CheckOverride(ctx context.Context, o OverrideRequest, r *relea
 }
 
 // mayOverride takes the findings of one policy, and the groups that may lift it. The decision is nil where no approval is needed.
-func mayOverride(o OverrideRequest, findings []wire.Finding, board Board, groups []string, decision *Decision) error {
+func mayOverride(o OverrideRequest, findings []protocol.Finding, board Board, groups []string, decision *Decision) error {
 	switch name := o.Operator.Name; {
-	case slices.ContainsFunc(findings, func(f wire.Finding) bool { return f.Level == wire.HardMandatory }):
+	case slices.ContainsFunc(findings, func(f protocol.Finding) bool { return f.Level == protocol.HardMandatory }):
 		return release.Blocked{fmt.Sprintf("policy %s is hard-mandatory, and cannot be overridden; fix the change, or give it an exception in policy/policy.yaml", o.Name)}
 	case !slices.Contains(board.Admins, name) && !slices.ContainsFunc(groups, func(group string) bool { return slices.Contains(board.Group(group), name) }):
 		return fmt.Errorf("policy %s can be overridden by an admin or a member of %s, and %s is neither", o.Name, strings.Join(groups, " or "), name)
@@ -82,7 +82,7 @@ func (s *Service) Override(ctx context.Context, o OverrideRequest, r *release.Re
 	var events []audit.Event
 	for _, f := range Blocking(r.Findings, o.Policies()...) {
 		events = append(events, release.FindingEvent(audit.MasterSource, audit.Overridden, f, o.data(r.Cluster.Name, r.Commit, audit.Succeeded)))
-		consent.Overrides = append(consent.Overrides, store.Override{Finding: s.findingID(r, f), Waiver: wire.Waiver{Owner: o.Operator.Name, Reason: o.Reason}})
+		consent.Overrides = append(consent.Overrides, store.Override{Finding: s.findingID(r, f), Waiver: protocol.Waiver{Owner: o.Operator.Name, Reason: o.Reason}})
 	}
 	if err := s.Trail.RecordAll(ctx, events); err != nil {
 		return err
@@ -93,14 +93,14 @@ func (s *Service) Override(ctx context.Context, o OverrideRequest, r *release.Re
 // MarkOverridden sets Override on the review's findings. It ignores an
 // override that no release has used yet, if whoever gave it has since become an author.
 func (s *Service) MarkOverridden(r *release.Review, decision *Decision) {
-	waivers := map[string]*wire.Waiver{}
+	waivers := map[string]*protocol.Waiver{}
 	for _, override := range s.consentTo(r.Cluster.Name, s.Hasher.State(r.Candidate)).Overrides {
 		if override.Released || !decision.involves(override.Owner) {
 			waivers[override.Finding] = &override.Waiver
 		}
 	}
 	for i, f := range r.Findings {
-		if f.Level == wire.SoftMandatory {
+		if f.Level == protocol.SoftMandatory {
 			r.Findings[i].Override = waivers[s.findingID(r, f)]
 		}
 	}

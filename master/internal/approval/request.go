@@ -12,12 +12,12 @@ import (
 	"github.com/pgpillar/pgpillar/master/internal/store"
 	"github.com/pgpillar/pgpillar/pkg/audit"
 	"github.com/pgpillar/pgpillar/pkg/mtls"
-	"github.com/pgpillar/pgpillar/pkg/wire"
+	"github.com/pgpillar/pgpillar/pkg/protocol"
 )
 
 // Request is one operator's signed approval.
 type Request struct {
-	wire.ApproveRequest
+	protocol.ApproveRequest
 	Operator mtls.Identity
 }
 
@@ -27,7 +27,7 @@ type Subject struct {
 	Key, State string
 	Commit     string
 	// Wanted is nil if nothing waits.
-	Wanted *wire.Approval
+	Wanted *protocol.Approval
 }
 
 func (r Request) data(commit string, outcome audit.Outcome) audit.Data {
@@ -59,7 +59,7 @@ func (s *Service) Accept(ctx context.Context, r Request, subject Subject) error 
 	return s.Store.Consents.Put(ctx, subject.Key, consent)
 }
 
-func (r Request) check(enrolment store.Enrolment, wanted *wire.Approval) error {
+func (r Request) check(enrolment store.Enrolment, wanted *protocol.Approval) error {
 	name := r.Operator.Name
 	switch {
 	case !enrolment.Holds(r.Certificate) || !r.signed():

@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"github.com/pgpillar/pgpillar/master/internal/fleet"
-	"github.com/pgpillar/pgpillar/pkg/wire"
+	"github.com/pgpillar/pgpillar/pkg/protocol"
 )
 
 // NoTeam stands among a change's teams for the resources that belong to none.
@@ -51,20 +51,20 @@ type Change struct {
 }
 
 type seat struct {
-	wire.Seat
+	protocol.Seat
 	// teams is set for a champion's seat.
 	teams []string
 }
 
 // Decide fills each seat with someone who approved the whole change, or else each commit that the seat concerns.
-func (b Board) Decide(change Change) *wire.Approval {
-	decision := &wire.Approval{Authors: []string{}}
+func (b Board) Decide(change Change) *protocol.Approval {
+	decision := &protocol.Approval{Authors: []string{}}
 	var barred []string
 	for _, commit := range change.Commits {
 		decision.Authors, barred = append(decision.Authors, commit.Authors...), append(barred, commit.Suspects...)
 		decision.Ignored = sortedSet(append(decision.Ignored, commit.Ignored...))
 		if commit.Unattributed != "" {
-			decision.Unattributed = append(decision.Unattributed, wire.Unattributed{Commit: commit.ID, Why: commit.Unattributed})
+			decision.Unattributed = append(decision.Unattributed, protocol.Unattributed{Commit: commit.ID, Why: commit.Unattributed})
 		}
 	}
 	decision.Authors = sortedSet(decision.Authors)
@@ -110,7 +110,7 @@ func (b Board) seats(change Change, barred []string) (seats []seat) {
 	newSeat := func(name string, people, teams []string) seat {
 		eligible := slices.DeleteFunc(append([]string{}, people...), func(person string) bool { return slices.Contains(barred, person) })
 		everyone = append(everyone, eligible...)
-		return seat{wire.Seat{Name: name, Eligible: sortedSet(eligible)}, teams}
+		return seat{protocol.Seat{Name: name, Eligible: sortedSet(eligible)}, teams}
 	}
 	for _, group := range change.Needs {
 		if group != fleet.Champion {

@@ -12,10 +12,11 @@ import (
 	"github.com/pgpillar/pgpillar/master/internal/release"
 	"github.com/pgpillar/pgpillar/master/internal/store"
 	"github.com/pgpillar/pgpillar/master/internal/trail"
-	"github.com/pgpillar/pgpillar/pillar"
+	"github.com/pgpillar/pgpillar/pillar/git"
 	"github.com/pgpillar/pgpillar/pkg/audit"
+	"github.com/pgpillar/pgpillar/pkg/enrolment"
 	"github.com/pgpillar/pgpillar/pkg/mtls"
-	"github.com/pgpillar/pgpillar/pkg/wire"
+	"github.com/pgpillar/pgpillar/pkg/protocol"
 	"github.com/pgpillar/pgpillar/states"
 )
 
@@ -24,7 +25,7 @@ const RulesKey = ""
 
 // Config is what a Service works with.
 type Config struct {
-	Repository *pillar.Repository
+	Repository *git.Repository
 	Fleets     *fleet.Cache
 	// Forge may be nil.
 	Forge  *forge.Client
@@ -52,7 +53,7 @@ func New(config Config) (*Service, error) {
 
 // Decision is the state of a change's approvals, with the commits that made the change.
 type Decision struct {
-	*wire.Approval
+	*protocol.Approval
 	commits []Commit
 }
 
@@ -88,9 +89,9 @@ func (d *Decision) Credit(data *audit.Data) (events []audit.Event) {
 
 func (s *Service) board(rules *release.Rules) Board {
 	board := Board{Fleet: rules.Fleet}
-	for _, enrolment := range s.Store.EnrolledByCluster.Get("") {
-		if enrolment.Role == wire.RoleAdmin {
-			board.Admins = append(board.Admins, enrolment.Identity.Name)
+	for _, entry := range s.Store.EnrolledByCluster.Get("") {
+		if entry.Role == enrolment.RoleAdmin {
+			board.Admins = append(board.Admins, entry.Identity.Name)
 		}
 	}
 	return board
@@ -122,7 +123,7 @@ func (s *Service) decide(key string, rules *release.Rules, change Change, conten
 }
 
 // DecideRules asks for one platform approver of the accepted rules.
-func (s *Service) DecideRules(ctx context.Context, latest pillar.Commit, accepted, proposed *release.Rules, digestAt func(pillar.Commit) string) (*Decision, error) {
+func (s *Service) DecideRules(ctx context.Context, latest git.Commit, accepted, proposed *release.Rules, digestAt func(git.Commit) string) (*Decision, error) {
 	history := History{Repository: s.Repository, Base: s.Store.Master().Rules, Content: accepted.Digest(), ContentAt: digestAt}
 	steps, err := history.Steps(ctx, latest)
 	if err != nil {

@@ -10,7 +10,8 @@ import (
 	"github.com/pgpillar/pgpillar/master/internal/fake"
 	"github.com/pgpillar/pgpillar/master/internal/release"
 	"github.com/pgpillar/pgpillar/pkg/audit"
-	"github.com/pgpillar/pgpillar/pkg/wire"
+	"github.com/pgpillar/pgpillar/pkg/enrolment"
+	"github.com/pgpillar/pgpillar/pkg/protocol"
 )
 
 func newService(t *testing.T) (*fake.Master, *Service) {
@@ -24,8 +25,8 @@ func TestAnApprovalHoldsForOneStateAndOneKey(t *testing.T) {
 	decide := func() *Decision {
 		return s.decide("a", rules, Change{Needs: []string{"sre"}, Commits: []Commit{{Authors: []string{"kim"}}}}, "content")
 	}
-	sam, kim, lee := m.AddOperator("sam", wire.RoleViewer), m.AddOperator("kim", wire.RoleViewer), m.AddOperator("lee", wire.RoleViewer)
-	accept := func(name string, signed wire.ApproveRequest) error {
+	sam, kim, lee := m.AddOperator("sam", enrolment.RoleViewer), m.AddOperator("kim", enrolment.RoleViewer), m.AddOperator("lee", enrolment.RoleViewer)
+	accept := func(name string, signed protocol.ApproveRequest) error {
 		return s.Accept(t.Context(), Request{signed, fake.Operator(name)}, Subject{Key: "a", State: "one", Wanted: decide().Approval})
 	}
 	for want, err := range map[string]error{
@@ -42,7 +43,7 @@ func TestAnApprovalHoldsForOneStateAndOneKey(t *testing.T) {
 		"the state changes and comes back": func() error { return errors.Join(s.Void(t.Context(), "a", "two"), s.Void(t.Context(), "a", "one")) },
 		"the key is deleted":               func() error { return m.Store.Enrolments.Delete(t.Context(), "operator/sam") },
 	} {
-		if err := accept("sam", m.AddOperator("sam", wire.RoleViewer)("a", "content")); err != nil || !decide().Granted() {
+		if err := accept("sam", m.AddOperator("sam", enrolment.RoleViewer)("a", "content")); err != nil || !decide().Granted() {
 			t.Fatalf("the approval does not count: %v", err)
 		}
 		if err := end(); err != nil || decide().Granted() {
@@ -53,7 +54,7 @@ func TestAnApprovalHoldsForOneStateAndOneKey(t *testing.T) {
 
 func TestAnOverrideLiftsOnlyTheFindingsThatItSaw(t *testing.T) {
 	m, s := newService(t)
-	m.AddOperator("root", wire.RoleAdmin)
+	m.AddOperator("root", enrolment.RoleAdmin)
 	review := func(users string, decision *Decision) *release.Review {
 		r := fake.Must(fake.Input(t, "a", "clusters: {a: {env: prod}}", "pgpillar: {users: {"+users+"}}").Evaluate(t.Context(), nil))
 		s.MarkOverridden(r, decision)
@@ -61,9 +62,9 @@ func TestAnOverrideLiftsOnlyTheFindingsThatItSaw(t *testing.T) {
 	}
 	const boss = "boss: {superuser: yes}"
 	by := func(name string) OverrideRequest {
-		return OverrideRequest{wire.OverrideRequest{Block: wire.BlockPolicy, Name: "builtin.role_attributes"}, fake.Operator(name)}
+		return OverrideRequest{protocol.OverrideRequest{Block: protocol.BlockPolicy, Name: "builtin.role_attributes"}, fake.Operator(name)}
 	}
-	wroteIt := &Decision{&wire.Approval{}, []Commit{{Authors: []string{"root"}}}}
+	wroteIt := &Decision{&protocol.Approval{}, []Commit{{Authors: []string{"root"}}}}
 	if s.CheckOverride(t.Context(), by("kim"), review(boss, nil), nil) == nil || s.CheckOverride(t.Context(), by("root"), review(boss, nil), wroteIt) == nil {
 		t.Error("an outsider or the author may override")
 	}
@@ -80,9 +81,9 @@ func TestAnOverrideLiftsOnlyTheFindingsThatItSaw(t *testing.T) {
 
 func TestAVouchNamesOnlyCommitsThatWait(t *testing.T) {
 	m, s := newService(t)
-	vouches, waiting := Vouches{Approvals: s}, []wire.Unattributed{{Commit: "aaaaaaaa11"}, {Commit: "bbbbbbbb22"}}
-	add := func(prefix, author string, waiting []wire.Unattributed) string {
-		line, _ := vouches.Add(t.Context(), OverrideRequest{wire.OverrideRequest{Commit: prefix}, fake.Operator("pat")}, author, waiting)
+	vouches, waiting := Vouches{Approvals: s}, []protocol.Unattributed{{Commit: "aaaaaaaa11"}, {Commit: "bbbbbbbb22"}}
+	add := func(prefix, author string, waiting []protocol.Unattributed) string {
+		line, _ := vouches.Add(t.Context(), OverrideRequest{protocol.OverrideRequest{Commit: prefix}, fake.Operator("pat")}, author, waiting)
 		return line
 	}
 	got := []string{add("c", "kim", waiting), add("AA", "kim", waiting), add("aa", "lee", nil), add("aaaaaaa", "lee", nil)}

@@ -6,7 +6,7 @@ import (
 
 	"github.com/pgpillar/pgpillar/master/internal/release"
 	"github.com/pgpillar/pgpillar/master/internal/store"
-	"github.com/pgpillar/pgpillar/pillar"
+	"github.com/pgpillar/pgpillar/pillar/git"
 )
 
 // versions remembers what each commit since the last release gave one cluster, so that a long wait renders each only once.
@@ -19,7 +19,7 @@ type versions struct {
 type version struct{ state, policies string }
 
 // versionAt gives each commit that does not compile a state of its own, since nobody knows what that one changed.
-func (s *Service) versionAt(ctx context.Context, in release.ReviewInput, commit pillar.Commit) version {
+func (s *Service) versionAt(ctx context.Context, in release.ReviewInput, commit git.Commit) version {
 	found, _ := s.versions.LoadOrStore(in.Cluster.Name, &versions{byCommit: map[string]version{}})
 	cache := found.(*versions)
 	cache.mu.Lock()
@@ -50,7 +50,7 @@ func (s *Service) versionAt(ctx context.Context, in release.ReviewInput, commit 
 
 // commitsSince lists the commits that have changed the cluster since it had the state of its current release.
 func (s *Service) commitsSince(ctx context.Context, in release.ReviewInput, current store.Release) ([]Commit, error) {
-	history := History{Repository: s.Repository, Base: current.LastGood, Content: current.State, ContentAt: func(commit pillar.Commit) string {
+	history := History{Repository: s.Repository, Base: current.LastGood, Content: current.State, ContentAt: func(commit git.Commit) string {
 		return s.versionAt(ctx, in, commit).state
 	}}
 	steps, err := history.Steps(ctx, in.Revision.Commit)
@@ -72,7 +72,7 @@ func (s *Service) commitsSince(ctx context.Context, in release.ReviewInput, curr
 }
 
 // teamsChangedBy lists the teams whose resources one commit changed. It is nil if that cannot be told.
-func (s *Service) teamsChangedBy(ctx context.Context, in release.ReviewInput, commit pillar.Commit, needsFleetFile bool) []string {
+func (s *Service) teamsChangedBy(ctx context.Context, in release.ReviewInput, commit git.Commit, needsFleetFile bool) []string {
 	if len(commit.Parents) == 0 {
 		return nil
 	}
@@ -81,7 +81,7 @@ func (s *Service) teamsChangedBy(ctx context.Context, in release.ReviewInput, co
 		return nil
 	}
 	var candidates [2]*release.Candidate
-	for i, side := range []pillar.Commit{parent, commit} {
+	for i, side := range []git.Commit{parent, commit} {
 		revision, err := release.Open(side, s.Fleets)
 		if err != nil || needsFleetFile && !revision.Fleet.Listed() {
 			return nil

@@ -11,7 +11,7 @@ import (
 	"github.com/pgpillar/pgpillar/master/internal/release"
 	"github.com/pgpillar/pgpillar/master/internal/store"
 	"github.com/pgpillar/pgpillar/pkg/audit"
-	"github.com/pgpillar/pgpillar/pkg/wire"
+	"github.com/pgpillar/pgpillar/pkg/protocol"
 )
 
 // minHashPrefix is as much of a hash as it takes to add an author to an earlier vouch.
@@ -44,7 +44,7 @@ func (v *Vouches) Check(ctx context.Context, o OverrideRequest, rules *release.R
 
 // Add names the author of those commits that the request means, and returns a line that says so.
 // It chooses among the commits that have no established author, and those that were vouched for earlier.
-func (v *Vouches) Add(ctx context.Context, o OverrideRequest, author string, waiting []wire.Unattributed) (string, error) {
+func (v *Vouches) Add(ctx context.Context, o OverrideRequest, author string, waiting []protocol.Unattributed) (string, error) {
 	v.mu.Lock()
 	defer v.mu.Unlock()
 	vouches := v.Approvals.Store.Vouches
@@ -64,7 +64,7 @@ func (v *Vouches) Add(ctx context.Context, o OverrideRequest, author string, wai
 	for i, commit := range commits {
 		data := o.data("", commit, audit.Succeeded)
 		data.Authors, data.Message = []string{author}, "vouched that the author is "+author
-		if err := v.Approvals.Trail.Record(ctx, audit.Overridden, string(wire.BlockAuthor), data); err != nil {
+		if err := v.Approvals.Trail.Record(ctx, audit.Overridden, string(protocol.BlockAuthor), data); err != nil {
 			return "", err
 		}
 		earlier, _ := vouches.Get(commit)

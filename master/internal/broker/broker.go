@@ -154,7 +154,7 @@ func (b *Broker) secure(options *nats.Options) error {
 	if b.external() {
 		config.VerifyConnection = func(state tls.ConnectionState) error { return trust().CheckBroker(state) }
 	} else {
-		trust, config.ServerName = keys.Door, pki.DoorName
+		trust, config.ServerName = keys.Door, pki.BootstrapName
 	}
 	options.TLSCertCB, options.RootCAsCB = keys.Own, func() (*x509.CertPool, error) { return trust().Pool(), nil }
 	return nats.Secure(config)(options)

@@ -12,7 +12,9 @@ import (
 	"github.com/nats-io/nats.go"
 
 	"github.com/pgpillar/pgpillar/master/internal/trail"
+	"github.com/pgpillar/pgpillar/pkg/enrolment"
 	"github.com/pgpillar/pgpillar/pkg/mtls"
+	"github.com/pgpillar/pgpillar/pkg/protocol"
 	"github.com/pgpillar/pgpillar/pkg/wire"
 )
 
@@ -117,7 +119,7 @@ func (b *Broker) authorize(ctx context.Context, request *jwt.AuthorizationReques
 		user.Pub.Allow.Add(forSIEM(trail.NextSubject(consumer)), forSIEM(trail.InfoSubject(consumer)), trail.AckSubjects(consumer))
 		user.Sub.Allow.Add(wire.ConsumerInbox(consumer) + ".>")
 		// Only one SIEM can have the default inbox, or each would hear the others' events.
-		if consumer == wire.FirstConsumer {
+		if consumer == protocol.FirstConsumer {
 			user.Sub.Allow.Add(nats.InboxPrefix + ">")
 		}
 	} else {
@@ -125,7 +127,7 @@ func (b *Broker) authorize(ctx context.Context, request *jwt.AuthorizationReques
 		user.Audience = fleetAccount
 		if prefix := strings.TrimSuffix(publish, ">"); id.Kind == mtls.Join {
 			// With no way to answer the master, it cannot send a large body in parts either.
-			user.Pub.Allow.Add(prefix+string(wire.Join), prefix+"serving")
+			user.Pub.Allow.Add(prefix+string(enrolment.Join), prefix+"serving")
 		} else {
 			user.Pub.Allow.Add(publish)
 		}

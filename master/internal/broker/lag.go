@@ -8,7 +8,7 @@ import (
 
 	"github.com/nats-io/nats.go"
 
-	"github.com/pgpillar/pgpillar/pkg/wire"
+	"github.com/pgpillar/pgpillar/pkg/enrolment"
 )
 
 const (
@@ -28,10 +28,10 @@ func (b *Broker) answerRollCalls() error {
 }
 
 // Lagging lists the servers and the running masters that are not ready for a rollover's next step.
-func (b *Broker) Lagging(ctx context.Context) ([]wire.Laggard, error) {
+func (b *Broker) Lagging(ctx context.Context) ([]enrolment.LaggingPeer, error) {
 	state := b.config.Keys.State()
 	if cert := b.serving.Load(); !b.external() && (cert == nil || !b.config.Keys.Serves(cert.Leaf)) {
-		return []wire.Laggard{{Name: "the broker", Why: "has no certificate of the keys in use; see the master's log"}}, nil
+		return []enrolment.LaggingPeer{{Name: "the broker", Why: "has no certificate of the keys in use; see the master's log"}}, nil
 	}
 	if !b.external() || state.Other == "" {
 		return nil, nil
@@ -50,13 +50,13 @@ func (b *Broker) Lagging(ctx context.Context) ([]wire.Laggard, error) {
 	}
 	for _, url := range b.config.Servers {
 		if why := b.examine(url, trial); why != "" {
-			lagging = append(lagging, wire.Laggard{Name: "NATS server " + url, Why: why + "; run `pgpillar master nats`, install its folder and send it SIGHUP"})
+			lagging = append(lagging, enrolment.LaggingPeer{Name: "NATS server " + url, Why: why + "; run `pgpillar master nats`, install its folder and send it SIGHUP"})
 		}
 	}
 	return lagging, nil
 }
 
-func (b *Broker) laggingMasters(generation string) (lagging []wire.Laggard, err error) {
+func (b *Broker) laggingMasters(generation string) (lagging []enrolment.LaggingPeer, err error) {
 	answers, err := b.Store.Conn().SubscribeSync(nats.NewInbox())
 	if err != nil {
 		return nil, err
@@ -68,7 +68,7 @@ func (b *Broker) laggingMasters(generation string) (lagging []wire.Laggard, err 
 		if silence != nil {
 			return lagging, err
 		}
-		lagging = append(lagging, wire.Laggard{Name: "master on " + string(answer.Data), Why: "lacks the new keys; copy the folder keys to it"})
+		lagging = append(lagging, enrolment.LaggingPeer{Name: "master on " + string(answer.Data), Why: "lacks the new keys; copy the folder keys to it"})
 	}
 }
 

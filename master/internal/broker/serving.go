@@ -19,7 +19,7 @@ import (
 func (b *Broker) tlsFor(hello *tls.ClientHelloInfo) (*tls.Config, error) {
 	cert := b.serving.Load()
 	switch {
-	case hello.ServerName == pki.DoorName:
+	case hello.ServerName == pki.BootstrapName:
 		own, err := b.config.Keys.Own()
 		if err != nil {
 			return nil, err

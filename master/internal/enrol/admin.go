@@ -9,8 +9,8 @@ import (
 
 	"github.com/pgpillar/pgpillar/master/internal/disk"
 	"github.com/pgpillar/pgpillar/master/internal/store"
+	"github.com/pgpillar/pgpillar/pkg/enrolment"
 	"github.com/pgpillar/pgpillar/pkg/mtls"
-	"github.com/pgpillar/pgpillar/pkg/wire"
 )
 
 // Admin is the operator whose files are in the master's own folder. Whoever can read the master's keys has all rights anyway.
@@ -30,7 +30,7 @@ func (k *Keys) EnrolAdmin(ctx context.Context) (err error) {
 	k.issuing.Lock()
 	defer k.issuing.Unlock()
 	known, _ := k.Store.Enrolments.Get(Admin().String())
-	enrolment := k.withCertificate(store.Enrolment{Identity: Admin(), Role: wire.RoleAdmin}, slices.Concat(pair.Certificate...), pair.Leaf)
+	enrolment := k.withCertificate(store.Enrolment{Identity: Admin(), Role: enrolment.RoleAdmin}, slices.Concat(pair.Certificate...), pair.Leaf)
 	if !known.Holds(pair.Leaf.Raw) {
 		return k.enrol(ctx, string(mtls.Master), enrolment)
 	}

@@ -8,30 +8,30 @@ import (
 
 	"github.com/pgpillar/pgpillar/master/internal/store"
 	"github.com/pgpillar/pgpillar/pkg/audit"
+	"github.com/pgpillar/pgpillar/pkg/enrolment"
 	"github.com/pgpillar/pgpillar/pkg/mtls"
-	"github.com/pgpillar/pgpillar/pkg/wire"
 )
 
 // Decide accepts, rejects or deletes a key.
-func (k *Keys) Decide(ctx context.Context, operator mtls.Identity, decision wire.KeyDecision) (done struct{}, err error) {
+func (k *Keys) Decide(ctx context.Context, operator mtls.Identity, decision enrolment.KeyDecision) (done struct{}, err error) {
 	k.issuing.Lock()
 	defer k.issuing.Unlock()
 	id, actor, key := decision.Identity, operator.String(), "key "+decision.Fingerprint
 	request, asked := k.requests.Get(store.Request{Enrolment: store.Enrolment{Identity: id, Fingerprint: decision.Fingerprint}}.Name())
-	enrolment, enrolled := k.Store.Enrolments.Get(id.String())
+	entry, enrolled := k.Store.Enrolments.Get(id.String())
 	token, isToken := k.tokens.Get(id.String())
 	var remove func() error
-	switch deleting := decision.To == wire.KeyDeleted; {
-	case asked && decision.To == wire.KeyAccepted && enrolled:
-		return done, fmt.Errorf("%s has a key already; if the node was rebuilt, delete that one first with --fingerprint %.16s", id, enrolment.Fingerprint)
-	case asked && decision.To == wire.KeyAccepted:
+	switch deleting := decision.To == enrolment.KeyDeleted; {
+	case asked && decision.To == enrolment.KeyAccepted && enrolled:
+		return done, fmt.Errorf("%s has a key already; if the node was rebuilt, delete that one first with --fingerprint %.16s", id, entry.Fingerprint)
+	case asked && decision.To == enrolment.KeyAccepted:
 		if id.Kind == mtls.Operator {
 			defer k.OperatorAccepted()
 		}
 		return done, k.accept(ctx, actor, request)
-	case asked && decision.To == wire.KeyRejected:
+	case asked && decision.To == enrolment.KeyRejected:
 		if err = k.recordKey(ctx, audit.KeyRejected, actor, id, key); err == nil {
-			request.State = wire.KeyRejected
+			request.State = enrolment.KeyRejected
 			err = k.requests.Put(ctx, request.Name(), request)
 		}
 		return done, err
@@ -39,8 +39,8 @@ func (k *Keys) Decide(ctx context.Context, operator mtls.Identity, decision wire
 		remove = func() error { return k.requests.Delete(ctx, request.Name()) }
 	case deleting && (id == Admin() || id == operator):
 		return done, fmt.Errorf("%s is your own or the master's identity, which cannot be deleted", id)
-	case deleting && enrolled && enrolment.Fingerprint == decision.Fingerprint:
-		remove = func() error { return k.unenrol(ctx, actor, enrolment) }
+	case deleting && enrolled && entry.Fingerprint == decision.Fingerprint:
+		remove = func() error { return k.unenrol(ctx, actor, entry) }
 	case deleting && isToken && token.Fingerprint == decision.Fingerprint:
 		remove = func() error { return k.deleteToken(ctx, id) }
 	default:

@@ -10,8 +10,10 @@ import (
 	"github.com/pgpillar/pgpillar/master/internal/agents"
 	"github.com/pgpillar/pgpillar/master/internal/release"
 	"github.com/pgpillar/pgpillar/master/internal/store"
+	"github.com/pgpillar/pgpillar/pkg/bundle"
 	"github.com/pgpillar/pgpillar/pkg/daemon"
 	"github.com/pgpillar/pgpillar/pkg/mtls"
+	"github.com/pgpillar/pgpillar/pkg/protocol"
 	"github.com/pgpillar/pgpillar/pkg/wire"
 )
 
@@ -20,8 +22,8 @@ const recordTimeout = 2 * time.Second
 
 // DeletedKeys is where the master keeps the deletions of each cluster.
 type DeletedKeys interface {
-	DeletedKeys(cluster string) []wire.DeletedKey
-	AddDeletedKey(ctx context.Context, cluster string, key wire.DeletedKey) error
+	DeletedKeys(cluster string) []protocol.DeletedKey
+	AddDeletedKey(ctx context.Context, cluster string, key protocol.DeletedKey) error
 }
 
 // Deletions keeps each deletion of an agent's key in its cluster's ledger too, so that a restored master does not let that agent back in.
@@ -35,8 +37,8 @@ type Deletions struct {
 	Wake func(cluster string)
 }
 
-func (d *Deletions) deletionOf(agent store.Enrolment) wire.DeletedKey {
-	return wire.DeletedKey{Node: agent.Identity.Name, Proof: d.Hasher.Sum("deleted key %q %q %q", agent.Identity, agent.Fingerprint, agent.Serial)[:32]}
+func (d *Deletions) deletionOf(agent store.Enrolment) protocol.DeletedKey {
+	return protocol.DeletedKey{Node: agent.Identity.Name, Proof: d.Hasher.Sum("deleted key %q %q %q", agent.Identity, agent.Fingerprint, agent.Serial)[:32]}
 }
 
 // Record stores a deletion, and sends it to the cluster's ledger. That agent is asked too,
@@ -46,14 +48,14 @@ func (d *Deletions) Record(ctx context.Context, agent store.Enrolment) error {
 	err := d.Stored.AddDeletedKey(ctx, cluster, key)
 	var sends sync.WaitGroup
 	for _, n := range append(d.Agents.Nodes(cluster), d.Agents.Node(agent)) {
-		sends.Go(func() { d.send(ctx, n, []wire.DeletedKey{key}) })
+		sends.Go(func() { d.send(ctx, n, []protocol.DeletedKey{key}) })
 	}
 	sends.Wait()
 	d.Wake(cluster) // After a restore, the other nodes may have waited for this one.
 	return err
 }
 
-func (d *Deletions) send(ctx context.Context, to agents.Node, keys []wire.DeletedKey) {
+func (d *Deletions) send(ctx context.Context, to agents.Node, keys []protocol.DeletedKey) {
 	ctx, cancel := context.WithTimeout(ctx, recordTimeout)
 	defer cancel()
 	if err := to.RecordDeletedKeys(ctx, keys); err != nil && !errors.Is(err, wire.ErrNoAnswer) {
@@ -62,8 +64,8 @@ func (d *Deletions) send(ctx context.Context, to agents.Node, keys []wire.Delete
 }
 
 // Sync compares the store with a node's ledger, in the background. Either may have been restored to an earlier time.
-func (d *Deletions) Sync(id mtls.Identity, report wire.NodeReport) {
-	lacking := slices.DeleteFunc(slices.Clone(d.Stored.DeletedKeys(id.Cluster)), func(key wire.DeletedKey) bool {
+func (d *Deletions) Sync(id mtls.Identity, report protocol.NodeReport) {
+	lacking := slices.DeleteFunc(slices.Clone(d.Stored.DeletedKeys(id.Cluster)), func(key protocol.DeletedKey) bool {
 		return slices.Contains(report.DeletedKeys, key)
 	})
 	if len(lacking)+len(report.DeletedKeys) == 0 {
@@ -71,14 +73,14 @@ func (d *Deletions) Sync(id mtls.Identity, report wire.NodeReport) {
 	}
 	d.Workers.Go(func(ctx context.Context) {
 		d.deleteAgain(ctx, id.Cluster, report.DeletedKeys)
-		if len(lacking) > 0 && report.Primary && report.Applied != (wire.Generation{}) {
+		if len(lacking) > 0 && report.Primary && report.Applied != (bundle.Generation{}) {
 			d.send(ctx, d.Agents.Node(store.Enrolment{Identity: id}), lacking)
 		}
 	})
 }
 
 // deleteAgain ends the enrolments that a ledger knows as deleted, and names their agents.
-func (d *Deletions) deleteAgain(ctx context.Context, cluster string, keys []wire.DeletedKey) (deleted []mtls.Identity) {
+func (d *Deletions) deleteAgain(ctx context.Context, cluster string, keys []protocol.DeletedKey) (deleted []mtls.Identity) {
 	if len(keys) == 0 {
 		return nil
 	}
@@ -96,7 +98,7 @@ func (d *Deletions) deleteAgain(ctx context.Context, cluster string, keys []wire
 
 // Drop removes from a probe's answers each node that any of them knows as deleted, so that nothing is sent to it.
 func (d *Deletions) Drop(ctx context.Context, cluster string, probed agents.Nodes) agents.Nodes {
-	var keys []wire.DeletedKey
+	var keys []protocol.DeletedKey
 	for _, n := range probed {
 		keys = append(keys, n.Status.DeletedKeys...)
 	}

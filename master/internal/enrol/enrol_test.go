@@ -17,8 +17,9 @@ import (
 	"github.com/pgpillar/pgpillar/master/internal/pki"
 	"github.com/pgpillar/pgpillar/master/internal/store"
 	"github.com/pgpillar/pgpillar/master/internal/trail"
+	"github.com/pgpillar/pgpillar/pkg/enrolment"
 	"github.com/pgpillar/pgpillar/pkg/mtls"
-	"github.com/pgpillar/pgpillar/pkg/wire"
+	"github.com/pgpillar/pgpillar/pkg/protocol"
 )
 
 // harness has a real authority, on a fake clock. It stands in for the broker and for the stored deletions.
@@ -27,7 +28,7 @@ type harness struct {
 	t       *testing.T
 	keys    *Keys
 	kicked  []string
-	deleted []wire.DeletedKey
+	deleted []protocol.DeletedKey
 }
 
 func run(t *testing.T, test func(*testing.T, *harness)) {
@@ -51,34 +52,34 @@ func (h *harness) Kick(_ context.Context, id mtls.Identity) error {
 	return nil
 }
 
-func (h *harness) Lagging(context.Context) ([]wire.Laggard, error) { return nil, nil }
-func (h *harness) Expiry() time.Time                               { return time.Time{} }
-func (h *harness) DeletedKeys(string) []wire.DeletedKey            { return h.deleted }
+func (h *harness) Lagging(context.Context) ([]enrolment.LaggingPeer, error) { return nil, nil }
+func (h *harness) Expiry() time.Time                                        { return time.Time{} }
+func (h *harness) DeletedKeys(string) []protocol.DeletedKey                 { return h.deleted }
 
-func (h *harness) AddDeletedKey(_ context.Context, _ string, key wire.DeletedKey) error {
+func (h *harness) AddDeletedKey(_ context.Context, _ string, key protocol.DeletedKey) error {
 	h.deleted = append(h.deleted, key)
 	return nil
 }
 
 // token makes one for the cluster a, and returns a function with which a node presents a new key.
-func (h *harness) token(request wire.TokenRequest) (join func(node string) error) {
+func (h *harness) token(request enrolment.TokenRequest) (join func(node string) error) {
 	request.Cluster, request.ValidFor = "a", time.Hour
 	fake.Must(Joins{h.keys}.IssueToken(h.t.Context(), Admin(), request))
 	bearer := h.keys.tokens.All()[0].Identity
 	return func(node string) error {
 		sealKey := fake.Must(ecdh.X25519().GenerateKey(rand.Reader)).PublicKey().Bytes()
-		_, err := Joins{h.keys}.Join(h.t.Context(), bearer, wire.Application{Node: node, CSR: fake.Must(mtls.Request(fake.Must(mtls.NewKey()))), SealKey: sealKey})
+		_, err := Joins{h.keys}.Join(h.t.Context(), bearer, enrolment.JoinRequest{Node: node, CSR: fake.Must(mtls.Request(fake.Must(mtls.NewKey()))), SealKey: sealKey})
 		return err
 	}
 }
 
 // wantKeys returns the list, after it has checked each key's name and state.
-func (h *harness) wantKeys(want string) []wire.Key {
+func (h *harness) wantKeys(want string) []enrolment.Key {
 	h.t.Helper()
 	keys := fake.Must(h.keys.List(h.t.Context(), Admin(), struct{}{}))
 	var got []string
 	for _, key := range keys {
-		if key.State == wire.KeyToken {
+		if key.State == enrolment.KeyToken {
 			key.Identity.Name = "a"
 		}
 		got = append(got, key.Identity.Name+" "+string(key.State))
@@ -89,17 +90,17 @@ func (h *harness) wantKeys(want string) []wire.Key {
 	return keys
 }
 
-func (h *harness) decide(key wire.Key, to wire.KeyState) {
-	fake.Must(h.keys.Decide(h.t.Context(), Admin(), wire.KeyDecision{Identity: key.Identity, Fingerprint: key.Fingerprint, To: to}))
+func (h *harness) decide(key enrolment.Key, to enrolment.KeyState) {
+	fake.Must(h.keys.Decide(h.t.Context(), Admin(), enrolment.KeyDecision{Identity: key.Identity, Fingerprint: key.Fingerprint, To: to}))
 }
 
 func TestATokenAdmitsSoManyNodesForSoLong(t *testing.T) {
 	run(t, func(t *testing.T, h *harness) {
-		join := h.token(wire.TokenRequest{Nodes: 3})
+		join := h.token(enrolment.TokenRequest{Nodes: 3})
 		if join("pg1") != nil || join("pg1") == nil || join("pg2") != nil || join("pg3") == nil {
 			t.Error("a second key for a name, or a fourth key, was not refused")
 		}
-		h.decide(h.wantKeys("pg1 denied, pg1 pending, pg2 pending, a token")[1], wire.KeyAccepted)
+		h.decide(h.wantKeys("pg1 denied, pg1 pending, pg2 pending, a token")[1], enrolment.KeyAccepted)
 		time.Sleep(RequestLife + time.Second)
 		if err := h.keys.ForgetExpired(t.Context()); err != nil || !strings.Contains(fmt.Sprint(join("pg4")), "expired") {
 			t.Errorf("the token outlives its time (%v)", err)
@@ -110,11 +111,11 @@ func TestATokenAdmitsSoManyNodesForSoLong(t *testing.T) {
 
 func TestADeletedNodeCannotLetItselfBackIn(t *testing.T) {
 	run(t, func(t *testing.T, h *harness) {
-		join := h.token(wire.TokenRequest{Nodes: 5, Accept: true})
+		join := h.token(enrolment.TokenRequest{Nodes: 5, Accept: true})
 		if err := join("pg1"); err != nil {
 			t.Fatal(err)
 		}
-		h.decide(h.wantKeys("pg1 accepted, a token")[0], wire.KeyDeleted)
+		h.decide(h.wantKeys("pg1 accepted, a token")[0], enrolment.KeyDeleted)
 		if join("pg1") == nil || !slices.Contains(h.kicked, "agent/a/pg1") {
 			t.Errorf("it joined again, or stays connected: %q were disconnected", h.kicked)
 		}
@@ -125,19 +126,19 @@ func TestADeletedNodeCannotLetItselfBackIn(t *testing.T) {
 func TestAReplacedKeyStopsWorkingAndGainsNothing(t *testing.T) {
 	run(t, func(t *testing.T, h *harness) {
 		kim := fake.Operator("kim")
-		issue := func(request wire.KeyRequest) (*x509.Certificate, error) {
+		issue := func(request enrolment.KeyRequest) (*x509.Certificate, error) {
 			request.Identity, request.CSR = kim, fake.Must(mtls.Request(fake.Must(mtls.NewKey())))
 			issued, err := h.keys.Issue(t.Context(), Admin(), request)
 			return leaf(issued.Certificate), err
 		}
-		old := fake.Must(issue(wire.KeyRequest{Role: wire.RoleViewer, ValidFor: time.Hour}))
-		for _, request := range []wire.KeyRequest{{}, {Replace: true}} {
+		old := fake.Must(issue(enrolment.KeyRequest{Role: enrolment.RoleViewer, ValidFor: time.Hour}))
+		for _, request := range []enrolment.KeyRequest{{}, {Replace: true}} {
 			if _, err := issue(request); err == nil || h.keys.CheckCertificate(t.Context(), kim, old) != nil {
 				t.Errorf("%+v replaced a key that has a fixed life", request)
 			}
 		}
-		next := fake.Must(issue(wire.KeyRequest{Replace: true, ValidFor: time.Hour}))
-		if h.wantKeys("kim accepted")[0].Role != wire.RoleViewer || h.keys.CheckCertificate(t.Context(), kim, old) == nil || h.keys.CheckCertificate(t.Context(), kim, next) != nil {
+		next := fake.Must(issue(enrolment.KeyRequest{Replace: true, ValidFor: time.Hour}))
+		if h.wantKeys("kim accepted")[0].Role != enrolment.RoleViewer || h.keys.CheckCertificate(t.Context(), kim, old) == nil || h.keys.CheckCertificate(t.Context(), kim, next) != nil {
 			t.Error("the role grew, or the wrong key works")
 		}
 		if time.Sleep(time.Hour); h.keys.CheckCertificate(t.Context(), kim, next) == nil {

@@ -12,8 +12,8 @@ import (
 	"github.com/pgpillar/pgpillar/master/internal/pki"
 	"github.com/pgpillar/pgpillar/master/internal/store"
 	"github.com/pgpillar/pgpillar/pkg/audit"
+	"github.com/pgpillar/pgpillar/pkg/enrolment"
 	"github.com/pgpillar/pgpillar/pkg/mtls"
-	"github.com/pgpillar/pgpillar/pkg/wire"
 )
 
 const (
@@ -27,7 +27,7 @@ const (
 type Joins struct{ Keys *Keys }
 
 // IssueToken makes a token for one cluster.
-func (j Joins) IssueToken(ctx context.Context, operator mtls.Identity, request wire.TokenRequest) (string, error) {
+func (j Joins) IssueToken(ctx context.Context, operator mtls.Identity, request enrolment.TokenRequest) (string, error) {
 	id, err := mtls.ParseIdentity(string(mtls.Join) + "/" + request.Cluster + "/" + strings.ToLower(rand.Text()[:8]))
 	switch {
 	case err != nil || strings.ContainsAny(request.Cluster, "*?"):
@@ -61,9 +61,9 @@ func describeToken(token store.Token) string {
 
 // Join never waits for the authority. It answers with the certificate that is good, or with a
 // provisional one, which the agent trades in once it is let in.
-func (j Joins) Join(ctx context.Context, bearer mtls.Identity, application wire.Application) (signed wire.SignedGrant, err error) {
+func (j Joins) Join(ctx context.Context, bearer mtls.Identity, application enrolment.JoinRequest) (signed enrolment.SignedGrant, err error) {
 	id, idErr := mtls.ParseIdentity(string(mtls.Agent) + "/" + bearer.Cluster + "/" + application.Node)
-	holder, keyErr := pki.ParseHolder(application.CSR, nil)
+	holder, keyErr := pki.ParseHolder(application.CSR)
 	if err := errors.Join(idErr, keyErr, checkSealKey(application.SealKey)); err != nil {
 		return signed, err
 	}
@@ -76,12 +76,12 @@ func (j Joins) Join(ctx context.Context, bearer mtls.Identity, application wire.
 	switch {
 	case err != nil:
 		return signed, err
-	case state == wire.KeyRejected:
+	case state == enrolment.KeyRejected:
 		return signed, fmt.Errorf("this key for %s was rejected; an admin can still accept it with `pgpillar key accept --fingerprint`", id)
-	case state == wire.KeyDenied:
+	case state == enrolment.KeyDenied:
 		return signed, fmt.Errorf("%s has another key, so this one is refused and flagged; if the node was rebuilt, run `pgpillar key delete %[1]s --yes` and join again", id)
 	}
-	grant := wire.Grant{Nonce: application.Nonce, Pending: state == wire.KeyPending}
+	grant := enrolment.Grant{Nonce: application.Nonce, Pending: state == enrolment.KeyPending}
 	if enrolled, _ := j.Keys.Store.Enrolments.Get(id.String()); !grant.Pending && j.Keys.goodFor(enrolled) > 0 {
 		grant.Certificate = enrolled.Certificate
 	} else if grant.Certificate, err = j.Keys.Authority.Provisional(id, holder.Key, request.Expires); err != nil {
@@ -91,7 +91,7 @@ func (j Joins) Join(ctx context.Context, bearer mtls.Identity, application wire.
 }
 
 // consider costs the token nothing for a key that is known, so that a node may ask again.
-func (j Joins) consider(ctx context.Context, bearer mtls.Identity, request store.Request) (wire.KeyState, error) {
+func (j Joins) consider(ctx context.Context, bearer mtls.Identity, request store.Request) (enrolment.KeyState, error) {
 	j.Keys.issuing.Lock()
 	defer j.Keys.issuing.Unlock()
 	token, valid := j.Keys.tokens.Get(bearer.String())
@@ -103,16 +103,16 @@ func (j Joins) consider(ctx context.Context, bearer mtls.Identity, request store
 		if !enrolled.Until.IsZero() && time.Now().After(enrolled.Until) {
 			return "", fmt.Errorf("this key was issued for a time that is over; run `pgpillar key delete %s` and join again", enrolled.Identity)
 		}
-		return wire.KeyAccepted, nil
+		return enrolment.KeyAccepted, nil
 	}
-	switch request.State = wire.KeyPending; {
+	switch request.State = enrolment.KeyPending; {
 	case j.taken(request.Enrolment):
-		request.State = wire.KeyDenied
+		request.State = enrolment.KeyDenied
 	case token.Accept:
-		request.State = wire.KeyAccepted
+		request.State = enrolment.KeyAccepted
 	}
 	earlier, known := j.Keys.requests.Get(request.Name())
-	if known && (earlier.State == request.State || earlier.State == wire.KeyRejected) {
+	if known && (earlier.State == request.State || earlier.State == enrolment.KeyRejected) {
 		return earlier.State, nil
 	}
 	if !known || token.Accept {
@@ -127,7 +127,7 @@ func (j Joins) consider(ctx context.Context, bearer mtls.Identity, request store
 func (j Joins) taken(e store.Enrolment) bool {
 	_, enrolled := j.Keys.Store.Enrolments.Get(e.Identity.String())
 	return enrolled || slices.ContainsFunc(j.Keys.requests.All(), func(r store.Request) bool {
-		return r.Enrolment.Identity == e.Identity && r.Enrolment.Fingerprint != e.Fingerprint && r.State == wire.KeyPending
+		return r.Enrolment.Identity == e.Identity && r.Enrolment.Fingerprint != e.Fingerprint && r.State == enrolment.KeyPending
 	})
 }
 
@@ -146,14 +146,14 @@ func (j Joins) spend(ctx context.Context, token store.Token) error {
 func (j Joins) storeRequest(ctx context.Context, token store.Token, request store.Request) error {
 	id := request.Enrolment.Identity
 	data := audit.Data{Actor: token.Identity.String(), Outcome: audit.Succeeded, Cluster: id.Cluster, Node: id.Name, Message: "key " + request.Enrolment.Fingerprint}
-	if request.State == wire.KeyDenied {
+	if request.State == enrolment.KeyDenied {
 		data.Outcome, data.Message = audit.Refused, data.Message+" is a second key for this name"
 		j.Keys.Log.Warn("a second key for a known name was refused", "peer", id.String(), "token", data.Actor)
 	}
 	if err := j.Keys.Trail.Record(ctx, audit.KeyRequested, id.String(), data); err != nil {
 		return err
 	}
-	if request.State == wire.KeyAccepted {
+	if request.State == enrolment.KeyAccepted {
 		return j.Keys.accept(ctx, token.By, request)
 	}
 	return j.Keys.requests.Put(ctx, request.Name(), request)

@@ -19,6 +19,7 @@ import (
 	"github.com/pgpillar/pgpillar/master/internal/store"
 	"github.com/pgpillar/pgpillar/master/internal/trail"
 	"github.com/pgpillar/pgpillar/pkg/audit"
+	"github.com/pgpillar/pgpillar/pkg/enrolment"
 	"github.com/pgpillar/pgpillar/pkg/mtls"
 	"github.com/pgpillar/pgpillar/pkg/wire"
 )
@@ -27,7 +28,7 @@ import (
 type Broker interface {
 	Kick(context.Context, mtls.Identity) error
 	// Lagging lists the servers that do not use the current keys yet.
-	Lagging(context.Context) ([]wire.Laggard, error)
+	Lagging(context.Context) ([]enrolment.LaggingPeer, error)
 	Expiry() time.Time
 }
 
@@ -70,15 +71,15 @@ func New(config Config) (*Keys, error) {
 
 // CheckCertificate is nil if the certificate may connect as id.
 func (k *Keys) CheckCertificate(ctx context.Context, id mtls.Identity, cert *x509.Certificate) error {
-	enrolment, _ := k.Store.Enrolments.Get(id.String())
+	entry, _ := k.Store.Enrolments.Get(id.String())
 	token, _ := k.tokens.Get(id.String())
 	switch {
 	case token.Fingerprint == mtls.Fingerprint(cert.Raw):
 		return nil
-	case enrolment.Holds(cert.Raw) && (enrolment.Until.IsZero() || time.Now().Before(enrolment.Until)):
+	case entry.Holds(cert.Raw) && (entry.Until.IsZero() || time.Now().Before(entry.Until)):
 		return nil
 	case slices.ContainsFunc(k.requests.All(), func(r store.Request) bool {
-		return r.State == wire.KeyPending && r.Enrolment.Identity == id && r.Enrolment.Holds(cert.Raw)
+		return r.State == enrolment.KeyPending && r.Enrolment.Identity == id && r.Enrolment.Holds(cert.Raw)
 	}):
 		return errors.New("the key waits for `pgpillar key accept`")
 	}
@@ -104,18 +105,18 @@ func (k *Keys) enrol(ctx context.Context, actor string, enrolment store.Enrolmen
 }
 
 // Issue certifies a key for an operator, a SIEM or an agent.
-func (k *Keys) Issue(ctx context.Context, operator mtls.Identity, request wire.KeyRequest) (issued wire.IssuedKey, err error) {
+func (k *Keys) Issue(ctx context.Context, operator mtls.Identity, request enrolment.KeyRequest) (issued enrolment.IssuedKey, err error) {
 	// A replaced key must not come with more than the old one had, just because a flag was left out.
 	before, _ := k.keyOf(request.Identity)
 	if request.Replace && !before.Until.IsZero() && request.ValidFor == 0 {
 		return issued, fmt.Errorf("%s has a fixed life; give --valid-for again or, for one that renews, delete the key first", request.Identity)
 	}
-	request.Role = cmp.Or(request.Role, before.Role, wire.RoleOperator)
-	enrolment, err := k.enrolmentFor(request)
+	request.Role = cmp.Or(request.Role, before.Role, enrolment.RoleOperator)
+	entry, err := k.enrolmentFor(request)
 	if err != nil {
 		return issued, err
 	}
-	holder, err := pki.ParseHolder(request.CSR, request.PublicKey)
+	holder, err := pki.ParseHolder(request.CSR)
 	if err != nil {
 		return issued, err
 	}
@@ -126,7 +127,7 @@ func (k *Keys) Issue(ctx context.Context, operator mtls.Identity, request wire.K
 	if known && !request.Replace {
 		return issued, k.Refusals.Record(ctx, operator, fmt.Errorf("%s has a key already; --replace withdraws it", request.Identity))
 	}
-	chain, cert, err := k.certify(ctx, enrolment, holder)
+	chain, cert, err := k.certify(ctx, entry, holder)
 	if err != nil {
 		return issued, err
 	}
@@ -136,7 +137,7 @@ func (k *Keys) Issue(ctx context.Context, operator mtls.Identity, request wire.K
 			return issued, err
 		}
 	}
-	if err := k.enrol(ctx, operator.String(), k.withCertificate(enrolment, chain, cert)); err != nil {
+	if err := k.enrol(ctx, operator.String(), k.withCertificate(entry, chain, cert)); err != nil {
 		return issued, err
 	}
 	if restored, waits := k.requests.Get(store.Request{Enrolment: before}.Name()); waits {
@@ -148,7 +149,7 @@ func (k *Keys) Issue(ctx context.Context, operator mtls.Identity, request wire.K
 	if known && request.Identity != operator {
 		err = k.disconnect(ctx, before)
 	}
-	return wire.IssuedKey{Master: k.URL, Certificate: chain, Trust: k.Authority.Trust(), Consumer: consumer}, err
+	return enrolment.IssuedKey{Master: k.URL, Certificate: chain, Trust: k.Authority.Trust(), Consumer: consumer}, err
 }
 
 // keyOf gives the key that is enrolled for an identity, or that was until a restore.
@@ -164,27 +165,27 @@ func (k *Keys) keyOf(id mtls.Identity) (store.Enrolment, bool) {
 	return store.Enrolment{}, false
 }
 
-func (k *Keys) enrolmentFor(request wire.KeyRequest) (store.Enrolment, error) {
-	enrolment, end := store.Enrolment{Identity: request.Identity}, k.Authority.Authority().NotAfter
+func (k *Keys) enrolmentFor(request enrolment.KeyRequest) (store.Enrolment, error) {
+	entry, end := store.Enrolment{Identity: request.Identity}, k.Authority.Authority().NotAfter
 	if request.ValidFor != 0 {
-		enrolment.Until = time.Now().Add(request.ValidFor)
+		entry.Until = time.Now().Add(request.ValidFor)
 	}
 	switch kind := request.Identity.Kind; {
-	case request.ValidFor < 0 || enrolment.Until.After(end):
-		return enrolment, fmt.Errorf("a certificate must end after now and before the authority's, on %s", end.Format(time.DateOnly))
+	case request.ValidFor < 0 || entry.Until.After(end):
+		return entry, fmt.Errorf("a certificate must end after now and before the authority's, on %s", end.Format(time.DateOnly))
 	case request.Identity == Admin():
-		return enrolment, fmt.Errorf("%s is the master's own; to replace its key, delete the folder %s beside the master's keys and restart the master", Admin(), filepath.Base(filepath.Dir(k.AdminFiles.TLS.KeyFile)))
-	case kind == mtls.Operator && !slices.Contains(wire.OperatorRoles(), request.Role):
-		return enrolment, fmt.Errorf("there is no role %q; choose viewer, operator or admin", request.Role)
+		return entry, fmt.Errorf("%s is the master's own; to replace its key, delete the folder %s beside the master's keys and restart the master", Admin(), filepath.Base(filepath.Dir(k.AdminFiles.TLS.KeyFile)))
+	case kind == mtls.Operator && !slices.Contains(enrolment.OperatorRoles(), request.Role):
+		return entry, fmt.Errorf("there is no role %q; choose viewer, operator or admin", request.Role)
 	case kind == mtls.Operator:
-		enrolment.Role = request.Role
+		entry.Role = request.Role
 	case kind == mtls.Agent:
-		enrolment.SealKey = request.SealKey
-		return enrolment, checkSealKey(request.SealKey)
+		entry.SealKey = request.SealKey
+		return entry, checkSealKey(request.SealKey)
 	case kind != mtls.SIEM:
-		return enrolment, errors.New("certificates are issued to agents, operators and SIEMs only")
+		return entry, errors.New("certificates are issued to agents, operators and SIEMs only")
 	}
-	return enrolment, nil
+	return entry, nil
 }
 
 func checkSealKey(key []byte) error {

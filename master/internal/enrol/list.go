@@ -10,14 +10,14 @@ import (
 
 	"github.com/pgpillar/pgpillar/master/internal/store"
 	"github.com/pgpillar/pgpillar/pkg/checkup"
+	"github.com/pgpillar/pgpillar/pkg/enrolment"
 	"github.com/pgpillar/pgpillar/pkg/mtls"
-	"github.com/pgpillar/pgpillar/pkg/wire"
 )
 
 // List gives every key and token.
-func (k *Keys) List(context.Context, mtls.Identity, struct{}) (keys []wire.Key, _ error) {
+func (k *Keys) List(context.Context, mtls.Identity, struct{}) (keys []enrolment.Key, _ error) {
 	for _, e := range k.Store.Enrolments.All() {
-		key := wire.Key{Identity: e.Identity, State: wire.KeyAccepted, Fingerprint: e.Fingerprint, Expires: e.Held.Expires, Role: e.Role}
+		key := enrolment.Key{Identity: e.Identity, State: enrolment.KeyAccepted, Fingerprint: e.Fingerprint, Expires: e.Held.Expires, Role: e.Role}
 		switch {
 		case lapsed(e):
 			key.Note = "expired"
@@ -29,19 +29,19 @@ func (k *Keys) List(context.Context, mtls.Identity, struct{}) (keys []wire.Key, 
 		keys = append(keys, key)
 	}
 	for _, r := range k.requests.All() {
-		key := wire.Key{Identity: r.Enrolment.Identity, State: r.State, Fingerprint: r.Enrolment.Fingerprint, Expires: r.Expires, Role: r.Enrolment.Role}
+		key := enrolment.Key{Identity: r.Enrolment.Identity, State: r.State, Fingerprint: r.Enrolment.Fingerprint, Expires: r.Expires, Role: r.Enrolment.Role}
 		switch {
 		case r.Restored:
 			key.Expires, key.Note = r.Enrolment.Held.Expires, "restored from a backup"
-		case r.State == wire.KeyDenied:
+		case r.State == enrolment.KeyDenied:
 			key.Note = "a second key for this name"
 		}
 		keys = append(keys, key)
 	}
 	for _, t := range k.tokens.All() {
-		keys = append(keys, wire.Key{Identity: t.Identity, State: wire.KeyToken, Fingerprint: t.Fingerprint, Expires: t.Expires, Note: describeToken(t)})
+		keys = append(keys, enrolment.Key{Identity: t.Identity, State: enrolment.KeyToken, Fingerprint: t.Fingerprint, Expires: t.Expires, Note: describeToken(t)})
 	}
-	slices.SortFunc(keys, func(a, b wire.Key) int {
+	slices.SortFunc(keys, func(a, b enrolment.Key) int {
 		return cmp.Or(cmp.Compare(a.Identity.String(), b.Identity.String()), cmp.Compare(a.State, b.State), cmp.Compare(a.Fingerprint, b.Fingerprint))
 	})
 	return keys, nil
@@ -57,7 +57,7 @@ func (k *Keys) SIEMs() (ids []mtls.Identity) {
 		ids = append(ids, e.Identity)
 	}
 	for _, r := range k.requests.All() {
-		if r.State == wire.KeyPending {
+		if r.State == enrolment.KeyPending {
 			ids = append(ids, r.Enrolment.Identity)
 		}
 	}
@@ -95,11 +95,11 @@ func (k *Keys) Examine() (checks checkup.List) {
 		checks.Warn("keys", "ended, or about to: the certificates of "+strings.Join(ending, ", "),
 			"any command renews an operator's in time; otherwise use `pgpillar key issue --replace`, or `pgpillar key delete`")
 	}
-	waiting := map[wire.KeyState]int{}
+	waiting := map[enrolment.KeyState]int{}
 	for _, request := range k.requests.All() {
 		waiting[request.State]++
 	}
-	if pending, flagged := waiting[wire.KeyPending], waiting[wire.KeyDenied]; pending+flagged > 0 {
+	if pending, flagged := waiting[enrolment.KeyPending], waiting[enrolment.KeyDenied]; pending+flagged > 0 {
 		checks.Warn("keys", fmt.Sprintf("%d pending, and %d flagged as a second key for a name", pending, flagged), "see `pgpillar key list`, then accept or reject them")
 	}
 	return checks

@@ -12,6 +12,7 @@ import (
 	"github.com/pgpillar/pgpillar/master/internal/pki"
 	"github.com/pgpillar/pgpillar/master/internal/store"
 	"github.com/pgpillar/pgpillar/pkg/audit"
+	"github.com/pgpillar/pgpillar/pkg/enrolment"
 	"github.com/pgpillar/pgpillar/pkg/mtls"
 	"github.com/pgpillar/pgpillar/pkg/wire"
 )
@@ -20,10 +21,10 @@ import (
 const oldDefaultLife = 365 * 24 * time.Hour
 
 // Renew hands out the same certificate for as long as that is good, so a lost answer costs nothing.
-func (k *Keys) Renew(ctx context.Context, peer mtls.Identity, renewal wire.Renewal) (signed wire.SignedGrant, err error) {
+func (k *Keys) Renew(ctx context.Context, peer mtls.Identity, renewal enrolment.Renewal) (signed enrolment.SignedGrant, err error) {
 	before, _ := k.Store.Enrolments.Get(peer.String())
 	cert, certErr := x509.ParseCertificate(renewal.Certificate)
-	holder, keyErr := pki.ParseHolder(renewal.CSR, nil)
+	holder, keyErr := pki.ParseHolder(renewal.CSR)
 	if certErr != nil || keyErr != nil || !before.Holds(cert.Raw) || !bytes.Equal(holder.PKIX, cert.RawSubjectPublicKeyInfo) {
 		return signed, k.Refusals.Record(ctx, peer, fmt.Errorf("a renewal must be for the key that is enrolled for %s", peer))
 	}
@@ -35,7 +36,7 @@ func (k *Keys) Renew(ctx context.Context, peer mtls.Identity, renewal wire.Renew
 	if before.PublicKey == nil && cert.NotAfter.Sub(cert.NotBefore) < oldDefaultLife {
 		after.Until = cert.NotAfter
 	}
-	grant := wire.Grant{Nonce: renewal.Nonce, Fixed: !after.Until.IsZero()}
+	grant := enrolment.Grant{Nonce: renewal.Nonce, Fixed: !after.Until.IsZero()}
 	if k.goodFor(after) <= 0 {
 		if chain, _, err := k.certify(ctx, after, holder); err != nil {
 			k.Log.Error("could not renew a certificate", "peer", peer.String(), "error", err)

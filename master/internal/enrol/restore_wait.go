@@ -10,7 +10,7 @@ import (
 	"github.com/pgpillar/pgpillar/master/internal/agents"
 	"github.com/pgpillar/pgpillar/master/internal/store"
 	"github.com/pgpillar/pgpillar/pkg/daemon"
-	"github.com/pgpillar/pgpillar/pkg/wire"
+	"github.com/pgpillar/pgpillar/pkg/protocol"
 )
 
 // restoreWaitTime is three times the longest pause between an agent's attempts to connect.
@@ -49,7 +49,7 @@ func (w *RestoreWait) Hold(nodes agents.Nodes) agents.Nodes {
 	reason := fmt.Sprintf("the master was restored, and waits up to %s for %s, which may know of a deleted key", restoreWaitTime, nodes[silent].ID.Name)
 	for i, n := range nodes {
 		if n.Status.Error == "" {
-			nodes[i].Status = wire.NodeStatus{Name: n.ID.Name, Error: reason}
+			nodes[i].Status = protocol.NodeStatus{Name: n.ID.Name, Error: reason}
 		}
 	}
 	return nodes

@@ -14,8 +14,8 @@ import (
 	"github.com/pgpillar/pgpillar/master/internal/pki"
 	"github.com/pgpillar/pgpillar/master/internal/store"
 	"github.com/pgpillar/pgpillar/pkg/audit"
+	"github.com/pgpillar/pgpillar/pkg/enrolment"
 	"github.com/pgpillar/pgpillar/pkg/mtls"
-	"github.com/pgpillar/pgpillar/pkg/wire"
 )
 
 const nudgeTimeout, nudgesAtOnce = 30 * time.Second, 32
@@ -57,7 +57,7 @@ func (r *Rollover) adoptKeys(ctx context.Context) error {
 }
 
 // Step takes the rollover one stage on, or only reports it.
-func (r *Rollover) Step(ctx context.Context, operator mtls.Identity, step wire.RolloverStep) (status wire.Rollover, err error) {
+func (r *Rollover) Step(ctx context.Context, operator mtls.Identity, step enrolment.RolloverStep) (status enrolment.Rollover, err error) {
 	r.Rolling.Lock()
 	defer r.Rolling.Unlock()
 	state := r.Keys.Authority.State()
@@ -126,27 +126,27 @@ func (r *Rollover) retire(ctx context.Context, operator mtls.Identity, message s
 }
 
 // rolloverStatus first has the daemons that are connected catch up.
-func (r *Rollover) rolloverStatus(ctx context.Context) (status wire.Rollover, err error) {
+func (r *Rollover) rolloverStatus(ctx context.Context) (status enrolment.Rollover, err error) {
 	r.nudge(ctx)
 	authority := r.Keys.Authority.Authority()
-	status = wire.Rollover{Stage: wire.NoRollover, Authority: authority.Subject.String(), Expires: authority.NotAfter}
+	status = enrolment.Rollover{Stage: enrolment.NoRollover, Authority: authority.Subject.String(), Expires: authority.NotAfter}
 	if state := r.Keys.Authority.State(); state.Switched {
-		status.Stage = wire.Switched
+		status.Stage = enrolment.Switched
 	} else if state.Other != "" {
-		status.Stage = wire.Announced
+		status.Stage = enrolment.Announced
 	}
 	status.Lagging, err = r.Keys.Broker.Lagging(ctx)
 	for _, e := range r.Keys.Store.Enrolments.All() {
 		if why := r.lag(e); why != "" {
-			status.Lagging = append(status.Lagging, wire.Laggard{Name: e.Identity.String(), Why: why})
+			status.Lagging = append(status.Lagging, enrolment.LaggingPeer{Name: e.Identity.String(), Why: why})
 		}
 	}
 	for _, request := range r.Keys.requests.All() {
-		if request.State == wire.KeyPending && r.lag(request.Enrolment) != "" {
-			status.Lagging = append(status.Lagging, wire.Laggard{Name: request.Enrolment.Identity.String(), Why: "is pending; accept or delete it"})
+		if request.State == enrolment.KeyPending && r.lag(request.Enrolment) != "" {
+			status.Lagging = append(status.Lagging, enrolment.LaggingPeer{Name: request.Enrolment.Identity.String(), Why: "is pending; accept or delete it"})
 		}
 	}
-	slices.SortFunc(status.Lagging, func(a, b wire.Laggard) int { return cmp.Compare(a.Name, b.Name) })
+	slices.SortFunc(status.Lagging, func(a, b enrolment.LaggingPeer) int { return cmp.Compare(a.Name, b.Name) })
 	return status, err
 }
 

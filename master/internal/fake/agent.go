@@ -9,9 +9,10 @@ import (
 	"time"
 
 	"github.com/pgpillar/pgpillar/master/internal/agents"
+	"github.com/pgpillar/pgpillar/pkg/bundle"
 	"github.com/pgpillar/pgpillar/pkg/mtls"
+	"github.com/pgpillar/pgpillar/pkg/protocol"
 	"github.com/pgpillar/pgpillar/pkg/secret"
-	"github.com/pgpillar/pgpillar/pkg/wire"
 	"github.com/pgpillar/pgpillar/states"
 )
 
@@ -28,13 +29,13 @@ type Agent struct {
 type AgentState struct {
 	// Err is the answer to every call, and ApplyErr to an apply.
 	Err, ApplyErr error
-	Report        wire.NodeReport
+	Report        protocol.NodeReport
 	Plan          states.Plan
-	Role          wire.RoleKind
+	Role          protocol.RoleKind
 	Sessions      int
 
 	// Releases and Orders are what it has been sent.
-	Releases []wire.Release
+	Releases []bundle.Release
 	Orders   states.Orders
 }
 
@@ -52,7 +53,7 @@ func (a *Agent) State() (state AgentState) {
 }
 
 // Probe answers with Report.
-func (a *Agent) Probe(context.Context) (wire.NodeReport, error) {
+func (a *Agent) Probe(context.Context) (protocol.NodeReport, error) {
 	s := a.State()
 	return s.Report, s.Err
 }
@@ -61,7 +62,7 @@ func (a *Agent) Probe(context.Context) (wire.NodeReport, error) {
 func (a *Agent) Salts(context.Context) (map[string]secret.Salt, error) { return nil, a.State().Err }
 
 // Plan answers with Plan, and says that each role would be created.
-func (a *Agent) Plan(_ context.Context, release wire.Release) (states.Plan, error) {
+func (a *Agent) Plan(_ context.Context, release bundle.Release) (states.Plan, error) {
 	s := a.State()
 	for _, name := range slices.Sorted(maps.Keys(release.Desired.Roles)) {
 		address := states.Address{Type: states.TypeGroup, Name: name}
@@ -74,7 +75,7 @@ func (a *Agent) Plan(_ context.Context, release wire.Release) (states.Plan, erro
 }
 
 // Apply keeps the release, and reports it as applied.
-func (a *Agent) Apply(_ context.Context, release wire.Release) (result *states.Result, err error) {
+func (a *Agent) Apply(_ context.Context, release bundle.Release) (result *states.Result, err error) {
 	a.Set(func(s *AgentState) {
 		if err = cmp.Or(s.Err, s.ApplyErr); err != nil {
 			return
@@ -82,14 +83,14 @@ func (a *Agent) Apply(_ context.Context, release wire.Release) (result *states.R
 		s.Releases = append(s.Releases, release)
 		s.Report.Held, s.Report.Applied, s.Report.Position = release.Generation, release.Generation, 1
 		if s.Report.Primary {
-			s.Report.LastRun, result = wire.Run{Generation: release.Generation, Position: 1}, &states.Result{}
+			s.Report.LastRun, result = protocol.Run{Generation: release.Generation, Position: 1}, &states.Result{}
 		}
 	})
 	return result, err
 }
 
 // SendOrders keeps them.
-func (a *Agent) SendOrders(_ context.Context, release wire.Release) (none wire.Obedience, err error) {
+func (a *Agent) SendOrders(_ context.Context, release bundle.Release) (none protocol.OrderResult, err error) {
 	a.Set(func(s *AgentState) {
 		if err = s.Err; err == nil {
 			s.Orders = release.Orders
@@ -99,7 +100,7 @@ func (a *Agent) SendOrders(_ context.Context, release wire.Release) (none wire.O
 }
 
 // LookUpRole answers with Role.
-func (a *Agent) LookUpRole(context.Context, string) (wire.RoleKind, error) {
+func (a *Agent) LookUpRole(context.Context, string) (protocol.RoleKind, error) {
 	s := a.State()
 	return s.Role, s.Err
 }
@@ -111,7 +112,7 @@ func (a *Agent) CountSessions(context.Context, map[string]time.Time) (int, error
 }
 
 // RecordDeletedKeys adds them to the report.
-func (a *Agent) RecordDeletedKeys(_ context.Context, keys []wire.DeletedKey) error {
+func (a *Agent) RecordDeletedKeys(_ context.Context, keys []protocol.DeletedKey) error {
 	a.Set(func(s *AgentState) { s.Report.DeletedKeys = append(s.Report.DeletedKeys, keys...) })
 	return nil
 }

@@ -17,8 +17,9 @@ import (
 	"github.com/pgpillar/pgpillar/master/internal/trail"
 	"github.com/pgpillar/pgpillar/pkg/audit"
 	"github.com/pgpillar/pgpillar/pkg/daemon"
+	"github.com/pgpillar/pgpillar/pkg/enrolment"
 	"github.com/pgpillar/pgpillar/pkg/mtls"
-	"github.com/pgpillar/pgpillar/pkg/wire"
+	"github.com/pgpillar/pgpillar/pkg/protocol"
 )
 
 // Must is for set-up that cannot fail.
@@ -70,12 +71,12 @@ func (m *Master) AddAgent(cluster, name string) *Agent {
 }
 
 // AddOperator enrols one, and returns a function that signs approvals with its key.
-func (m *Master) AddOperator(name string, role wire.Role) (sign func(cluster, content string) wire.ApproveRequest) {
+func (m *Master) AddOperator(name string, role enrolment.Role) (sign func(cluster, content string) protocol.ApproveRequest) {
 	key, template := Must(ecdsa.GenerateKey(elliptic.P256(), rand.Reader)), &x509.Certificate{}
 	cert := Must(x509.CreateCertificate(rand.Reader, template, template, key.Public(), key))
 	m.enrol(store.Enrolment{Identity: Operator(name), Role: role, Fingerprint: name, PublicKey: Must(x509.MarshalPKIXPublicKey(key.Public()))})
-	return func(cluster, content string) wire.ApproveRequest {
-		request := wire.ApproveRequest{Cluster: cluster, Content: content, Certificate: cert}
+	return func(cluster, content string) protocol.ApproveRequest {
+		request := protocol.ApproveRequest{Cluster: cluster, Content: content, Certificate: cert}
 		request.Signature = Must(ecdsa.SignASN1(rand.Reader, key, request.Digest()))
 		return request
 	}

@@ -11,24 +11,24 @@ import (
 
 	"github.com/pgpillar/pgpillar/master/internal/fleet"
 	"github.com/pgpillar/pgpillar/master/internal/release"
-	"github.com/pgpillar/pgpillar/pillar"
+	"github.com/pgpillar/pgpillar/pillar/git"
 )
 
 // Repository is one branch in memory.
 type Repository struct {
 	mu      sync.Mutex
-	commits map[string]pillar.Commit
-	tip     pillar.Commit
+	commits map[string]git.Commit
+	tip     git.Commit
 	err     error
 }
 
 // Commit adds one that replaces some files. It takes their names and texts in turn.
-func (r *Repository) Commit(namesAndTexts ...string) pillar.Commit {
+func (r *Repository) Commit(namesAndTexts ...string) git.Commit {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	next, files := pillar.Commit{ID: fmt.Sprintf("%08d", len(r.commits)+1), Author: "kim"}, fstest.MapFS{}
+	next, files := git.Commit{ID: fmt.Sprintf("%08d", len(r.commits)+1), Author: "kim"}, fstest.MapFS{}
 	if r.commits == nil {
-		r.commits = map[string]pillar.Commit{}
+		r.commits = map[string]git.Commit{}
 	} else {
 		files, next.Parents = maps.Clone(r.tip.Files.(fstest.MapFS)), []string{r.tip.ID}
 	}
@@ -41,27 +41,27 @@ func (r *Repository) Commit(namesAndTexts ...string) pillar.Commit {
 }
 
 // Reset moves the branch to a commit, and makes fetches fail with err if that is not nil.
-func (r *Repository) Reset(to pillar.Commit, err error) {
+func (r *Repository) Reset(to git.Commit, err error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.tip, r.err = to, err
 }
 
 // Fetch returns the branch's tip.
-func (r *Repository) Fetch(context.Context) (pillar.Commit, error) {
+func (r *Repository) Fetch(context.Context) (git.Commit, error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	return r.tip, r.err
 }
 
 // Resolve takes only a whole ID.
-func (r *Repository) Resolve(_ context.Context, id string) (pillar.Commit, error) {
+func (r *Repository) Resolve(_ context.Context, id string) (git.Commit, error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if commit, found := r.commits[id]; found {
 		return commit, nil
 	}
-	return pillar.Commit{}, fmt.Errorf("there is no commit %s", id)
+	return git.Commit{}, fmt.Errorf("there is no commit %s", id)
 }
 
 // Descends follows the parents.

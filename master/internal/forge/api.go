@@ -17,6 +17,7 @@ import (
 	"unicode"
 
 	"github.com/pgpillar/pgpillar/pkg/secret"
+	"github.com/pgpillar/pgpillar/pkg/textfile"
 )
 
 const (
@@ -49,7 +50,7 @@ func newAPI(config Config, now func() time.Time) (*api, error) {
 			return nil, fmt.Errorf("ca_file: %w", err)
 		}
 		transport.TLSClientConfig = &tls.Config{RootCAs: x509.NewCertPool()}
-		if !transport.TLSClientConfig.RootCAs.AppendCertsFromPEM([]byte(strings.TrimPrefix(string(certificates), "\uFEFF"))) {
+		if !transport.TLSClientConfig.RootCAs.AppendCertsFromPEM(textfile.Decode(certificates)) {
 			return nil, fmt.Errorf("ca_file: %s holds no PEM certificate", config.CAFile)
 		}
 	}

@@ -85,7 +85,7 @@ func (c *Client) Account(ctx context.Context, login string) (Account, error) {
 
 // Merged returns the merged request that brought commit, which is on the first-parent line of branch, onto that
 // branch; for a stack that was merged at once, all its requests. It returns none for a direct push, and for a merge
-// commit that brings in anything else. The forge does not check a merge commit's files: ask pillar.Repository.Merged too.
+// commit that brings in anything else. The forge does not check a merge commit's files: ask git.Repository.Merged too.
 func (c *Client) Merged(ctx context.Context, commit, branch string) ([]Request, error) {
 	if !fullHash.MatchString(commit) || branch == "" {
 		return nil, fmt.Errorf("forge: %q on %q is not a full commit hash on a branch", commit, branch)

@@ -10,7 +10,7 @@ import (
 	"github.com/pgpillar/pgpillar/master/internal/store"
 	"github.com/pgpillar/pgpillar/master/internal/trail"
 	"github.com/pgpillar/pgpillar/pkg/audit"
-	"github.com/pgpillar/pgpillar/pkg/wire"
+	"github.com/pgpillar/pgpillar/pkg/protocol"
 	"github.com/pgpillar/pgpillar/states"
 )
 
@@ -20,8 +20,8 @@ const maxDeletedKeys = 1000
 // record is what the store keeps for a cluster.
 type record struct {
 	states.Orders
-	Requests    []wire.LeaseRequest `json:"requests,omitempty"`
-	DeletedKeys []wire.DeletedKey   `json:"deleted_keys,omitempty"`
+	Requests    []protocol.LeaseRequest `json:"requests,omitempty"`
+	DeletedKeys []protocol.DeletedKey   `json:"deleted_keys,omitempty"`
 }
 
 // Book holds each cluster's orders.
@@ -52,7 +52,7 @@ func OpenBook(s *store.Store, recorder trail.Recorder) (*Book, error) {
 func (b *Book) get(cluster string) record {
 	r, _ := b.table.Get(cluster)
 	r.Orders = r.Merge(states.Orders{}, time.Now())
-	r.Requests = slices.DeleteFunc(slices.Clone(r.Requests), func(r wire.LeaseRequest) bool { return time.Since(r.Since) > requestLife })
+	r.Requests = slices.DeleteFunc(slices.Clone(r.Requests), func(r protocol.LeaseRequest) bool { return time.Since(r.Since) > requestLife })
 	return r
 }
 
@@ -67,13 +67,13 @@ func (b *Book) WithLedger(cluster string, probed agents.Nodes) states.Orders {
 }
 
 // DeletedKeys lists the agents' keys that have been deleted. They are kept with the orders, which can be written on a full disk.
-func (b *Book) DeletedKeys(cluster string) []wire.DeletedKey { return b.get(cluster).DeletedKeys }
+func (b *Book) DeletedKeys(cluster string) []protocol.DeletedKey { return b.get(cluster).DeletedKeys }
 
 // AddDeletedKey stores one more.
-func (b *Book) AddDeletedKey(ctx context.Context, cluster string, key wire.DeletedKey) error {
+func (b *Book) AddDeletedKey(ctx context.Context, cluster string, key protocol.DeletedKey) error {
 	defer b.writing.lock(cluster)()
 	r := b.get(cluster)
-	r.DeletedKeys = slices.Concat(r.DeletedKeys[max(0, len(r.DeletedKeys)+1-maxDeletedKeys):], []wire.DeletedKey{key})
+	r.DeletedKeys = slices.Concat(r.DeletedKeys[max(0, len(r.DeletedKeys)+1-maxDeletedKeys):], []protocol.DeletedKey{key})
 	return b.table.Put(ctx, cluster, r)
 }
 

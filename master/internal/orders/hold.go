@@ -10,12 +10,12 @@ import (
 	"github.com/pgpillar/pgpillar/master/internal/agents"
 	"github.com/pgpillar/pgpillar/master/internal/release"
 	"github.com/pgpillar/pgpillar/pkg/audit"
-	"github.com/pgpillar/pgpillar/pkg/wire"
+	"github.com/pgpillar/pgpillar/pkg/protocol"
 	"github.com/pgpillar/pgpillar/states"
 )
 
 // Hold has one resource left as it is, for a time.
-func (s *Service) Hold(ctx context.Context, o Order) wire.OrderOutcome {
+func (s *Service) Hold(ctx context.Context, o Order) protocol.OrderOutcome {
 	current, err := s.Releases.Current(ctx, o.Cluster.Name)
 	switch {
 	case o.Cluster.Mode == states.Observe:
@@ -41,9 +41,9 @@ func (o Order) hold(address states.Address, since, until time.Time) states.Order
 }
 
 // Unhold ends a hold early.
-func (s *Service) Unhold(ctx context.Context, o Order) wire.OrderOutcome {
+func (s *Service) Unhold(ctx context.Context, o Order) protocol.OrderOutcome {
 	nodes, seen := s.probe(ctx, o.Cluster.Name)
-	holds := seen.InForce(time.Now()).Holds
+	holds := seen.ActiveAt(time.Now()).Holds
 	i := slices.IndexFunc(holds, func(h states.Hold) bool { return h.Address.String() == o.Address })
 	if i < 0 {
 		return notFound(nodes, o.Address+" is not held")
@@ -53,7 +53,7 @@ func (s *Service) Unhold(ctx context.Context, o Order) wire.OrderOutcome {
 }
 
 // CheckSuspend refuses a request that Suspend cannot take.
-func CheckSuspend(request wire.OrderRequest) error {
+func CheckSuspend(request protocol.OrderRequest) error {
 	if request.For < 0 {
 		return errors.New("a suspension cannot end before it begins")
 	}
@@ -61,7 +61,7 @@ func CheckSuspend(request wire.OrderRequest) error {
 }
 
 // Suspend freezes a cluster, for a time if the order has one.
-func (s *Service) Suspend(ctx context.Context, o Order) wire.OrderOutcome {
+func (s *Service) Suspend(ctx context.Context, o Order) protocol.OrderOutcome {
 	event := o.event(audit.Suspended)
 	if o.For == 0 {
 		return s.setSuspension(ctx, event, states.Orders{})
@@ -71,7 +71,7 @@ func (s *Service) Suspend(ctx context.Context, o Order) wire.OrderOutcome {
 }
 
 // Resume ends a suspension.
-func (s *Service) Resume(ctx context.Context, o Order) wire.OrderOutcome {
+func (s *Service) Resume(ctx context.Context, o Order) protocol.OrderOutcome {
 	_, seen := s.probe(ctx, o.Cluster.Name)
 	if !seen.Suspension.Active {
 		return idle("the cluster is not suspended")
@@ -79,7 +79,7 @@ func (s *Service) Resume(ctx context.Context, o Order) wire.OrderOutcome {
 	return s.setSuspension(ctx, o.event(audit.Resumed), seen)
 }
 
-func (s *Service) setSuspension(ctx context.Context, event audit.Event, seen states.Orders) wire.OrderOutcome {
+func (s *Service) setSuspension(ctx context.Context, event audit.Event, seen states.Orders) protocol.OrderOutcome {
 	data := event.Data
 	defer s.Releases.Wake(data.Cluster)
 	return s.recordAndSend(ctx, event, "", seen, func(_, since time.Time) states.Orders {

@@ -14,7 +14,7 @@ import (
 	"github.com/pgpillar/pgpillar/master/internal/source"
 	"github.com/pgpillar/pgpillar/pkg/audit"
 	"github.com/pgpillar/pgpillar/pkg/mtls"
-	"github.com/pgpillar/pgpillar/pkg/wire"
+	"github.com/pgpillar/pgpillar/pkg/protocol"
 	"github.com/pgpillar/pgpillar/states"
 )
 
@@ -28,7 +28,7 @@ var errNoRequest = errors.New("no such lease waits for approval; it may have bee
 
 // Approvals decides on leases.
 type Approvals interface {
-	DecideLease(release.ReviewInput, wire.LeaseRequest) *approval.Decision
+	DecideLease(release.ReviewInput, protocol.LeaseRequest) *approval.Decision
 	ForgetLease(ctx context.Context, content string) error
 	Accept(context.Context, approval.Request, approval.Subject) error
 	Refuse(ctx context.Context, request approval.Request, commit string, why error) error
@@ -48,7 +48,7 @@ type Leases struct {
 }
 
 // CheckLease refuses a request that Grant cannot take.
-func CheckLease(request wire.OrderRequest) error {
+func CheckLease(request protocol.OrderRequest) error {
 	switch {
 	case strings.TrimSpace(request.Reason) == "":
 		return errors.New("a lease needs a reason")
@@ -59,19 +59,19 @@ func CheckLease(request wire.OrderRequest) error {
 }
 
 // Grant gives the lease if it needs no approval, and otherwise stores a request.
-func (l *Leases) Grant(ctx context.Context, o Order) wire.OrderOutcome {
-	wanted := wire.LeaseRequest{User: o.User, Role: o.Role, For: o.For, Reason: strings.TrimSpace(o.Reason), By: o.Operator.Name, Since: time.Now().UTC()}
+func (l *Leases) Grant(ctx context.Context, o Order) protocol.OrderOutcome {
+	wanted := protocol.LeaseRequest{User: o.User, Role: o.Role, For: o.For, Reason: strings.TrimSpace(o.Reason), By: o.Operator.Name, Since: time.Now().UTC()}
 	return l.process(ctx, o.Cluster.Name, wanted, l.reviewing.lock(o.Cluster.Name))
 }
 
 // Approve takes a signed approval, and grants the lease if that was the last one needed. An error means that it was not taken.
-func (l *Leases) Approve(ctx context.Context, request approval.Request) (none wire.OrderOutcome, err error) {
+func (l *Leases) Approve(ctx context.Context, request approval.Request) (none protocol.OrderOutcome, err error) {
 	if _, known := l.Orders.Book.table.Get(request.Cluster); !known {
 		return none, errNoRequest
 	}
 	unlock := l.reviewing.lock(request.Cluster)
 	requests := l.Requests(request.Cluster)
-	i := slices.IndexFunc(requests, func(r wire.LeaseRequest) bool { return r.Approval.Content == request.Content })
+	i := slices.IndexFunc(requests, func(r protocol.LeaseRequest) bool { return r.Approval.Content == request.Content })
 	if i < 0 {
 		err = l.Approvals.Refuse(ctx, request, "", errNoRequest)
 	} else {
@@ -87,7 +87,7 @@ func (l *Leases) Approve(ctx context.Context, request approval.Request) (none wi
 }
 
 // Requests lists the leases that wait, each with its approvals as they are now.
-func (l *Leases) Requests(cluster string) []wire.LeaseRequest {
+func (l *Leases) Requests(cluster string) []protocol.LeaseRequest {
 	in := release.ReviewInput{Candidate: l.Orders.Releases.Loaded(cluster), Rules: l.Head().Rules.Accepted}
 	if in.Rules == nil || in.Candidate == nil {
 		return nil
@@ -100,8 +100,8 @@ func (l *Leases) Requests(cluster string) []wire.LeaseRequest {
 }
 
 // process takes a lease as far as it can go. It needs l.reviewing, and unlocks that before it waits for the apply.
-func (l *Leases) process(ctx context.Context, cluster string, wanted wire.LeaseRequest, unlock func()) wire.OrderOutcome {
-	order := Order{OrderRequest: wire.OrderRequest{User: wanted.User, Role: wanted.Role, Reason: wanted.Reason}, Operator: mtls.Identity{Kind: mtls.Operator, Name: wanted.By}}
+func (l *Leases) process(ctx context.Context, cluster string, wanted protocol.LeaseRequest, unlock func()) protocol.OrderOutcome {
+	order := Order{OrderRequest: protocol.OrderRequest{User: wanted.User, Role: wanted.Role, Reason: wanted.Reason}, Operator: mtls.Identity{Kind: mtls.Operator, Name: wanted.By}}
 	order.Cluster.Name = cluster
 	event := order.event(audit.Leased)
 	outcome := l.decide(ctx, event, wanted)
@@ -114,7 +114,7 @@ func (l *Leases) process(ctx context.Context, cluster string, wanted wire.LeaseR
 }
 
 // decide refuses the lease, stores its request, or stores the lease. Other orders go ahead while the leader plans.
-func (l *Leases) decide(ctx context.Context, event audit.Event, wanted wire.LeaseRequest) wire.OrderOutcome {
+func (l *Leases) decide(ctx context.Context, event audit.Event, wanted protocol.LeaseRequest) protocol.OrderOutcome {
 	book, cluster, expires := l.Orders.Book, event.Data.Cluster, timeIn(wanted.For)
 	review, err := l.review(ctx, cluster, wanted, expires)
 	defer book.writing.lock(cluster)()
@@ -154,12 +154,12 @@ func (l *Leases) decide(ctx context.Context, event audit.Event, wanted wire.Leas
 	if err != nil {
 		return Refused(err)
 	}
-	return wire.OrderOutcome{Lease: &lease}
+	return protocol.OrderOutcome{Lease: &lease}
 }
 
 // stillWanted is nil unless an order came during the review that would have stopped the lease.
-func stillWanted(wanted wire.LeaseRequest, r record) error {
-	stored := slices.ContainsFunc(r.Requests, func(r wire.LeaseRequest) bool {
+func stillWanted(wanted protocol.LeaseRequest, r record) error {
+	stored := slices.ContainsFunc(r.Requests, func(r protocol.LeaseRequest) bool {
 		return r.User == wanted.User && r.Role == wanted.Role && r.Since.Equal(wanted.Since)
 	})
 	if wanted.Approval != nil && !stored {
@@ -178,7 +178,7 @@ func mayLease(user string, orders states.Orders) error {
 	return nil
 }
 
-func (l *Leases) storeRequest(ctx context.Context, event audit.Event, wanted wire.LeaseRequest, decision *approval.Decision) wire.OrderOutcome {
+func (l *Leases) storeRequest(ctx context.Context, event audit.Event, wanted protocol.LeaseRequest, decision *approval.Decision) protocol.OrderOutcome {
 	waits := release.Waits(decision.Approval, "approve "+event.Data.Cluster+" --lease "+wanted.User)[:1]
 	event.Data.Outcome, event.Data.Content, event.Data.Message = audit.Refused, decision.Content, waits[0]
 	err := l.Orders.Book.trail.RecordAll(ctx, []audit.Event{event})
@@ -189,12 +189,12 @@ func (l *Leases) storeRequest(ctx context.Context, event audit.Event, wanted wir
 		return Refused(err)
 	}
 	wanted.Approval = decision.Approval
-	return wire.OrderOutcome{State: wire.OrderWaiting, Details: waits, Request: &wanted}
+	return protocol.OrderOutcome{State: protocol.OrderWaiting, Details: waits, Request: &wanted}
 }
 
 // replaceRequest drops any other request for the same membership, with its approvals, and keeps this one or not.
-func (l *Leases) replaceRequest(ctx context.Context, cluster string, wanted wire.LeaseRequest, keep bool) error {
-	same := func(r wire.LeaseRequest) bool { return r.User == wanted.User && r.Role == wanted.Role }
+func (l *Leases) replaceRequest(ctx context.Context, cluster string, wanted protocol.LeaseRequest, keep bool) error {
+	same := func(r protocol.LeaseRequest) bool { return r.User == wanted.User && r.Role == wanted.Role }
 	for _, r := range l.Requests(cluster) {
 		if same(r) && (!keep || !r.Since.Equal(wanted.Since)) {
 			if err := l.Approvals.ForgetLease(ctx, r.Approval.Content); err != nil {
@@ -211,7 +211,7 @@ func (l *Leases) replaceRequest(ctx context.Context, cluster string, wanted wire
 }
 
 // review counts against a lease only the findings that it causes. The review may come with an error.
-func (l *Leases) review(ctx context.Context, cluster string, wanted wire.LeaseRequest, expires time.Time) (*release.Review, error) {
+func (l *Leases) review(ctx context.Context, cluster string, wanted protocol.LeaseRequest, expires time.Time) (*release.Review, error) {
 	head := l.Head()
 	nodes, orders := l.Orders.probe(ctx, cluster)
 	current, err := l.Orders.Releases.Current(ctx, cluster)

@@ -11,7 +11,7 @@ import (
 	"github.com/pgpillar/pgpillar/master/internal/agents"
 	"github.com/pgpillar/pgpillar/master/internal/release"
 	"github.com/pgpillar/pgpillar/pkg/audit"
-	"github.com/pgpillar/pgpillar/pkg/wire"
+	"github.com/pgpillar/pgpillar/pkg/protocol"
 	"github.com/pgpillar/pgpillar/states"
 )
 
@@ -19,7 +19,7 @@ import (
 const lookUpTimeout = 5 * time.Second
 
 // CheckLock refuses a request that Lock cannot take.
-func CheckLock(request wire.OrderRequest) error {
+func CheckLock(request protocol.OrderRequest) error {
 	if request.User == "" {
 		return errors.New("name the user to lock")
 	}
@@ -27,7 +27,7 @@ func CheckLock(request wire.OrderRequest) error {
 }
 
 // Lock shuts a user out of a cluster. It needs no approval.
-func (s *Service) Lock(ctx context.Context, o Order) wire.OrderOutcome {
+func (s *Service) Lock(ctx context.Context, o Order) protocol.OrderOutcome {
 	if o.Cluster.Mode == states.Observe {
 		return Refused(release.ErrObserved)
 	}
@@ -52,17 +52,17 @@ func (s *Service) desired(cluster string) states.Desired {
 }
 
 // kindOf goes by the pillar for a role that it manages, and otherwise asks the nodes. One that takes it for a user is enough.
-func kindOf(ctx context.Context, name string, desired states.Desired, nodes agents.Nodes) (kind wire.RoleKind) {
+func kindOf(ctx context.Context, name string, desired states.Desired, nodes agents.Nodes) (kind protocol.RoleKind) {
 	switch role, declared := desired.Roles[name]; {
 	case !declared:
 	case !role.Login && role.Ensure != states.Unmanaged:
-		return wire.KindGroup
+		return protocol.KindGroup
 	case role.Login:
-		return wire.KindUser
+		return protocol.KindUser
 	}
 	ctx, cancel := context.WithTimeout(ctx, lookUpTimeout)
 	defer cancel()
-	answers := make(chan wire.RoleKind, len(nodes))
+	answers := make(chan protocol.RoleKind, len(nodes))
 	for _, n := range nodes {
 		go func() {
 			answer, _ := n.LookUpRole(ctx, name) // The order itself reports a node that is silent.
@@ -71,9 +71,9 @@ func kindOf(ctx context.Context, name string, desired states.Desired, nodes agen
 	}
 	for range nodes {
 		switch answer := <-answers; answer {
-		case wire.KindUser, wire.KindProtected:
+		case protocol.KindUser, protocol.KindProtected:
 			return answer
-		case wire.KindGroup:
+		case protocol.KindGroup:
 			kind = answer
 		default:
 		}
@@ -82,7 +82,7 @@ func kindOf(ctx context.Context, name string, desired states.Desired, nodes agen
 }
 
 // CheckUnlock refuses a request that Unlock cannot take.
-func CheckUnlock(request wire.OrderRequest) error {
+func CheckUnlock(request protocol.OrderRequest) error {
 	if strings.TrimSpace(request.Reason) == "" {
 		return errors.New("an unlock needs a reason")
 	}
@@ -90,7 +90,7 @@ func CheckUnlock(request wire.OrderRequest) error {
 }
 
 // Unlock lifts a lock, which may be only in the leader's ledger. Nobody lifts their own.
-func (s *Service) Unlock(ctx context.Context, o Order) wire.OrderOutcome {
+func (s *Service) Unlock(ctx context.Context, o Order) protocol.OrderOutcome {
 	nodes, seen := s.probe(ctx, o.Cluster.Name)
 	if !slices.Contains(seen.Locked(), o.User) {
 		return notFound(nodes, "the user is not locked")
@@ -103,8 +103,8 @@ func (s *Service) Unlock(ctx context.Context, o Order) wire.OrderOutcome {
 		return Refused(err)
 	}
 	outcome := s.recordAndSend(ctx, event, o.User, seen, o.lock(true))
-	for _, hold := range seen.InForce(time.Now()).Holds {
-		if outcome.State == wire.OrderDone && hold.Address.Type == states.TypeUser && slices.Contains(logins, hold.Address.Name) {
+	for _, hold := range seen.ActiveAt(time.Now()).Holds {
+		if outcome.State == protocol.OrderDone && hold.Address.Type == states.TypeUser && slices.Contains(logins, hold.Address.Name) {
 			return waiting(hold.Address.String() + " is held; `pgpillar unhold` ends that")
 		}
 	}

@@ -12,6 +12,8 @@ import (
 	"github.com/pgpillar/pgpillar/master/internal/release"
 	"github.com/pgpillar/pgpillar/master/internal/source"
 	"github.com/pgpillar/pgpillar/pkg/audit"
+	"github.com/pgpillar/pgpillar/pkg/enrolment"
+	"github.com/pgpillar/pgpillar/pkg/protocol"
 	"github.com/pgpillar/pgpillar/pkg/wire"
 	"github.com/pgpillar/pgpillar/states"
 )
@@ -54,7 +56,7 @@ func (h *harness) Loaded(string) *release.Candidate { return h.in.Candidate }
 func (h *harness) Wake(string)                      { h.woken++ }
 
 // give has sam give an order, and checks its state and its events.
-func (h *harness) give(verb func(context.Context, Order) wire.OrderOutcome, request wire.OrderRequest, want wire.OrderState, events ...audit.Type) wire.OrderOutcome {
+func (h *harness) give(verb func(context.Context, Order) protocol.OrderOutcome, request protocol.OrderRequest, want protocol.OrderState, events ...audit.Type) protocol.OrderOutcome {
 	h.t.Helper()
 	outcome := verb(h.t.Context(), Order{request, fake.Operator("sam"), h.in.Cluster})
 	if outcome.State != want {
@@ -68,7 +70,7 @@ func (h *harness) give(verb func(context.Context, Order) wire.OrderOutcome, requ
 func (h *harness) wantOrders(want string) {
 	h.t.Helper()
 	for _, node := range []*fake.Agent{h.primary, h.replica} {
-		orders := node.State().Orders.InForce(time.Now())
+		orders := node.State().Orders.ActiveAt(time.Now())
 		got := orders.Locked()
 		for _, lease := range orders.Leases {
 			got = append(got, lease.User+" in "+lease.Role)
@@ -87,29 +89,29 @@ func (h *harness) wantOrders(want string) {
 
 func TestALockReachesANodeThatWasAway(t *testing.T) {
 	run(t, func(_ *testing.T, h *harness) {
-		kim := wire.OrderRequest{User: "kim"}
+		kim := protocol.OrderRequest{User: "kim"}
 		h.replica.Set(func(s *fake.AgentState) { s.Err = wire.ErrNoAnswer })
-		h.give(h.Orders.Lock, kim, wire.OrderUnreachable, audit.Locked)
+		h.give(h.Orders.Lock, kim, protocol.OrderUnreachable, audit.Locked)
 		h.replica.Set(func(s *fake.AgentState) { s.Err = nil })
 		h.Orders.Resend(h.replica.ID, h.replica.State().Report)
 		synctest.Wait()
 		h.wantOrders("kim")
-		h.give(h.Orders.Unlock, kim, wire.OrderDone, audit.Unlocked)
-		h.give(h.Orders.Unlock, kim, wire.OrderIdle)
+		h.give(h.Orders.Unlock, kim, protocol.OrderDone, audit.Unlocked)
+		h.give(h.Orders.Unlock, kim, protocol.OrderIdle)
 		h.wantOrders("")
 	})
 }
 
 func TestARefusedLockIsNeitherRecordedNorSent(t *testing.T) {
 	run(t, func(_ *testing.T, h *harness) {
-		h.give(h.Orders.Lock, wire.OrderRequest{User: "readers"}, wire.OrderRefused)
-		h.replica.Set(func(s *fake.AgentState) { s.Role = wire.KindProtected })
-		h.give(h.Orders.Lock, wire.OrderRequest{User: "postgres"}, wire.OrderRefused)
+		h.give(h.Orders.Lock, protocol.OrderRequest{User: "readers"}, protocol.OrderRefused)
+		h.replica.Set(func(s *fake.AgentState) { s.Role = protocol.KindProtected })
+		h.give(h.Orders.Lock, protocol.OrderRequest{User: "postgres"}, protocol.OrderRefused)
 		h.Trail.SetFull(true)
-		h.give(h.Orders.Lock, wire.OrderRequest{User: "kim"}, wire.OrderRefused)
+		h.give(h.Orders.Lock, protocol.OrderRequest{User: "kim"}, protocol.OrderRefused)
 		h.Trail.SetFull(false)
 		h.in.Cluster.Mode = states.Observe
-		h.give(h.Orders.Lock, wire.OrderRequest{User: "kim"}, wire.OrderRefused)
+		h.give(h.Orders.Lock, protocol.OrderRequest{User: "kim"}, protocol.OrderRefused)
 		h.wantOrders("")
 	})
 }
@@ -118,8 +120,8 @@ func TestNobodyUnlocksTheirOwnRole(t *testing.T) {
 	run(t, func(_ *testing.T, h *harness) {
 		h.in.Desired.Roles["sam_a"] = states.Role{Login: true, LoginOf: "sam"}
 		for _, role := range []string{"Sam", "sam_a"} {
-			h.give(h.Orders.Lock, wire.OrderRequest{User: role}, wire.OrderDone, audit.Locked)
-			h.give(h.Orders.Unlock, wire.OrderRequest{User: role}, wire.OrderRefused, audit.Unlocked)
+			h.give(h.Orders.Lock, protocol.OrderRequest{User: role}, protocol.OrderDone, audit.Locked)
+			h.give(h.Orders.Unlock, protocol.OrderRequest{User: role}, protocol.OrderRefused, audit.Unlocked)
 		}
 		h.wantOrders("Sam, sam_a")
 	})
@@ -129,9 +131,9 @@ func TestALockThatOnlyTheLedgerHasNeedsTheLeader(t *testing.T) {
 	run(t, func(t *testing.T, h *harness) {
 		given := states.Lock{User: "kim", Since: time.Now().Add(time.Hour)}
 		h.primary.Set(func(s *fake.AgentState) { s.Report.Orders.Locks, s.Err = []states.Lock{given}, wire.ErrNoAnswer })
-		h.give(h.Orders.Unlock, wire.OrderRequest{User: "kim"}, wire.OrderRefused)
+		h.give(h.Orders.Unlock, protocol.OrderRequest{User: "kim"}, protocol.OrderRefused)
 		h.primary.Set(func(s *fake.AgentState) { s.Err = nil })
-		h.give(h.Orders.Unlock, wire.OrderRequest{User: "kim"}, wire.OrderDone, audit.Unlocked)
+		h.give(h.Orders.Unlock, protocol.OrderRequest{User: "kim"}, protocol.OrderDone, audit.Unlocked)
 		if lifted := h.primary.State().Orders.Locks[0]; !lifted.Since.After(given.Since) {
 			t.Error("the unlock does not outrank a lock from a clock that runs ahead")
 		}
@@ -140,75 +142,75 @@ func TestALockThatOnlyTheLedgerHasNeedsTheLeader(t *testing.T) {
 
 func TestHoldsAndSuspensionsEndByThemselvesOrEarly(t *testing.T) {
 	run(t, func(t *testing.T, h *harness) {
-		hold := wire.OrderRequest{Address: "user.app", For: time.Hour}
-		h.give(h.Orders.Hold, wire.OrderRequest{Address: "user.nobody"}, wire.OrderIdle)
-		h.give(h.Orders.Hold, hold, wire.OrderDone, audit.Held)
-		h.give(h.Orders.Suspend, wire.OrderRequest{For: time.Minute}, wire.OrderDone, audit.Suspended)
+		hold := protocol.OrderRequest{Address: "user.app", For: time.Hour}
+		h.give(h.Orders.Hold, protocol.OrderRequest{Address: "user.nobody"}, protocol.OrderIdle)
+		h.give(h.Orders.Hold, hold, protocol.OrderDone, audit.Held)
+		h.give(h.Orders.Suspend, protocol.OrderRequest{For: time.Minute}, protocol.OrderDone, audit.Suspended)
 		if h.wantOrders("user.app, suspended"); h.Orders.Book.CheckNotSuspended("a", nil) == nil {
 			t.Error("the suspension does not count")
 		}
 		time.Sleep(2 * time.Minute)
-		h.give(h.Orders.Resume, wire.OrderRequest{}, wire.OrderIdle)
-		h.give(h.Orders.Suspend, wire.OrderRequest{}, wire.OrderDone, audit.Suspended)
-		h.give(h.Orders.Resume, wire.OrderRequest{}, wire.OrderDone, audit.Resumed)
-		h.give(h.Orders.Unhold, hold, wire.OrderDone, audit.Unheld)
-		h.give(h.Orders.Unhold, hold, wire.OrderIdle)
+		h.give(h.Orders.Resume, protocol.OrderRequest{}, protocol.OrderIdle)
+		h.give(h.Orders.Suspend, protocol.OrderRequest{}, protocol.OrderDone, audit.Suspended)
+		h.give(h.Orders.Resume, protocol.OrderRequest{}, protocol.OrderDone, audit.Resumed)
+		h.give(h.Orders.Unhold, hold, protocol.OrderDone, audit.Unheld)
+		h.give(h.Orders.Unhold, hold, protocol.OrderIdle)
 		if h.wantOrders(""); h.woken != 4 {
 			t.Errorf("the cluster was woken %d times", h.woken)
 		}
 	})
 }
 
-func lease(role string) wire.OrderRequest {
-	return wire.OrderRequest{User: "kim", Role: role, For: time.Hour, Reason: "a look"}
+func lease(role string) protocol.OrderRequest {
+	return protocol.OrderRequest{User: "kim", Role: role, For: time.Hour, Reason: "a look"}
 }
 
 func TestALeaseEndsOnTimeOnRevokeAndWithItsGroup(t *testing.T) {
 	run(t, func(t *testing.T, h *harness) {
 		for _, end := range []func(){
 			func() { time.Sleep(time.Hour + time.Second) },
-			func() { h.give(h.Revoke, lease("readers"), wire.OrderDone, audit.LeaseRevoked) },
+			func() { h.give(h.Revoke, lease("readers"), protocol.OrderDone, audit.LeaseRevoked) },
 			func() {
 				h.in = fake.Input(t, "a", twoTeams, "pgpillar: {users: {kim: {}}}")
 				h.RevokeOrphans(t.Context(), "a")
 				h.Trail.Want(t, audit.LeaseRevoked)
 			},
 		} {
-			h.give(h.Grant, lease("readers"), wire.OrderDone, audit.Leased)
+			h.give(h.Grant, lease("readers"), protocol.OrderDone, audit.Leased)
 			h.wantOrders("kim in readers")
 			end()
 			h.wantOrders("")
-			h.give(h.Revoke, lease("readers"), wire.OrderIdle)
+			h.give(h.Revoke, lease("readers"), protocol.OrderIdle)
 		}
 	})
 }
 
 func TestALeaseIsHeldToPoliciesAndLocks(t *testing.T) {
 	run(t, func(_ *testing.T, h *harness) {
-		h.give(h.Grant, lease("bosses"), wire.OrderBlocked, audit.Leased, audit.PolicyDenied)
-		h.give(h.Grant, lease("nothing"), wire.OrderRefused, audit.Leased)
-		h.give(h.Orders.Lock, wire.OrderRequest{User: "kim"}, wire.OrderDone, audit.Locked)
-		h.give(h.Grant, lease("readers"), wire.OrderRefused, audit.Leased)
+		h.give(h.Grant, lease("bosses"), protocol.OrderBlocked, audit.Leased, audit.PolicyDenied)
+		h.give(h.Grant, lease("nothing"), protocol.OrderRefused, audit.Leased)
+		h.give(h.Orders.Lock, protocol.OrderRequest{User: "kim"}, protocol.OrderDone, audit.Locked)
+		h.give(h.Grant, lease("readers"), protocol.OrderRefused, audit.Leased)
 		h.wantOrders("kim")
 	})
 }
 
 func TestAnApprovalGrantsItsLeaseOnce(t *testing.T) {
 	run(t, func(t *testing.T, h *harness) {
-		approve := func(name string, request *wire.LeaseRequest) error {
-			signed := h.AddOperator(name, wire.RoleViewer)("a", request.Approval.Content)
+		approve := func(name string, request *protocol.LeaseRequest) error {
+			signed := h.AddOperator(name, enrolment.RoleViewer)("a", request.Approval.Content)
 			_, err := h.Approve(t.Context(), approval.Request{ApproveRequest: signed, Operator: fake.Operator(name)})
 			h.Trail.Take()
 			return err
 		}
-		ask := func() *wire.LeaseRequest {
-			return h.give(h.Grant, lease("shop_owner"), wire.OrderWaiting, audit.Leased).Request
+		ask := func() *protocol.LeaseRequest {
+			return h.give(h.Grant, lease("shop_owner"), protocol.OrderWaiting, audit.Leased).Request
 		}
 
 		lapsed := ask()
 		time.Sleep(requestLife + time.Second)
 		withdrawn := ask()
-		h.give(h.Revoke, lease("shop_owner"), wire.OrderDone, audit.LeaseRevoked)
+		h.give(h.Revoke, lease("shop_owner"), protocol.OrderDone, audit.LeaseRevoked)
 		time.Sleep(time.Second)
 		request := ask()
 		if approve("lee", lapsed) == nil || approve("lee", withdrawn) == nil || approve("sam", request) == nil {
@@ -224,8 +226,8 @@ func TestAnApprovalGrantsItsLeaseOnce(t *testing.T) {
 
 func TestARequestIsCheckedBeforeAnyClusterIsChosen(t *testing.T) {
 	good := lease("readers")
-	for name, check := range map[string]func(wire.OrderRequest) error{"lock": CheckLock, "unlock": CheckUnlock, "suspend": CheckSuspend, "lease": CheckLease} {
-		if check(good) != nil || check(wire.OrderRequest{For: -1, Reason: " "}) == nil {
+	for name, check := range map[string]func(protocol.OrderRequest) error{"lock": CheckLock, "unlock": CheckUnlock, "suspend": CheckSuspend, "lease": CheckLease} {
+		if check(good) != nil || check(protocol.OrderRequest{For: -1, Reason: " "}) == nil {
 			t.Errorf("%s takes a bad request, or refuses a good one", name)
 		}
 	}

@@ -7,21 +7,22 @@ import (
 	"time"
 
 	"github.com/pgpillar/pgpillar/pkg/audit"
+	"github.com/pgpillar/pgpillar/pkg/protocol"
 	"github.com/pgpillar/pgpillar/pkg/wire"
 	"github.com/pgpillar/pgpillar/states"
 )
 
 func TestAnOrderIsDoneOnlyIfEveryNodeConfirmsIt(t *testing.T) {
 	well, away, broken := answer{node: "a"}, answer{node: "b", err: fmt.Errorf("b: %w", wire.ErrNoAnswer)}, answer{node: "c", err: errors.New("no")}
-	with := func(o wire.Obedience) answer { return answer{node: "d", Obedience: o} }
-	missing, held := with(wire.Obedience{Missing: []string{"kim"}}), with(wire.Obedience{Held: "an apply is running"})
+	with := func(o protocol.OrderResult) answer { return answer{node: "d", OrderResult: o} }
+	missing, held := with(protocol.OrderResult{Missing: []string{"kim"}}), with(protocol.OrderResult{Held: "an apply is running"})
 	for _, c := range []struct {
 		kind    audit.Type
 		answers []answer
 		want    string
 	}{
 		{audit.Locked, []answer{well, well}, "done []"},
-		{audit.Locked, []answer{well, with(wire.Obedience{Note: "the disk is full"})}, "done [d: the disk is full]"},
+		{audit.Locked, []answer{well, with(protocol.OrderResult{Note: "the disk is full"})}, "done [d: the disk is full]"},
 		{audit.Locked, []answer{well, away}, "unreachable [b: not connected]"},
 		{audit.Locked, []answer{broken, away}, "failed [c: no b: not connected]"},
 		{audit.Locked, []answer{missing, well}, "done []"},
@@ -36,16 +37,16 @@ func TestAnOrderIsDoneOnlyIfEveryNodeConfirmsIt(t *testing.T) {
 }
 
 func TestALeaseGivesWayToOrdersThatCameWhileItWasJudged(t *testing.T) {
-	asked := wire.LeaseRequest{User: "kim", Role: "rw", Since: time.Now()}
+	asked := protocol.LeaseRequest{User: "kim", Role: "rw", Since: time.Now()}
 	approved := asked
-	approved.Approval = &wire.Approval{}
+	approved.Approval = &protocol.Approval{}
 	for name, c := range map[string]struct {
-		wanted wire.LeaseRequest
+		wanted protocol.LeaseRequest
 		record record
 		stands bool
 	}{
 		"nothing came":      {asked, record{}, true},
-		"it is still filed": {approved, record{Requests: []wire.LeaseRequest{asked}}, true},
+		"it is still filed": {approved, record{Requests: []protocol.LeaseRequest{asked}}, true},
 		"it was withdrawn":  {approved, record{}, false},
 		"a lock came":       {asked, record{Orders: states.Orders{Locks: []states.Lock{{User: "kim"}}}}, false},
 		"a suspension came": {asked, record{Orders: states.Orders{Suspension: states.Suspension{Active: true}}}, false},

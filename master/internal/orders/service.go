@@ -12,9 +12,10 @@ import (
 	"github.com/pgpillar/pgpillar/master/internal/fleet"
 	"github.com/pgpillar/pgpillar/master/internal/release"
 	"github.com/pgpillar/pgpillar/pkg/audit"
+	"github.com/pgpillar/pgpillar/pkg/bundle"
 	"github.com/pgpillar/pgpillar/pkg/daemon"
 	"github.com/pgpillar/pgpillar/pkg/mtls"
-	"github.com/pgpillar/pgpillar/pkg/wire"
+	"github.com/pgpillar/pgpillar/pkg/protocol"
 	"github.com/pgpillar/pgpillar/states"
 )
 
@@ -33,7 +34,7 @@ type Releases interface {
 
 // Order is an operator's request, for one cluster.
 type Order struct {
-	wire.OrderRequest
+	protocol.OrderRequest
 	Operator mtls.Identity
 	Cluster  fleet.Cluster
 }
@@ -58,7 +59,7 @@ type Service struct {
 }
 
 // recordAndSend stores an order, and has the nodes carry it out.
-func (s *Service) recordAndSend(ctx context.Context, event audit.Event, user string, seen states.Orders, build builder) wire.OrderOutcome {
+func (s *Service) recordAndSend(ctx context.Context, event audit.Event, user string, seen states.Orders, build builder) protocol.OrderOutcome {
 	unlock := s.Book.writing.lock(event.Data.Cluster)
 	err := s.Book.add(ctx, event, seen, build)
 	unlock()
@@ -69,32 +70,32 @@ func (s *Service) recordAndSend(ctx context.Context, event audit.Event, user str
 }
 
 // send gives the cluster's orders to all its nodes at once. The event and the user are those of the latest order.
-func (s *Service) send(ctx context.Context, event audit.Event, user string) wire.OrderOutcome {
+func (s *Service) send(ctx context.Context, event audit.Event, user string) protocol.OrderOutcome {
 	nodes := s.Agents.Nodes(event.Data.Cluster)
 	if len(nodes) == 0 {
-		return wire.OrderOutcome{State: wire.OrderUnreachable, Details: []string{"the cluster has no agent"}}
+		return protocol.OrderOutcome{State: protocol.OrderUnreachable, Details: []string{"the cluster has no agent"}}
 	}
 	answers := make([]answer, len(nodes))
 	var sending sync.WaitGroup
 	for i, n := range nodes {
 		sending.Go(func() {
 			answers[i].node = n.ID.Name
-			answers[i].Obedience, answers[i].err = s.sendTo(ctx, n, event.Data.Actor, user)
+			answers[i].OrderResult, answers[i].err = s.sendTo(ctx, n, event.Data.Actor, user)
 		})
 	}
 	sending.Wait()
 	return outcomeOf(event.Type, user, answers)
 }
 
-func (s *Service) sendTo(ctx context.Context, n agents.Node, actor, user string) (wire.Obedience, error) {
+func (s *Service) sendTo(ctx context.Context, n agents.Node, actor, user string) (protocol.OrderResult, error) {
 	ctx, cancel := context.WithTimeout(ctx, sendTimeout)
 	defer cancel()
-	return n.SendOrders(ctx, wire.Release{Cluster: n.ID.Cluster, Actor: actor, Trigger: audit.ByOperator, Orders: s.Book.Stored(n.ID.Cluster), Concerning: user})
+	return n.SendOrders(ctx, bundle.Release{Cluster: n.ID.Cluster, Actor: actor, Trigger: audit.ByOperator, Orders: s.Book.Stored(n.ID.Cluster), Concerning: user})
 }
 
 // Resend gives the orders to a node whose report shows that it has missed some. It does not wait.
-func (s *Service) Resend(id mtls.Identity, report wire.NodeReport) {
-	if !report.Obeyed.Before(s.Book.Stored(id.Cluster).Latest()) {
+func (s *Service) Resend(id mtls.Identity, report protocol.NodeReport) {
+	if !report.LastOrder.Before(s.Book.Stored(id.Cluster).Latest()) {
 		return
 	}
 	for _, n := range s.Agents.Nodes(id.Cluster) {

@@ -30,27 +30,23 @@ type Holder struct {
 }
 
 // ParseHolder reads a certificate request or, failing one, a PKIX key.
-func ParseHolder(csr, pkix []byte) (Holder, error) {
-	if csr != nil {
-		request, err := x509.ParseCertificateRequest(csr)
-		if err == nil {
-			err = request.CheckSignature()
-		}
-		if err != nil {
-			return Holder{}, fmt.Errorf("the certificate request: %w", err)
-		}
-		// A role in Vault may be set to copy them.
-		if len(request.Subject.Names) > 0 || len(request.Extensions) > 0 {
-			return Holder{}, errors.New("the certificate request must have no subject and no extension")
-		}
-		pkix = request.RawSubjectPublicKeyInfo
+func ParseHolder(csr []byte) (Holder, error) {
+	request, err := x509.ParseCertificateRequest(csr)
+	if err == nil {
+		err = request.CheckSignature()
 	}
-	parsed, _ := x509.ParsePKIXPublicKey(pkix) // Refused below.
-	key, ok := parsed.(*ecdsa.PublicKey)
+	if err != nil {
+		return Holder{}, fmt.Errorf("the certificate request: %w", err)
+	}
+	// A role in Vault may be set to copy them.
+	if len(request.Subject.Names) > 0 || len(request.Extensions) > 0 {
+		return Holder{}, errors.New("the certificate request must have no subject and no extension")
+	}
+	key, ok := request.PublicKey.(*ecdsa.PublicKey)
 	if !ok {
 		return Holder{}, errors.New("the public key must be an ECDSA key")
 	}
-	return Holder{key, pkix, csr}, nil
+	return Holder{key, request.RawSubjectPublicKeyInfo, csr}, nil
 }
 
 // HolderOf is for a key that is at hand.
@@ -59,7 +55,7 @@ func HolderOf(key *ecdsa.PrivateKey) (Holder, error) {
 	if err != nil {
 		return Holder{}, err
 	}
-	return ParseHolder(csr, nil)
+	return ParseHolder(csr)
 }
 
 // Issue returns a client's certificate and its issuers, as DER end to end. It ends with the authority's at the latest.

@@ -20,7 +20,7 @@ import (
 	"slices"
 	"sync/atomic"
 
-	"github.com/pgpillar/pgpillar/pillar"
+	"github.com/pgpillar/pgpillar/pkg/enrolment"
 	"github.com/pgpillar/pgpillar/pkg/mtls"
 	"github.com/pgpillar/pgpillar/pkg/wire"
 )
@@ -35,12 +35,12 @@ const (
 // Keys command the fleet.
 type Keys struct {
 	// Vault must be set before an authority that is in Vault is used.
-	Vault *pillar.Secrets
+	Vault Certifier
 
-	dir  string
-	root ed25519.PrivateKey
-	door *generation
-	ring atomic.Pointer[ring]
+	dir         string
+	root        ed25519.PrivateKey
+	bootstrapCA *generation
+	ring        atomic.Pointer[ring]
 }
 
 // State names the generation that is used and, during a rollover, the other one that is trusted.
@@ -81,7 +81,7 @@ func Load(dir string) (k *Keys, err error) {
 	if k.root, err = mtls.ReadKey[ed25519.PrivateKey](filepath.Join(dir, root)); err != nil {
 		return nil, fmt.Errorf("loading the master's keys, which `pgpillar master init` makes: %w", err)
 	}
-	if k.door, err = k.deriveDoor(); err != nil {
+	if k.bootstrapCA, err = k.deriveBootstrapCA(); err != nil {
 		return nil, err
 	}
 	return k, k.Reload()
@@ -161,7 +161,7 @@ func (r *ring) trust() (trust wire.Trust) {
 }
 
 // Sign gives a grant the present Trust, and signs it with each of that one's keys.
-func (k *Keys) Sign(grant wire.Grant) (wire.SignedGrant, error) {
+func (k *Keys) Sign(grant enrolment.Grant) (enrolment.SignedGrant, error) {
 	r := k.ring.Load()
 	var keys []ed25519.PrivateKey
 	for _, g := range r.trusted {

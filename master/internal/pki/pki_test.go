@@ -55,7 +55,7 @@ func TestACopyOfTheKeysFollowsARolloverOnlyIfItHasTheNewOnes(t *testing.T) {
 
 func TestARequestMayClaimNoName(t *testing.T) {
 	csr := must(x509.CreateCertificateRequest(rand.Reader, &x509.CertificateRequest{DNSNames: []string{"master.example.com"}}, must(mtls.NewKey())))
-	if _, err := ParseHolder(csr, nil); err == nil || !strings.Contains(err.Error(), "no subject") {
+	if _, err := ParseHolder(csr); err == nil || !strings.Contains(err.Error(), "no subject") {
 		t.Errorf("got %v", err)
 	}
 }

@@ -4,22 +4,23 @@ import (
 	"context"
 	"crypto/x509"
 	"encoding/pem"
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
 	"time"
 
-	"github.com/pgpillar/pgpillar/pillar"
+	"github.com/pgpillar/pgpillar/pillar/vault"
 	"github.com/pgpillar/pgpillar/pkg/mtls"
 )
 
+// Certifier has a role of Vault's PKI engine certify a key.
+type Certifier interface {
+	Certify(ctx context.Context, path string, request vault.Signing) ([]byte, error)
+}
+
 // askVault returns a certificate and its issuers. A template has one URI, and one host at most.
 func (k *Keys) askVault(ctx context.Context, path string, template *x509.Certificate, holder Holder) ([][]byte, error) {
-	if holder.csr == nil {
-		return nil, errors.New("an authority in Vault needs a certificate request; upgrade pgpillar")
-	}
-	request := pillar.VaultSigning{
+	request := vault.Signing{
 		CSR:      string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE REQUEST", Bytes: holder.csr})),
 		URIs:     strings.ReplaceAll(template.URIs[0].String(), ",", "%2C"),
 		DNSNames: strings.Join(template.DNSNames, ","),

@@ -10,7 +10,7 @@ import (
 
 	"github.com/pgpillar/pgpillar/master/internal/fleet"
 	"github.com/pgpillar/pgpillar/master/internal/form"
-	"github.com/pgpillar/pgpillar/pkg/wire"
+	"github.com/pgpillar/pgpillar/pkg/protocol"
 	"github.com/pgpillar/pgpillar/states"
 )
 
@@ -48,15 +48,15 @@ func builtins(f *fleet.Fleet) map[string]*policy {
 			all[builtinRoot+"."+name] = new(p)
 		}
 	}
-	add(policy{level: wire.HardMandatory, sparesDev: true}, "plain_password")
-	add(policy{level: wire.SoftMandatory, sparesDev: true}, "role_attributes", "role_memberships", "system_grants", "superuser_settings", "drops")
-	add(policy{level: wire.SoftMandatory}, "shared_secrets")
-	add(policy{level: wire.SoftMandatory, sparesDev: true, readParams: extensionParams}, "extensions")
-	add(policy{level: wire.HardMandatory, off: len(f.Teams) == 0}, "team_names", "team_vault", "team_access", "team_conflicts")
+	add(policy{level: protocol.HardMandatory, sparesDev: true}, "plain_password")
+	add(policy{level: protocol.SoftMandatory, sparesDev: true}, "role_attributes", "role_memberships", "system_grants", "superuser_settings", "drops")
+	add(policy{level: protocol.SoftMandatory}, "shared_secrets")
+	add(policy{level: protocol.SoftMandatory, sparesDev: true, readParams: extensionParams}, "extensions")
+	add(policy{level: protocol.HardMandatory, off: len(f.Teams) == 0}, "team_names", "team_vault", "team_access", "team_conflicts")
 	for name, read := range map[string]func(form.Value) params{
 		"naming": namingParams, "quotas": quotaParams, "comments": commentParams, "password_lifetime": lifetimeParams,
 	} {
-		add(policy{level: wire.HardMandatory, off: true, needsParams: true, readParams: read}, name)
+		add(policy{level: protocol.HardMandatory, off: true, needsParams: true, readParams: read}, name)
 	}
 	return all
 }

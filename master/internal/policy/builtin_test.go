@@ -14,8 +14,8 @@ import (
 
 	"github.com/pgpillar/pgpillar/master/internal/fleet"
 	"github.com/pgpillar/pgpillar/master/internal/release"
-	"github.com/pgpillar/pgpillar/pillar"
-	"github.com/pgpillar/pgpillar/pkg/wire"
+	"github.com/pgpillar/pgpillar/pillar/git"
+	"github.com/pgpillar/pgpillar/pkg/protocol"
 	"github.com/pgpillar/pgpillar/states"
 	"github.com/pgpillar/pgpillar/test/testbed"
 )
@@ -57,7 +57,7 @@ func tree(archive string) fstest.MapFS {
 
 func docket(t testing.TB, archive, cluster string) (release.ReviewInput, error) {
 	t.Helper()
-	revision, err := release.Open(pillar.Commit{Files: tree(archive)}, new(fleet.Cache))
+	revision, err := release.Open(git.Commit{Files: tree(archive)}, new(fleet.Cache))
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -65,7 +65,7 @@ func docket(t testing.TB, archive, cluster string) (release.ReviewInput, error) 
 }
 
 // judge takes a nil plan for the offline verdict.
-func judge(t *testing.T, archive, cluster string, plan *states.Plan) []wire.Finding {
+func judge(t *testing.T, archive, cluster string, plan *states.Plan) []protocol.Finding {
 	t.Helper()
 	d, err := docket(t, archive, cluster)
 	if err != nil {
@@ -79,7 +79,7 @@ func judge(t *testing.T, archive, cluster string, plan *states.Plan) []wire.Find
 }
 
 // deniers gives "POLICY ADDRESS" for each finding that blocks, without the prefix of the built-in rules.
-func deniers(findings []wire.Finding) string {
+func deniers(findings []protocol.Finding) string {
 	var lines []string
 	for _, f := range findings {
 		if strings.Contains(f.Message, "the policy failed") {

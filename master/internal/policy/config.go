@@ -10,15 +10,15 @@ import (
 	"github.com/pgpillar/pgpillar/master/internal/fleet"
 	"github.com/pgpillar/pgpillar/master/internal/form"
 	"github.com/pgpillar/pgpillar/pillar"
-	"github.com/pgpillar/pgpillar/pkg/wire"
+	"github.com/pgpillar/pgpillar/pkg/protocol"
 )
 
 // disabled is a level in policy.yaml only.
-const disabled wire.Level = "disabled"
+const disabled protocol.Level = "disabled"
 
 // policy says where a package's denials count, and how much.
 type policy struct {
-	level wire.Level
+	level protocol.Level
 	off   bool
 	// environments is nil for all of them, less dev if sparesDev.
 	environments []string
@@ -38,22 +38,22 @@ func (p *policy) holdsIn(env string) bool {
 }
 
 type exception struct {
-	wire.Waiver
+	protocol.Waiver
 	policy string
 	// What is empty stands for all.
 	address                string
 	clusters, environments []string
 }
 
-func (e exception) covers(f wire.Finding, cluster Cluster) bool {
+func (e exception) covers(f protocol.Finding, cluster Cluster) bool {
 	return e.policy == f.Policy && (e.address == "" || e.address == f.Address) &&
 		(e.clusters == nil || slices.Contains(e.clusters, cluster.Name)) &&
 		(e.environments == nil || slices.Contains(e.environments, cluster.Env))
 }
 
 // waive lets f pass if an exception covers it now, and otherwise names one that did.
-func (s *Set) waive(f *wire.Finding, cluster Cluster, now time.Time) {
-	var lapsed *wire.Waiver
+func (s *Set) waive(f *protocol.Finding, cluster Cluster, now time.Time) {
+	var lapsed *protocol.Waiver
 	for _, e := range s.exceptions {
 		if !e.covers(*f, cluster) {
 			continue
@@ -106,7 +106,7 @@ func (s *Set) readPolicy(v form.Value) {
 		return
 	}
 	v.Read(form.Fields{
-		"level":        form.Into(&p.level, form.Keyword("level", wire.Advisory, wire.SoftMandatory, wire.HardMandatory, disabled)),
+		"level":        form.Into(&p.level, form.Keyword("level", protocol.Advisory, protocol.SoftMandatory, protocol.HardMandatory, disabled)),
 		"environments": form.Into(&p.environments, s.environments),
 		"overriders":   form.Into(&p.overriders, form.List(s.approverGroup)),
 		"params":       func(params form.Value) { p.params = p.parameters(params, IsBuiltin(v.Key)) },

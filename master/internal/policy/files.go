@@ -7,10 +7,8 @@ import (
 	"path"
 	"strings"
 
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
-
 	"github.com/pgpillar/pgpillar/pillar"
+	"github.com/pgpillar/pgpillar/pkg/textfile"
 )
 
 const (
@@ -61,7 +59,7 @@ func readText(repository fs.FS, name string, limit int64) (string, error) {
 		return "", err
 	}
 	defer file.Close()
-	data, err := io.ReadAll(io.LimitReader(transform.NewReader(file, unicode.BOMOverride(transform.Nop)), limit))
+	data, err := io.ReadAll(io.LimitReader(textfile.NewReader(file), limit))
 	return string(data), err
 }
 

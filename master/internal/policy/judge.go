@@ -12,16 +12,16 @@ import (
 	"github.com/open-policy-agent/opa/v1/rego"
 
 	"github.com/pgpillar/pgpillar/pillar"
-	"github.com/pgpillar/pgpillar/pkg/wire"
+	"github.com/pgpillar/pgpillar/pkg/protocol"
 	"github.com/pgpillar/pgpillar/states"
 )
 
 // Input is Rego's input. Later versions add keys, and change none.
 type Input struct {
-	Cluster         Cluster               `json:"cluster"`
-	ResourceChanges []wire.ResourceChange `json:"resource_changes"`
+	Cluster         Cluster                   `json:"cluster"`
+	ResourceChanges []protocol.ResourceChange `json:"resource_changes"`
 	// Statements is empty where no server was asked.
-	Statements []wire.Statement `json:"statements"`
+	Statements []protocol.Statement `json:"statements"`
 }
 
 // Cluster is the cluster's entry in fleet.yaml.
@@ -53,8 +53,8 @@ func (s *Set) holding(env string) []string {
 	return slices.DeleteFunc(slices.Sorted(maps.Keys(s.policies)), func(name string) bool { return !s.policies[name].holdsIn(env) })
 }
 
-// Judge returns the findings, sorted. A policy that fails gives one that nothing can waive.
-func (s *Set) Judge(ctx context.Context, input Input, now time.Time) ([]wire.Finding, error) {
+// Evaluate returns the findings, sorted. A policy that fails gives one that nothing can waive.
+func (s *Set) Evaluate(ctx context.Context, input Input, now time.Time) ([]protocol.Finding, error) {
 	names := s.holding(input.Cluster.Env)
 	if s.broken != nil || len(names) == 0 {
 		return slices.Clone(s.broken), nil
@@ -74,18 +74,18 @@ func (s *Set) Judge(ctx context.Context, input Input, now time.Time) ([]wire.Fin
 	if !fit {
 		results = s.evaluateAlone(ctx, names, options)
 	}
-	var findings []wire.Finding
+	var findings []protocol.Finding
 	for i, name := range names {
 		if err := results[i].err; err != nil {
-			findings = append(findings, wire.Finding{Policy: name, Level: wire.HardMandatory, Message: oneLine("the policy failed, and so denies: " + err.Error())})
+			findings = append(findings, protocol.Finding{Policy: name, Level: protocol.HardMandatory, Message: oneLine("the policy failed, and so denies: " + err.Error())})
 		}
 		for _, d := range results[i].denials {
-			finding := wire.Finding{Policy: name, Level: s.policies[name].level, Address: d.Address, Message: oneLine(d.Msg)}
+			finding := protocol.Finding{Policy: name, Level: s.policies[name].level, Address: d.Address, Message: oneLine(d.Msg)}
 			s.waive(&finding, input.Cluster, now)
 			findings = append(findings, finding)
 		}
 	}
-	slices.SortFunc(findings, func(a, b wire.Finding) int {
+	slices.SortFunc(findings, func(a, b protocol.Finding) int {
 		return cmp.Or(cmp.Compare(a.Policy, b.Policy), cmp.Compare(a.Address, b.Address), cmp.Compare(a.Message, b.Message))
 	})
 	return findings, ctx.Err()

@@ -7,7 +7,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/pgpillar/pgpillar/pkg/wire"
+	"github.com/pgpillar/pgpillar/pkg/protocol"
 )
 
 const failed = "the policy failed, and so denies: "
@@ -45,7 +45,7 @@ func judgeGreedy(t *testing.T, memory uint64, rule, want string) {
 	both.Wait()
 }
 
-func outlineOf(findings []wire.Finding) string {
+func outlineOf(findings []protocol.Finding) string {
 	lines := make([]string, len(findings))
 	for i, f := range findings {
 		lines[i] = f.Policy + ": " + f.Message

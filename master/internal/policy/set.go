@@ -24,7 +24,7 @@ import (
 
 	"github.com/pgpillar/pgpillar/master/internal/fleet"
 	"github.com/pgpillar/pgpillar/pillar"
-	"github.com/pgpillar/pgpillar/pkg/wire"
+	"github.com/pgpillar/pgpillar/pkg/protocol"
 )
 
 const defaultTimeout = 10 * time.Second
@@ -41,7 +41,7 @@ type Set struct {
 	policies   map[string]*policy
 	exceptions []exception
 	// broken holds a finding for each reason why the files do not compile.
-	broken       []wire.Finding
+	broken       []protocol.Finding
 	ownReadClock bool
 	gaps         []error
 
@@ -107,7 +107,7 @@ func (s *Set) compile(own map[string]*ast.Module) (engine, error) {
 }
 
 // Broken says why the policies do not compile, or is nil.
-func (s *Set) Broken() []wire.Finding { return s.broken }
+func (s *Set) Broken() []protocol.Finding { return s.broken }
 
 // Gaps names each env of policy.yaml that fleet.yaml does not know, or is nil. As with the fleet's gaps, nothing is released.
 func (s *Set) Gaps() error { return errors.Join(s.gaps...) }
@@ -209,7 +209,7 @@ func (s *Set) register(modules map[string]*ast.Module) {
 		for _, rule := range module.Rules {
 			switch head := rule.Head.Ref()[0].String(); head {
 			case "deny":
-				s.policies[nameOf(module)] = &policy{level: wire.HardMandatory}
+				s.policies[nameOf(module)] = &policy{level: protocol.HardMandatory}
 			case "warn", "violation", "violations", "denied":
 				s.Warnings = append(s.Warnings, &pillar.Error{
 					Position: pillar.Position{File: file, Line: rule.Location.Row},
@@ -236,6 +236,6 @@ func (s *Set) noteBroken(err error) {
 			message += "; write Rego v1, as in: deny contains msg if { ... }"
 		}
 		name := strings.TrimSuffix(strings.TrimPrefix(at.File, folder+"/"), ".rego")
-		s.broken = append(s.broken, wire.Finding{Policy: name, Level: wire.HardMandatory, Message: oneLine(message), Place: wire.Place{File: at.File, Line: at.Row}})
+		s.broken = append(s.broken, protocol.Finding{Policy: name, Level: protocol.HardMandatory, Message: oneLine(message), Place: protocol.Place{File: at.File, Line: at.Row}})
 	}
 }

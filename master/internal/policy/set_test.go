@@ -14,7 +14,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 
 	"github.com/pgpillar/pgpillar/master/internal/policy"
-	"github.com/pgpillar/pgpillar/pkg/wire"
+	"github.com/pgpillar/pgpillar/pkg/protocol"
 	"github.com/pgpillar/pgpillar/test/testbed"
 )
 
@@ -138,7 +138,7 @@ func TestWhateverGoesWrongDenies(t *testing.T) {
 		"deny contains 1\n-- policy/q.rego --\npackage builtin.lib\nx := 1": "reserved",
 	} {
 		findings := judge(t, twoUsers+lenient+"-- policy/p.rego --\npackage p\n"+rule, "dev", nil)
-		if len(findings) == 0 || !findings[0].Blocks() || findings[0].Level != wire.HardMandatory {
+		if len(findings) == 0 || !findings[0].Blocks() || findings[0].Level != protocol.HardMandatory {
 			t.Errorf("%s gives %v", rule, findings)
 		}
 		wantMatch(t, rule, want, findings)

@@ -8,13 +8,13 @@ import (
 
 	"github.com/open-policy-agent/opa/v1/tester"
 
-	"github.com/pgpillar/pgpillar/pkg/wire"
+	"github.com/pgpillar/pgpillar/pkg/protocol"
 )
 
 // TestResult is how one Rego test ended.
 type TestResult struct {
 	Name string `json:"name"`
-	wire.Place
+	protocol.Place
 	// Outcome is passed, failed or skipped.
 	Outcome string `json:"outcome"`
 	Message string `json:"message,omitempty"`
@@ -41,7 +41,7 @@ func (s *Set) Test(ctx context.Context) ([]TestResult, error) {
 	}
 	var results []TestResult
 	for r := range ended {
-		result := TestResult{Name: r.Package + "." + r.Name, Place: wire.Place{File: r.Location.File, Line: r.Location.Row}, Outcome: "failed", Output: string(r.Output)}
+		result := TestResult{Name: r.Package + "." + r.Name, Place: protocol.Place{File: r.Location.File, Line: r.Location.Row}, Outcome: "failed", Output: string(r.Output)}
 		switch {
 		case r.Error != nil:
 			result.Message = r.Error.Error()

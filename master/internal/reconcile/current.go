@@ -15,30 +15,31 @@ import (
 	"github.com/pgpillar/pgpillar/master/internal/source"
 	"github.com/pgpillar/pgpillar/master/internal/store"
 	"github.com/pgpillar/pgpillar/pkg/audit"
-	"github.com/pgpillar/pgpillar/pkg/wire"
+	"github.com/pgpillar/pgpillar/pkg/bundle"
+	"github.com/pgpillar/pgpillar/pkg/protocol"
 	"github.com/pgpillar/pgpillar/states"
 )
 
 // current is a cluster's current release. The store keeps only its commit and digests, so after a restart it is made again from git.
 type current struct {
-	fleet   *Reconciler
-	cluster string
+	reconciler *Reconciler
+	cluster    string
 	// candidate is its desired state, once that is loaded.
 	candidate atomic.Pointer[release.Candidate]
 	// release has the secrets too. It is nil until the first one is issued or made again.
-	release *wire.Release
+	release *bundle.Release
 }
 
 // record is zero before the first release.
 func (c *current) record() store.Release {
-	record, _ := c.fleet.Store.Releases.Get(c.cluster)
+	record, _ := c.reconciler.Store.Releases.Get(c.cluster)
 	return record
 }
 
 // hasState tells whether there is a release, and it asks for the same as the candidate.
 func (c *current) hasState(candidate *release.Candidate) bool {
-	record, released := c.fleet.Store.Releases.Get(c.cluster)
-	return released && c.fleet.Hasher.State(candidate) == record.State
+	record, released := c.reconciler.Store.Releases.Get(c.cluster)
+	return released && c.reconciler.Hasher.State(candidate) == record.State
 }
 
 // has tells whether the release is ready to send, and the commit under review does not change it.
@@ -51,13 +52,13 @@ func (c *current) passwordHistory() release.History {
 
 // load is the only place that turns a stored release back into its desired state. That is nil if there never was a release.
 func (c *current) load(ctx context.Context) (_ *release.Candidate, err error) {
-	record, released := c.fleet.Store.Releases.Get(c.cluster)
+	record, released := c.reconciler.Store.Releases.Get(c.cluster)
 	if known := c.candidate.Load(); known != nil || !released {
 		return known, nil
 	}
-	from := c.fleet.Source.Head().Latest
+	from := c.reconciler.Source.Head().Latest
 	if from == nil || from.ID != record.LastGood {
-		if from, err = c.fleet.Source.Resolve(ctx, record.LastGood); err != nil {
+		if from, err = c.reconciler.Source.Resolve(ctx, record.LastGood); err != nil {
 			return nil, err
 		}
 	}
@@ -81,10 +82,10 @@ func (c *current) compile(ctx context.Context, from *source.Snapshot) (*release.
 }
 
 // replace makes next the current release. It gets a new generation and its events, unless it has the same content. The review is nil for a renewal.
-func (c *current) replace(ctx context.Context, candidate *release.Candidate, next wire.Release, nodes agents.Nodes, review *Review) error {
-	f, before := c.fleet, c.record()
+func (c *current) replace(ctx context.Context, candidate *release.Candidate, next bundle.Release, nodes agents.Nodes, review *Review) error {
+	f, before := c.reconciler, c.record()
 	// The digest covers what a release asks for, and not who asked or when.
-	asked, err := json.Marshal(wire.Release{Cluster: next.Cluster, Mode: next.Mode, Desired: release.Asked(next.Desired), Destroy: next.Destroy, BrakeLimit: next.BrakeLimit})
+	asked, err := json.Marshal(bundle.Release{Cluster: next.Cluster, Mode: next.Mode, Desired: release.Asked(next.Desired), Destroy: next.Destroy, BrakeLimit: next.BrakeLimit})
 	if err != nil {
 		return err
 	}
@@ -102,7 +103,7 @@ func (c *current) replace(ctx context.Context, candidate *release.Candidate, nex
 	record.Generated, record.Left = next.Passwords.Generated, next.Passwords.Left
 	overridden := next.BrakeOverride != "" || next.Adopt.Reason != ""
 	if record.Digest != before.Digest || nodeAhead || overridden || review != nil && review.Approval != nil {
-		record.Generation = wire.Generation{Epoch: epoch, Counter: before.Generation.Counter + 1}
+		record.Generation = bundle.Generation{Epoch: epoch, Counter: before.Generation.Counter + 1}
 		record.Commit, record.Author, record.Actor, record.Trigger = next.Commit, next.Author, next.Actor, next.Trigger
 		next.Generation = record.Generation
 		if err := c.announce(ctx, next, review); err != nil {
@@ -125,32 +126,32 @@ func (c *current) replace(ctx context.Context, candidate *release.Candidate, nex
 }
 
 // announce comes before a generation is stored, so that no release exists without its events.
-func (c *current) announce(ctx context.Context, r wire.Release, review *Review) error {
-	if err := c.fleet.Trail.Room(ctx, c.cluster); err != nil {
+func (c *current) announce(ctx context.Context, r bundle.Release, review *Review) error {
+	if err := c.reconciler.Trail.Room(ctx, c.cluster); err != nil {
 		return err
 	}
-	if err := c.fleet.Verdicts.Issued(ctx, eventsOf(r, review)); err != nil {
+	if err := c.reconciler.ReleaseLog.Issued(ctx, eventsOf(r, review)); err != nil {
 		return err
 	}
-	c.fleet.Log.Info("release issued", "cluster", c.cluster, "commit", r.Commit, "generation", r.Generation.String(), "trigger", r.Trigger)
+	c.reconciler.Log.Info("release issued", "cluster", c.cluster, "commit", r.Commit, "generation", r.Generation.String(), "trigger", r.Trigger)
 	if review == nil {
 		return nil
 	}
-	return c.fleet.origins.add(ctx, review)
+	return c.reconciler.origins.add(ctx, review)
 }
 
-func eventsOf(r wire.Release, review *Review) (events []audit.Event) {
+func eventsOf(r bundle.Release, review *Review) (events []audit.Event) {
 	data := audit.Data{
 		Actor: r.Actor, Trigger: r.Trigger, Outcome: audit.Succeeded, Cluster: r.Cluster,
 		Commit: r.Commit, Author: r.Author, Generation: r.Generation.String(), Reason: cmp.Or(r.BrakeOverride, r.Adopt.Reason),
 	}
 	if r.BrakeOverride != "" {
-		events = append(events, audit.New(audit.MasterSource, audit.Overridden, string(wire.BlockBrake), data))
+		events = append(events, audit.New(audit.MasterSource, audit.Overridden, string(protocol.BlockBrake), data))
 	}
 	if r.Adopt.Reason != "" {
 		adoption := data
 		adoption.Reason, adoption.Message = r.Adopt.Reason, "adopted "+r.Adopt.String()
-		events = append(events, audit.New(audit.MasterSource, audit.Overridden, string(wire.BlockAdopt), adoption))
+		events = append(events, audit.New(audit.MasterSource, audit.Overridden, string(protocol.BlockAdopt), adoption))
 	}
 	if review != nil {
 		events = append(events, review.ReplacementEvents(audit.MasterSource, data)...)

@@ -22,10 +22,10 @@ import (
 	"github.com/pgpillar/pgpillar/master/internal/secretuse"
 	"github.com/pgpillar/pgpillar/master/internal/source"
 	"github.com/pgpillar/pgpillar/master/internal/store"
-	"github.com/pgpillar/pgpillar/pillar"
+	"github.com/pgpillar/pgpillar/pillar/secrets"
 	"github.com/pgpillar/pgpillar/pkg/audit"
 	"github.com/pgpillar/pgpillar/pkg/daemon"
-	"github.com/pgpillar/pgpillar/pkg/wire"
+	"github.com/pgpillar/pgpillar/pkg/protocol"
 	"github.com/pgpillar/pgpillar/states"
 )
 
@@ -63,18 +63,18 @@ func (h *harness) restart() {
 	h.Workers.Stop()
 	h.Workers, h.metrics = daemon.NewWorkers(h.t.Context()), prometheus.NewRegistry()
 	h.t.Cleanup(h.Workers.Stop)
-	tracker, verdicts := rollout.NewTracker(), source.NewVerdicts(h.Recorder, nil)
+	tracker, verdicts := rollout.NewTracker(), source.NewReleaseLog(h.Recorder, nil)
 	approvals := fake.Must(approval.New(approval.Config{Store: h.Store, Trail: h.Recorder}))
 	h.source = source.New(source.Config{
-		Repository: h.repo, Fleets: &fleet.Cache{}, Store: h.Store, Trail: h.Recorder, Verdicts: verdicts, Approvals: approvals, Log: h.Log,
+		Repository: h.repo, Fleets: &fleet.Cache{}, Store: h.Store, Trail: h.Recorder, ReleaseLog: verdicts, Approvals: approvals, Log: h.Log,
 		BeforeChange: func(head source.Head) { tracker.Begin(head.Number, head.Rules.Accepted.Fleet) },
 		AfterChange:  func(source.Head) { h.r.WakeAll() },
 	})
 	h.r = fake.Must(New(Config{
 		Source: h.source, Approvals: approver{approvals, h}, Orders: h, Agents: h.Agents, Rollout: tracker,
-		Releaser: &release.Releaser{Secrets: fake.Must(pillar.NewSecrets(pillar.SecretsConfig{}, nil)), Brake: release.DefaultBrake},
+		Releaser: &release.Releaser{Secrets: fake.Must(secrets.NewResolver(secrets.Config{}, nil)), Brake: release.DefaultBrake},
 		Secrets:  secretuse.Open(fake.Must(store.Load[secretuse.Page](h.Store, "secretuse"))),
-		Store:    h.Store, Trail: h.Recorder, Verdicts: verdicts, Workers: h.Workers, Log: h.Log, Metrics: h.metrics,
+		Store:    h.Store, Trail: h.Recorder, ReleaseLog: verdicts, Workers: h.Workers, Log: h.Log, Metrics: h.metrics,
 		SecretInterval: time.Hour, AfterReconcile: func(context.Context, string) {},
 	}))
 	h.Workers.Go(tracker.Run)
@@ -92,7 +92,7 @@ func (h *harness) settle() {
 	synctest.Wait()
 }
 
-func (h *harness) wantPhase(name string, want wire.State) wire.ClusterStatus {
+func (h *harness) wantPhase(name string, want protocol.State) protocol.ClusterStatus {
 	h.t.Helper()
 	head := h.source.Head()
 	status := h.r.Report(h.t.Context(), fake.Must(head.Fleet.Cluster(name)), head)
@@ -125,7 +125,7 @@ func (h *harness) wantGauge(name string, want float64) {
 	h.t.Errorf("%s is not %v: %v", name, want, families)
 }
 
-func (h *harness) apply(cluster string, request Request) wire.Outcome {
+func (h *harness) apply(cluster string, request Request) protocol.Outcome {
 	session := fake.Must(h.r.Open(h.t.Context(), cluster))
 	defer session.Close()
 	request.Actor, request.Time = "operator/kim", time.Now()
@@ -153,7 +153,7 @@ type approver struct {
 
 func (a approver) DecideRelease(_ context.Context, r *release.Review, _ bool) (*approval.Decision, error) {
 	if a.h.unapproved.Load() {
-		r.Approval, r.Waits = &wire.Approval{Changes: []string{"a user"}}, []string{"waiting for sam"}
+		r.Approval, r.Waits = &protocol.Approval{Changes: []string{"a user"}}, []string{"waiting for sam"}
 	}
 	return nil, nil
 }

@@ -7,8 +7,8 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promauto"
 
-	"github.com/pgpillar/pgpillar/pillar"
-	"github.com/pgpillar/pgpillar/pkg/wire"
+	"github.com/pgpillar/pgpillar/pillar/secrets"
+	"github.com/pgpillar/pgpillar/pkg/protocol"
 	"github.com/pgpillar/pgpillar/states"
 )
 
@@ -33,20 +33,20 @@ func newMetrics(r *Reconciler) metrics {
 			return 0
 		})
 	}
-	in := func(phases ...wire.State) func(string) bool {
+	in := func(phases ...protocol.State) func(string) bool {
 		return func(cluster string) bool { return slices.Contains(phases, r.Status(cluster).Phase) }
 	}
 	suspended := func(cluster string) bool { return r.Orders.Stored(cluster).Suspension.Active }
 	count("clusters", "Clusters that are listed or have an agent.", func(string) bool { return true })
 	count("clusters_refused", "Clusters whose latest commit is refused or blocked.", func(cluster string) bool {
-		return in(wire.StateRefused, wire.StateBlocked)(cluster) && !suspended(cluster)
+		return in(protocol.StateRefused, protocol.StateBlocked)(cluster) && !suspended(cluster)
 	})
 	count("clusters_suspended", "Clusters that an operator has frozen.", suspended)
-	count("clusters_waiting", "Clusters whose latest commit lacks only approvals.", in(wire.StateWaiting))
-	count("clusters_queued", "Clusters that wait their turn in a rollout.", in(wire.StateQueued))
-	count("clusters_halted", "Clusters that a halted rollout has not reached.", in(wire.StateHalted))
+	count("clusters_waiting", "Clusters whose latest commit lacks only approvals.", in(protocol.StateWaiting))
+	count("clusters_queued", "Clusters that wait their turn in a rollout.", in(protocol.StateQueued))
+	count("clusters_halted", "Clusters that a halted rollout has not reached.", in(protocol.StateHalted))
 	count("clusters_vault_failing", "Clusters whose secrets could not be read from Vault.", func(cluster string) bool {
-		return errors.Is(r.Status(cluster).Reason, pillar.ErrVault)
+		return errors.Is(r.Status(cluster).Reason, secrets.ErrVault)
 	})
 	for _, kind := range states.Types() {
 		sum(prometheus.GaugeOpts{Name: "resources", Help: "Resources in the current releases.", ConstLabels: prometheus.Labels{"kind": string(kind)}}, func(cluster string) int {

@@ -9,6 +9,7 @@ import (
 
 	"github.com/pgpillar/pgpillar/master/internal/fake"
 	"github.com/pgpillar/pgpillar/pkg/audit"
+	"github.com/pgpillar/pgpillar/pkg/protocol"
 	"github.com/pgpillar/pgpillar/pkg/wire"
 )
 
@@ -16,11 +17,11 @@ const verifier = "SCRAM-SHA-256$4096:AAAAAAAAAAAAAAAAAAAAAA==$AAAAAAAAAAAAAAAAAA
 
 func TestAnUnchangedClusterIsSentNothing(t *testing.T) {
 	run(t, func(t *testing.T, h *harness, primary *fake.Agent) {
-		before := h.wantPhase("a", wire.StateConverged)
-		h.wantPhase("b", wire.StateUnreachable)
+		before := h.wantPhase("a", protocol.StateConverged)
+		h.wantPhase("b", protocol.StateUnreachable)
 		h.commit("notes.txt", "nothing for a cluster")
 		time.Sleep(3 * time.Hour)
-		if after := h.wantPhase("a", wire.StateConverged); after.Generation != before.Generation || len(primary.State().Releases) != 1 {
+		if after := h.wantPhase("a", protocol.StateConverged); after.Generation != before.Generation || len(primary.State().Releases) != 1 {
 			t.Errorf("it went from %s to %s, in %d releases", before.Generation, after.Generation, len(primary.State().Releases))
 		}
 		h.Trail.Want(t)
@@ -32,16 +33,16 @@ func TestAnUnchangedClusterIsSentNothing(t *testing.T) {
 
 func TestACommitThatIsHeldBackLeavesTheLastRelease(t *testing.T) {
 	for _, c := range []struct {
-		phase  wire.State
+		phase  protocol.State
 		sls    string
 		setUp  func(*harness)
 		gauge  string
 		events []audit.Type
 	}{
-		{wire.StateRefused, "pgpillar: {usres: {}}", func(*harness) {}, "clusters_refused", []audit.Type{audit.ReleaseRefused}},
-		{wire.StateBlocked, "pgpillar: {users: {boss: {superuser: yes}}}", func(*harness) {}, "clusters_refused", []audit.Type{audit.PolicyDenied, audit.ReleaseRefused}},
-		{wire.StateWaiting, users("new"), func(h *harness) { h.unapproved.Store(true) }, "clusters_waiting", []audit.Type{audit.ReleaseWaiting}},
-		{wire.StateSuspended, users("new"), func(h *harness) { h.suspended.Store(true) }, "clusters_suspended", []audit.Type{audit.ReleaseRefused}},
+		{protocol.StateRefused, "pgpillar: {usres: {}}", func(*harness) {}, "clusters_refused", []audit.Type{audit.ReleaseRefused}},
+		{protocol.StateBlocked, "pgpillar: {users: {boss: {superuser: yes}}}", func(*harness) {}, "clusters_refused", []audit.Type{audit.PolicyDenied, audit.ReleaseRefused}},
+		{protocol.StateWaiting, users("new"), func(h *harness) { h.unapproved.Store(true) }, "clusters_waiting", []audit.Type{audit.ReleaseWaiting}},
+		{protocol.StateSuspended, users("new"), func(h *harness) { h.suspended.Store(true) }, "clusters_suspended", []audit.Type{audit.ReleaseRefused}},
 	} {
 		t.Run(string(c.phase), func(t *testing.T) {
 			run(t, func(t *testing.T, h *harness, primary *fake.Agent) {
@@ -70,7 +71,7 @@ func TestNothingIsReleasedWithoutItsEvent(t *testing.T) {
 	run(t, func(t *testing.T, h *harness, primary *fake.Agent) {
 		h.Trail.SetFull(true)
 		h.commit("all.sls", users("new"))
-		h.wantPhase("a", wire.StateRefused)
+		h.wantPhase("a", protocol.StateRefused)
 		h.wantUsers(primary, "app")
 		h.Trail.SetFull(false)
 		time.Sleep(time.Minute)
@@ -84,7 +85,7 @@ func TestANodeThatMissedItsReleaseGetsItLater(t *testing.T) {
 		t.Log("A node that was away says so itself.")
 		primary.Set(func(s *fake.AgentState) { s.Err = wire.ErrNoAnswer })
 		h.commit("all.sls", users("second"))
-		h.wantPhase("a", wire.StateUnreachable)
+		h.wantPhase("a", protocol.StateUnreachable)
 		primary.Set(func(s *fake.AgentState) { s.Err = nil })
 		h.r.Pulled("a", primary.State().Report)
 		h.settle()
@@ -93,7 +94,7 @@ func TestANodeThatMissedItsReleaseGetsItLater(t *testing.T) {
 		t.Log("One whose message was lost cannot know, so the master tries again.")
 		primary.Set(func(s *fake.AgentState) { s.ApplyErr = wire.ErrLost })
 		h.commit("all.sls", users("third"))
-		h.wantPhase("a", wire.StatePending)
+		h.wantPhase("a", protocol.StatePending)
 		primary.Set(func(s *fake.AgentState) { s.ApplyErr = nil })
 		time.Sleep(time.Minute)
 		h.wantUsers(primary, "third")
@@ -101,7 +102,7 @@ func TestANodeThatMissedItsReleaseGetsItLater(t *testing.T) {
 		late := h.AddAgent("a", "pg2")
 		h.r.CatchUp()
 		h.settle()
-		if h.wantUsers(late, "third"); h.wantPhase("a", wire.StateConverged).Replicated != 1 {
+		if h.wantUsers(late, "third"); h.wantPhase("a", protocol.StateConverged).Replicated != 1 {
 			t.Error("the replica does not count as up to date")
 		}
 	})
@@ -110,7 +111,7 @@ func TestANodeThatMissedItsReleaseGetsItLater(t *testing.T) {
 func TestAHardDenialNeedsNoPrimary(t *testing.T) {
 	run(t, func(_ *testing.T, h *harness, _ *fake.Agent) {
 		h.commit("all.sls", "pgpillar: {users: {app: {password: plain text}}}")
-		h.wantPhase("b", wire.StateBlocked)
+		h.wantPhase("b", protocol.StateBlocked)
 	})
 }
 
@@ -121,7 +122,7 @@ func TestAFailureHaltsTheNextWaveUntilItIsOverridden(t *testing.T) {
 		h.settle()
 		first.Set(func(s *fake.AgentState) { s.ApplyErr = errors.New("no") })
 		h.commit("all.sls", users("new"))
-		h.wantPhase("b", wire.StateHalted)
+		h.wantPhase("b", protocol.StateHalted)
 		h.wantGauge("clusters_halted", 1)
 		if outcome := h.apply("b", Request{Urgent: true}); outcome.Blocks == nil {
 			t.Error("an apply went past the halt")
@@ -138,7 +139,7 @@ func TestAnAdoptionGoesOnlyToThePrimaryThatTheOperatorWaitsFor(t *testing.T) {
 	run(t, func(t *testing.T, h *harness, primary *fake.Agent) {
 		primary.Set(func(s *fake.AgentState) { s.Plan.Brake, s.Plan.CloneOf = "too much", "other" })
 		h.commit("all.sls", users("new"))
-		h.wantPhase("a", wire.StateBlocked)
+		h.wantPhase("a", protocol.StateBlocked)
 		h.Trail.Take()
 		replica := h.AddAgent("a", "pg2")
 		if outcome := h.apply("a", Request{BrakeOverride: "meant", Adopt: "a clone"}); outcome.Result == nil {
@@ -201,8 +202,8 @@ func TestOnlyTheCopyOfASecretIsDenied(t *testing.T) {
 		h.commit("fleet.yaml", "clusters: {a: {env: prod}, b: {env: dev}}", "top.sls", "base: {a: [all], b: [b]}", "b.sls", "", "all.sls", "pgpillar: {users: {app: {password: '"+verifier+"'}}}")
 		h.restart() // The fake store forgets the registry, as one from before it existed would have none.
 		h.commit("top.sls", "base: {'*': [all]}")
-		h.wantPhase("a", wire.StateConverged)
-		h.wantPhase("b", wire.StateBlocked)
+		h.wantPhase("a", protocol.StateConverged)
+		h.wantPhase("b", protocol.StateBlocked)
 		h.wantUsers(copier)
 		if err := h.r.CheckNotShared(t.Context(), h.r.Loaded("a"), "app"); err != nil {
 			t.Error(err)

@@ -23,8 +23,9 @@ import (
 	"github.com/pgpillar/pgpillar/master/internal/source"
 	"github.com/pgpillar/pgpillar/master/internal/store"
 	"github.com/pgpillar/pgpillar/master/internal/trail"
+	"github.com/pgpillar/pgpillar/pkg/bundle"
 	"github.com/pgpillar/pgpillar/pkg/daemon"
-	"github.com/pgpillar/pgpillar/pkg/wire"
+	"github.com/pgpillar/pgpillar/pkg/protocol"
 	"github.com/pgpillar/pgpillar/states"
 )
 
@@ -52,20 +53,20 @@ type Orders interface {
 
 // Config is what a Reconciler works with.
 type Config struct {
-	Source    Source
-	Approvals Approvals
-	Orders    Orders
-	Agents    *agents.Directory
-	Rollout   *rollout.Tracker
-	Releaser  *release.Releaser
-	Hasher    release.Hasher
-	Secrets   *secretuse.Registry
-	Store     *store.Store
-	Trail     trail.Recorder
-	Verdicts  source.Verdicts
-	Workers   *daemon.Workers
-	Log       *slog.Logger
-	Metrics   prometheus.Registerer
+	Source     Source
+	Approvals  Approvals
+	Orders     Orders
+	Agents     *agents.Directory
+	Rollout    *rollout.Tracker
+	Releaser   *release.Releaser
+	Hasher     release.Hasher
+	Secrets    *secretuse.Registry
+	Store      *store.Store
+	Trail      trail.Recorder
+	ReleaseLog source.ReleaseLog
+	Workers    *daemon.Workers
+	Log        *slog.Logger
+	Metrics    prometheus.Registerer
 
 	// SecretInterval is how often a cluster is reconciled when nothing wakes it.
 	SecretInterval time.Duration
@@ -134,11 +135,11 @@ func (r *Reconciler) CatchUp() {
 }
 
 // Pulled takes an agent's report, and sends its cluster whatever it lacks.
-func (r *Reconciler) Pulled(cluster string, report wire.NodeReport) {
+func (r *Reconciler) Pulled(cluster string, report protocol.NodeReport) {
 	w := r.worker(cluster)
 	w.pulled.Store(true)
 	w.sender.passOn(report)
-	if report.Held != w.current.record().Generation || report.Held == (wire.Generation{}) || w.Status().Phase == wire.StateUnreachable {
+	if report.Held != w.current.record().Generation || report.Held == (bundle.Generation{}) || w.Status().Phase == protocol.StateUnreachable {
 		w.catchUp()
 	}
 }

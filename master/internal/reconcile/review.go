@@ -11,7 +11,7 @@ import (
 	"github.com/pgpillar/pgpillar/master/internal/approval"
 	"github.com/pgpillar/pgpillar/master/internal/release"
 	"github.com/pgpillar/pgpillar/master/internal/source"
-	"github.com/pgpillar/pgpillar/pkg/wire"
+	"github.com/pgpillar/pgpillar/pkg/protocol"
 	"github.com/pgpillar/pgpillar/states"
 )
 
@@ -27,8 +27,8 @@ type Review struct {
 
 // reviewer checks a cluster's commits against the policies and the approvals.
 type reviewer struct {
-	fleet   *Reconciler
-	current *current
+	reconciler *Reconciler
+	current    *current
 	// cached is the last review of the current release, if nothing blocked that.
 	cached *Review
 }
@@ -41,10 +41,10 @@ func (r *reviewer) input(ctx context.Context, from *source.Snapshot, rules sourc
 	if rules.Accepted == nil {
 		return in, cmp.Or(rules.Err, errNoRules)
 	}
-	in.Revision, in.Rules, in.Secrets = from.Revision, rules.Accepted, r.fleet.Secrets
+	in.Revision, in.Rules, in.Secrets = from.Revision, rules.Accepted, r.reconciler.Secrets
 	in.Before, _ = r.current.load(ctx) // Without it, everything counts as changed.
 	if len(in.SecretUses) > 0 || in.Before != nil && len(in.Before.SecretUses) > 0 {
-		err = r.fleet.backfillSecrets(ctx)
+		err = r.reconciler.backfillSecrets(ctx)
 	}
 	return in, err
 }
@@ -58,7 +58,7 @@ func (r *reviewer) latestInput(ctx context.Context, head source.Head) (release.R
 		err = cmp.Or(head.Rules.Err, err)
 	}
 	if err == nil {
-		err = r.fleet.Releaser.Decrypts(in.Candidate)
+		err = r.reconciler.Releaser.Decrypts(in.Candidate)
 	}
 	return in, err
 }
@@ -67,7 +67,7 @@ func (r *reviewer) latestInput(ctx context.Context, head source.Head) (release.R
 func (r *reviewer) review(ctx context.Context, in release.ReviewInput, nodes agents.Nodes, isLatest bool) (_ *Review, err error) {
 	review := &Review{}
 	if review.primary, err = nodes.Primary(); err == nil {
-		review.Review, err = r.fleet.Releaser.Review(ctx, in, review.primary)
+		review.Review, err = r.reconciler.Releaser.Review(ctx, in, review.primary)
 	}
 	if errors.Is(err, agents.ErrNoPrimary) {
 		if offline, _ := in.Evaluate(ctx, nil); offline != nil && offline.Hard() != nil {
@@ -78,8 +78,8 @@ func (r *reviewer) review(ctx context.Context, in release.ReviewInput, nodes age
 		return nil, err
 	}
 	review.History = r.passwordHistory(ctx, review.Review)
-	review.Decision, err = r.fleet.Approvals.DecideRelease(ctx, review.Review, isLatest)
-	r.fleet.Approvals.MarkOverridden(review.Review, review.Decision)
+	review.Decision, err = r.reconciler.Approvals.DecideRelease(ctx, review.Review, isLatest)
+	r.reconciler.Approvals.MarkOverridden(review.Review, review.Decision)
 	return review, err
 }
 
@@ -87,17 +87,17 @@ func (r *reviewer) review(ctx context.Context, in release.ReviewInput, nodes age
 // One whose secret is still another user's is left out, since that password was always in use.
 func (r *reviewer) passwordHistory(ctx context.Context, review *release.Review) release.History {
 	var stored *states.PasswordHistory
-	if _, released := r.fleet.Store.Releases.Get(r.current.cluster); released {
+	if _, released := r.reconciler.Store.Releases.Get(r.current.cluster); released {
 		stored = new(r.current.passwordHistory().PasswordHistory)
 	}
 	history := review.PasswordHistory(stored, review.Plan)
-	history.Returning = slices.DeleteFunc(history.Returning, func(user string) bool { return r.fleet.CheckNotShared(ctx, review.Candidate, user) != nil })
+	history.Returning = slices.DeleteFunc(history.Returning, func(user string) bool { return r.reconciler.CheckNotShared(ctx, review.Candidate, user) != nil })
 	return history
 }
 
 // reviewAgain checks the current release again if the rules or the fleet have changed, or an exception has ended.
 func (r *reviewer) reviewAgain(ctx context.Context, in release.ReviewInput) (*Review, error) {
-	expired := func(f wire.Finding) bool { return f.Exception != nil && !time.Now().Before(f.Exception.Expires) }
+	expired := func(f protocol.Finding) bool { return f.Exception != nil && !time.Now().Before(f.Exception.Expires) }
 	var last *release.Review
 	if c := r.cached; c != nil && !slices.ContainsFunc(c.Findings, expired) {
 		if c.Revision == in.Revision && c.Rules == in.Rules {
@@ -110,7 +110,7 @@ func (r *reviewer) reviewAgain(ctx context.Context, in release.ReviewInput) (*Re
 	if err != nil {
 		return nil, err
 	}
-	r.fleet.Approvals.MarkOverridden(evaluated, nil)
+	r.reconciler.Approvals.MarkOverridden(evaluated, nil)
 	review := &Review{Review: evaluated}
 	if err = review.Blocked(); err == nil {
 		r.cached = review
@@ -119,7 +119,7 @@ func (r *reviewer) reviewAgain(ctx context.Context, in release.ReviewInput) (*Re
 }
 
 // Plan shows what a commit would change on a cluster. It uses the accepted rules, so that no policy runs here that nobody has agreed to.
-func (r *Reconciler) Plan(ctx context.Context, cluster string, head source.Head, from *source.Snapshot, withInput bool) wire.Outcome {
+func (r *Reconciler) Plan(ctx context.Context, cluster string, head source.Head, from *source.Snapshot, withInput bool) protocol.Outcome {
 	reviewer := &r.peek(cluster).reviewer
 	in, err := reviewer.input(ctx, from, head.Rules)
 	if err != nil {
@@ -135,7 +135,7 @@ func (r *Reconciler) Plan(ctx context.Context, cluster string, head source.Head,
 		_, ruleErr = source.CompileRules(from.Revision, in.Rules)
 	}
 
-	var outcome wire.Outcome
+	var outcome protocol.Outcome
 	if err == nil {
 		outcome = r.Releaser.Show(ctx, review.Review, review.primary, isLatest && ruleErr == nil && review.Waits == nil)
 	} else {

@@ -12,14 +12,15 @@ import (
 	"github.com/pgpillar/pgpillar/master/internal/agents"
 	"github.com/pgpillar/pgpillar/master/internal/rollout"
 	"github.com/pgpillar/pgpillar/pkg/audit"
+	"github.com/pgpillar/pgpillar/pkg/protocol"
 	"github.com/pgpillar/pgpillar/pkg/wire"
 	"github.com/pgpillar/pgpillar/states"
 )
 
 // sender gives a cluster's current release to its nodes.
 type sender struct {
-	fleet   *Reconciler
-	current *current
+	reconciler *Reconciler
+	current    *current
 	// behind says that a node may lack the release.
 	behind atomic.Bool
 	// lost says that a message to a node was lost, which that node cannot know.
@@ -32,7 +33,7 @@ type sender struct {
 
 // probe notes a node that did not answer. One that is not connected pulls once it is, but this one may never notice.
 func (s *sender) probe(ctx context.Context) agents.Nodes {
-	nodes := s.fleet.Agents.Probe(ctx, s.current.cluster)
+	nodes := s.reconciler.Agents.Probe(ctx, s.current.cluster)
 	if slices.ContainsFunc(nodes, func(n agents.Node) bool { return n.Status.Error != "" && n.Status.Error != wire.ErrNoAnswer.Error() }) {
 		s.lost.Store(true)
 	}
@@ -40,10 +41,10 @@ func (s *sender) probe(ctx context.Context) agents.Nodes {
 }
 
 // passOn tells the rollout what a node reports about the current release.
-func (s *sender) passOn(report wire.NodeReport) {
+func (s *sender) passOn(report protocol.NodeReport) {
 	generation, candidate := s.current.record().Generation, s.current.candidate.Load()
 	observe := candidate != nil && candidate.Cluster.Mode == states.Observe
-	s.fleet.Rollout.Report(s.current.cluster, generation, rollout.ResultOfReport(report, generation, observe))
+	s.reconciler.Rollout.Report(s.current.cluster, generation, rollout.ResultOfReport(report, generation, observe))
 }
 
 // sendIfBehind only logs a failure. The node's next pull brings another try.
@@ -91,14 +92,14 @@ func (s *sender) send(ctx context.Context, request Request) (result *states.Resu
 		sending.Go(func() {
 			answer, failure := n.Apply(ctx, sent)
 			if failure != nil && ctx.Err() == nil {
-				s.fleet.Log.Warn("a node did not take its release", "node", n.ID.String(), "error", failure)
+				s.reconciler.Log.Warn("a node did not take its release", "node", n.ID.String(), "error", failure)
 			}
 			if errors.Is(failure, wire.ErrLost) {
 				s.lost.Store(true)
 			}
 			if isPrimary {
 				result, err = answer, failure
-				s.fleet.Rollout.Report(sent.Cluster, sent.Generation, rollout.ResultOfApply(sent.Mode, result, err))
+				s.reconciler.Rollout.Report(sent.Cluster, sent.Generation, rollout.ResultOfApply(sent.Mode, result, err))
 			}
 		})
 	}

@@ -5,7 +5,8 @@ import (
 	"time"
 
 	"github.com/pgpillar/pgpillar/master/internal/source"
-	"github.com/pgpillar/pgpillar/pkg/wire"
+	"github.com/pgpillar/pgpillar/pkg/bundle"
+	"github.com/pgpillar/pgpillar/pkg/protocol"
 )
 
 // Request is an operator's request to reconcile now. The zero Request is the master's own routine.
@@ -52,7 +53,7 @@ func (s *Session) Close() { <-s.w.sessionLock }
 func (s *Session) Cluster() string { return s.w.name }
 
 // Reconcile releases the latest commit if it can, and otherwise keeps the current release. Only an operator's request gets a full outcome.
-func (s *Session) Reconcile(ctx context.Context, request Request) wire.Outcome {
+func (s *Session) Reconcile(ctx context.Context, request Request) protocol.Outcome {
 	return s.w.reconcile(ctx, s.Head, request)
 }
 
@@ -62,13 +63,13 @@ func (s *Session) Review(ctx context.Context) (*Review, error) {
 	if err != nil {
 		return nil, err
 	}
-	return s.w.reviewer.review(ctx, in, s.w.fleet.Agents.Probe(ctx, s.w.name), true)
+	return s.w.reviewer.review(ctx, in, s.w.reconciler.Agents.Probe(ctx, s.w.name), true)
 }
 
 // Refresh brings the current release up to date with Vault, delivers it, and returns it. The cluster must have had a release.
-func (s *Session) Refresh(ctx context.Context) (wire.Release, error) {
+func (s *Session) Refresh(ctx context.Context) (bundle.Release, error) {
 	if err := s.w.renew(ctx); err != nil {
-		return wire.Release{}, err
+		return bundle.Release{}, err
 	}
 	if s.w.sender.behind.Swap(false) || s.w.sender.lost.Load() {
 		_, _ = s.w.sender.send(ctx, Request{}) // The caller's next probe tells what came of it.

@@ -13,20 +13,21 @@ import (
 	"github.com/pgpillar/pgpillar/master/internal/rollout"
 	"github.com/pgpillar/pgpillar/master/internal/source"
 	"github.com/pgpillar/pgpillar/master/internal/trail"
-	"github.com/pgpillar/pgpillar/pkg/wire"
+	"github.com/pgpillar/pgpillar/pkg/bundle"
+	"github.com/pgpillar/pgpillar/pkg/protocol"
 	"github.com/pgpillar/pgpillar/states"
 )
 
 // Status is how the latest commit fared on a cluster. `status`, metrics, retries and events all read it.
 type Status struct {
 	// Phase is pending for a commit that was released, since only the agents can say more.
-	Phase wire.State
+	Phase protocol.State
 	// Reason is nil if the commit was released.
 	Reason error
 	Commit string
 	// Approval and Findings are those of a commit that was not released.
-	Approval *wire.Approval
-	Findings []wire.Finding
+	Approval *protocol.Approval
+	Findings []protocol.Finding
 }
 
 // facts are all that a cluster's phase depends on.
@@ -42,62 +43,62 @@ type facts struct {
 type leaderFacts struct {
 	// missing says that there is no primary.
 	missing bool
-	report  wire.NodeReport
+	report  protocol.NodeReport
 	// generation is that of the current release, and upToDate says that the last attempt was of the latest commit.
-	generation wire.Generation
+	generation bundle.Generation
 	upToDate   bool
 	observe    bool
 }
 
 // phaseOf is the only place that decides a cluster's phase.
-func phaseOf(f facts) wire.State {
+func phaseOf(f facts) protocol.State {
 	wait, inRollout := errors.AsType[*rollout.Wait](f.reason)
 	noPrimary, leader := errors.Is(f.reason, agents.ErrNoPrimary), f.leader
 	switch {
 	case f.suspended:
-		return wire.StateSuspended
+		return protocol.StateSuspended
 	case inRollout && wait.Halted:
-		return wire.StateHalted
+		return protocol.StateHalted
 	case inRollout:
-		return wire.StateQueued
+		return protocol.StateQueued
 	case release.IsWaiting(f.reason) && !f.rewritten:
-		return wire.StateWaiting
+		return protocol.StateWaiting
 	case release.IsBlocked(f.reason) || f.rewritten:
-		return wire.StateBlocked
+		return protocol.StateBlocked
 	case f.reason != nil && !noPrimary:
-		return wire.StateRefused
+		return protocol.StateRefused
 	case leader == nil && noPrimary, leader != nil && leader.missing:
-		return wire.StateUnreachable
+		return protocol.StateUnreachable
 	case leader == nil, noPrimary, !leader.upToDate:
-		return wire.StatePending
+		return protocol.StatePending
 	}
 	switch run := leader.report.LastRun; {
-	case run.Generation != leader.generation || run.Curbed && len(run.Problems) == 0:
-		return wire.StatePending
+	case run.Generation != leader.generation || run.RevokeOnly && len(run.Problems) == 0:
+		return protocol.StatePending
 	case len(run.Problems) > 0 || run.Pending > 0 && !leader.observe:
-		return wire.StateFailed
+		return protocol.StateFailed
 	case run.Pending > 0:
-		return wire.StateDrifted
+		return protocol.StateDrifted
 	case leader.report.Applied != leader.generation && !leader.observe:
-		return wire.StatePending // The server has been replaced since the last run.
+		return protocol.StatePending // The server has been replaced since the last run.
 	case len(run.Held) > 0:
-		return wire.StateHeld
+		return protocol.StateHeld
 	}
-	return wire.StateConverged
+	return protocol.StateConverged
 }
 
 // Report asks a cluster's agents for their status, and combines that with the cluster's own.
-func (r *Reconciler) Report(ctx context.Context, cluster fleet.Cluster, head source.Head) wire.ClusterStatus {
+func (r *Reconciler) Report(ctx context.Context, cluster fleet.Cluster, head source.Head) protocol.ClusterStatus {
 	own := r.Status(cluster.Name)
 	current, _ := r.Store.Releases.Get(cluster.Name)
-	status := wire.ClusterStatus{
+	status := protocol.ClusterStatus{
 		Cluster: cluster.Name, Env: cluster.Env, Mode: cluster.Mode, Wave: cluster.Wave,
 		Commit: current.Commit, Generation: current.Generation, Attempted: own.Commit,
 	}
-	if wait := r.Rollout.Waiting(cluster.Name); wait != nil && own.Phase == wire.StateQueued {
+	if wait := r.Rollout.Waiting(cluster.Name); wait != nil && own.Phase == protocol.StateQueued {
 		own.Reason = wait
 	}
-	if own.Phase != wire.StateUnreachable { // The probe below is more recent.
+	if own.Phase != protocol.StateUnreachable { // The probe below is more recent.
 		status.Problems = release.Lines(own.Reason)
 	}
 	if own.Approval != nil {
@@ -112,7 +113,7 @@ func (r *Reconciler) Report(ctx context.Context, cluster fleet.Cluster, head sou
 	if err := r.Trail.Room(ctx, cluster.Name); err != nil && !errors.Is(own.Reason, trail.ErrFull) {
 		status.Problems = append(status.Problems, err.Error())
 	}
-	status.Orders = r.Orders.WithLedger(cluster.Name, nodes).InForce(time.Now())
+	status.Orders = r.Orders.WithLedger(cluster.Name, nodes).ActiveAt(time.Now())
 	status.State = phaseOf(facts{reason: own.Reason, suspended: status.Orders.Suspension.Active, rewritten: head.Rewritten != nil, leader: &leaderFacts{
 		missing: primaryErr != nil, report: primary.Status.NodeReport, generation: current.Generation,
 		upToDate: head.Latest != nil && own.Commit == head.Latest.ID, observe: cluster.Mode == states.Observe,
@@ -120,10 +121,10 @@ func (r *Reconciler) Report(ctx context.Context, cluster fleet.Cluster, head sou
 	return status
 }
 
-func addNodes(status *wire.ClusterStatus, nodes agents.Nodes, primary agents.Node) {
+func addNodes(status *protocol.ClusterStatus, nodes agents.Nodes, primary agents.Node) {
 	run := primary.Status.LastRun
 	status.Leader, status.Timeline, status.Applied = primary.ID.Name, primary.Status.Timeline, primary.Status.Commit
-	status.Drift, status.Checked, status.Nodes = run.Pending+run.Postponed, run.Time, []wire.NodeStatus{}
+	status.Drift, status.Checked, status.Nodes = run.Pending+run.Postponed, run.Time, []protocol.NodeStatus{}
 	for _, node := range nodes {
 		n := node.Status
 		n.Orders, n.DeletedKeys = states.Orders{}, nil // The cluster's are shown once.

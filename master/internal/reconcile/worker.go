@@ -15,17 +15,18 @@ import (
 	"github.com/pgpillar/pgpillar/master/internal/release"
 	"github.com/pgpillar/pgpillar/master/internal/rollout"
 	"github.com/pgpillar/pgpillar/master/internal/source"
-	"github.com/pgpillar/pgpillar/pillar"
+	"github.com/pgpillar/pgpillar/pillar/git"
+	"github.com/pgpillar/pgpillar/pillar/secrets"
 	"github.com/pgpillar/pgpillar/pkg/audit"
 	"github.com/pgpillar/pgpillar/pkg/daemon"
-	"github.com/pgpillar/pgpillar/pkg/wire"
+	"github.com/pgpillar/pgpillar/pkg/protocol"
 )
 
 // worker reconciles one cluster.
 type worker struct {
-	fleet *Reconciler
-	name  string
-	wake  daemon.Signal
+	reconciler *Reconciler
+	name       string
+	wake       daemon.Signal
 	// pulled says that a node has reported since the last attempt began.
 	pulled atomic.Bool
 	status atomic.Pointer[Status]
@@ -40,11 +41,11 @@ type worker struct {
 }
 
 func newWorker(r *Reconciler, name string) *worker {
-	w := &worker{fleet: r, name: name, wake: daemon.NewSignal(), sessionLock: make(chan struct{}, 1)}
-	w.current.fleet, w.current.cluster = r, name
-	w.reviewer.fleet, w.reviewer.current = r, &w.current
-	w.sender.fleet, w.sender.current = r, &w.current
-	w.status.Store(&Status{Phase: wire.StatePending})
+	w := &worker{reconciler: r, name: name, wake: daemon.NewSignal(), sessionLock: make(chan struct{}, 1)}
+	w.current.reconciler, w.current.cluster = r, name
+	w.reviewer.reconciler, w.reviewer.current = r, &w.current
+	w.sender.reconciler, w.sender.current = r, &w.current
+	w.status.Store(&Status{Phase: protocol.StatePending})
 	return w
 }
 
@@ -57,19 +58,19 @@ func (w *worker) catchUp() {
 
 func (w *worker) run(ctx context.Context) {
 	retry := backoff.NewExponentialBackOff()
-	retry.MaxInterval = w.fleet.SecretInterval
-	for wait := w.fleet.SecretInterval; w.wake.Wait(ctx, wait); {
-		suspension := w.fleet.Orders.Stored(w.name).Suspension
+	retry.MaxInterval = w.reconciler.SecretInterval
+	for wait := w.reconciler.SecretInterval; w.wake.Wait(ctx, wait); {
+		suspension := w.reconciler.Orders.Stored(w.name).Suspension
 		// In a goroutine of its own, so that no worker keeps the deep stack that policies and templates need.
 		var pass sync.WaitGroup
 		pass.Go(func() { w.routine(ctx) })
 		pass.Wait()
 		// Only a fault is retried. An agent that returns says so itself, and a block needs a commit or an operator.
-		if w.Status().Phase == wire.StateRefused || w.sender.lost.Load() {
+		if w.Status().Phase == protocol.StateRefused || w.sender.lost.Load() {
 			wait = retry.NextBackOff()
 		} else {
 			retry.Reset()
-			wait = w.fleet.SecretInterval
+			wait = w.reconciler.SecretInterval
 		}
 		if suspension.Active && !suspension.Until.IsZero() {
 			wait = min(wait, time.Until(suspension.Until))
@@ -78,22 +79,22 @@ func (w *worker) run(ctx context.Context) {
 }
 
 func (w *worker) routine(ctx context.Context) {
-	if w.fleet.Gone(w.name) {
-		w.status.Store(&Status{Phase: wire.StatePending})
-	} else if session, err := w.fleet.Open(ctx, w.name); err == nil {
+	if w.reconciler.Gone(w.name) {
+		w.status.Store(&Status{Phase: protocol.StatePending})
+	} else if session, err := w.reconciler.Open(ctx, w.name); err == nil {
 		defer session.Close()
 		session.Reconcile(ctx, Request{})
 	}
 }
 
-func (w *worker) reconcile(ctx context.Context, head source.Head, request Request) wire.Outcome {
+func (w *worker) reconcile(ctx context.Context, head source.Head, request Request) protocol.Outcome {
 	w.pulled.Store(false)
 	if w.sender.lost.Swap(false) {
 		w.sender.behind.Store(true)
 	}
 	in, err := w.reviewer.latestInput(ctx, head)
 	w.tellRollout(head, in.Candidate, err)
-	defer w.fleet.Rollout.Leave(w.name)
+	defer w.reconciler.Rollout.Leave(w.name)
 	var review *Review
 	// A fault in reading the latest commit's secrets would also stop a current release that has the same state.
 	sameFault := false
@@ -101,11 +102,11 @@ func (w *worker) reconcile(ctx context.Context, head source.Head, request Reques
 		// Neither an operator nor a cluster with nothing new waits in line.
 		if !request.byOperator() && !w.current.has(in) {
 			var leave func()
-			ctx, leave = w.fleet.throttle.Enter(ctx)
+			ctx, leave = w.reconciler.throttle.Enter(ctx)
 			defer leave()
 		}
 		review, err = w.release(ctx, in, request)
-		w.fleet.reserveSecrets(ctx, in, err == nil)
+		w.reconciler.reserveSecrets(ctx, in, err == nil)
 		sameFault = in.Unmodified() && !release.IsBlocked(err)
 	}
 	if err == nil {
@@ -115,7 +116,7 @@ func (w *worker) reconcile(ctx context.Context, head source.Head, request Reques
 		return release.Outcome(w.name, in.Candidate, ctx.Err())
 	}
 	switch phase := w.setStatus(ctx, head.Latest.Commit, review, err); {
-	case phase == wire.StateUnreachable:
+	case phase == protocol.StateUnreachable:
 		// An agent that came back between the probe and the new status found no reason to wake the worker.
 		if w.pulled.Load() {
 			w.wake.Raise()
@@ -123,11 +124,11 @@ func (w *worker) reconcile(ctx context.Context, head source.Head, request Reques
 	case err != nil && !sameFault:
 		// The current release has had its review. A rule that it breaks now must not stop a password from being changed.
 		if err := w.renew(ctx); err != nil {
-			w.fleet.Log.Debug("the last good commit cannot be released again", "cluster", w.name, "error", err)
+			w.reconciler.Log.Debug("the last good commit cannot be released again", "cluster", w.name, "error", err)
 		}
 	}
 
-	defer w.fleet.AfterReconcile(ctx, w.name)
+	defer w.reconciler.AfterReconcile(ctx, w.name)
 	if err == nil && request.byOperator() {
 		return review.Applied(w.sender.applyNow(ctx, request))
 	}
@@ -142,7 +143,7 @@ func (w *worker) reconcile(ctx context.Context, head source.Head, request Reques
 // release makes the candidate the current release, if its review allows. If it is
 // that already, and no operator asked, no agent is called. The review may be nil.
 func (w *worker) release(ctx context.Context, in release.ReviewInput, request Request) (*Review, error) {
-	f := w.fleet
+	f := w.reconciler
 	if err := f.Approvals.Void(ctx, w.name, f.Hasher.State(in.Candidate)); err != nil {
 		return nil, err
 	}
@@ -177,24 +178,24 @@ func (w *worker) release(ctx context.Context, in release.ReviewInput, request Re
 // admit is nil if neither a suspension nor the rollout holds the release back. The caller leaves the rollout afterwards.
 func (w *worker) admit(ctx context.Context, r *Review, nodes agents.Nodes, request Request) error {
 	changes := !w.current.hasState(r.Candidate)
-	if err := w.fleet.Orders.CheckNotSuspended(w.name, nodes); err != nil && (changes || request.byOperator()) {
+	if err := w.reconciler.Orders.CheckNotSuspended(w.name, nodes); err != nil && (changes || request.byOperator()) {
 		return release.Blocked{err.Error()}
 	}
 	if !changes {
 		return nil
 	}
-	err := w.fleet.Rollout.Admit(w.name, request.Urgent, w.wake.Raise)
+	err := w.reconciler.Rollout.Admit(w.name, request.Urgent, w.wake.Raise)
 	if err == nil || request.RolloutOverride == "" {
 		return err
 	}
-	return w.fleet.Trail.Record(ctx, audit.Overridden, string(wire.BlockRollout), audit.Data{
+	return w.reconciler.Trail.Record(ctx, audit.Overridden, string(protocol.BlockRollout), audit.Data{
 		Actor: request.Actor, Trigger: audit.ByOperator, Outcome: audit.Succeeded, Cluster: w.name, Commit: r.Commit, Reason: request.RolloutOverride, Message: err.Error(),
 	})
 }
 
 // issue fills in the secrets of a candidate that nothing holds back, and makes it the current release.
 func (w *worker) issue(ctx context.Context, r *Review, nodes agents.Nodes, request Request) error {
-	f := w.fleet
+	f := w.reconciler
 	next, err := f.Releaser.Prepare(ctx, r.Review, r.primary)
 	if err != nil {
 		return err
@@ -223,7 +224,7 @@ func (w *worker) renew(ctx context.Context) error {
 	}
 	trigger, history := audit.ByCommit, w.current.passwordHistory()
 	if w.current.release != nil {
-		if changed, err := w.fleet.Releaser.SecretsChanged(ctx, candidate, *w.current.release, history); !changed {
+		if changed, err := w.reconciler.Releaser.SecretsChanged(ctx, candidate, *w.current.release, history); !changed {
 			return err
 		}
 		trigger = audit.BySecret
@@ -233,7 +234,7 @@ func (w *worker) renew(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	next, err := w.fleet.Releaser.Renew(ctx, candidate, w.current.record().Destroy, history, primary)
+	next, err := w.reconciler.Releaser.Renew(ctx, candidate, w.current.record().Destroy, history, primary)
 	if err != nil {
 		return err
 	}
@@ -246,33 +247,33 @@ func (w *worker) renew(ctx context.Context) error {
 
 // tellRollout says what the latest commit asks of the cluster. The candidate is nil if it does not compile.
 func (w *worker) tellRollout(head source.Head, candidate *release.Candidate, err error) {
-	seen := rollout.Sighting{Number: head.Number, State: fmt.Sprint("broken: ", err), NoAgent: len(w.fleet.Agents.Nodes(w.name)) == 0}
+	seen := rollout.Observation{Number: head.Number, State: fmt.Sprint("broken: ", err), NoAgent: len(w.reconciler.Agents.Nodes(w.name)) == 0}
 	if candidate != nil {
-		seen.State, seen.Released = w.fleet.Hasher.State(candidate), w.current.hasState(candidate)
+		seen.State, seen.Released = w.reconciler.Hasher.State(candidate), w.current.hasState(candidate)
 	}
-	w.fleet.Rollout.See(w.name, seen)
+	w.reconciler.Rollout.See(w.name, seen)
 }
 
 // setStatus also records each refusal and denial, once. The review may be nil.
-func (w *worker) setStatus(ctx context.Context, commit pillar.Commit, review *Review, reason error) wire.State {
+func (w *worker) setStatus(ctx context.Context, commit git.Commit, review *Review, reason error) protocol.State {
 	now := &Status{Phase: phaseOf(facts{reason: reason}), Reason: reason, Commit: commit.ID}
 	if review != nil && reason != nil {
 		now.Approval, now.Findings = review.Approval, review.Findings
 	}
 	before := w.status.Swap(now)
-	if errors.Is(reason, pillar.ErrVault) {
-		w.fleet.metrics.vaultErrors.Inc()
+	if errors.Is(reason, secrets.ErrVault) {
+		w.reconciler.metrics.vaultErrors.Inc()
 	}
 	repeated := before.Commit == now.Commit && fmt.Sprint(before.Reason) == fmt.Sprint(reason)
-	if repeated || now.Phase == wire.StatePending || now.Phase == wire.StateUnreachable || now.Phase == wire.StateQueued {
+	if repeated || now.Phase == protocol.StatePending || now.Phase == protocol.StateUnreachable || now.Phase == protocol.StateQueued {
 		return now.Phase
 	}
-	w.fleet.Log.Warn("commit not released", "cluster", w.name, "commit", commit.ID, "error", reason)
+	w.reconciler.Log.Warn("commit not released", "cluster", w.name, "commit", commit.ID, "error", reason)
 	if review != nil && (before.Commit != now.Commit || !reflect.DeepEqual(before.Findings, now.Findings)) {
 		denials := review.Events(audit.MasterSource, audit.PolicyDenied, source.RefusalData(w.name, commit))
-		w.fleet.metrics.denials.Add(float64(len(denials)))
-		w.fleet.Trail.RecordOrLog(ctx, denials...)
+		w.reconciler.metrics.denials.Add(float64(len(denials)))
+		w.reconciler.Trail.RecordOrLog(ctx, denials...)
 	}
-	w.fleet.Verdicts.Refused(ctx, w.name, commit, now.Phase, reason)
+	w.reconciler.ReleaseLog.Refused(ctx, w.name, commit, now.Phase, reason)
 	return now.Phase
 }

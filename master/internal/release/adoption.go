@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/pgpillar/pgpillar/pkg/wire"
+	"github.com/pgpillar/pgpillar/pkg/bundle"
 	"github.com/pgpillar/pgpillar/states"
 )
 
@@ -77,11 +77,11 @@ func (r *Review) unadopted() Blocked {
 func (r *Review) NeedsAdoption() bool { return r.unadopted() != nil }
 
 // adoption is zero unless it is needed, since an older agent refuses a bundle that has one.
-func (r *Review) adoption() wire.Adoption {
+func (r *Review) adoption() bundle.Adoption {
 	if !r.NeedsAdoption() {
-		return wire.Adoption{}
+		return bundle.Adoption{}
 	}
-	return wire.Adoption{Reason: r.Adopt, Addresses: addressesOf(r.Plan.Takeovers), CloneOf: r.Plan.CloneOf}
+	return bundle.Adoption{Reason: r.Adopt, Addresses: addressesOf(r.Plan.Takeovers), CloneOf: r.Plan.CloneOf}
 }
 
 // adoptionWarnings say what a plan takes over where no block says it.

@@ -8,7 +8,8 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"github.com/pgpillar/pgpillar/pkg/wire"
+	"github.com/pgpillar/pgpillar/pkg/bundle"
+	"github.com/pgpillar/pgpillar/pkg/protocol"
 	"github.com/pgpillar/pgpillar/states"
 )
 
@@ -46,7 +47,7 @@ func TestAnAdoptionLiftsItsOwnBlockAndNoOther(t *testing.T) {
 		"no approval":    {func(r *Review) { r.Adopt, r.Waits = "why", []string{"waiting for sre"} }, []string{"follows at once", "waiting for sre"}},
 		"no policy": {
 			func(r *Review) {
-				r.Adopt, r.Findings = "why", []wire.Finding{{Policy: "mine", Level: wire.HardMandatory}}
+				r.Adopt, r.Findings = "why", []protocol.Finding{{Policy: "mine", Level: protocol.HardMandatory}}
 			},
 			[]string{"mine", "follows at once"},
 		},
@@ -121,7 +122,7 @@ func TestOnlyAnOperatorsDeliveryRecreatesOrTakesALedgerOver(t *testing.T) {
 		review := reviewOf(t, states.Plan{CloneOf: "prod", Recreates: shop})
 		review.Adopt, review.Recreate = "why", recreate
 		release, err := newReleaser(t).Prepare(t.Context(), review, &fakeEngine{})
-		if diff := cmp.Diff(wire.Adoption{Reason: "why", CloneOf: "prod"}, release.Adopt); err != nil || diff != "" || slices.Equal(release.Recreate, shop) != recreate {
+		if diff := cmp.Diff(bundle.Adoption{Reason: "why", CloneOf: "prod"}, release.Adopt); err != nil || diff != "" || slices.Equal(release.Recreate, shop) != recreate {
 			t.Errorf("the release recreates %v: %v\n%s", release.Recreate, err, diff)
 		}
 		if text := toJSON(t, release.Unattended()); strings.Contains(text, "adopt") || strings.Contains(text, "recreate") {

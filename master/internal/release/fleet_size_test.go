@@ -6,7 +6,7 @@ import (
 
 	"github.com/pgpillar/pgpillar/master/internal/fleet"
 	"github.com/pgpillar/pgpillar/master/internal/release"
-	"github.com/pgpillar/pgpillar/pillar"
+	"github.com/pgpillar/pgpillar/pillar/git"
 	"github.com/pgpillar/pgpillar/test/testbed"
 )
 
@@ -25,7 +25,7 @@ func TestALookIntoAPastCommitCostsTheSameInALargeFleet(t *testing.T) {
 func bytesOfALook(t *testing.T, fleetYAML string) uint64 {
 	source := testbed.NewGitRepo(t)
 	source.Commit(map[string]string{fleet.FileName: fleetYAML})
-	repository, err := pillar.OpenRepository(pillar.RepositoryConfig{URL: source.Dir}, t.TempDir())
+	repository, err := git.Open(git.Config{URL: source.Dir}, t.TempDir())
 	if err != nil {
 		t.Fatal(err)
 	}

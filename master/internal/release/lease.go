@@ -5,7 +5,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/pgpillar/pgpillar/pkg/wire"
+	"github.com/pgpillar/pgpillar/pkg/protocol"
 	"github.com/pgpillar/pgpillar/states"
 )
 
@@ -21,13 +21,13 @@ func (c *Candidate) Leasing(user, group string, expires time.Time) (_ *Candidate
 // Beyond leaves only the findings that the standing review lacks, and says what that and the plan's new problems stand in the way of.
 // A server that waits for an adoption takes no lease, since its agent refuses the release that the lease adds to.
 func (r *Review) Beyond(standing *Review) error {
-	r.Findings = slices.DeleteFunc(r.Findings, func(f wire.Finding) bool {
+	r.Findings = slices.DeleteFunc(r.Findings, func(f protocol.Finding) bool {
 		// No file gives a lease, so none is at fault across teams. The role's champion has a seat instead.
-		return f.Policy == "builtin.team_access" || slices.ContainsFunc(standing.Findings, func(old wire.Finding) bool {
+		return f.Policy == "builtin.team_access" || slices.ContainsFunc(standing.Findings, func(old protocol.Finding) bool {
 			return old.Policy == f.Policy && old.Address == f.Address && old.Message == f.Message
 		})
 	})
-	if err := r.denials(func(wire.Finding) bool { return true }).orNil(); err != nil {
+	if err := r.denials(func(protocol.Finding) bool { return true }).orNil(); err != nil {
 		return err
 	}
 	if err := r.unadopted().orNil(); err != nil {

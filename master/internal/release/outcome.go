@@ -9,7 +9,7 @@ import (
 
 	"github.com/pgpillar/pgpillar/master/internal/fleet"
 	"github.com/pgpillar/pgpillar/pillar"
-	"github.com/pgpillar/pgpillar/pkg/wire"
+	"github.com/pgpillar/pgpillar/pkg/protocol"
 )
 
 // ErrObserved refuses an order for a cluster in observe mode.
@@ -50,8 +50,8 @@ func Lines(err error) []string {
 }
 
 // Outcome reports on a cluster that has no review. The candidate is nil if it did not compile.
-func Outcome(cluster string, c *Candidate, err error) wire.Outcome {
-	outcome := wire.Outcome{Cluster: cluster}
+func Outcome(cluster string, c *Candidate, err error) protocol.Outcome {
+	outcome := protocol.Outcome{Cluster: cluster}
 	if c != nil {
 		outcome.Commit, outcome.Mode = c.Commit, c.Cluster.Mode
 		warn(&outcome, c.Warnings)
@@ -64,7 +64,7 @@ func Outcome(cluster string, c *Candidate, err error) wire.Outcome {
 	return outcome
 }
 
-func warn(outcome *wire.Outcome, warnings []*pillar.Error) {
+func warn(outcome *protocol.Outcome, warnings []*pillar.Error) {
 	for _, warning := range warnings {
 		fault := faults(warning)[0]
 		fault.Warning = true
@@ -72,15 +72,15 @@ func warn(outcome *wire.Outcome, warnings []*pillar.Error) {
 	}
 }
 
-func faults(err error) (all []wire.Fault) {
+func faults(err error) (all []protocol.Fault) {
 	if joined, several := err.(interface{ Unwrap() []error }); several {
 		for _, part := range joined.Unwrap() {
 			all = append(all, faults(part)...)
 		}
 	} else if placed, ok := errors.AsType[*pillar.Error](err); ok {
-		all = append(all, wire.Fault{Place: wire.Place{File: placed.Position.File, Line: placed.Position.Line}, Message: placed.Message})
+		all = append(all, protocol.Fault{Place: protocol.Place{File: placed.Position.File, Line: placed.Position.Line}, Message: placed.Message})
 	} else if err != nil {
-		all = append(all, wire.Fault{Message: err.Error()})
+		all = append(all, protocol.Fault{Message: err.Error()})
 	}
 	return all
 }

@@ -15,9 +15,9 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/pgpillar/pgpillar/pillar"
+	"github.com/pgpillar/pgpillar/pillar/secrets"
+	"github.com/pgpillar/pgpillar/pkg/bundle"
 	"github.com/pgpillar/pgpillar/pkg/secret"
-	"github.com/pgpillar/pgpillar/pkg/wire"
 	"github.com/pgpillar/pgpillar/states"
 )
 
@@ -34,7 +34,7 @@ const (
 var md5Hash = regexp.MustCompile(`^md5[0-9a-f]{32}$`)
 
 // SecretsChanged tells whether c's secrets now have other values than in its release.
-func (r *Releaser) SecretsChanged(ctx context.Context, c *Candidate, release wire.Release, history History) (bool, error) {
+func (r *Releaser) SecretsChanged(ctx context.Context, c *Candidate, release bundle.Release, history History) (bool, error) {
 	sameSalts := func(context.Context) (map[string]secret.Salt, error) {
 		salts := map[string]secret.Salt{}
 		for name, role := range release.Desired.Roles {
@@ -75,7 +75,7 @@ func sameLogin(a, b states.Role) bool {
 type saltSource func(context.Context) (map[string]secret.Salt, error)
 
 // follow is resolve for a state that is in force or about to be. It also notes where the rotations stand.
-func (r *Releaser) follow(ctx context.Context, c *Candidate, storedSalts saltSource, request pillar.SecretRequest) (states.Desired, error) {
+func (r *Releaser) follow(ctx context.Context, c *Candidate, storedSalts saltSource, request secrets.Request) (states.Desired, error) {
 	desired, progress, err := r.resolve(ctx, c, storedSalts, request)
 	if err == nil {
 		r.progress.Store(c.Cluster.Name, progress)
@@ -84,7 +84,7 @@ func (r *Releaser) follow(ctx context.Context, c *Candidate, storedSalts saltSou
 }
 
 // resolve gives c's desired state with verifiers, and the progress of its rotations by user.
-func (r *Releaser) resolve(ctx context.Context, c *Candidate, storedSalts saltSource, request pillar.SecretRequest) (states.Desired, map[string]Progress, error) {
+func (r *Releaser) resolve(ctx context.Context, c *Candidate, storedSalts saltSource, request secrets.Request) (states.Desired, map[string]Progress, error) {
 	desired := c.Desired
 	if len(c.Passwords) == 0 {
 		return desired, nil, nil
@@ -98,7 +98,7 @@ func (r *Releaser) resolve(ctx context.Context, c *Candidate, storedSalts saltSo
 		return desired, nil, err
 	}
 	desired.Roles = maps.Clone(desired.Roles)
-	progress := c.takeTurns(rotations, desired.Roles, passwords)
+	progress := c.assignLogins(rotations, desired.Roles, passwords)
 
 	users := slices.Sorted(maps.Keys(passwords))
 	computed, err := r.verifiersOf(c, users, passwords, salts)

@@ -5,12 +5,12 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/pgpillar/pgpillar/pkg/bundle"
 	"github.com/pgpillar/pgpillar/pkg/secret"
-	"github.com/pgpillar/pgpillar/pkg/wire"
 )
 
 // renewOn gives c's release for a server with these iterations, on which app has the stored salt. Zero stands for neither.
-func renewOn(t *testing.T, releaser *Releaser, c *Candidate, server int, stored secret.Salt) wire.Release {
+func renewOn(t *testing.T, releaser *Releaser, c *Candidate, server int, stored secret.Salt) bundle.Release {
 	t.Helper()
 	engine := &fakeEngine{salts: map[string]secret.Salt{"app": stored}}
 	if server != 0 {

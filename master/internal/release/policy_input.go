@@ -7,7 +7,7 @@ import (
 	"github.com/pgpillar/pgpillar/master/internal/compile"
 	"github.com/pgpillar/pgpillar/master/internal/policy"
 	"github.com/pgpillar/pgpillar/pillar"
-	"github.com/pgpillar/pgpillar/pkg/wire"
+	"github.com/pgpillar/pgpillar/pkg/protocol"
 	"github.com/pgpillar/pgpillar/states"
 )
 
@@ -20,13 +20,13 @@ func (d ReviewInput) Input(ctx context.Context, plan *states.Plan) (policy.Input
 	return d.input(plan, shared)
 }
 
-func (d ReviewInput) input(plan *states.Plan, shared map[string]rivals) (input policy.Input, err error) {
+func (d ReviewInput) input(plan *states.Plan, shared map[string]otherOwners) (input policy.Input, err error) {
 	changes, cluster := d.changesOf(plan), d.listing()
 	plan = cmp.Or(plan, &states.Plan{})
 	input = policy.Input{
 		Cluster:         policy.Cluster{Name: cluster.Name, Env: cluster.Env, Mode: cluster.Mode, Grains: cmp.Or(cluster.Grains, &pillar.Node{Kind: pillar.Map})},
 		ResourceChanges: d.resourceChanges(changes),
-		Statements:      wire.Statements(plan.Steps),
+		Statements:      protocol.Statements(plan.Steps),
 	}
 	var before, after map[string]compile.Mirrored
 	if after, err = d.Mirror(); err == nil && d.Before != nil {
@@ -44,7 +44,7 @@ func (d ReviewInput) input(plan *states.Plan, shared map[string]rivals) (input p
 			rc.Change.Before = role.After
 		}
 		if role, found := after[rc.Name]; found && rc.Change.After != nil {
-			rc.Change.After, rc.DeclaredElsewhere = role.After, wire.Memberships{MemberOf: role.MemberOf, Members: role.Members}
+			rc.Change.After, rc.DeclaredElsewhere = role.After, protocol.Memberships{MemberOf: role.MemberOf, Members: role.Members}
 		}
 		rc.SecretSharedWith, rc.SecretSharedWithTeams = shared[rc.Name].envs, shared[rc.Name].teams
 	}

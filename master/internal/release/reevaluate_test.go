@@ -6,7 +6,8 @@ import (
 	"testing/fstest"
 
 	"github.com/pgpillar/pgpillar/master/internal/fleet"
-	"github.com/pgpillar/pgpillar/pillar"
+	"github.com/pgpillar/pgpillar/pillar/git"
+	"github.com/pgpillar/pgpillar/pillar/secrets"
 )
 
 // follower opens each commit as the master does, with some files of the last one replaced.
@@ -28,7 +29,7 @@ func (f *follower) commit(namesAndTexts ...string) {
 	for i := 0; i < len(namesAndTexts); i += 2 {
 		f.files[namesAndTexts[i]] = &fstest.MapFile{Data: []byte(namesAndTexts[i+1])}
 	}
-	next, err := Open(pillar.Commit{ID: namesAndTexts[1], Files: f.files}, new(fleet.Cache))
+	next, err := Open(git.Commit{ID: namesAndTexts[1], Files: f.files}, new(fleet.Cache))
 	if err != nil {
 		f.t.Fatal(err)
 	}
@@ -61,7 +62,7 @@ func TestAClusterIsRenderedAgainOnlyIfItsFilesChange(t *testing.T) {
 	if len(f.input().Resources) > 0 {
 		t.Error("a change to its file went unnoticed")
 	}
-	f.commit(pillar.PublicKeyFile, "not a key")
+	f.commit(secrets.PublicKeyFile, "not a key")
 	if _, err := f.head.Compile(t.Context(), "a"); err == nil {
 		t.Error("a change to the public key went unnoticed")
 	}

@@ -4,9 +4,10 @@ import (
 	"context"
 	"sync"
 
-	"github.com/pgpillar/pgpillar/pillar"
+	"github.com/pgpillar/pgpillar/pillar/secrets"
+	"github.com/pgpillar/pgpillar/pkg/bundle"
+	"github.com/pgpillar/pgpillar/pkg/protocol"
 	"github.com/pgpillar/pgpillar/pkg/secret"
-	"github.com/pgpillar/pgpillar/pkg/wire"
 	"github.com/pgpillar/pgpillar/states"
 )
 
@@ -16,12 +17,12 @@ const DefaultBrake = 10
 // Engine is a cluster's primary: its agent over NATS, or the agent's engine in this process.
 type Engine interface {
 	Salts(ctx context.Context) (map[string]secret.Salt, error)
-	Plan(ctx context.Context, release wire.Release) (states.Plan, error)
+	Plan(ctx context.Context, release bundle.Release) (states.Plan, error)
 }
 
 // Releaser has candidates planned, and fills in their secrets.
 type Releaser struct {
-	Secrets *pillar.Secrets
+	Secrets *secrets.Resolver
 	// SaltKey makes the salt of a role that has none the same at each release.
 	SaltKey []byte
 	Brake   int
@@ -35,8 +36,8 @@ type Releaser struct {
 func (r *Releaser) Decrypts(c *Candidate) error { return c.checkSecrets(r.Secrets.Check) }
 
 // Draft is the release with no secret resolved.
-func (r *Releaser) Draft(c *Candidate) wire.Release {
-	return wire.Release{Cluster: c.Cluster.Name, Commit: c.Commit, Author: c.Author, Mode: c.Cluster.Mode, Desired: c.Desired, BrakeLimit: r.Brake}
+func (r *Releaser) Draft(c *Candidate) bundle.Release {
+	return bundle.Release{Cluster: c.Cluster.Name, Commit: c.Commit, Author: c.Author, Mode: c.Cluster.Mode, Desired: c.Desired, BrakeLimit: r.Brake}
 }
 
 // Review judges the engine's plan, and writes nothing anywhere.
@@ -50,7 +51,7 @@ func (r *Releaser) Review(ctx context.Context, d ReviewInput, engine Engine) (*R
 
 // Show reports a review's plan. With secrets it plans again, to tell which passwords change.
 // The engine then gets verifiers, so that is only for what could be released.
-func (r *Releaser) Show(ctx context.Context, review *Review, engine Engine, withSecrets bool) wire.Outcome {
+func (r *Releaser) Show(ctx context.Context, review *Review, engine Engine, withSecrets bool) protocol.Outcome {
 	shown := *review
 	withSecrets = withSecrets && !review.Denied()
 	if withSecrets && len(review.Passwords) > 0 {
@@ -85,9 +86,9 @@ func (r *Releaser) planWithSecrets(ctx context.Context, review *Review, engine E
 }
 
 // Prepare returns the release of a review, unless something blocks it. Passwords are generated only once nothing does.
-func (r *Releaser) Prepare(ctx context.Context, review *Review, engine Engine) (wire.Release, error) {
+func (r *Releaser) Prepare(ctx context.Context, review *Review, engine Engine) (bundle.Release, error) {
 	if err := r.CheckBlocks(ctx, review, engine); err != nil {
-		return wire.Release{}, err
+		return bundle.Release{}, err
 	}
 	release, err := r.Renew(ctx, review.Candidate, review.Destroy, review.History, engine)
 	if release.Adopt = review.adoption(); review.Braked() {
@@ -100,7 +101,7 @@ func (r *Releaser) Prepare(ctx context.Context, review *Review, engine Engine) (
 }
 
 // Renew returns the release of a candidate that has passed its review, with its secrets as they are now.
-func (r *Releaser) Renew(ctx context.Context, c *Candidate, destroy []states.Object, history History, engine Engine) (release wire.Release, err error) {
+func (r *Releaser) Renew(ctx context.Context, c *Candidate, destroy []states.Object, history History, engine Engine) (release bundle.Release, err error) {
 	release = r.Draft(c)
 	release.Destroy, release.Passwords = destroy, history.after(c)
 	request := c.secretRequest(history)

@@ -7,15 +7,16 @@ import (
 	"testing/fstest"
 
 	"github.com/pgpillar/pgpillar/master/internal/fleet"
-	"github.com/pgpillar/pgpillar/pillar"
+	"github.com/pgpillar/pgpillar/pillar/git"
+	"github.com/pgpillar/pgpillar/pillar/secrets"
+	"github.com/pgpillar/pgpillar/pkg/bundle"
 	"github.com/pgpillar/pgpillar/pkg/secret"
-	"github.com/pgpillar/pgpillar/pkg/wire"
 	"github.com/pgpillar/pgpillar/states"
 )
 
 func candidate(t *testing.T, sls string) *Candidate {
 	t.Helper()
-	revision, err := Open(pillar.Commit{Files: fstest.MapFS{
+	revision, err := Open(git.Commit{Files: fstest.MapFS{
 		"top.sls": {Data: []byte("base: {'*': [app]}")},
 		"app.sls": {Data: []byte(sls)},
 	}}, new(fleet.Cache))
@@ -31,7 +32,7 @@ func candidate(t *testing.T, sls string) *Candidate {
 
 func newReleaser(t *testing.T) *Releaser {
 	t.Helper()
-	secrets, err := pillar.NewSecrets(pillar.SecretsConfig{}, nil)
+	secrets, err := secrets.NewResolver(secrets.Config{}, nil)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -43,12 +44,12 @@ func newReleaser(t *testing.T) *Releaser {
 type fakeEngine struct {
 	salts   map[string]secret.Salt
 	plan    states.Plan
-	planned []wire.Release
+	planned []bundle.Release
 }
 
 func (e *fakeEngine) Salts(context.Context) (map[string]secret.Salt, error) { return e.salts, nil }
 
-func (e *fakeEngine) Plan(_ context.Context, release wire.Release) (states.Plan, error) {
+func (e *fakeEngine) Plan(_ context.Context, release bundle.Release) (states.Plan, error) {
 	e.planned = append(e.planned, release)
 	return e.plan, nil
 }

@@ -12,7 +12,7 @@ import (
 	"github.com/pgpillar/pgpillar/master/internal/compile"
 	"github.com/pgpillar/pgpillar/master/internal/policy"
 	"github.com/pgpillar/pgpillar/pkg/audit"
-	"github.com/pgpillar/pgpillar/pkg/wire"
+	"github.com/pgpillar/pgpillar/pkg/protocol"
 	"github.com/pgpillar/pgpillar/states"
 )
 
@@ -23,11 +23,11 @@ type Review struct {
 	Plan *states.Plan
 	// Destroy names what the plan drops.
 	Destroy  []states.Object
-	Findings []wire.Finding
+	Findings []protocol.Finding
 
 	// The caller fills in the rest, and the findings' overrides.
 
-	Approval *wire.Approval
+	Approval *protocol.Approval
 	// Waits says why approvals stand in the way.
 	Waits []string
 	// BrakeOverride is an operator's reason for lifting the brake.
@@ -64,7 +64,7 @@ func (d ReviewInput) Evaluate(ctx context.Context, plan *states.Plan) (*Review, 
 	}
 	input, err := d.input(plan, shared)
 	if err == nil {
-		r.Findings, err = d.Rules.Policies.Judge(ctx, input, time.Now())
+		r.Findings, err = d.Rules.Policies.Evaluate(ctx, input, time.Now())
 	}
 	if err != nil {
 		return nil, err
@@ -83,14 +83,14 @@ func (d ReviewInput) Evaluate(ctx context.Context, plan *states.Plan) (*Review, 
 	for i, finding := range r.Findings {
 		r.Findings[i].Observed = d.Cluster.Mode == states.Observe && !policy.GuardsSecrets(finding.Policy)
 		if resource, found := r.resources[finding.Address]; found {
-			r.Findings[i].Place = wire.Place{File: resource.Position.File, Line: resource.Position.Line}
+			r.Findings[i].Place = protocol.Place{File: resource.Position.File, Line: resource.Position.Line}
 		}
 	}
 	return r, nil
 }
 
 // Identify binds an override to one finding on one form of its resource, or of the whole state if it names none.
-func (r *Review) Identify(f wire.Finding) []byte {
+func (r *Review) Identify(f protocol.Finding) []byte {
 	h := sha256.New()
 	fmt.Fprintf(h, "%q %q %q %q\n", r.Cluster.Env, f.Policy, f.Address, f.Message)
 	resource, found := r.resources[f.Address]
@@ -120,10 +120,10 @@ func (r *Review) TeamsOf(addresses ...states.Address) (teams []string) {
 
 // Hard is Blocked by the findings that nobody can override, or nil.
 func (r *Review) Hard() error {
-	return r.denials(func(f wire.Finding) bool { return f.Level == wire.HardMandatory }).orNil()
+	return r.denials(func(f protocol.Finding) bool { return f.Level == protocol.HardMandatory }).orNil()
 }
 
-func (r *Review) denials(keep func(wire.Finding) bool) (blocks Blocked) {
+func (r *Review) denials(keep func(protocol.Finding) bool) (blocks Blocked) {
 	for _, finding := range r.Findings {
 		if finding.Blocks() && keep(finding) {
 			blocks = append(blocks, finding.String())
@@ -133,7 +133,7 @@ func (r *Review) denials(keep func(wire.Finding) bool) (blocks Blocked) {
 }
 
 // Denied tells whether a policy stands in the way.
-func (r *Review) Denied() bool { return slices.ContainsFunc(r.Findings, wire.Finding.Blocks) }
+func (r *Review) Denied() bool { return slices.ContainsFunc(r.Findings, protocol.Finding.Blocks) }
 
 // Blocked gives all that stands in the way of a release, or nil.
 func (r *Review) Blocked() error {
@@ -142,7 +142,7 @@ func (r *Review) Blocked() error {
 	if r.Adopt == "" {
 		blocks = r.unadopted()
 	}
-	blocks = append(blocks, r.denials(func(wire.Finding) bool { return true })...)
+	blocks = append(blocks, r.denials(func(protocol.Finding) bool { return true })...)
 	if r.Plan != nil && r.Denied() && r.Hard() == nil {
 		blocks = append(blocks, "a soft-mandatory policy can be lifted with `override --policy NAME --reason TEXT`, or with --dsn `apply --override REASON`")
 	}
@@ -173,7 +173,7 @@ func (r *Review) lapsingOverrides() (lines []string) {
 func (r *Review) Braked() bool { return r.enforced() && r.Plan.Brake != "" }
 
 // Outcome reports the review, and err.
-func (r *Review) Outcome(err error) wire.Outcome {
+func (r *Review) Outcome(err error) protocol.Outcome {
 	outcome := Outcome(r.Cluster.Name, r.Candidate, err)
 	outcome.Resources, outcome.Findings, outcome.Approval = r.resourceChanges(r.changesOf(r.Plan)), r.Findings, r.Approval
 	warn(&outcome, r.Rules.warnings)
@@ -186,7 +186,7 @@ func (r *Review) Outcome(err error) wire.Outcome {
 }
 
 // Applied reports what came of a release. The result may be nil.
-func (r *Review) Applied(result *states.Result, err error) wire.Outcome {
+func (r *Review) Applied(result *states.Result, err error) protocol.Outcome {
 	outcome := r.Outcome(err)
 	if outcome.Result = result; result != nil {
 		outcome.Resources = r.resourceChanges(result.Changes)
@@ -214,7 +214,7 @@ func (r *Review) Events(source string, kind audit.Type, base audit.Data) (events
 }
 
 // FindingEvent adds a finding to base.
-func FindingEvent(source string, kind audit.Type, f wire.Finding, base audit.Data) audit.Event {
+func FindingEvent(source string, kind audit.Type, f protocol.Finding, base audit.Data) audit.Event {
 	base.Policy, base.Level, base.Message = f.Policy, string(f.Level), f.Message
 	if f.Exception != nil {
 		base.Owner, base.Reason, base.Expires = f.Exception.Owner, f.Exception.Reason, f.Exception.Expires
@@ -223,7 +223,7 @@ func FindingEvent(source string, kind audit.Type, f wire.Finding, base audit.Dat
 }
 
 // Waits says what a change still lacks. The command is the one that approves it.
-func Waits(a *wire.Approval, command string) (lines []string) {
+func Waits(a *protocol.Approval, command string) (lines []string) {
 	for _, commit := range a.Unattributed {
 		lines = append(lines, fmt.Sprintf("the author of commit %.8s cannot be established: %s; a platform approver can vouch for it with `override TARGET --author NAME --reason TEXT`", commit.Commit, commit.Why))
 	}
@@ -231,14 +231,14 @@ func Waits(a *wire.Approval, command string) (lines []string) {
 		lines = append(lines, fmt.Sprintf("waiting for the approval of %s; it is given with `pgpillar %s`", open, command))
 		lines = append(lines, a.Ignored...)
 	}
-	if slices.ContainsFunc(a.Seats, func(s wire.Seat) bool { return len(s.Eligible) == 0 }) {
+	if slices.ContainsFunc(a.Seats, func(s protocol.Seat) bool { return len(s.Eligible) == 0 }) {
 		lines = append(lines, "where nobody is eligible, revert the change and have someone else commit it, or first add a member to the group in fleet.yaml")
 	}
 	return lines
 }
 
 // OpenSeats names the seats that are not filled, and who could fill them.
-func OpenSeats(a *wire.Approval) string {
+func OpenSeats(a *protocol.Approval) string {
 	var open []string
 	for _, seat := range a.Seats {
 		if len(seat.FilledBy) == 0 {

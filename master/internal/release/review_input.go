@@ -7,7 +7,7 @@ import (
 	"github.com/pgpillar/pgpillar/master/internal/compile"
 	"github.com/pgpillar/pgpillar/master/internal/fleet"
 	"github.com/pgpillar/pgpillar/master/internal/secretuse"
-	"github.com/pgpillar/pgpillar/pkg/wire"
+	"github.com/pgpillar/pgpillar/pkg/protocol"
 	"github.com/pgpillar/pgpillar/states"
 )
 
@@ -65,39 +65,39 @@ func (d ReviewInput) all(action states.Action) []states.Change {
 // changesOf takes nil where no server was asked.
 func (d ReviewInput) changesOf(plan *states.Plan) []states.Change {
 	if plan == nil {
-		return d.all(wire.Unknown)
+		return d.all(protocol.Unknown)
 	}
 	return plan.Changes
 }
 
-func (d ReviewInput) resourceChanges(changes []states.Change) []wire.ResourceChange {
+func (d ReviewInput) resourceChanges(changes []states.Change) []protocol.ResourceChange {
 	before, after := d.Before.byAddress(), d.byAddress()
-	all := make([]wire.ResourceChange, len(changes))
+	all := make([]protocol.ResourceChange, len(changes))
 	for i, change := range changes {
 		address := change.Address
 		declaring := d.Candidate
 		if _, declared := after[address]; !declared && d.Before != nil {
 			declaring = d.Before
 		}
-		all[i] = wire.ResourceChange{
+		all[i] = protocol.ResourceChange{
 			Address: address.String(), Type: address.Type, Name: address.Name, Database: address.Database,
 			Team: d.Rules.Fleet.Owner(address, declaring.Desired), Sources: d.sources(after[address]),
-			Change: wire.Change{Actions: []states.Action{change.Action}, Before: before[address].After, After: after[address].After},
+			Change: protocol.Change{Actions: []states.Action{change.Action}, Before: before[address].After, After: after[address].After},
 		}
 	}
 	return all
 }
 
 // sources holds a team to account for a file of its own, and for any other that it includes or feeds.
-func (d ReviewInput) sources(resource compile.Resource) []wire.Source {
-	sources := []wire.Source{}
+func (d ReviewInput) sources(resource compile.Resource) []protocol.Source {
+	sources := []protocol.Source{}
 	for _, source := range resource.Sources {
 		teams := d.Rules.Fleet.TeamsOf(append([]string{source.File}, source.Via...)...)
 		if teams == nil {
 			teams = []string{""}
 		}
 		for _, team := range teams {
-			sources = append(sources, wire.Source{File: source.File, Team: team, Keys: source.Keys, Via: source.Via})
+			sources = append(sources, protocol.Source{File: source.File, Team: team, Keys: source.Keys, Via: source.Via})
 		}
 	}
 	return sources

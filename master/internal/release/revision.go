@@ -14,17 +14,19 @@ import (
 	"github.com/pgpillar/pgpillar/master/internal/compile"
 	"github.com/pgpillar/pgpillar/master/internal/fleet"
 	"github.com/pgpillar/pgpillar/pillar"
+	"github.com/pgpillar/pgpillar/pillar/git"
+	"github.com/pgpillar/pgpillar/pillar/secrets"
 )
 
 // Revision is the pillar repository at one commit, or a folder, which has no ID. It is safe for concurrent use.
 type Revision struct {
-	pillar.Commit
+	git.Commit
 	Fleet *fleet.Fleet
 	// Rulebook reads the rules, once.
 	Rulebook func() (*Rulebook, error)
 
 	tree       *pillar.Tree
-	publicKeys func() (*pillar.PublicKeys, error)
+	publicKeys func() (*secrets.PublicKeys, error)
 	// compiled maps a cluster's name to its *once[rendition].
 	compiled sync.Map
 	// compiling lets as many clusters render at once as there are cores.
@@ -38,7 +40,7 @@ type Revision struct {
 }
 
 // Open reads the commit's fleet.yaml.
-func Open(commit pillar.Commit, fleets *fleet.Cache) (*Revision, error) {
+func Open(commit git.Commit, fleets *fleet.Cache) (*Revision, error) {
 	clusters, err := fleets.Load(commit.Files)
 	if err != nil {
 		return nil, err
@@ -47,20 +49,20 @@ func Open(commit pillar.Commit, fleets *fleet.Cache) (*Revision, error) {
 }
 
 // OpenWith uses clusters in place of the commit's fleet.yaml.
-func OpenWith(commit pillar.Commit, clusters *fleet.Fleet) *Revision {
+func OpenWith(commit git.Commit, clusters *fleet.Fleet) *Revision {
 	return &Revision{
 		Commit: commit, Fleet: clusters,
 		Rulebook:     sync.OnceValues(func() (*Rulebook, error) { return readRulebook(commit.Files, clusters) }),
 		tree:         pillar.NewTree(commit.Files, clusters.Options()),
-		publicKeys:   sync.OnceValues(func() (*pillar.PublicKeys, error) { return pillar.ReadPublicKeys(commit.Files) }),
+		publicKeys:   sync.OnceValues(func() (*secrets.PublicKeys, error) { return secrets.ReadPublicKeys(commit.Files) }),
 		compiling:    make(chan struct{}, runtime.GOMAXPROCS(0)),
 		earlier:      &sync.Map{},
 		reevaluating: make(chan struct{}, max(1, runtime.GOMAXPROCS(0)/2)),
 	}
 }
 
-// rendition is a candidate and the files that it came of.
-type rendition struct {
+// render is a candidate and the files that it came of.
+type rendering struct {
 	candidate *Candidate
 	// rendered says that inputs is set, which it is even if the state is not valid.
 	rendered bool
@@ -71,8 +73,8 @@ type rendition struct {
 
 // Follow spares r the work on clusters whose files are as they were in before. It comes before any use of r.
 func (r *Revision) Follow(before *Revision) {
-	keys, err := readKeyFile(r.Files, pillar.PublicKeyFile)
-	oldKeys, oldErr := readKeyFile(before.Files, pillar.PublicKeyFile)
+	keys, err := readKeyFile(r.Files, secrets.PublicKeyFile)
+	oldKeys, oldErr := readKeyFile(before.Files, secrets.PublicKeyFile)
 	sameKeys := err == nil && oldErr == nil && bytes.Equal(keys, oldKeys) || errors.Is(err, fs.ErrNotExist) && errors.Is(oldErr, fs.ErrNotExist)
 	if sameKeys && r.Fleet.Listed() == before.Fleet.Listed() && r.Fleet.Source == before.Fleet.Source {
 		r.earlier = before.earlier
@@ -100,17 +102,17 @@ func (r *Revision) Render(ctx context.Context, name string) (fleet.Cluster, *pil
 
 // Compile renders and validates one cluster, once. It needs no private key and no server.
 func (r *Revision) Compile(ctx context.Context, name string) (*Candidate, error) {
-	done, err := r.rendition(ctx, name)
+	done, err := r.render(ctx, name)
 	return done.candidate, err
 }
 
-func (r *Revision) rendition(ctx context.Context, name string) (rendition, error) {
-	result, _ := r.compiled.LoadOrStore(name, &once[rendition]{})
-	return result.(*once[rendition]).get(ctx, func() (done rendition, err error) {
+func (r *Revision) render(ctx context.Context, name string) (rendering, error) {
+	result, _ := r.compiled.LoadOrStore(name, &once[rendering]{})
+	return result.(*once[rendering]).get(ctx, func() (done rendering, err error) {
 		r.compiling <- struct{}{}
 		defer func() { <-r.compiling }()
-		if known, found := r.earlier.Load(name); found && r.tree.Holds(known.(rendition).inputs) {
-			done = known.(rendition)
+		if known, found := r.earlier.Load(name); found && r.tree.Holds(known.(rendering).inputs) {
+			done = known.(rendering)
 			done.candidate = new(*done.candidate)
 			done.candidate.Commit, done.candidate.Author = r.ID, r.Author
 			return done, nil

@@ -10,13 +10,14 @@ import (
 
 	"github.com/pgpillar/pgpillar/master/internal/compile"
 	"github.com/pgpillar/pgpillar/pillar"
+	"github.com/pgpillar/pgpillar/pillar/secrets"
 	"github.com/pgpillar/pgpillar/pkg/secret"
 	"github.com/pgpillar/pgpillar/states"
 )
 
 // Rotation is a generated password as Vault has it, with what the pillar asks of it.
 type Rotation struct {
-	*pillar.Rotation
+	*secrets.Rotation
 	pillar.Schedule
 	// Vault stores the rotation's steps.
 	Vault RotationWriter
@@ -26,12 +27,12 @@ type Rotation struct {
 type RotationWriter interface {
 	Begin(ctx context.Context, login string) error
 	Publish(ctx context.Context) error
-	Advance(ctx context.Context, step pillar.RotationStep) error
+	Advance(ctx context.Context, step secrets.RotationStep) error
 }
 
 // Progress is what may be kept and shown of a rotation.
 type Progress struct {
-	Step pillar.RotationStep
+	Step secrets.RotationStep
 	// Login is the one that is published, and Old the one that it takes over from.
 	Login, Old string
 	// Due is when there is next something to do, or zero for never.
@@ -45,9 +46,9 @@ func (r Rotation) Progress() Progress {
 		p.Old = r.To // The secret has been rolled back.
 	}
 	switch {
-	case r.Step == pillar.RotationDraining:
+	case r.Step == secrets.RotationDraining:
 		p.Due = r.Since.Add(cmp.Or(r.Grace, compile.DefaultGrace))
-	case r.Step != pillar.RotationDone:
+	case r.Step != secrets.RotationDone:
 	case r.Overlap == (r.Login == r.User):
 		p.Due = time.Unix(0, 0)
 	case r.Every > 0:
@@ -69,7 +70,7 @@ func (r Rotation) Next() string {
 
 // Overtaken tells a pending rotation to a login that has since left the pillar.
 func (r Rotation) Overtaken() bool {
-	return r.Step == pillar.RotationPending && !r.Overlap && r.To != r.User && r.To != r.Login
+	return r.Step == secrets.RotationPending && !r.Overlap && r.To != r.User && r.To != r.Login
 }
 
 // Rotation reads afresh where a user's generated password stands.
@@ -90,8 +91,8 @@ func (r *Releaser) Progress(cluster string) map[string]Progress {
 	return progress
 }
 
-func (c *Candidate) secretRequest(history History) pillar.SecretRequest {
-	return pillar.SecretRequest{
+func (c *Candidate) secretRequest(history History) secrets.Request {
+	return secrets.Request{
 		Cluster: c.Cluster.Name, Env: c.Cluster.Env, Refs: c.Passwords, Logins: c.logins,
 		Generated: history.inUse(c), MaybeGenerated: history.maybeInUse(), Replace: history.Returning,
 	}
@@ -105,8 +106,8 @@ func (c *Candidate) logins(user string) []string {
 	})
 }
 
-// takeTurns decides each login's turn in roles, and moves each password to the role that gets it.
-func (c *Candidate) takeTurns(rotations map[string]*pillar.Rotation, roles map[string]states.Role, passwords map[string]secret.Text) map[string]Progress {
+// assignLogins decides each login's turn in roles, and moves each password to the role that gets it.
+func (c *Candidate) assignLogins(rotations map[string]*secrets.Rotation, roles map[string]states.Role, passwords map[string]secret.Text) map[string]Progress {
 	progress := map[string]Progress{}
 	for user, found := range rotations {
 		rotation := Rotation{Rotation: found, Schedule: c.Passwords[user].Schedule}
@@ -123,15 +124,15 @@ func (r Rotation) decide(roles map[string]states.Role, passwords map[string]secr
 	user, open := roles[r.User], []string{r.Login}
 	delete(passwords, r.User)
 	passwords[r.Login] = r.Password
-	if r.Step == pillar.RotationPending && !r.Overtaken() {
+	if r.Step == secrets.RotationPending && !r.Overtaken() {
 		open, passwords[r.To] = append(open, r.From, r.To), r.Pending
-	} else if r.Step == pillar.RotationDraining {
+	} else if r.Step == secrets.RotationDraining {
 		open = append(open, r.From, r.To)
 	}
 	for _, name := range append(states.Logins(r.User), r.User) {
 		role, isOpen := user, slices.Contains(open, name)
 		if name != r.User {
-			if !r.Overlap && !isOpen && !slices.Contains(r.Abandoned, name) && (r.Step != pillar.RotationClosing || name != r.Progress().Old) {
+			if !r.Overlap && !isOpen && !slices.Contains(r.Abandoned, name) && (r.Step != secrets.RotationClosing || name != r.Progress().Old) {
 				continue
 			}
 			role = user.AsLogin(r.User)

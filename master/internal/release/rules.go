@@ -17,6 +17,7 @@ import (
 	"github.com/pgpillar/pgpillar/master/internal/fleet"
 	"github.com/pgpillar/pgpillar/master/internal/policy"
 	"github.com/pgpillar/pgpillar/pillar"
+	"github.com/pgpillar/pgpillar/pillar/signers"
 )
 
 const maxKeyFile = 1 << 20
@@ -39,7 +40,7 @@ type Rules struct {
 	*Rulebook
 	Fleet    *fleet.Fleet
 	Policies *policy.Set
-	Signers  *pillar.Signers
+	Signers  *signers.Keyring
 
 	warnings []*pillar.Error
 }
@@ -54,7 +55,7 @@ func readRulebook(files fs.FS, f *fleet.Fleet) (*Rulebook, error) {
 		book.files[fleet.FileName] = f.Source
 	}
 	rules := &Rules{Rulebook: book, Fleet: f}
-	keys := map[string][]pillar.KeyFile{}
+	keys := map[string][]signers.KeyFile{}
 	for _, person := range slices.Sorted(maps.Keys(f.People)) {
 		for _, name := range f.People[person].SigningKeys {
 			data, err := readKeyFile(files, name)
@@ -66,14 +67,14 @@ func readRulebook(files fs.FS, f *fleet.Fleet) (*Rulebook, error) {
 			} else if err != nil {
 				return nil, pillar.Position{File: name}.Errorf("cannot read the file: %v", err)
 			}
-			book.files[name], keys[person] = string(data), append(keys[person], pillar.KeyFile{Name: name, Data: data})
+			book.files[name], keys[person] = string(data), append(keys[person], signers.KeyFile{Name: name, Data: data})
 		}
 	}
 	book.Digest = sync.OnceValue(func() string { return digest(book.files) })
 	book.Compile = sync.OnceValues(func() (*Rules, error) {
 		var policyErr, keyErr error
 		rules.Policies, policyErr = policy.Compile(policies, f)
-		rules.Signers, keyErr = pillar.ParseSigners(keys)
+		rules.Signers, keyErr = signers.Parse(keys)
 		if err := errors.Join(policyErr, keyErr); err != nil {
 			return nil, err
 		}

@@ -6,17 +6,17 @@ import (
 
 	"github.com/pgpillar/pgpillar/master/internal/fleet"
 	"github.com/pgpillar/pgpillar/master/internal/secretuse"
-	"github.com/pgpillar/pgpillar/pillar"
+	"github.com/pgpillar/pgpillar/pillar/secrets"
 )
 
-// rivals are the other envs and teams whose claim to a user's secret is at least as good as its own.
-type rivals struct{ envs, teams []string }
+// otherOwners are the other envs and teams whose claim to a user's secret is at least as good as its own.
+type otherOwners struct{ envs, teams []string }
 
-func (r rivals) exist() bool { return len(r.envs)+len(r.teams) > 0 }
+func (r otherOwners) exist() bool { return len(r.envs)+len(r.teams) > 0 }
 
 func (c *Candidate) findSecretUses() (uses []secretuse.Use) {
 	for _, user := range c.users() {
-		for _, id := range c.Passwords[user].IDs(c.Cluster.Name, user) {
+		for _, id := range secrets.IDsOf(c.Passwords[user], c.Cluster.Name, user) {
 			uses = append(uses, secretuse.Use{ID: id, User: user})
 		}
 	}
@@ -24,11 +24,11 @@ func (c *Candidate) findSecretUses() (uses []secretuse.Use) {
 }
 
 // sharing gives, by user, the rivals of those that have any.
-func (d ReviewInput) sharing(ctx context.Context) (map[string]rivals, error) {
-	shared := map[string]rivals{}
-	err := d.eachNewSecret(ctx, func(use secretuse.Use, r rivals) {
+func (d ReviewInput) sharing(ctx context.Context) (map[string]otherOwners, error) {
+	shared := map[string]otherOwners{}
+	err := d.eachNewSecret(ctx, func(use secretuse.Use, r otherOwners) {
 		if earlier := shared[use.User]; r.exist() {
-			shared[use.User] = rivals{sortedSet(earlier.envs, r.envs), sortedSet(earlier.teams, r.teams)}
+			shared[use.User] = otherOwners{sortedSet(earlier.envs, r.envs), sortedSet(earlier.teams, r.teams)}
 		}
 	})
 	return shared, err
@@ -36,7 +36,7 @@ func (d ReviewInput) sharing(ctx context.Context) (map[string]rivals, error) {
 
 // FirstUses lists the secrets that the cluster has never had, and to which it has the best claim.
 func (d ReviewInput) FirstUses(ctx context.Context) (uses []secretuse.Use, err error) {
-	err = d.eachNewSecret(ctx, func(use secretuse.Use, r rivals) {
+	err = d.eachNewSecret(ctx, func(use secretuse.Use, r otherOwners) {
 		if !r.exist() {
 			uses = append(uses, use)
 		}
@@ -45,7 +45,7 @@ func (d ReviewInput) FirstUses(ctx context.Context) (uses []secretuse.Use, err e
 }
 
 // eachNewSecret passes over what the cluster has had in this env, for a user of the same team. Nobody else's copy can block that.
-func (d ReviewInput) eachNewSecret(ctx context.Context, visit func(secretuse.Use, rivals)) error {
+func (d ReviewInput) eachNewSecret(ctx context.Context, visit func(secretuse.Use, otherOwners)) error {
 	if len(d.SecretUses) == 0 {
 		return nil
 	}
@@ -79,7 +79,7 @@ func (d ReviewInput) firstAskers(ctx context.Context, use secretuse.Use) ([]secr
 		cluster, unlisted := d.Rules.Fleet.Cluster(name)
 		asking, broken := d.Revision.Compile(ctx, name)
 		for _, user := range users {
-			if unlisted == nil && broken == nil && slices.Contains(asking.Passwords[user].IDs(name, user), use.ID) {
+			if unlisted == nil && broken == nil && slices.Contains(secrets.IDsOf(asking.Passwords[user], name, user), use.ID) {
 				first = append(first, secretuse.Holder{Env: cluster.Env, User: user})
 			}
 		}
@@ -94,7 +94,7 @@ func (d ReviewInput) sameTeam(a, b string) bool {
 	return a == b || d.Rules.Fleet.NameOwner(a) == d.Rules.Fleet.NameOwner(b)
 }
 
-func (d ReviewInput) rivalsAmong(holders []secretuse.Holder, user string) (r rivals) {
+func (d ReviewInput) rivalsAmong(holders []secretuse.Holder, user string) (r otherOwners) {
 	for _, holder := range holders {
 		if holder.Env != d.Env() {
 			r.envs = append(r.envs, holder.Env)
@@ -108,14 +108,14 @@ func (d ReviewInput) rivalsAmong(holders []secretuse.Holder, user string) (r riv
 
 // holdersOfSecrets lists who asks for each secret in this revision. It takes each cluster's env from the rules, so that
 // a commit cannot relabel one to hide it. It passes over a cluster that does not compile, which gets no new secret either.
-func (r *Revision) holdersOfSecrets(ctx context.Context, rules *fleet.Fleet) (map[pillar.SecretID][]secretuse.Holder, error) {
-	result, _ := r.holders.LoadOrStore(rules, &once[map[pillar.SecretID][]secretuse.Holder]{})
-	return result.(*once[map[pillar.SecretID][]secretuse.Holder]).get(ctx, func() (map[pillar.SecretID][]secretuse.Holder, error) {
+func (r *Revision) holdersOfSecrets(ctx context.Context, rules *fleet.Fleet) (map[secrets.ID][]secretuse.Holder, error) {
+	result, _ := r.holders.LoadOrStore(rules, &once[map[secrets.ID][]secretuse.Holder]{})
+	return result.(*once[map[secrets.ID][]secretuse.Holder]).get(ctx, func() (map[secrets.ID][]secretuse.Holder, error) {
 		type held struct {
-			id pillar.SecretID
+			id secrets.ID
 			secretuse.Holder
 		}
-		holders, seen := map[pillar.SecretID][]secretuse.Holder{}, map[held]bool{}
+		holders, seen := map[secrets.ID][]secretuse.Holder{}, map[held]bool{}
 		for _, candidate := range ForEach(r.Fleet.Clusters(), cap(r.compiling), func(cluster fleet.Cluster) *Candidate {
 			candidate, _ := r.Compile(ctx, cluster.Name)
 			return candidate

@@ -10,13 +10,13 @@ import (
 	"github.com/pgpillar/pgpillar/master/internal/agents"
 	"github.com/pgpillar/pgpillar/master/internal/fleet"
 	"github.com/pgpillar/pgpillar/master/internal/release"
-	"github.com/pgpillar/pgpillar/pkg/wire"
+	"github.com/pgpillar/pgpillar/pkg/protocol"
 )
 
 func byWave(a, b fleet.Cluster) int { return cmp.Compare(a.Wave, b.Wave) }
 
 // InBatches works wave by wave. With a size it takes that many clusters at a time, and stops after a batch in which one did not converge.
-func InBatches(clusters []fleet.Cluster, size int, work func(fleet.Cluster) wire.Outcome) (outcomes []wire.Outcome) {
+func InBatches(clusters []fleet.Cluster, size int, work func(fleet.Cluster) protocol.Outcome) (outcomes []protocol.Outcome) {
 	slices.SortStableFunc(clusters, byWave)
 	for len(clusters) > 0 {
 		n := 1
@@ -25,7 +25,7 @@ func InBatches(clusters []fleet.Cluster, size int, work func(fleet.Cluster) wire
 		}
 		batch := release.ForEach(clusters[:n], agents.AtOnce, work)
 		outcomes, clusters = append(outcomes, batch...), clusters[n:]
-		if i := slices.IndexFunc(batch, func(o wire.Outcome) bool { return o.Failed() || len(o.Blocks) > 0 }); i >= 0 && size > 0 {
+		if i := slices.IndexFunc(batch, func(o protocol.Outcome) bool { return o.Failed() || len(o.Blocks) > 0 }); i >= 0 && size > 0 {
 			for _, left := range clusters {
 				outcomes = append(outcomes, release.Outcome(left.Name, nil, release.Blocked{"not tried, because " + batch[i].Cluster + " did not converge"}))
 			}

@@ -11,7 +11,7 @@ import (
 
 	"github.com/pgpillar/pgpillar/master/internal/fleet"
 	"github.com/pgpillar/pgpillar/master/internal/release"
-	"github.com/pgpillar/pgpillar/pkg/wire"
+	"github.com/pgpillar/pgpillar/pkg/bundle"
 )
 
 // Wait says why a cluster may not take a change yet.
@@ -49,7 +49,7 @@ type member struct {
 	noAgent bool
 
 	// The result is for the generations from since on, and came at finished.
-	since    wire.Generation
+	since    bundle.Generation
 	finished time.Time
 
 	// wake and wait are set while it waits.

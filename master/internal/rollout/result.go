@@ -4,6 +4,8 @@ import (
 	"errors"
 
 	"github.com/pgpillar/pgpillar/master/internal/agents"
+	"github.com/pgpillar/pgpillar/pkg/bundle"
+	"github.com/pgpillar/pgpillar/pkg/protocol"
 	"github.com/pgpillar/pgpillar/pkg/wire"
 	"github.com/pgpillar/pgpillar/states"
 )
@@ -19,12 +21,12 @@ const (
 )
 
 // ResultOfReport reads a node's report about the current generation.
-func ResultOfReport(report wire.NodeReport, current wire.Generation, observeMode bool) Result {
+func ResultOfReport(report protocol.NodeReport, current bundle.Generation, observeMode bool) Result {
 	switch run := report.LastRun; {
-	case !report.Primary || run.Generation != current || current == wire.Generation{}, run.Interrupted:
+	case !report.Primary || run.Generation != current || current == bundle.Generation{}, run.Interrupted:
 	case len(run.Problems) > 0:
 		return Failed
-	case run.Curbed:
+	case run.RevokeOnly:
 	case observeMode || run.Pending == 0 && report.Applied == current:
 		return Succeeded
 	}
@@ -38,7 +40,7 @@ func ResultOfApply(mode states.Mode, result *states.Result, err error) Result {
 		return Unknown
 	case result == nil && err == nil, result != nil && result.RevokeOnly:
 		return Unknown
-	case err != nil || wire.Outcome{Mode: mode, Result: result}.Failed():
+	case err != nil || protocol.Outcome{Mode: mode, Result: result}.Failed():
 		return Failed
 	}
 	return Succeeded

@@ -11,6 +11,8 @@ import (
 	"github.com/pgpillar/pgpillar/master/internal/fake"
 	"github.com/pgpillar/pgpillar/master/internal/fleet"
 	"github.com/pgpillar/pgpillar/master/internal/release"
+	"github.com/pgpillar/pgpillar/pkg/bundle"
+	"github.com/pgpillar/pgpillar/pkg/protocol"
 	"github.com/pgpillar/pgpillar/pkg/wire"
 	"github.com/pgpillar/pgpillar/states"
 )
@@ -53,22 +55,22 @@ func TestAClusterWaitsOnlyForRelatedChangesAheadOfIt(t *testing.T) {
 }
 
 func TestOnlyTheLeadersFinishedRunIsAResult(t *testing.T) {
-	now, old := wire.Generation{Epoch: 1, Counter: 2}, wire.Generation{Epoch: 1, Counter: 1}
+	now, old := bundle.Generation{Epoch: 1, Counter: 2}, bundle.Generation{Epoch: 1, Counter: 1}
 	for name, c := range map[string]struct {
-		run              wire.Run
+		run              protocol.Run
 		replica, observe bool
 		want             Result
 	}{
-		"applied":         {run: wire.Run{Generation: now}, want: Succeeded},
-		"a problem":       {run: wire.Run{Generation: now, Problems: []string{"no"}}, want: Failed},
-		"interrupted":     {run: wire.Run{Generation: now, Problems: []string{"no"}, Interrupted: true}},
-		"only locks":      {run: wire.Run{Generation: now, Curbed: true}},
-		"an older run":    {run: wire.Run{Generation: old}},
-		"a replica":       {run: wire.Run{Generation: now}, replica: true},
-		"work is left":    {run: wire.Run{Generation: now, Pending: 1}},
-		"it only reports": {run: wire.Run{Generation: now, Pending: 1}, observe: true, want: Succeeded},
+		"applied":         {run: protocol.Run{Generation: now}, want: Succeeded},
+		"a problem":       {run: protocol.Run{Generation: now, Problems: []string{"no"}}, want: Failed},
+		"interrupted":     {run: protocol.Run{Generation: now, Problems: []string{"no"}, Interrupted: true}},
+		"only locks":      {run: protocol.Run{Generation: now, RevokeOnly: true}},
+		"an older run":    {run: protocol.Run{Generation: old}},
+		"a replica":       {run: protocol.Run{Generation: now}, replica: true},
+		"work is left":    {run: protocol.Run{Generation: now, Pending: 1}},
+		"it only reports": {run: protocol.Run{Generation: now, Pending: 1}, observe: true, want: Succeeded},
 	} {
-		if got := ResultOfReport(wire.NodeReport{Primary: !c.replica, Applied: now, LastRun: c.run}, now, c.observe); got != c.want {
+		if got := ResultOfReport(protocol.NodeReport{Primary: !c.replica, Applied: now, LastRun: c.run}, now, c.observe); got != c.want {
 			t.Errorf("%s: got %d, want %d", name, got, c.want)
 		}
 	}
@@ -82,7 +84,7 @@ func TestOnlyTheLeadersFinishedRunIsAResult(t *testing.T) {
 func TestWaitingClustersAreWokenInTurn(t *testing.T) {
 	listed := fake.Input(t, "a", "clusters: {a: {}, b: {wave: 2}, c: {wave: 2}}\nrollout: {pause: 10m, limit: 1}", "").Rules.Fleet
 	synctest.Test(t, func(t *testing.T) {
-		tracker, woken, first := NewTracker(), make(chan string, 10), wire.Generation{Counter: 1}
+		tracker, woken, first := NewTracker(), make(chan string, 10), bundle.Generation{Counter: 1}
 		go tracker.Run(t.Context())
 		admit := func(name string) error { return tracker.Admit(name, false, func() { woken <- name }) }
 		tracker.Begin(1, listed)
@@ -91,15 +93,15 @@ func TestWaitingClustersAreWokenInTurn(t *testing.T) {
 			t.Error("an apply did not wait for the first wave to look")
 		}
 		for _, name := range []string{"a", "b", "c"} {
-			tracker.See(name, Sighting{Number: 1, State: "new"})
+			tracker.See(name, Observation{Number: 1, State: "new"})
 		}
 		if admit("a") != nil || admit("b") == nil || admit("c") == nil {
 			t.Fatal("not just the first wave was admitted")
 		}
 		tracker.Released("a", first)
-		tracker.See("a", Sighting{Number: 1, State: "new", Released: true})
+		tracker.See("a", Observation{Number: 1, State: "new", Released: true})
 		tracker.Leave("a")
-		tracker.Report("a", wire.Generation{}, Failed) // An older release says nothing.
+		tracker.Report("a", bundle.Generation{}, Failed) // An older release says nothing.
 		tracker.Report("a", first, Succeeded)
 		tracker.Report("a", first, Failed) // Nor does later drift.
 		start = time.Now()
@@ -120,7 +122,7 @@ func TestBatchesStopAfterAFailure(t *testing.T) {
 	listed := fake.Input(t, "a", "clusters: {a: {wave: 2}, b: {}, c: {}, d: {}}", "").Rules.Fleet
 	for batch, want := range map[string]string{"": "b c d a", "1": "b c (d) (a)", "75%": "b c d (a)"} {
 		var got []string
-		for _, outcome := range InBatches(listed.Clusters(), fake.Must(BatchSize(batch, 4)), func(cluster fleet.Cluster) wire.Outcome {
+		for _, outcome := range InBatches(listed.Clusters(), fake.Must(BatchSize(batch, 4)), func(cluster fleet.Cluster) protocol.Outcome {
 			return release.Outcome(cluster.Name, nil, map[string]error{"c": errors.New("no")}[cluster.Name])
 		}) {
 			if outcome.Blocks != nil {

@@ -9,8 +9,8 @@ import (
 
 	"github.com/pgpillar/pgpillar/master/internal/agents"
 	"github.com/pgpillar/pgpillar/master/internal/fleet"
+	"github.com/pgpillar/pgpillar/pkg/bundle"
 	"github.com/pgpillar/pgpillar/pkg/daemon"
-	"github.com/pgpillar/pgpillar/pkg/wire"
 )
 
 // batchDelay lets changes add up, since each check goes through the whole fleet.
@@ -63,8 +63,8 @@ func (t *Tracker) Begin(number int, accepted *fleet.Fleet) {
 	slices.SortStableFunc(t.order, func(a, b *member) int { return cmp.Compare(a.wave, b.wave) })
 }
 
-// Sighting is what a commit asks of a cluster.
-type Sighting struct {
+// Observation is what a commit asks of a cluster.
+type Observation struct {
 	Number int
 	// State identifies the desired state, and Released says that the current release has it.
 	State             string
@@ -72,7 +72,7 @@ type Sighting struct {
 }
 
 // See notes that a cluster has looked at a commit.
-func (t *Tracker) See(name string, s Sighting) {
+func (t *Tracker) See(name string, s Observation) {
 	t.update(name, func(m *member) {
 		if s.State != m.state || m.seen == 0 {
 			m.changedAt = s.Number
@@ -85,12 +85,12 @@ func (t *Tracker) See(name string, s Sighting) {
 }
 
 // Released forgets a cluster's result, because it has a new state from this generation on.
-func (t *Tracker) Released(name string, generation wire.Generation) {
+func (t *Tracker) Released(name string, generation bundle.Generation) {
 	t.update(name, func(m *member) { m.result, m.since = Unknown, generation })
 }
 
 // Report notes what came of a release. A success stays, since later drift says nothing about the commit.
-func (t *Tracker) Report(name string, generation wire.Generation, result Result) {
+func (t *Tracker) Report(name string, generation bundle.Generation, result Result) {
 	if result == Unknown {
 		return
 	}

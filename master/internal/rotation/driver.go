@@ -16,9 +16,10 @@ import (
 	"github.com/pgpillar/pgpillar/master/internal/release"
 	"github.com/pgpillar/pgpillar/master/internal/trail"
 	"github.com/pgpillar/pgpillar/pillar"
+	"github.com/pgpillar/pgpillar/pillar/secrets"
 	"github.com/pgpillar/pgpillar/pkg/audit"
+	"github.com/pgpillar/pgpillar/pkg/bundle"
 	"github.com/pgpillar/pgpillar/pkg/daemon"
-	"github.com/pgpillar/pgpillar/pkg/wire"
 	"github.com/pgpillar/pgpillar/states"
 )
 
@@ -41,7 +42,7 @@ type Releases interface {
 // Session keeps everything else from changing a cluster's release.
 type Session interface {
 	// Refresh brings the current release up to date with Vault, delivers it, and returns it.
-	Refresh(ctx context.Context) (wire.Release, error)
+	Refresh(ctx context.Context) (bundle.Release, error)
 	Close()
 }
 
@@ -76,16 +77,16 @@ type status struct {
 }
 
 func (s status) String() string {
-	text := map[pillar.RotationStep]string{
-		pillar.RotationDone:     "it is due",
-		pillar.RotationPending:  "the new password is not published yet",
-		pillar.RotationDraining: fmt.Sprintf("%s is published, and %s still works", s.Login, s.Old),
-		pillar.RotationClosing:  fmt.Sprintf("%s is published, and the old password is being withdrawn", s.Login),
+	text := map[secrets.RotationStep]string{
+		secrets.RotationDone:     "it is due",
+		secrets.RotationPending:  "the new password is not published yet",
+		secrets.RotationDraining: fmt.Sprintf("%s is published, and %s still works", s.Login, s.Old),
+		secrets.RotationClosing:  fmt.Sprintf("%s is published, and the old password is being withdrawn", s.Login),
 	}[s.Step]
 	switch {
 	case s.wait != nil:
 		return text + ": " + s.wait.Error()
-	case s.Step == pillar.RotationDraining:
+	case s.Step == secrets.RotationDraining:
 		return text + " until at least " + s.Due.UTC().Format(time.RFC3339)
 	}
 	return text
@@ -130,7 +131,7 @@ func (d *Driver) advance(ctx context.Context, cluster string, session Session, u
 			_, moved := stopped[user]
 			due := !at.Due.IsZero() && !at.Due.After(time.Now())
 			switch {
-			case !due, moved && r.Step == pillar.RotationDone: // One that has just ended is not followed by another.
+			case !due, moved && r.Step == secrets.RotationDone: // One that has just ended is not followed by another.
 				at.wait = nil
 			case err == nil:
 				if at.wait = d.step(ctx, observed, r, Next); at.wait == nil {
@@ -181,7 +182,7 @@ func (d *Driver) step(ctx context.Context, o *observer, r release.Rotation, deci
 	return r.Vault.Advance(ctx, move.To)
 }
 
-func event(kind audit.Type, sent wire.Release, r release.Rotation, login string) audit.Event {
+func event(kind audit.Type, sent bundle.Release, r release.Rotation, login string) audit.Event {
 	data := audit.Data{
 		Actor: audit.MasterActor, Trigger: audit.BySchedule, Outcome: audit.Succeeded, Cluster: sent.Cluster,
 		Commit: sent.Commit, Generation: sent.Generation.String(), Role: login, Reason: r.Reason,

@@ -14,8 +14,10 @@ import (
 	"github.com/pgpillar/pgpillar/master/internal/fake"
 	"github.com/pgpillar/pgpillar/master/internal/orders"
 	"github.com/pgpillar/pgpillar/master/internal/release"
-	"github.com/pgpillar/pgpillar/pillar"
+	"github.com/pgpillar/pgpillar/pillar/secrets"
 	"github.com/pgpillar/pgpillar/pkg/audit"
+	"github.com/pgpillar/pgpillar/pkg/bundle"
+	"github.com/pgpillar/pgpillar/pkg/protocol"
 	"github.com/pgpillar/pgpillar/pkg/secret"
 	"github.com/pgpillar/pgpillar/pkg/wire"
 	"github.com/pgpillar/pgpillar/states"
@@ -31,8 +33,8 @@ type harness struct {
 
 	// session is a lock that the fake clock can wait for.
 	session    chan struct{}
-	stored     atomic.Pointer[pillar.Rotation]
-	generation wire.Generation
+	stored     atomic.Pointer[secrets.Rotation]
+	generation bundle.Generation
 }
 
 func run(t *testing.T, password string, test func(*testing.T, *harness)) {
@@ -41,7 +43,7 @@ func run(t *testing.T, password string, test func(*testing.T, *harness)) {
 		h := &harness{Master: fake.NewMaster(t), t: t, session: make(chan struct{}, 1)}
 		h.current = fake.Input(t, "a", "clusters: {a: {}}", "pgpillar: {users: {typed: {password: x}, app: {password: "+password+"}}}").Candidate
 		h.primary, h.replica = h.AddAgent("a", "pg1"), h.AddAgent("a", "pg2")
-		first := &pillar.Rotation{RotationRecord: pillar.RotationRecord{User: "app", Step: pillar.RotationDone, Published: time.Now()}, Login: "app"}
+		first := &secrets.Rotation{RotationRecord: secrets.RotationRecord{User: "app", Step: secrets.RotationDone, Published: time.Now()}, Login: "app"}
 		if h.current.Passwords["app"].Schedule.Overlap {
 			first.Login = "app_a"
 		}
@@ -65,9 +67,9 @@ func (h *harness) Gone(string) bool                                             
 func (h *harness) Wake(string)                                                      {}
 func (h *harness) Close()                                                           { <-h.session }
 
-func (h *harness) Refresh(ctx context.Context) (wire.Release, error) {
+func (h *harness) Refresh(ctx context.Context) (bundle.Release, error) {
 	h.generation.Counter++
-	next := wire.Release{Cluster: "a", Generation: h.generation}
+	next := bundle.Release{Cluster: "a", Generation: h.generation}
 	for _, node := range h.Agents.Nodes("a") {
 		_, _ = node.Apply(ctx, next) // The probe tells.
 	}
@@ -88,12 +90,12 @@ func (h *harness) Progress(string) map[string]release.Progress {
 
 type vault struct {
 	h *harness
-	r *pillar.Rotation
+	r *secrets.Rotation
 }
 
 func (v vault) Begin(ctx context.Context, login string) error {
 	v.r.From, v.r.To, v.r.Pending = v.r.Login, login, secret.NewText(rand.Text())
-	return v.Advance(ctx, pillar.RotationPending)
+	return v.Advance(ctx, secrets.RotationPending)
 }
 
 func (v vault) Publish(context.Context) error {
@@ -104,15 +106,15 @@ func (v vault) Publish(context.Context) error {
 	return nil
 }
 
-func (v vault) Advance(_ context.Context, step pillar.RotationStep) error {
+func (v vault) Advance(_ context.Context, step secrets.RotationStep) error {
 	v.r.Step, v.r.Since = step, time.Now()
 	v.h.stored.Store(new(*v.r))
 	return nil
 }
 
-func (h *harness) rotate(user string, now bool, want wire.OrderState, says string) {
+func (h *harness) rotate(user string, now bool, want protocol.OrderState, says string) {
 	h.t.Helper()
-	outcome := h.driver.Rotate(h.t.Context(), orders.Order{OrderRequest: wire.OrderRequest{User: user, Now: now}, Operator: fake.Operator("kim"), Cluster: h.current.Cluster})
+	outcome := h.driver.Rotate(h.t.Context(), orders.Order{OrderRequest: protocol.OrderRequest{User: user, Now: now}, Operator: fake.Operator("kim"), Cluster: h.current.Cluster})
 	if outcome.State != want || !strings.Contains(fmt.Sprint(outcome.Details), says) {
 		h.t.Fatalf("got %+v, want %s with %q", outcome, want, says)
 	}
@@ -134,7 +136,7 @@ func TestAScheduledRotationKeepsTheOldLoginUntilItsSessionsEnd(t *testing.T) {
 		h.Trail.Want(t)
 		h.wantNotice(2*time.Minute, "app_b is published, and app_a still works until")
 		h.Trail.Want(t, audit.PasswordPending, audit.PasswordRotated)
-		h.rotate("app", false, wire.OrderRefused, "the last rotation is not over")
+		h.rotate("app", false, protocol.OrderRefused, "the last rotation is not over")
 		h.wantNotice(2*time.Hour, "pg2 still has old sessions (2)")
 		h.replica.Set(func(s *fake.AgentState) { s.Sessions = 0 })
 		h.wantNotice(time.Hour, "")
@@ -145,13 +147,13 @@ func TestAScheduledRotationKeepsTheOldLoginUntilItsSessionsEnd(t *testing.T) {
 func TestANewLoginIsPublishedOnlyOnceEveryNodeHasIt(t *testing.T) {
 	run(t, "{generate: true, overlap: true}", func(t *testing.T, h *harness) {
 		h.replica.Set(func(s *fake.AgentState) { s.ApplyErr = errors.New("behind") })
-		h.rotate("app", false, wire.OrderWaiting, "pg2 has not replayed")
+		h.rotate("app", false, protocol.OrderWaiting, "pg2 has not replayed")
 		h.replica.Set(func(s *fake.AgentState) { s.Err = wire.ErrNoAnswer })
-		h.rotate("app", false, wire.OrderWaiting, "pg2 cannot be reached")
+		h.rotate("app", false, protocol.OrderWaiting, "pg2 cannot be reached")
 		if h.Trail.Want(t, audit.PasswordPending); h.stored.Load().Login != "app_a" {
 			t.Error("the new login was published")
 		}
-		h.rotate("app", true, wire.OrderUnreachable, "app_b is published")
+		h.rotate("app", true, protocol.OrderUnreachable, "app_b is published")
 		if h.stored.Load().Cutoffs["app_a"].IsZero() {
 			t.Error("the old login's sessions are not cut off")
 		}
@@ -160,23 +162,23 @@ func TestANewLoginIsPublishedOnlyOnceEveryNodeHasIt(t *testing.T) {
 
 func TestAnUrgentRotationIsDoneOnlyIfTheSessionsAreGone(t *testing.T) {
 	run(t, "{generate: true}", func(t *testing.T, h *harness) {
-		h.rotate("app", true, wire.OrderDone, "its sessions on PostgreSQL are ended")
+		h.rotate("app", true, protocol.OrderDone, "its sessions on PostgreSQL are ended")
 		if event := h.Trail.Want(t, audit.PasswordPending, audit.PasswordRotated)[1]; event.Data.Actor != "operator/kim" {
 			t.Errorf("the actor is %s", event.Data.Actor)
 		}
 		h.primary.Set(func(s *fake.AgentState) { s.Sessions = 1 })
-		h.rotate("app", true, wire.OrderFailed, "pg1 still has old sessions")
+		h.rotate("app", true, protocol.OrderFailed, "pg1 still has old sessions")
 	})
 }
 
 func TestOnlyAGeneratedPasswordOfAWorkingClusterIsRotated(t *testing.T) {
 	run(t, "{generate: true}", func(t *testing.T, h *harness) {
-		h.rotate("nobody", false, wire.OrderIdle, "no such user")
-		h.rotate("typed", false, wire.OrderRefused, "only a generated password")
+		h.rotate("nobody", false, protocol.OrderIdle, "no such user")
+		h.rotate("typed", false, protocol.OrderRefused, "only a generated password")
 		h.primary.Set(func(s *fake.AgentState) {
 			s.Report.Orders.Suspension = states.Suspension{Active: true, By: "sam", Since: time.Now()}
 		})
-		h.rotate("app", false, wire.OrderRefused, "sam has suspended")
+		h.rotate("app", false, protocol.OrderRefused, "sam has suspended")
 		h.Trail.Want(t)
 	})
 }

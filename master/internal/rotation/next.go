@@ -8,7 +8,7 @@ import (
 	"slices"
 
 	"github.com/pgpillar/pgpillar/master/internal/release"
-	"github.com/pgpillar/pgpillar/pillar"
+	"github.com/pgpillar/pgpillar/pillar/secrets"
 )
 
 // Observed answers questions about a cluster. Some answers take time, so Next asks only for those that it needs.
@@ -35,26 +35,26 @@ type Move struct {
 	// CutOff lists the logins whose present sessions must end, and Retired those whose old password no longer works.
 	CutOff, Retired []string
 	// To is the step that is stored last.
-	To pillar.RotationStep
+	To secrets.RotationStep
 }
 
 // Next returns the next move of a rotation that is due, or what it waits for. It changes nothing.
 func Next(r release.Rotation, cluster Observed) (Move, error) {
 	// A password that has replaced the published one must be published, or a suspension would be an outage.
-	if err := cluster.NotSuspended(); err != nil && (r.Step != pillar.RotationPending || r.To != r.Login) {
+	if err := cluster.NotSuspended(); err != nil && (r.Step != secrets.RotationPending || r.To != r.Login) {
 		return Move{}, err
 	}
 	switch {
 	case r.Overtaken() && !r.Urgent:
-		return Move{To: pillar.RotationDone}, nil
-	case r.Step == pillar.RotationDone, r.Overtaken():
+		return Move{To: secrets.RotationDone}, nil
+	case r.Step == secrets.RotationDone, r.Overtaken():
 		return begin(r, cluster)
-	case r.Step == pillar.RotationPending:
+	case r.Step == secrets.RotationPending:
 		return publish(r, cluster)
-	case r.Step == pillar.RotationClosing:
+	case r.Step == secrets.RotationClosing:
 		return finish(r, cluster)
 	}
-	return Move{To: pillar.RotationClosing}, cluster.NoSessions(r.Progress().Old)
+	return Move{To: secrets.RotationClosing}, cluster.NoSessions(r.Progress().Old)
 }
 
 // begin also waits for the replicas if there is no overlap, since clients are then refused from the apply until the publication.
@@ -71,7 +71,7 @@ func begin(r release.Rotation, cluster Observed) (Move, error) {
 }
 
 func publish(r release.Rotation, cluster Observed) (Move, error) {
-	move, overlaps := Move{Publish: true, Behind: true, To: pillar.RotationClosing}, r.From != r.To && !r.Urgent
+	move, overlaps := Move{Publish: true, Behind: true, To: secrets.RotationClosing}, r.From != r.To && !r.Urgent
 	if !r.IsPublished() {
 		if err := cluster.Applied(r.To); err != nil {
 			return Move{}, err
@@ -83,7 +83,7 @@ func publish(r release.Rotation, cluster Observed) (Move, error) {
 		move.Behind = err != nil
 	}
 	if overlaps {
-		move.To = pillar.RotationDraining
+		move.To = secrets.RotationDraining
 	}
 	if r.Urgent {
 		move.CutOff = allLogins(r, cluster)
@@ -93,7 +93,7 @@ func publish(r release.Rotation, cluster Observed) (Move, error) {
 
 func finish(r release.Rotation, cluster Observed) (Move, error) {
 	isLive := func(login string) bool { return login == r.Login }
-	move := Move{To: pillar.RotationDone, Retired: slices.DeleteFunc(append([]string{r.Progress().Old}, r.Abandoned...), isLive)}
+	move := Move{To: secrets.RotationDone, Retired: slices.DeleteFunc(append([]string{r.Progress().Old}, r.Abandoned...), isLive)}
 	for _, old := range move.Retired {
 		// Vault may have named a login that this server never had, which is no reason to wait.
 		if err := cluster.Applied(old); err != nil && (r.Overlap || !errors.As(err, new(unplannable))) {

@@ -7,6 +7,7 @@ import (
 
 	"github.com/pgpillar/pgpillar/master/internal/release"
 	"github.com/pgpillar/pgpillar/pillar"
+	"github.com/pgpillar/pgpillar/pillar/secrets"
 	"github.com/pgpillar/pgpillar/pkg/secret"
 	"github.com/pgpillar/pgpillar/states"
 )
@@ -23,12 +24,12 @@ func (a answers) NoSessions(string) error { return a.sessions }
 func (answers) WithLogins(users []string) []string { return states.Desired{}.WithLogins(users) }
 
 func TestEachStepWaitsForWhatKeepsClientsWorking(t *testing.T) {
-	const pending, draining, closing, done = pillar.RotationPending, pillar.RotationDraining, pillar.RotationClosing, pillar.RotationDone
-	at := func(step pillar.RotationStep, from, to, login string) release.Rotation {
-		r := &pillar.Rotation{RotationRecord: pillar.RotationRecord{User: "app", Step: step, From: from, To: to}, Login: login, Pending: secret.NewText("new")}
+	const pending, draining, closing, done = secrets.RotationPending, secrets.RotationDraining, secrets.RotationClosing, secrets.RotationDone
+	at := func(step secrets.RotationStep, from, to, login string) release.Rotation {
+		r := &secrets.Rotation{RotationRecord: secrets.RotationRecord{User: "app", Step: step, From: from, To: to}, Login: login, Pending: secret.NewText("new")}
 		return release.Rotation{Rotation: r, Schedule: pillar.Schedule{Overlap: login != "app"}}
 	}
-	single := func(step pillar.RotationStep) release.Rotation { return at(step, "app", "app", "app") }
+	single := func(step secrets.RotationStep) release.Rotation { return at(step, "app", "app", "app") }
 	urgent := func(r release.Rotation) release.Rotation {
 		r.Urgent, r.Behind = true, true
 		return r

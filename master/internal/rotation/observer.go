@@ -10,8 +10,8 @@ import (
 
 	"github.com/pgpillar/pgpillar/master/internal/agents"
 	"github.com/pgpillar/pgpillar/master/internal/release"
+	"github.com/pgpillar/pgpillar/pkg/bundle"
 	"github.com/pgpillar/pgpillar/pkg/daemon"
-	"github.com/pgpillar/pgpillar/pkg/wire"
 	"github.com/pgpillar/pgpillar/states"
 )
 
@@ -23,7 +23,7 @@ type observer struct {
 	ctx     context.Context
 	driver  *Driver
 	current *release.Candidate
-	sent    wire.Release
+	sent    bundle.Release
 	nodes   agents.Nodes
 	primary agents.Node
 	// suspended is nil unless the cluster is.

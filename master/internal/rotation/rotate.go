@@ -7,20 +7,20 @@ import (
 	"time"
 
 	"github.com/pgpillar/pgpillar/master/internal/orders"
-	"github.com/pgpillar/pgpillar/pillar"
+	"github.com/pgpillar/pgpillar/pillar/secrets"
 	"github.com/pgpillar/pgpillar/pkg/daemon"
-	"github.com/pgpillar/pgpillar/pkg/wire"
+	"github.com/pgpillar/pgpillar/pkg/protocol"
 )
 
 // operatorWait is how long an operator is kept waiting. The rotation goes on by itself.
 const operatorWait = 15 * time.Second
 
 // Rotate changes a user's generated password now. It needs no approval.
-func (d *Driver) Rotate(ctx context.Context, o orders.Order) wire.OrderOutcome {
+func (d *Driver) Rotate(ctx context.Context, o orders.Order) protocol.OrderOutcome {
 	defer d.Releases.Wake(o.Cluster.Name)
 	at, err := d.start(ctx, o)
 	if errors.Is(err, errNoSuchUser) {
-		return wire.OrderOutcome{State: wire.OrderIdle, Details: []string{err.Error()}}
+		return protocol.OrderOutcome{State: protocol.OrderIdle, Details: []string{err.Error()}}
 	} else if err != nil {
 		return orders.Refused(err)
 	}
@@ -43,15 +43,15 @@ func (d *Driver) start(ctx context.Context, o orders.Order) (none status, _ erro
 	if err != nil {
 		return none, err
 	}
-	pending := r.Step == pillar.RotationPending && !r.IsPublished() && !r.Overtaken()
+	pending := r.Step == secrets.RotationPending && !r.IsPublished() && !r.Overtaken()
 	r.Actor, r.Reason, r.Urgent = o.Operator.String(), o.Reason, r.Urgent || o.Now
 	switch {
 	case observed.suspended != nil:
 		err = observed.suspended
 	case pending && o.Now:
-		err = r.Vault.Advance(ctx, pillar.RotationPending)
+		err = r.Vault.Advance(ctx, secrets.RotationPending)
 	case pending:
-	case r.Step != pillar.RotationDone && !r.Overtaken() && !o.Now:
+	case r.Step != secrets.RotationDone && !r.Overtaken() && !o.Now:
 		err = fmt.Errorf("the last rotation is not over: %s; --now cuts it short", status{Progress: r.Progress()})
 	default:
 		err = d.step(ctx, observed, r, begin)
@@ -63,23 +63,23 @@ func (d *Driver) start(ctx context.Context, o orders.Order) (none status, _ erro
 }
 
 // waitForRotation waits while the rotation may still move on soon, and reports.
-func (d *Driver) waitForRotation(ctx context.Context, o orders.Order, at status) wire.OrderOutcome {
+func (d *Driver) waitForRotation(ctx context.Context, o orders.Order, at status) protocol.OrderOutcome {
 	deadline := time.Now().Add(operatorWait)
 	worthWaiting := func(why error) bool {
 		return !errors.As(why, new(unreachable)) && time.Now().Before(deadline) && daemon.Sleep(ctx, minInterval)
 	}
-	for at.Step != pillar.RotationDone && at.Due.Before(deadline) && worthWaiting(at.wait) {
+	for at.Step != secrets.RotationDone && at.Due.Before(deadline) && worthWaiting(at.wait) {
 		if session, err := d.Open(ctx, o.Cluster.Name); err == nil {
 			at = d.advance(ctx, o.Cluster.Name, session, o.User)[o.User]
 			session.Close()
 		}
 	}
-	outcome := wire.OrderOutcome{State: wire.OrderDone, Login: at.Login, Details: []string{at.String()}}
+	outcome := protocol.OrderOutcome{State: protocol.OrderDone, Login: at.Login, Details: []string{at.String()}}
 	switch {
-	case at.Step == pillar.RotationDraining:
+	case at.Step == secrets.RotationDraining:
 		return outcome
-	case at.Step != pillar.RotationDone || at.wait != nil:
-		outcome.State = wire.OrderWaiting
+	case at.Step != secrets.RotationDone || at.wait != nil:
+		outcome.State = protocol.OrderWaiting
 		return outcome
 	}
 	outcome.Details = []string{at.Login + " is published, and the old password no longer works"}
@@ -95,9 +95,9 @@ func (d *Driver) waitForRotation(ctx context.Context, o orders.Order, at status)
 		outcome.Details = append(outcome.Details, "its sessions on PostgreSQL are ended", "clients of a pooler, such as PgBouncer, are not disconnected; close them there")
 		return outcome
 	case errors.As(err, new(unreachable)):
-		outcome.State = wire.OrderUnreachable
+		outcome.State = protocol.OrderUnreachable
 	default:
-		outcome.State = wire.OrderFailed
+		outcome.State = protocol.OrderFailed
 	}
 	outcome.Details = append(outcome.Details, err.Error())
 	return outcome

@@ -8,7 +8,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/pgpillar/pgpillar/pillar"
+	"github.com/pgpillar/pgpillar/pillar/secrets"
 	"github.com/pgpillar/pgpillar/pkg/daemon"
 )
 
@@ -85,7 +85,7 @@ func (d *Driver) Notices(cluster string) (notices []string) {
 		if s, found := d.schedules.Load(cluster); found && !at.Due.After(time.Now()) {
 			at.wait = (*s.(*schedule).waits.Load())[user]
 		}
-		if at.Step != pillar.RotationDone || at.wait != nil {
+		if at.Step != secrets.RotationDone || at.wait != nil {
 			notices = append(notices, fmt.Sprintf("rotation of %s: %s", user, at))
 		}
 	}

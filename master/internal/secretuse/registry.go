@@ -10,7 +10,7 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/pgpillar/pgpillar/pillar"
+	"github.com/pgpillar/pgpillar/pillar/secrets"
 )
 
 // pageSize keeps a page within the store's limit, also if every name is long and needs escaping.
@@ -18,8 +18,8 @@ const pageSize = 2000
 
 // Use is one secret of one user.
 type Use struct {
-	ID   pillar.SecretID `json:"id"`
-	User string          `json:"user"`
+	ID   secrets.ID `json:"id"`
+	User string     `json:"user"`
 }
 
 // Holder is a user of some cluster of an env.
@@ -51,13 +51,13 @@ type Registry struct {
 
 	mu sync.RWMutex
 	// released and waiting count the pages that name each holder of a secret.
-	released map[pillar.SecretID]map[Holder]int
-	waiting  map[pillar.SecretID]map[string]int
+	released map[secrets.ID]map[Holder]int
+	waiting  map[secrets.ID]map[string]int
 }
 
 // Open reads the table.
 func Open(table Table) *Registry {
-	r := &Registry{table: table, released: map[pillar.SecretID]map[Holder]int{}, waiting: map[pillar.SecretID]map[string]int{}}
+	r := &Registry{table: table, released: map[secrets.ID]map[Holder]int{}, waiting: map[secrets.ID]map[string]int{}}
 	for _, page := range table.All() {
 		r.replace(Page{}, page)
 	}
@@ -65,8 +65,8 @@ func Open(table Table) *Registry {
 }
 
 // Had gives the users of each secret that a cluster's releases have had, and the env of the last.
-func (r *Registry) Had(cluster string) (env string, users map[pillar.SecretID][]string) {
-	users = map[pillar.SecretID][]string{}
+func (r *Registry) Had(cluster string) (env string, users map[secrets.ID][]string) {
+	users = map[secrets.ID][]string{}
 	if r == nil {
 		return "", users
 	}
@@ -80,7 +80,7 @@ func (r *Registry) Had(cluster string) (env string, users map[pillar.SecretID][]
 }
 
 // Holders lists whom any release has given the secret.
-func (r *Registry) Holders(id pillar.SecretID) []Holder {
+func (r *Registry) Holders(id secrets.ID) []Holder {
 	if r == nil {
 		return nil
 	}
@@ -90,7 +90,7 @@ func (r *Registry) Holders(id pillar.SecretID) []Holder {
 }
 
 // Waiting lists the clusters that were the first to ask for the secret, each with its users.
-func (r *Registry) Waiting(id pillar.SecretID) map[string][]string {
+func (r *Registry) Waiting(id secrets.ID) map[string][]string {
 	if r == nil {
 		return nil
 	}
@@ -178,7 +178,7 @@ func (r *Registry) index(page Page, by int) {
 	}
 }
 
-func count[Key comparable](all map[pillar.SecretID]map[Key]int, id pillar.SecretID, key Key, by int) {
+func count[Key comparable](all map[secrets.ID]map[Key]int, id secrets.ID, key Key, by int) {
 	if all[id] == nil {
 		all[id] = map[Key]int{}
 	}

@@ -17,6 +17,7 @@ import (
 	"github.com/pgpillar/pgpillar/master/internal/trail"
 	"github.com/pgpillar/pgpillar/pkg/checkup"
 	"github.com/pgpillar/pgpillar/pkg/mtls"
+	"github.com/pgpillar/pgpillar/pkg/protocol"
 	"github.com/pgpillar/pgpillar/pkg/wire"
 )
 
@@ -93,7 +94,7 @@ func (s *Consumers) splitShared(ctx context.Context) error {
 	}
 	for _, name := range names {
 		consumer := s.unused(sharing[name])
-		if err := s.consumers.Open(ctx, consumer.Name, positions[wire.FirstConsumer]); err != nil {
+		if err := s.consumers.Open(ctx, consumer.Name, positions[protocol.FirstConsumer]); err != nil {
 			return err
 		}
 		if err := s.assigned.Put(ctx, name, consumer); err != nil {
@@ -106,7 +107,7 @@ func (s *Consumers) splitShared(ctx context.Context) error {
 
 // unused names the consumer for an identity that has none.
 func (s *Consumers) unused(id mtls.Identity) store.Consumer {
-	name := wire.FirstConsumer
+	name := protocol.FirstConsumer
 	if len(s.assigned.All()) > 0 {
 		name += "-" + wire.Token(id.Name)
 	}
@@ -135,7 +136,7 @@ func (s *Consumers) Assign(ctx context.Context, id mtls.Identity) (string, error
 }
 
 // Open tells a SIEM the name of its consumer, and rewinds that if it is asked to.
-func (s *Consumers) Open(ctx context.Context, id mtls.Identity, request wire.ConsumerRequest) (string, error) {
+func (s *Consumers) Open(ctx context.Context, id mtls.Identity, request protocol.ConsumerRequest) (string, error) {
 	name := s.Of(id)
 	if name == "" {
 		return "", fmt.Errorf("%s has no consumer yet; see the master's log, and `pgpillar doctor`", id)

@@ -4,7 +4,7 @@ import (
 	"time"
 
 	"github.com/pgpillar/pgpillar/pkg/checkup"
-	"github.com/pgpillar/pgpillar/pkg/wire"
+	"github.com/pgpillar/pgpillar/pkg/protocol"
 )
 
 // A fetch is overdue after this many poll intervals without success. With a very
@@ -36,7 +36,7 @@ func (f FetchTimes) describe(now time.Time, poll time.Duration) (text string, ov
 }
 
 // AddTo is for `status`.
-func (f FetchTimes) AddTo(status *wire.FleetStatus, now time.Time, poll time.Duration) {
+func (f FetchTimes) AddTo(status *protocol.FleetStatus, now time.Time, poll time.Duration) {
 	if !f.succeeded.IsZero() {
 		status.Fetched, status.FetchAge = f.succeeded.UTC(), new(int(now.Sub(f.succeeded).Seconds()))
 	}

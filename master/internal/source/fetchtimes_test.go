@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/pgpillar/pgpillar/pkg/checkup"
-	"github.com/pgpillar/pgpillar/pkg/wire"
+	"github.com/pgpillar/pgpillar/pkg/protocol"
 )
 
 func TestStatusAndDoctorAgreeOnTheAgeOfTheLastFetch(t *testing.T) {
@@ -31,7 +31,7 @@ func TestStatusAndDoctorAgreeOnTheAgeOfTheLastFetch(t *testing.T) {
 			if check := c.times.Examine(now, c.poll)[0]; check.Level != c.level || !strings.Contains(check.Found, c.text) {
 				t.Errorf("doctor has %+v, want %s with %q", check, c.level, c.text)
 			}
-			var status wire.FleetStatus
+			var status protocol.FleetStatus
 			c.times.AddTo(&status, now, c.poll)
 			if overdue := c.level == checkup.Failed; status.FetchOverdue != overdue || strings.Contains(strings.Join(status.Problems, ""), c.text) != overdue {
 				t.Errorf("status is %+v, want overdue: %t", status, overdue)

@@ -9,15 +9,15 @@ import (
 	"github.com/pgpillar/pgpillar/master/internal/approval"
 	"github.com/pgpillar/pgpillar/master/internal/release"
 	"github.com/pgpillar/pgpillar/master/internal/store"
-	"github.com/pgpillar/pgpillar/pillar"
+	"github.com/pgpillar/pgpillar/pillar/git"
 	"github.com/pgpillar/pgpillar/pkg/audit"
-	"github.com/pgpillar/pgpillar/pkg/wire"
+	"github.com/pgpillar/pgpillar/pkg/protocol"
 )
 
 // Approvals decides on a change to the rules.
 type Approvals interface {
 	Void(ctx context.Context, key, state string) error
-	DecideRules(ctx context.Context, latest pillar.Commit, accepted, proposed *release.Rules, digestAt func(pillar.Commit) string) (*approval.Decision, error)
+	DecideRules(ctx context.Context, latest git.Commit, accepted, proposed *release.Rules, digestAt func(git.Commit) string) (*approval.Decision, error)
 	Accept(ctx context.Context, request approval.Request, subject approval.Subject) error
 }
 
@@ -27,7 +27,7 @@ type Rules struct {
 	// Accepted apply to every desired state. They are nil until there are any that compile.
 	Accepted *release.Rules
 	// Pending is set while the latest commit's rules wait for approval.
-	Pending *wire.PendingRules
+	Pending *protocol.PendingRules
 	// Err is why the latest commit's rules cannot be accepted, and retry says that this may pass.
 	Err   error
 	retry bool
@@ -125,7 +125,7 @@ func (s *Source) proposeRules(ctx context.Context, latest *Snapshot, accepted, p
 			return Rules{}, err
 		}
 		if !decision.Granted() {
-			return Rules{Accepted: accepted, Pending: &wire.PendingRules{Commit: latest.ID, Diff: proposed.Diff(accepted.Rulebook), Approval: *decision.Approval}}, nil
+			return Rules{Accepted: accepted, Pending: &protocol.PendingRules{Commit: latest.ID, Diff: proposed.Diff(accepted.Rulebook), Approval: *decision.Approval}}, nil
 		}
 	}
 	if accepted != nil || proposed.Digest() != "" {
@@ -139,7 +139,7 @@ func (s *Source) proposeRules(ctx context.Context, latest *Snapshot, accepted, p
 }
 
 // rulesDigestAt differs for each commit whose rules cannot be read, since nobody knows what that one changed.
-func (s *Source) rulesDigestAt(commit pillar.Commit) string {
+func (s *Source) rulesDigestAt(commit git.Commit) string {
 	if from := s.Open(commit); from.Err == nil {
 		if book, err := from.Revision.Rulebook(); err == nil {
 			return book.Digest()

@@ -18,10 +18,10 @@ import (
 	"github.com/pgpillar/pgpillar/master/internal/release"
 	"github.com/pgpillar/pgpillar/master/internal/store"
 	"github.com/pgpillar/pgpillar/master/internal/trail"
-	"github.com/pgpillar/pgpillar/pillar"
+	"github.com/pgpillar/pgpillar/pillar/git"
 	"github.com/pgpillar/pgpillar/pkg/audit"
 	"github.com/pgpillar/pgpillar/pkg/daemon"
-	"github.com/pgpillar/pgpillar/pkg/wire"
+	"github.com/pgpillar/pgpillar/pkg/protocol"
 )
 
 const fetchTimeout = 5 * time.Minute
@@ -31,14 +31,14 @@ var ErrNoHead = errors.New("no commit of the pillar has been fetched yet")
 
 // Repository is the pillar's git repository.
 type Repository interface {
-	Fetch(ctx context.Context) (pillar.Commit, error)
-	Resolve(ctx context.Context, rev string) (pillar.Commit, error)
+	Fetch(ctx context.Context) (git.Commit, error)
+	Resolve(ctx context.Context, rev string) (git.Commit, error)
 	Descends(commit, ancestor string) (bool, error)
 }
 
 // Snapshot is a commit and its revision. Err is set instead if its fleet.yaml cannot be read.
 type Snapshot struct {
-	pillar.Commit
+	git.Commit
 	Revision *release.Revision
 	Err      error
 }
@@ -54,7 +54,7 @@ type Head struct {
 	Number int
 
 	// Rewritten is the branch's real tip, while that does not descend from Latest.
-	Rewritten *pillar.Commit
+	Rewritten *git.Commit
 	// Err is why the last fetch failed, or was blocked.
 	Err     error
 	Fetches FetchTimes
@@ -67,7 +67,7 @@ type Config struct {
 	Poll       time.Duration
 	Store      *store.Store
 	Trail      trail.Recorder
-	Verdicts   Verdicts
+	ReleaseLog ReleaseLog
 	Approvals  Approvals
 	Log        *slog.Logger
 	Metrics    prometheus.Registerer
@@ -115,7 +115,7 @@ func (s *Source) Alive() error {
 }
 
 // Open reads a commit's fleet.yaml.
-func (s *Source) Open(commit pillar.Commit) *Snapshot {
+func (s *Source) Open(commit git.Commit) *Snapshot {
 	revision, err := release.Open(commit, s.Fleets)
 	return &Snapshot{commit, revision, err}
 }
@@ -161,7 +161,7 @@ func (s *Source) Fetch(ctx context.Context) Head {
 	return s.Head()
 }
 
-func (s *Source) advance(ctx context.Context, before Head) (rewritten *pillar.Commit, err error) {
+func (s *Source) advance(ctx context.Context, before Head) (rewritten *git.Commit, err error) {
 	ctx, cancel := context.WithTimeout(ctx, fetchTimeout)
 	defer cancel()
 	commit, err := s.Repository.Fetch(ctx)
@@ -191,7 +191,7 @@ func (s *Source) advance(ctx context.Context, before Head) (rewritten *pillar.Co
 
 	blocked := release.Blocked{fmt.Sprintf("the branch's history was rewritten: %.8s does not descend from %.8s; if that is meant, run `pgpillar override '*' --history --reason TEXT`", commit.ID, accepted)}
 	if before.Rewritten == nil || before.Rewritten.ID != commit.ID {
-		s.Verdicts.Refused(ctx, "", commit, wire.StateBlocked, blocked)
+		s.ReleaseLog.Refused(ctx, "", commit, protocol.StateBlocked, blocked)
 	}
 	return &commit, blocked
 }
@@ -214,7 +214,7 @@ func (s *Source) AcceptRewrittenHistory(ctx context.Context, actor, reason strin
 	return s.accept(ctx, *commit)
 }
 
-func (s *Source) accept(ctx context.Context, commit pillar.Commit) error {
+func (s *Source) accept(ctx context.Context, commit git.Commit) error {
 	if err := s.Store.SetHead(ctx, commit.ID); err != nil {
 		return err
 	}
@@ -241,7 +241,7 @@ func (s *Source) publish(ctx context.Context, latest *Snapshot) {
 	// Each cluster records the rules' faults itself.
 	if next.Rules.Pending != nil && !reflect.DeepEqual(before.Rules.Problem(), next.Rules.Problem()) {
 		s.Log.Warn("the rules wait for approval", "commit", latest.ID)
-		s.Verdicts.Refused(ctx, "", latest.Commit, wire.StateWaiting, next.Rules.Problem())
+		s.ReleaseLog.Refused(ctx, "", latest.Commit, protocol.StateWaiting, next.Rules.Problem())
 	}
 	if latest != before.Latest || next.Rules.Accepted != before.Rules.Accepted {
 		next.Number++

@@ -11,9 +11,9 @@ import (
 	"github.com/pgpillar/pgpillar/master/internal/fake"
 	"github.com/pgpillar/pgpillar/master/internal/fleet"
 	"github.com/pgpillar/pgpillar/master/internal/release"
-	"github.com/pgpillar/pgpillar/pillar"
+	"github.com/pgpillar/pgpillar/pillar/git"
 	"github.com/pgpillar/pgpillar/pkg/audit"
-	"github.com/pgpillar/pgpillar/pkg/wire"
+	"github.com/pgpillar/pgpillar/pkg/protocol"
 )
 
 // platform stands in for the approvals, whose search for authors needs git.
@@ -22,12 +22,12 @@ type platform struct {
 	agrees bool
 }
 
-func (p *platform) DecideRules(context.Context, pillar.Commit, *release.Rules, *release.Rules, func(pillar.Commit) string) (*approval.Decision, error) {
-	seat := wire.Seat{Name: "platform", Eligible: []string{"pat"}}
+func (p *platform) DecideRules(context.Context, git.Commit, *release.Rules, *release.Rules, func(git.Commit) string) (*approval.Decision, error) {
+	seat := protocol.Seat{Name: "platform", Eligible: []string{"pat"}}
 	if p.agrees {
 		seat.FilledBy = seat.Eligible
 	}
-	return &approval.Decision{Approval: &wire.Approval{Seats: []wire.Seat{seat}}}, nil
+	return &approval.Decision{Approval: &protocol.Approval{Seats: []protocol.Seat{seat}}}, nil
 }
 
 func (p *platform) Accept(context.Context, approval.Request, approval.Subject) error {
@@ -37,7 +37,7 @@ func (p *platform) Accept(context.Context, approval.Request, approval.Subject) e
 
 func start(m *fake.Master, repo *fake.Repository) *Source {
 	return New(Config{
-		Repository: repo, Fleets: &fleet.Cache{}, Poll: time.Minute, Store: m.Store, Trail: m.Recorder, Verdicts: NewVerdicts(m.Recorder, nil), Log: m.Log,
+		Repository: repo, Fleets: &fleet.Cache{}, Poll: time.Minute, Store: m.Store, Trail: m.Recorder, ReleaseLog: NewReleaseLog(m.Recorder, nil), Log: m.Log,
 		Approvals: &platform{Service: fake.Must(approval.New(approval.Config{Store: m.Store}))}, BeforeChange: func(Head) {}, AfterChange: func(Head) {},
 	})
 }

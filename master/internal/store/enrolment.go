@@ -5,8 +5,8 @@ import (
 	"crypto/x509"
 	"time"
 
+	"github.com/pgpillar/pgpillar/pkg/enrolment"
 	"github.com/pgpillar/pgpillar/pkg/mtls"
-	"github.com/pgpillar/pgpillar/pkg/wire"
 )
 
 const enrolmentTable = "enrolment"
@@ -19,8 +19,8 @@ type Enrolment struct {
 	Fingerprint string `json:"fingerprint"`
 	PublicKey   []byte `json:"public_key,omitempty"`
 	// SealKey is an agent's X25519 key, and Role an operator's.
-	SealKey []byte    `json:"seal_key,omitempty"`
-	Role    wire.Role `json:"role,omitempty"`
+	SealKey []byte         `json:"seal_key,omitempty"`
+	Role    enrolment.Role `json:"role,omitempty"`
 	// Serial tells an agent's enrolment from an earlier one of the same key, which may have been deleted.
 	Serial string `json:"serial,omitempty"`
 	// Until, if set, is an end that no renewal passes.

@@ -3,8 +3,8 @@ package store
 import (
 	"time"
 
+	"github.com/pgpillar/pgpillar/pkg/enrolment"
 	"github.com/pgpillar/pgpillar/pkg/mtls"
-	"github.com/pgpillar/pgpillar/pkg/wire"
 )
 
 // The tables of tokens, by identity, and of requests, by their Name.
@@ -27,9 +27,9 @@ type Token struct {
 
 // Request is a key that is pending, rejected or denied.
 type Request struct {
-	Enrolment Enrolment     `json:"enrolment"`
-	State     wire.KeyState `json:"state"`
-	Expires   time.Time     `json:"expires,omitzero"`
+	Enrolment Enrolment          `json:"enrolment"`
+	State     enrolment.KeyState `json:"state"`
+	Expires   time.Time          `json:"expires,omitzero"`
 	// Restored is an operator's or a SIEM's key that was enrolled in a backup. It waits with no end.
 	Restored bool `json:"restored,omitempty"`
 }

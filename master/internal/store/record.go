@@ -2,7 +2,8 @@ package store
 
 import (
 	"github.com/pgpillar/pgpillar/pkg/audit"
-	"github.com/pgpillar/pgpillar/pkg/wire"
+	"github.com/pgpillar/pgpillar/pkg/bundle"
+	"github.com/pgpillar/pgpillar/pkg/protocol"
 	"github.com/pgpillar/pgpillar/states"
 )
 
@@ -19,7 +20,7 @@ type Master struct {
 
 // Release describes a cluster's release in force.
 type Release struct {
-	Generation wire.Generation `json:"generation"`
+	Generation bundle.Generation `json:"generation"`
 	// Digest is a keyed hash of the content, to tell whether another differs.
 	Digest  string        `json:"digest"`
 	Commit  string        `json:"commit"`
@@ -62,7 +63,7 @@ type Approval struct {
 type Override struct {
 	// Finding is a keyed hash of the finding and of what it is about.
 	Finding string `json:"finding"`
-	wire.Waiver
+	protocol.Waiver
 	Released bool `json:"released,omitempty"`
 }
 

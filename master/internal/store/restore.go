@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/pgpillar/pgpillar/master/internal/journal"
+	"github.com/pgpillar/pgpillar/pkg/enrolment"
 	"github.com/pgpillar/pgpillar/pkg/mtls"
 	"github.com/pgpillar/pgpillar/pkg/wire"
 )
@@ -55,7 +56,7 @@ func (f *RestoreFilter) Keeps(entry journal.Entry) (bool, error) {
 // Added gives the records to write after the backup's.
 func (f *RestoreFilter) Added() (entries []journal.Entry, _ error) {
 	for _, subject := range slices.Sorted(maps.Keys(f.held)) {
-		request := Request{Enrolment: f.held[subject], State: wire.KeyPending, Restored: true}
+		request := Request{Enrolment: f.held[subject], State: enrolment.KeyPending, Restored: true}
 		value, err := json.Marshal(request)
 		if err != nil {
 			return nil, err

@@ -21,13 +21,13 @@ func must[T any](value T, err error) T {
 func TestACrashBetweenAnEventAndItsRecordIsNoLoss(t *testing.T) {
 	js, _ := natsbed.Start(t)
 	open := func(ctx context.Context) *store.Store {
-		return must(store.Open(ctx, js, journal.NoDisk{}, 1, must(trail.Witnessed(ctx, js, journal.NoDisk{}))))
+		return must(store.Open(ctx, js, journal.NoDisk{}, 1, must(trail.SeenStorePosition(ctx, js, journal.NoDisk{}))))
 	}
 	ctx, crash := context.WithCancel(t.Context())
 	defer crash()
 	s := open(ctx)
 	events := must(trail.Open(ctx, js, journal.NoDisk{}, trail.Config{MaxMegabytes: 1, MaxEventsPerSource: 10}, 1, nil))
-	events.Witness(s.End)
+	events.FollowStore(s.End)
 	if err := s.SetHead(ctx, "kept"); err != nil {
 		t.Fatal(err)
 	}
@@ -36,7 +36,7 @@ func TestACrashBetweenAnEventAndItsRecordIsNoLoss(t *testing.T) {
 	}
 	crash()
 
-	if seen := must(trail.Witnessed(t.Context(), js, journal.NoDisk{})); seen != s.End() {
+	if seen := must(trail.SeenStorePosition(t.Context(), js, journal.NoDisk{})); seen != s.End() {
 		t.Errorf("the trail has seen position %d, want %d", seen, s.End())
 	}
 	if after := open(t.Context()); after.Master().Head != "kept" || len(after.Repaired) > 0 {

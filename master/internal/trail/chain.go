@@ -9,7 +9,7 @@ import (
 	"strings"
 
 	"github.com/pgpillar/pgpillar/pkg/audit"
-	"github.com/pgpillar/pgpillar/pkg/wire"
+	"github.com/pgpillar/pgpillar/pkg/protocol"
 )
 
 type chainKey struct{ source, name string }
@@ -81,8 +81,8 @@ func (c *chain) below(limit uint64) (highest uint64) {
 	return highest
 }
 
-func (c *chain) finding(kind wire.TrailFault, position uint64) wire.TrailFinding {
-	return wire.TrailFinding{Kind: kind, Position: position, Source: c.source, Chain: c.name}
+func (c *chain) finding(kind protocol.TrailFault, position uint64) protocol.TrailFinding {
+	return protocol.TrailFinding{Kind: kind, Position: position, Source: c.source, Chain: c.name}
 }
 
 func (v *verifier) link(position uint64, event audit.Event) {
@@ -98,9 +98,9 @@ func (v *verifier) link(position uint64, event audit.Event) {
 		v.Sources[event.Source]--
 		return
 	case found:
-		v.find(c.finding(wire.TrailAltered, position), "two different events have the number %d", event.Number)
+		v.find(c.finding(protocol.TrailAltered, position), "two different events have the number %d", event.Number)
 	case event.Number < c.last && event.Number != c.runs[len(c.runs)-1].end()+1:
-		v.find(c.finding(wire.TrailReordered, position), "event %d comes after event %d", event.Number, c.last)
+		v.find(c.finding(protocol.TrailReordered, position), "event %d comes after event %d", event.Number, c.last)
 	}
 	_, follows := c.holds(event.Number-1, event.Previous)
 	by := writerOf(event.Source, event.Chain, event.Data.Node)
@@ -138,19 +138,19 @@ func (v *verifier) join(c *chain, r *run) {
 	}
 	switch gap := span(known+1, number); {
 	case same && parent != c && parent.last > number:
-		v.find(parent.finding(wire.TrailLostTail, r.position), "events %s were recorded, and a failover or a restore then lost what they describe; chain %s goes on from event %d",
+		v.find(parent.finding(protocol.TrailLostTail, r.position), "events %s were recorded, and a failover or a restore then lost what they describe; chain %s goes on from event %d",
 			span(number+1, parent.last), c.name, number)
 	case same:
 	case found:
-		v.find(c.finding(wire.TrailAltered, r.position), "event %d is not the one that event %d follows", number, number+1)
+		v.find(c.finding(protocol.TrailAltered, r.position), "event %d is not the one that event %d follows", number, number+1)
 	case c.source == audit.MasterSource && v.copied.isByCluster():
 		v.copied.skipsMaster = true
 	case r.restored:
-		v.find(c.finding(wire.TrailNotRestored, r.position), "events %s came after the backup from which the master was restored", gap)
+		v.find(c.finding(protocol.TrailNotRestored, r.position), "events %s came after the backup from which the master was restored", gap)
 	case r.before == 0 && known == 0 && (v.headless || r.direct):
-		v.find(c.finding(wire.TrailExpired, r.position), "the chain is kept from event %d on", number+1)
+		v.find(c.finding(protocol.TrailExpired, r.position), "the chain is kept from event %d on", number+1)
 	default:
-		v.find(c.finding(wire.TrailMissing, r.position), "events %s are missing", gap)
+		v.find(c.finding(protocol.TrailMissing, r.position), "events %s are missing", gap)
 	}
 }
 
@@ -160,14 +160,14 @@ func (v *verifier) checkEnds(ends map[string]audit.Link) {
 		end, source := ends[cluster], audit.ClusterSource(cluster)
 		c := v.chains[chainKey{source, end.Chain}]
 		seen := v.writers[writerOf(source, end.Chain, "")]
-		finding := wire.TrailFinding{Kind: wire.TrailMissing, Source: source, Chain: end.Chain}
+		finding := protocol.TrailFinding{Kind: protocol.TrailMissing, Source: source, Chain: end.Chain}
 		switch found, same := c.holds(end.Number, end.Hash); {
 		case same, seen.number == 0 && v.headless:
 			continue
 		case found:
-			finding.Kind = wire.TrailAltered
+			finding.Kind = protocol.TrailAltered
 		case seen.restores < v.restores:
-			finding.Kind = wire.TrailNotRestored
+			finding.Kind = protocol.TrailNotRestored
 		}
 		v.find(finding, "the cluster's ledger has handed over event %d, which the trail does not hold", end.Number)
 	}

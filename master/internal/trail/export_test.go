@@ -3,9 +3,9 @@ package trail
 import (
 	"context"
 
-	"github.com/pgpillar/pgpillar/pkg/wire"
+	"github.com/pgpillar/pgpillar/pkg/protocol"
 )
 
-func (t *Trail) ReleasesWithin(ctx context.Context, request wire.HistoryRequest, limit int) ([]wire.PastRelease, error) {
+func (t *Trail) ReleasesWithin(ctx context.Context, request protocol.HistoryRequest, limit int) ([]protocol.PastRelease, error) {
 	return t.releases(ctx, request, func(string) bool { return true }, limit)
 }

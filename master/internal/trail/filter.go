@@ -8,7 +8,7 @@ import (
 	"github.com/ryanuber/go-glob"
 
 	"github.com/pgpillar/pgpillar/pkg/audit"
-	"github.com/pgpillar/pgpillar/pkg/wire"
+	"github.com/pgpillar/pgpillar/pkg/protocol"
 )
 
 // quoted finds the identifiers and the literals in a statement.
@@ -17,7 +17,7 @@ var quoted = regexp.MustCompile(`"(?:[^"]|"")*"|'(?:[^']|'')*'`)
 // beforeRole ends where a statement names a role, and not a table or a schema of that name.
 var beforeRole = regexp.MustCompile(`(?:\b(?:ROLE|TO|FROM|BY|OWNER|AUTHORIZATION|OPTION FOR)|^GRANT|^REVOKE) $`)
 
-func matches(f wire.AuditFilter, event audit.Event) bool {
+func matches(f protocol.AuditFilter, event audit.Event) bool {
 	return !event.Time.Before(f.Since) && (f.Until.IsZero() || event.Time.Before(f.Until)) &&
 		admits(f.Clusters, event.Data.Cluster) &&
 		admits(f.Actors, event.Data.Actor, strings.TrimPrefix(event.Data.Actor, "operator/")) &&

@@ -9,7 +9,7 @@ import (
 	"github.com/pgpillar/pgpillar/master/internal/form"
 	"github.com/pgpillar/pgpillar/master/internal/journal"
 	"github.com/pgpillar/pgpillar/pkg/audit"
-	"github.com/pgpillar/pgpillar/pkg/wire"
+	"github.com/pgpillar/pgpillar/pkg/protocol"
 )
 
 // Names are those that a filter may ask for even if no event has them.
@@ -18,14 +18,14 @@ type Names struct{ Clusters, Actors []string }
 // doubt is one name in a filter that may be mistyped.
 type doubt struct {
 	// filter has only that name. One event that matches it ends the doubt.
-	filter  wire.AuditFilter
+	filter  protocol.AuditFilter
 	problem string
 	// mayCome is true of a name that later events may well have.
 	mayCome bool
 }
 
 // doubts lists the filter's names that are not known without a look at the trail.
-func doubts(filter wire.AuditFilter, known Names) (all []doubt) {
+func doubts(filter protocol.AuditFilter, known Names) (all []doubt) {
 	var examples []audit.Event
 	var types []string
 	for _, kind := range audit.Types() {
@@ -39,17 +39,17 @@ func doubts(filter wire.AuditFilter, known Names) (all []doubt) {
 	}
 	for _, name := range filter.Types {
 		hint := form.Suggest(name, types, "give a type such as statement or 'release.*'")
-		all = append(all, doubt{wire.AuditFilter{Types: []string{name}}, fmt.Sprintf("--type %q matches no type of event; %s", name, hint), false})
+		all = append(all, doubt{protocol.AuditFilter{Types: []string{name}}, fmt.Sprintf("--type %q matches no type of event; %s", name, hint), false})
 	}
 	for _, name := range filter.Clusters {
 		hint := form.Suggest(name, known.Clusters, "`pgpillar status` lists the clusters")
-		all = append(all, doubt{wire.AuditFilter{Clusters: []string{name}}, fmt.Sprintf("--cluster %q matches no cluster of the fleet or in the audit trail; %s", name, hint), false})
+		all = append(all, doubt{protocol.AuditFilter{Clusters: []string{name}}, fmt.Sprintf("--cluster %q matches no cluster of the fleet or in the audit trail; %s", name, hint), false})
 	}
 	for _, name := range filter.Actors {
-		all = append(all, doubt{wire.AuditFilter{Actors: []string{name}}, fmt.Sprintf("--actor %q matches no enrolled key and no actor in the audit trail; check the name", name), true})
+		all = append(all, doubt{protocol.AuditFilter{Actors: []string{name}}, fmt.Sprintf("--actor %q matches no enrolled key and no actor in the audit trail; check the name", name), true})
 	}
 	for _, name := range filter.Roles {
-		all = append(all, doubt{wire.AuditFilter{Roles: []string{name}}, fmt.Sprintf("--role %q matches no role anywhere in the audit trail; check the name", name), true})
+		all = append(all, doubt{protocol.AuditFilter{Roles: []string{name}}, fmt.Sprintf("--role %q matches no role anywhere in the audit trail; check the name", name), true})
 	}
 	return slices.DeleteFunc(all, func(d doubt) bool {
 		return slices.ContainsFunc(examples, func(example audit.Event) bool { return matches(d.filter, example) })
@@ -58,7 +58,7 @@ func doubts(filter wire.AuditFilter, known Names) (all []doubt) {
 
 // CheckFilter refuses a name that is neither known nor in any event, since a typo would look like "nothing happened".
 // A request that waits for events may name a role or an actor that is yet to come, and gets a warning.
-func (t *Trail) CheckFilter(ctx context.Context, request wire.AuditRequest, known Names) (warnings []string, err error) {
+func (t *Trail) CheckFilter(ctx context.Context, request protocol.AuditRequest, known Names) (warnings []string, err error) {
 	left := doubts(request.AuditFilter, known)
 	if len(left) == 0 {
 		return nil, nil

@@ -7,7 +7,7 @@ import (
 
 	"github.com/pgpillar/pgpillar/master/internal/trail"
 	"github.com/pgpillar/pgpillar/pkg/audit"
-	"github.com/pgpillar/pgpillar/pkg/wire"
+	"github.com/pgpillar/pgpillar/pkg/protocol"
 	"github.com/pgpillar/pgpillar/test/testbed/natsbed"
 )
 
@@ -21,23 +21,23 @@ func TestAFilterNamesWhatIsKnownOrInTheTrail(t *testing.T) {
 	relay(t, tr, chain(audit.Link{}, "ledger-one", 1100))
 	known := trail.Names{Clusters: []string{"billing"}, Actors: []string{"operator/kim"}}
 	for _, c := range []struct {
-		filter wire.AuditFilter
+		filter protocol.AuditFilter
 		want   string
 	}{
-		{wire.AuditFilter{Types: []string{"key.*", "pgpillar.approval.v1", "later"}}, "<nil>"},
-		{wire.AuditFilter{Clusters: []string{"bill*", "gone"}, Actors: []string{"kim", "leaver"}, Roles: []string{"old"}}, "<nil>"},
-		{wire.AuditFilter{Types: []string{"statement", "statemet"}}, `--type "statemet" matches no type of event; did you mean "statement"?`},
-		{wire.AuditFilter{Types: []string{"release"}}, `--type "release"`},
-		{wire.AuditFilter{Clusters: []string{"a", "biling"}}, `did you mean "billing"?`},
-		{wire.AuditFilter{Clusters: []string{""}}, `--cluster ""`},
-		{wire.AuditFilter{Actors: []string{"kym"}}, `--actor "kym"`},
-		{wire.AuditFilter{Roles: []string{"new*"}}, `--role "new*"`},
+		{protocol.AuditFilter{Types: []string{"key.*", "pgpillar.approval.v1", "later"}}, "<nil>"},
+		{protocol.AuditFilter{Clusters: []string{"bill*", "gone"}, Actors: []string{"kim", "leaver"}, Roles: []string{"old"}}, "<nil>"},
+		{protocol.AuditFilter{Types: []string{"statement", "statemet"}}, `--type "statemet" matches no type of event; did you mean "statement"?`},
+		{protocol.AuditFilter{Types: []string{"release"}}, `--type "release"`},
+		{protocol.AuditFilter{Clusters: []string{"a", "biling"}}, `did you mean "billing"?`},
+		{protocol.AuditFilter{Clusters: []string{""}}, `--cluster ""`},
+		{protocol.AuditFilter{Actors: []string{"kym"}}, `--actor "kym"`},
+		{protocol.AuditFilter{Roles: []string{"new*"}}, `--role "new*"`},
 	} {
-		if _, err := tr.CheckFilter(t.Context(), wire.AuditRequest{AuditFilter: c.filter}, known); !strings.Contains(fmt.Sprint(err), c.want) {
+		if _, err := tr.CheckFilter(t.Context(), protocol.AuditRequest{AuditFilter: c.filter}, known); !strings.Contains(fmt.Sprint(err), c.want) {
 			t.Errorf("%+v gives %v, want %s", c.filter, err, c.want)
 		}
 	}
-	waiting := wire.AuditRequest{Wait: true, AuditFilter: wire.AuditFilter{Roles: []string{"new"}}}
+	waiting := protocol.AuditRequest{Wait: true, AuditFilter: protocol.AuditFilter{Roles: []string{"new"}}}
 	if warnings, err := tr.CheckFilter(t.Context(), waiting, known); err != nil || len(warnings) != 1 {
 		t.Errorf("waiting for a new role gives %q and %v", warnings, err)
 	}

@@ -7,7 +7,7 @@ import (
 
 	"github.com/pgpillar/pgpillar/master/internal/journal"
 	"github.com/pgpillar/pgpillar/pkg/audit"
-	"github.com/pgpillar/pgpillar/pkg/wire"
+	"github.com/pgpillar/pgpillar/pkg/protocol"
 )
 
 // leastHash keeps a small counter from being taken for the start of a hash.
@@ -17,20 +17,20 @@ const leastHash = 6
 const maxHistoryBytes = 64 << 20
 
 // Releases pairs what the master issued to the chosen clusters with what their agents reported.
-func (t *Trail) Releases(ctx context.Context, request wire.HistoryRequest, chosen func(cluster string) bool) ([]wire.PastRelease, error) {
+func (t *Trail) Releases(ctx context.Context, request protocol.HistoryRequest, chosen func(cluster string) bool) ([]protocol.PastRelease, error) {
 	return t.releases(ctx, request, chosen, maxHistoryBytes)
 }
 
-func (t *Trail) releases(ctx context.Context, request wire.HistoryRequest, chosen func(cluster string) bool, limit int) ([]wire.PastRelease, error) {
+func (t *Trail) releases(ctx context.Context, request protocol.HistoryRequest, chosen func(cluster string) bool, limit int) ([]protocol.PastRelease, error) {
 	issues := func(event audit.Event) bool {
 		return event.Type == audit.ReleaseIssued && event.Source == audit.MasterSource &&
 			!event.Time.Before(request.Since) && chosen(event.Data.Cluster) && names(request.Release, event.Data)
 	}
-	after, err := t.start(ctx, wire.AuditRequest{Last: &request.Last, AuditFilter: wire.AuditFilter{Since: request.Since}}, issues)
+	after, err := t.start(ctx, protocol.AuditRequest{Last: &request.Last, AuditFilter: protocol.AuditFilter{Since: request.Since}}, issues)
 	if err != nil {
 		return nil, err
 	}
-	var releases []wire.PastRelease
+	var releases []protocol.PastRelease
 	index, size := map[[2]string]int{}, 0
 	err = t.eachEntry(ctx, after, t.End(), func(entry journal.Entry, event audit.Event) error {
 		key := [2]string{event.Data.Cluster, event.Data.Generation}
@@ -59,22 +59,22 @@ func names(release string, d audit.Data) bool {
 		len(release) >= leastHash && strings.HasPrefix(d.Commit, strings.ToLower(release))
 }
 
-func issued(event audit.Event) wire.PastRelease {
+func issued(event audit.Event) protocol.PastRelease {
 	d := event.Data
-	r := wire.PastRelease{
-		Time: event.Time, Cluster: d.Cluster, Commit: d.Commit, Actor: d.Actor, Trigger: d.Trigger, Outcome: wire.Unreported,
+	r := protocol.PastRelease{
+		Time: event.Time, Cluster: d.Cluster, Commit: d.Commit, Actor: d.Actor, Trigger: d.Trigger, Outcome: protocol.Unreported,
 		Author: d.Author, Authors: d.Authors, Approvers: d.Approvers, Content: d.Content, Reason: d.Reason,
 	}
 	_, _ = fmt.Sscanf(d.Generation, "%d.%d", &r.Generation.Epoch, &r.Generation.Counter) // The master wrote it.
 	return r
 }
 
-func hear(r *wire.PastRelease, event audit.Event, withStatements bool) (used bool) {
+func hear(r *protocol.PastRelease, event audit.Event, withStatements bool) (used bool) {
 	switch d := event.Data; {
 	case event.Type == audit.ReleaseApplied, event.Type == audit.ReleaseRefused:
 		r.Outcome, r.Node, r.Message = d.Outcome, d.Node, d.Message
 	case event.Type == audit.StatementExecuted && withStatements:
-		r.Statements = append(r.Statements, wire.PastStatement{Address: event.Subject, Database: d.Database, SQL: d.SQL, Outcome: d.Outcome, Message: d.Message})
+		r.Statements = append(r.Statements, protocol.PastStatement{Address: event.Subject, Database: d.Database, SQL: d.SQL, Outcome: d.Outcome, Message: d.Message})
 	default:
 		return false
 	}

@@ -8,7 +8,7 @@ import (
 
 	"github.com/pgpillar/pgpillar/master/internal/journal"
 	"github.com/pgpillar/pgpillar/pkg/audit"
-	"github.com/pgpillar/pgpillar/pkg/wire"
+	"github.com/pgpillar/pgpillar/pkg/protocol"
 )
 
 const (
@@ -23,7 +23,7 @@ const (
 )
 
 // Read returns a page of the events that match.
-func (t *Trail) Read(ctx context.Context, request wire.AuditRequest) (page wire.AuditPage, err error) {
+func (t *Trail) Read(ctx context.Context, request protocol.AuditRequest) (page protocol.AuditPage, err error) {
 	match := func(event audit.Event) bool { return matches(request.AuditFilter, event) }
 	if page.After, err = t.start(ctx, request, match); err != nil {
 		return page, err
@@ -76,7 +76,7 @@ func (t *Trail) eachEntry(ctx context.Context, after, upTo uint64, visit func(jo
 }
 
 // start is the position after which the request's events lie.
-func (t *Trail) start(ctx context.Context, request wire.AuditRequest, match func(audit.Event) bool) (floor uint64, err error) {
+func (t *Trail) start(ctx context.Context, request protocol.AuditRequest, match func(audit.Event) bool) (floor uint64, err error) {
 	if floor = request.After; floor == 0 && !request.Since.IsZero() {
 		if floor, err = t.Before(ctx, request.Since.Add(-clockSkew)); err != nil {
 			return 0, err

@@ -6,7 +6,7 @@ import (
 	"testing"
 
 	"github.com/pgpillar/pgpillar/pkg/audit"
-	"github.com/pgpillar/pgpillar/pkg/wire"
+	"github.com/pgpillar/pgpillar/pkg/protocol"
 	"github.com/pgpillar/pgpillar/test/testbed/natsbed"
 )
 
@@ -19,7 +19,7 @@ func TestAPageOfLargeEventsIsShort(t *testing.T) {
 	}
 	relay(t, tr, events)
 	var lengths []int
-	for request := (wire.AuditRequest{}); !slices.Contains(lengths, 0); {
+	for request := (protocol.AuditRequest{}); !slices.Contains(lengths, 0); {
 		page := must(tr.Read(t.Context(), request))
 		lengths, request.After = append(lengths, len(page.Events)), page.After
 	}
@@ -39,7 +39,7 @@ func TestAHistoryThatIsTooLargeIsRefused(t *testing.T) {
 		events[i].Data.Generation, events[i].Data.SQL = "1.1", strings.Repeat("x", 300<<10)
 	}
 	relay(t, tr, events)
-	request := wire.HistoryRequest{Last: 1, Release: "1.1"}
+	request := protocol.HistoryRequest{Last: 1, Release: "1.1"}
 	if releases, err := tr.ReleasesWithin(t.Context(), request, 1<<20); releases != nil || err == nil || !strings.Contains(err.Error(), "limit of 1 MiB") {
 		t.Errorf("%d releases came, with the error %v", len(releases), err)
 	}

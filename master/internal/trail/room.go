@@ -84,7 +84,7 @@ func (t *Trail) room(ctx context.Context, subject string, share float64) error {
 		return err
 	}
 	t.mu.Lock()
-	age, err := time.Since(t.usage.measured), t.judge(subject, share)
+	age, err := time.Since(t.usage.measured), t.checkRoom(subject, share)
 	t.mu.Unlock()
 	// Events may have expired.
 	if age < time.Second || err == nil && age < time.Hour || t.measure(ctx) != nil {
@@ -92,7 +92,7 @@ func (t *Trail) room(ctx context.Context, subject string, share float64) error {
 	}
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	return t.judge(subject, share)
+	return t.checkRoom(subject, share)
 }
 
 // diskRoom lets those into the disk's reserve that may use the trail's.
@@ -106,7 +106,7 @@ func (t *Trail) diskRoom(share float64) error {
 	return nil
 }
 
-func (t *Trail) judge(subject string, share float64) error {
+func (t *Trail) checkRoom(subject string, share float64) error {
 	switch c := t.config; {
 	case float64(t.usage.bytes) >= share*float64(c.MaxMegabytes*1e6):
 		return fmt.Errorf("%w: it has reached audit.max_megabytes, %d, but for a reserve; raise that in master.yaml, or shorten audit.retention", ErrFull, c.MaxMegabytes)

@@ -14,7 +14,7 @@ import (
 	"github.com/pgpillar/pgpillar/master/internal/trail"
 	"github.com/pgpillar/pgpillar/pkg/audit"
 	"github.com/pgpillar/pgpillar/pkg/mtls"
-	"github.com/pgpillar/pgpillar/pkg/wire"
+	"github.com/pgpillar/pgpillar/pkg/protocol"
 	"github.com/pgpillar/pgpillar/test/testbed"
 	"github.com/pgpillar/pgpillar/test/testbed/natsbed"
 )
@@ -51,7 +51,7 @@ func relay(t *testing.T, to *trail.Trail, batches ...[]audit.Event) {
 	}
 }
 
-func kinds(v wire.Verification) (found []wire.TrailFault) {
+func kinds(v protocol.Verification) (found []protocol.TrailFault) {
 	for _, finding := range v.Findings {
 		found = append(found, finding.Kind)
 	}
@@ -69,7 +69,7 @@ func TestAnEventIsStoredOnceHoweverFarBackItLies(t *testing.T) {
 	restarted := open(t, js, roomy())
 	relay(t, restarted, slices.Concat(first[5:10], fork), first[:1], fork, first[2999:])
 	v := must(restarted.Verify(t.Context(), map[string]audit.Link{"a": fork[2].Link}))
-	if restarted.End() != 3003 || v.Damaged > 0 || !slices.Equal(kinds(v), []wire.TrailFault{wire.TrailLostTail}) {
+	if restarted.End() != 3003 || v.Damaged > 0 || !slices.Equal(kinds(v), []protocol.TrailFault{protocol.TrailLostTail}) {
 		t.Errorf("the trail has %d events, and %+v", restarted.End(), v)
 	}
 }
@@ -82,23 +82,23 @@ func TestWhoeverRunsTheBrokerCannotEditTheTrailUnnoticed(t *testing.T) {
 	must(audit.Extend(events[3].Link, "ledger-one", rehashed[4:]))
 	for name, c := range map[string]struct {
 		edit func([]journal.Entry) []journal.Entry
-		want wire.TrailFault
+		want protocol.TrailFault
 	}{
 		"nothing":       {func(all []journal.Entry) []journal.Entry { return all }, ""},
-		"a removal":     {func(all []journal.Entry) []journal.Entry { return slices.Delete(all, 2, 3) }, wire.TrailMissing},
-		"the first one": {func(all []journal.Entry) []journal.Entry { return all[1:] }, wire.TrailMissing},
-		"the last one":  {func(all []journal.Entry) []journal.Entry { return all[:4] }, wire.TrailMissing},
+		"a removal":     {func(all []journal.Entry) []journal.Entry { return slices.Delete(all, 2, 3) }, protocol.TrailMissing},
+		"the first one": {func(all []journal.Entry) []journal.Entry { return all[1:] }, protocol.TrailMissing},
+		"the last one":  {func(all []journal.Entry) []journal.Entry { return all[:4] }, protocol.TrailMissing},
 		"a swap": {func(all []journal.Entry) []journal.Entry {
 			return []journal.Entry{all[0], all[2], all[1], all[3], all[4]}
-		}, wire.TrailReordered},
+		}, protocol.TrailReordered},
 		"the sender": {func(all []journal.Entry) []journal.Entry {
 			all[1].Data = bytes.Replace(all[1].Data, []byte("agent/a/1"), []byte("agent/a/2"), 1)
 			return all
-		}, wire.TrailAltered},
+		}, protocol.TrailAltered},
 		"an edit with a fresh hash and no seal": {func(all []journal.Entry) []journal.Entry {
 			all[4].Data, all[4].Header = must(json.Marshal(rehashed[4])), nil
 			return all
-		}, wire.TrailAltered},
+		}, protocol.TrailAltered},
 	} {
 		js, _ := natsbed.Start(t)
 		original := open(t, js, roomy())
@@ -132,7 +132,7 @@ func TestExpiredEventsMakeRoomAndAreNoDamage(t *testing.T) {
 	config.Retention = time.Hour
 	tr = open(t, js, config)
 	relay(t, tr, events[10:])
-	if v := must(tr.Verify(t.Context(), nil)); !slices.Equal(kinds(v), []wire.TrailFault{wire.TrailExpired}) {
+	if v := must(tr.Verify(t.Context(), nil)); !slices.Equal(kinds(v), []protocol.TrailFault{protocol.TrailExpired}) {
 		t.Errorf("found %+v", v)
 	}
 }
@@ -169,7 +169,7 @@ func TestTheRoleFilterTellsRolesFromTables(t *testing.T) {
 		}
 	}
 	var got []string
-	for _, event := range must(tr.Read(t.Context(), wire.AuditRequest{AuditFilter: wire.AuditFilter{Roles: []string{"kim"}}})).Events {
+	for _, event := range must(tr.Read(t.Context(), protocol.AuditRequest{AuditFilter: protocol.AuditFilter{Roles: []string{"kim"}}})).Events {
 		got = append(got, event.Data.SQL)
 	}
 	if !slices.Equal(got, statements[:4]) {

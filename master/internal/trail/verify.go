@@ -8,7 +8,7 @@ import (
 
 	"github.com/pgpillar/pgpillar/master/internal/journal"
 	"github.com/pgpillar/pgpillar/pkg/audit"
-	"github.com/pgpillar/pgpillar/pkg/wire"
+	"github.com/pgpillar/pgpillar/pkg/protocol"
 )
 
 // maxFindings bounds the answer about a trail that is damaged throughout.
@@ -16,7 +16,7 @@ const maxFindings = 1000
 
 // verifier takes a trail's events in their order.
 type verifier struct {
-	wire.Verification
+	protocol.Verification
 	chains  map[chainKey]*chain
 	order   []*chain
 	writers map[writer]sighting
@@ -30,12 +30,12 @@ type verifier struct {
 const checkedChains = "each event has the hash that it states, and follows the one before it in its chain"
 
 func newVerifier(expiring bool) *verifier {
-	return &verifier{expiring: expiring, writers: map[writer]sighting{}, chains: map[chainKey]*chain{}, Verification: wire.Verification{
-		Findings: []wire.TrailFinding{}, Sources: map[string]int{}, Checked: []string{checkedChains}, NotChecked: []string{},
+	return &verifier{expiring: expiring, writers: map[writer]sighting{}, chains: map[chainKey]*chain{}, Verification: protocol.Verification{
+		Findings: []protocol.TrailFinding{}, Sources: map[string]int{}, Checked: []string{checkedChains}, NotChecked: []string{},
 	}}
 }
 
-func (v *verifier) find(finding wire.TrailFinding, format string, args ...any) {
+func (v *verifier) find(finding protocol.TrailFinding, format string, args ...any) {
 	if finding.Kind.Damage() {
 		v.Damaged++
 	}
@@ -45,7 +45,7 @@ func (v *verifier) find(finding wire.TrailFinding, format string, args ...any) {
 }
 
 // Verify checks the whole trail. ends are the last links that clusters' ledgers have handed over, by cluster.
-func (t *Trail) Verify(ctx context.Context, ends map[string]audit.Link) (wire.Verification, error) {
+func (t *Trail) Verify(ctx context.Context, ends map[string]audit.Link) (protocol.Verification, error) {
 	v, end := newVerifier(t.config.Retention > 0), t.End()
 	var previous uint64
 	var sealed bool
@@ -67,7 +67,7 @@ func (t *Trail) Verify(ctx context.Context, ends map[string]audit.Link) (wire.Ve
 		return nil
 	})
 	if err != nil {
-		return wire.Verification{}, err
+		return protocol.Verification{}, err
 	}
 	v.skipped(previous, end+1)
 	v.conclude()
@@ -78,11 +78,11 @@ func (t *Trail) Verify(ctx context.Context, ends map[string]audit.Link) (wire.Ve
 }
 
 func (v *verifier) skipped(previous, position uint64) {
-	finding := wire.TrailFinding{Kind: wire.TrailMissing, Position: previous + 1}
+	finding := protocol.TrailFinding{Kind: protocol.TrailMissing, Position: previous + 1}
 	switch {
 	case position == previous+1:
 	case previous == 0 && v.expiring:
-		finding.Kind, v.headless = wire.TrailExpired, true
+		finding.Kind, v.headless = protocol.TrailExpired, true
 		v.find(finding, "the first %d events have passed audit.retention", position-1)
 	default:
 		v.find(finding, "positions %s of the trail are gone", span(previous+1, position-1))
@@ -96,7 +96,7 @@ func (v *verifier) add(position uint64, text []byte, sealed bool) {
 	if err == nil {
 		err = json.Unmarshal(text, &event)
 	}
-	finding := wire.TrailFinding{Kind: wire.TrailAltered, Position: position, Source: event.Source, Chain: event.Chain}
+	finding := protocol.TrailFinding{Kind: protocol.TrailAltered, Position: position, Source: event.Source, Chain: event.Chain}
 	switch {
 	case err != nil || event.ID == "":
 		v.find(finding, "this is not an event in JSON")

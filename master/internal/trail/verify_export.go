@@ -9,7 +9,7 @@ import (
 
 	"github.com/pgpillar/pgpillar/master/internal/journal"
 	"github.com/pgpillar/pgpillar/pkg/audit"
-	"github.com/pgpillar/pgpillar/pkg/wire"
+	"github.com/pgpillar/pgpillar/pkg/protocol"
 )
 
 // export is what a copy of the trail shows about its own extent.
@@ -34,7 +34,7 @@ func (e *export) isByCluster() bool { return e != nil && !e.fleetWide }
 
 // VerifyExport checks the chains in a copy of the trail that has one event a line.
 // The copy may begin anywhere, repeat events, and hold only some clusters.
-func VerifyExport(text io.Reader) (wire.Verification, error) {
+func VerifyExport(text io.Reader) (protocol.Verification, error) {
 	v := newVerifier(true)
 	v.headless, v.copied = true, &export{released: map[string]bool{}}
 	lines := bufio.NewScanner(text)
@@ -53,12 +53,12 @@ func VerifyExport(text io.Reader) (wire.Verification, error) {
 func (v *verifier) concludeExport() {
 	for _, source := range slices.Sorted(maps.Keys(v.copied.released)) {
 		if v.Sources[source] == 0 {
-			v.find(wire.TrailFinding{Kind: wire.TrailUnchecked, Source: source},
+			v.find(protocol.TrailFinding{Kind: protocol.TrailUnchecked, Source: source},
 				"the master gave this cluster a release, but the file has no event from it; they were removed, or had not arrived")
 		}
 	}
 	if v.copied.skipsMaster {
-		v.find(wire.TrailFinding{Kind: wire.TrailUnchecked, Source: audit.MasterSource},
+		v.find(protocol.TrailFinding{Kind: protocol.TrailUnchecked, Source: audit.MasterSource},
 			"the master's chains have gaps, as in an export of some clusters; an event that was removed there cannot be noticed")
 	}
 	v.NotChecked = append(v.NotChecked,

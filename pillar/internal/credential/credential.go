@@ -8,25 +8,14 @@ import (
 	"strings"
 	"unicode"
 
-	textunicode "golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
-
 	"github.com/pgpillar/pgpillar/pkg/secret"
+	"github.com/pgpillar/pgpillar/pkg/textfile"
 )
-
-// Decode returns data as UTF-8 if it begins with a byte order mark, and otherwise as it is.
-func Decode(data []byte) ([]byte, error) {
-	decoded, _, err := transform.Bytes(textunicode.BOMOverride(transform.Nop), data)
-	return decoded, err
-}
 
 // Read returns the decoded content of a file.
 func Read(file string) ([]byte, error) {
 	data, err := os.ReadFile(file)
-	if err != nil {
-		return nil, err
-	}
-	return Decode(data)
+	return textfile.Decode(data), err
 }
 
 // ReadToken returns the one word that a file holds.

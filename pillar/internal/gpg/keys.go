@@ -13,18 +13,15 @@ import (
 	"github.com/ProtonMail/go-crypto/openpgp/armor"
 	"github.com/ProtonMail/go-crypto/openpgp/packet"
 
-	"github.com/pgpillar/pgpillar/pillar/internal/credential"
 	"github.com/pgpillar/pgpillar/pkg/secret"
+	"github.com/pgpillar/pgpillar/pkg/textfile"
 )
 
 var keyBlockStart = regexp.MustCompile(`-----BEGIN PGP (PUBLIC|PRIVATE) KEY BLOCK-----`)
 
 // parseKeys reads what `gpg --export` or `--export-secret-keys` wrote, armored or not.
 func parseKeys(data []byte) (openpgp.EntityList, error) {
-	data, err := credential.Decode(data)
-	if err != nil {
-		return nil, err
-	}
+	data = textfile.Decode(data)
 	starts := keyBlockStart.FindAllIndex(data, -1)
 	if len(starts) == 0 {
 		keys, err := openpgp.ReadKeyRing(bytes.NewReader(data))

@@ -8,7 +8,7 @@ import (
 
 	"github.com/ProtonMail/go-crypto/openpgp"
 
-	"github.com/pgpillar/pgpillar/pillar/internal/credential"
+	"github.com/pgpillar/pgpillar/pkg/textfile"
 )
 
 // blockStart finds a block's first line and the line end that it uses, which may be written out as an escape.
@@ -24,7 +24,7 @@ type Fault struct {
 // Rekey returns the content of a file with each block encrypted to other keys, and every other byte as it was.
 // A malformed block in prose or in a comment is taken for an example, and left.
 func (k *Keyring) Rekey(content string, prose bool, to *PublicKeys) (string, []Fault) {
-	if decoded, _ := credential.Decode([]byte(content)); blockStart.Match(decoded) && !blockStart.MatchString(content) {
+	if blockStart.Match(textfile.Decode([]byte(content))) && !blockStart.MatchString(content) {
 		return content, []Fault{{Err: errors.New("the file is UTF-16; save it as UTF-8")}}
 	}
 	var out strings.Builder

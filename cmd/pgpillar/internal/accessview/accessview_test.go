@@ -8,18 +8,18 @@ import (
 	"testing"
 	"time"
 
-	"github.com/pgpillar/pgpillar/pkg/wire"
+	"github.com/pgpillar/pgpillar/pkg/protocol"
 )
 
 // reviewOf puts name wherever a user's text can stand.
-func reviewOf(name string) wire.ReviewPart {
+func reviewOf(name string) protocol.ReviewPart {
 	now, names := time.Date(2030, 6, 1, 0, 0, 0, 0, time.UTC), []string{name, name, name, name}
-	review := wire.ReviewPart{Head: &wire.ReviewHead{Cluster: name, Env: name, Time: now, Errors: []string{name}}}
-	for _, kind := range []wire.RowKind{wire.RowRole, wire.RowMembership, wire.RowAccess, wire.RowException, wire.RowLease, wire.RowLock, wire.RowExpiry} {
-		review.Rows = append(review.Rows, wire.ReviewRow{
+	review := protocol.ReviewPart{Head: &protocol.ReviewHead{Cluster: name, Env: name, Time: now, Errors: []string{name}}}
+	for _, kind := range []protocol.RowKind{protocol.RowRole, protocol.RowMembership, protocol.RowAccess, protocol.RowException, protocol.RowLease, protocol.RowLock, protocol.RowExpiry} {
+		review.Rows = append(review.Rows, protocol.ReviewRow{
 			Kind: kind, Role: name, Rights: []string{"LOGIN"}, Group: name, Database: name, Schema: name, Tables: names, TableCount: 4, Policy: name, Address: name, By: name, Reason: name,
-			Password: "scram-sha-256", PasswordSet: now.AddDate(0, 0, -100), Steps: []wire.Step{{Kind: wire.StepMembership, To: name, Columns: names}},
-			Origin: &wire.Origin{Status: wire.Released, Place: wire.Place{File: name}, Authors: names, Approvers: names, Reason: name},
+			Password: "scram-sha-256", PasswordSet: now.AddDate(0, 0, -100), Steps: []protocol.Step{{Kind: protocol.StepMembership, To: name, Columns: names}},
+			Origin: &protocol.Origin{Status: protocol.Released, Place: protocol.Place{File: name}, Authors: names, Approvers: names, Reason: name},
 		})
 	}
 	return review
@@ -62,14 +62,14 @@ func TestThePageKeepsNamesAsTextAndLoadsNothing(t *testing.T) {
 }
 
 func TestBlockedPathsDoNotReadAsAccess(t *testing.T) {
-	grant := wire.Step{Kind: wire.StepGrant, To: "s.t", Origin: &wire.Origin{Status: wire.Undeclared}}
-	member := wire.Step{Kind: wire.StepMembership, To: "g\x1b", Origin: &wire.Origin{
-		Status: wire.Released, Place: wire.Place{File: "a.sls", Line: 3}, Commit: "0123456789", Approvers: []string{"lee", "sam"}, Time: time.Unix(2e9, 0),
+	grant := protocol.Step{Kind: protocol.StepGrant, To: "s.t", Origin: &protocol.Origin{Status: protocol.Undeclared}}
+	member := protocol.Step{Kind: protocol.StepMembership, To: "g\x1b", Origin: &protocol.Origin{
+		Status: protocol.Released, Place: protocol.Place{File: "a.sls", Line: 3}, Commit: "0123456789", Approvers: []string{"lee", "sam"}, Time: time.Unix(2e9, 0),
 	}}
-	answer := wire.TableAccess{Cluster: "c", Table: "s.t", Caveats: []string{"beware"}, Paths: []wire.Path{
-		{Role: "ann", Steps: []wire.Step{member, grant}, Truncated: true},
-		{Role: "ann", Steps: []wire.Step{grant}, Blocked: []string{"no USAGE"}, Truncated: true},
-		{Role: "bob", Steps: []wire.Step{grant}, Blocked: []string{"no CONNECT"}},
+	answer := protocol.TableAccess{Cluster: "c", Table: "s.t", Caveats: []string{"beware"}, Paths: []protocol.Path{
+		{Role: "ann", Steps: []protocol.Step{member, grant}, Truncated: true},
+		{Role: "ann", Steps: []protocol.Step{grant}, Blocked: []string{"no USAGE"}, Truncated: true},
+		{Role: "bob", Steps: []protocol.Step{grant}, Blocked: []string{"no CONNECT"}},
 	}}
 	const want = `c: 1 login can SELECT s.t in database d
 
@@ -85,7 +85,7 @@ Caveats:
   - beware
 `
 	var out strings.Builder
-	if err := Paths(&out, wire.WhoCanRequest{Database: "d", Privilege: "SELECT"}, []wire.TableAccess{answer}, false); err != nil || out.String() != want {
+	if err := Paths(&out, protocol.WhoCanRequest{Database: "d", Privilege: "SELECT"}, []protocol.TableAccess{answer}, false); err != nil || out.String() != want {
 		t.Errorf("%v:\n%s", err, &out)
 	}
 }

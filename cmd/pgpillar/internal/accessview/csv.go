@@ -11,14 +11,14 @@ import (
 	"unicode"
 
 	"github.com/pgpillar/pgpillar/cmd/internal/screen"
-	"github.com/pgpillar/pgpillar/pkg/wire"
+	"github.com/pgpillar/pgpillar/pkg/protocol"
 )
 
 // csvReport is one table, in which the column kind tells the rows apart.
 type csvReport struct {
 	*spool
 	out  *csv.Writer
-	head wire.ReviewHead
+	head protocol.ReviewHead
 }
 
 // NewCSV starts a report in CSV, with a temporary file in dir.
@@ -30,13 +30,13 @@ func NewCSV(dir string) Report {
 	return c
 }
 
-func (c *csvReport) Add(part wire.ReviewPart) error {
+func (c *csvReport) Add(part protocol.ReviewPart) error {
 	if part.Head != nil {
 		c.head = *part.Head
 		// A cluster's own row dates the review, and its errors say what the review lacks.
-		c.writeRow(wire.ReviewRow{Kind: "cluster", Origin: &wire.Origin{Commit: c.head.Commit, Time: c.head.Time}})
+		c.writeRow(protocol.ReviewRow{Kind: "cluster", Origin: &protocol.Origin{Commit: c.head.Commit, Time: c.head.Time}})
 		for _, err := range c.head.Errors {
-			c.writeRow(wire.ReviewRow{Kind: "error", Reason: err})
+			c.writeRow(protocol.ReviewRow{Kind: "error", Reason: err})
 		}
 	}
 	for _, r := range part.Rows {
@@ -53,8 +53,8 @@ func (c *csvReport) Finish(w io.Writer) error {
 	return c.copyTo(w)
 }
 
-func (c *csvReport) writeRow(r wire.ReviewRow) {
-	o, line := cmp.Or(r.Origin, &wire.Origin{}), ""
+func (c *csvReport) writeRow(r protocol.ReviewRow) {
+	o, line := cmp.Or(r.Origin, &protocol.Origin{}), ""
 	if o.Line > 0 {
 		line = strconv.Itoa(o.Line)
 	}
@@ -90,9 +90,9 @@ func instant(t time.Time) string {
 }
 
 // passwordAge is in whole days, and empty where there is no password.
-func passwordAge(r wire.ReviewRow, now time.Time) string {
+func passwordAge(r protocol.ReviewRow, now time.Time) string {
 	switch {
-	case r.Kind != wire.RowRole || r.Password == "none":
+	case r.Kind != protocol.RowRole || r.Password == "none":
 		return ""
 	case r.PasswordSet.IsZero():
 		return "unknown"
@@ -100,9 +100,9 @@ func passwordAge(r wire.ReviewRow, now time.Time) string {
 	return strconv.Itoa(max(0, int(now.Sub(r.PasswordSet)/(24*time.Hour))))
 }
 
-func tables(r wire.ReviewRow) string {
+func tables(r protocol.ReviewRow) string {
 	switch more := r.TableCount - len(r.Tables); {
-	case r.Kind != wire.RowAccess:
+	case r.Kind != protocol.RowAccess:
 		return ""
 	case r.TableCount == 0:
 		return "(all)"
@@ -114,7 +114,7 @@ func tables(r wire.ReviewRow) string {
 	return strings.Join(r.Tables, ", ")
 }
 
-func path(r wire.ReviewRow) string {
+func path(r protocol.ReviewRow) string {
 	phrases := make([]string, len(r.Steps))
 	for i, step := range r.Steps {
 		phrases[i] = phrase(step)

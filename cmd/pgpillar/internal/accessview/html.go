@@ -14,7 +14,7 @@ import (
 	"time"
 
 	"github.com/pgpillar/pgpillar/cmd/internal/screen"
-	"github.com/pgpillar/pgpillar/pkg/wire"
+	"github.com/pgpillar/pgpillar/pkg/protocol"
 )
 
 // oldPassword is the age from which the summary counts a password.
@@ -42,7 +42,7 @@ type page struct {
 	Script template.JS
 	Policy string
 
-	head wire.ReviewHead
+	head protocol.ReviewHead
 }
 
 type clusterLine struct{ Name, Env, Commit, Time, Errors string }
@@ -56,11 +56,11 @@ type tile struct {
 
 type section struct {
 	ID, Title, Note string
-	Kinds           []wire.RowKind
+	Kinds           []protocol.RowKind
 	Headings        []string
 	Count           int
 	rows            spool
-	cells           func(r wire.ReviewRow, now time.Time) []cell
+	cells           func(r protocol.ReviewRow, now time.Time) []cell
 }
 
 // cell has More behind a disclosure.
@@ -80,7 +80,7 @@ func NewHTML(dir, target string) Report {
 	return p
 }
 
-func (p *page) Add(part wire.ReviewPart) error {
+func (p *page) Add(part protocol.ReviewPart) error {
 	if head := part.Head; head != nil {
 		p.head, p.Time = *head, max(p.Time, minute(head.Time))
 		p.Clusters = append(p.Clusters, clusterLine{head.Cluster, head.Env, head.Commit, minute(head.Time), strings.Join(head.Errors, "; ")})
@@ -117,8 +117,8 @@ func digest(text string) string {
 	return "sha256-" + base64.StdEncoding.EncodeToString(sum[:])
 }
 
-func (p *page) addRow(r wire.ReviewRow) error {
-	p.Unread = p.Unread || r.Kind == wire.RowRole && r.Origin == nil
+func (p *page) addRow(r protocol.ReviewRow) error {
+	p.Unread = p.Unread || r.Kind == protocol.RowRole && r.Origin == nil
 	var tags []string
 	holds := tagsOf(r, p.head.Time)
 	for i, t := range p.Tiles {
@@ -176,21 +176,21 @@ func tiles() []tile {
 	}
 }
 
-func tagsOf(r wire.ReviewRow, now time.Time) map[string]bool {
-	login := r.Kind == wire.RowRole && slices.Contains(r.Rights, "LOGIN")
+func tagsOf(r protocol.ReviewRow, now time.Time) map[string]bool {
+	login := r.Kind == protocol.RowRole && slices.Contains(r.Rights, "LOGIN")
 	return map[string]bool{
 		"login":      login,
-		"superuser":  r.Kind == wire.RowAccess && r.Database == "",
-		"unmanaged":  r.Kind == wire.RowRole && r.Standing == "unmanaged",
-		"undeclared": r.Kind != wire.RowRole && originCell(r).Warn,
+		"superuser":  r.Kind == protocol.RowAccess && r.Database == "",
+		"unmanaged":  r.Kind == protocol.RowRole && r.Standing == "unmanaged",
+		"undeclared": r.Kind != protocol.RowRole && originCell(r).Warn,
 		"old":        login && isOld(r, now),
 		"unknown":    login && passwordAge(r, now) == "unknown",
-		"exception":  r.Kind == wire.RowException,
-		"timed":      r.Kind == wire.RowLease || r.Kind == wire.RowExpiry,
-		"lock":       r.Kind == wire.RowLock,
+		"exception":  r.Kind == protocol.RowException,
+		"timed":      r.Kind == protocol.RowLease || r.Kind == protocol.RowExpiry,
+		"lock":       r.Kind == protocol.RowLock,
 	}
 }
 
-func isOld(r wire.ReviewRow, now time.Time) bool {
+func isOld(r protocol.ReviewRow, now time.Time) bool {
 	return r.Password == "md5" || !r.PasswordSet.IsZero() && now.Sub(r.PasswordSet) > oldPassword
 }

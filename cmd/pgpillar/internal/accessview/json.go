@@ -5,7 +5,7 @@ import (
 	"encoding/json"
 	"io"
 
-	"github.com/pgpillar/pgpillar/pkg/wire"
+	"github.com/pgpillar/pgpillar/pkg/protocol"
 )
 
 const endOfLine = "]}\n"
@@ -23,7 +23,7 @@ func NewJSON(dir string, formatVersion int) Report {
 	return &jsonReport{spool: &spool{dir: dir}, version: formatVersion}
 }
 
-func (j *jsonReport) Add(part wire.ReviewPart) error {
+func (j *jsonReport) Add(part protocol.ReviewPart) error {
 	var text bytes.Buffer
 	if part.Head != nil {
 		if j.inLine {
@@ -31,8 +31,8 @@ func (j *jsonReport) Add(part wire.ReviewPart) error {
 		}
 		line := struct {
 			FormatVersion int `json:"format_version"`
-			wire.AccessReview
-		}{j.version, wire.AccessReview{ReviewHead: *part.Head, Rows: []wire.ReviewRow{}}}
+			protocol.AccessReview
+		}{j.version, protocol.AccessReview{ReviewHead: *part.Head, Rows: []protocol.ReviewRow{}}}
 		if err := encodeWithout(&text, line, endOfLine); err != nil {
 			return err
 		}

@@ -8,13 +8,13 @@ import (
 
 	"github.com/klauspost/compress/s2"
 
-	"github.com/pgpillar/pgpillar/pkg/wire"
+	"github.com/pgpillar/pgpillar/pkg/protocol"
 )
 
 // Report is the access review in one format. Its rows wait in temporary files, so that
 // they take no memory, and so that nothing is written of a review that is cut off.
 type Report interface {
-	Add(part wire.ReviewPart) error
+	Add(part protocol.ReviewPart) error
 	// Finish writes the whole report. It can be called once.
 	Finish(w io.Writer) error
 	// Close frees the temporary files.

@@ -6,10 +6,10 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/pgpillar/pgpillar/pkg/wire"
+	"github.com/pgpillar/pgpillar/pkg/protocol"
 )
 
-func render(t *testing.T, report Report, parts ...wire.ReviewPart) string {
+func render(t *testing.T, report Report, parts ...protocol.ReviewPart) string {
 	t.Helper()
 	defer report.Close()
 	for _, part := range parts {
@@ -26,7 +26,7 @@ func render(t *testing.T, report Report, parts ...wire.ReviewPart) string {
 
 func TestAReportIsTheSameHoweverItIsCutIntoParts(t *testing.T) {
 	dir, whole := t.TempDir(), reviewOf("a<b")
-	cut := []wire.ReviewPart{{Head: whole.Head}, {Rows: whole.Rows[:3]}, {}, {Rows: whole.Rows[3:]}, whole}
+	cut := []protocol.ReviewPart{{Head: whole.Head}, {Rows: whole.Rows[:3]}, {}, {Rows: whole.Rows[3:]}, whole}
 	for format, start := range map[string]func() Report{
 		"csv": func() Report { return NewCSV(dir) }, "html": func() Report { return NewHTML(dir, "*") }, "json": func() Report { return NewJSON(dir, 1) },
 	} {
@@ -41,9 +41,9 @@ func TestAReportIsTheSameHoweverItIsCutIntoParts(t *testing.T) {
 
 func TestJSONHasOneLineForEachCluster(t *testing.T) {
 	full := reviewOf("a")
-	parts, want := []wire.ReviewPart{full, {Head: full.Head, Rows: []wire.ReviewRow{}}, full}, ""
+	parts, want := []protocol.ReviewPart{full, {Head: full.Head, Rows: []protocol.ReviewRow{}}, full}, ""
 	for _, part := range parts {
-		line, err := json.Marshal(wire.AccessReview{ReviewHead: *part.Head, Rows: part.Rows})
+		line, err := json.Marshal(protocol.AccessReview{ReviewHead: *part.Head, Rows: part.Rows})
 		if err != nil {
 			t.Fatal(err)
 		}

@@ -6,55 +6,55 @@ import (
 	"strings"
 	"time"
 
-	"github.com/pgpillar/pgpillar/pkg/wire"
+	"github.com/pgpillar/pgpillar/pkg/protocol"
 )
 
 // sections has the short ones first, so that no scrolling hides them.
 func sections() []*section {
 	return []*section{{
-		ID: "exceptions", Title: "Open exceptions", Kinds: []wire.RowKind{wire.RowException}, cells: exceptionCells,
+		ID: "exceptions", Title: "Open exceptions", Kinds: []protocol.RowKind{protocol.RowException}, cells: exceptionCells,
 		Note:     "Entries of policy.yaml that have not expired, and overrides that the release in force rests on.",
 		Headings: []string{"Policy", "Resource", "Owner", "Reason", "Expires"},
 	}, {
-		ID: "timed", Title: "Leases and locks", Kinds: []wire.RowKind{wire.RowLock, wire.RowLease, wire.RowExpiry}, cells: timedCells,
+		ID: "timed", Title: "Leases and locks", Kinds: []protocol.RowKind{protocol.RowLock, protocol.RowLease, protocol.RowExpiry}, cells: timedCells,
 		Note:     "Emergency locks, leases, and the pillar's memberships and grants that expire.",
 		Headings: []string{"Role", "What", "Expires", "Origin"},
 	}, {
-		ID: "roles", Title: "Roles", Kinds: []wire.RowKind{wire.RowRole}, cells: roleCells,
+		ID: "roles", Title: "Roles", Kinds: []protocol.RowKind{protocol.RowRole}, cells: roleCells,
 		Note:     "PostgreSQL does not record when a password was set, so an age is known only where pgpillar set it.",
 		Headings: []string{"Role", "Standing", "Attributes", "Password", "Valid until", "Origin"},
 	}, {
-		ID: "memberships", Title: "Memberships", Kinds: []wire.RowKind{wire.RowMembership}, cells: membershipCells,
+		ID: "memberships", Title: "Memberships", Kinds: []protocol.RowKind{protocol.RowMembership}, cells: membershipCells,
 		Note:     "INHERIT gives the group's rights at once, SET after SET ROLE, and ADMIN lets the member add others.",
 		Headings: []string{"Role", "Member of", "Options", "Origin"},
 	}, {
-		ID: "access", Title: "Effective access", Kinds: []wire.RowKind{wire.RowAccess}, cells: accessCells,
+		ID: "access", Title: "Effective access", Kinds: []protocol.RowKind{protocol.RowAccess}, cells: accessCells,
 		Note:     "What each login can do to tables and views, given CONNECT and USAGE. Not every table is named here: for one table, and the views of it, use access who-can.",
 		Headings: []string{"Login", "Database", "Schema", "Tables", "Privileges", "Path", "Origin"},
 	}}
 }
 
 // originCell does not warn of what no pillar could declare, nor of a retired role's mere existence.
-func originCell(r wire.ReviewRow) cell {
-	expected := r.Standing == "protected" || r.Kind == wire.RowRole && r.Standing == "retired"
-	return cell{Text: originText(r.Origin), Warn: r.Origin != nil && r.Origin.Status == wire.Undeclared && !expected}
+func originCell(r protocol.ReviewRow) cell {
+	expected := r.Standing == "protected" || r.Kind == protocol.RowRole && r.Standing == "retired"
+	return cell{Text: originText(r.Origin), Warn: r.Origin != nil && r.Origin.Status == protocol.Undeclared && !expected}
 }
 
-func rightsCell(r wire.ReviewRow) cell {
+func rightsCell(r protocol.ReviewRow) cell {
 	return cell{Text: strings.Join(r.Rights, " "), Warn: slices.Contains(r.Rights, "SUPERUSER")}
 }
 
-func exceptionCells(r wire.ReviewRow, _ time.Time) []cell {
+func exceptionCells(r protocol.ReviewRow, _ time.Time) []cell {
 	if r.Expires.IsZero() {
 		return []cell{{Text: cmp.Or(r.Policy, "an override")}, {Text: r.Address}, {Text: r.By}, {Text: r.Reason}, {Text: "with the finding"}}
 	}
 	return []cell{{Text: r.Policy}, {Text: cmp.Or(r.Address, "all")}, {Text: r.By}, {Text: r.Reason}, {Text: minute(r.Expires)}}
 }
 
-func timedCells(r wire.ReviewRow, _ time.Time) []cell {
+func timedCells(r protocol.ReviewRow, _ time.Time) []cell {
 	what, origin := cell{Text: "member of " + r.Group}, originCell(r)
 	switch {
-	case r.Kind == wire.RowLock:
+	case r.Kind == protocol.RowLock:
 		what, origin.Text = cell{Text: "locked", Warn: true}, strings.TrimSuffix("locked by "+r.By+" at "+minute(r.Since)+": "+r.Reason, ": ")
 	case r.Address != "":
 		what.Text = r.Address + " in " + r.Database
@@ -62,7 +62,7 @@ func timedCells(r wire.ReviewRow, _ time.Time) []cell {
 	return []cell{{Text: r.Role}, what, {Text: minute(r.Expires)}, origin}
 }
 
-func roleCells(r wire.ReviewRow, now time.Time) []cell {
+func roleCells(r protocol.ReviewRow, now time.Time) []cell {
 	password := cell{Text: r.Password, Warn: isOld(r, now)}
 	if age := passwordAge(r, now); !r.PasswordSet.IsZero() && age != "" {
 		password.Text += ", " + age + " d old"
@@ -72,11 +72,11 @@ func roleCells(r wire.ReviewRow, now time.Time) []cell {
 	return []cell{{Text: r.Role}, {Text: r.Standing, Warn: r.Standing == "unmanaged"}, rightsCell(r), password, {Text: minute(r.Expires)}, originCell(r)}
 }
 
-func membershipCells(r wire.ReviewRow, _ time.Time) []cell {
+func membershipCells(r protocol.ReviewRow, _ time.Time) []cell {
 	return []cell{{Text: r.Role}, {Text: r.Group}, rightsCell(r), originCell(r)}
 }
 
-func accessCells(r wire.ReviewRow, _ time.Time) []cell {
+func accessCells(r protocol.ReviewRow, _ time.Time) []cell {
 	named := cell{Text: tables(r)}
 	if len(r.Tables) > 3 {
 		named = cell{Text: count(r.TableCount, "table"), More: named.Text}

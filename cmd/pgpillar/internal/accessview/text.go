@@ -12,21 +12,21 @@ import (
 	"time"
 
 	"github.com/pgpillar/pgpillar/cmd/internal/screen"
-	"github.com/pgpillar/pgpillar/pkg/wire"
+	"github.com/pgpillar/pgpillar/pkg/protocol"
 )
 
 // Paths lists each cluster's open paths by role. Those that are blocked it lists too, or only sums up.
-func Paths(w io.Writer, request wire.WhoCanRequest, answers []wire.TableAccess, listBlocked bool) error {
+func Paths(w io.Writer, request protocol.WhoCanRequest, answers []protocol.TableAccess, listBlocked bool) error {
 	out := lines{tabwriter.NewWriter(w, 0, 0, 3, ' ', 0)}
 	for i, answer := range answers {
 		if i > 0 {
 			out.add("")
 		}
-		open := slices.DeleteFunc(slices.Clone(answer.Paths), func(p wire.Path) bool { return p.Blocked != nil })
+		open := slices.DeleteFunc(slices.Clone(answer.Paths), func(p protocol.Path) bool { return p.Blocked != nil })
 		able := rolesOf(open)
 		out.add(fmt.Sprintf("%s: %s can %s %s in database %s", answer.Cluster, count(len(able), "login"), request.Privilege, answer.Table, request.Database))
 		out.paths(open)
-		blocked := slices.DeleteFunc(slices.Clone(answer.Paths), func(p wire.Path) bool {
+		blocked := slices.DeleteFunc(slices.Clone(answer.Paths), func(p protocol.Path) bool {
 			_, isAble := slices.BinarySearch(able, p.Role)
 			return p.Blocked == nil || isAble && !listBlocked
 		})
@@ -61,7 +61,7 @@ func (l lines) list(title string, items []string) {
 	}
 }
 
-func (l lines) paths(paths []wire.Path) {
+func (l lines) paths(paths []protocol.Path) {
 	for i, path := range paths {
 		if i == 0 || paths[i-1].Role != path.Role {
 			l.add("")
@@ -84,7 +84,7 @@ func (l lines) paths(paths []wire.Path) {
 	}
 }
 
-func rolesOf(paths []wire.Path) (roles []string) {
+func rolesOf(paths []protocol.Path) (roles []string) {
 	for _, path := range paths {
 		roles = append(roles, path.Role)
 	}
@@ -92,9 +92,9 @@ func rolesOf(paths []wire.Path) (roles []string) {
 }
 
 // byReason goes by the first thing that stops each role.
-func byReason(paths []wire.Path) (items []string) {
+func byReason(paths []protocol.Path) (items []string) {
 	roles := map[string][]string{}
-	for _, path := range slices.CompactFunc(paths, func(a, b wire.Path) bool { return a.Role == b.Role }) {
+	for _, path := range slices.CompactFunc(paths, func(a, b protocol.Path) bool { return a.Role == b.Role }) {
 		roles[path.Blocked[0]] = append(roles[path.Blocked[0]], path.Role)
 	}
 	for reason, names := range roles {
@@ -105,11 +105,11 @@ func byReason(paths []wire.Path) (items []string) {
 }
 
 // phrase continues the one of the step before. A step of a review names no table.
-func phrase(s wire.Step) string {
-	words := map[wire.StepKind][2]string{
-		wire.StepMembership: {"member", " of "}, wire.StepSetRole: {"SET ROLE", " "}, wire.StepGrant: {"grant", " on "}, wire.StepColumnGrant: {"grant", " on "},
-		wire.StepPublic: {"grant to PUBLIC", " on "}, wire.StepOwner: {"owner", " of "}, wire.StepSuperuser: {"superuser", ", on "}, wire.StepPredefined: {"built-in right", " on "},
-		wire.StepView: {"a view", " of "}, wire.StepMaterializedView: {"a stored copy", " of "}, wire.StepParent: {"the parent", " of "}, wire.StepChild: {"a part", " of "},
+func phrase(s protocol.Step) string {
+	words := map[protocol.StepKind][2]string{
+		protocol.StepMembership: {"member", " of "}, protocol.StepSetRole: {"SET ROLE", " "}, protocol.StepGrant: {"grant", " on "}, protocol.StepColumnGrant: {"grant", " on "},
+		protocol.StepPublic: {"grant to PUBLIC", " on "}, protocol.StepOwner: {"owner", " of "}, protocol.StepSuperuser: {"superuser", ", on "}, protocol.StepPredefined: {"built-in right", " on "},
+		protocol.StepView: {"a view", " of "}, protocol.StepMaterializedView: {"a stored copy", " of "}, protocol.StepParent: {"the parent", " of "}, protocol.StepChild: {"a part", " of "},
 	}[s.Kind]
 	text := cmp.Or(words[0], string(s.Kind))
 	if s.To != "" {
@@ -122,7 +122,7 @@ func phrase(s wire.Step) string {
 }
 
 // originText is empty for nil.
-func originText(o *wire.Origin) string {
+func originText(o *protocol.Origin) string {
 	if o == nil {
 		return ""
 	}
@@ -133,7 +133,7 @@ func originText(o *wire.Origin) string {
 	if o.Commit != "" {
 		text += fmt.Sprintf(" in %.8s", o.Commit)
 	}
-	if o.Status == wire.Leased {
+	if o.Status == protocol.Leased {
 		text += " by " + strings.Join(o.Authors, ", ")
 	}
 	if !o.Time.IsZero() {
@@ -153,7 +153,7 @@ func originText(o *wire.Origin) string {
 	return text
 }
 
-func place(o *wire.Origin) string {
+func place(o *protocol.Origin) string {
 	if o.Line == 0 {
 		return o.File
 	}

@@ -12,18 +12,18 @@ import (
 	"strings"
 
 	"github.com/pgpillar/pgpillar/cmd/internal/screen"
-	"github.com/pgpillar/pgpillar/pkg/wire"
+	"github.com/pgpillar/pgpillar/pkg/protocol"
 )
 
 // note is a finding or a fault. One that several clusters share is shown once.
 type note struct {
-	wire.Place
+	protocol.Place
 	rule, text string
 	blocks     bool
 }
 
 // gather puts dir before each path, since a forge's paths start at the top of the repository.
-func gather(dir string, outcomes []wire.Outcome) (notes []note, clusters map[note][]string) {
+func gather(dir string, outcomes []protocol.Outcome) (notes []note, clusters map[note][]string) {
 	if !filepath.IsLocal(dir) {
 		dir = "."
 	}
@@ -55,7 +55,7 @@ func (n note) message(clusters []string) string {
 }
 
 // GitHub prints workflow commands, which make annotations.
-func GitHub(w io.Writer, dir string, outcomes []wire.Outcome) error {
+func GitHub(w io.Writer, dir string, outcomes []protocol.Outcome) error {
 	property := strings.NewReplacer("%", "%25", "\r", "%0D", "\n", "%0A", ":", "%3A", ",", "%2C").Replace
 	notes, clusters := gather(dir, outcomes)
 	for _, n := range notes {
@@ -85,7 +85,7 @@ type violation struct {
 }
 
 // GitLab prints a code-quality report.
-func GitLab(w io.Writer, dir string, outcomes []wire.Outcome) error {
+func GitLab(w io.Writer, dir string, outcomes []protocol.Outcome) error {
 	notes, clusters := gather(dir, outcomes)
 	report, seen := make([]violation, len(notes)), map[string]int{}
 	for i, n := range notes {

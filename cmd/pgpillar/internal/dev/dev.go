@@ -20,10 +20,12 @@ import (
 	"github.com/pgpillar/pgpillar/cmd/pgpillar/internal/enrol"
 	"github.com/pgpillar/pgpillar/cmd/pgpillar/internal/starter"
 	"github.com/pgpillar/pgpillar/master"
-	"github.com/pgpillar/pgpillar/pillar"
+	"github.com/pgpillar/pgpillar/pillar/git"
+	"github.com/pgpillar/pgpillar/pillar/secrets"
 	"github.com/pgpillar/pgpillar/pkg/daemon"
 	"github.com/pgpillar/pgpillar/pkg/localpg"
 	"github.com/pgpillar/pgpillar/pkg/mtls"
+	"github.com/pgpillar/pgpillar/pkg/protocol"
 	"github.com/pgpillar/pgpillar/pkg/wire"
 )
 
@@ -42,7 +44,7 @@ type Options struct {
 	Pillar string
 	// DSN defaults to a throwaway server in Dir.
 	DSN     string
-	Secrets pillar.SecretsConfig
+	Secrets secrets.Config
 	Logger  *slog.Logger
 }
 
@@ -96,7 +98,7 @@ func (p *playground) checkPillar(context.Context) error {
 	if p.Pillar == "" {
 		return nil
 	}
-	if err := pillar.CheckRepositoryFormat(strings.TrimPrefix(p.Pillar, "file://")); err != nil {
+	if err := git.CheckFormat(strings.TrimPrefix(p.Pillar, "file://")); err != nil {
 		return fmt.Errorf("repository %s: %w", p.Pillar, err)
 	}
 	return nil
@@ -131,7 +133,7 @@ func (p *playground) startPostgres(ctx context.Context) error {
 
 func (p *playground) startMaster(ctx context.Context) error {
 	file := p.path("master", master.ConfigFile)
-	p.ready.PublicKeyFile = p.path("master", pillar.PublicKeyFile)
+	p.ready.PublicKeyFile = p.path("master", secrets.PublicKeyFile)
 	if missing(file) {
 		if err := p.initMaster(); err != nil {
 			return err
@@ -142,7 +144,7 @@ func (p *playground) startMaster(ctx context.Context) error {
 		return err
 	}
 	if p.Pillar != "" {
-		config.Pillar = pillar.RepositoryConfig{URL: p.Pillar}
+		config.Pillar = git.Config{URL: p.Pillar}
 	}
 	config.PollInterval, config.SecretInterval = pace, pace
 	config.Secrets.GPG.KeyFiles = append(config.Secrets.GPG.KeyFiles, p.Secrets.GPG.KeyFiles...)
@@ -175,7 +177,7 @@ func (p *playground) initMaster() error {
 	if err := starter.Write(options.PillarURL); err != nil {
 		return err
 	}
-	if err := copyFile(p.ready.PublicKeyFile, filepath.Join(options.PillarURL, pillar.PublicKeyFile)); err != nil {
+	if err := copyFile(p.ready.PublicKeyFile, filepath.Join(options.PillarURL, secrets.PublicKeyFile)); err != nil {
 		return err
 	}
 	return starter.Commit(options.PillarURL)
@@ -211,7 +213,7 @@ func (p *playground) awaitAgent(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, readyTimeout)
 	defer cancel()
 	for tick := time.Tick(20 * time.Millisecond); ; <-tick {
-		status, err := wire.Status.Ask(ctx, p.operator, wire.Selection{Target: cluster})
+		status, err := protocol.Status.Ask(ctx, p.operator, protocol.Selection{Target: cluster})
 		if err != nil {
 			return fmt.Errorf("waiting for the agent: %w", err)
 		}
@@ -219,7 +221,7 @@ func (p *playground) awaitAgent(ctx context.Context) error {
 		if node.ServerError != "" {
 			return errors.New(node.ServerError)
 		}
-		if node.Error == "" && (status.Clusters[0].State != wire.StatePending || len(status.Problems) > 0 || !node.Primary) {
+		if node.Error == "" && (status.Clusters[0].State != protocol.StatePending || len(status.Problems) > 0 || !node.Primary) {
 			return nil
 		}
 	}

@@ -7,7 +7,6 @@ import (
 	"crypto"
 	"crypto/ecdh"
 	"crypto/rand"
-	"crypto/x509"
 	"errors"
 	"fmt"
 	"os"
@@ -17,7 +16,9 @@ import (
 	"gopkg.in/yaml.v3"
 
 	"github.com/pgpillar/pgpillar/pkg/daemon"
+	"github.com/pgpillar/pgpillar/pkg/enrolment"
 	"github.com/pgpillar/pgpillar/pkg/mtls"
+	"github.com/pgpillar/pgpillar/pkg/protocol"
 	"github.com/pgpillar/pgpillar/pkg/wire"
 )
 
@@ -56,8 +57,8 @@ func ReadEndpoint(file string) (endpoint wire.Endpoint, err error) {
 }
 
 // Sign approves content with the certificate of an operator's configuration file.
-func Sign(file, cluster, content string) (wire.ApproveRequest, error) {
-	request := wire.ApproveRequest{Cluster: cluster, Content: content}
+func Sign(file, cluster, content string) (protocol.ApproveRequest, error) {
+	request := protocol.ApproveRequest{Cluster: cluster, Content: content}
 	endpoint, err := ReadEndpoint(file)
 	if err != nil {
 		return request, err
@@ -86,7 +87,7 @@ func Dial(ctx context.Context, file string) (*wire.Conn, error) {
 		conn.Close()
 		return nil, err
 	}
-	if _, err := endpoint.Renew(ctx, conn); err != nil && !errors.Is(err, wire.ErrNoAnswer) && ctx.Err() == nil {
+	if _, err := enrolment.RenewFiles(ctx, endpoint, conn); err != nil && !errors.Is(err, wire.ErrNoAnswer) && ctx.Err() == nil {
 		fmt.Fprintf(os.Stderr, "warning: %s could not be renewed: %q\n", endpoint.TLS.CertFile, err.Error())
 	}
 	return conn, nil
@@ -101,7 +102,7 @@ type Request struct {
 	// Replace withdraws the identity's certificate, and writes over its keys in Dir.
 	Replace bool
 	// Role is for an operator, and the rest for an agent. With no Patroni file, the server is standalone.
-	Role         wire.Role
+	Role         enrolment.Role
 	DSN, Patroni string
 }
 
@@ -118,10 +119,7 @@ func Issue(ctx context.Context, conn *wire.Conn, r Request) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	request := wire.KeyRequest{Identity: r.Identity, Role: r.Role, ValidFor: r.ValidFor, Replace: r.Replace}
-	if request.PublicKey, err = x509.MarshalPKIXPublicKey(key.Public()); err != nil {
-		return "", err
-	}
+	request := enrolment.KeyRequest{Identity: r.Identity, Role: r.Role, ValidFor: r.ValidFor, Replace: r.Replace}
 	if request.CSR, err = mtls.Request(key); err != nil {
 		return "", err
 	}
@@ -131,12 +129,12 @@ func Issue(ctx context.Context, conn *wire.Conn, r Request) (string, error) {
 	}
 	request.SealKey = sealKey.PublicKey().Bytes()
 
-	issued, err := wire.IssueKey.Ask(ctx, conn, request)
+	issued, err := enrolment.IssueKey.Ask(ctx, conn, request)
 	if err != nil {
 		_ = os.Remove(r.Dir) // Only an empty folder goes.
 		return "", err
 	}
-	err = errors.Join(wire.EndpointIn(issued.Master, r.Dir).Keep(issued), mtls.WritePrivateKey(mtls.FilesIn(r.Dir).KeyFile, key), r.writeConfig(issued))
+	err = errors.Join(wire.EndpointIn(issued.Master, r.Dir).Keep(issued.Trust, issued.Certificate), mtls.WritePrivateKey(mtls.FilesIn(r.Dir).KeyFile, key), r.writeConfig(issued))
 	if r.Identity.Kind == mtls.Agent {
 		err = errors.Join(err, mtls.WritePrivateKey(filepath.Join(r.Dir, sealKeyFile), sealKey))
 	}
@@ -165,7 +163,7 @@ func (r Request) checkDir() error {
 	return nil
 }
 
-func (r Request) writeConfig(issued wire.IssuedKey) error {
+func (r Request) writeConfig(issued enrolment.IssuedKey) error {
 	if _, err := os.Stat(r.ConfigFile()); err == nil {
 		return nil
 	}

@@ -5,7 +5,7 @@ import (
 	"testing"
 
 	"github.com/pgpillar/pgpillar/cmd/internal/screen"
-	"github.com/pgpillar/pgpillar/pkg/wire"
+	"github.com/pgpillar/pgpillar/pkg/protocol"
 )
 
 func TestNothingIsGreenWhileTheFetchIsOverdue(t *testing.T) {
@@ -13,7 +13,7 @@ func TestNothingIsGreenWhileTheFetchIsOverdue(t *testing.T) {
 	green, _, _ := strings.Cut(s.Paint(screen.Green, "|"), "|")
 	for _, overdue := range []bool{false, true} {
 		var out strings.Builder
-		if err := Status(&out, wire.FleetStatus{FetchAge: new(95), FetchOverdue: overdue, Clusters: []cluster{converged("hr")}}, s); err != nil {
+		if err := Status(&out, protocol.FleetStatus{FetchAge: new(95), FetchOverdue: overdue, Clusters: []cluster{converged("hr")}}, s); err != nil {
 			t.Fatal(err)
 		}
 		if !strings.Contains(out.String(), "Last successful fetch: 1m35s ago.") || strings.Contains(out.String(), green) == overdue {

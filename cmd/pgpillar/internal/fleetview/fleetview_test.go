@@ -10,7 +10,8 @@ import (
 
 	"github.com/pgpillar/pgpillar/cmd/internal/screen"
 	"github.com/pgpillar/pgpillar/pkg/audit"
-	"github.com/pgpillar/pgpillar/pkg/wire"
+	"github.com/pgpillar/pgpillar/pkg/bundle"
+	"github.com/pgpillar/pgpillar/pkg/protocol"
 	"github.com/pgpillar/pgpillar/states"
 )
 
@@ -18,21 +19,21 @@ func noon() time.Time { return time.Date(2030, 1, 31, 12, 0, 0, 0, time.UTC) }
 
 func converged(name string) cluster {
 	return cluster{
-		Cluster: name, Env: "prod", Mode: states.Enforce, State: wire.StateConverged, Applied: "1111111111", Attempted: "2222222222", Checked: noon(),
-		Leader: name + "-1", Timeline: 3, Replicated: 1, Nodes: []wire.NodeStatus{{Name: name + "-1"}, {Name: name + "-2"}},
+		Cluster: name, Env: "prod", Mode: states.Enforce, State: protocol.StateConverged, Applied: "1111111111", Attempted: "2222222222", Checked: noon(),
+		Leader: name + "-1", Timeline: 3, Replicated: 1, Nodes: []protocol.NodeStatus{{Name: name + "-1"}, {Name: name + "-2"}},
 	}
 }
 
 func waiting(name string) cluster {
 	c := converged(name)
-	c.State, c.Problems = wire.StateWaiting, []string{"waiting for the approval of sre (sam); it is given with `pgpillar approve " + name + "`"}
-	c.Approval = &wire.Approval{Seats: []wire.Seat{{Name: "security", FilledBy: []string{"sol"}}, {Name: "sre"}}}
+	c.State, c.Problems = protocol.StateWaiting, []string{"waiting for the approval of sre (sam); it is given with `pgpillar approve " + name + "`"}
+	c.Approval = &protocol.Approval{Seats: []protocol.Seat{{Name: "security", FilledBy: []string{"sol"}}, {Name: "sre"}}}
 	return c
 }
 
 func status(t *testing.T, s screen.Screen, clusters ...cluster) string {
 	var out strings.Builder
-	if err := Status(&out, wire.FleetStatus{Commit: "2222222222", Clusters: clusters}, s); err != nil {
+	if err := Status(&out, protocol.FleetStatus{Commit: "2222222222", Clusters: clusters}, s); err != nil {
 		t.Fatal(err)
 	}
 	return out.String()
@@ -42,7 +43,7 @@ func TestStatusSaysEachReasonOnce(t *testing.T) {
 	hr := converged("hr")
 	hr.Nodes[1].Error, hr.Replicated = "not connected", 0
 	hr.Orders.Locks = []states.Lock{{User: "kim", By: "operator/sol", Since: noon(), Reason: "stolen\x1b[2J"}}
-	hr.Requests = []wire.LeaseRequest{{User: "lee", Role: "rw", For: time.Hour, By: "operator/lee", Reason: "INC-1", Approval: &wire.Approval{Seats: []wire.Seat{{Name: "sre", Eligible: []string{"sam"}}}}}}
+	hr.Requests = []protocol.LeaseRequest{{User: "lee", Role: "rw", For: time.Hour, By: "operator/lee", Reason: "INC-1", Approval: &protocol.Approval{Seats: []protocol.Seat{{Name: "sre", Eligible: []string{"sam"}}}}}}
 	want := strings.ReplaceAll(`CLUSTER  ENV   STATE      APPLIED   ATTEMPTED  DRIFT  LEADER     TL  REPLICATED  AGENTS
 billing  prod  waiting    11111111  22222222   0      billing-1  3   1/1         2/2
 hr       prod  converged  11111111  22222222   0      hr-1       3   0/1         1/2
@@ -92,9 +93,9 @@ func TestAThousandClustersFitATerminal(t *testing.T) {
 func TestAReleaseShowsWhoApprovedAndWhatRan(t *testing.T) {
 	var out strings.Builder
 	err := Releases(&out, []release{{
-		Time: noon(), Cluster: "shop", Generation: wire.Generation{Epoch: 7, Counter: 2}, Commit: "1111", Subject: "Add kim", Actor: "master", Trigger: audit.ByCommit,
+		Time: noon(), Cluster: "shop", Generation: bundle.Generation{Epoch: 7, Counter: 2}, Commit: "1111", Subject: "Add kim", Actor: "master", Trigger: audit.ByCommit,
 		Author: "K <k@example.com>", Authors: []string{"kim"}, Approvers: []string{"sam", "sol"}, Content: "5d41", Outcome: audit.Failed, Node: "pg1",
-		Statements: []wire.PastStatement{{Database: "postgres", SQL: "CREATE ROLE kim", Outcome: audit.Succeeded}, {Database: "shop", SQL: "GRANT", Outcome: audit.Failed, Message: "no"}},
+		Statements: []protocol.PastStatement{{Database: "postgres", SQL: "CREATE ROLE kim", Outcome: audit.Succeeded}, {Database: "shop", SQL: "GRANT", Outcome: audit.Failed, Message: "no"}},
 	}}, screen.Screen{})
 	want := `Cluster shop, generation 7.2
   Issued:    2030-01-31T12:00:00Z by master (trigger: commit)

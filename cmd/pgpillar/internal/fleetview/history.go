@@ -9,10 +9,10 @@ import (
 
 	"github.com/pgpillar/pgpillar/cmd/internal/screen"
 	"github.com/pgpillar/pgpillar/pkg/audit"
-	"github.com/pgpillar/pgpillar/pkg/wire"
+	"github.com/pgpillar/pgpillar/pkg/protocol"
 )
 
-type release = wire.PastRelease
+type release = protocol.PastRelease
 
 // History prints a line for each release. It gives a generation by its counter, which is enough within a cluster.
 func History(w io.Writer, releases []release, s screen.Screen) error {
@@ -33,7 +33,7 @@ func outcomeStyle(r release) screen.Style {
 	switch r.Outcome {
 	case audit.Succeeded:
 		return screen.Green
-	case wire.Unreported:
+	case protocol.Unreported:
 		return screen.Yellow
 	}
 	return screen.Alarm
@@ -61,7 +61,7 @@ func Releases(w io.Writer, releases []release, s screen.Screen) error {
 	return p.Flush(w)
 }
 
-func printStatements(p *screen.Page, statements []wire.PastStatement) {
+func printStatements(p *screen.Page, statements []protocol.PastStatement) {
 	for i, s := range statements {
 		if i == 0 || s.Database != statements[i-1].Database {
 			p.Printf("\n  %s", p.Paint(screen.Faint, screen.Clean("-- in database "+s.Database)))

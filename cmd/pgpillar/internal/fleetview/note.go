@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/pgpillar/pgpillar/cmd/internal/screen"
-	"github.com/pgpillar/pgpillar/pkg/wire"
+	"github.com/pgpillar/pgpillar/pkg/protocol"
 )
 
 // note is what is true of each of some clusters.
@@ -24,7 +24,7 @@ func (n *note) heading() string {
 }
 
 // notes says each thing once, however many clusters it is true of.
-func notes(status wire.FleetStatus) []*note {
+func notes(status protocol.FleetStatus) []*note {
 	var merged []*note
 	if len(status.Problems) > 0 {
 		merged = append(merged, &note{lines: status.Problems})
@@ -42,7 +42,7 @@ func notes(status wire.FleetStatus) []*note {
 }
 
 // reasons has a note of one line for each reason. Lines that differ only in their cluster's and nodes' names are one.
-func reasons(status wire.FleetStatus) (found []*note) {
+func reasons(status protocol.FleetStatus) (found []*note) {
 	type reason struct{ condition, line string }
 	own, shared := make([][]reason, len(status.Clusters)), map[reason]int{}
 	for i, c := range status.Clusters {
@@ -86,11 +86,11 @@ func anonymous(c cluster, line string) string {
 }
 
 func condition(c cluster) string {
-	ofHead := []wire.State{wire.StateRefused, wire.StateBlocked, wire.StateWaiting, wire.StateQueued, wire.StateHalted}
+	ofHead := []protocol.State{protocol.StateRefused, protocol.StateBlocked, protocol.StateWaiting, protocol.StateQueued, protocol.StateHalted}
 	return string(c.State) + when(slices.Contains(ofHead, c.State) && c.Attempted != "", " at commit "+screen.Short(c.Attempted))
 }
 
-func filledSeats(approval *wire.Approval) (lines []string) {
+func filledSeats(approval *protocol.Approval) (lines []string) {
 	if approval == nil {
 		return nil
 	}
@@ -127,7 +127,7 @@ func remarks(c cluster) []string {
 		add("", "%s asks that %s be a member of %s for %s (%s); it waits for %s, by `pgpillar approve %s --lease %[2]s`",
 			r.By, r.User, r.Role, r.For, r.Reason, openSeats(r.Approval), c.Cluster)
 	}
-	if c.State == wire.StateDrifted {
+	if c.State == protocol.StateDrifted {
 		add("", "the server differs from the pillar, and its mode is observe; `pgpillar plan %s` shows how", c.Cluster)
 	}
 	for _, node := range c.Nodes {
@@ -138,9 +138,9 @@ func remarks(c cluster) []string {
 	return lines
 }
 
-func openSeats(approval *wire.Approval) string {
+func openSeats(approval *protocol.Approval) string {
 	var open []string
-	for _, seat := range cmp.Or(approval, &wire.Approval{}).Seats {
+	for _, seat := range cmp.Or(approval, &protocol.Approval{}).Seats {
 		if len(seat.FilledBy) == 0 {
 			open = append(open, seat.String())
 		}

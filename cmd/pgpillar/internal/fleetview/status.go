@@ -10,21 +10,21 @@ import (
 	"time"
 
 	"github.com/pgpillar/pgpillar/cmd/internal/screen"
-	"github.com/pgpillar/pgpillar/pkg/wire"
+	"github.com/pgpillar/pgpillar/pkg/protocol"
 	"github.com/pgpillar/pgpillar/states"
 )
 
 // screenful is how many clusters a terminal is shown before those that are well are only counted.
 const screenful = 40
 
-type cluster = wire.ClusterStatus
+type cluster = protocol.ClusterStatus
 
 // Status prints a table, the reasons, and last the summary, which so stays in sight however long the rest is.
-func Status(w io.Writer, status wire.FleetStatus, s screen.Screen) error {
+func Status(w io.Writer, status protocol.FleetStatus, s screen.Screen) error {
 	p := &screen.Page{Screen: s}
 	rows := status.Clusters
 	if s.Width > 0 && len(rows) > screenful {
-		rows = slices.DeleteFunc(slices.Clone(rows), func(c cluster) bool { return c.State == wire.StateConverged && answering(c) == len(c.Nodes) })
+		rows = slices.DeleteFunc(slices.Clone(rows), func(c cluster) bool { return c.State == protocol.StateConverged && answering(c) == len(c.Nodes) })
 	}
 	if len(rows) > 0 {
 		screen.Table(p, rows, columns(status)...)
@@ -51,7 +51,7 @@ func Status(w io.Writer, status wire.FleetStatus, s screen.Screen) error {
 	return p.Flush(w)
 }
 
-func columns(status wire.FleetStatus) []screen.Column[cluster] {
+func columns(status protocol.FleetStatus) []screen.Column[cluster] {
 	all := status.Clusters
 	waves := slices.ContainsFunc(all, func(c cluster) bool { return c.Wave != all[0].Wave })
 	return []screen.Column[cluster]{
@@ -89,33 +89,33 @@ func answering(c cluster) (n int) {
 }
 
 // styleIn paints nothing green while the fetch is overdue, since the clusters may have converged on an old commit.
-func styleIn(status wire.FleetStatus, state wire.State) screen.Style {
-	if status.FetchOverdue && state == wire.StateConverged {
+func styleIn(status protocol.FleetStatus, state protocol.State) screen.Style {
+	if status.FetchOverdue && state == protocol.StateConverged {
 		return screen.Yellow
 	}
 	return styleOf(state)
 }
 
-func styleOf(state wire.State) screen.Style {
+func styleOf(state protocol.State) screen.Style {
 	switch state {
-	case wire.StateConverged:
+	case protocol.StateConverged:
 		return screen.Green
-	case wire.StateFailed, wire.StateRefused, wire.StateUnreachable, wire.StateHalted:
+	case protocol.StateFailed, protocol.StateRefused, protocol.StateUnreachable, protocol.StateHalted:
 		return screen.Alarm
 	}
 	return screen.Yellow
 }
 
 // summary counts the states, the commonest first.
-func summary(s screen.Screen, status wire.FleetStatus) string {
-	var order []wire.State
-	counts := map[wire.State]int{}
+func summary(s screen.Screen, status protocol.FleetStatus) string {
+	var order []protocol.State
+	counts := map[protocol.State]int{}
 	for _, c := range status.Clusters {
 		if counts[c.State]++; counts[c.State] == 1 {
 			order = append(order, c.State)
 		}
 	}
-	slices.SortFunc(order, func(a, b wire.State) int { return cmp.Or(counts[b]-counts[a], cmp.Compare(a, b)) })
+	slices.SortFunc(order, func(a, b protocol.State) int { return cmp.Or(counts[b]-counts[a], cmp.Compare(a, b)) })
 	parts := make([]string, len(order))
 	for i, state := range order {
 		parts[i] = s.Paint(styleIn(status, state), screen.Clean(fmt.Sprint(counts[state], " ", state)))

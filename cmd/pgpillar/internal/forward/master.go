@@ -5,16 +5,18 @@ import (
 	"fmt"
 	"sync"
 
+	"github.com/pgpillar/pgpillar/pkg/enrolment"
+	"github.com/pgpillar/pgpillar/pkg/protocol"
 	"github.com/pgpillar/pgpillar/pkg/wire"
 )
 
 // dialMaster opens the connection for requests, since the other reaches only the trail. It keeps the certificate renewed until stop is called.
 func (f Forwarder) dialMaster(ctx context.Context) (conn *wire.Conn, stop func(), err error) {
-	var renewer *wire.Renewer
+	var renewer *enrolment.Renewer
 	if f.Once {
 		conn, err = f.Endpoint.ForKeys().Dial()
 	} else {
-		conn, renewer, err = f.Endpoint.ForKeys().KeepEnrolled(f.Log.With("connection", "keys"), func() {})
+		conn, renewer, err = enrolment.KeepEnrolled(f.Endpoint.ForKeys(), f.Log.With("connection", "keys"), func() {})
 	}
 	if err != nil {
 		return nil, nil, err
@@ -24,7 +26,7 @@ func (f Forwarder) dialMaster(ctx context.Context) (conn *wire.Conn, stop func()
 		return nil, nil, err
 	}
 	if f.Once {
-		if _, err := f.Endpoint.Renew(ctx, conn); err != nil {
+		if _, err := enrolment.RenewFiles(ctx, f.Endpoint, conn); err != nil {
 			f.Log.Warn("could not renew the certificate", "error", err)
 		}
 		return conn, conn.Close, nil
@@ -41,13 +43,13 @@ func (f Forwarder) dialMaster(ctx context.Context) (conn *wire.Conn, stop func()
 
 // openConsumer asks the master which consumer is this SIEM's, and then for the replay, if there is one.
 func (f Forwarder) openConsumer(ctx context.Context, master *wire.Conn) (name string, err error) {
-	ask := func(doing string, request wire.ConsumerRequest) error {
+	ask := func(doing string, request protocol.ConsumerRequest) error {
 		return f.retry(ctx, doing, func() (err error) {
-			name, err = wire.OpenConsumer.Ask(ctx, master, request)
+			name, err = protocol.OpenConsumer.Ask(ctx, master, request)
 			return err
 		})
 	}
-	switch err := ask("asking for the consumer", wire.ConsumerRequest{}); {
+	switch err := ask("asking for the consumer", protocol.ConsumerRequest{}); {
 	case err != nil:
 		return "", err
 	case f.Consumer != "" && f.Consumer != name:
@@ -55,6 +57,6 @@ func (f Forwarder) openConsumer(ctx context.Context, master *wire.Conn) (name st
 	case f.Since.IsZero():
 		return name, nil
 	}
-	err = ask("asking for the replay", wire.ConsumerRequest{Since: f.Since})
+	err = ask("asking for the replay", protocol.ConsumerRequest{Since: f.Since})
 	return name, err
 }

@@ -14,6 +14,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/cenkalti/backoff/v5"
 	"github.com/google/uuid"
 
 	"github.com/pgpillar/pgpillar/cmd/internal/program"
@@ -123,7 +124,8 @@ func envelopes(records []record) []byte {
 
 func (s *splunk) awaitIndexed(ctx context.Context, id uint64) error {
 	deadline := time.Now().Add(indexTimeout)
-	for wait := 100 * time.Millisecond; time.Now().Before(deadline); wait = min(2*wait, maxAckWait) {
+	waits := &backoff.ExponentialBackOff{InitialInterval: 100 * time.Millisecond, Multiplier: 2, MaxInterval: maxAckWait}
+	for wait := waits.NextBackOff(); time.Now().Before(deadline); wait = waits.NextBackOff() {
 		program.Feed()
 		pause(ctx, wait)
 		answer, err := s.post(ctx, "/ack", fmt.Appendf(nil, `{"acks":[%d]}`, id))

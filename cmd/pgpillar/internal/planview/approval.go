@@ -5,11 +5,11 @@ import (
 	"strings"
 
 	"github.com/pgpillar/pgpillar/cmd/internal/screen"
-	"github.com/pgpillar/pgpillar/pkg/wire"
+	"github.com/pgpillar/pgpillar/pkg/protocol"
 )
 
 // Approval prints what an approver needs beside the plan: what the pillar now says, who wrote it, and who must agree.
-func Approval(w io.Writer, approval wire.Approval) error {
+func Approval(w io.Writer, approval protocol.Approval) error {
 	p := &page{}
 	section := func(title string, lines []string) {
 		if len(lines) > 0 {

@@ -7,14 +7,14 @@ import (
 	"strings"
 
 	"github.com/pgpillar/pgpillar/cmd/internal/screen"
-	"github.com/pgpillar/pgpillar/pkg/wire"
+	"github.com/pgpillar/pgpillar/pkg/protocol"
 	"github.com/pgpillar/pgpillar/states"
 )
 
 // Markdown prints a plan as a review comment. Users' text stands only in code
 // spans and fenced blocks, where a forge makes no link, mention or HTML of it.
 // Errors and warnings are included, because a reviewer sees no standard error.
-func Markdown(w io.Writer, outcome wire.Outcome, options Options) error {
+func Markdown(w io.Writer, outcome protocol.Outcome, options Options) error {
 	p := &page{Options: Options{SQL: options.SQL}}
 	plan := cmp.Or(outcome.Plan, &states.Plan{})
 	groups := planOutline(*plan)
@@ -36,7 +36,7 @@ func Markdown(w io.Writer, outcome wire.Outcome, options Options) error {
 	}
 	listed(p, "Cannot be done:", plan.Problems, problemText)
 	if outcome.Approval != nil {
-		listed(p, "Approvals needed:", outcome.Approval.Seats, func(seat wire.Seat) string { return screen.Clean(seat.String()) })
+		listed(p, "Approvals needed:", outcome.Approval.Seats, func(seat protocol.Seat) string { return screen.Clean(seat.String()) })
 		p.folded("Changes to the pillar", "text", cleaned(outcome.Approval.Changes))
 	}
 	listed(p, "Warnings:", slices.Concat(outcome.Warnings, plan.Warnings), screen.Clean)

@@ -14,7 +14,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/pgpillar/pgpillar/cmd/internal/screen"
-	"github.com/pgpillar/pgpillar/pkg/wire"
+	"github.com/pgpillar/pgpillar/pkg/protocol"
 	"github.com/pgpillar/pgpillar/states"
 )
 
@@ -51,8 +51,8 @@ func examplePlan() states.Plan {
 	}
 }
 
-func outcomeOf(cluster string, plan states.Plan) wire.Outcome {
-	outcome := wire.Outcome{Cluster: cluster, Plan: &plan}
+func outcomeOf(cluster string, plan states.Plan) protocol.Outcome {
+	outcome := protocol.Outcome{Cluster: cluster, Plan: &plan}
 	if plan.Brake != "" {
 		outcome.Blocks = []string{plan.Brake}
 	}
@@ -81,7 +81,7 @@ func TestOutputMatchesTheGoldenFiles(t *testing.T) {
 		},
 		"empty.md": func(w io.Writer) error { return Markdown(w, outcomeOf("prod", states.Plan{}), Options{}) },
 		"refused.md": func(w io.Writer) error {
-			return Markdown(w, wire.Outcome{Cluster: "prod", Errors: []string{"app.sls:3: unknown key"}}, Options{})
+			return Markdown(w, protocol.Outcome{Cluster: "prod", Errors: []string{"app.sls:3: unknown key"}}, Options{})
 		},
 		"applied.txt": func(w io.Writer) error {
 			return Result(w, "prod", states.Result{Changes: plan.Changes, Applied: plan.Steps}, Options{})

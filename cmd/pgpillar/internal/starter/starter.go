@@ -10,11 +10,11 @@ import (
 	"path/filepath"
 	"time"
 
-	"github.com/go-git/go-git/v5"
+	gogit "github.com/go-git/go-git/v5"
 	"github.com/go-git/go-git/v5/plumbing"
 	"github.com/go-git/go-git/v5/plumbing/object"
 
-	"github.com/pgpillar/pgpillar/pillar"
+	"github.com/pgpillar/pgpillar/pillar/git"
 )
 
 //go:embed all:files
@@ -26,7 +26,7 @@ func Write(dir string) error {
 	if err != nil {
 		return err
 	}
-	if err := pillar.CheckRepositoryFormat(dir); err != nil {
+	if err := git.CheckFormat(dir); err != nil {
 		return fmt.Errorf("nothing was written to %s: %w", dir, err)
 	}
 	if err := checkFree(dir, files); err != nil {
@@ -35,10 +35,10 @@ func Write(dir string) error {
 	if err := os.CopyFS(dir, files); err != nil {
 		return err
 	}
-	if _, err := os.Lstat(filepath.Join(dir, git.GitDirName)); !errors.Is(err, fs.ErrNotExist) {
+	if _, err := os.Lstat(filepath.Join(dir, gogit.GitDirName)); !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
-	_, err = git.PlainInitWithOptions(dir, &git.PlainInitOptions{InitOptions: git.InitOptions{DefaultBranch: plumbing.Main}})
+	_, err = gogit.PlainInitWithOptions(dir, &gogit.PlainInitOptions{InitOptions: gogit.InitOptions{DefaultBranch: plumbing.Main}})
 	return err
 }
 
@@ -61,7 +61,7 @@ func checkFree(dir string, files fs.FS) error {
 
 // Commit commits all that is in dir.
 func Commit(dir string) error {
-	repository, err := git.PlainOpen(dir)
+	repository, err := gogit.PlainOpen(dir)
 	if err != nil {
 		return err
 	}
@@ -69,10 +69,10 @@ func Commit(dir string) error {
 	if err != nil {
 		return err
 	}
-	if err := tree.AddWithOptions(&git.AddOptions{All: true}); err != nil {
+	if err := tree.AddWithOptions(&gogit.AddOptions{All: true}); err != nil {
 		return err
 	}
 	author := &object.Signature{Name: "pgpillar", Email: "pgpillar@localhost", When: time.Now()}
-	_, err = tree.Commit("Start the pillar", &git.CommitOptions{Author: author})
+	_, err = tree.Commit("Start the pillar", &gogit.CommitOptions{Author: author})
 	return err
 }

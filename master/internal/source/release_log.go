@@ -1,0 +1,52 @@
+package source
+
+import (
+	"context"
+
+	"github.com/prometheus/client_golang/prometheus"
+
+	"github.com/pgpillar/pgpillar/master/internal/trail"
+	"github.com/pgpillar/pgpillar/pillar/git"
+	"github.com/pgpillar/pgpillar/pkg/audit"
+	"github.com/pgpillar/pgpillar/pkg/protocol"
+)
+
+// ReleaseLog records whether each commit was released, in the trail and in a metric.
+type ReleaseLog struct {
+	trail    trail.Recorder
+	releases *prometheus.CounterVec
+}
+
+// NewReleaseLog registers the metric.
+func NewReleaseLog(recorder trail.Recorder, registry prometheus.Registerer) ReleaseLog {
+	return ReleaseLog{recorder, byOutcome(registry, "releases_total", "Releases that were issued, refused or made to wait.", "issued", string(audit.Refused), string(protocol.StateWaiting))}
+}
+
+// Issued records the events of a release.
+func (v ReleaseLog) Issued(ctx context.Context, events []audit.Event) error {
+	err := v.trail.RecordAll(ctx, events)
+	if err == nil {
+		v.releases.WithLabelValues("issued").Inc()
+	}
+	return err
+}
+
+// Refused records that a commit is not released to one cluster, or with "" to any.
+func (v ReleaseLog) Refused(ctx context.Context, cluster string, commit git.Commit, phase protocol.State, why error) {
+	kind, outcome, data := audit.ReleaseRefused, string(audit.Refused), RefusalData(cluster, commit)
+	switch phase {
+	case protocol.StateWaiting:
+		kind, outcome = audit.ReleaseWaiting, string(protocol.StateWaiting)
+	case protocol.StateHalted:
+		kind = audit.RolloutHalted
+	default:
+	}
+	v.releases.WithLabelValues(outcome).Inc()
+	data.Message = why.Error()
+	v.trail.RecordOrLog(ctx, audit.New(audit.MasterSource, kind, "", data))
+}
+
+// RefusalData is what all events about a refused commit have.
+func RefusalData(cluster string, commit git.Commit) audit.Data {
+	return audit.Data{Actor: audit.MasterActor, Trigger: audit.ByCommit, Outcome: audit.Refused, Cluster: cluster, Commit: commit.ID, Author: commit.Author}
+}

@@ -1,0 +1,194 @@
+package protocol
+
+import (
+	"time"
+
+	"github.com/pgpillar/pgpillar/pkg/wire"
+	"github.com/pgpillar/pgpillar/states"
+)
+
+// What an operator asks of the master about access.
+const (
+	WhoCan       wire.Verb[WhoCanRequest, []TableAccess] = "who-can-page"
+	ReviewAccess wire.Verb[ReviewRequest, ReviewPage]    = "review-access-page"
+)
+
+// WhoCanRequest asks who has a privilege on a table.
+type WhoCanRequest struct {
+	Selection
+	Database string `json:"database"`
+	// Table is SCHEMA.TABLE as it was typed.
+	Table     string           `json:"table"`
+	Privilege states.Privilege `json:"privilege"`
+	// After skips the clusters up to this name. An answer has only the next few, and is empty after the last.
+	After string `json:"after,omitempty"`
+}
+
+// TableAccess is one cluster's answer to a WhoCanRequest.
+type TableAccess struct {
+	Cluster string `json:"cluster"`
+	// Table is spelled as in SQL.
+	Table string `json:"table,omitempty"`
+	// Paths are sorted by role, and a role's open ones come first.
+	Paths []Path `json:"paths,omitempty"`
+	// Caveats are ways that the catalog cannot confirm or rule out.
+	Caveats []string `json:"caveats,omitempty"`
+	Error   string   `json:"error,omitempty"`
+	// Missing says that the error is only that there is no such database or table.
+	Missing bool `json:"missing,omitempty"`
+}
+
+// Path is one way from a role to a table.
+type Path struct {
+	Role  string `json:"role"`
+	Steps []Step `json:"steps"`
+	// Origin is that of a step that is not in the pillar or is leased, or else of the newest step.
+	Origin *Origin `json:"origin,omitempty"`
+	// Blocked says why the path gives no access today.
+	Blocked []string `json:"blocked,omitempty"`
+	Caveats []string `json:"caveats,omitempty"`
+	// Truncated says that the role has more such paths, open or blocked, than are listed.
+	Truncated bool `json:"truncated,omitempty"`
+}
+
+// StepKind says how a step leads on.
+type StepKind string
+
+// The kinds of step. A path has memberships, then one right, then the relations between that and the table.
+const (
+	StepMembership StepKind = "membership"
+	StepSetRole    StepKind = "set_role"
+
+	StepGrant       StepKind = "grant"
+	StepColumnGrant StepKind = "column_grant"
+	StepPublic      StepKind = "public"
+	StepOwner       StepKind = "owner"
+	StepSuperuser   StepKind = "superuser"
+	StepPredefined  StepKind = "predefined_role"
+
+	StepView             StepKind = "view"
+	StepMaterializedView StepKind = "materialized_view"
+	StepParent           StepKind = "parent"
+	StepChild            StepKind = "child"
+)
+
+// Step leads from a role to a role, from a role to a relation, or from a relation to a relation.
+type Step struct {
+	Kind    StepKind `json:"kind"`
+	From    string   `json:"from"`
+	To      string   `json:"to,omitempty"`
+	Columns []string `json:"columns,omitempty"`
+	// Origin is nil where no pillar was read, and for what PostgreSQL or a migration decides.
+	Origin *Origin `json:"origin,omitempty"`
+}
+
+// OriginStatus says how much is known of why something is so.
+type OriginStatus string
+
+// The statuses.
+const (
+	// Released was brought about by a commit.
+	Released OriginStatus = "released"
+	// Adopted was so already when a commit first declared it.
+	Adopted OriginStatus = "adopted"
+	// Declared is in the pillar, with no record of its release at hand.
+	Declared   OriginStatus = "declared"
+	Leased     OriginStatus = "leased"
+	Undeclared OriginStatus = "not in the pillar"
+)
+
+// Origin says where something is declared, and who agreed to it when.
+type Origin struct {
+	Status  OriginStatus `json:"status"`
+	Address string       `json:"address,omitempty"`
+	Place
+	Commit    string    `json:"commit,omitempty"`
+	Authors   []string  `json:"authors,omitempty"`
+	Approvers []string  `json:"approvers,omitempty"`
+	Time      time.Time `json:"time,omitzero"`
+	Expires   time.Time `json:"expires,omitzero"`
+	// Reason is that of a lease.
+	Reason string `json:"reason,omitempty"`
+}
+
+// ReviewRequest starts a report or, with a Cursor, asks for its next page.
+type ReviewRequest struct {
+	Selection
+	Cursor string `json:"cursor,omitempty"`
+}
+
+// ReviewPage is the next few rows of a report.
+type ReviewPage struct {
+	Parts []ReviewPart `json:"parts"`
+	// Cursor is empty on the last page. It works once, and only for the peer that got it.
+	Cursor string `json:"cursor,omitempty"`
+}
+
+// ReviewPart starts a cluster's review if it has a Head, and otherwise continues the one before.
+type ReviewPart struct {
+	Head *ReviewHead `json:"head,omitempty"`
+	Rows []ReviewRow `json:"rows,omitempty"`
+}
+
+// ReviewHead says what a cluster's review is based on.
+type ReviewHead struct {
+	Cluster string `json:"cluster"`
+	Env     string `json:"env,omitempty"`
+	// Commit is that of the release in force, and Time when the server was read.
+	Commit string    `json:"commit,omitempty"`
+	Time   time.Time `json:"time"`
+	// Errors say what the review lacks.
+	Errors []string `json:"errors"`
+}
+
+// AccessReview is one cluster's line in the JSON form of the periodic review.
+type AccessReview struct {
+	ReviewHead
+	Rows []ReviewRow `json:"rows"`
+}
+
+// RowKind says what a row of a review is about.
+type RowKind string
+
+// The kinds of row.
+const (
+	RowRole       RowKind = "role"
+	RowMembership RowKind = "membership"
+	RowAccess     RowKind = "access"
+	RowException  RowKind = "exception"
+	RowLease      RowKind = "lease"
+	RowLock       RowKind = "lock"
+	// RowExpiry is a membership or grant in the pillar that has `expires`.
+	RowExpiry RowKind = "expiry"
+)
+
+// ReviewRow has the fields that its kind calls for.
+type ReviewRow struct {
+	Kind RowKind `json:"kind"`
+	Role string  `json:"role,omitempty"`
+	// Standing is that of the role: managed, unmanaged, protected, disabled, retired or unknown.
+	Standing string `json:"standing,omitempty"`
+	// Rights are a role's attributes, a membership's options, or privileges.
+	Rights []string `json:"rights,omitempty"`
+	Group  string   `json:"group,omitempty"`
+
+	// Database and Schema are empty for access to all of them.
+	Database string `json:"database,omitempty"`
+	Schema   string `json:"schema,omitempty"`
+	// Tables names the first of TableCount, and none if those are many and all that the schema has.
+	Tables     []string `json:"tables,omitempty"`
+	TableCount int      `json:"table_count,omitempty"`
+	Steps      []Step   `json:"steps,omitempty"`
+
+	// Password is none, md5, scram-sha-256 or unknown.
+	Password    string    `json:"password,omitempty"`
+	PasswordSet time.Time `json:"password_set,omitzero"`
+
+	Policy  string    `json:"policy,omitempty"`
+	Address string    `json:"address,omitempty"`
+	By      string    `json:"by,omitempty"`
+	Reason  string    `json:"reason,omitempty"`
+	Since   time.Time `json:"since,omitzero"`
+	Expires time.Time `json:"expires,omitzero"`
+	Origin  *Origin   `json:"origin,omitempty"`
+}

@@ -1,0 +1,80 @@
+package protocol
+
+import (
+	"crypto/sha256"
+	"fmt"
+	"slices"
+	"strings"
+)
+
+// Approval is who must agree to a change, and who has.
+type Approval struct {
+	// Content identifies what is approved, and changes whenever that does. It is
+	// empty for a revision that is not the branch's head.
+	Content string `json:"content,omitempty"`
+	// Changes name what differs in the pillar, which a plan does not always show.
+	Changes []string `json:"changes,omitempty"`
+	// Authors cannot approve. They are not known for a revision that is not the branch's head.
+	Authors []string `json:"authors"`
+	// Unattributed are the commits whose authors could not be established.
+	Unattributed []Unattributed `json:"unattributed,omitempty"`
+	Seats        []Seat         `json:"seats"`
+	// Ignored says why approvals on the forge do not count, where their account is not the one that fleet.yaml means.
+	Ignored []string `json:"ignored,omitempty"`
+}
+
+// Unattributed is a commit that someone must vouch for.
+type Unattributed struct {
+	Commit string `json:"commit"`
+	Why    string `json:"why"`
+}
+
+// Seat is one approval that a change needs.
+type Seat struct {
+	// Name is an approver group, or "champion of TEAM".
+	Name string `json:"name"`
+	// Eligible are those who may fill it.
+	Eligible []string `json:"eligible"`
+	// FilledBy is empty while the seat is open. It has several names if they approved a commit each.
+	FilledBy []string `json:"filled_by,omitempty"`
+}
+
+// String is the seat, and who fills it or may.
+func (s Seat) String() string {
+	switch {
+	case len(s.FilledBy) > 0:
+		return s.Name + " (approved by " + strings.Join(s.FilledBy, " and ") + ")"
+	case len(s.Eligible) == 0:
+		return s.Name + " (nobody is eligible)"
+	}
+	return s.Name + " (" + strings.Join(s.Eligible, " or ") + ")"
+}
+
+// Granted tells whether the change may go ahead.
+func (a *Approval) Granted() bool {
+	return len(a.Unattributed) == 0 && !slices.ContainsFunc(a.Seats, func(s Seat) bool { return len(s.FilledBy) == 0 })
+}
+
+// PendingRules is a change to fleet.yaml, the policies or the signing keys that waits to be accepted.
+type PendingRules struct {
+	Commit string `json:"commit"`
+	// Diff is against the accepted rules, in the unified format.
+	Diff     string   `json:"diff"`
+	Approval Approval `json:"approval"`
+}
+
+// ApproveRequest is an operator's signed approval.
+type ApproveRequest struct {
+	// Cluster is empty for an approval of the rules.
+	Cluster string `json:"cluster,omitempty"`
+	Content string `json:"content"`
+	// Certificate is DER, and Signature is its key's ECDSA signature of Digest.
+	Certificate []byte `json:"certificate"`
+	Signature   []byte `json:"signature"`
+}
+
+// Digest is what the operator signs.
+func (r ApproveRequest) Digest() []byte {
+	sum := sha256.Sum256(fmt.Appendf(nil, "pgpillar approval v1\n%s\n%s\n", r.Cluster, r.Content))
+	return sum[:]
+}

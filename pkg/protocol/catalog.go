@@ -1,0 +1,133 @@
+package protocol
+
+import (
+	"time"
+
+	"github.com/pgpillar/pgpillar/pkg/wire"
+	"github.com/pgpillar/pgpillar/states"
+)
+
+// ReadCatalog is what the master asks of an agent for an access review.
+const ReadCatalog wire.Verb[CatalogRequest, Catalog] = "catalog"
+
+// CatalogRequest says how much to read.
+type CatalogRequest struct {
+	// Database is empty for all of them.
+	Database string `json:"database,omitempty"`
+	// System adds the relations of pg_catalog and information_schema.
+	System bool `json:"system,omitempty"`
+	// Writes asks which views can be written, for which the server briefly locks them as a reader does.
+	Writes bool `json:"writes,omitempty"`
+	// Sequences adds those to the relations.
+	Sequences bool `json:"sequences,omitempty"`
+}
+
+// Catalog is all that decides who reaches a table. It holds no secret.
+type Catalog struct {
+	// Cluster is the name in the ledger, if there is one.
+	Cluster string `json:"cluster,omitempty"`
+	// LedgerError says why the ledger could not be read, though there is one.
+	LedgerError string `json:"ledger_error,omitempty"`
+	// Version is server_version_num.
+	Version   int                    `json:"version"`
+	Roles     map[string]CatalogRole `json:"roles"`
+	Databases []CatalogDatabase      `json:"databases"`
+	Orders    states.Orders          `json:"orders,omitzero"`
+}
+
+// CatalogRole is a role as the server and the ledger have it.
+type CatalogRole struct {
+	Login       bool `json:"login,omitempty"`
+	Superuser   bool `json:"superuser,omitempty"`
+	CreateRole  bool `json:"createrole,omitempty"`
+	CreateDB    bool `json:"createdb,omitempty"`
+	Replication bool `json:"replication,omitempty"`
+	BypassRLS   bool `json:"bypassrls,omitempty"`
+	Inherit     bool `json:"inherit,omitempty"`
+	// NoConnections is a connection limit of 0.
+	NoConnections bool      `json:"no_connections,omitempty"`
+	ValidUntil    time.Time `json:"valid_until,omitzero"`
+	// MemberOf is sorted by group.
+	MemberOf []CatalogMembership `json:"member_of,omitempty"`
+
+	Protected bool            `json:"protected,omitempty"`
+	Standing  states.Standing `json:"standing,omitempty"`
+	// Password is none, md5 or scram-sha-256, or empty if the administrator cannot tell.
+	Password    string    `json:"password,omitempty"`
+	PasswordSet time.Time `json:"password_set,omitzero"`
+}
+
+// CatalogMembership unites the rows of all grantors, and has the options of PostgreSQL 16 on every version.
+type CatalogMembership struct {
+	Group   string `json:"group"`
+	Admin   bool   `json:"admin,omitempty"`
+	Inherit bool   `json:"inherit,omitempty"`
+	Set     bool   `json:"set,omitempty"`
+}
+
+// CatalogDatabase is a database and, unless it is Closed or has an Error, its contents.
+type CatalogDatabase struct {
+	Name   string `json:"name"`
+	Owner  string `json:"owner"`
+	Closed bool   `json:"closed,omitempty"`
+	// NoConnections is a connection limit of 0.
+	NoConnections bool     `json:"no_connections,omitempty"`
+	Connect       []string `json:"connect"`
+	Error         string   `json:"error,omitempty"`
+
+	Schemas map[string]CatalogSchema `json:"schemas,omitempty"`
+	// ACLs are the distinct lists of the relations and their columns. Each has its grantees sorted.
+	ACLs []map[states.Privilege][]string `json:"acls,omitempty"`
+	// Relations are sorted by schema and name.
+	Relations []CatalogRelation `json:"relations,omitempty"`
+	Definers  []CatalogRoutine  `json:"definers,omitempty"`
+}
+
+// CatalogSchema is a schema. A pillar's globs skip what is Hidden.
+type CatalogSchema struct {
+	Usage  []string `json:"usage"`
+	Hidden bool     `json:"hidden,omitempty"`
+}
+
+// CatalogRelation is a table, a view or the like.
+type CatalogRelation struct {
+	OID    uint32 `json:"oid"`
+	Schema string `json:"schema"`
+	Name   string `json:"name"`
+	// Kind is relkind.
+	Kind   string `json:"kind"`
+	Owner  string `json:"owner"`
+	Hidden bool   `json:"hidden,omitempty"`
+	// ACL and the values of Columns are places in the database's ACLs.
+	ACL     int            `json:"acl"`
+	Columns map[string]int `json:"columns,omitempty"`
+
+	RowSecurity       bool     `json:"row_security,omitempty"`
+	ForcedRowSecurity bool     `json:"forced_row_security,omitempty"`
+	Parents           []uint32 `json:"parents,omitempty"`
+	// Table is the one that a sequence belongs to, and Serial says that it serves a serial column there.
+	Table  uint32 `json:"table,omitempty"`
+	Serial bool   `json:"serial,omitempty"`
+
+	// Reads is what a view's query reads, and Rules what the relation's other rules touch.
+	Reads       []CatalogRead `json:"reads,omitempty"`
+	Rules       []uint32      `json:"rules,omitempty"`
+	Invoker     bool          `json:"invoker,omitempty"`
+	Unpopulated bool          `json:"unpopulated,omitempty"`
+	// Writable has the writes that a view passes on, and Triggers says that it has INSTEAD OF triggers.
+	Writable []states.Privilege `json:"writable,omitempty"`
+	Triggers bool               `json:"triggers,omitempty"`
+}
+
+// CatalogRead is a relation in a view's query, and the columns that the query names.
+type CatalogRead struct {
+	OID     uint32   `json:"oid"`
+	Columns []string `json:"columns,omitempty"`
+}
+
+// CatalogRoutine is a SECURITY DEFINER routine.
+type CatalogRoutine struct {
+	Signature string   `json:"signature"`
+	Owner     string   `json:"owner"`
+	Execute   []string `json:"execute"`
+}
