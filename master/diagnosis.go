@@ -36,6 +36,11 @@ func (a *activeMaster) examinePillar(ctx context.Context) (checks checkup.List) 
 	// The fetch below can work while the master's own hang.
 	checks = head.Fetches.Examine(time.Now(), a.config.PollInterval)
 	checks = append(checks, a.Approvals.ExamineSeats(head.Rules.Accepted)...)
+	if pending := head.Rules.Pending; pending != nil {
+		for _, warning := range pending.Warnings {
+			checks.Warn("approvers", "in the rules that wait for approval: "+warning, "")
+		}
+	}
 	commit, err := a.repository.Fetch(ctx)
 	if err != nil {
 		checks.Fail("git", err.Error(), "check `pillar` in master.yaml, and that the master's user may read the repository; until then the last releases stay in force")

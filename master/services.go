@@ -97,8 +97,8 @@ func (a *activeMaster) buildEnrolment(ctx context.Context, hasher release.Hasher
 			return err
 		},
 	}
-	restored := &enrol.RestoreWait{}
-	if err := errors.Join(err, restored.Load(a.Store), a.Rollover.Load(ctx, a.Store)); err != nil {
+	restored := enrol.RestoreWait{Marks: a.Store.Restored}
+	if err := errors.Join(err, a.Rollover.Load(ctx, a.Store)); err != nil {
 		return err
 	}
 	a.Agents.AfterProbe = func(ctx context.Context, cluster string, probed agents.Nodes) agents.Nodes {

@@ -149,6 +149,9 @@ func (a approver) approveRules(ctx context.Context) error {
 			return err
 		}
 	}
+	for _, warning := range pending.Warnings {
+		diagnose("warning", warning)
+	}
 	if err := a.confirm(ctx, 1, pending.Approval.Content); err != nil {
 		return err
 	}

@@ -75,7 +75,7 @@ func readTrail(cmd *cobra.Command, request protocol.AuditRequest, format string)
 			diagnose("warning", warning)
 		}
 		if len(page.Events) == 0 && !request.Wait {
-			if first {
+			if first && (request.Last == nil || *request.Last > 0) {
 				diagnose("note", "the audit trail holds no such event")
 			}
 			return nil

@@ -39,6 +39,9 @@ func (r *Repository) resolve(ctx context.Context, rev string) (plumbing.Hash, er
 	case hashPrefix.MatchString(rev):
 		return r.resolveHash(ctx, rev)
 	}
+	if branch, isRemote := strings.CutPrefix(rev, "origin/"); isRemote {
+		return plumbing.ZeroHash, fmt.Errorf("it has no branch %q; leave out the remote's name, and write %q", rev, branch)
+	}
 	return plumbing.ZeroHash, fmt.Errorf("it has no branch, tag or reference %q; push it first", rev)
 }
 

@@ -61,6 +61,8 @@ type PendingRules struct {
 	// Diff is against the accepted rules, in the unified format.
 	Diff     string   `json:"diff"`
 	Approval Approval `json:"approval"`
+	// Warnings are about seats in the new rules that may stay empty.
+	Warnings []string `json:"warnings,omitempty"`
 }
 
 // ApproveRequest is an operator's signed approval.

@@ -102,13 +102,13 @@ func (c *changes) vouch(ctx context.Context, o approval.OverrideRequest) (string
 	if err != nil {
 		return "", err
 	}
-	var waiting []protocol.Unattributed
+	var waiting []*protocol.Approval
 	if head.Rules.Pending != nil {
-		waiting = slices.Clone(head.Rules.Pending.Approval.Unattributed)
+		waiting = append(waiting, &head.Rules.Pending.Approval)
 	}
 	for _, outcome := range reviewed {
 		if outcome.Approval != nil {
-			waiting = append(waiting, outcome.Approval.Unattributed...)
+			waiting = append(waiting, outcome.Approval)
 		}
 	}
 	return c.vouches.Add(ctx, o, author, waiting)

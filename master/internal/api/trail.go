@@ -3,6 +3,7 @@ package api
 import (
 	"context"
 	"fmt"
+	"slices"
 
 	"github.com/pgpillar/pgpillar/master/internal/agents"
 	"github.com/pgpillar/pgpillar/master/internal/fleet"
@@ -47,7 +48,11 @@ func (r reports) verifyTrail(ctx context.Context, _ mtls.Identity, _ struct{}) (
 
 // chainEnds asks each cluster's ledger for the last event that it has handed over, and says which could not tell.
 func (r reports) chainEnds(ctx context.Context) (ends map[string]audit.Link, unchecked []protocol.TrailFinding) {
-	clusters := r.Agents.Clusters(nil)
+	// A cluster that has had a release has a ledger, even if it has no agent now.
+	clusters := slices.DeleteFunc(r.Agents.Clusters(r.Source.Head().Fleet), func(cluster fleet.Cluster) bool {
+		_, released := r.Store.Releases.Get(cluster.Name)
+		return !released && len(r.Agents.Nodes(cluster.Name)) == 0
+	})
 	ends = map[string]audit.Link{}
 	for i, nodes := range release.ForEach(clusters, agents.AtOnce, func(cluster fleet.Cluster) agents.Nodes { return r.Agents.Probe(ctx, cluster.Name) }) {
 		finding := protocol.TrailFinding{Kind: protocol.TrailUnchecked, Source: audit.ClusterSource(clusters[i].Name)}

@@ -79,15 +79,18 @@ func TestAnOverrideLiftsOnlyTheFindingsThatItSaw(t *testing.T) {
 	}
 }
 
-func TestAVouchNamesOnlyCommitsThatWait(t *testing.T) {
+func TestAVouchNamesOnlyCommitsThatOthersCanStillApprove(t *testing.T) {
 	m, s := newService(t)
-	vouches, waiting := Vouches{Approvals: s}, []protocol.Unattributed{{Commit: "aaaaaaaa11"}, {Commit: "bbbbbbbb22"}}
-	add := func(prefix, author string, waiting []protocol.Unattributed) string {
+	vouches, waiting := Vouches{Approvals: s}, []*protocol.Approval{
+		{Unattributed: []protocol.Unattributed{{Commit: "aaaaaaaa11"}}, Seats: []protocol.Seat{{Name: "platform", Eligible: []string{"pat", "paz"}}}},
+		{Unattributed: []protocol.Unattributed{{Commit: "bbbbbbbb22"}}, Seats: []protocol.Seat{{Name: "platform", Eligible: []string{"pat"}}}},
+	}
+	add := func(prefix, author string, waiting []*protocol.Approval) string {
 		line, _ := vouches.Add(t.Context(), OverrideRequest{protocol.OverrideRequest{Commit: prefix}, fake.Operator("pat")}, author, waiting)
 		return line
 	}
-	got := []string{add("c", "kim", waiting), add("AA", "kim", waiting), add("aa", "lee", nil), add("aaaaaaa", "lee", nil)}
-	if want := []string{"", "kim now counts as an author of aaaaaaaa", "", "lee now counts as an author of aaaaaaaa"}; !slices.Equal(got, want) {
+	got := []string{add("c", "kim", waiting), add("b", "kim", waiting), add("a", "paz", waiting), add("AA", "kim", waiting), add("aa", "lee", nil), add("aaaaaaa", "lee", nil)}
+	if want := []string{"", "", "", "kim now counts as an author of aaaaaaaa", "", "lee now counts as an author of aaaaaaaa"}; !slices.Equal(got, want) {
 		t.Errorf("got %q, want %q", got, want)
 	}
 	if all := m.Store.Vouches.All(); fmt.Sprint(all) != "[{aaaaaaaa11 [kim lee] [pat pat]}]" {

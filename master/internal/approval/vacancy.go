@@ -25,6 +25,10 @@ func CheckSeats(f *fleet.Fleet) (warnings []*pillar.Error) {
 				"%q has no forge account and no key under people, so can approve only with an operator's certificate; `pgpillar doctor` checks that", approver.Name))
 		}
 	}
+	if near := form.Nearest(fleet.Platform, slices.Sorted(maps.Keys(f.Approvers))); near != "" && f.Approvers[fleet.Platform] == nil {
+		warnings = append(warnings, &pillar.Error{Position: pillar.Position{File: fleet.FileName},
+			Message: fmt.Sprintf("there is no approver group %q, so the admins take its seats; is %q meant to be that group?", fleet.Platform, near)})
+	}
 	// Who the admins are is not known here.
 	board := Board{Fleet: f, Admins: []string{"an admin", "another admin"}}
 	for _, text := range board.Vacancies(func(string) bool { return true }) {
@@ -78,14 +82,14 @@ func (s *Service) ExamineSeats(rules *release.Rules) (checks checkup.List) {
 	for _, approver := range rules.Fleet.NeededApprovers() {
 		if !able(approver.Name) {
 			checks.Warn("approvers", approver.Warning("%q has no operator's key, and no account on a forge that the master asks", approver.Name).Error(),
-				"correct the name, run `pgpillar key issue operator/NAME`, or give the account under people")
+				"after a restore, run `pgpillar key accept`; otherwise correct the name, run `pgpillar key issue operator/NAME`, or give the account under people")
 		}
 	}
 	for _, vacancy := range s.board(rules).Vacancies(able) {
 		checks.Warn("approvers", vacancy, "add someone to the group in fleet.yaml, or give its members a key")
 	}
 	if len(checks) == 0 {
-		checks.Pass("approvers", "every seat can be filled")
+		checks.Pass("approvers", "every seat of the accepted rules has someone who can approve")
 	}
 	return checks
 }

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/pgpillar/pgpillar/master/internal/fleet"
 	"github.com/pgpillar/pgpillar/master/internal/release"
 	"github.com/pgpillar/pgpillar/master/internal/store"
 	"github.com/pgpillar/pgpillar/pkg/audit"
@@ -44,20 +45,26 @@ func (v *Vouches) Check(ctx context.Context, o OverrideRequest, rules *release.R
 
 // Add names the author of those commits that the request means, and returns a line that says so.
 // It chooses among the commits that have no established author, and those that were vouched for earlier.
-func (v *Vouches) Add(ctx context.Context, o OverrideRequest, author string, waiting []protocol.Unattributed) (string, error) {
+func (v *Vouches) Add(ctx context.Context, o OverrideRequest, author string, waiting []*protocol.Approval) (string, error) {
 	v.mu.Lock()
 	defer v.mu.Unlock()
 	vouches := v.Approvals.Store.Vouches
 	var commits []string
-	for _, commit := range waiting {
-		commits = append(commits, commit.Commit)
+	meant := func(commit string) bool { return strings.HasPrefix(commit, strings.ToLower(o.Commit)) }
+	for _, change := range waiting {
+		for _, commit := range change.Unattributed {
+			if err := checkOthersCanApprove(change, o.Operator.Name, author); err != nil && meant(commit.Commit) {
+				return "", v.Approvals.refuseOverride(ctx, o, "", commit.Commit, err)
+			}
+			commits = append(commits, commit.Commit)
+		}
 	}
 	if len(o.Commit) >= minHashPrefix {
 		for _, earlier := range vouches.All() {
 			commits = append(commits, earlier.Commit)
 		}
 	}
-	commits = slices.DeleteFunc(sortedSet(commits), func(commit string) bool { return !strings.HasPrefix(commit, strings.ToLower(o.Commit)) })
+	commits = slices.DeleteFunc(sortedSet(commits), func(commit string) bool { return !meant(commit) })
 	if len(commits) == 0 {
 		return "", errors.New("no such commit waits for its author to be established; `pgpillar status` lists those that do")
 	}
@@ -75,4 +82,16 @@ func (v *Vouches) Add(ctx context.Context, o OverrideRequest, author string, wai
 		commits[i] = commit[:8]
 	}
 	return fmt.Sprintf("%s now counts as an author of %s", author, strings.Join(commits, ", ")), nil
+}
+
+// checkOthersCanApprove refuses a vouch that would leave the change stuck, since none can be taken back.
+// A champion's seat goes to platform instead, and a true author could not approve anyway.
+func checkOthersCanApprove(change *protocol.Approval, voucher, author string) error {
+	for _, seat := range change.Seats {
+		others := slices.DeleteFunc(slices.Clone(seat.Eligible), func(name string) bool { return name == voucher || name == author })
+		if len(others) == 0 && voucher != author && slices.Contains(seat.Eligible, voucher) && !strings.HasPrefix(seat.Name, fleet.Champion) {
+			return fmt.Errorf("whoever vouches cannot approve, and only %s can fill the seat %q; have another admin or platform approver vouch", voucher, seat.Name)
+		}
+	}
+	return nil
 }

@@ -220,8 +220,8 @@ func (l *Leases) review(ctx context.Context, cluster string, wanted protocol.Lea
 		return nil, err
 	case current == nil || rules == nil || head.Latest.Err != nil:
 		return nil, errors.New("a lease is checked against the current release and the latest fleet.yaml, and one is missing; see `pgpillar status`")
-	case rules.Gaps() != nil:
-		return nil, rules.Gaps()
+	case head.Rules.Usable() != nil:
+		return nil, head.Rules.Usable()
 	case current.Cluster.Mode == states.Observe:
 		return nil, release.ErrObserved
 	case mayLease(wanted.User, orders) != nil:

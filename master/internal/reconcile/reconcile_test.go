@@ -210,3 +210,32 @@ func TestOnlyTheCopyOfASecretIsDenied(t *testing.T) {
 		}
 	})
 }
+
+func TestAWaitingChangeKeepsItsSecret(t *testing.T) {
+	const original, copied = "pgpillar: {users: {app: {password: '" + verifier + "'}}}", "pgpillar: {users: {copy: {password: '" + verifier + "'}}}"
+	for name, disturb := range map[string]func(*harness){
+		"through a typo": func(h *harness) {
+			h.commit("all.sls", original)
+			h.commit("b.sls", copied)
+			h.commit("all.sls", "not: [valid")
+		},
+		"through commits that the master did not see": func(h *harness) {
+			h.repo.Commit("all.sls", original)
+			h.repo.Commit("b.sls", copied)
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			run(t, func(_ *testing.T, h *harness, primary *fake.Agent) {
+				copier := h.AddAgent("b", "pg1")
+				h.commit("fleet.yaml", "clusters: {a: {env: prod}, b: {env: dev}}", "top.sls", "base: {a: [all], b: [b]}", "b.sls", "")
+				primary.Set(func(s *fake.AgentState) { s.Err = wire.ErrNoAnswer })
+				disturb(h)
+				primary.Set(func(s *fake.AgentState) { s.Err = nil })
+				h.commit("all.sls", original)
+				h.wantPhase("a", protocol.StateConverged)
+				h.wantPhase("b", protocol.StateBlocked)
+				h.wantUsers(copier)
+			})
+		})
+	}
+}

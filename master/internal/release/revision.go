@@ -35,8 +35,12 @@ type Revision struct {
 	earlier *sync.Map
 	// reevaluating leaves half of the cores to the clusters that a commit changes.
 	reevaluating chan struct{}
-	// holders maps a *fleet.Fleet to the *once of holdersOfSecrets under it.
-	holders sync.Map
+	// askers maps a *fleet.Fleet to the *once of askersOfSecrets under it.
+	askers sync.Map
+
+	// OpenCommit is set where there is a git history.
+	OpenCommit func(ctx context.Context, id string) (*Revision, error)
+	history    once[[]*Revision]
 }
 
 // Open reads the commit's fleet.yaml.
@@ -79,6 +83,20 @@ func (r *Revision) Follow(before *Revision) {
 	if sameKeys && r.Fleet.Listed() == before.Fleet.Listed() && r.Fleet.Source == before.Fleet.Source {
 		r.earlier = before.earlier
 	}
+}
+
+// ancestors are the last few first parents, the newest first. They end before one that cannot be opened.
+func (r *Revision) ancestors(ctx context.Context) ([]*Revision, error) {
+	const most = 50
+	return r.history.get(ctx, func() (all []*Revision, _ error) {
+		for child := r; r.OpenCommit != nil && len(child.Parents) > 0 && len(all) < most; all = append(all, child) {
+			var err error
+			if child, err = r.OpenCommit(ctx, child.Parents[0]); err != nil {
+				break
+			}
+		}
+		return all, nil
+	})
 }
 
 // Rules are the revision's own. The master judges by those that it has accepted.

@@ -1,6 +1,7 @@
 package release
 
 import (
+	"cmp"
 	"context"
 	"slices"
 
@@ -8,6 +9,9 @@ import (
 	"github.com/pgpillar/pgpillar/master/internal/secretuse"
 	"github.com/pgpillar/pgpillar/pillar/secrets"
 )
+
+// maxTieRenders limits the search in git for who asked first.
+const maxTieRenders = 1000
 
 // otherOwners are the other envs and teams whose claim to a user's secret is at least as good as its own.
 type otherOwners struct{ envs, teams []string }
@@ -23,7 +27,7 @@ func (c *Candidate) findSecretUses() (uses []secretuse.Use) {
 	return uses
 }
 
-// sharing gives, by user, the rivals of those that have any.
+// sharing gives, by user, who else has its secret.
 func (d ReviewInput) sharing(ctx context.Context) (map[string]otherOwners, error) {
 	shared := map[string]otherOwners{}
 	err := d.eachNewSecret(ctx, func(use secretuse.Use, r otherOwners) {
@@ -59,42 +63,75 @@ func (d ReviewInput) eachNewSecret(ctx context.Context, visit func(secretuse.Use
 		holders := d.Secrets.Holders(use.ID)
 		if own || len(holders) == 0 {
 			var err error
-			if holders, err = d.firstAskers(ctx, use); err != nil {
+			if holders, err = d.firstAskers(ctx, use, own); err != nil {
 				return err
 			}
 		}
-		visit(use, d.rivalsAmong(holders, use.User))
+		visit(use, d.othersAmong(holders, use.User))
 	}
 	return nil
 }
 
 // firstAskers gives those who asked for a secret first and still do. Where that is not known, it gives all who ask for it.
-func (d ReviewInput) firstAskers(ctx context.Context, use secretuse.Use) ([]secretuse.Holder, error) {
-	all, err := d.Revision.holdersOfSecrets(ctx, d.Rules.Fleet)
-	if err != nil || !d.rivalsAmong(all[use.ID], use.User).exist() {
-		return nil, err
-	}
-	var first []secretuse.Holder
+func (d ReviewInput) firstAskers(ctx context.Context, use secretuse.Use, hadIt bool) (first []secretuse.Holder, _ error) {
 	for name, users := range d.Secrets.Waiting(use.ID) {
 		cluster, unlisted := d.Rules.Fleet.Cluster(name)
 		asking, broken := d.Revision.Compile(ctx, name)
 		for _, user := range users {
-			if unlisted == nil && broken == nil && slices.Contains(secrets.IDsOf(asking.Passwords[user], name, user), use.ID) {
+			// A typo in its files does not cost a cluster its claim.
+			if unlisted == nil && (broken != nil || slices.Contains(secrets.IDsOf(asking.Passwords[user], name, user), use.ID)) {
 				first = append(first, secretuse.Holder{Env: cluster.Env, User: user})
 			}
 		}
 	}
-	if first == nil {
-		first = all[use.ID]
+	if first != nil {
+		return first, ctx.Err()
 	}
-	return first, ctx.Err()
+	all, err := d.Revision.askersOfSecrets(ctx, d.Rules.Fleet)
+	if err != nil {
+		return nil, err
+	}
+	if askers := all[use.ID]; askers != nil {
+		if first = askers.holders; !hadIt && d.othersAmong(first, use.User).exist() {
+			return d.earliestInGit(ctx, use.ID, askers)
+		}
+	}
+	return first, nil
+}
+
+// earliestInGit breaks a tie between commits that the master did not see one by one, as after an outage or a restore.
+func (d ReviewInput) earliestInGit(ctx context.Context, id secrets.ID, today *askers) ([]secretuse.Holder, error) {
+	ancestors, err := d.Revision.ancestors(ctx)
+	first := today.holders
+	for _, ancestor := range ancestors[:min(len(ancestors), maxTieRenders/len(today.clusters))] {
+		var then []secretuse.Holder
+		for _, name := range today.clusters {
+			if _, unlisted := ancestor.Fleet.Cluster(name); unlisted != nil {
+				continue
+			}
+			candidate, broken := ancestor.Compile(ctx, name)
+			if broken != nil {
+				then = today.holders // It may have asked, so nobody is known to be first.
+				break
+			}
+			for _, use := range candidate.SecretUses {
+				if use.ID == id {
+					then = append(then, secretuse.Holder{Env: candidate.listedIn(d.Rules.Fleet).Env, User: use.User})
+				}
+			}
+		}
+		if then != nil {
+			first = then
+		}
+	}
+	return first, cmp.Or(err, ctx.Err())
 }
 
 func (d ReviewInput) sameTeam(a, b string) bool {
 	return a == b || d.Rules.Fleet.NameOwner(a) == d.Rules.Fleet.NameOwner(b)
 }
 
-func (d ReviewInput) rivalsAmong(holders []secretuse.Holder, user string) (r otherOwners) {
+func (d ReviewInput) othersAmong(holders []secretuse.Holder, user string) (r otherOwners) {
 	for _, holder := range holders {
 		if holder.Env != d.Env() {
 			r.envs = append(r.envs, holder.Env)
@@ -106,16 +143,22 @@ func (d ReviewInput) rivalsAmong(holders []secretuse.Holder, user string) (r oth
 	return r
 }
 
-// holdersOfSecrets lists who asks for each secret in this revision. It takes each cluster's env from the rules, so that
-// a commit cannot relabel one to hide it. It passes over a cluster that does not compile, which gets no new secret either.
-func (r *Revision) holdersOfSecrets(ctx context.Context, rules *fleet.Fleet) (map[secrets.ID][]secretuse.Holder, error) {
-	result, _ := r.holders.LoadOrStore(rules, &once[map[secrets.ID][]secretuse.Holder]{})
-	return result.(*once[map[secrets.ID][]secretuse.Holder]).get(ctx, func() (map[secrets.ID][]secretuse.Holder, error) {
+// askers are those who ask for one secret.
+type askers struct {
+	holders  []secretuse.Holder
+	clusters []string
+}
+
+// askersOfSecrets lists who asks for each secret in this revision. It takes each cluster's env from the rules, so that
+// a commit cannot relabel one to hide it. It skips a cluster that does not compile, which gets no new secret either.
+func (r *Revision) askersOfSecrets(ctx context.Context, rules *fleet.Fleet) (map[secrets.ID]*askers, error) {
+	result, _ := r.askers.LoadOrStore(rules, &once[map[secrets.ID]*askers]{})
+	return result.(*once[map[secrets.ID]*askers]).get(ctx, func() (map[secrets.ID]*askers, error) {
 		type held struct {
 			id secrets.ID
 			secretuse.Holder
 		}
-		holders, seen := map[secrets.ID][]secretuse.Holder{}, map[held]bool{}
+		all, seen := map[secrets.ID]*askers{}, map[held]bool{}
 		for _, candidate := range ForEach(r.Fleet.Clusters(), cap(r.compiling), func(cluster fleet.Cluster) *Candidate {
 			candidate, _ := r.Compile(ctx, cluster.Name)
 			return candidate
@@ -125,12 +168,14 @@ func (r *Revision) holdersOfSecrets(ctx context.Context, rules *fleet.Fleet) (ma
 			}
 			env := candidate.listedIn(rules).Env
 			for _, use := range candidate.SecretUses {
+				a := cmp.Or(all[use.ID], &askers{})
+				all[use.ID], a.clusters = a, append(a.clusters, candidate.Cluster.Name)
 				if h := (held{use.ID, secretuse.Holder{Env: env, User: use.User}}); !seen[h] {
-					seen[h], holders[use.ID] = true, append(holders[use.ID], h.Holder)
+					seen[h], a.holders = true, append(a.holders, h.Holder)
 				}
 			}
 		}
-		return holders, nil
+		return all, nil
 	})
 }
 

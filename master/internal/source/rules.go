@@ -31,6 +31,8 @@ type Rules struct {
 	// Err is why the latest commit's rules cannot be accepted, and retry says that this may pass.
 	Err   error
 	retry bool
+	// restored says that Accepted come from a backup, and are not known to be the branch's.
+	restored bool
 }
 
 // Problem says why the latest commit's rules are not the accepted ones, or is nil.
@@ -39,16 +41,28 @@ func (r Rules) Problem() error {
 		return r.Err
 	}
 	waits := release.Waits(&r.Pending.Approval, "approve --rules")
+	if r.restored {
+		waits = append(waits, "it is newer than the backup that the master was restored from, so nothing new is released until it is approved again")
+	}
 	for i, line := range waits {
 		waits[i] = "the change to fleet.yaml, the policies or the signing keys: " + line
 	}
 	return release.Waiting{Blocked: waits}
 }
 
+// Usable is nil if the accepted rules may let anything new through. Those of a backup may not, while
+// the branch has others: stricter ones may have been accepted in between. Accepted must not be nil.
+func (r Rules) Usable() error {
+	if r.restored {
+		return cmp.Or(r.Problem(), errors.New("the master was restored, and has not yet compared its rules with the branch; see `pgpillar status`"))
+	}
+	return r.Accepted.Gaps()
+}
+
 // Admit says why a cluster cannot take the latest commit. While new rules wait it can,
-// unless its state depends on them, or the accepted ones have gaps.
+// if its state does not depend on them and the accepted ones are usable.
 func (r Rules) Admit(latest *Snapshot, cluster string) error {
-	if r.Pending != nil && r.Accepted.Gaps() == nil && latest.Revision.Fleet.RendersAlike(r.Accepted.Fleet, cluster) {
+	if r.Pending != nil && r.Usable() == nil && latest.Revision.Fleet.RendersAlike(r.Accepted.Fleet, cluster) {
 		return nil
 	}
 	return r.Problem()
@@ -85,8 +99,17 @@ func (s *Source) ApproveRules(ctx context.Context, request approval.Request) err
 	if err := s.Approvals.Accept(ctx, request, subject); err != nil {
 		return err
 	}
-	s.publish(ctx, head.Latest)
+	s.publish(ctx, head.Latest, true)
 	return nil
+}
+
+// checkRestored marks the rules of a restored store, until they are those of a commit that was just fetched.
+func (s *Source) checkRestored(ctx context.Context, rules Rules, fetched bool) Rules {
+	_, rules.restored = s.Store.Restored.Get(store.RestoredRules)
+	if rules.restored && fetched && rules.Problem() == nil {
+		rules.restored = s.Store.Restored.Delete(ctx, store.RestoredRules) != nil
+	}
+	return rules
 }
 
 // decideRules accepts the commit's rules if they compile and have the approval that the accepted ones ask for.
@@ -125,7 +148,11 @@ func (s *Source) proposeRules(ctx context.Context, latest *Snapshot, accepted, p
 			return Rules{}, err
 		}
 		if !decision.Granted() {
-			return Rules{Accepted: accepted, Pending: &protocol.PendingRules{Commit: latest.ID, Diff: proposed.Diff(accepted.Rulebook), Approval: *decision.Approval}}, nil
+			pending := &protocol.PendingRules{Commit: latest.ID, Diff: proposed.Diff(accepted.Rulebook), Approval: *decision.Approval}
+			for _, warning := range approval.CheckSeats(proposed.Fleet) {
+				pending.Warnings = append(pending.Warnings, warning.Error())
+			}
+			return Rules{Accepted: accepted, Pending: pending}, nil
 		}
 	}
 	if accepted != nil || proposed.Digest() != "" {

@@ -117,6 +117,15 @@ func (s *Source) Alive() error {
 // Open reads a commit's fleet.yaml.
 func (s *Source) Open(commit git.Commit) *Snapshot {
 	revision, err := release.Open(commit, s.Fleets)
+	if err == nil {
+		revision.OpenCommit = func(ctx context.Context, id string) (*release.Revision, error) {
+			earlier, err := s.Resolve(ctx, id)
+			if err != nil {
+				return nil, err
+			}
+			return earlier.Revision, earlier.Err
+		}
+	}
 	return &Snapshot{commit, revision, err}
 }
 
@@ -143,7 +152,7 @@ func (s *Source) resume(ctx context.Context) {
 	defer s.fetching.Unlock()
 	if accepted := s.Store.Master().Head; accepted != "" && s.Head().Latest == nil {
 		if latest, err := s.Resolve(ctx, accepted); err == nil {
-			s.moveTo(ctx, latest)
+			s.moveTo(ctx, latest, false)
 		}
 	}
 }
@@ -172,8 +181,8 @@ func (s *Source) advance(ctx context.Context, before Head) (rewritten *git.Commi
 	}
 	if before.Latest != nil && before.Latest.ID == commit.ID {
 		// The forge, or the store, may answer now.
-		if before.Rules.Pending != nil || before.Rules.retry {
-			s.publish(ctx, before.Latest)
+		if before.Rules.Pending != nil || before.Rules.retry || before.Rules.restored {
+			s.publish(ctx, before.Latest, true)
 		}
 		return nil, nil
 	}
@@ -218,23 +227,24 @@ func (s *Source) accept(ctx context.Context, commit git.Commit) error {
 	if err := s.Store.SetHead(ctx, commit.ID); err != nil {
 		return err
 	}
-	s.moveTo(ctx, s.Open(commit))
+	s.moveTo(ctx, s.Open(commit), true)
 	return nil
 }
 
-func (s *Source) moveTo(ctx context.Context, latest *Snapshot) {
+func (s *Source) moveTo(ctx context.Context, latest *Snapshot, fetched bool) {
 	s.Log.Info("working from a new commit", "commit", latest.ID, "author", latest.Author)
 	if before := s.Head().Latest; before != nil && before.Err == nil && latest.Err == nil {
 		latest.Revision.Follow(before.Revision)
 	}
-	s.publish(ctx, latest)
+	s.publish(ctx, latest, fetched)
 }
 
 // publish decides on the commit's rules before any cluster sees the commit. It needs s.fetching.
-func (s *Source) publish(ctx context.Context, latest *Snapshot) {
+func (s *Source) publish(ctx context.Context, latest *Snapshot, fetched bool) {
 	before := s.Head()
 	next := before
 	next.Latest, next.Rules = latest, s.decideRules(ctx, latest, before.Rules.Accepted)
+	next.Rules = s.checkRestored(ctx, next.Rules, fetched)
 	if latest.Err == nil {
 		next.Fleet = latest.Revision.Fleet
 	}

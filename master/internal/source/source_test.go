@@ -11,6 +11,7 @@ import (
 	"github.com/pgpillar/pgpillar/master/internal/fake"
 	"github.com/pgpillar/pgpillar/master/internal/fleet"
 	"github.com/pgpillar/pgpillar/master/internal/release"
+	"github.com/pgpillar/pgpillar/master/internal/store"
 	"github.com/pgpillar/pgpillar/pillar/git"
 	"github.com/pgpillar/pgpillar/pkg/audit"
 	"github.com/pgpillar/pgpillar/pkg/protocol"
@@ -102,4 +103,27 @@ func TestARestartWithNoGitGoesOnFromTheAcceptedCommit(t *testing.T) {
 			t.Error("a source that has stopped fetching is alive")
 		}
 	})
+}
+
+func TestTheRulesOfABackupLetNothingThroughWhileTheBranchHasOthers(t *testing.T) {
+	const rules = "clusters: {a: {env: test}, b: {env: prod}}\nenvironments: {prod: {approvals: platform}, test: "
+	m, repo := fake.NewMaster(t), &fake.Repository{}
+	repo.Commit("fleet.yaml", rules+"{}}")
+	start(m, repo).Fetch(t.Context())
+	stricter := repo.Commit("fleet.yaml", rules+"{approvals: platform}}")
+	if err := m.Store.Restored.Put(t.Context(), store.RestoredRules, store.RestoreMark{}); err != nil {
+		t.Fatal(err)
+	}
+	repo.Reset(stricter, errors.New("git is down"))
+	s := start(m, repo)
+	if s.resume(t.Context()); s.Head().Rules.Usable() == nil {
+		t.Error("the rules are usable before the branch was seen")
+	}
+	repo.Reset(stricter, nil)
+	if head := s.Fetch(t.Context()); !release.IsWaiting(head.Rules.Admit(head.Latest, "a")) || head.Rules.Usable() == nil {
+		t.Errorf("the older rules are used: %+v", head.Rules)
+	}
+	if err := s.ApproveRules(t.Context(), approval.Request{}); err != nil || s.Head().Rules.Usable() != nil || len(m.Store.Restored.All()) > 0 {
+		t.Errorf("after the approval the error is %v, and the rules are %+v", err, s.Head().Rules)
+	}
 }

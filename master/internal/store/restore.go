@@ -13,11 +13,18 @@ import (
 	"github.com/pgpillar/pgpillar/pkg/wire"
 )
 
-// RestoreTable has one RestoreMark, with the name "", from a restore until the master has heard the agents.
-const RestoreTable = "restore"
+const restoreTable = "restore"
 
-// RestoreMark says that agents may be enrolled whose keys were deleted after the backup.
+// RestoreMark says that a part of a restored store may be older than what the fleet has seen. It is deleted once that part is checked.
 type RestoreMark struct{}
+
+// The names of the marks.
+const (
+	// RestoredAgents says that agents may be enrolled whose keys were deleted after the backup.
+	RestoredAgents = "agents"
+	// RestoredRules says that stricter rules may have been accepted after the backup.
+	RestoredRules = "rules"
+)
 
 // RestoreFilter keeps a backup from bringing back keys that were deleted after it was made. It drops
 // the join tokens, and makes the keys of operators and SIEMs pending. Agents are checked against their ledgers later.
@@ -63,5 +70,8 @@ func (f *RestoreFilter) Added() (entries []journal.Entry, _ error) {
 		}
 		entries = append(entries, journal.Entry{Subject: subjects + RequestTable + "." + wire.Token(request.Name()), Data: value})
 	}
-	return append(entries, journal.Entry{Subject: subjects + RestoreTable + "." + wire.Token(""), Data: []byte("{}")}), nil
+	for _, mark := range []string{RestoredAgents, RestoredRules} {
+		entries = append(entries, journal.Entry{Subject: subjects + restoreTable + "." + wire.Token(mark), Data: []byte("{}")})
+	}
+	return entries, nil
 }

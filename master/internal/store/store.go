@@ -45,6 +45,7 @@ type Store struct {
 	// Consents are kept by cluster, with "" for the rules, and Vouches by commit.
 	Consents *Table[Consent]
 	Vouches  *Table[Vouch]
+	Restored *Table[RestoreMark]
 }
 
 // StreamConfig describes the store's stream.
@@ -91,7 +92,7 @@ func (s *Store) beginEpoch(ctx context.Context) (err error) {
 	if master.Format > format {
 		return fmt.Errorf("the master's store has format %d, and this version reads up to %d; upgrade pgpillar", master.Format, format)
 	}
-	if err := errors.Join(load(s, enrolmentTable, &s.Enrolments), load(s, "release", &s.Releases), load(s, "consent", &s.Consents), load(s, "vouch", &s.Vouches)); err != nil {
+	if err := errors.Join(load(s, enrolmentTable, &s.Enrolments), load(s, "release", &s.Releases), load(s, "consent", &s.Consents), load(s, "vouch", &s.Vouches), load(s, restoreTable, &s.Restored)); err != nil {
 		return err
 	}
 	s.EnrolledByCluster = s.Enrolments.GroupBy(func(e Enrolment) string { return e.Identity.Cluster })

@@ -74,6 +74,9 @@ func (t *Trail) Verify(ctx context.Context, ends map[string]audit.Link) (protoco
 	v.checkEnds(ends)
 	v.Checked = append(v.Checked, "each event has the master's seal for its position, and no position is skipped",
 		fmt.Sprintf("the trail has the last event that a cluster's ledger handed over (ledgers compared: %d)", len(ends)))
+	if v.restores > 0 {
+		v.NotChecked = append(v.NotChecked, "the master's own events between a backup and its restore, which are gone; only a SIEM can have them")
+	}
 	return v.Verification, nil
 }
 
