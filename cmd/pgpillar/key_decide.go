@@ -11,6 +11,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/pgpillar/pgpillar/cmd/internal/screen"
 	"github.com/pgpillar/pgpillar/pkg/enrolment"
 	"github.com/pgpillar/pgpillar/pkg/mtls"
 )
@@ -72,16 +73,16 @@ func printKeys(keys []enrolment.Key, format string) error {
 			Keys          []enrolment.Key `json:"keys"`
 		}{formatVersion, list(keys)})
 	}
-	table := newTable("NAME", "STATE", "FINGERPRINT", "EXPIRES", "NOTE")
+	var rows [][]string
 	for _, key := range keys {
 		expires := ""
 		if !key.Expires.IsZero() {
 			expires = key.Expires.UTC().Format(time.RFC3339)
 		}
 		note := strings.Trim(string(key.Role)+", "+key.Note, ", ")
-		row(table, key.Identity.String(), string(key.State), fmt.Sprintf("%.*s", shortFingerprint, key.Fingerprint), expires, note)
+		rows = append(rows, []string{key.Identity.String(), string(key.State), fmt.Sprintf("%.*s", shortFingerprint, key.Fingerprint), expires, note})
 	}
-	return table.Flush()
+	return screen.PrintTable(os.Stdout, rows, "NAME", "STATE", "FINGERPRINT", "EXPIRES", "NOTE")
 }
 
 // keyDecider is accept, reject or delete.

@@ -2,6 +2,7 @@ package main
 
 import (
 	"fmt"
+	"os"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -60,9 +61,9 @@ func printRollover(status enrolment.Rollover) error {
 		return nil
 	}
 	fmt.Println()
-	table := newTable("LAGGING", "WHY")
+	var rows [][]string
 	for _, laggard := range status.Lagging {
-		row(table, laggard.Name, laggard.Why)
+		rows = append(rows, []string{laggard.Name, laggard.Why})
 	}
-	return table.Flush()
+	return screen.PrintTable(os.Stdout, rows, "LAGGING", "WHY")
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/pgpillar/pgpillar/cmd/internal/screen"
 	"github.com/pgpillar/pgpillar/pkg/protocol"
 	"github.com/pgpillar/pgpillar/pkg/wire"
 )
@@ -68,13 +69,13 @@ func printOrders(outcomes []protocol.OrderOutcome, format string) error {
 }
 
 func printOrderTable(outcomes []protocol.OrderOutcome, count map[protocol.OrderState]int) error {
-	table := newTable("CLUSTER", "STATE", "DETAIL")
+	var rows [][]string
 	for _, outcome := range outcomes {
 		details := outcome.Details
 		if lease := outcome.Lease; lease != nil {
 			details = slices.Insert(details, 0, fmt.Sprintf("%s is a member of %s until %s", lease.User, lease.Role, lease.Expires.Format(time.RFC3339)))
 		}
-		row(table, outcome.Cluster, string(outcome.State), strings.Join(details, "; "))
+		rows = append(rows, []string{outcome.Cluster, string(outcome.State), strings.Join(details, "; ")})
 	}
 	var totals []string
 	for _, state := range []protocol.OrderState{protocol.OrderDone, protocol.OrderUnreachable, protocol.OrderFailed, protocol.OrderIdle, protocol.OrderWaiting, protocol.OrderBlocked, protocol.OrderRefused} {
@@ -84,7 +85,7 @@ func printOrderTable(outcomes []protocol.OrderOutcome, count map[protocol.OrderS
 			totals = append(totals, fmt.Sprint(count[state], " ", state))
 		}
 	}
-	if err := table.Flush(); err != nil {
+	if err := screen.PrintTable(os.Stdout, rows, "CLUSTER", "STATE", "DETAIL"); err != nil {
 		return err
 	}
 	_, err := fmt.Fprintf(os.Stdout, "\n%s\n", strings.Join(totals, ", "))

@@ -3,11 +3,9 @@ package main
 import (
 	"cmp"
 	"fmt"
-	"io"
 	"os"
 	"slices"
 	"strings"
-	"text/tabwriter"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -104,7 +102,7 @@ func printPongs(pongs []pong, format string) error {
 	if format == formatJSON {
 		return printJSONLines(pongs)
 	}
-	table := newTable("CLUSTER", "NODE", "TIME", "ANSWER")
+	var rows [][]string
 	for _, p := range pongs {
 		role := "replica"
 		if p.Primary {
@@ -114,20 +112,7 @@ func printPongs(pongs []pong, format string) error {
 		if p.Error == "" {
 			elapsed = p.RoundTrip.Round(100 * time.Microsecond).String()
 		}
-		row(table, p.Cluster, p.Name, elapsed, cmp.Or(p.Error, p.ServerError, p.NotPrimary, fmt.Sprintf("%s, PostgreSQL %d.%d", role, p.ServerVersion/10000, p.ServerVersion%10000)))
+		rows = append(rows, []string{p.Cluster, p.Name, elapsed, cmp.Or(p.Error, p.ServerError, p.NotPrimary, fmt.Sprintf("%s, PostgreSQL %d.%d", role, p.ServerVersion/10000, p.ServerVersion%10000))})
 	}
-	return table.Flush()
-}
-
-func newTable(headings ...string) *tabwriter.Writer {
-	table := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
-	row(table, headings...)
-	return table
-}
-
-func row(table io.Writer, cells ...string) {
-	for i, cell := range cells {
-		cells[i] = screen.Clean(cmp.Or(cell, "-"))
-	}
-	fmt.Fprintln(table, strings.Join(cells, "\t"))
+	return screen.PrintTable(os.Stdout, rows, "CLUSTER", "NODE", "TIME", "ANSWER")
 }

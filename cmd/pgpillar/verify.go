@@ -67,15 +67,15 @@ func verify(cmd *cobra.Command, file string) (protocol.Verification, error) {
 
 func printVerification(v protocol.Verification, isFile bool) error {
 	if len(v.Findings) > 0 {
-		table := newTable("FINDING", "AT", "SOURCE", "CHAIN", "DETAIL")
+		var rows [][]string
 		for _, f := range v.Findings {
 			var position string
 			if f.Position > 0 {
 				position = fmt.Sprint(f.Position)
 			}
-			row(table, string(f.Kind), position, f.Source, f.Chain, f.Message)
+			rows = append(rows, []string{string(f.Kind), position, f.Source, f.Chain, f.Message})
 		}
-		if err := table.Flush(); err != nil {
+		if err := screen.PrintTable(os.Stdout, rows, "FINDING", "AT", "SOURCE", "CHAIN", "DETAIL"); err != nil {
 			return err
 		}
 		fmt.Println()

@@ -10,6 +10,8 @@ import (
 // single is the value of a flag that keeps only the last of its uses. It counts them and
 // refuses none, because cobra parses a command line twice to complete it, and because
 // pflag would quote the refused value, which may hold a password.
+//
+// It has no IsBoolFlag, so the help shows a switch as --sql, and not as --sql[=true|false].
 type single struct {
 	pflag.Value
 	uses int
@@ -19,9 +21,6 @@ func (s *single) Set(text string) error {
 	s.uses++
 	return s.Value.Set(text)
 }
-
-// IsBoolFlag lets the help show a switch without a value.
-func (s *single) IsBoolFlag() bool { return s.Type() == "bool" }
 
 // refuseRepeats makes it a usage error to repeat a flag that is not a list, on cmd and all commands below it.
 func refuseRepeats(cmd *cobra.Command) {

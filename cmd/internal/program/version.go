@@ -59,6 +59,11 @@ func Complete(root *cobra.Command) *cobra.Command {
 	root.AddCommand(versionCommand(root))
 	addManual(root)
 	refuseRepeats(root)
+	help := root.HelpFunc()
+	root.SetHelpFunc(func(cmd *cobra.Command, args []string) {
+		cmd.Flags().VisitAll(countUses) // Cobra adds --help itself, later.
+		help(cmd, args)
+	})
 	return root
 }
 

@@ -2,6 +2,7 @@ package screen
 
 import (
 	"cmp"
+	"io"
 	"slices"
 	"strings"
 	"unicode/utf8"
@@ -67,4 +68,15 @@ func (p *Page) row(widths []int, cell func(int) (string, Style)) {
 		}
 		p.WriteString(p.Paint(style, text) + after)
 	}
+}
+
+// PrintTable writes rows of plain text, and cuts nothing short.
+func PrintTable(w io.Writer, rows [][]string, headings ...string) error {
+	columns := make([]Column[[]string], len(headings))
+	for i, heading := range headings {
+		columns[i] = Column[[]string]{Heading: heading, Cell: func(row []string) string { return row[i] }}
+	}
+	var p Page
+	Table(&p, rows, columns...)
+	return p.Flush(w)
 }
