@@ -8,7 +8,7 @@ SERIAL := /(jinja|test/jsonkeys|test/cases|test/install$(if $(filter all,$(RACE)
 # The oldest and the newest supported PostgreSQL.
 VERSIONS ?= 14 18
 
-.PHONY: build demo test test-versions chaos bench lint golden package clean
+.PHONY: build demo test test-unit test-versions chaos bench lint golden package clean
 
 build:
 	$(GO) build -o bin/ ./cmd/...
@@ -19,6 +19,10 @@ demo: build
 test:
 	test/with postgresql gpg ssh-keygen vault jinja2 jq patroni rsyslog prometheus nfpm systemd $(if $(RACE),cc) -- sh -c '\
 		$(if $(RACE),$(TEST) -race $$($(GO) list ./... | grep -Ev "$(SERIAL)") && $(TEST) $$($(GO) list ./... | grep -E "$(SERIAL)"),$(TEST) ./...)'
+
+# Everything that needs no server. Go's test cache skips the packages that have not changed.
+test-unit:
+	$(GO) test -short -vet=off ./agent/... ./cmd/... ./master/... ./pillar/... ./pkg/... ./states/...
 
 # RUN picks tests by name.
 test-versions:

@@ -15,6 +15,7 @@ import (
 // startEtcd starts a single etcd that ends with the test, and returns its HOST:PORT and its process.
 func startEtcd(t testing.TB) (string, *os.Process) {
 	t.Helper()
+	NeedsServer(t)
 	addr, peer := ReserveAddr(t), "http://"+ReserveAddr(t)
 	cmd := exec.Command(Program(t, "etcd"), "--data-dir", t.TempDir(), "--unsafe-no-fsync", "--heartbeat-interval=50", "--election-timeout=250",
 		"--listen-client-urls", "http://"+addr, "--advertise-client-urls", "http://"+addr,

@@ -30,6 +30,7 @@ func NewGPGKey(t testing.TB, algorithm string) *GPGKey {
 // NewLockedGPGKey makes a key that a passphrase protects.
 func NewLockedGPGKey(t testing.TB, algorithm, passphrase string) *GPGKey {
 	t.Helper()
+	NeedsServer(t)
 	gpgconf := Program(t, "gpgconf")
 	key := &GPGKey{home: ShortDir(t), passphrase: passphrase, t: t}
 	t.Cleanup(func() { output(t, exec.Command(gpgconf, "--homedir", key.home, "--kill", "gpg-agent")) })

@@ -23,6 +23,7 @@ type Patroni struct {
 // NewPatroni starts the etcd of a cluster that has no members yet.
 func NewPatroni(t testing.TB, scope string) *Patroni {
 	t.Helper()
+	NeedsServer(t)
 	p := &Patroni{t: t, scope: scope}
 	p.etcd, p.dcs = startEtcd(t)
 	return p

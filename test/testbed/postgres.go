@@ -27,6 +27,7 @@ func StartPostgres(t testing.TB, settings ...string) *Postgres {
 
 func startPostgres(t testing.TB, dir string, settings []string) *Postgres {
 	t.Helper()
+	NeedsServer(t)
 	if _, err := localpg.BinDir(); err != nil {
 		Missing(t, err)
 	}

@@ -33,6 +33,7 @@ type Rsyslog struct {
 // and port 6514. Its ca.pem, cert.pem and key.pem are made here.
 func StartRsyslog(t testing.TB, config string) *Rsyslog {
 	t.Helper()
+	NeedsServer(t)
 	r := &Rsyslog{Dir: t.TempDir(), t: t}
 	r.certify(mtls.FilesIn(r.Dir), "logs.example.com")
 	config = strings.NewReplacer("/etc/rsyslog.d", r.Dir, "/var/log", r.Dir).Replace(config)

@@ -18,6 +18,14 @@ func Missing(t testing.TB, why error) {
 	t.Skipf("a component is missing, which `make test` sets up: %v", why)
 }
 
+// NeedsServer skips the test under `go test -short`.
+func NeedsServer(t testing.TB) {
+	t.Helper()
+	if testing.Short() {
+		t.Skip("it needs a server")
+	}
+}
+
 // Program returns the path of a program that the test needs.
 func Program(t testing.TB, name string) string {
 	t.Helper()

@@ -44,6 +44,7 @@ func StartVaultTLS(t testing.TB) *Vault {
 
 func startVault(t testing.TB, dir, scheme, caFile string, flags ...string) *Vault {
 	t.Helper()
+	NeedsServer(t)
 	v := &Vault{Token: rand.Text(), CAFile: caFile, t: t}
 	// Vault does not tell which port it got for :0, and another test may take the one picked here.
 	for v.unsealKey == "" {

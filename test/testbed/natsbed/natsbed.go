@@ -15,6 +15,7 @@ import (
 // Start runs a NATS server in this process, with no accounts. Its connection goes through the proxy.
 func Start(t testing.TB) (jetstream.JetStream, *testbed.Proxy) {
 	t.Helper()
+	testbed.NeedsServer(t)
 	s, err := server.NewServer(&server.Options{Host: "127.0.0.1", Port: server.RANDOM_PORT, JetStream: true, StoreDir: t.TempDir(), NoSigs: true})
 	if err != nil {
 		t.Fatal(err)
