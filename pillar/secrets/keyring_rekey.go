@@ -52,7 +52,7 @@ func (s *Resolver) rekeyTree(tree fs.FS, to *PublicKeys) ([]rekeyedFile, error) 
 		prose := slices.Contains([]string{".md", ".rst", ".adoc"}, strings.ToLower(path.Ext(name)))
 		after, found := s.keyring.Rekey(string(content), prose, to.keys)
 		for _, fault := range found {
-			faults = append(faults, pillar.Position{name, fault.Line}.Errorf("%v", fault.Err))
+			faults = append(faults, pillar.Position{File: name, Line: fault.Line}.Errorf("%v", fault.Err))
 		}
 		if after != string(content) {
 			files = append(files, rekeyedFile{name, string(content), after})

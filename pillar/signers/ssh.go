@@ -39,7 +39,7 @@ func (s *Keyring) addSSH(person string, file KeyFile) error {
 		if line = strings.TrimSpace(line); line == "" || line[0] == '#' {
 			continue
 		}
-		at := pillar.Position{file.Name, i + 1}
+		at := pillar.Position{File: file.Name, Line: i + 1}
 		signer, err := parseSSHSigner(line)
 		if err != nil {
 			return at.Errorf("%v", err)
