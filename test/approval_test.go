@@ -15,12 +15,11 @@ import (
 	"github.com/pgpillar/pgpillar/test/testbed"
 )
 
-func TestAnApplicationGoesFromDevToProd(t *testing.T) {
+func TestATeamReachesOnlyItsOwnRolesEvenInDev(t *testing.T) {
 	t.Parallel()
 	c := newCompany(t)
 	c.start()
-	dev, prod := c.addNode("dev"), c.addNode("prod")
-	const app, openSeats = "billing_app: {}", "[sre (sam) security (sol) champion of billing (lee)]"
+	dev := c.addNode("dev")
 
 	t.Log("In dev, a commit is enough.")
 	c.repo.Commit(map[string]string{"teams/billing/dev.sls": users("billing_app"), "teams/hr/dev.sls": users("hr_app")})
@@ -38,7 +37,14 @@ func TestAnApplicationGoesFromDevToProd(t *testing.T) {
 	c.want(3, "override", "dev", "--policy", "builtin.team_access", "--reason", "in a hurry").Says(t, "cannot be overridden")
 	wantIn(t, toJSON(c.lastEvent(audit.Overridden)), `"outcome":"refused"`, "in a hurry")
 	awaitSQL(t, dev.Postgres, "SELECT pg_has_role('hr_app', 'billing_app', 'member')", "f")
-	c.repo.Commit(map[string]string{"teams/hr/dev.sls": users("hr_app")})
+}
+
+func TestAChangeToProdNeedsEverySeatForItsOwnContent(t *testing.T) {
+	t.Parallel()
+	c := newCompany(t)
+	c.start()
+	prod := c.addNode("prod")
+	const app, openSeats = "billing_app: {}", "[sre (sam) security (sol) champion of billing (lee)]"
 
 	t.Log("Prod waits, and an author does not approve their own change.")
 	c.repo.CommitSigned(c.kim, billing(app))
@@ -69,21 +75,31 @@ func TestAnApplicationGoesFromDevToProd(t *testing.T) {
 	}
 	wantSigned(t, c.lastEvent(audit.Approved))
 	c.want(0, "history", "prod").Says(t, "lee,sam,sol")
+}
 
-	t.Log("Git's author field proves nothing: the release waits until a platform approver vouches.")
-	cli.WriteTree(t, c.repo.Dir, billing(app, "billing_batch: {}"))
+func TestGitsAuthorFieldProvesNothingUntilSomeoneVouches(t *testing.T) {
+	t.Parallel()
+	c := newCompany(t)
+	c.start()
+	prod := c.addNode("prod")
+	cli.WriteTree(t, c.repo.Dir, billing("billing_batch: {}"))
+	c.repo.Git("add", "-A")
 	c.repo.Git("commit", "-qam", "Add a user", "--author", "kim <kim@example.com>")
 	c.approve("sam", "sol", "lee")
 	c.want(3, "apply", "prod").Says(t, "cannot be established: not signed")
 	c.as("lee", 1, "override", "prod", "--author", "kim", "--reason", "trust me").Says(t, "only a platform approver")
 	c.as("pat", 0, "override", "prod", "--author", "Lee", "--reason", "the push came from lee's account").Says(t, "champion of billing (kim)")
-	prod.wantLogins("billing_app")
+	prod.wantLogins("")
 	c.approve("kim")
-	prod.wantLogins("billing_app billing_batch")
+	prod.wantLogins("billing_batch")
+}
 
-	t.Log("A commit cannot weaken a rule and use the gap.")
-	const superuser = "billing_app: {superuser: yes}"
-	gap := billing(superuser, "billing_batch: {}")
+func TestACommitCannotWeakenARuleAndUseTheGap(t *testing.T) {
+	t.Parallel()
+	c := newCompany(t)
+	c.start()
+	prod := c.addNode("prod")
+	gap := billing("billing_app: {superuser: yes}")
 	gap["policy/policy.yaml"] = "policies: {builtin.role_attributes: {level: disabled}}\n"
 	gap["fleet.yaml"] = companyFleet + "  dev: {}\n"
 	c.repo.CommitSigned(c.lee, gap)
@@ -97,7 +113,7 @@ func TestAnApplicationGoesFromDevToProd(t *testing.T) {
 	c.repo.CommitSigned(c.lee, map[string]string{"policy/policy.yaml": fmt.Sprintf(exception, "2020-01-01")})
 	c.approves("pat", 0, "--rules").Says(t, "The rules are accepted")
 	c.want(3, "apply", "prod").Says(t, "the exception of dba expired", "sre (sam)")
-	awaitSQL(t, prod.Postgres, "SELECT rolsuper FROM pg_roles WHERE rolname = 'billing_app'", "f")
+	prod.wantLogins("")
 
 	c.repo.CommitSigned(c.lee, map[string]string{"policy/policy.yaml": fmt.Sprintf(exception, "2999-01-01")})
 	c.approves("pat", 0, "--rules")

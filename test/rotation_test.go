@@ -310,7 +310,7 @@ func TestOverlapIsTurnedOnAndOffForAUserInService(t *testing.T) {
 	}
 }
 
-func TestARotationKeepsToLocksSuspensionAndReplicas(t *testing.T) {
+func TestARotationKeepsToLocksLeasesAndReplicas(t *testing.T) {
 	t.Parallel()
 	r := startRotating(t, "generate: true, overlap: true")
 	r.want(1, "secret", "rotate", "a", "nobody").Says(t, "no such user")
@@ -350,10 +350,11 @@ func TestARotationKeepsToLocksSuspensionAndReplicas(t *testing.T) {
 	r.want(1, "secret", "rotate", "a", "app", "--now").Says(t, "app_b is published", "unreachable")
 	r.replica.start()
 	awaitCutOff(t, leaked)
+}
 
-	// A due rotation waits for a suspension, and not for a broken head.
-	r.repo.Commit(appWith("generate: true, overlap: true, grace: 1s, rotate_every: 2s"))
-	r.await("a", protocol.StateConverged)
+func TestADueRotationWaitsForASuspensionAndNotForABrokenCommit(t *testing.T) {
+	t.Parallel()
+	r := startRotating(t, "generate: true, overlap: true, grace: 1s, rotate_every: 2s")
 	r.want(0, "suspend", "a", "--reason", "test")
 	r.awaitNotice("has suspended the cluster")
 	r.want(1, "secret", "rotate", "a", "app", "--now").Says(t, "suspended")
@@ -367,7 +368,11 @@ func TestARotationKeepsToLocksSuspensionAndReplicas(t *testing.T) {
 		}
 		return nil
 	})
+}
 
+func TestBothLoginsFollowTheirUsersEnsure(t *testing.T) {
+	t.Parallel()
+	r := startRotating(t, "generate: true, overlap: true")
 	r.repo.Commit(appWith("generate: true, overlap: true", "ensure: disabled"))
 	r.await("a", protocol.StateConverged)
 	r.primary.wantLogins("")

@@ -81,7 +81,7 @@ func TestVerifyTellsAFailoverFromTampering(t *testing.T) {
 	f.want(1, "audit", "verify").Says(t, "are missing")
 }
 
-func TestAnExportIsFilteredAndVerifiedWithNoMaster(t *testing.T) {
+func TestTheTrailIsFilteredOnlyByWhatExists(t *testing.T) {
 	t.Parallel()
 	f := startFleet(t, twoClusters())
 	f.addNode("a")
@@ -114,7 +114,13 @@ func TestAnExportIsFilteredAndVerifiedWithNoMaster(t *testing.T) {
 	}
 	f.want(1, "audit", "tail", "--type", "statemet").Says(t, "matches no type")
 	f.want(0, "audit", "list", "--cluster", "b.eu").Says(t, "no such event")
+}
 
+func TestAnExportIsVerifiedWithNoMaster(t *testing.T) {
+	t.Parallel()
+	f := startFleet(t, twoClusters())
+	f.addNode("a")
+	f.grow("kim", "only_kim")
 	export := f.want(0, "audit", "list", "--format", "json").Stdout
 	schema.Check(t, export)
 	lines := slices.Collect(strings.Lines(export))
