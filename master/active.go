@@ -11,6 +11,7 @@ import (
 
 	"github.com/pgpillar/pgpillar/master/internal/api"
 	"github.com/pgpillar/pgpillar/master/internal/broker"
+	"github.com/pgpillar/pgpillar/master/internal/enrol"
 	"github.com/pgpillar/pgpillar/master/internal/source"
 	"github.com/pgpillar/pgpillar/master/internal/store"
 	"github.com/pgpillar/pgpillar/master/internal/trail"
@@ -28,6 +29,7 @@ type activeMaster struct {
 	// leads tells whether this is still the active master.
 	leads    func() bool
 	recorder trail.Recorder
+	restored enrol.RestoreWait
 	conn     *wire.Conn
 	workers  *daemon.Workers
 	closers  closers
@@ -80,6 +82,10 @@ func (a *activeMaster) openStore(ctx context.Context) (err error) {
 		a.log.Error("the store had lost records, which were repaired from its copy; check the disk", "count", len(lost), "last", lost[len(lost)-1])
 		message += fmt.Sprintf("; lost records of the store were repaired from its copy: %d, the last of them %s", len(lost), lost[len(lost)-1])
 	}
+	// A master that lacks the current keys tries again each second, and must not record each try as a takeover.
+	if err := a.loadRollover(ctx); err != nil {
+		return err
+	}
 	if a.Trail, err = openTrail(ctx, a.config, a.broker, a.keys); err != nil {
 		return err
 	}
@@ -120,6 +126,8 @@ func (a *activeMaster) serve(ctx context.Context) error {
 	a.workers.Go(a.Rollout.Run)
 	a.workers.Go(a.Approvals.Pinner.Run)
 	a.workers.Go(a.Source.Run)
+	// The wait is for agents to connect, so it starts only now that they can.
+	a.workers.Go(func(ctx context.Context) { a.restored.Run(ctx, a.Clusters.CatchUp) })
 	a.closers.add(a.broker.Open(func(ctx context.Context, id mtls.Identity, cert *x509.Certificate) (consumer string, _ error) {
 		if !a.leads() {
 			return "", broker.ErrNotActive

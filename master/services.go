@@ -76,6 +76,20 @@ func (a *activeMaster) buildReleasing(hasher release.Hasher) error {
 	return err
 }
 
+func (a *activeMaster) loadRollover(ctx context.Context) error {
+	a.Rollover = &enrol.Rollover{
+		Authority: a.keys, Rolling: &a.rolling, RenewOwn: a.renewOwn,
+		Prepare: func(ctx context.Context) (string, error) {
+			return a.keys.Prepare(ctx, a.config.Certificates, a.config.brokerHost())
+		},
+		Nudge: func(ctx context.Context, peer mtls.Identity) error {
+			_, err := enrolment.RenewNow.Call(ctx, a.conn, peer, struct{}{})
+			return err
+		},
+	}
+	return a.Rollover.Load(ctx, a.Store)
+}
+
 func (a *activeMaster) buildEnrolment(ctx context.Context, hasher release.Hasher) (err error) {
 	a.Deletions = &enrol.Deletions{Stored: a.Orders.Book, Agents: a.Agents, Hasher: hasher, Workers: a.workers, Wake: a.Clusters.Wake}
 	if a.SIEMs, err = siem.Load(a.Store, a.broker.Store, a.Trail, func() []mtls.Identity { return a.Keys.SIEMs() }, a.log); err != nil {
@@ -86,25 +100,14 @@ func (a *activeMaster) buildEnrolment(ctx context.Context, hasher release.Hasher
 		URL: a.url, Lifetime: a.config.Certificates.Lifetime, AdminFiles: a.config.adminAt(""),
 		AssignConsumer: a.SIEMs.Assign, AgentDeleted: a.Deletions.Record, OperatorAccepted: a.Clusters.CatchUp,
 	})
-	a.Deletions.Keys = a.Keys
-	a.Rollover = &enrol.Rollover{
-		Keys: a.Keys, Rolling: &a.rolling, RenewOwn: a.renewOwn,
-		Prepare: func(ctx context.Context) (string, error) {
-			return a.keys.Prepare(ctx, a.config.Certificates, a.config.brokerHost())
-		},
-		Nudge: func(ctx context.Context, peer mtls.Identity) error {
-			_, err := enrolment.RenewNow.Call(ctx, a.conn, peer, struct{}{})
-			return err
-		},
-	}
-	restored := enrol.RestoreWait{Marks: a.Store.Restored}
-	if err := errors.Join(err, a.Rollover.Load(ctx, a.Store)); err != nil {
+	if err != nil {
 		return err
 	}
+	a.Deletions.Keys, a.Rollover.Keys = a.Keys, a.Keys
+	a.restored.Marks = a.Store.Restored
 	a.Agents.AfterProbe = func(ctx context.Context, cluster string, probed agents.Nodes) agents.Nodes {
-		return restored.Hold(a.Deletions.Drop(ctx, cluster, probed))
+		return a.restored.Hold(a.Deletions.Drop(ctx, cluster, probed))
 	}
-	a.workers.Go(func(ctx context.Context) { restored.Run(ctx, a.Clusters.CatchUp) })
 	// Locks and releases must not wait for a SIEM, so a failure is left to the next try.
 	if err := a.SIEMs.Repair(ctx); err != nil {
 		a.log.Error("could not open the SIEMs' consumers", "error", err)

@@ -22,6 +22,8 @@ const nudgeTimeout, nudgesAtOnce = 30 * time.Second, 32
 
 // Rollover replaces the master's authority and signing key in stages, so that no peer is cut off.
 type Rollover struct {
+	Authority *pki.Keys
+	// Keys may be set after Load.
 	Keys *Keys
 	// Prepare makes the new keys, and returns their name. RenewOwn renews the master's own certificates.
 	Prepare  func(context.Context) (string, error)
@@ -34,7 +36,7 @@ type Rollover struct {
 	stage *store.Table[pki.State]
 }
 
-// Load takes up the stage that the store has. The keys themselves are only ever in the folder.
+// Load switches to the stage that the store has. It fails if this master's folder lacks those keys, which are never in the store.
 func (r *Rollover) Load(ctx context.Context, s *store.Store) (err error) {
 	if r.stage, err = store.Load[pki.State](s, "rollover"); err != nil {
 		return err
@@ -46,10 +48,10 @@ func (r *Rollover) Load(ctx context.Context, s *store.Store) (err error) {
 
 func (r *Rollover) adoptKeys(ctx context.Context) error {
 	state, rolled := r.stage.Get("")
-	if !rolled || state == r.Keys.Authority.State() {
+	if !rolled || state == r.Authority.State() {
 		return nil
 	}
-	if err := r.Keys.Authority.Adopt(state); err != nil {
+	if err := r.Authority.Adopt(state); err != nil {
 		return err
 	}
 	r.RenewOwn(ctx) // If that fails, the broker is listed as lagging.
@@ -60,7 +62,7 @@ func (r *Rollover) adoptKeys(ctx context.Context) error {
 func (r *Rollover) Step(ctx context.Context, operator mtls.Identity, step enrolment.RolloverStep) (status enrolment.Rollover, err error) {
 	r.Rolling.Lock()
 	defer r.Rolling.Unlock()
-	state := r.Keys.Authority.State()
+	state := r.Authority.State()
 	switch under := state.Other != ""; {
 	case step.Action == "status":
 	case step.Action == "start" && under:
@@ -100,7 +102,7 @@ func (r *Rollover) switchKeys(ctx context.Context, operator mtls.Identity, messa
 	if err != nil {
 		return err
 	}
-	state := r.Keys.Authority.State()
+	state := r.Authority.State()
 	return r.advance(ctx, operator, pki.State{Current: state.Other, Other: state.Current, Switched: true}, message+"switched to the keys "+state.Other)
 }
 
@@ -118,19 +120,19 @@ func (r *Rollover) advance(ctx context.Context, operator mtls.Identity, state pk
 }
 
 func (r *Rollover) retire(ctx context.Context, operator mtls.Identity, message string) error {
-	state := r.Keys.Authority.State()
+	state := r.Authority.State()
 	if err := r.advance(ctx, operator, pki.State{Current: state.Current}, message+state.Other); err != nil {
 		return err
 	}
-	return r.Keys.Authority.Discard(state.Other)
+	return r.Authority.Discard(state.Other)
 }
 
 // rolloverStatus first has the daemons that are connected catch up.
 func (r *Rollover) rolloverStatus(ctx context.Context) (status enrolment.Rollover, err error) {
 	r.nudge(ctx)
-	authority := r.Keys.Authority.Authority()
+	authority := r.Authority.Authority()
 	status = enrolment.Rollover{Stage: enrolment.NoRollover, Authority: authority.Subject.String(), Expires: authority.NotAfter}
-	if state := r.Keys.Authority.State(); state.Switched {
+	if state := r.Authority.State(); state.Switched {
 		status.Stage = enrolment.Switched
 	} else if state.Other != "" {
 		status.Stage = enrolment.Announced
@@ -152,13 +154,13 @@ func (r *Rollover) rolloverStatus(ctx context.Context) (status enrolment.Rollove
 
 // lag is empty for a peer that is up to date, and for one that has expired and must enrol again anyway.
 func (r *Rollover) lag(e store.Enrolment) (why string) {
-	switch state, behind := r.Keys.Authority.State(), e.Held.Trust != r.Keys.Authority.Trust().Digest(); {
+	switch state, behind := r.Authority.State(), e.Held.Trust != r.Authority.Trust().Digest(); {
 	case lapsed(e):
 	case behind && state.Other == "":
 		return "may still trust keys that were retired"
 	case behind:
 		return "does not trust the new keys yet"
-	case state.Switched && e.Held.Authority != mtls.Fingerprint(r.Keys.Authority.Authority().Raw):
+	case state.Switched && e.Held.Authority != mtls.Fingerprint(r.Authority.Authority().Raw):
 		return "has no certificate from the new authority yet"
 	}
 	return ""
