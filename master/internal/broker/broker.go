@@ -154,9 +154,9 @@ func (b *Broker) secure(options *nats.Options) error {
 	if b.external() {
 		config.VerifyConnection = func(state tls.ConnectionState) error { return trust().CheckBroker(state) }
 	} else {
-		trust, config.ServerName = keys.Door, pki.BootstrapName
+		trust, config.ServerName = keys.Bootstrap.Trust, pki.BootstrapName
 	}
-	options.TLSCertCB, options.RootCAsCB = keys.Own, func() (*x509.CertPool, error) { return trust().Pool(), nil }
+	options.TLSCertCB, options.RootCAsCB = keys.Bootstrap.Own, func() (*x509.CertPool, error) { return trust().Pool(), nil }
 	return nats.Secure(config)(options)
 }
 

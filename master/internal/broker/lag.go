@@ -20,7 +20,7 @@ const (
 func (b *Broker) answerRollCalls() error {
 	host, _ := os.Hostname() // It only helps the reader.
 	_, err := b.Store.Conn().Subscribe(rollCall, func(msg *nats.Msg) {
-		if !b.config.Keys.Has(string(msg.Data)) {
+		if !b.config.Keys.Folder.Has(string(msg.Data)) {
 			_ = msg.Respond([]byte(host)) // Nothing is left to do about it.
 		}
 	})

@@ -20,7 +20,7 @@ func (b *Broker) tlsFor(hello *tls.ClientHelloInfo) (*tls.Config, error) {
 	cert := b.serving.Load()
 	switch {
 	case hello.ServerName == pki.BootstrapName:
-		own, err := b.config.Keys.Own()
+		own, err := b.config.Keys.Bootstrap.Own()
 		if err != nil {
 			return nil, err
 		}

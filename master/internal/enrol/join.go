@@ -84,7 +84,7 @@ func (j Joins) Join(ctx context.Context, bearer mtls.Identity, application enrol
 	grant := enrolment.Grant{Nonce: application.Nonce, Pending: state == enrolment.KeyPending}
 	if enrolled, _ := j.Keys.Store.Enrolments.Get(id.String()); !grant.Pending && j.Keys.goodFor(enrolled) > 0 {
 		grant.Certificate = enrolled.Certificate
-	} else if grant.Certificate, err = j.Keys.Authority.Provisional(id, holder.Key, request.Expires); err != nil {
+	} else if grant.Certificate, err = j.Keys.Authority.Bootstrap.Provisional(id, holder.Key, request.Expires); err != nil {
 		return signed, err
 	}
 	return j.Keys.Authority.Sign(grant)

@@ -124,7 +124,7 @@ func (r *Rollover) retire(ctx context.Context, operator mtls.Identity, message s
 	if err := r.advance(ctx, operator, pki.State{Current: state.Current}, message+state.Other); err != nil {
 		return err
 	}
-	return r.Authority.Discard(state.Other)
+	return r.Authority.Folder.Discard(state.Other)
 }
 
 // rolloverStatus first has the daemons that are connected catch up.

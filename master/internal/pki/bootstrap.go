@@ -16,13 +16,16 @@ import (
 	"github.com/pgpillar/pgpillar/pkg/wire"
 )
 
-// BootstrapName is the name by which a master asks its embedded broker for the door's certificate.
+// BootstrapName is the name by which a master asks its embedded broker for a certificate of the bootstrap CA.
 const BootstrapName = "master.pgpillar.invalid"
 
-// deriveBootstrapCA gives an authority that only the broker and the masters trust. It
-// is for what must not wait for Vault, nor bear a company's signature: the
+// BootstrapCA is an authority that only the broker and the masters trust. It is for
+// certificates that must not wait for Vault or carry a company's signature: the
 // masters' own connections, join tokens, and keys that are not accepted yet.
-func (k *Keys) deriveBootstrapCA() (*generation, error) {
+type BootstrapCA struct{ ca *generation }
+
+// deriveBootstrapCA gives the same CA on every master and in every version, so its two names must not change.
+func deriveBootstrapCA(k *Keys) (*generation, error) {
 	seed, err := k.Derive("door")
 	if err != nil {
 		return nil, err
@@ -33,28 +36,28 @@ func (k *Keys) deriveBootstrapCA() (*generation, error) {
 	})
 }
 
-// Door trusts the door alone.
-func (k *Keys) Door() wire.Trust { return wire.Trust{Authority: k.bootstrapCA.chain[0].Raw} }
+// Trust holds only this CA.
+func (b BootstrapCA) Trust() wire.Trust { return wire.Trust{Authority: b.ca.chain[0].Raw} }
 
-// Clients is whose certificates the broker takes.
+// Clients holds the authorities whose certificates the broker accepts.
 func (k *Keys) Clients() wire.Trust {
-	return wire.Trust{Authority: slices.Concat(k.Trust().Authority, k.Door().Authority)}
+	return wire.Trust{Authority: slices.Concat(k.Trust().Authority, k.Bootstrap.Trust().Authority)}
 }
 
-// Provisional is a certificate from the door, as DER.
-func (k *Keys) Provisional(id mtls.Identity, key crypto.PublicKey, until time.Time) ([]byte, error) {
-	return k.bootstrapCA.sign(clientTemplate(id, until), key)
+// Provisional issues a client's certificate, as DER.
+func (b BootstrapCA) Provisional(id mtls.Identity, key crypto.PublicKey, until time.Time) ([]byte, error) {
+	return b.ca.sign(clientTemplate(id, until), key)
 }
 
 // Own is a certificate for either end of one of the master's own connections. Its key lives in memory only.
-func (k *Keys) Own() (tls.Certificate, error) {
+func (b BootstrapCA) Own() (tls.Certificate, error) {
 	key, err := mtls.NewKey()
 	if err != nil {
 		return tls.Certificate{}, err
 	}
 	template := serverTemplate(BootstrapName, time.Now().Add(2*clockSkew))
 	template.ExtKeyUsage = append(template.ExtKeyUsage, x509.ExtKeyUsageClientAuth)
-	cert, err := k.bootstrapCA.sign(template, key.Public())
+	cert, err := b.ca.sign(template, key.Public())
 	return tls.Certificate{Certificate: [][]byte{cert}, PrivateKey: key}, err
 }
 
@@ -70,6 +73,6 @@ func (k *Keys) Token(url string, id mtls.Identity, until time.Time) (enrolment.J
 		pin := sha256.Sum256(g.chain[0].Raw)
 		token.Pins = append(token.Pins, pin[:]...)
 	}
-	token.Certificate, err = k.Provisional(id, public, until)
+	token.Certificate, err = k.Bootstrap.Provisional(id, public, until)
 	return token, err
 }

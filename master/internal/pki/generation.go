@@ -8,8 +8,6 @@ import (
 	"crypto/x509"
 	"crypto/x509/pkix"
 	"errors"
-	"fmt"
-	"os"
 	"path/filepath"
 	"slices"
 	"time"
@@ -72,25 +70,6 @@ func fromFiles(certFile, keyFile string) (*generation, error) {
 		return nil, err
 	}
 	return newGeneration(slices.Concat(pair.Certificate...), pair.PrivateKey, "")
-}
-
-func (k *Keys) read(name string) (g *generation, err error) {
-	path := func(file string) string { return filepath.Join(k.dir, name, file) }
-	if vaultPath, absent := os.ReadFile(path(vaultFile)); absent != nil {
-		g, err = fromFiles(path(certFile), path(keyFile))
-	} else {
-		var chain []byte
-		if chain, err = mtls.ReadCertificate(path(certFile)); err == nil {
-			g, err = newGeneration(chain, nil, string(vaultPath))
-		}
-	}
-	if err == nil {
-		g.signing, err = mtls.ReadKey[ed25519.PrivateKey](path(signingFile))
-	}
-	if err != nil {
-		return nil, fmt.Errorf("loading the master's keys in %s: %w", path(""), err)
-	}
-	return g, nil
 }
 
 func (g *generation) write(dir string) (err error) {

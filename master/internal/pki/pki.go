@@ -17,7 +17,6 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"slices"
 	"sync/atomic"
 
 	"github.com/pgpillar/pgpillar/pkg/enrolment"
@@ -32,15 +31,15 @@ const (
 	first = "."
 )
 
-// Keys command the fleet.
+// Keys issue certificates and sign bundles with the current generation. Whoever has them controls the fleet.
 type Keys struct {
 	// Vault must be set before an authority that is in Vault is used.
-	Vault Certifier
+	Vault     Certifier
+	Folder    Folder
+	Bootstrap BootstrapCA
 
-	dir         string
-	root        ed25519.PrivateKey
-	bootstrapCA *generation
-	ring        atomic.Pointer[ring]
+	root ed25519.PrivateKey
+	ring atomic.Pointer[ring]
 }
 
 // State names the generation that is used and, during a rollover, the other one that is trusted.
@@ -64,7 +63,7 @@ func Create(dir string) error {
 	if err != nil {
 		return err
 	}
-	k := &Keys{dir: dir}
+	k := &Keys{Folder: Folder{dir}}
 	if _, k.root, err = ed25519.GenerateKey(nil); err != nil {
 		return err
 	}
@@ -73,7 +72,7 @@ func Create(dir string) error {
 
 // Load reads what Create wrote, as rollovers have left it.
 func Load(dir string) (k *Keys, err error) {
-	k = &Keys{dir: dir}
+	k = &Keys{Folder: Folder{dir}}
 	root := rootFile
 	if _, err := os.Stat(filepath.Join(dir, stateFile)); errors.Is(err, fs.ErrNotExist) {
 		root = signingFile // A folder from before there were rollovers.
@@ -81,7 +80,7 @@ func Load(dir string) (k *Keys, err error) {
 	if k.root, err = mtls.ReadKey[ed25519.PrivateKey](filepath.Join(dir, root)); err != nil {
 		return nil, fmt.Errorf("loading the master's keys, which `pgpillar master init` makes: %w", err)
 	}
-	if k.bootstrapCA, err = k.deriveBootstrapCA(); err != nil {
+	if k.Bootstrap.ca, err = deriveBootstrapCA(k); err != nil {
 		return nil, err
 	}
 	return k, k.Reload()
@@ -90,52 +89,32 @@ func Load(dir string) (k *Keys, err error) {
 // Reload takes up a folder that was copied from another master.
 func (k *Keys) Reload() error {
 	state := State{Current: first}
-	text, err := os.ReadFile(filepath.Join(k.dir, stateFile))
+	text, err := os.ReadFile(filepath.Join(k.Folder.dir, stateFile))
 	if err == nil {
 		err = json.Unmarshal(text, &state)
 	}
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return fmt.Errorf("reading %s: %w", filepath.Join(k.dir, stateFile), err)
+		return fmt.Errorf("reading %s: %w", filepath.Join(k.Folder.dir, stateFile), err)
 	}
 	if r := k.ring.Load(); r != nil && r.State == state {
 		return nil
 	}
-	r, err := k.readRing(state)
+	r, err := k.Folder.readRing(state)
 	if err == nil {
 		k.ring.Store(r)
 	}
 	return err
 }
 
-func (k *Keys) readRing(state State) (*ring, error) {
-	r := &ring{State: state}
-	for _, name := range []string{state.Current, state.Other} {
-		if name != "" {
-			g, err := k.read(name)
-			if err != nil {
-				return nil, err
-			}
-			r.trusted = append(r.trusted, g)
-		}
-	}
-	if state.Current == "" {
-		return nil, fmt.Errorf("%s names no keys", filepath.Join(k.dir, stateFile))
-	}
-	if r.current = r.trusted[0]; state.Switched {
-		slices.Reverse(r.trusted)
-	}
-	return r, nil
-}
-
 func (k *Keys) writeState(state State) error {
 	text, err := json.Marshal(state)
 	if err == nil {
-		err = mtls.WritePrivateKey(filepath.Join(k.dir, rootFile), k.root)
+		err = mtls.WritePrivateKey(filepath.Join(k.Folder.dir, rootFile), k.root)
 	}
 	if err != nil {
 		return err
 	}
-	return mtls.WriteFile(filepath.Join(k.dir, stateFile), text, 0o600)
+	return mtls.WriteFile(filepath.Join(k.Folder.dir, stateFile), text, 0o600)
 }
 
 // Derive gives a secret key for one purpose, the same for ever.

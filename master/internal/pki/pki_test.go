@@ -41,14 +41,14 @@ func TestACopyOfTheKeysFollowsARolloverOnlyIfItHasTheNewOnes(t *testing.T) {
 	if err := keys.Adopt(State{Current: next}); err != nil {
 		t.Fatal(err)
 	}
-	if err := keys.Discard(first); err != nil {
+	if err := keys.Folder.Discard(first); err != nil {
 		t.Fatal(err)
 	}
 	rolled := must(Load(dir))
 	if rolled.SigningKey().Equal(behind.SigningKey()) || rolled.Authority().Equal(behind.Authority()) {
 		t.Error("the keys are the old ones")
 	}
-	if !bytes.Equal(must(rolled.Derive("trail")), must(behind.Derive("trail"))) || rolled.Door().Digest() != behind.Door().Digest() {
+	if !bytes.Equal(must(rolled.Derive("trail")), must(behind.Derive("trail"))) || rolled.Bootstrap.Trust().Digest() != behind.Bootstrap.Trust().Digest() {
 		t.Error("what is derived has changed")
 	}
 }

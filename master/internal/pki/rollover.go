@@ -7,7 +7,6 @@ import (
 	"crypto/x509"
 	"errors"
 	"fmt"
-	"os"
 	"path/filepath"
 	"time"
 
@@ -86,7 +85,7 @@ func (k *Keys) Prepare(ctx context.Context, config Config, host string) (string,
 		}
 	}
 	name := time.Now().UTC().Format(time.DateOnly) + "-" + rand.Text()[:6]
-	return name, g.write(filepath.Join(k.dir, name))
+	return name, g.write(filepath.Join(k.Folder.dir, name))
 }
 
 func (k *Keys) newAuthority(ctx context.Context, config Config) (*generation, error) {
@@ -110,10 +109,10 @@ func (k *Keys) Trial(ctx context.Context) (tls.Certificate, error) {
 
 // Adopt brings the folder to state. A master that lacks only the other generation serves without it.
 func (k *Keys) Adopt(state State) error {
-	r, err := k.readRing(state)
+	r, err := k.Folder.readRing(state)
 	if err != nil {
-		if r, err = k.readRing(State{Current: state.Current}); err != nil {
-			return fmt.Errorf("the fleet's keys were rolled over; copy the folder %s from the master that did it: %w", filepath.Base(k.dir), err)
+		if r, err = k.Folder.readRing(State{Current: state.Current}); err != nil {
+			return fmt.Errorf("the fleet's keys were rolled over; copy the folder %s from the master that did it: %w", filepath.Base(k.Folder.dir), err)
 		}
 	}
 	if err := k.writeState(r.State); err != nil {
@@ -121,21 +120,4 @@ func (k *Keys) Adopt(state State) error {
 	}
 	k.ring.Store(r)
 	return nil
-}
-
-// Discard deletes the files of a generation that is no longer trusted.
-func (k *Keys) Discard(name string) (err error) {
-	for _, file := range []string{certFile, keyFile, vaultFile, signingFile} {
-		err = errors.Join(err, os.RemoveAll(filepath.Join(k.dir, name, file)))
-	}
-	if name != first {
-		err = errors.Join(err, os.Remove(filepath.Join(k.dir, name)))
-	}
-	return err
-}
-
-// Has tells whether the folder holds a generation.
-func (k *Keys) Has(name string) bool {
-	_, err := k.read(name)
-	return err == nil
 }
