@@ -158,16 +158,15 @@ func (a *Agent) ready(ctx context.Context) error {
 
 // run keeps the loops apart, so that an absent master never delays a repair, nor a long apply a report.
 func (a *Agent) run(ctx context.Context) error {
-	ctx, stop := context.WithCancel(ctx)
-	var loops sync.WaitGroup
-	loops.Go(func() { a.keepTrying(ctx, a.reportDue, a.pull) })
-	loops.Go(func() { daemon.NewSignal().Every(ctx, a.config.Interval, a.probeWhileDisconnected) })
-	loops.Go(func() { a.keepTrying(ctx, a.eventsDue, a.publish) })
-	loops.Go(func() { a.watchLeader(ctx) })
-	loops.Go(func() { a.watchDrift(ctx) })
-	loops.Go(func() { a.guard.watch(ctx) })
-	loops.Go(func() { a.guard.grants.run(ctx) })
-	loops.Go(func() { a.renewer.Run(ctx) })
-	a.closers = append(a.closers, loops.Wait, stop)
+	loops := daemon.NewWorkers(ctx)
+	loops.Go(func(ctx context.Context) { a.keepTrying(ctx, a.reportDue, a.pull) })
+	loops.Go(func(ctx context.Context) { daemon.NewSignal().Every(ctx, a.config.Interval, a.probeWhileDisconnected) })
+	loops.Go(func(ctx context.Context) { a.keepTrying(ctx, a.eventsDue, a.publish) })
+	loops.Go(a.watchLeader)
+	loops.Go(a.watchDrift)
+	loops.Go(a.guard.watch)
+	loops.Go(a.guard.grants.run)
+	loops.Go(a.renewer.Run)
+	a.closers = append(a.closers, loops.Stop)
 	return nil
 }

@@ -11,9 +11,6 @@ import (
 	"github.com/pgpillar/pgpillar/pkg/wire"
 )
 
-// PatroniConfig names patroni.yml, and overrides what that says of the REST API.
-type PatroniConfig = patroni.Settings
-
 // Config is agent.yaml. The node's name and cluster come from its certificate.
 type Config struct {
 	wire.Endpoint `yaml:",inline"`
@@ -21,8 +18,8 @@ type Config struct {
 	SealKeyFile string `yaml:"seal_key_file"`
 
 	// Patroni says who leads, and where PostgreSQL is. Standalone says that there is no Patroni to ask.
-	Patroni    PatroniConfig `yaml:"patroni"`
-	Standalone bool          `yaml:"standalone"`
+	Patroni    patroni.Settings `yaml:"patroni"`
+	Standalone bool             `yaml:"standalone"`
 	// DSN reaches the local PostgreSQL as a superuser. With Patroni, it adds to what patroni.yml says.
 	DSN string `yaml:"dsn"`
 	// ProtectedRoles add to the built-in ones. No bundle overrides them.
@@ -58,7 +55,7 @@ func (c Config) validate() error {
 	switch {
 	case c.SealKeyFile == "" || c.SigningKeyFile == "":
 		return errors.New("seal_key_file and signing_key_file are needed; `pgpillar-agent join` writes them")
-	case c.Standalone == (c.Patroni != PatroniConfig{}):
+	case c.Standalone == (c.Patroni != patroni.Settings{}):
 		return errors.New("give either patroni.config_file, or `standalone: true` for a PostgreSQL that no Patroni manages")
 	case c.AuditBacklog <= 0:
 		return errors.New("audit_backlog must be a positive number of events")

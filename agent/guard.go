@@ -204,7 +204,7 @@ func (g *guard) awaitShutOut(ctx context.Context, logins []string) (apply.Sessio
 		if !slices.ContainsFunc(status.Overdue, concerned) {
 			return status, g.awaitSessions(ctx, slices.DeleteFunc(slices.Clone(status.Locked), func(role string) bool { return !concerned(role) }), deadline)
 		}
-		if time.Now().After(deadline) || !daemon.NewSignal().Wait(ctx, pauses.NextBackOff()) {
+		if time.Now().After(deadline) || !daemon.Sleep(ctx, pauses.NextBackOff()) {
 			return status, fmt.Errorf("%s; until it has, the user's sessions are ended each second", g.whyOverdue(concerned))
 		}
 	}
@@ -232,7 +232,7 @@ func (g *guard) awaitSessions(ctx context.Context, roles []string, deadline time
 		if err != nil || count == 0 {
 			return err
 		}
-		if time.Now().After(deadline) || !daemon.NewSignal().Wait(ctx, 10*time.Millisecond) {
+		if time.Now().After(deadline) || !daemon.Sleep(ctx, 10*time.Millisecond) {
 			return fmt.Errorf("the user cannot log in, but still has sessions that were told to end (%d)", count)
 		}
 	}

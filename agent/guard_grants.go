@@ -81,7 +81,7 @@ func (e *grantRevoker) keepTrying(ctx context.Context, database string, places c
 		slow.Stop()
 		leave()
 		done, pause := err == nil && len(result.Pending)+len(result.Problems) == 0, pauses.NextBackOff()
-		if done || errors.Is(err, apply.ErrNotPrimary) || pause > e.maxPause || !daemon.NewSignal().Wait(ctx, pause) {
+		if done || errors.Is(err, apply.ErrNotPrimary) || pause > e.maxPause || !daemon.Sleep(ctx, pause) {
 			return
 		}
 	}

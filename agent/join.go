@@ -119,7 +119,7 @@ func (o JoinOptions) config(master string) (c Config, fresh bool, err error) {
 	c = Config{StateDir: cmp.Or(o.StateDir, defaultStateDir), Standalone: o.Standalone, DSN: cmp.Or(o.DSN, "dbname=postgres")}
 	c.Endpoint, c.SealKeyFile = wire.EndpointIn(master, c.StateDir), filepath.Join(c.StateDir, "seal-key.pem")
 	if !c.Standalone {
-		c.Patroni = PatroniConfig{ConfigFile: cmp.Or(o.Patroni, defaultPatroni), StandbyScope: o.StandbyScope}
+		c.Patroni = patroni.Settings{ConfigFile: cmp.Or(o.Patroni, defaultPatroni), StandbyScope: o.StandbyScope}
 	}
 	return c, true, nil
 }

@@ -152,7 +152,7 @@ func (o onCall) awaitStandbys(ctx context.Context) string {
 		case current == connected || time.Now().After(deadline):
 			return fmt.Sprintf("connected standbys that have stored the order: %d of %d", current, connected)
 		}
-		daemon.NewSignal().Wait(ctx, 20*time.Millisecond)
+		daemon.Sleep(ctx, 20*time.Millisecond)
 	}
 	return "the standbys were not checked: " + err.Error()
 }

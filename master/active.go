@@ -96,7 +96,7 @@ func (a *activeMaster) openStore(ctx context.Context) (err error) {
 		a.log.Error("could not allocate the reserve for a full disk", "error", err)
 	}
 	host, _ := os.Hostname() // The epoch tells masters apart too.
-	return a.Trail.Record(ctx, audit.MasterActive, "", audit.Data{
+	return a.recorder.Record(ctx, audit.MasterActive, "", audit.Data{
 		Actor: string(mtls.Master), Outcome: audit.Succeeded, Node: host, Message: message,
 	})
 }

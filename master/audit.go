@@ -10,9 +10,6 @@ import (
 	"github.com/pgpillar/pgpillar/pkg/protocol"
 )
 
-// AuditConfig says how much of the trail is kept.
-type AuditConfig = trail.Config
-
 // VerifyExport checks the hash chains in a copy of the trail that has one event a line. It needs no master.
 func VerifyExport(export io.Reader) (protocol.Verification, error) { return trail.VerifyExport(export) }
 

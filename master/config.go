@@ -13,6 +13,7 @@ import (
 	"github.com/pgpillar/pgpillar/master/internal/forge"
 	"github.com/pgpillar/pgpillar/master/internal/pki"
 	"github.com/pgpillar/pgpillar/master/internal/release"
+	"github.com/pgpillar/pgpillar/master/internal/trail"
 	"github.com/pgpillar/pgpillar/pillar/git"
 	"github.com/pgpillar/pgpillar/pillar/secrets"
 	"github.com/pgpillar/pgpillar/pkg/daemon"
@@ -33,12 +34,6 @@ const (
 	gitDir     = "git"
 )
 
-// CertificatesConfig says how long certificates last, and which authority a rollover takes up.
-type CertificatesConfig = pki.Config
-
-// ForgeConfig names the project on GitHub or GitLab that holds the pillar.
-type ForgeConfig = forge.Config
-
 // Config is master.yaml.
 type Config struct {
 	// DataDir holds the keys, the store and the audit trail. The default is the file's own folder.
@@ -48,14 +43,14 @@ type Config struct {
 	// Address is the host name, or HOST:PORT, by which agents and operators reach the broker.
 	Address string `yaml:"address"`
 	// NATS, if it names servers, takes the place of the embedded broker and lets several masters stand by.
-	NATS  NATSConfig  `yaml:"nats"`
-	Audit AuditConfig `yaml:"audit"`
+	NATS  NATSConfig   `yaml:"nats"`
+	Audit trail.Config `yaml:"audit"`
 
-	Certificates CertificatesConfig `yaml:"certificates"`
+	Certificates pki.Config `yaml:"certificates"`
 
 	Pillar git.Config `yaml:"pillar"`
 	// Forge, if set, is asked for the authors and approvals of merged requests.
-	Forge        ForgeConfig   `yaml:"forge"`
+	Forge        forge.Config  `yaml:"forge"`
 	PollInterval time.Duration `yaml:"poll_interval"`
 	// WebhookSecretFile turns POST /webhook on.
 	WebhookSecretFile string `yaml:"webhook_secret_file"`
@@ -79,8 +74,8 @@ func defaults() Config {
 		Listen:         "127.0.0.1:4222",
 		Address:        "127.0.0.1",
 		NATS:           NATSConfig{Lease: 15 * time.Second},
-		Audit:          AuditConfig{MaxMegabytes: 20_000, MaxEventsPerSource: 10_000_000},
-		Certificates:   CertificatesConfig{Lifetime: 30 * 24 * time.Hour},
+		Audit:          trail.Config{MaxMegabytes: 20_000, MaxEventsPerSource: 10_000_000},
+		Certificates:   pki.Config{Lifetime: 30 * 24 * time.Hour},
 		PollInterval:   30 * time.Second,
 		SecretInterval: time.Minute,
 		Brake:          release.DefaultBrake,

@@ -3,7 +3,6 @@ package master
 import (
 	"context"
 	"log/slog"
-	"sync"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -12,7 +11,6 @@ import (
 	"github.com/pgpillar/pgpillar/master/internal/broker"
 	"github.com/pgpillar/pgpillar/master/internal/disk"
 	"github.com/pgpillar/pgpillar/pkg/checkup"
-	"github.com/pgpillar/pgpillar/pkg/daemon"
 )
 
 // diskNotice is the share of a disk that is worth a warning.
@@ -40,10 +38,7 @@ func (m *Master) watchDisks(ctx context.Context) error {
 		m.disks.cacheDir = m.config.path(gitDir)
 	}
 	m.disks.exposeMetrics(m.registry)
-	ctx, stop := context.WithCancel(ctx)
-	var watching sync.WaitGroup
-	m.closers.add(watching.Wait, stop)
-	watching.Go(func() { daemon.NewSignal().Every(ctx, time.Second, m.disks.look) })
+	m.every(ctx, time.Second, m.disks.look)
 	return nil
 }
 

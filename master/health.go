@@ -21,7 +21,7 @@ func (c Config) Check() error {
 		secrets.Close()
 	}
 	var forgeErr, webhookErr error
-	if c.Forge != (ForgeConfig{}) {
+	if c.Forge != (forge.Config{}) {
 		_, forgeErr = forge.New(c.Forge)
 	}
 	if c.WebhookSecretFile != "" {

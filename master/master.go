@@ -89,6 +89,13 @@ func Start(ctx context.Context, config Config, log *slog.Logger) (*Master, error
 // Close stops the master and waits until its files are closed.
 func (m *Master) Close() { m.closers.run() }
 
+// every calls work at each interval, until Close. It is stopped before everything that was started earlier.
+func (m *Master) every(ctx context.Context, interval time.Duration, work func(context.Context)) {
+	workers := daemon.NewWorkers(ctx)
+	m.closers.add(workers.Stop)
+	workers.Go(func(ctx context.Context) { daemon.NewSignal().Every(ctx, interval, work) })
+}
+
 func (m *Master) openFolder(context.Context) (err error) {
 	if m.keys, err = pki.Load(m.config.path(keysDir)); err != nil {
 		return err
@@ -105,7 +112,7 @@ func (m *Master) openSources(context.Context) (err error) {
 	if m.repository, err = git.Open(m.config.Pillar, m.config.path(gitDir)); err != nil {
 		return err
 	}
-	if m.config.Forge != (ForgeConfig{}) {
+	if m.config.Forge != (forge.Config{}) {
 		if m.forge, err = forge.New(m.config.Forge); err != nil {
 			return err
 		}
@@ -121,10 +128,7 @@ func (m *Master) startBroker(ctx context.Context) (err error) {
 		return err
 	}
 	m.closers.add(m.broker.Close)
-	m.url = m.config.url("")
-	if !m.config.NATS.external() {
-		m.url = m.config.url(strconv.Itoa(m.broker.Port()))
-	}
+	m.url = m.config.url(strconv.Itoa(m.broker.Port()))
 	m.URL = m.url
 	return nil
 }
@@ -181,7 +185,7 @@ func (m *Master) campaign(ctx context.Context) (err error) {
 				return
 			}
 			m.log.Error("master is not active", "error", err)
-			daemon.NewSignal().Wait(ctx, time.Second)
+			daemon.Sleep(ctx, time.Second)
 		}
 	})
 	return nil

@@ -3,10 +3,7 @@ package master
 import (
 	"context"
 	"errors"
-	"sync"
 	"time"
-
-	"github.com/pgpillar/pgpillar/pkg/daemon"
 )
 
 // renewOwn does not fail a start, since the master must come up while Vault is down.
@@ -25,15 +22,10 @@ func (m *Master) keepKeys(ctx context.Context) error {
 		m.log.Warn("the authority that master.yaml names is not the one in use; `pgpillar key rollover start` takes it up")
 	}
 	m.renewOwn(ctx)
-	ctx, stop := context.WithCancel(ctx)
-	var keeping sync.WaitGroup
-	m.closers.add(keeping.Wait, stop)
-	keeping.Go(func() {
-		daemon.NewSignal().Every(ctx, min(m.config.Certificates.Lifetime/20, 15*time.Second), func(ctx context.Context) {
-			if err := m.maintainKeys(ctx); err != nil && ctx.Err() == nil {
-				m.log.Error("could not look after the keys", "error", err)
-			}
-		})
+	m.every(ctx, min(m.config.Certificates.Lifetime/20, 15*time.Second), func(ctx context.Context) {
+		if err := m.maintainKeys(ctx); err != nil && ctx.Err() == nil {
+			m.log.Error("could not look after the keys", "error", err)
+		}
 	})
 	return nil
 }

@@ -128,7 +128,7 @@ func (r *restoration) fill(ctx context.Context, backup BackupFile, actor string)
 	if err != nil {
 		return err
 	}
-	return events.Record(ctx, audit.MasterRestored, "", audit.Data{
+	return trail.Recorder{Appender: events}.Record(ctx, audit.MasterRestored, "", audit.Data{
 		Actor: actor, Outcome: audit.Succeeded, Message: "from the backup of " + head.Time.Format(time.RFC3339),
 	})
 }

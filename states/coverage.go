@@ -60,7 +60,7 @@ func NewCoverage(grants map[string]Grant, hidden map[string]bool, relations []Re
 		r.findSchemas(c.contents.schemas)
 		c.rules[name], texts = append([]*rule{r}, r.forSerials()...), append(append(texts, g.Objects...), g.Except...)
 	}
-	c.patterns = parsePatterns(union(texts))
+	c.patterns = parsePatterns(Union(texts))
 	return c
 }
 

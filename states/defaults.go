@@ -104,7 +104,7 @@ func (p *planner) creators(s *databaseState, f *defaultPrivileges, schema schema
 	case known, r.stillDeclared:
 		return reached
 	case r.past != nil && len(r.Creators) == 0:
-		return union(f.creators[schema.Name])
+		return Union(f.creators[schema.Name])
 	case r.past != nil:
 		return r.Creators
 	case len(r.Creators) > 0:

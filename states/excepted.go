@@ -52,6 +52,6 @@ func (p *planner) keepExcepted(in scope, e exceptions) {
 				p.warn(r.address, "%q was left out by %q in `except`, and still is; to open it, give it in another grant", at.object.Name, pattern.text)
 			}
 		}
-		in.next.Excepted[pattern.text] = union(in.next.Excepted[pattern.text], oids)
+		in.next.Excepted[pattern.text] = Union(in.next.Excepted[pattern.text], oids)
 	}
 }

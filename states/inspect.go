@@ -90,7 +90,7 @@ func (s Script) PrivilegeDatabases() (databases []string) {
 		}
 		databases = append(databases, step.Database)
 	}
-	return union(databases)
+	return Union(databases)
 }
 
 // Reinspect reads the contents of some databases again, and takes the rest from s.

@@ -15,7 +15,7 @@ func TestEveryFieldOfDatabaseObjectsHasAKind(t *testing.T) {
 	for _, kind := range objectKinds() {
 		want = append(want, kind.Section+",omitempty")
 	}
-	if !slices.Equal(union(tags), union(want)) {
+	if !slices.Equal(Union(tags), Union(want)) {
 		t.Errorf("DatabaseObjects has the JSON tags %q, and Kinds needs %q", tags, want)
 	}
 }

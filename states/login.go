@@ -57,7 +57,7 @@ func withLogins(names []string, userOf func(string) string) []string {
 			}
 		}
 	}
-	return union(all)
+	return Union(all)
 }
 
 // userOf is the user that a role logs in for, by the desired state or else by the catalog. It is empty for any other role.

@@ -111,20 +111,20 @@ func (p *planner) nextGrants() (grants []pastGrant) {
 
 // with joins two, and sorts the result.
 func (r grantReach) with(other grantReach) grantReach {
-	joined := grantReach{Objects: union(r.Objects, other.Objects)}
+	joined := grantReach{Objects: Union(r.Objects, other.Objects)}
 	for _, schemas := range []map[uint32][]string{r.Schemas, other.Schemas} {
 		for oid, creators := range schemas {
 			if joined.Schemas == nil {
 				joined.Schemas = map[uint32][]string{}
 			}
-			joined.Schemas[oid] = union(joined.Schemas[oid], creators)
+			joined.Schemas[oid] = Union(joined.Schemas[oid], creators)
 		}
 	}
 	return joined
 }
 
-// union returns the distinct elements of the lists, sorted.
-func union[T cmp.Ordered](lists ...[]T) []T {
+// Union returns the distinct elements of the lists, sorted.
+func Union[T cmp.Ordered](lists ...[]T) []T {
 	all := slices.Concat(lists...)
 	slices.Sort(all)
 	return slices.Compact(all)

@@ -152,7 +152,7 @@ func (p *planner) nextPassword(name string) (next pastPassword) {
 
 func (p *planner) knownPasswords() KnownPasswords {
 	known, remembered := KnownPasswords{History: p.past.Passwords}, p.rememberedRoles()
-	for _, name := range union(sortedKeys(p.desired.Roles), sortedKeys(p.past.Roles)) {
+	for _, name := range Union(sortedKeys(p.desired.Roles), sortedKeys(p.past.Roles)) {
 		past := p.past.Roles[name].Password
 		switch {
 		case remembered[name].Standing == standingRetired:
@@ -163,6 +163,6 @@ func (p *planner) knownPasswords() KnownPasswords {
 			known.Set = append(known.Set, name, p.userOf(name))
 		}
 	}
-	known.Set = slices.DeleteFunc(union(known.Set), func(name string) bool { return name == "" })
+	known.Set = slices.DeleteFunc(Union(known.Set), func(name string) bool { return name == "" })
 	return known
 }

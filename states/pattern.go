@@ -201,7 +201,7 @@ func (p pattern) names() (names []string, exact bool) {
 			names = append(names, glob, only)
 		}
 	}
-	return slices.DeleteFunc(union(names), func(name string) bool { return name == "" }), true
+	return slices.DeleteFunc(Union(names), func(name string) bool { return name == "" }), true
 }
 
 func (s patternSet) empty() bool { return len(s.all) == 0 }

@@ -41,7 +41,7 @@ func (d Desired) readScopes(memory Memory, databases map[string]databaseRow) map
 			name = want.Template
 		}
 		if want.Ensure != Absent {
-			all[name] = readScope{types: union(all[name].types, want.types()), policies: drops}
+			all[name] = readScope{types: Union(all[name].types, want.types()), policies: drops}
 		}
 	}
 	note := func(database string, grant Grant) {

@@ -150,7 +150,7 @@ func (p *planner) whereHeld(role Address) (owning, holding []string, reachable b
 			owning = append(owning, database)
 		}
 	}
-	return union(owning), union(holding), reachable
+	return Union(owning), Union(holding), reachable
 }
 
 // ownsNothing fails if DROP OWNED would delete anything but rights.

@@ -69,7 +69,7 @@ func (p *planner) planRenamedRoles() {
 	if len(to) == 0 {
 		return
 	}
-	p.desired, p.locked = to.desired(p.desired), union(p.locked, to.names(p.locked))
+	p.desired, p.locked = to.desired(p.desired), Union(p.locked, to.names(p.locked))
 	leases := make([]Lease, len(p.Orders.Leases))
 	for i, lease := range p.Orders.Leases {
 		lease.User, lease.Role = to.name(lease.User), to.name(lease.Role)

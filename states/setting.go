@@ -58,14 +58,14 @@ func (p *planner) planRoleSettings() {
 	for scope := range p.settings {
 		databasesOf[scope.Role] = append(databasesOf[scope.Role], scope.Database)
 	}
-	for _, name := range union(sortedKeys(p.desired.Roles), sortedKeys(p.past.Roles)) {
+	for _, name := range Union(sortedKeys(p.desired.Roles), sortedKeys(p.past.Roles)) {
 		want, declared := p.desired.Roles[name]
 		address := p.roleAddress(name)
 		if _, exists := p.roles[name]; want.Ensure == Absent || !exists && !p.created[address] || p.isProtected(name) {
 			continue
 		}
 		_, retired := p.retired[name]
-		for _, database := range union([]string{""}, databasesOf[name], sortedKeys(want.SettingsIn)) {
+		for _, database := range Union([]string{""}, databasesOf[name], sortedKeys(want.SettingsIn)) {
 			settings := want.Settings
 			if database != "" {
 				if settings = want.SettingsIn[database]; p.isRenamed(database) || !p.needsDatabase(address, database) {

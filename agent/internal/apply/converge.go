@@ -164,7 +164,7 @@ func (r *run) pause(ctx context.Context) error {
 	for range failures {
 		wait = waits.NextBackOff()
 	}
-	daemon.NewSignal().Wait(ctx, wait)
+	daemon.Sleep(ctx, wait)
 	return ctx.Err()
 }
 

@@ -76,7 +76,7 @@ func (d *draft) declareReferences() {
 	for _, grant := range d.Desired.Grants {
 		roles, databases = append(roles, grant.To...), append(databases, grant.Database)
 	}
-	for _, name := range union(roles, nil) {
+	for _, name := range states.Union(roles) {
 		if _, declared := d.Desired.Roles[name]; !declared && name != "" && name != states.Public && !compile.Protected(name) && !strings.HasPrefix(name, "pg_") {
 			d.Desired.Roles[name] = states.Role{Ensure: states.Unmanaged}
 			d.Notes = append(d.Notes, fmt.Sprintf("role %q is referred to and not defined, so it is unmanaged and must exist.", name))

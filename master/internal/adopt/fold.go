@@ -60,7 +60,7 @@ func mergeLists(grants []states.Grant, list func(*states.Grant) *[]string, blank
 	}
 	merged := merge(grants, blank, func(into *states.Grant, g states.Grant) { *list(into) = append(*list(into), *list(&g)...) })
 	for i := range merged {
-		*list(&merged[i]) = union(*list(&merged[i]), nil)
+		*list(&merged[i]) = states.Union(*list(&merged[i]))
 	}
 	return merged
 }
@@ -173,10 +173,6 @@ func unite(a, b privileges) privileges {
 		}
 	}
 	return all
-}
-
-func union(a, b []string) []string {
-	return slices.Compact(slices.Sorted(slices.Values(slices.Concat(a, b))))
 }
 
 var notInLabels = regexp.MustCompile(`[^\pL\pN]+`)

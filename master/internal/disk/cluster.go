@@ -4,11 +4,12 @@ import (
 	"slices"
 	"sync/atomic"
 
-	"github.com/pgpillar/pgpillar/pkg/reserve"
+	"github.com/pgpillar/pgpillar/master/internal/journal"
 )
 
 // Cluster is the disks of external servers, as they last reported them. They are not the master's, so it has no reserve there.
 type Cluster struct {
+	journal.NoDisk
 	Servers int
 	spaces  atomic.Pointer[[]Space]
 }
@@ -26,9 +27,3 @@ func (c *Cluster) Spaces() []Space {
 
 // Room is ErrFull while the servers have only their headroom left.
 func (c *Cluster) Room() error { return ClusterRoom(c.Spaces(), c.Servers) }
-
-// UrgentRoom leaves it to the servers to refuse.
-func (*Cluster) UrgentRoom() error { return nil }
-
-// Reserve gives none.
-func (*Cluster) Reserve(string) (*reserve.File, [][]byte, error) { return nil, nil, nil }

@@ -9,9 +9,8 @@ import (
 	"sync"
 	"time"
 
-	"golang.org/x/sync/errgroup"
-
 	"github.com/pgpillar/pgpillar/master/internal/pki"
+	"github.com/pgpillar/pgpillar/master/internal/release"
 	"github.com/pgpillar/pgpillar/master/internal/store"
 	"github.com/pgpillar/pgpillar/pkg/audit"
 	"github.com/pgpillar/pgpillar/pkg/enrolment"
@@ -169,12 +168,7 @@ func (r *Rollover) lag(e store.Enrolment) (why string) {
 func (r *Rollover) nudge(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(ctx, nudgeTimeout)
 	defer cancel()
-	var nudges errgroup.Group
-	nudges.SetLimit(nudgesAtOnce)
-	for _, e := range r.Keys.Store.Enrolments.All() {
-		if e.Identity.Kind != mtls.Operator && r.lag(e) != "" {
-			nudges.Go(func() error { return r.Nudge(ctx, e.Identity) })
-		}
-	}
-	_ = nudges.Wait() // Whoever failed is listed as lagging.
+	lagging := slices.DeleteFunc(r.Keys.Store.Enrolments.All(), func(e store.Enrolment) bool { return e.Identity.Kind == mtls.Operator || r.lag(e) == "" })
+	// A peer that fails is listed as lagging afterwards.
+	release.ForEach(lagging, nudgesAtOnce, func(e store.Enrolment) error { return r.Nudge(ctx, e.Identity) })
 }

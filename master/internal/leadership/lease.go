@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
+	"github.com/pgpillar/pgpillar/pkg/daemon"
 )
 
 const (
@@ -44,20 +45,11 @@ func Await(ctx context.Context, js jetstream.JetStream, life time.Duration, repl
 	l := &Lease{kv: kv, life: life, claim: rand.Text()}
 	l.until.Store(&time.Time{})
 	for l.renew(ctx) != nil {
-		if !l.pause(ctx) {
+		if !daemon.Sleep(ctx, l.life/beats) {
 			return nil, ctx.Err()
 		}
 	}
 	return l, nil
-}
-
-func (l *Lease) pause(ctx context.Context) bool {
-	select {
-	case <-ctx.Done():
-		return false
-	case <-time.After(l.life / beats):
-		return true
-	}
 }
 
 // renew counts the lease's life from before it asks, and keeps a margin for clocks that run apart.
@@ -89,7 +81,7 @@ func (l *Lease) Held() bool { return time.Now().Before(*l.until.Load()) }
 
 // Keep renews the lease until it is lost or ctx ends.
 func (l *Lease) Keep(ctx context.Context) error {
-	for l.pause(ctx) {
+	for daemon.Sleep(ctx, l.life/beats) {
 		if !l.Held() {
 			return errLost
 		}

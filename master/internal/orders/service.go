@@ -5,7 +5,6 @@ package orders
 import (
 	"context"
 	"log/slog"
-	"sync"
 	"time"
 
 	"github.com/pgpillar/pgpillar/master/internal/agents"
@@ -75,15 +74,10 @@ func (s *Service) send(ctx context.Context, event audit.Event, user string) prot
 	if len(nodes) == 0 {
 		return protocol.OrderOutcome{State: protocol.OrderUnreachable, Details: []string{"the cluster has no agent"}}
 	}
-	answers := make([]answer, len(nodes))
-	var sending sync.WaitGroup
-	for i, n := range nodes {
-		sending.Go(func() {
-			answers[i].node = n.ID.Name
-			answers[i].OrderResult, answers[i].err = s.sendTo(ctx, n, event.Data.Actor, user)
-		})
-	}
-	sending.Wait()
+	answers := release.ForEach(nodes, len(nodes), func(n agents.Node) answer {
+		result, err := s.sendTo(ctx, n, event.Data.Actor, user)
+		return answer{result, n.ID.Name, err}
+	})
 	return outcomeOf(event.Type, user, answers)
 }
 

@@ -137,7 +137,7 @@ func (c *current) announce(ctx context.Context, r bundle.Release, review *Review
 	if review == nil {
 		return nil
 	}
-	return c.reconciler.origins.add(ctx, review)
+	return c.reconciler.addOrigins(ctx, review)
 }
 
 func eventsOf(r bundle.Release, review *Review) (events []audit.Event) {

@@ -79,7 +79,8 @@ type Reconciler struct {
 	Config
 	metrics  metrics
 	throttle *agents.Throttle
-	origins  origins
+	// origins holds, in pages, which release first declared each thing in each cluster.
+	origins  *store.Table[access.Page]
 	backfill secretBackfill
 
 	mu      sync.Mutex
@@ -90,7 +91,7 @@ type Reconciler struct {
 func New(config Config) (_ *Reconciler, err error) {
 	r := &Reconciler{Config: config, throttle: agents.NewThrottle(), workers: map[string]*worker{}}
 	r.metrics = newMetrics(r)
-	r.origins.table, err = store.Load[access.Page](config.Store, "origin")
+	r.origins, err = store.Load[access.Page](config.Store, "origin")
 	return r, err
 }
 
@@ -171,6 +172,3 @@ func (r *Reconciler) Loaded(cluster string) *release.Candidate {
 func (r *Reconciler) PasswordHistory(cluster string) release.History {
 	return r.peek(cluster).current.passwordHistory()
 }
-
-// Origins says which release first declared each thing in a cluster.
-func (r *Reconciler) Origins(cluster string) access.History { return r.origins.history(cluster) }

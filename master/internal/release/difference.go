@@ -38,8 +38,7 @@ func (d ReviewInput) Differences() (lines, teams []string) {
 			}
 		}
 	}
-	slices.Sort(teams)
-	return lines, slices.Compact(teams)
+	return lines, states.Union(teams)
 }
 
 func (d ReviewInput) changedKeys(old, now compile.Resource) string {

@@ -12,9 +12,13 @@ type Hasher []byte
 
 // Sum is the keyed hash of the formatted text.
 func (key Hasher) Sum(format string, parts ...any) string {
+	return hex.EncodeToString(key.bytes(format, parts...))
+}
+
+func (key Hasher) bytes(format string, parts ...any) []byte {
 	h := hmac.New(sha256.New, key)
 	fmt.Fprintf(h, format, parts...)
-	return hex.EncodeToString(h.Sum(nil))
+	return h.Sum(nil)
 }
 
 // State identifies what a candidate asks for. It is empty if that is nothing, as before the first release.

@@ -7,7 +7,6 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/pgpillar/pgpillar/master/internal/fleet"
 	"github.com/pgpillar/pgpillar/pillar"
 	"github.com/pgpillar/pgpillar/pkg/protocol"
 )
@@ -85,14 +84,14 @@ func faults(err error) (all []protocol.Fault) {
 	return all
 }
 
-// ForEach gathers an answer for each cluster, working on at most atOnce of them at a time.
-func ForEach[Answer any](clusters []fleet.Cluster, atOnce int, ask func(fleet.Cluster) Answer) []Answer {
-	answers := make([]Answer, len(clusters))
+// ForEach gathers an answer for each item, working on at most atOnce of them at a time.
+func ForEach[Item, Answer any](items []Item, atOnce int, ask func(Item) Answer) []Answer {
+	answers := make([]Answer, len(items))
 	var group errgroup.Group
 	group.SetLimit(atOnce)
-	for i, cluster := range clusters {
+	for i, item := range items {
 		group.Go(func() error {
-			answers[i] = ask(cluster)
+			answers[i] = ask(item)
 			return nil
 		})
 	}

@@ -3,15 +3,11 @@ package release
 import (
 	"cmp"
 	"context"
-	"crypto/hmac"
-	"crypto/sha256"
 	"errors"
-	"fmt"
 	"maps"
 	"regexp"
 	"runtime"
 	"slices"
-	"sync"
 
 	"golang.org/x/sync/errgroup"
 
@@ -112,7 +108,9 @@ func (r *Releaser) resolve(ctx context.Context, c *Candidate, storedSalts saltSo
 
 // verifiersOf computes on all cores those that the cluster did not need last time.
 func (r *Releaser) verifiersOf(c *Candidate, users []string, passwords map[string]secret.Text, stored map[string]secret.Salt) ([]states.Password, error) {
-	known, needed := r.verifiers.of(c.Cluster.Name), make([]verifiers, len(users))
+	cached, _ := r.verifiers.Load(c.Cluster.Name)
+	known, _ := cached.(verifiers)
+	needed := make([]verifiers, len(users))
 	computed, faults := make([]states.Password, len(users)), make([]error, len(users))
 	var group errgroup.Group
 	group.SetLimit(runtime.GOMAXPROCS(0))
@@ -120,7 +118,7 @@ func (r *Releaser) verifiersOf(c *Candidate, users []string, passwords map[strin
 		group.Go(func() error {
 			needed[i] = verifiers{}
 			on := func(salt secret.Salt) secret.Verifier {
-				key := string(r.mac("verifier %q %x %d", passwords[user].Reveal(), salt.Bytes, salt.Iterations))
+				key := string(r.SaltKey.bytes("verifier %q %x %d", passwords[user].Reveal(), salt.Bytes, salt.Iterations))
 				var err error
 				if needed[i][key] = known[key]; known[key].IsZero() {
 					needed[i][key], err = verifierOf(passwords[user], salt)
@@ -143,7 +141,7 @@ func (r *Releaser) verifiersOf(c *Candidate, users []string, passwords map[strin
 	for _, some := range needed {
 		maps.Copy(used, some)
 	}
-	r.verifiers.set(c.Cluster.Name, used)
+	r.verifiers.Store(c.Cluster.Name, used)
 	return computed, errors.Join(faults...)
 }
 
@@ -166,7 +164,7 @@ func usable(stored secret.Salt) bool {
 func (r *Releaser) saltFor(cluster, user string, stored map[string]secret.Salt) secret.Salt {
 	salt := stored[user]
 	if !usable(salt) {
-		salt = secret.Salt{Iterations: minIterations, Bytes: r.mac("salt %q %q", cluster, user)[:newSaltSize]}
+		salt = secret.Salt{Iterations: minIterations, Bytes: r.SaltKey.bytes("salt %q %q", cluster, user)[:newSaltSize]}
 	}
 	if server, named := stored[secret.NewSalts]; named {
 		salt.Iterations = min(max(server.Iterations, minIterations), maxIterations)
@@ -174,32 +172,5 @@ func (r *Releaser) saltFor(cluster, user string, stored map[string]secret.Salt) 
 	return salt
 }
 
-func (r *Releaser) mac(format string, args ...any) []byte {
-	h := hmac.New(sha256.New, r.SaltKey)
-	fmt.Fprintf(h, format, args...)
-	return h.Sum(nil)
-}
-
 // verifiers are by a keyed hash of password and salt.
 type verifiers map[string]secret.Verifier
-
-// verifierCache keeps the verifiers that each cluster last needed, and so does not grow.
-type verifierCache struct {
-	mu        sync.Mutex
-	byCluster map[string]verifiers
-}
-
-func (c *verifierCache) of(cluster string) verifiers {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	return c.byCluster[cluster]
-}
-
-func (c *verifierCache) set(cluster string, used verifiers) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if c.byCluster == nil {
-		c.byCluster = map[string]verifiers{}
-	}
-	c.byCluster[cluster] = used
-}

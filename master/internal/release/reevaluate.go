@@ -3,6 +3,8 @@ package release
 import (
 	"context"
 	"slices"
+
+	"github.com/pgpillar/pgpillar/states"
 )
 
 // Reevaluate judges a state that is in force. It takes the findings of last, which
@@ -17,7 +19,7 @@ func (d ReviewInput) Reevaluate(ctx context.Context, last *Review) (*Review, err
 	case <-ctx.Done():
 		return nil, ctx.Err()
 	}
-	return d.Evaluate(ctx, d.Unchanged())
+	return d.Evaluate(ctx, &states.Plan{Changes: d.all(states.NoOp)})
 }
 
 // evaluatesAlike need not look at other clusters, since a state in force owns its secrets.

@@ -24,10 +24,11 @@ type Engine interface {
 type Releaser struct {
 	Secrets *secrets.Resolver
 	// SaltKey makes the salt of a role that has none the same at each release.
-	SaltKey []byte
+	SaltKey Hasher
 	Brake   int
 
-	verifiers verifierCache
+	// verifiers maps a cluster's name to only those that it last needed, so it does not grow.
+	verifiers sync.Map
 	// progress maps a cluster's name to what Progress gives.
 	progress sync.Map
 }

@@ -51,9 +51,6 @@ func (d ReviewInput) Unmodified() bool { return d.Before != nil && d.Same(d.Befo
 // Needs lists the seats that the rules ask for.
 func (d ReviewInput) Needs() []string { return d.listing().Approvals }
 
-// Unchanged is the plan of a server that has the candidate's state already.
-func (d ReviewInput) Unchanged() *states.Plan { return &states.Plan{Changes: d.all(states.NoOp)} }
-
 func (d ReviewInput) all(action states.Action) []states.Change {
 	changes := make([]states.Change, len(d.Resources))
 	for i, resource := range d.Resources {

@@ -8,6 +8,7 @@ import (
 	"github.com/pgpillar/pgpillar/master/internal/fleet"
 	"github.com/pgpillar/pgpillar/master/internal/secretuse"
 	"github.com/pgpillar/pgpillar/pillar/secrets"
+	"github.com/pgpillar/pgpillar/states"
 )
 
 // maxTieRenders limits the search in git for who asked first.
@@ -32,7 +33,7 @@ func (d ReviewInput) sharing(ctx context.Context) (map[string]otherOwners, error
 	shared := map[string]otherOwners{}
 	err := d.eachNewSecret(ctx, func(use secretuse.Use, r otherOwners) {
 		if earlier := shared[use.User]; r.exist() {
-			shared[use.User] = otherOwners{sortedSet(earlier.envs, r.envs), sortedSet(earlier.teams, r.teams)}
+			shared[use.User] = otherOwners{states.Union(earlier.envs, r.envs), states.Union(earlier.teams, r.teams)}
 		}
 	})
 	return shared, err
@@ -177,10 +178,4 @@ func (r *Revision) askersOfSecrets(ctx context.Context, rules *fleet.Fleet) (map
 		}
 		return all, nil
 	})
-}
-
-func sortedSet(a, b []string) []string {
-	all := slices.Concat(a, b)
-	slices.Sort(all)
-	return slices.Compact(all)
 }

@@ -154,15 +154,10 @@ func (s *Consumers) Open(ctx context.Context, id mtls.Identity, request protocol
 	return name, s.consumers.Rewind(ctx, name, after)
 }
 
-// backlog counts the events that a SIEM has not acknowledged.
-func (s *Consumers) backlog(ctx context.Context, id mtls.Identity) (uint64, error) {
-	return s.consumers.Backlog(ctx, s.Of(id))
-}
-
 // LargestBacklog is that of the SIEM which is furthest behind.
 func (s *Consumers) LargestBacklog(ctx context.Context) (most uint64, _ error) {
 	for _, id := range s.keys() {
-		events, err := s.backlog(ctx, id)
+		events, err := s.consumers.Backlog(ctx, s.Of(id))
 		if err != nil {
 			return 0, err
 		}
@@ -174,7 +169,7 @@ func (s *Consumers) LargestBacklog(ctx context.Context) (most uint64, _ error) {
 // Examine reports each SIEM's backlog, for `doctor`.
 func (s *Consumers) Examine(ctx context.Context) (checks checkup.List) {
 	for _, id := range s.keys() {
-		waiting, err := s.backlog(ctx, id)
+		waiting, err := s.consumers.Backlog(ctx, s.Of(id))
 		switch found := fmt.Sprintf("%d events wait for the SIEM %s", waiting, id.Name); {
 		case err != nil:
 			checks.Warn("siem", fmt.Sprintf("the consumer of %s does not answer: %s", id, err), "read the master's log")

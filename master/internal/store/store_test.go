@@ -31,7 +31,7 @@ func TestACrashBetweenAnEventAndItsRecordIsNoLoss(t *testing.T) {
 	if err := s.SetHead(ctx, "kept"); err != nil {
 		t.Fatal(err)
 	}
-	if err := events.Record(ctx, audit.KeyDeleted, "operator/kim", audit.Data{}); err != nil {
+	if err := (trail.Recorder{Appender: events}).Record(ctx, audit.KeyDeleted, "operator/kim", audit.Data{}); err != nil {
 		t.Fatal(err)
 	}
 	crash()

@@ -15,7 +15,7 @@ func TestAFilterNamesWhatIsKnownOrInTheTrail(t *testing.T) {
 	t.Parallel()
 	js, _ := natsbed.Start(t)
 	tr := open(t, js, roomy())
-	if err := tr.Record(t.Context(), "pgpillar.later.v1", "user.old", audit.Data{Cluster: "gone", Actor: "operator/leaver"}); err != nil {
+	if err := (trail.Recorder{Appender: tr}).Record(t.Context(), "pgpillar.later.v1", "user.old", audit.Data{Cluster: "gone", Actor: "operator/leaver"}); err != nil {
 		t.Fatal(err)
 	}
 	relay(t, tr, chain(audit.Link{}, "ledger-one", 1100))

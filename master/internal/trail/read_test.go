@@ -32,7 +32,7 @@ func TestAHistoryThatIsTooLargeIsRefused(t *testing.T) {
 	t.Parallel()
 	js, _ := natsbed.Start(t)
 	tr, events := open(t, js, roomy()), chain(audit.Link{}, "ledger", 5)
-	if err := tr.Record(t.Context(), audit.ReleaseIssued, "", audit.Data{Cluster: "a", Generation: "1.1"}); err != nil {
+	if err := (Recorder{Appender: tr}).Record(t.Context(), audit.ReleaseIssued, "", audit.Data{Cluster: "a", Generation: "1.1"}); err != nil {
 		t.Fatal(err)
 	}
 	for i := range events {

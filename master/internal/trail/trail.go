@@ -114,11 +114,6 @@ func (t *Trail) Observe(observer func(audit.Event)) {
 	t.observers = append(t.observers, observer)
 }
 
-// Record stores an event of the master's own.
-func (t *Trail) Record(ctx context.Context, kind audit.Type, subject string, data audit.Data) error {
-	return t.RecordAll(ctx, []audit.Event{audit.New(audit.MasterSource, kind, subject, data)})
-}
-
 // RecordAll stores several of the master's own events with one wait for the disk. The first one's type decides where, and whether there is room.
 func (t *Trail) RecordAll(ctx context.Context, events []audit.Event) error {
 	if len(events) == 0 {

@@ -146,7 +146,7 @@ func TestTheReserveIsForLocks(t *testing.T) {
 		want int
 	}{{audit.ReleaseIssued, 38}, {audit.Locked, 2}} {
 		stored := 0
-		for stored < 50 && tr.Record(t.Context(), c.kind, "", audit.Data{}) == nil {
+		for stored < 50 && (trail.Recorder{Appender: tr}).Record(t.Context(), c.kind, "", audit.Data{}) == nil {
 			stored++
 		}
 		if stored != c.want {
@@ -164,7 +164,7 @@ func TestTheRoleFilterTellsRolesFromTables(t *testing.T) {
 		`GRANT USAGE ON SCHEMA "kim" TO "x"`, `GRANT SELECT ON TABLE "kim"."a", "kim"."b" TO "x"`, `COMMENT ON ROLE "x" IS 'TO "kim"'`, `CREATE ROLE "kimberly"`,
 	}
 	for _, sql := range statements {
-		if err := tr.Record(t.Context(), audit.StatementExecuted, "grant.g", audit.Data{SQL: sql}); err != nil {
+		if err := (trail.Recorder{Appender: tr}).Record(t.Context(), audit.StatementExecuted, "grant.g", audit.Data{SQL: sql}); err != nil {
 			t.Fatal(err)
 		}
 	}
@@ -183,7 +183,7 @@ func TestNeitherRetentionNorARestoreExcusesALaterGap(t *testing.T) {
 	config := roomy()
 	config.Retention = time.Hour
 	tr := open(t, js, config)
-	if err := tr.Record(t.Context(), audit.MasterRestored, "", audit.Data{}); err != nil {
+	if err := (trail.Recorder{Appender: tr}).Record(t.Context(), audit.MasterRestored, "", audit.Data{}); err != nil {
 		t.Fatal(err)
 	}
 	before := chain(audit.Link{}, "ledger-one", 3)
