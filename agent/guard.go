@@ -192,8 +192,8 @@ func (g *guard) terminateSessions(ctx context.Context) (apply.SessionStatus, err
 	return status, nil
 }
 
-// awaitShutOut returns once nothing is overdue on this node for the logins, and those of them that are locked have no session.
-func (g *guard) awaitShutOut(ctx context.Context, logins []string) (apply.SessionStatus, error) {
+// awaitAccessEnded returns once nothing is overdue on this node for the logins, and those of them that are locked have no session.
+func (g *guard) awaitAccessEnded(ctx context.Context, logins []string) (apply.SessionStatus, error) {
 	deadline := time.Now().Add(replayWait)
 	concerned := func(role string) bool { return slices.Contains(logins, role) }
 	for pauses := doubling(10*time.Millisecond, recheckInterval/4); ; {

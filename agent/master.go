@@ -24,7 +24,7 @@ const probeTimeout = 5 * time.Second
 func (a *Agent) handle() {
 	protocol.PlanBundle.Handle(a.conn, a.planBundle)
 	protocol.ApplyBundle.Handle(a.conn, a.applyBundle)
-	protocol.SendOrders.Handle(a.conn, a.obey)
+	protocol.SendOrders.Handle(a.conn, a.carryOutOrders)
 	protocol.LookUpRole.Handle(a.conn, ignorePeer(a.engine.LookUpRole))
 	protocol.ReadCatalog.Handle(a.conn, ignorePeer(a.engine.Catalog))
 	protocol.CountSessions.Handle(a.conn, ignorePeer(a.engine.CountSessions))

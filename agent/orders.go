@@ -39,8 +39,8 @@ func (a *Agent) heldOrders() states.Orders {
 	return a.orders
 }
 
-// obey ends access at once, whatever else is running. An order that gives access needs an apply, and waits for it.
-func (a *Agent) obey(ctx context.Context, _ mtls.Identity, sealed bundle.Sealed) (protocol.OrderResult, error) {
+// carryOutOrders ends access at once, whatever else is running. An order that gives access needs an apply, and waits for it.
+func (a *Agent) carryOutOrders(ctx context.Context, _ mtls.Identity, sealed bundle.Sealed) (protocol.OrderResult, error) {
 	given, err := a.recipient.Open(sealed, bundle.ForOrders)
 	if err != nil {
 		a.refuse(given, err)
@@ -49,7 +49,7 @@ func (a *Agent) obey(ctx context.Context, _ mtls.Identity, sealed bundle.Sealed)
 	before, keepErr := a.keepOrders(sealed, given.Orders)
 	why, user := cause{audit.ByOperator, given.Actor}, given.Concerning
 	a.guard.expect(why, true)
-	status, err := a.guard.awaitShutOut(ctx, a.current().Desired.WithLogins([]string{user}))
+	status, err := a.guard.awaitAccessEnded(ctx, a.current().Desired.WithLogins([]string{user}))
 	if keepErr != nil {
 		a.log.Error("could not keep the orders on disk", "error", keepErr)
 		status.Note = "the order is active, but this node could not keep its own copy: " + keepErr.Error()
@@ -83,7 +83,7 @@ func (a *Agent) keepOrders(sealed bundle.Sealed, given states.Orders) (before ti
 func (a *Agent) awaitGiven(ctx context.Context, why cause, user string) (held string, _ error) {
 	select {
 	case run := <-a.runSoon(why):
-		return run.verdictOn(user)
+		return run.resultFor(user)
 	case <-time.After(applyWait):
 		return "an apply is running", nil
 	case <-ctx.Done():
@@ -91,7 +91,7 @@ func (a *Agent) awaitGiven(ctx context.Context, why cause, user string) (held st
 	}
 }
 
-func (r checkResult) verdictOn(user string) (held string, err error) {
+func (r checkResult) resultFor(user string) (held string, err error) {
 	address := states.Address{Type: states.TypeUser, Name: user}
 	switch {
 	case errors.Is(r.err, apply.ErrNotPrimary):

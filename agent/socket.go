@@ -36,7 +36,7 @@ type socketAnswer struct {
 func (a *Agent) serveSocket(ctx context.Context) error {
 	stop, err := daemon.Answer(ctx, filepath.Join(a.config.StateDir, socketFile), func(ctx context.Context, request socketRequest) socketAnswer {
 		if request.Order != nil {
-			return socketAnswer{Outcome: a.onCall().give(ctx, *request.Order)}
+			return socketAnswer{Outcome: a.localOrders().give(ctx, *request.Order)}
 		}
 		var checks checkup.List
 		checks.Pass("agent", fmt.Sprintf("running as process %d", os.Getpid()))

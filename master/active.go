@@ -68,7 +68,7 @@ func (a *activeMaster) run() error {
 	}
 }
 
-// openStore writes to every stream, which shuts the master before this one out of them.
+// openStore writes to every stream, so that the previous master can no longer write to any.
 func (a *activeMaster) openStore(ctx context.Context) (err error) {
 	seen, err := trail.SeenStorePosition(ctx, a.broker.Store, a.broker.Disks)
 	if err != nil {

@@ -40,7 +40,7 @@ func renewAdmin(ctx context.Context, config Config, keys *pki.Keys) error {
 		issued.Certificate, err = keys.Issue(ctx, enrol.Admin(), holder, time.Now().Add(life))
 		if err != nil && (unusable != nil || time.Until(pair.Leaf.NotAfter) < time.Hour) {
 			// Vault is down, and the admin may be needed to leave it.
-			issued.Certificate, _ = keys.Bootstrap.Provisional(enrol.Admin(), holder.Key, time.Now().Add(enrol.RequestLife)) // err says enough.
+			issued.Certificate, _ = keys.Bootstrap.Provisional(enrol.Admin(), holder.Key, time.Now().Add(enrol.RequestLife)) // err is the one to report.
 		}
 	}
 	return errors.Join(err, files.Keep(issued.Trust, issued.Certificate))

@@ -150,7 +150,7 @@ func copyStream(ctx context.Context, b *broker.Broker, name string, visit func(j
 	return err
 }
 
-// reachStore visits the broker that is running, or else runs the embedded one for the while, where no peer finds it.
+// reachStore connects to the running broker. If there is none, it starts the embedded one on a port that no peer knows.
 func reachStore(ctx context.Context, config Config) (_ *broker.Broker, done func(), err error) {
 	m := &Master{parts: parts{config: config, log: slog.New(slog.DiscardHandler)}}
 	if m.keys, err = pki.Load(config.path(keysDir)); err != nil {

@@ -17,7 +17,7 @@ import (
 // unlistedCluster is what Check renders for when neither a target nor a fleet.yaml names a cluster.
 const unlistedCluster = "dev"
 
-// Check validates and judges the clusters that target matches or, if it is empty, all of
+// Check validates, and runs the policies on, the clusters that target matches or, if it is empty, all of
 // them. Faults in fleet.yaml, and in the rules of an empty fleet, give one outcome with no cluster.
 func (d Direct) Check(ctx context.Context, target string) (outcomes []protocol.Outcome, err error) {
 	err = d.withRevision(ctx, func(revision *release.Revision) error {

@@ -43,7 +43,7 @@ func (a *activeMaster) examinePillar(ctx context.Context) (checks checkup.List) 
 	}
 	commit, err := a.repository.Fetch(ctx)
 	if err != nil {
-		checks.Fail("git", err.Error(), "check `pillar` in master.yaml, and that the master's user may read the repository; until then the last releases stay in force")
+		checks.Fail("git", err.Error(), "check `pillar` in master.yaml, and that the master's user may read the repository; until then, each cluster keeps its current release")
 		return checks
 	}
 	checks.Pass("git", fmt.Sprintf("%s is at commit %.8s", a.repository.Branch(), commit.ID))
@@ -51,7 +51,7 @@ func (a *activeMaster) examinePillar(ctx context.Context) (checks checkup.List) 
 	case head.Rewritten != nil:
 		checks.Fail("pillar", head.Err.Error(), "")
 	case head.Latest != nil && head.Latest.Err != nil:
-		checks.Fail("pillar", head.Latest.Err.Error(), "mend it and commit; `pgpillar check` finds such faults beforehand")
+		checks.Fail("pillar", head.Latest.Err.Error(), "fix it and commit; `pgpillar check` finds such errors before you commit")
 	case head.Latest != nil && head.Rules.Problem() != nil:
 		checks.Warn("pillar", head.Rules.Problem().Error(), "")
 	}
@@ -59,7 +59,7 @@ func (a *activeMaster) examinePillar(ctx context.Context) (checks checkup.List) 
 	case errors.Is(err, fs.ErrNotExist):
 		checks.Warn("gpg", "the pillar has no "+secrets.PublicKeyFile+", so `secret encrypt` has no key", "commit the one in the master's folder to the top of the pillar")
 	case err != nil:
-		checks.Fail("gpg", "a secret for the pillar's "+secrets.PublicKeyFile+" would be of no use: "+err.Error(),
+		checks.Fail("gpg", "a secret for the pillar's "+secrets.PublicKeyFile+" could not be decrypted: "+err.Error(),
 			"commit the master's public key as "+secrets.PublicKeyFile+", or add the private key to gpg.key_files in master.yaml")
 	default:
 		checks.Pass("gpg", "the master can decrypt what is encrypted to the pillar's "+secrets.PublicKeyFile)

@@ -153,7 +153,7 @@ func (d Direct) complete(ctx context.Context, review *release.Review) error {
 	return nil
 }
 
-// askApprovals says which the plan's changes would need. Only a master can collect them.
+// askApprovals says which approvals the plan's changes would need. Only a master can collect them.
 func askApprovals(review *release.Review, block bool) {
 	if len(review.Needs()) == 0 {
 		return
@@ -171,7 +171,7 @@ func askApprovals(review *release.Review, block bool) {
 	}
 }
 
-// lift overrides all that can be, and gives the events that say so. The engine records the brake's and the adoption's.
+// lift overrides every block that allows it, and returns the events for that. The engine records those of the brake and the adoption.
 func lift(review *release.Review, reason, source string, data audit.Data) (events []audit.Event) {
 	if reason == "" {
 		return nil

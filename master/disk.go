@@ -23,7 +23,7 @@ type diskWatch struct {
 	cacheDir string
 	log      *slog.Logger
 	resume   func()
-	// full and failing are as of the last look.
+	// full and failing are the results of the last check.
 	full, failing bool
 }
 
@@ -38,14 +38,14 @@ func (m *Master) watchDisks(ctx context.Context) error {
 		m.disks.cacheDir = m.config.path(gitDir)
 	}
 	m.disks.exposeMetrics(m.registry)
-	m.every(ctx, time.Second, m.disks.look)
+	m.every(ctx, time.Second, m.disks.check)
 	return nil
 }
 
-func (w *diskWatch) look(ctx context.Context) {
-	err := w.disks.Tend(ctx)
+func (w *diskWatch) check(ctx context.Context) {
+	err := w.disks.Maintain(ctx)
 	if err != nil && !w.failing {
-		w.log.Error("could not look after the disk", "error", err)
+		w.log.Error("could not check the disk or allocate its reserve", "error", err)
 	}
 	full := w.disks.Room()
 	switch {
@@ -87,7 +87,7 @@ func (w *diskWatch) exposeMetrics(registry *prometheus.Registry) {
 	})
 }
 
-// examineDisks takes why changes have stopped, or nil.
+// examineDisks is for `doctor`. full says why changes have stopped, or is nil.
 func examineDisks(spaces []disk.Space, full error) (checks checkup.List) {
 	if full != nil {
 		checks.Fail("disk", full.Error(), "")

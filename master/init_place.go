@@ -28,7 +28,7 @@ func checkBlank(file string) error {
 	return probe.Close()
 }
 
-// handOver gives what root has written in dir to dir's owner, who is the one to run the master.
+// handOver gives what root has written in dir to dir's owner, who will run the master.
 func handOver(dir string) error {
 	info, err := os.Stat(dir)
 	if err != nil {

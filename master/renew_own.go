@@ -19,12 +19,12 @@ func (m *parts) renewOwn(ctx context.Context) {
 // keepKeys renews the broker's and the admin's certificates, now and for as long as the master runs.
 func (m *Master) keepKeys(ctx context.Context) error {
 	if m.keys.Vault = m.secrets; !m.keys.Follows(m.config.Certificates) {
-		m.log.Warn("the authority that master.yaml names is not the one in use; `pgpillar key rollover start` takes it up")
+		m.log.Warn("the authority that master.yaml names is not the one in use; run `pgpillar key rollover start` to switch to it")
 	}
 	m.renewOwn(ctx)
 	m.every(ctx, min(m.config.Certificates.Lifetime/20, 15*time.Second), func(ctx context.Context) {
 		if err := m.maintainKeys(ctx); err != nil && ctx.Err() == nil {
-			m.log.Error("could not look after the keys", "error", err)
+			m.log.Error("could not update the keys", "error", err)
 		}
 	})
 	return nil

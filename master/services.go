@@ -44,11 +44,11 @@ func (a *activeMaster) buildReleasing(hasher release.Hasher) error {
 		return err
 	}
 	releaser := &release.Releaser{Secrets: a.secrets, SaltKey: saltKey, Brake: a.config.Brake}
-	secrets, verdicts := secretuse.Open(uses), source.NewReleaseLog(a.recorder, a.Metrics)
+	secrets, releaseLog := secretuse.Open(uses), source.NewReleaseLog(a.recorder, a.Metrics)
 	a.Approvals, a.Rollout = approvals, rollout.NewTracker()
 	a.Source = source.New(source.Config{
 		Repository: a.repository, Fleets: fleets, Poll: a.config.PollInterval, Approvals: approvals,
-		Store: a.Store, Trail: a.recorder, ReleaseLog: verdicts, Log: a.log, Metrics: a.Metrics,
+		Store: a.Store, Trail: a.recorder, ReleaseLog: releaseLog, Log: a.log, Metrics: a.Metrics,
 		BeforeChange: func(head source.Head) {
 			if rules := head.Rules.Accepted; rules != nil {
 				approvals.Pinner.Follow(rules)
@@ -59,7 +59,7 @@ func (a *activeMaster) buildReleasing(hasher release.Hasher) error {
 	})
 	a.Clusters, err = reconcile.New(reconcile.Config{
 		Source: a.Source, Approvals: approvals, Orders: book, Agents: a.Agents, Rollout: a.Rollout, Releaser: releaser, Hasher: hasher, Secrets: secrets,
-		Store: a.Store, Trail: a.recorder, ReleaseLog: verdicts, Workers: a.workers, Log: a.log, Metrics: a.Metrics, SecretInterval: a.config.SecretInterval,
+		Store: a.Store, Trail: a.recorder, ReleaseLog: releaseLog, Workers: a.workers, Log: a.log, Metrics: a.Metrics, SecretInterval: a.config.SecretInterval,
 		AfterReconcile: func(ctx context.Context, cluster string) {
 			a.Leases.RevokeOrphans(ctx, cluster)
 			a.Rotations.Schedule(cluster)

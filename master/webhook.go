@@ -60,7 +60,7 @@ func (h *webhook) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	if !signed && !holds("X-Hub-Signature-256", "sha256="+hex.EncodeToString(github.Sum(nil))) &&
 		!holds("X-Gitlab-Token", h.token.Reveal()) &&
 		!holds("Authorization", "Bearer "+h.token.Reveal()) {
-		http.Error(w, "the request does not prove the webhook's secret", http.StatusUnauthorized)
+		http.Error(w, "the request has no valid signature or token for the webhook's secret", http.StatusUnauthorized)
 		return
 	}
 	h.poke()

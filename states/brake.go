@@ -36,7 +36,7 @@ func (p *planner) brake(steps []Step) string {
 	return ""
 }
 
-// removals lists what newly leaves the pillar, or is newly shut out.
+// removals lists what newly leaves the pillar, or newly loses its login.
 func (p *planner) removals() (addresses []Address) {
 	for _, m := range p.removed() {
 		if m.Standing != standingRetired {
@@ -45,7 +45,7 @@ func (p *planner) removals() (addresses []Address) {
 	}
 	remembered := p.rememberedRoles()
 	for name, role := range p.desired.Roles {
-		if have, exists := p.roles[name]; exists && role.LoginOf == "" && newlyShutOut(role, have, remembered[name]) {
+		if have, exists := p.roles[name]; exists && role.LoginOf == "" && newlyLosesLogin(role, have, remembered[name]) {
 			addresses = append(addresses, role.Address(name))
 		}
 	}
@@ -75,7 +75,7 @@ func (p *planner) withMembers(losers []string) (addresses []string) {
 	return addresses
 }
 
-func newlyShutOut(want Role, have roleRow, was Managed) bool {
+func newlyLosesLogin(want Role, have roleRow, was Managed) bool {
 	switch {
 	case want.Ensure == Absent:
 		return was.Standing != standingAbsent

@@ -12,18 +12,18 @@ func (p *planner) planLocks() {
 			p.warn(p.roleAddress(name), "it is protected, and is not locked")
 		default:
 			p.disableLogin(p.roleAddress(name))
-			if !p.fullyManages(name) && (have.Login || slices.Contains(p.Shut, name)) {
-				p.shut = append(p.shut, name)
+			if !p.fullyManages(name) && (have.Login || slices.Contains(p.LockedLogins, name)) {
+				p.lockedLogins = append(p.lockedLogins, name)
 			}
 		}
 	}
 	// The pillar does not manage these roles, so only the ledger knows that they had LOGIN before the lock.
-	for _, name := range p.Shut {
+	for _, name := range p.LockedLogins {
 		have, exists := p.roles[name]
 		if !exists || have.Login || slices.Contains(p.locked, name) || p.fullyManages(name) {
 			continue
 		}
-		p.shut = append(p.shut, name)
+		p.lockedLogins = append(p.lockedLogins, name)
 		if address := (Address{Type: TypeUser, Name: name}); p.mayAlterRole(address) {
 			p.add(alteringRoles, newStep(address, Alters, "LOGIN", "ALTER ROLE "+quote(name)+" LOGIN", GainsPrivilege))
 		}

@@ -64,8 +64,8 @@ type planner struct {
 	reassignTo    map[string]string
 	departed      map[edge]bool
 	loginDisabled map[string]bool
-	// locked are the users that orders keep from logging in, and shut is Script.Shut.
-	locked, shut []string
+	// locked are the users that orders keep from logging in, and lockedLogins is Script.LockedLogins.
+	locked, lockedLogins []string
 	// encodings are those of the databases that are created.
 	encodings map[string]string
 	// losingAccess holds the roles that lose something because the pillar changed.

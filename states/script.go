@@ -21,8 +21,8 @@ type Options struct {
 	Passwords  *PasswordHistory
 	BrakeLimit int
 	Orders     Orders
-	// Shut is Script.Shut of the last apply.
-	Shut []string
+	// LockedLogins is Script.LockedLogins of the last apply.
+	LockedLogins []string
 	// RevokeOnly plans nothing but expiry and locks.
 	RevokeOnly bool
 
@@ -46,10 +46,10 @@ type Script struct {
 	// Stages run in order. Within one, each database's batches run in order, and
 	// different databases are independent.
 	Stages [][]Batch
-	// Memory and Shut are what the next plan must be given. Shut are the roles
+	// Memory and LockedLogins are what the next plan must be given. LockedLogins are the roles
 	// outside the pillar's control that could log in but for a lock.
-	Memory Memory
-	Shut   []string
+	Memory       Memory
+	LockedLogins []string
 	// NextExpiry has, by database, the next time at which something that is granted there expires.
 	NextExpiry map[string]time.Time
 }
@@ -138,7 +138,7 @@ func (p *planner) script() Script {
 
 // steps is the part of a script that says what to run, and what cannot be.
 func (p *planner) steps() Script {
-	script := Script{Plan: Plan{Steps: []Step{}}, Shut: p.shut}
+	script := Script{Plan: Plan{Steps: []Step{}}, LockedLogins: p.lockedLogins}
 	byOrder := func(a, b stage) int {
 		return cmp.Or(cmp.Compare(a.phase, b.phase), cmp.Compare(a.database, b.database))
 	}

@@ -189,7 +189,7 @@ func TestASuspendedClusterIsLeftAloneButForLocks(t *testing.T) {
 	f.want(3, "apply", "a").Says(t, "operator/admin has suspended")
 	f.want(0, "access", "lock", "a", "only_a")
 	awaitSQL(t, a.Postgres, "SELECT rolcanlogin, rolcreatedb FROM pg_roles WHERE rolname IN ('only_a', 'added')", "f|t")
-	f.want(3, "access", "unlock", "a", "only_a", "--reason", "it is found").Says(t, "takes effect once", "suspended")
+	f.want(3, "access", "unlock", "a", "only_a", "--reason", "it is found").Says(t, "cannot take effect yet", "suspended")
 	f.want(0, "access", "lock", "a", "only_a")
 
 	f.want(0, "resume", "a")

@@ -85,7 +85,7 @@ func TestAnAdoptionDoesNotLiftTheBrake(t *testing.T) {
 		r.pg.SQL("postgres", "CREATE ROLE app LOGIN CREATEDB")
 		wantUnchanged := r.freeze()
 		r.declare("users: {app: {}}")
-		r.adopt(3).Says(t, "the brake holds", "--adopt holds only for a release that follows at once")
+		r.adopt(3).Says(t, "the brake holds", "--adopt counts only for a release that follows at once")
 		if r.node != nil {
 			r.want(3, "override", "a", "--brake", "--reason", "they have left").Says(t, "user.app (", "together with --adopt")
 		}

@@ -81,7 +81,7 @@ func TestAWaveWaitsForTheOneBeforeAndForThePause(t *testing.T) {
 	f.want(3, "apply", "b")
 	a.start()
 	f.await("a", protocol.StateConverged)
-	awaitSaid(t, func() string { return toJSON(f.await("b", protocol.StateQueued).Problems) }, "waits out the rollout's pause")
+	awaitSaid(t, func() string { return toJSON(f.await("b", protocol.StateQueued).Problems) }, "waits for the rollout's pause")
 	b.wantLogins("base")
 
 	f.repo.Commit(map[string]string{"fleet.yaml": "clusters: {a: {}, b: {wave: 2}}\nrollout: {pause: 1s}\n"})

@@ -82,7 +82,7 @@ func TestAccessIsReviewedWithNoMaster(t *testing.T) {
 		t.Errorf("a blocked path is listed:\n%s", open)
 	}
 	run(0, append(whoCan, "--format", "json", "--blocked")...).Says(t, `"blocked":["no USAGE on schema ledger"]`)
-	run(1, append(whoCan, "--privilege", "read")...).Says(t, `"READ" is no privilege on a table`)
+	run(1, append(whoCan, "--privilege", "read")...).Says(t, `"READ" is not a privilege on a table`)
 	run(1, "access", "who-can", "dev", "shop", "a.b").Says(t, `there is no database "shop"`)
 	if report := run(0, "access", "report", "dev"); !strings.Contains(report.Stdout, "scram-sha-256,,unknown") || strings.Contains(report.Stdout, "SCRAM-SHA-256$") {
 		t.Errorf("the report is:\n%s", report)

@@ -147,7 +147,7 @@ func TestAMissingSynchronousStandbyLeavesTheChangeUnconfirmed(t *testing.T) {
 	b := newBed(t)
 	b.configure(apply.Config{CommitTimeout: 300 * time.Millisecond})
 	b.SQL("t", "ALTER SYSTEM SET synchronous_standby_names = 'gone'")
-	// Only a start is sure to have the setting in force at once.
+	// Only a restart is sure to apply the setting at once.
 	b.Stop()
 	b.Server = must(localpg.Start(t.Context(), b.Dir, "fsync=off"))(t)
 	t.Cleanup(b.Stop)

@@ -91,7 +91,7 @@ func (c *cluster) visitToRead(ctx context.Context, database string, use func(*pg
 // options gathers what the planner needs from the release and the ledger.
 func (c *cluster) options(ctx context.Context, conn *pgx.Conn, release bundle.Release) (options states.Options, err error) {
 	options = states.Options{
-		Mode: release.Mode, Now: time.Now(), System: c.system, BrakeLimit: release.BrakeLimit, Shut: c.head.Shut,
+		Mode: release.Mode, Now: time.Now(), System: c.system, BrakeLimit: release.BrakeLimit, LockedLogins: c.head.LockedLogins,
 		Recreate: release.Recreate, Passwords: release.Passwords,
 	}
 	options.Orders = c.orders(release, options.Now)

@@ -97,7 +97,7 @@ func (r *run) next(ctx context.Context, applied []states.Step) (states.Script, e
 func (r *run) converge(ctx context.Context, script states.Script) (err error) {
 	for round, clean := 1, 0; round <= maxRounds && clean < maxCleanRounds && !r.halted(); {
 		r.script, r.stale = script, false
-		if err := r.recordShut(ctx, script.Shut); err != nil {
+		if err := r.recordLockedLogins(ctx, script.LockedLogins); err != nil {
 			return err
 		}
 		if !slices.ContainsFunc(slices.Concat(script.Stages...), r.worthTrying) {

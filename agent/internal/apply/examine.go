@@ -82,7 +82,7 @@ func (c *cluster) examineLedger(checks *checkup.List) {
 		checks.Pass("ledger", fmt.Sprintf("commit %.8s", c.head.Commit))
 	}
 	const fix = "the agent sends them when it reaches the master and the audit trail has room; its log says why it cannot"
-	switch found := fmt.Sprintf("%d events wait in the ledger, and changes stop at %d", c.head.Backlog, c.config.MaxBacklog); {
+	switch found := fmt.Sprintf("events waiting in the ledger: %d; changes stop at %d", c.head.Backlog, c.config.MaxBacklog); {
 	case c.head.Backlog >= c.config.MaxBacklog:
 		checks.Fail("backlog", found, fix)
 	case c.head.Backlog > c.config.MaxBacklog/2:

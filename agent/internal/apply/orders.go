@@ -27,7 +27,7 @@ func (r *run) syncOrders(ctx context.Context) error {
 			return r.head.MergeOrders(ctx, conn, r.release.Orders)
 		})
 	}
-	r.options.Orders, r.options.Shut = r.orders(r.release, time.Now()), r.head.Shut
+	r.options.Orders, r.options.LockedLogins = r.orders(r.release, time.Now()), r.head.LockedLogins
 	if r.suspended() {
 		r.options.RevokeOnly, r.result.RevokeOnly = true, true
 	}
@@ -38,17 +38,17 @@ func (r *run) suspended() bool {
 	return r.options.Orders.Suspension.Active && r.release.Trigger != audit.ByDirect
 }
 
-// recordShut runs before a script. It removes no role from the list if the snapshot is older than an order.
-func (r *run) recordShut(ctx context.Context, shut []string) error {
+// recordLockedLogins runs before a script. It removes no role from the list if the snapshot is older than an order.
+func (r *run) recordLockedLogins(ctx context.Context, lockedLogins []string) error {
 	if r.inspectedAt != r.head.OrdersVersion {
-		shut = slices.Concat(shut, r.head.Shut)
+		lockedLogins = slices.Concat(lockedLogins, r.head.LockedLogins)
 	}
-	shut = slices.Compact(slices.Sorted(slices.Values(shut)))
-	if r.lock == nil || slices.Equal(shut, slices.Sorted(slices.Values(r.head.Shut))) {
+	lockedLogins = slices.Compact(slices.Sorted(slices.Values(lockedLogins)))
+	if r.lock == nil || slices.Equal(lockedLogins, slices.Sorted(slices.Values(r.head.LockedLogins))) {
 		return nil
 	}
 	return r.write(ctx, func(ctx context.Context, conn *pgx.Conn) error {
-		recorded, err := r.head.RecordShut(ctx, conn, shut)
+		recorded, err := r.head.RecordLockedLogins(ctx, conn, lockedLogins)
 		if err == nil && !recorded {
 			r.markStale()
 		}

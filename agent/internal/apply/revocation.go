@@ -166,14 +166,14 @@ func (r *roleRevoker) planRoles(ctx context.Context) (states.Script, error) {
 	if err != nil {
 		return states.Script{}, err
 	}
-	r.options.Now, r.options.Shut = time.Now(), r.head.Shut
+	r.options.Now, r.options.LockedLogins = time.Now(), r.head.LockedLogins
 	r.options.Orders = r.orders(r.release, r.options.Now)
 	script := states.PrepareRoleRevocations(r.release.Desired, snapshot, r.options)
-	added := slices.DeleteFunc(script.Shut, func(name string) bool { return slices.Contains(r.head.Shut, name) })
+	added := slices.DeleteFunc(script.LockedLogins, func(name string) bool { return slices.Contains(r.head.LockedLogins, name) })
 	if len(added) == 0 {
 		return script, nil
 	}
-	recorded, err := r.head.RecordShut(ctx, r.conn, slices.Concat(r.head.Shut, added))
+	recorded, err := r.head.RecordLockedLogins(ctx, r.conn, slices.Concat(r.head.LockedLogins, added))
 	if err == nil && !recorded {
 		err = errStalePlan
 	}

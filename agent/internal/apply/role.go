@@ -34,7 +34,7 @@ func (e *Engine) LookUpRole(ctx context.Context, name string) (kind protocol.Rol
 			kind, err = protocol.KindMissing, nil
 		case slices.Contains(c.protected, name):
 			kind = protocol.KindProtected
-		case login, known, slices.Contains(c.head.Shut, name), !hasMembers && (hasPassword || connected):
+		case login, known, slices.Contains(c.head.LockedLogins, name), !hasMembers && (hasPassword || connected):
 			kind = protocol.KindUser
 		default:
 			kind = protocol.KindGroup

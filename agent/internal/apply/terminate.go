@@ -116,23 +116,23 @@ func (t *targets) add(role string, nested bool, before time.Time) {
 }
 
 func (c *cluster) findTargets(ctx context.Context, conn *pgx.Conn, toEnd *targets, status *SessionStatus, locked []string, armed []states.Expiry, now time.Time) error {
-	var members, groups, shutOut []string
+	var members, groups, noLogin []string
 	var held []int
 	var canLogIn map[string]bool
 	for _, expiry := range toEnd.past {
 		members, groups = append(members, expiry.Member), append(groups, expiry.Group)
 	}
 	if c.head.Usable() && toEnd.retired {
-		err := conn.QueryRow(ctx, "SELECT array(SELECT name FROM pgpillar.managed WHERE standing IN ('retired', 'disabled'))").Scan(&shutOut)
+		err := conn.QueryRow(ctx, "SELECT array(SELECT name FROM pgpillar.managed WHERE standing IN ('retired', 'disabled'))").Scan(&noLogin)
 		if err != nil {
 			return err
 		}
 	}
 	// A locked name is not sent until it is known to exist, since the database's encoding may lack its letters.
-	if err := conn.QueryRow(ctx, remainingSQL, members, groups, len(locked)+len(shutOut) > 0).Scan(&held, &canLogIn); err != nil {
+	if err := conn.QueryRow(ctx, remainingSQL, members, groups, len(locked)+len(noLogin) > 0).Scan(&held, &canLogIn); err != nil {
 		return err
 	}
-	for i, user := range slices.Concat(locked, shutOut) {
+	for i, user := range slices.Concat(locked, noLogin) {
 		login, exists := canLogIn[user]
 		isLocked := i < len(locked)
 		switch {

@@ -52,17 +52,17 @@ type Head struct {
 	Commit     string
 
 	// Backlog counts the events in the outbox.
-	LastEvent audit.Link
-	Backlog   int
-	Orders    states.Orders
-	Shut      []string
+	LastEvent    audit.Link
+	Backlog      int
+	Orders       states.Orders
+	LockedLogins []string
 	// OrdersVersion changes whenever Orders does.
 	OrdersVersion string
 	// Expiries came with format 3, and are those of the memory.
 	Expiries []time.Time
 
-	hasSchema bool
-	shutText  string
+	hasSchema  bool
+	lockedText string
 }
 
 // Usable tells whether the ledger is there and can be read.

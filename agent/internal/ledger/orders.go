@@ -14,12 +14,12 @@ import (
 // Orders are written without the ledger's lock, so that a lock waits for no apply. Each write names the version that it replaces.
 const ordersVersion = "encode(sha256(convert_to(orders::text, 'UTF8')), 'hex')"
 
-// ReadOrders brings Orders, Shut and OrdersVersion up to date.
+// ReadOrders brings Orders, LockedLogins and OrdersVersion up to date.
 func (h *Head) ReadOrders(ctx context.Context, conn *pgx.Conn) error {
-	h.Orders, h.Shut = states.Orders{}, nil
-	err := conn.QueryRow(ctx, "SELECT orders, shut::text, "+ordersVersion+" FROM pgpillar.orders").Scan(&h.Orders, &h.shutText, &h.OrdersVersion)
+	h.Orders, h.LockedLogins = states.Orders{}, nil
+	err := conn.QueryRow(ctx, "SELECT orders, shut::text, "+ordersVersion+" FROM pgpillar.orders").Scan(&h.Orders, &h.lockedText, &h.OrdersVersion)
 	if err == nil {
-		err = json.Unmarshal([]byte(h.shutText), &h.Shut)
+		err = json.Unmarshal([]byte(h.lockedText), &h.LockedLogins)
 	}
 	if err != nil {
 		return fmt.Errorf("reading the ledger's orders: %w", err)
@@ -52,14 +52,14 @@ func (h *Head) MergeOrders(ctx context.Context, conn *pgx.Conn, given states.Ord
 	}
 }
 
-// RecordShut notes the roles whose LOGIN only a lock has taken. It does nothing if the orders or that list have changed since they were read.
-func (h *Head) RecordShut(ctx context.Context, conn *pgx.Conn, shut []string) (recorded bool, err error) {
+// RecordLockedLogins notes the roles whose LOGIN only a lock has taken. It does nothing if the orders or that list have changed since they were read.
+func (h *Head) RecordLockedLogins(ctx context.Context, conn *pgx.Conn, roles []string) (recorded bool, err error) {
 	tag, err := conn.Exec(ctx, "UPDATE pgpillar.orders SET shut = $1::text::json WHERE shut::text = $2 AND "+ordersVersion+" = $3",
-		encode(shut), h.shutText, h.OrdersVersion)
+		encode(roles), h.lockedText, h.OrdersVersion)
 	if err != nil || tag.RowsAffected() == 0 {
 		return false, err
 	}
-	h.Shut, h.shutText = shut, encode(shut)
+	h.LockedLogins, h.lockedText = roles, encode(roles)
 	return true, nil
 }
 

@@ -38,7 +38,7 @@ func TestUnusualCatalogsAreReadRight(t *testing.T) {
 		wantLines(t, c.table+answer.Error, outline(answer, c.role), c.want)
 	}
 	answer := b.cluster().WhoCan(t.Context(), protocol.WhoCanRequest{Database: "postgres", Table: "public.q", Privilege: "DELETE"})
-	wantLines(t, "another class's privilege", []string{answer.Error}, `"DELETE" is no privilege on a sequence; choose one of SELECT USAGE UPDATE`)
+	wantLines(t, "another class's privilege", []string{answer.Error}, `"DELETE" is not a privilege on a sequence; choose one of SELECT USAGE UPDATE`)
 
 	review := b.cluster().Review(t.Context())
 	got := review.Errors

@@ -22,7 +22,7 @@ func (q *query) pathCaveats(login string, l partialPath) (caveats []string) {
 		}
 	}
 	if until := q.roles[login].ValidUntil; !until.IsZero() && until.Before(q.Now) {
-		caveats = append(caveats, "its password expired on "+until.UTC().Format(time.DateOnly)+", which stops no other way of logging in")
+		caveats = append(caveats, "its password expired on "+until.UTC().Format(time.DateOnly)+", but other ways of logging in still work")
 	}
 	return caveats
 }
@@ -85,7 +85,7 @@ func (q *query) escalations(login string) (escalations []string) {
 	}
 	for role := range acting {
 		if role == "pg_read_server_files" || role == "pg_write_server_files" || role == "pg_execute_server_program" {
-			escalations = append(escalations, "can get at the server's files, by "+role)
+			escalations = append(escalations, "can reach the server's files, by "+role)
 		}
 		for _, m := range q.memberOf(role) {
 			if m.Admin && q.givesAccess(m.Group) {

@@ -25,7 +25,7 @@ type tableGroup struct {
 	tables     []string
 }
 
-// accessRows has a row for each login and share, sorted by login, database and schema. It holds one login's rows at a time.
+// accessRows has a row for each login and table group, sorted by login, database and schema. It holds one login's rows at a time.
 func (s *server) accessRows(yield func(protocol.ReviewRow) bool) {
 	var databases []databaseGroups
 	for _, database := range s.Databases {
@@ -79,9 +79,9 @@ func (d databaseGroups) appendRows(rows []protocol.ReviewRow, login string, supe
 			all := &tableGroup{right: right{kind: protocol.StepSuperuser, holder: g.actor}, origin: d.originOfSuperuser(g.actor), privileges: []string{string(states.All)}}
 			rows, superuser = append(rows, d.row(login, g, all, 0)), true
 		}
-		for _, sh := range d.usable(g.actor, d.byHolder) {
-			if !listed[sh] {
-				rows, listed[sh] = append(rows, d.row(login, g, sh, d.tables[sh.schema])), true
+		for _, group := range d.usable(g.actor, d.byHolder) {
+			if !listed[group] {
+				rows, listed[group] = append(rows, d.row(login, g, group, d.tables[group.schema])), true
 			}
 		}
 	}
@@ -89,28 +89,28 @@ func (d databaseGroups) appendRows(rows []protocol.ReviewRow, login string, supe
 }
 
 // usable returns nothing for a superuser, who gets one row for the whole cluster.
-func (s *databaseState) usable(actor string, byHolder map[string][]*tableGroup) (shares []*tableGroup) {
+func (s *databaseState) usable(actor string, byHolder map[string][]*tableGroup) (groups []*tableGroup) {
 	if s.roles[actor].Superuser {
 		return nil
 	}
 	for _, holder := range append(slices.Sorted(maps.Keys(s.inherited.of(actor))), states.Public) {
-		shares = append(shares, byHolder[holder]...)
+		groups = append(groups, byHolder[holder]...)
 	}
-	return slices.DeleteFunc(shares, func(sh *tableGroup) bool { return !s.uses(actor, sh.schema) })
+	return slices.DeleteFunc(groups, func(group *tableGroup) bool { return !s.uses(actor, group.schema) })
 }
 
-func (s *databaseState) row(login string, g actingRole, sh *tableGroup, total int) protocol.ReviewRow {
-	row := protocol.ReviewRow{Kind: protocol.RowAccess, Role: login, Rights: sh.privileges, Schema: sh.schema, TableCount: len(sh.tables)}
-	if sh.kind != protocol.StepSuperuser {
+func (s *databaseState) row(login string, g actingRole, group *tableGroup, total int) protocol.ReviewRow {
+	row := protocol.ReviewRow{Kind: protocol.RowAccess, Role: login, Rights: group.privileges, Schema: group.schema, TableCount: len(group.tables)}
+	if group.kind != protocol.StepSuperuser {
 		row.Database = s.database.Name
 	}
-	if len(sh.tables) < total || total <= fewTables {
-		row.Tables = sh.tables[:min(len(sh.tables), maxTables)]
+	if len(group.tables) < total || total <= fewTables {
+		row.Tables = group.tables[:min(len(group.tables), maxTables)]
 	}
-	for row.Steps = range s.memberships(membershipRoute{login, g, sh.holder}) {
+	for row.Steps = range s.memberships(membershipRoute{login, g, group.holder}) {
 		break
 	}
-	row.Steps = append(row.Steps, protocol.Step{Kind: sh.kind, From: sh.holder, Columns: sh.columns, Origin: sh.origin})
+	row.Steps = append(row.Steps, protocol.Step{Kind: group.kind, From: group.holder, Columns: group.columns, Origin: group.origin})
 	if row.Origin = originOfSteps(row.Steps); row.Origin != nil {
 		row.Expires = row.Origin.Expires
 	}
@@ -120,10 +120,10 @@ func (s *databaseState) row(login string, g actingRole, sh *tableGroup, total in
 // tableGroups returns them by holder.
 func (s *databaseState) tableGroups() map[string][]*tableGroup {
 	byHolder, byKey, alike := map[string][]*tableGroup{}, map[string]*tableGroup{}, map[string][]*tableGroup{}
-	add := func(sh *tableGroup) *tableGroup {
-		key := fmt.Sprintf("%q %q %q %v", sh.schema, sh.right, sh.privileges, sh.origin)
+	add := func(group *tableGroup) *tableGroup {
+		key := fmt.Sprintf("%q %q %q %v", group.schema, group.right, group.privileges, group.origin)
 		if byKey[key] == nil {
-			byKey[key], byHolder[sh.holder] = sh, append(byHolder[sh.holder], sh)
+			byKey[key], byHolder[group.holder] = group, append(byHolder[group.holder], group)
 		}
 		return byKey[key]
 	}
@@ -136,12 +136,12 @@ func (s *databaseState) tableGroups() map[string][]*tableGroup {
 		}
 		if _, known := alike[key]; !known {
 			alike[key] = s.tableGroupsOf(r)
-			for j, sh := range alike[key] {
-				alike[key][j] = add(sh)
+			for j, group := range alike[key] {
+				alike[key][j] = add(group)
 			}
 		}
-		for _, sh := range alike[key] {
-			sh.tables = append(sh.tables, r.Name)
+		for _, group := range alike[key] {
+			group.tables = append(group.tables, r.Name)
 		}
 	}
 	builtIn := map[string][]string{}
@@ -157,7 +157,7 @@ func (s *databaseState) tableGroups() map[string][]*tableGroup {
 }
 
 // tableGroupsOf gathers the privileges that differ in nothing else. It leaves the tables out.
-func (s *databaseState) tableGroupsOf(r *relation) (shares []*tableGroup) {
+func (s *databaseState) tableGroupsOf(r *relation) (groups []*tableGroup) {
 	byKey := map[string]*tableGroup{}
 	for _, privilege := range states.ClassTables.Privileges() {
 		for _, held := range s.granted(r, privilege) {
@@ -165,10 +165,10 @@ func (s *databaseState) tableGroupsOf(r *relation) (shares []*tableGroup) {
 			key := fmt.Sprintf("%q %v", held, origin)
 			if byKey[key] == nil {
 				byKey[key] = &tableGroup{right: held, origin: origin, schema: r.Schema}
-				shares = append(shares, byKey[key])
+				groups = append(groups, byKey[key])
 			}
 			byKey[key].privileges = append(byKey[key].privileges, string(privilege))
 		}
 	}
-	return shares
+	return groups
 }

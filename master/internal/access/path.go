@@ -89,9 +89,9 @@ func (q *query) partialPaths(login string) (open, blocked []partialPath) {
 }
 
 // paths gives each partial path one path before any gets a second, so that one large group does not hide the others.
-func (q *query) paths(login string, leads []partialPath) (paths []protocol.Path) {
-	truncated, spare := len(leads) > maxPaths, maxPaths-len(leads)
-	for _, l := range leads[:min(len(leads), maxPaths)] {
+func (q *query) paths(login string, partials []partialPath) (paths []protocol.Path) {
+	truncated, spare := len(partials) > maxPaths, maxPaths-len(partials)
+	for _, l := range partials[:min(len(partials), maxPaths)] {
 		start := len(paths)
 		for steps := range q.memberships(membershipRoute{login, l.actingRole, l.holder}) {
 			if len(paths) > start {

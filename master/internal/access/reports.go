@@ -25,7 +25,7 @@ const (
 	reportIdle = 30 * time.Second
 )
 
-var errReportClosed = errors.New("the master no longer has this report, because it restarted or was not asked for the next page in time; run the command again")
+var errReportClosed = errors.New("the master no longer has this report, because it restarted or the next page was requested too late; run the command again")
 
 // Source reads one cluster.
 type Source func(context.Context) Review

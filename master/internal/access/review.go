@@ -98,7 +98,7 @@ func (s *server) membershipRow(member string, m protocol.CatalogMembership) prot
 	return row
 }
 
-// standing goes by the pillar and, without one, by what the ledger remembers of it.
+// standing says whether a role is managed. It uses the pillar or, without one, the ledger.
 func (s *server) standing(name string) string {
 	role := s.Roles[name]
 	if role.Protected {

@@ -48,7 +48,7 @@ func (c Cluster) open(ctx context.Context, request protocol.WhoCanRequest) (*que
 	case len(s.Databases) == 0:
 		return nil, fmt.Errorf("%w database %q", errMissing, request.Database)
 	case s.Databases[0].Closed:
-		return nil, fmt.Errorf("database %q allows no connections, so nobody reaches its tables and they cannot be looked at", request.Database)
+		return nil, fmt.Errorf("database %q allows no connections, so nobody reaches its tables and they cannot be read", request.Database)
 	case s.Databases[0].Error != "":
 		return nil, fmt.Errorf("reading database %q: %s", request.Database, s.Databases[0].Error)
 	case request.Privilege == "MAINTAIN" && s.Version < pg17:
@@ -66,7 +66,7 @@ func (c Cluster) open(ctx context.Context, request protocol.WhoCanRequest) (*que
 
 func checkPrivilege(class states.Class, privilege states.Privilege) error {
 	if all := class.Privileges(); !slices.Contains(all, privilege) {
-		return fmt.Errorf("%q is no privilege on a %s; choose one of %s", privilege, strings.TrimSuffix(string(class), "s"), strings.Trim(fmt.Sprint(all), "[]"))
+		return fmt.Errorf("%q is not a privilege on a %s; choose one of %s", privilege, strings.TrimSuffix(string(class), "s"), strings.Trim(fmt.Sprint(all), "[]"))
 	}
 	return nil
 }

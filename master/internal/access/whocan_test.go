@@ -55,7 +55,7 @@ func TestWhoCan(t *testing.T) {
 			"setter":   {"set_role red > membership readers > grant s.t" + limited},
 			"readers":  {"grant s.t ! cannot log in" + limited},
 			"outsider": {"column_grant s.t b ! no USAGE on schema s" + limited},
-			"late":     {"membership pg_read_all_data > predefined_role s.t ! its password expired on 2001-02-03, which stops no other way of logging in"},
+			"late":     {"membership pg_read_all_data > predefined_role s.t ! its password expired on 2001-02-03, but other ways of logging in still work"},
 			"keeper": {
 				"owner s.t ! the owner has revoked its own SELECT",
 				"owner public.broken > view s.t ! view public.broken works as keeper, which lacks SELECT on s.t",
@@ -84,7 +84,7 @@ func TestWhoCan(t *testing.T) {
 		}
 		got := b.whoCan("public.c").Caveats
 		want := []string{
-			power, "copier can copy all data, by REPLICATION", "shell can get at the server's files, by pg_execute_server_program",
+			power, "copier can copy all data, by REPLICATION", "shell can reach the server's files, by pg_execute_server_program",
 			"a rule on public.inbox touches public.c with the rights of postgres",
 			"SECURITY DEFINER routine public.peek(integer) runs as postgres, which has SELECT; it can be called by public",
 		}

@@ -75,7 +75,7 @@ func (r reports) addSubjects(ctx context.Context, releases []protocol.PastReleas
 	subjects := map[string]string{}
 	for i, past := range releases {
 		if _, known := subjects[past.Commit]; !known {
-			commit, _ := r.Source.Repository.Resolve(ctx, past.Commit) // The hash will do.
+			commit, _ := r.Source.Repository.Resolve(ctx, past.Commit) // Without a subject, the hash is enough.
 			subjects[past.Commit] = commit.Subject
 		}
 		releases[i].Subject = subjects[past.Commit]

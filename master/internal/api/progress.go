@@ -21,31 +21,31 @@ type progressCount struct {
 	protocol.ProgressCount
 }
 
-// count returns work that adds to a tally, which lasts until end is called.
-func (t *progressCounts) count(target string, total int, work func(fleet.Cluster) protocol.Outcome) (counted func(fleet.Cluster) protocol.Outcome, end func()) {
+// count returns work that counts each cluster that it finishes. The count is kept until end is called.
+func (p *progressCounts) count(target string, total int, work func(fleet.Cluster) protocol.Outcome) (counted func(fleet.Cluster) protocol.Outcome, end func()) {
 	own := &progressCount{target, protocol.ProgressCount{Total: total}}
-	t.locked(func() { t.running = append(t.running, own) })
+	p.locked(func() { p.running = append(p.running, own) })
 	counted = func(cluster fleet.Cluster) protocol.Outcome {
-		defer t.locked(func() { own.Done++ })
+		defer p.locked(func() { own.Done++ })
 		return work(cluster)
 	}
 	return counted, func() {
-		t.locked(func() {
-			t.running = slices.DeleteFunc(t.running, func(other *progressCount) bool { return other == own })
+		p.locked(func() {
+			p.running = slices.DeleteFunc(p.running, func(other *progressCount) bool { return other == own })
 		})
 	}
 }
 
-func (t *progressCounts) locked(change func()) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
+func (p *progressCounts) locked(change func()) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
 	change()
 }
 
-// ofTarget is that of the command that runs for a target. It is zero if there is none, or no telling which.
-func (t *progressCounts) ofTarget(_ context.Context, _ mtls.Identity, request protocol.Selection) (found protocol.ProgressCount, _ error) {
-	t.locked(func() {
-		if same := slices.DeleteFunc(slices.Clone(t.running), func(own *progressCount) bool { return own.target != request.Target }); len(same) == 1 {
+// ofTarget returns the progress of the command that runs for a target. It is zero if there is none, or more than one.
+func (p *progressCounts) ofTarget(_ context.Context, _ mtls.Identity, request protocol.Selection) (found protocol.ProgressCount, _ error) {
+	p.locked(func() {
+		if same := slices.DeleteFunc(slices.Clone(p.running), func(own *progressCount) bool { return own.target != request.Target }); len(same) == 1 {
 			found = same[0].ProgressCount
 		}
 	})

@@ -31,7 +31,7 @@ import (
 	"github.com/pgpillar/pgpillar/pkg/wire"
 )
 
-// The roles of those who are no operators.
+// The roles of peers that are not operators.
 const (
 	roleAgent = enrolment.Role(mtls.Agent)
 	roleSIEM  = enrolment.Role(mtls.SIEM)

@@ -29,7 +29,7 @@ func (r reports) readTrail(ctx context.Context, _ mtls.Identity, request protoco
 	if err != nil {
 		return protocol.AuditPage{}, err
 	}
-	request.Wait = request.Wait && len(warnings) == 0 // Or they would be shown late.
+	request.Wait = request.Wait && len(warnings) == 0 // Otherwise the warnings would be shown late.
 	page, err := r.Trail.Read(ctx, request)
 	page.Warnings = warnings
 	return page, err
@@ -60,7 +60,7 @@ func (r reports) chainEnds(ctx context.Context) (ends map[string]audit.Link, unc
 		case err != nil:
 			finding.Message = "the latest events were not compared with the ledger: " + err.Error()
 		case primary.Status.Backlog > 0:
-			finding.Message = fmt.Sprintf("%d events wait in the ledger", primary.Status.Backlog)
+			finding.Message = fmt.Sprintf("events waiting in the ledger: %d", primary.Status.Backlog)
 		case primary.Status.LastEvent.Number > 0:
 			ends[clusters[i].Name] = primary.Status.LastEvent
 		}

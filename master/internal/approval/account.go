@@ -28,7 +28,7 @@ type Pins interface {
 	Put(ctx context.Context, name string, pin Pin) error
 }
 
-// Directory is a forge, as far as its accounts go.
+// Directory looks up a forge's accounts.
 type Directory interface {
 	Kind() string
 	Host() string
@@ -75,7 +75,7 @@ func (a *Accounts) Person(ctx context.Context, f *fleet.Fleet, account forge.Acc
 	case len(owners) == 1:
 		return owners[0], nil
 	case len(owners) > 1:
-		return "", fmt.Errorf("is that of %s at once; give each their own `%s_id` in fleet.yaml", strings.Join(owners, " and "), kind)
+		return "", fmt.Errorf("belongs to %s at once; give each their own `%s_id` in fleet.yaml", strings.Join(owners, " and "), kind)
 	case listed == "":
 		return "", errNotListed
 	case a.id(f.People[listed]) != 0:
@@ -83,7 +83,7 @@ func (a *Accounts) Person(ctx context.Context, f *fleet.Fleet, account forge.Acc
 			listed, a.id(f.People[listed]), kind, account.ID)
 	}
 	if err := a.Pins.Put(ctx, a.key(f.People[listed].Logins[kind]), Pin{account.ID}); err != nil {
-		return "", fmt.Errorf("could not be recorded as that of %s: %w", listed, err)
+		return "", fmt.Errorf("could not be recorded as the account of %s: %w", listed, err)
 	}
 	return listed, nil
 }
@@ -130,7 +130,7 @@ func (a *Accounts) pin(ctx context.Context, f *fleet.Fleet, name string) error {
 	case err != nil:
 		return fmt.Errorf("%s %w", a.describe(account), err)
 	case owner != name:
-		return fmt.Errorf("%s is that of %s; correct the logins in fleet.yaml", a.describe(account), owner)
+		return fmt.Errorf("%s belongs to %s; correct the logins in fleet.yaml", a.describe(account), owner)
 	}
 	return nil
 }

@@ -74,7 +74,7 @@ func TestAnAccountIsAPersonByItsID(t *testing.T) {
 		"an id outranks the login":      {"kim: {github: k, github_id: 2}", pins{}, nil, "k", 1, "error: has the login of kim"},
 		"an id alone":                   {"kim: {github_id: 2}", pins{}, nil, "any", 2, "kim"},
 		"the other forge's id":          {"kim: {gitlab: k, gitlab_id: 1}", pins{}, nil, "k", 1, "error: is not listed"},
-		"two people with one id":        {both, pins{"k": 1, "s": 1}, nil, "k", 1, "error: is that of kim and sam at once"},
+		"two people with one id":        {both, pins{"k": 1, "s": 1}, nil, "k", 1, "error: belongs to kim and sam at once"},
 		"a bot":                         {kim, pins{}, nil, "Copilot", 9, "error: is not listed"},
 		"no id":                         {kim, pins{}, nil, "k", 0, "error: is not listed"},
 		"a pin that cannot be kept":     {kim, pins{"full": 1}, nil, "k", 1, "error: could not be recorded"},
@@ -104,7 +104,7 @@ func TestLoginsArePinnedBeforeTheirFirstRequest(t *testing.T) {
 		"a pin stays":              {both, logins{"k": 3, "s": 2}, pins{"k": 1}, pins{"k": 1, "s": 2}, "<nil>"},
 		"an id replaces the pin":   {"kim: {github: k, github_id: 3}", logins{}, pins{"k": 1}, pins{"k": 3}, "<nil>"},
 		"a login that nobody has":  {both, logins{"s": 2}, pins{}, pins{"s": 2}, `person "kim": github has no account "k"`},
-		"another person's account": {both, logins{"s": 1}, pins{"k": 1}, pins{"k": 1}, `person "sam": the github account "s" (id 1) is that of kim`},
+		"another person's account": {both, logins{"s": 1}, pins{"k": 1}, pins{"k": 1}, `person "sam": the github account "s" (id 1) belongs to kim`},
 		"an outage":                {both, logins{"k": -1, "s": 2}, pins{}, pins{}, "the forge is down"},
 	} {
 		accounts := Accounts{Forge: test.forge, Pins: test.pins}

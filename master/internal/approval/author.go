@@ -45,25 +45,25 @@ type AuthorResolver struct {
 	Vouched func(commit string) (authors, vouchers []string)
 }
 
-// Resolve gathers what the forge, signatures and people's word say of a commit on the branch. The merge of
+// Resolve gathers what the forge, signatures and vouches say about a commit on the branch. The merge of
 // a stack of requests gives one Commit for each, since each needs its own approvals. The first has all authors.
-func (w AuthorResolver) Resolve(ctx context.Context, step Step) []Commit {
+func (r AuthorResolver) Resolve(ctx context.Context, step Step) []Commit {
 	c := Commit{ID: step.ID}
 	var reviews []Commit
 	var err error
 	switch {
 	case step.Opaque != "":
-		_ = w.addSigner(step.Commit, &c) // A signer is an author, though perhaps not the only one.
+		_ = r.addSigner(step.Commit, &c) // A signer is an author, though perhaps not the only one.
 		err = errors.New(step.Opaque)
 	case step.Since != "":
 		var parts []git.Commit
-		if parts, err = w.Repository.Beyond(step.ID, step.Since); err == nil {
-			err = w.addSigners(parts, &c)
+		if parts, err = r.Repository.Beyond(step.ID, step.Since); err == nil {
+			err = r.addSigners(parts, &c)
 		}
 	default:
-		reviews, err = w.resolve(ctx, step, &c)
+		reviews, err = r.resolve(ctx, step, &c)
 	}
-	authors, vouchers := w.Vouched(c.ID)
+	authors, vouchers := r.Vouched(c.ID)
 	if c.Authors = append(c.Authors, authors...); err != nil && authors == nil {
 		c.Unattributed = err.Error()
 	}
@@ -77,27 +77,27 @@ func (w AuthorResolver) Resolve(ctx context.Context, step Step) []Commit {
 }
 
 // resolve adds the authors to c, and returns the review of each request. The error says why there may be more authors.
-func (w AuthorResolver) resolve(ctx context.Context, step Step, c *Commit) (reviews []Commit, _ error) {
-	side, clean, err := w.Repository.Merged(step.Commit)
+func (r AuthorResolver) resolve(ctx context.Context, step Step, c *Commit) (reviews []Commit, _ error) {
+	side, clean, err := r.Repository.Merged(step.Commit)
 	if err != nil {
 		return nil, err
 	}
-	unsigned := w.addSigners(append(side, step.Commit), c)
-	if w.Forge == nil {
+	unsigned := r.addSigners(append(side, step.Commit), c)
+	if r.Forge == nil {
 		return nil, unsigned
 	}
-	requests, err := w.requests(ctx, step)
+	requests, err := r.requests(ctx, step)
 	switch {
 	case err != nil:
 		return nil, err
 	case len(requests) == 0 && unsigned != nil:
-		return nil, fmt.Errorf("no merged request brought it, and %w", unsigned)
+		return nil, fmt.Errorf("no merged request brought it, and %r", unsigned)
 	case len(requests) == 0:
 		return nil, nil
 	}
 	var unknown error
 	for _, request := range requests {
-		review, err := w.review(ctx, request)
+		review, err := r.review(ctx, request)
 		review.ID, unknown = c.ID, cmp.Or(unknown, err)
 		if !clean {
 			review.Approvers = nil
@@ -105,57 +105,57 @@ func (w AuthorResolver) resolve(ctx context.Context, step Step, c *Commit) (revi
 		c.Authors, reviews = append(c.Authors, review.Authors...), append(reviews, review)
 	}
 	if !clean {
-		if _, err := w.Signers.Signer(step.Commit); err != nil {
-			return reviews, fmt.Errorf("the merge holds changes that its request did not, and %w", err)
+		if _, err := r.Signers.Signer(step.Commit); err != nil {
+			return reviews, fmt.Errorf("the merge holds changes that its request did not, and %r", err)
 		}
 	}
 	return reviews, unknown
 }
 
-func (w AuthorResolver) addSigners(parts []git.Commit, c *Commit) (unsigned error) {
+func (r AuthorResolver) addSigners(parts []git.Commit, c *Commit) (unsigned error) {
 	for _, part := range parts {
-		if err := w.addSigner(part, c); err != nil && part.ID == c.ID {
+		if err := r.addSigner(part, c); err != nil && part.ID == c.ID {
 			unsigned = err
 		} else if err != nil {
-			unsigned = fmt.Errorf("%.8s: %w", part.ID, err)
+			unsigned = fmt.Errorf("%.8s: %r", part.ID, err)
 		}
 	}
 	return unsigned
 }
 
-// addSigner passes over a merge that adds nothing of its own: whoever merges is not thereby an author.
-func (w AuthorResolver) addSigner(commit git.Commit, c *Commit) error {
+// addSigner skips a merge that adds nothing of its own, since merging does not make someone an author.
+func (r AuthorResolver) addSigner(commit git.Commit, c *Commit) error {
 	if len(commit.Parents) > 1 {
-		if _, clean, err := w.Repository.Merged(commit); clean || err != nil {
+		if _, clean, err := r.Repository.Merged(commit); clean || err != nil {
 			return err
 		}
 	}
-	signer, err := w.Signers.Signer(commit)
+	signer, err := r.Signers.Signer(commit)
 	if err == nil {
 		c.Authors = append(c.Authors, signer)
 	}
 	return err
 }
 
-// review turns a request's accounts into people. Behind an account that is nobody's, such as a bot's, could be anyone.
-func (w AuthorResolver) review(ctx context.Context, request forge.Request) (c Commit, unknown error) {
+// review turns a request's accounts into people. An account that is not listed, such as a bot's, could be anyone.
+func (r AuthorResolver) review(ctx context.Context, request forge.Request) (c Commit, unknown error) {
 	c.URL = request.URL
 	if request.Incomplete != "" {
 		unknown = fmt.Errorf("in %s, %s", request.URL, request.Incomplete)
 	}
 	for _, account := range request.Authors {
-		person, err := w.Accounts.Person(ctx, w.Fleet, account)
+		person, err := r.Accounts.Person(ctx, r.Fleet, account)
 		if err != nil {
-			person = w.Forge.Kind() + ":" + account.Login
-			unknown = cmp.Or(unknown, fmt.Errorf("%s is an author of %s, and %w", w.Accounts.describe(account), request.URL, err))
+			person = r.Forge.Kind() + ":" + account.Login
+			unknown = cmp.Or(unknown, fmt.Errorf("%s is an author of %s, and %r", r.Accounts.describe(account), request.URL, err))
 		}
 		c.Authors = append(c.Authors, person)
 	}
 	for _, account := range request.Approvers {
-		if person, err := w.Accounts.Person(ctx, w.Fleet, account); err == nil {
+		if person, err := r.Accounts.Person(ctx, r.Fleet, account); err == nil {
 			c.Approvers = append(c.Approvers, person)
 		} else if !errors.Is(err, errNotListed) {
-			c.Ignored = append(c.Ignored, fmt.Sprintf("an approval of %s does not count: %s %v", request.URL, w.Accounts.describe(account), err))
+			c.Ignored = append(c.Ignored, fmt.Sprintf("an approval of %s does not count: %s %v", request.URL, r.Accounts.describe(account), err))
 		}
 	}
 	return c, unknown

@@ -19,20 +19,20 @@ type Step struct {
 	Since string
 	// Opaque, if set, says why the commit stands for a history that cannot be searched.
 	Opaque string
-	// Later are the commits from the head down to the one above this.
+	// Later are the commits from the latest one down to the one above this.
 	Later []git.Commit
 }
 
-// History finds what has changed some content since it was last put in force.
+// History finds what has changed some content since that content was last released or accepted.
 type History struct {
 	Repository *git.Repository
-	// Base is the commit that is in force, and Content what it gave. Both are "" before the first.
+	// Base is the current commit, and Content what it gave. Both are "" before the first.
 	Base, Content string
 	ContentAt     func(git.Commit) string
 }
 
-// Steps follows first parents from head until the content is what is in force, so a revert clears
-// the slate. It never goes behind Base, where the approvals are spent. The oldest step comes first.
+// Steps follows first parents from head until it finds the current content, so nothing before a revert
+// counts. It never goes behind Base, whose approvals are used up. The oldest step comes first.
 func (h History) Steps(ctx context.Context, head git.Commit) (steps []Step, err error) {
 	defer func() { slices.Reverse(steps) }()
 	commit, content := head, h.ContentAt(head)
@@ -40,9 +40,9 @@ func (h History) Steps(ctx context.Context, head git.Commit) (steps []Step, err 
 	for walked := 1; content != h.Content && ctx.Err() == nil; walked++ {
 		switch {
 		case commit.ID == h.Base || walked == 1 && !h.follows(commit.ID):
-			return append(steps, Step{Commit: commit, Opaque: "it does not follow from the commit that is in force"}), nil
+			return append(steps, Step{Commit: commit, Opaque: "it does not descend from the commit of the current release"}), nil
 		case walked == maxSteps:
-			return append(steps, Step{Commit: commit, Opaque: fmt.Sprintf("more than %d commits lie before it, and those are not searched", maxSteps)}), nil
+			return append(steps, Step{Commit: commit, Opaque: fmt.Sprintf("more than %d commits come before it, and they are not searched", maxSteps)}), nil
 		case len(commit.Parents) == 0:
 			return append(steps, Step{Commit: commit}), nil
 		case len(commit.Parents) > 1 && !h.follows(commit.Parents[0]):
@@ -63,7 +63,7 @@ func (h History) Steps(ctx context.Context, head git.Commit) (steps []Step, err 
 	return steps, ctx.Err()
 }
 
-// follows is false also where git cannot tell.
+// follows tells whether a commit descends from Base. It is false if git cannot tell.
 func (h History) follows(commit string) bool {
 	if h.Base == "" {
 		return true
@@ -72,7 +72,7 @@ func (h History) follows(commit string) bool {
 	return descends
 }
 
-// joined gives the branch's side of the merge if that has the content in force, and otherwise Base.
+// joined gives the branch's side of the merge if that has the current content, and otherwise Base.
 func (h History) joined(ctx context.Context, merge git.Commit) string {
 	if branch, err := h.Repository.Resolve(ctx, merge.Parents[1]); err == nil && h.follows(branch.ID) && h.ContentAt(branch) == h.Content {
 		return branch.ID

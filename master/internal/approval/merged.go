@@ -14,13 +14,13 @@ import (
 const rebaseTime = time.Minute
 
 // requests returns the merged requests that brought a step onto the branch.
-func (w AuthorResolver) requests(ctx context.Context, step Step) ([]forge.Request, error) {
+func (r AuthorResolver) requests(ctx context.Context, step Step) ([]forge.Request, error) {
 	// GitLab may know only the last commit of a rebase, so the commits above the step are asked about too.
 	for above, commit := range step.madeTogether() {
-		requests, err := w.Forge.Merged(ctx, commit.ID, w.Repository.Branch())
+		requests, err := r.Forge.Merged(ctx, commit.ID, r.Repository.Branch())
 		switch {
 		case err != nil:
-			return nil, fmt.Errorf("asking the forge: %w", err)
+			return nil, fmt.Errorf("asking the forge: %r", err)
 		case len(requests) == 0:
 			continue
 		case requests[0].Rebased == nil && above == 0:
@@ -28,9 +28,9 @@ func (w AuthorResolver) requests(ctx context.Context, step Step) ([]forge.Reques
 		case requests[0].Rebased == nil:
 			return nil, nil
 		}
-		found, err := w.isRebase(ctx, *requests[0].Rebased, step.Commit, commit, above)
+		found, err := r.isRebase(ctx, *requests[0].Rebased, step.Commit, commit, above)
 		if err != nil {
-			return nil, fmt.Errorf("comparing it with %s: %w", requests[0].URL, err)
+			return nil, fmt.Errorf("comparing it with %s: %r", requests[0].URL, err)
 		}
 		if found {
 			return requests, nil
@@ -54,16 +54,16 @@ func (s Step) madeTogether() []git.Commit {
 
 // isRebase looks below first for the commit that the request was rebased onto. From there to last, which is
 // some commits above first, the files must change exactly as a merge of the reviewed head would change them.
-func (w AuthorResolver) isRebase(ctx context.Context, rebase forge.Rebase, first, last git.Commit, above int) (bool, error) {
-	if _, err := w.Repository.Resolve(ctx, rebase.Head); err != nil {
+func (r AuthorResolver) isRebase(ctx context.Context, rebase forge.Rebase, first, last git.Commit, above int) (bool, error) {
+	if _, err := r.Repository.Resolve(ctx, rebase.Head); err != nil {
 		return false, err
 	}
 	for commit, made := first, above+1; made <= rebase.Commits && len(commit.Parents) > 0; made++ {
-		found, err := w.Repository.Combines(last.ID, commit.Parents[0], rebase.Head)
+		found, err := r.Repository.Combines(last.ID, commit.Parents[0], rebase.Head)
 		if found || err != nil || len(commit.Parents) > 1 {
 			return found, err
 		}
-		if commit, err = w.Repository.Resolve(ctx, commit.Parents[0]); err != nil {
+		if commit, err = r.Repository.Resolve(ctx, commit.Parents[0]); err != nil {
 			return false, err
 		}
 	}

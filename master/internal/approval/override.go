@@ -46,7 +46,7 @@ func (s *Service) findingID(r *release.Review, f protocol.Finding) string {
 	return s.Hasher.Sum("finding %x", r.Identify(f))
 }
 
-// CheckOverride refuses the request, on the record, unless the operator may lift every policy in it.
+// CheckOverride refuses the request, and records that in the audit trail, unless the operator may lift every policy in it.
 func (s *Service) CheckOverride(ctx context.Context, o OverrideRequest, r *release.Review, decision *Decision) error {
 	for _, policy := range o.Policies() {
 		o.Name = policy
@@ -68,7 +68,7 @@ func mayOverride(o OverrideRequest, findings []protocol.Finding, board Board, gr
 		return fmt.Errorf("policy %s can be overridden by an admin or a member of %s, and %s is neither", o.Name, strings.Join(groups, " or "), name)
 	case decision == nil:
 	case decision.involves(name):
-		return fmt.Errorf("%s is or could be an author of this change, and nobody overrides a policy for their own", name)
+		return fmt.Errorf("%s is or could be an author of this change, and nobody overrides a policy for their own change", name)
 	case len(decision.Unattributed) > 0:
 		return release.Blocked{"an override must come from someone other than the author, and that is not established yet; `pgpillar status` says why"}
 	}

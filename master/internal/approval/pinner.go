@@ -47,7 +47,7 @@ func (p *Pinner) Run(ctx context.Context) {
 			return
 		}
 		if err := p.accounts.PinAll(ctx, rules.Fleet); err != nil && ctx.Err() == nil {
-			p.logger.Warn("not all people in fleet.yaml could be tied to their accounts on the forge", "error", err)
+			p.logger.Warn("could not find the forge account of every person in fleet.yaml", "error", err)
 		}
 	})
 }

@@ -69,7 +69,7 @@ func (r Request) check(enrolment store.Enrolment, wanted *protocol.Approval) err
 	case r.Content != wanted.Content:
 		return errors.New("the approval is stale: the change is no longer the one that was shown; look at it again")
 	case slices.Contains(wanted.Authors, name):
-		return fmt.Errorf("%s is an author of this change, and nobody approves their own", name)
+		return fmt.Errorf("%s is an author of this change, and nobody approves their own change", name)
 	}
 	var seats []string
 	for _, seat := range wanted.Seats {

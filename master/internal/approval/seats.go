@@ -16,7 +16,7 @@ const NoTeam = ""
 // Board is the people who may approve.
 type Board struct {
 	Fleet *fleet.Fleet
-	// Admins stand in where fleet.yaml lists no platform group, so that the rules can always be mended.
+	// Admins stand in where fleet.yaml lists no platform group, so that the rules can always be fixed.
 	Admins []string
 }
 

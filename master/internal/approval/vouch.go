@@ -18,7 +18,7 @@ import (
 // minHashPrefix is as much of a hash as it takes to add an author to an earlier vouch.
 const minHashPrefix = 7
 
-// Vouches takes an operator's word for who wrote a commit.
+// Vouches records who an operator says wrote a commit.
 type Vouches struct {
 	Approvals *Service
 	// mu keeps two vouches for one commit from overwriting each other.
@@ -32,7 +32,7 @@ func (v *Vouches) Check(ctx context.Context, o OverrideRequest, rules *release.R
 	var why error
 	switch {
 	case !slices.Contains(board.Vouchers(), o.Operator.Name):
-		why = fmt.Errorf("only a platform approver can vouch for an author, and %s is none", o.Operator.Name)
+		why = fmt.Errorf("only a platform approver can vouch for an author, and %s is not one", o.Operator.Name)
 	case author == "":
 		return "", errors.New("the author's name is empty")
 	case !listed:

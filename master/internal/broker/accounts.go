@@ -22,7 +22,7 @@ const (
 
 // accountsTemplate has no JetStream in FLEET, and lets SIEM reach the trail's consumers in STORE and nothing else.
 // The callout then limits each SIEM to its own.
-// The masters' own users pass the callout by, or the first of them could never connect.
+// The masters' own users skip the callout, or the first of them could never connect.
 const accountsTemplate = `accounts {
   AUTH { users: [{nkey: %[1]q}] }
   SYS { users: [{nkey: %[2]q}] }

@@ -22,7 +22,7 @@ const (
 	calloutWorkers = 8
 	// maxSubscriptions is far more than a peer needs, and bounds what one can make the server hold.
 	maxSubscriptions = 256
-	// maxJoinSize is several times an application.
+	// maxJoinSize is several times the size of a join request.
 	maxJoinSize = 4 << 10
 )
 
@@ -32,8 +32,8 @@ type Admit func(ctx context.Context, id mtls.Identity, cert *x509.Certificate) (
 // ErrNotActive is how an Admit leaves the answer to another master.
 var ErrNotActive = errors.New("the master is starting")
 
-// Open lets in the peers that admit accepts, until shut is called.
-func (b *Broker) Open(admit Admit) (shut func()) {
+// Open lets in the peers that admit accepts, until stop is called.
+func (b *Broker) Open(admit Admit) (stop func()) {
 	b.admit.Store(&admit)
 	return func() { b.admit.Store(nil) }
 }

@@ -60,9 +60,9 @@ func (d *Disks) DropReserves(streams ...string) (err error) {
 	return err
 }
 
-// Tend asks external servers for their space. It restarts an embedded one whose
+// Maintain asks external servers for their space. It restarts an embedded one whose
 // JetStream has met a full disk, once there is room. The broker must not be closed meanwhile.
-func (d *Disks) Tend(ctx context.Context) error {
+func (d *Disks) Maintain(ctx context.Context) error {
 	if d.local == nil {
 		d.cluster.Report(d.askSpaces(ctx))
 		return nil

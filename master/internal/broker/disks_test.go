@@ -111,7 +111,7 @@ func (b *bed) holdsAll(reader journal.Reader) error {
 func (b *bed) recover() {
 	b.t.Helper()
 	b.small.Free()
-	check(b.t, b.broker.Disks.Tend(b.t.Context()))
+	check(b.t, b.broker.Disks.Maintain(b.t.Context()))
 	check(b.t, b.write(1))
 	testbed.Eventually(b.t, func() error {
 		return b.holdsAll(must(journal.Read(b.t.Context(), b.broker.Store, journal.NoDisk{}, "J")))

@@ -17,7 +17,7 @@ type serverLog struct {
 	log *slog.Logger
 	// fatal is why the server could not start.
 	fatal atomic.Pointer[error]
-	// putOff lets through one a minute of the lines that a returning fleet causes by the thousand.
+	// putOff logs one line a minute, since a fleet that reconnects causes thousands.
 	putOff rate.Sometimes
 	// disk hears of writes that found no space. The server reports them nowhere else.
 	disk *disk.Local

@@ -17,7 +17,7 @@ const (
 
 var errBusy = errors.New("too many peers are connecting at once")
 
-// pacer lets a fleet in by turns. Begun all at once, its handshakes outlast their timeouts, and none gets through.
+// pacer limits the rate of new connections. If a whole fleet connects at once, all its handshakes time out.
 type pacer struct {
 	// Commands have a limit of their own, so that an operator gets in meanwhile.
 	commands, daemons *rate.Limiter

@@ -75,7 +75,7 @@ func (d *Local) UrgentRoom() error {
 // SetFailed says whether JetStream has met a full disk since the broker started.
 func (d *Local) SetFailed(failed bool) { d.failed.Store(failed) }
 
-// Recovered tells whether JetStream has failed, and a restart would now mend it. It tries the disk, since a quota does not show in the free space.
+// Recovered tells whether JetStream has failed, and a restart would now fix it. It tries the disk, since a quota does not show in the free space.
 func (d *Local) Recovered() bool {
 	if space, err := Measure(d.dir); !d.failed.Load() || err != nil || space.Room() != nil {
 		return false

@@ -64,7 +64,7 @@ func (s Space) String() string {
 	return fmt.Sprintf("%s's disk is %.0f%% full: %s has %d MiB free", s.Owner, 100*s.Ratio(), s.Place, s.Free>>20)
 }
 
-// full has no figure that changes, so that a refusal that repeats is logged once.
+// full's message has no number that changes, so that a refusal that repeats is logged once.
 func full(owner, why string) error {
 	return fmt.Errorf("%s's %w: %s; make room there. Until then, only `access lock`, `access revoke` and `key delete` can change anything", owner, ErrFull, why)
 }

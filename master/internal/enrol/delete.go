@@ -15,7 +15,7 @@ func (k *Keys) unenrol(ctx context.Context, actor string, enrolment store.Enrolm
 	if err := k.Store.Enrolments.Delete(ctx, id.String()); err != nil {
 		return err
 	}
-	// Or the holder could let itself in again: an operator by its own tokens, a node by one that accepts unasked.
+	// Tokens are deleted too, or the holder could join again: an operator with its own, a node with one that accepts automatically.
 	return errors.Join(k.disconnect(ctx, enrolment), k.withdrawTokens(ctx, actor, func(t store.Token) bool {
 		return t.By == id.String() || t.Accept && t.Identity.Cluster == id.Cluster
 	}))

@@ -60,16 +60,16 @@ func describeToken(token store.Token) string {
 }
 
 // Join never waits for the authority. It answers with the certificate that is good, or with a
-// provisional one, which the agent trades in once it is let in.
-func (j Joins) Join(ctx context.Context, bearer mtls.Identity, application enrolment.JoinRequest) (signed enrolment.SignedGrant, err error) {
-	id, idErr := mtls.ParseIdentity(string(mtls.Agent) + "/" + bearer.Cluster + "/" + application.Node)
-	holder, keyErr := pki.ParseHolder(application.CSR)
-	if err := errors.Join(idErr, keyErr, checkSealKey(application.SealKey)); err != nil {
+// provisional one, which the agent replaces once its key is accepted.
+func (j Joins) Join(ctx context.Context, bearer mtls.Identity, join enrolment.JoinRequest) (signed enrolment.SignedGrant, err error) {
+	id, idErr := mtls.ParseIdentity(string(mtls.Agent) + "/" + bearer.Cluster + "/" + join.Node)
+	holder, keyErr := pki.ParseHolder(join.CSR)
+	if err := errors.Join(idErr, keyErr, checkSealKey(join.SealKey)); err != nil {
 		return signed, err
 	}
 	request := store.Request{Expires: time.Now().Add(RequestLife).Truncate(time.Second)}
 	request.Enrolment = store.Enrolment{
-		Identity: id, Fingerprint: mtls.Fingerprint(holder.PKIX, application.SealKey), PublicKey: holder.PKIX, SealKey: application.SealKey,
+		Identity: id, Fingerprint: mtls.Fingerprint(holder.PKIX, join.SealKey), PublicKey: holder.PKIX, SealKey: join.SealKey,
 		Held: store.Held{Expires: request.Expires, Trust: j.Keys.Authority.Trust().Digest()},
 	}
 	state, err := j.consider(ctx, bearer, request)
@@ -81,7 +81,7 @@ func (j Joins) Join(ctx context.Context, bearer mtls.Identity, application enrol
 	case state == enrolment.KeyDenied:
 		return signed, fmt.Errorf("%s has another key, so this one is refused and flagged; if the node was rebuilt, run `pgpillar key delete %[1]s --yes` and join again", id)
 	}
-	grant := enrolment.Grant{Nonce: application.Nonce, Pending: state == enrolment.KeyPending}
+	grant := enrolment.Grant{Nonce: join.Nonce, Pending: state == enrolment.KeyPending}
 	if enrolled, _ := j.Keys.Store.Enrolments.Get(id.String()); !grant.Pending && j.Keys.goodFor(enrolled) > 0 {
 		grant.Certificate = enrolled.Certificate
 	} else if grant.Certificate, err = j.Keys.Authority.Bootstrap.Provisional(id, holder.Key, request.Expires); err != nil {
@@ -90,7 +90,7 @@ func (j Joins) Join(ctx context.Context, bearer mtls.Identity, application enrol
 	return j.Keys.Authority.Sign(grant)
 }
 
-// consider costs the token nothing for a key that is known, so that a node may ask again.
+// consider decides on a request. A known key does not use up the token, so that a node may ask again.
 func (j Joins) consider(ctx context.Context, bearer mtls.Identity, request store.Request) (enrolment.KeyState, error) {
 	j.Keys.issuing.Lock()
 	defer j.Keys.issuing.Unlock()
@@ -101,7 +101,7 @@ func (j Joins) consider(ctx context.Context, bearer mtls.Identity, request store
 	enrolled, _ := j.Keys.Store.Enrolments.Get(request.Enrolment.Identity.String())
 	if mtls.Fingerprint(enrolled.PublicKey, enrolled.SealKey) == request.Enrolment.Fingerprint {
 		if !enrolled.Until.IsZero() && time.Now().After(enrolled.Until) {
-			return "", fmt.Errorf("this key was issued for a time that is over; run `pgpillar key delete %s` and join again", enrolled.Identity)
+			return "", fmt.Errorf("this key was issued for a fixed time, and has expired; run `pgpillar key delete %s` and join again", enrolled.Identity)
 		}
 		return enrolment.KeyAccepted, nil
 	}

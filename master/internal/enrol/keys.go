@@ -109,7 +109,7 @@ func (k *Keys) Issue(ctx context.Context, operator mtls.Identity, request enrolm
 	// A replaced key must not come with more than the old one had, just because a flag was left out.
 	before, _ := k.keyOf(request.Identity)
 	if request.Replace && !before.Until.IsZero() && request.ValidFor == 0 {
-		return issued, fmt.Errorf("%s has a fixed life; give --valid-for again or, for one that renews, delete the key first", request.Identity)
+		return issued, fmt.Errorf("%s has a fixed life; give --valid-for again, or delete the key first to get one that renews", request.Identity)
 	}
 	request.Role = cmp.Or(request.Role, before.Role, enrolment.RoleOperator)
 	entry, err := k.enrolmentFor(request)
@@ -172,7 +172,7 @@ func (k *Keys) enrolmentFor(request enrolment.KeyRequest) (store.Enrolment, erro
 	}
 	switch kind := request.Identity.Kind; {
 	case request.ValidFor < 0 || entry.Until.After(end):
-		return entry, fmt.Errorf("a certificate must end after now and before the authority's, on %s", end.Format(time.DateOnly))
+		return entry, fmt.Errorf("a certificate must expire in the future, and before the authority expires on %s", end.Format(time.DateOnly))
 	case request.Identity == Admin():
 		return entry, fmt.Errorf("%s is the master's own; to replace its key, delete the folder %s beside the master's keys and restart the master", Admin(), filepath.Base(filepath.Dir(k.AdminFiles.TLS.KeyFile)))
 	case kind == mtls.Operator && !slices.Contains(enrolment.OperatorRoles(), request.Role):

@@ -19,7 +19,7 @@ func (k *Keys) List(context.Context, mtls.Identity, struct{}) (keys []enrolment.
 	for _, e := range k.Store.Enrolments.All() {
 		key := enrolment.Key{Identity: e.Identity, State: enrolment.KeyAccepted, Fingerprint: e.Fingerprint, Expires: e.Held.Expires, Role: e.Role}
 		switch {
-		case lapsed(e):
+		case expired(e):
 			key.Note = "expired"
 		case !e.Until.IsZero():
 			key.Note = "does not renew"
@@ -47,7 +47,7 @@ func (k *Keys) List(context.Context, mtls.Identity, struct{}) (keys []enrolment.
 	return keys, nil
 }
 
-func lapsed(e store.Enrolment) bool {
+func expired(e store.Enrolment) bool {
 	return !e.Held.Expires.IsZero() && time.Now().After(e.Held.Expires)
 }
 
@@ -66,7 +66,7 @@ func (k *Keys) SIEMs() (ids []mtls.Identity) {
 	return ids
 }
 
-// Expiries gives the earliest end among the certificates of each kind. Those that were meant to end and have are left out.
+// Expiries gives the earliest expiry among the certificates of each kind. It leaves out expired keys that had a fixed life.
 func (k *Keys) Expiries() map[string]time.Time {
 	ends := map[string]time.Time{"authority": k.Authority.Authority().NotAfter}
 	note := func(kind string, end time.Time) {
@@ -76,14 +76,14 @@ func (k *Keys) Expiries() map[string]time.Time {
 	}
 	note("broker", k.Broker.Expiry())
 	for _, e := range k.Store.Enrolments.All() {
-		if e.Certificate != nil && (e.Until.IsZero() || !lapsed(e)) {
+		if e.Certificate != nil && (e.Until.IsZero() || !expired(e)) {
 			note(string(e.Identity.Kind), e.Held.Expires)
 		}
 	}
 	return ends
 }
 
-// Examine leaves the agents' certificates to the agents.
+// Examine makes `doctor`'s checks of the keys. Each agent checks its own certificate.
 func (k *Keys) Examine() (checks checkup.List) {
 	var ending []string
 	for _, e := range k.Store.Enrolments.All() {
@@ -92,8 +92,8 @@ func (k *Keys) Examine() (checks checkup.List) {
 		}
 	}
 	if slices.Sort(ending); len(ending) > 0 {
-		checks.Warn("keys", "ended, or about to: the certificates of "+strings.Join(ending, ", "),
-			"any command renews an operator's in time; otherwise use `pgpillar key issue --replace`, or `pgpillar key delete`")
+		checks.Warn("keys", "expired, or about to expire: the certificates of "+strings.Join(ending, ", "),
+			"any command renews an operator's certificate until it expires; after that, use `pgpillar key issue --replace`, or `pgpillar key delete`")
 	}
 	waiting := map[enrolment.KeyState]int{}
 	for _, request := range k.requests.All() {

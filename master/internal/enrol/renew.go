@@ -82,7 +82,7 @@ func leaf(chain []byte) *x509.Certificate {
 	return nil
 }
 
-// goodFor is how long the latest certificate will do.
+// goodFor is the time until the latest certificate must be renewed.
 func (k *Keys) goodFor(e store.Enrolment) time.Duration {
 	switch cert := leaf(e.Certificate); {
 	case cert == nil || !k.Authority.Issued(cert):

@@ -154,7 +154,7 @@ func (r *Rollover) rolloverStatus(ctx context.Context) (status enrolment.Rollove
 // lag is empty for a peer that is up to date, and for one that has expired and must enrol again anyway.
 func (r *Rollover) lag(e store.Enrolment) (why string) {
 	switch state, behind := r.Authority.State(), e.Held.Trust != r.Authority.Trust().Digest(); {
-	case lapsed(e):
+	case expired(e):
 	case behind && state.Other == "":
 		return "may still trust keys that were retired"
 	case behind:

@@ -24,7 +24,7 @@ func (f *Fleet) Envs() []string {
 }
 
 // Gaps names each cluster that would escape the rules of its env, or is nil. Nothing is released
-// under a fleet with gaps. It still opens, since the release in force may have come from it.
+// under a fleet with gaps. It still opens, since the current release may have come from it.
 func (f *Fleet) Gaps() error { return f.gaps }
 
 // environments gives each cluster the approvals of its env. It comes after the clusters and the approvers.

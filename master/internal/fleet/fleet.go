@@ -128,7 +128,7 @@ func (f *Fleet) Cluster(name string) (Cluster, error) {
 	return newCluster(name), nil
 }
 
-// unlistedError is worded only if it is shown. Its suggestion takes a search of the whole
+// unlistedError builds its text only if it is shown. Its suggestion takes a search of the whole
 // fleet, and most callers only ask whether a cluster is there.
 type unlistedError struct{ text func() string }
 

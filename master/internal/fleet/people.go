@@ -36,7 +36,7 @@ type account struct {
 // NeedsApprovals tells whether any environment asks for approvals.
 func (f *Fleet) NeedsApprovals() bool { return f.needsApprovals }
 
-// PersonAt returns the person who is listed with a login on a kind of forge, or "". Who has that login now is another matter.
+// PersonAt returns the person who is listed with a login on a kind of forge, or "". Someone else may have that login now.
 func (f *Fleet) PersonAt(forge, login string) string {
 	return f.accounts[account{forge: forge, login: strings.ToLower(login)}]
 }
@@ -52,7 +52,7 @@ func (f *Fleet) person(v form.Value) {
 	name, person := v.Key, Person{Logins: map[string]string{}, IDs: map[string]int64{}}
 	claim := func(v form.Value, a account) {
 		if other := f.accounts[a]; other != "" {
-			v.Errorf("this account is also that of %q; one account cannot stand for two people", other)
+			v.Errorf("this account also belongs to %q; two people cannot share one account", other)
 		} else if a.login != "" || a.id > 0 {
 			f.accounts[a] = name
 		}

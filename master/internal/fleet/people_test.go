@@ -8,8 +8,8 @@ import (
 
 func TestAnAccountStandsForOnePerson(t *testing.T) {
 	for people, want := range map[string]string{
-		"kim: {github_id: 7}, sam: {github_id: 7}":  `also that of "kim"`,
-		"kim: {gitlab: Kim}, sam: {gitlab: '@kim'}": `also that of "kim"`,
+		"kim: {github_id: 7}, sam: {github_id: 7}":  `also belongs to "kim"`,
+		"kim: {gitlab: Kim}, sam: {gitlab: '@kim'}": `also belongs to "kim"`,
 		"kim: {github_id: 7}, sam: {gitlab_id: 7}":  "<nil>",
 		"kim: {github: '7'}, sam: {github_id: 7}":   "<nil>",
 		"kim: {github_id: kimr}":                    "a whole number",

@@ -49,7 +49,7 @@ func sorted(list []*pillar.Error) []*pillar.Error {
 	return slices.CompactFunc(list, func(a, b *pillar.Error) bool { return *a == *b })
 }
 
-// Nearest returns the candidate that word is most likely a slip for, or "".
+// Nearest returns the candidate that word is most likely a typo of, or "".
 func Nearest(word string, candidates []string) string {
 	word = strings.ToLower(word)
 	best, limit := "", min(len(word)/3+1, 3, len(word)-1)

@@ -33,7 +33,7 @@ func (v Value) Warnf(format string, args ...any) {
 	v.report.warnings = append(v.report.warnings, v.Fault(format, args...))
 }
 
-// Fault words a fault in the value, and leaves it to the caller to report it.
+// Fault describes a fault in the value, and leaves it to the caller to report it.
 func (v Value) Fault(format string, args ...any) *pillar.Error {
 	parts := slices.DeleteFunc([]string{v.subject, v.path, fmt.Sprintf(format, args...)}, func(s string) bool { return s == "" })
 	return &pillar.Error{Position: v.Position, Message: strings.Join(parts, ": ")}
@@ -160,7 +160,7 @@ func (v Value) Read(fields Fields) {
 	}
 }
 
-// unknown takes care over what it quotes, because a slip in YAML can turn part of a password into a key.
+// unknown takes care over what it quotes, because a typo in YAML can turn part of a password into a key.
 func (v Value) unknown(entry, previous Value, keys []string) {
 	v.Position = entry.Position
 	word := entry.Key

@@ -90,7 +90,7 @@ func (s *Service) setSuspension(ctx context.Context, event audit.Event, seen sta
 // CheckNotSuspended says who has suspended the cluster, or is nil. The nodes have been probed.
 func (b *Book) CheckNotSuspended(cluster string, probed agents.Nodes) error {
 	if s := b.WithLedger(cluster, probed).Suspension; s.Active {
-		return fmt.Errorf("%s has suspended the cluster; `pgpillar resume` lets it go on", s.By)
+		return fmt.Errorf("%s has suspended the cluster; run `pgpillar resume` to continue", s.By)
 	}
 	return nil
 }

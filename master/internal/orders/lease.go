@@ -24,7 +24,7 @@ const (
 	requestLife = 24 * time.Hour
 )
 
-var errNoRequest = errors.New("no such lease waits for approval; it may have been replaced, or have lapsed")
+var errNoRequest = errors.New("no such lease waits for approval; it may have been replaced, or have expired")
 
 // Approvals decides on leases.
 type Approvals interface {
@@ -173,7 +173,7 @@ func mayLease(user string, orders states.Orders) error {
 	case orders.Suspension.Active:
 		return errors.New("the cluster is suspended")
 	case slices.Contains(orders.Locked(), user):
-		return fmt.Errorf("%q is locked; `pgpillar access unlock` comes first", user)
+		return fmt.Errorf("%q is locked; run `pgpillar access unlock` first", user)
 	}
 	return nil
 }

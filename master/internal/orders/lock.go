@@ -26,7 +26,7 @@ func CheckLock(request protocol.OrderRequest) error {
 	return nil
 }
 
-// Lock shuts a user out of a cluster. It needs no approval.
+// Lock stops a user's logins on a cluster, and ends its sessions. It needs no approval.
 func (s *Service) Lock(ctx context.Context, o Order) protocol.OrderOutcome {
 	if o.Cluster.Mode == states.Observe {
 		return Refused(release.ErrObserved)
@@ -105,7 +105,7 @@ func (s *Service) Unlock(ctx context.Context, o Order) protocol.OrderOutcome {
 	outcome := s.recordAndSend(ctx, event, o.User, seen, o.lock(true))
 	for _, hold := range seen.ActiveAt(time.Now()).Holds {
 		if outcome.State == protocol.OrderDone && hold.Address.Type == states.TypeUser && slices.Contains(logins, hold.Address.Name) {
-			return waiting(hold.Address.String() + " is held; `pgpillar unhold` ends that")
+			return waiting(hold.Address.String() + " is held; run `pgpillar unhold` to end the hold")
 		}
 	}
 	return outcome

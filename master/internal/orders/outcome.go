@@ -26,7 +26,7 @@ func idle(why string) protocol.OrderOutcome {
 }
 
 func waiting(why string) protocol.OrderOutcome {
-	return protocol.OrderOutcome{State: protocol.OrderWaiting, Details: []string{"it is recorded, and takes effect once this is over: " + why}}
+	return protocol.OrderOutcome{State: protocol.OrderWaiting, Details: []string{"it is recorded, but cannot take effect yet: " + why}}
 }
 
 // notFound is for an order that is to be lifted. Only the leader can say that there is none, since some are in its ledger alone.
@@ -70,7 +70,7 @@ func outcomeOf(kind audit.Type, user string, answers []answer) protocol.OrderOut
 	case slices.ContainsFunc(answers, func(a answer) bool { return slices.Contains(a.Protected, user) }):
 		return protocol.OrderOutcome{State: protocol.OrderFailed, Details: []string{protocol.KindProtected.Refusal(user).Error()}}
 	case outcome.State == protocol.OrderDone && !slices.ContainsFunc(answers, func(a answer) bool { return !slices.Contains(a.Missing, user) }):
-		return idle("there is no such role; the lock is recorded, and holds if one is created")
+		return idle("there is no such role; the lock is recorded, and applies if the role is created")
 	}
 	return outcome
 }

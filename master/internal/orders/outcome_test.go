@@ -26,8 +26,8 @@ func TestAnOrderIsDoneOnlyIfEveryNodeConfirmsIt(t *testing.T) {
 		{audit.Locked, []answer{well, away}, "unreachable [b: not connected]"},
 		{audit.Locked, []answer{broken, away}, "failed [c: no b: not connected]"},
 		{audit.Locked, []answer{missing, well}, "done []"},
-		{audit.Locked, []answer{missing}, "nothing to do [there is no such role; the lock is recorded, and holds if one is created]"},
-		{audit.Leased, []answer{held}, "waiting [it is recorded, and takes effect once this is over: an apply is running]"},
+		{audit.Locked, []answer{missing}, "nothing to do [there is no such role; the lock is recorded, and applies if the role is created]"},
+		{audit.Leased, []answer{held}, "waiting [it is recorded, but cannot take effect yet: an apply is running]"},
 		{audit.Resumed, []answer{held}, "done []"},
 	} {
 		if outcome := outcomeOf(c.kind, "kim", c.answers); fmt.Sprint(outcome.State, " ", outcome.Details) != c.want {

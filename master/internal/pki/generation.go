@@ -58,7 +58,7 @@ func selfSigned(key crypto.Signer, template *x509.Certificate) (*generation, err
 func newGeneration(chain []byte, key crypto.PrivateKey, vaultPath string) (g *generation, err error) {
 	g = &generation{key: key, vaultPath: vaultPath}
 	if g.chain, err = x509.ParseCertificates(chain); err != nil || len(g.chain) == 0 || !g.chain[0].IsCA {
-		return nil, errors.Join(errors.New("the first certificate is not that of a certificate authority"), err)
+		return nil, errors.Join(errors.New("the first certificate does not belong to a certificate authority"), err)
 	}
 	_, g.signing, err = ed25519.GenerateKey(nil)
 	return g, err

@@ -29,7 +29,7 @@ type Holder struct {
 	PKIX, csr []byte
 }
 
-// ParseHolder reads a certificate request or, failing one, a PKIX key.
+// ParseHolder reads a certificate request, and checks its signature.
 func ParseHolder(csr []byte) (Holder, error) {
 	request, err := x509.ParseCertificateRequest(csr)
 	if err == nil {
@@ -87,7 +87,7 @@ func (k *Keys) Serves(cert *x509.Certificate) bool {
 	return k.Issued(cert) && r.trust().Endorses(cert)
 }
 
-// Good is how long cert will do: until a third of its life is spent, or not at all if it is not as one issued now would be.
+// Good is the time until cert must be renewed, after a third of its life. It is zero if the authority or the lifetime has changed.
 func (k *Keys) Good(cert *x509.Certificate, life time.Duration) time.Duration {
 	left := time.Until(cert.NotAfter)
 	switch {

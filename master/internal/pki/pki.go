@@ -86,7 +86,7 @@ func Load(dir string) (k *Keys, err error) {
 	return k, k.Reload()
 }
 
-// Reload takes up a folder that was copied from another master.
+// Reload reads a folder that was copied from another master.
 func (k *Keys) Reload() error {
 	state := State{Current: first}
 	text, err := os.ReadFile(filepath.Join(k.Folder.dir, stateFile))
@@ -128,7 +128,7 @@ func (k *Keys) Authority() *x509.Certificate { return k.ring.Load().current.chai
 // SigningKey signs bundles.
 func (k *Keys) SigningKey() ed25519.PrivateKey { return k.ring.Load().current.signing }
 
-// Trust is whom peers are to believe.
+// Trust holds the authorities and signing keys that peers must trust.
 func (k *Keys) Trust() wire.Trust { return k.ring.Load().trust() }
 
 func (r *ring) trust() (trust wire.Trust) {

@@ -16,7 +16,7 @@ import (
 // Config is the `certificates` key of master.yaml.
 type Config struct {
 	Lifetime time.Duration `yaml:"lifetime"`
-	// The rest names the authority that the next rollover takes up. With neither files nor Vault, it makes one.
+	// The rest names the authority that the next rollover switches to. With neither files nor Vault, it makes one.
 	CACertFile string `yaml:"ca_cert_file"`
 	CAKeyFile  string `yaml:"ca_key_file"`
 	VaultMount string `yaml:"vault_mount"`
@@ -54,7 +54,7 @@ func (c Config) vaultPath() string {
 	return c.VaultMount + "/sign/" + c.VaultRole
 }
 
-// Follows is false if config names an authority that no rollover has taken up.
+// Follows is false if config names an authority that no rollover has switched to.
 func (k *Keys) Follows(config Config) bool {
 	g := k.ring.Load().newest()
 	if named, err := fromFiles(config.CACertFile, config.CAKeyFile); err == nil {
@@ -65,7 +65,7 @@ func (k *Keys) Follows(config Config) bool {
 
 func (r *ring) newest() *generation { return r.trusted[len(r.trusted)-1] }
 
-// State is how the rollover stands.
+// State is the stage of the rollover.
 func (k *Keys) State() State { return k.ring.Load().State }
 
 // Prepare writes a new generation, once it has certified a peer and a broker at host. It returns its name.
@@ -81,7 +81,7 @@ func (k *Keys) Prepare(ctx context.Context, config Config, host string) (string,
 			return "", fmt.Errorf("trying the new authority: %w", err)
 		}
 		if until.Sub(cert.Leaf.NotAfter) > time.Minute {
-			return "", fmt.Errorf("the new authority certifies only until %s, which is less than certificates.lifetime; look at its own end and, in Vault, at max_ttl", cert.Leaf.NotAfter.Format(time.RFC3339))
+			return "", fmt.Errorf("the new authority certifies only until %s, which is less than certificates.lifetime; check when the authority expires, and max_ttl in Vault", cert.Leaf.NotAfter.Format(time.RFC3339))
 		}
 	}
 	name := time.Now().UTC().Format(time.DateOnly) + "-" + rand.Text()[:6]

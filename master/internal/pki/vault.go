@@ -32,7 +32,7 @@ func (k *Keys) askVault(ctx context.Context, path string, template *x509.Certifi
 	text, err := k.Vault.Certify(ctx, path, request)
 	chain := mtls.Blocks(text, "CERTIFICATE")
 	if err == nil && len(chain) < 2 {
-		err = fmt.Errorf("the answer from %s is not that of a PKI engine", path)
+		err = fmt.Errorf("the answer from %s does not come from a PKI engine", path)
 	}
 	return chain, err
 }

@@ -40,7 +40,7 @@ func builtinFiles() Files {
 	return files
 }
 
-// builtins says where each built-in rule holds unless policy.yaml says otherwise.
+// builtins says where each built-in rule applies unless policy.yaml says otherwise.
 func builtins(f *fleet.Fleet) map[string]*policy {
 	all := map[string]*policy{}
 	add := func(p policy, names ...string) {

@@ -53,7 +53,7 @@ func (e exception) covers(f protocol.Finding, cluster Cluster) bool {
 
 // waive lets f pass if an exception covers it now, and otherwise names one that did.
 func (s *Set) waive(f *protocol.Finding, cluster Cluster, now time.Time) {
-	var lapsed *protocol.Waiver
+	var expired *protocol.Waiver
 	for _, e := range s.exceptions {
 		if !e.covers(*f, cluster) {
 			continue
@@ -62,10 +62,10 @@ func (s *Set) waive(f *protocol.Finding, cluster Cluster, now time.Time) {
 			f.Exception = &e.Waiver
 			return
 		}
-		lapsed = &e.Waiver
+		expired = &e.Waiver
 	}
-	if lapsed != nil {
-		f.Message += "; the exception of " + lapsed.Owner + " expired at " + lapsed.Expires.Format(time.RFC3339)
+	if expired != nil {
+		f.Message += "; the exception of " + expired.Owner + " expired at " + expired.Expires.Format(time.RFC3339)
 	}
 }
 
@@ -134,7 +134,7 @@ func (p *policy) parameters(v form.Value, builtin bool) (text json.RawMessage) {
 	return text
 }
 
-// environments speaks up over a slip, which would turn a rule off in silence.
+// environments reports a typo, which would otherwise turn a rule off unnoticed.
 func (s *Set) environments(v form.Value) []string {
 	if v.Empty() {
 		v.Errorf("the list is empty; name at least one, or remove the key")

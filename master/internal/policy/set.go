@@ -1,5 +1,5 @@
-// Package policy judges a cluster's desired state and plan by Rego rules: the
-// repository's own, and the built-in ones. Whatever goes wrong with a rule denies.
+// Package policy checks a cluster's desired state and plan against Rego rules: the
+// repository's own, and the built-in ones. A rule that fails counts as a denial.
 package policy
 
 import (
@@ -45,7 +45,7 @@ type Set struct {
 	ownReadClock bool
 	gaps         []error
 
-	// engine is made on first use, since a dev cluster often has no policy to meet.
+	// engine is made on first use, since often no policy applies to a dev cluster.
 	engine  func() (engine, error)
 	timeout time.Duration
 	memory  uint64

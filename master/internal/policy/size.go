@@ -94,7 +94,7 @@ func parses(b *ast.Builtin) bool {
 		func(word string) bool { return strings.Contains(b.Name, word) })
 }
 
-// sprintfSize minds that a verb may have a width, and may name an argument that another has printed.
+// sprintfSize allows for a verb that has a width, or that names an argument that another has printed.
 func sprintfSize(operands []*ast.Term) int {
 	const maxWidth = 1e6 // fmt refuses more.
 	format, arguments := textOf(operands[0]), sizeOf(operands[1])
@@ -112,7 +112,7 @@ func sprintfSize(operands []*ast.Term) int {
 	return size
 }
 
-// patchSize minds that each copy can double the document.
+// patchSize allows for each copy to double the document.
 func patchSize(operands []*ast.Term) int {
 	size := sizeOf(operands...)
 	patches, _ := operands[1].Value.(*ast.Array)

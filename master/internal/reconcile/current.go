@@ -83,13 +83,13 @@ func (c *current) compile(ctx context.Context, from *source.Snapshot) (*release.
 
 // replace makes next the current release. It gets a new generation and its events, unless it has the same content. The review is nil for a renewal.
 func (c *current) replace(ctx context.Context, candidate *release.Candidate, next bundle.Release, nodes agents.Nodes, review *Review) error {
-	f, before := c.reconciler, c.record()
+	rec, before := c.reconciler, c.record()
 	// The digest covers what a release asks for, and not who asked or when.
 	asked, err := json.Marshal(bundle.Release{Cluster: next.Cluster, Mode: next.Mode, Desired: release.Asked(next.Desired), Destroy: next.Destroy, BrakeLimit: next.BrakeLimit})
 	if err != nil {
 		return err
 	}
-	epoch := f.Store.Master().Epoch
+	epoch := rec.Store.Master().Epoch
 	// A node that is ahead has heard from this master after the backup that the master was restored from.
 	nodeAhead := before.Generation.Epoch != epoch && slices.ContainsFunc(nodes, func(n agents.Node) bool {
 		return n.Status.Held.Compare(before.Generation) > 0 || n.Status.Applied.Compare(before.Generation) > 0
@@ -98,7 +98,7 @@ func (c *current) replace(ctx context.Context, candidate *release.Candidate, nex
 		return errors.New("a node has a later release than the restored store knows of, and only a reviewed commit may replace that")
 	}
 	record := before
-	record.Digest, record.State, record.Destroy = f.Hasher.Sum("%s", asked), f.Hasher.State(candidate), next.Destroy
+	record.Digest, record.State, record.Destroy = rec.Hasher.Sum("%s", asked), rec.Hasher.State(candidate), next.Destroy
 	record.LastGood, record.Listed = next.Commit, candidate.Listed
 	record.Generated, record.Left = next.Passwords.Generated, next.Passwords.Left
 	overridden := next.BrakeOverride != "" || next.Adopt.Reason != ""
@@ -111,12 +111,12 @@ func (c *current) replace(ctx context.Context, candidate *release.Candidate, nex
 		}
 	}
 	if !reflect.DeepEqual(record, before) {
-		if err := f.Store.Releases.Put(ctx, c.cluster, record); err != nil {
+		if err := rec.Store.Releases.Put(ctx, c.cluster, record); err != nil {
 			return err
 		}
 	}
 	if record.State != before.State {
-		f.Rollout.Released(c.cluster, record.Generation)
+		rec.Rollout.Released(c.cluster, record.Generation)
 	}
 	next.Generation, next.Commit, next.Author = record.Generation, record.Commit, record.Author
 	next.Actor, next.Trigger = record.Actor, record.Trigger

@@ -171,7 +171,7 @@ func TestAPlanAndAReviewChangeNothing(t *testing.T) {
 	run(t, func(t *testing.T, h *harness, primary *fake.Agent) {
 		branch := h.source.Open(h.repo.Commit("all.sls", "pgpillar: {users: {boss: {superuser: yes}}}", "fleet.yaml", "clusters: {a: {env: dev}}"))
 		outcome := h.r.Plan(t.Context(), "a", h.source.Head(), branch, true)
-		if len(outcome.Findings) != 1 || outcome.PolicyInput == nil || !strings.Contains(fmt.Sprint(outcome.Warnings), "those that are accepted") {
+		if len(outcome.Findings) != 1 || outcome.PolicyInput == nil || !strings.Contains(fmt.Sprint(outcome.Warnings), "the accepted rules") {
 			t.Errorf("a branch was not planned under the accepted rules: %+v", outcome)
 		}
 		session := fake.Must(h.r.Open(t.Context(), "a"))

@@ -144,7 +144,7 @@ func (r *Reconciler) Plan(ctx context.Context, cluster string, head source.Head,
 	rest := release.Outcome(cluster, nil, ruleErr)
 	outcome.Blocks, outcome.Errors = append(outcome.Blocks, rest.Blocks...), append(outcome.Errors, rest.Errors...)
 	if book, err := from.Revision.Rulebook(); err == nil && book.Digest() != in.Rules.Digest() {
-		note := "fleet.yaml, the policies or the signing keys change; this plan is judged by those that are accepted"
+		note := "fleet.yaml, the policies or the signing keys change; this plan is checked against the accepted rules"
 		if in.Rules.Fleet.NeedsApprovals() {
 			note += ", and the new ones need a platform approval"
 		}

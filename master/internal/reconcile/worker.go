@@ -143,14 +143,14 @@ func (w *worker) reconcile(ctx context.Context, head source.Head, request Reques
 // release makes the candidate the current release, if its review allows. If it is
 // that already, and no operator asked, no agent is called. The review may be nil.
 func (w *worker) release(ctx context.Context, in release.ReviewInput, request Request) (*Review, error) {
-	f := w.reconciler
-	if err := f.Approvals.Void(ctx, w.name, f.Hasher.State(in.Candidate)); err != nil {
+	rec := w.reconciler
+	if err := rec.Approvals.Void(ctx, w.name, rec.Hasher.State(in.Candidate)); err != nil {
 		return nil, err
 	}
 	if !request.byOperator() && w.current.has(in) && !w.needsAdoption {
 		review, err := w.reviewer.reviewAgain(ctx, in)
 		if err == nil {
-			err = f.Approvals.RecordExceptions(ctx, review.Review, false)
+			err = rec.Approvals.RecordExceptions(ctx, review.Review, false)
 		}
 		if err == nil {
 			err = w.renew(ctx)
@@ -164,7 +164,7 @@ func (w *worker) release(ctx context.Context, in release.ReviewInput, request Re
 		return review, err
 	}
 	review.Adopt, review.BrakeOverride, review.Recreate = request.Adopt, request.BrakeOverride, request.Recreate
-	err = f.Releaser.CheckBlocks(ctx, review.Review, review.primary)
+	err = rec.Releaser.CheckBlocks(ctx, review.Review, review.primary)
 	w.needsAdoption = review.NeedsAdoption()
 	if err == nil {
 		err = w.admit(ctx, review, nodes, request)
@@ -195,8 +195,8 @@ func (w *worker) admit(ctx context.Context, r *Review, nodes agents.Nodes, reque
 
 // issue fills in the secrets of a candidate that nothing holds back, and makes it the current release.
 func (w *worker) issue(ctx context.Context, r *Review, nodes agents.Nodes, request Request) error {
-	f := w.reconciler
-	next, err := f.Releaser.Prepare(ctx, r.Review, r.primary)
+	rec := w.reconciler
+	next, err := rec.Releaser.Prepare(ctx, r.Review, r.primary)
 	if err != nil {
 		return err
 	}
@@ -204,7 +204,7 @@ func (w *worker) issue(ctx context.Context, r *Review, nodes agents.Nodes, reque
 	if request.byOperator() {
 		next.Actor, next.Trigger = request.Actor, audit.ByOperator
 	}
-	if err := f.Secrets.Record(ctx, w.name, r.Cluster.Env, r.SecretUses); err != nil {
+	if err := rec.Secrets.Record(ctx, w.name, r.Cluster.Env, r.SecretUses); err != nil {
 		return err
 	}
 	before := w.current.record().Generation
@@ -213,7 +213,7 @@ func (w *worker) issue(ctx context.Context, r *Review, nodes agents.Nodes, reque
 	}
 	w.sender.behind.Store(true)
 	w.needsAdoption = false
-	return errors.Join(f.Approvals.Spend(ctx, r.Review), f.Approvals.RecordExceptions(ctx, r.Review, w.current.release.Generation != before))
+	return errors.Join(rec.Approvals.Spend(ctx, r.Review), rec.Approvals.RecordExceptions(ctx, r.Review, w.current.release.Generation != before))
 }
 
 // renew makes the current release again, after a restart or for a secret that has changed. It does nothing if there is none.

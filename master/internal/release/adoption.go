@@ -14,11 +14,11 @@ const howToAdopt = "`override TARGET --adopt --reason TEXT`, or with --dsn `appl
 
 func isUnsure(t states.Takeover) bool { return t.Unsure }
 
-// Unadopted gives the reasons why a cluster's plan needs an adoption. Unsure takeovers alone are none.
+// Unadopted gives the reasons why a cluster's plan needs an adoption. Unsure takeovers alone do not need one.
 func Unadopted(cluster string, plan *states.Plan) (blocks Blocked) {
 	if plan.CloneOf != "" {
 		blocks = append(blocks, fmt.Sprintf("this server's ledger belongs to cluster %q, not %q; check the target and the connection. "+
-			"If the server is a copy that is to become %[2]q, take it over with %s: the roles of %[1]q are then retired, its leases end and its passwords go",
+			"If the server is a copy that is to become %[2]q, take it over with %s: the roles of %[1]q are then retired, its leases end and its passwords are removed",
 			plan.CloneOf, cluster, howToAdopt))
 	}
 	if slices.ContainsFunc(plan.Takeovers, func(t states.Takeover) bool { return !t.Unsure }) {
@@ -103,7 +103,7 @@ func (r *Review) adoptionWarnings() (warnings []string) {
 }
 
 // CheckBlocks gives all that stands in the way of a release, or nil. If nothing else does, it first
-// reads the secrets to learn whether the unsure takeovers are any. It writes nothing.
+// reads the secrets to learn whether the unsure takeovers are real. It writes nothing.
 func (r *Releaser) CheckBlocks(ctx context.Context, review *Review, engine Engine) error {
 	if err := review.Blocked(); err != nil || !review.enforced() || !slices.ContainsFunc(review.Plan.Takeovers, isUnsure) {
 		return err

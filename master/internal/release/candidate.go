@@ -45,7 +45,7 @@ func (c *Candidate) checkSecrets(check func(pillar.Secret) error) error {
 // Same tells whether other asks for the same as c, but for the values of its secrets.
 func (c *Candidate) Same(other *Candidate) bool { return c.Digest == other.Digest }
 
-// hash must give the same in every version, or an upgrade would ask for approvals of what is in force.
+// hash must give the same in every version, or an upgrade would ask for approvals of the current release.
 func (c *Candidate) hash() error {
 	h := sha256.New()
 	fmt.Fprintf(h, "%q %q\n", c.Cluster.Env, c.Cluster.Mode)

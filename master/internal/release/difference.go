@@ -12,36 +12,36 @@ import (
 	"github.com/pgpillar/pgpillar/states"
 )
 
-// Differences says how the pillar differs from the release in force, a line for each
+// Differences says how the pillar differs from the current release, a line for each
 // resource, and lists the teams that own those resources or had a hand in them.
-func (d ReviewInput) Differences() (lines, teams []string) {
-	before, after := d.Before.byAddress(), d.byAddress()
-	if b := d.Before; b != nil && (b.Cluster.Env != d.Cluster.Env || b.Cluster.Mode != d.Cluster.Mode) {
-		lines = append(lines, fmt.Sprintf("~ cluster: env %s, mode %s -> env %s, mode %s", b.Cluster.Env, b.Cluster.Mode, d.Cluster.Env, d.Cluster.Mode))
+func (in ReviewInput) Differences() (lines, teams []string) {
+	before, after := in.Before.byAddress(), in.byAddress()
+	if b := in.Before; b != nil && (b.Cluster.Env != in.Cluster.Env || b.Cluster.Mode != in.Cluster.Mode) {
+		lines = append(lines, fmt.Sprintf("~ cluster: env %s, mode %s -> env %s, mode %s", b.Cluster.Env, b.Cluster.Mode, in.Cluster.Env, in.Cluster.Mode))
 		teams = append(teams, "")
 	}
-	for _, resource := range d.Resources {
+	for _, resource := range in.Resources {
 		old, was := before[resource.Address]
 		if !was {
 			lines = append(lines, fmt.Sprintf("+ %s: %s", resource.Address, resource.After))
-		} else if keys := d.changedKeys(old, resource); keys != "" {
-			lines, teams = append(lines, fmt.Sprintf("~ %s: %s", resource.Address, keys)), append(teams, d.teamsOf(d.Before, old)...)
+		} else if keys := in.changedKeys(old, resource); keys != "" {
+			lines, teams = append(lines, fmt.Sprintf("~ %s: %s", resource.Address, keys)), append(teams, in.teamsOf(in.Before, old)...)
 		} else {
 			continue
 		}
-		teams = append(teams, d.teamsOf(d.Candidate, resource)...)
+		teams = append(teams, in.teamsOf(in.Candidate, resource)...)
 	}
-	if d.Before != nil {
-		for _, old := range d.Before.Resources {
+	if in.Before != nil {
+		for _, old := range in.Before.Resources {
 			if _, stays := after[old.Address]; !stays {
-				lines, teams = append(lines, "- "+old.Address.String()), append(teams, d.teamsOf(d.Before, old)...)
+				lines, teams = append(lines, "- "+old.Address.String()), append(teams, in.teamsOf(in.Before, old)...)
 			}
 		}
 	}
 	return lines, states.Union(teams)
 }
 
-func (d ReviewInput) changedKeys(old, now compile.Resource) string {
+func (in ReviewInput) changedKeys(old, now compile.Resource) string {
 	var changes []string
 	if !bytes.Equal(old.After, now.After) {
 		var from, to map[string]json.RawMessage
@@ -54,7 +54,7 @@ func (d ReviewInput) changedKeys(old, now compile.Resource) string {
 			}
 		}
 	}
-	if user := now.Address.Name; now.Address.Type == states.TypeUser && d.Before.Passwords[user].Text.Reveal() != d.Passwords[user].Text.Reveal() {
+	if user := now.Address.Name; now.Address.Type == states.TypeUser && in.Before.Passwords[user].Text.Reveal() != in.Passwords[user].Text.Reveal() {
 		changes = append(changes, "another secret")
 	}
 	return strings.Join(changes, "; ")
@@ -69,10 +69,10 @@ func orNone(value json.RawMessage) string {
 
 // teamsOf has "" for a resource that belongs to no team. Where a rule lets one team's
 // file touch another's resource or join its group, both have a say.
-func (d ReviewInput) teamsOf(c *Candidate, resource compile.Resource) []string {
-	f := d.Rules.Fleet
+func (in ReviewInput) teamsOf(c *Candidate, resource compile.Resource) []string {
+	f := in.Rules.Fleet
 	teams := []string{f.Owner(resource.Address, c.Desired)}
-	for _, source := range d.sources(resource) {
+	for _, source := range in.sources(resource) {
 		if source.Team != "" {
 			teams = append(teams, source.Team)
 		}

@@ -22,7 +22,7 @@ type History struct {
 // PasswordHistory adds what the plan read in the ledger to the master's history, which is nil where there is none.
 func (c *Candidate) PasswordHistory(stored *states.PasswordHistory, plan *states.Plan) (h History) {
 	var known states.KnownPasswords
-	// A clone's ledger speaks of another cluster's passwords.
+	// A clone's ledger describes another cluster's passwords.
 	if plan.CloneOf == "" {
 		known = plan.Passwords
 	}

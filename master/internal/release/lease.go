@@ -9,7 +9,7 @@ import (
 	"github.com/pgpillar/pgpillar/states"
 )
 
-// Leasing gives the candidate with one more membership, for judging only.
+// Leasing gives the candidate with one more membership, for a review only.
 func (c *Candidate) Leasing(user, group string, expires time.Time) (_ *Candidate, err error) {
 	next := *c
 	if next.State, err = c.State.WithLease(user, group, expires); err != nil {
@@ -18,12 +18,12 @@ func (c *Candidate) Leasing(user, group string, expires time.Time) (_ *Candidate
 	return &next, next.hash()
 }
 
-// Beyond leaves only the findings that the standing review lacks, and says what that and the plan's new problems stand in the way of.
+// Beyond keeps only the findings that the baseline review lacks. It returns what blocks the lease: those, or a new problem in the plan.
 // A server that waits for an adoption takes no lease, since its agent refuses the release that the lease adds to.
-func (r *Review) Beyond(standing *Review) error {
+func (r *Review) Beyond(baseline *Review) error {
 	r.Findings = slices.DeleteFunc(r.Findings, func(f protocol.Finding) bool {
 		// No file gives a lease, so none is at fault across teams. The role's champion has a seat instead.
-		return f.Policy == "builtin.team_access" || slices.ContainsFunc(standing.Findings, func(old protocol.Finding) bool {
+		return f.Policy == "builtin.team_access" || slices.ContainsFunc(baseline.Findings, func(old protocol.Finding) bool {
 			return old.Policy == f.Policy && old.Address == f.Address && old.Message == f.Message
 		})
 	})
@@ -33,7 +33,7 @@ func (r *Review) Beyond(standing *Review) error {
 	if err := r.unadopted().orNil(); err != nil {
 		return err
 	}
-	if i := slices.IndexFunc(r.Plan.Problems, func(p states.Problem) bool { return !slices.Contains(standing.Plan.Problems, p) }); i >= 0 {
+	if i := slices.IndexFunc(r.Plan.Problems, func(p states.Problem) bool { return !slices.Contains(baseline.Plan.Problems, p) }); i >= 0 {
 		return errors.New(r.Plan.Problems[i].Message)
 	}
 	return nil

@@ -70,7 +70,7 @@ func sameLogin(a, b states.Role) bool {
 // saltSource gives a server's salts by role.
 type saltSource func(context.Context) (map[string]secret.Salt, error)
 
-// follow is resolve for a state that is in force or about to be. It also notes where the rotations stand.
+// follow is resolve for the current or the next release. It also notes the progress of the rotations.
 func (r *Releaser) follow(ctx context.Context, c *Candidate, storedSalts saltSource, request secrets.Request) (states.Desired, error) {
 	desired, progress, err := r.resolve(ctx, c, storedSalts, request)
 	if err == nil {

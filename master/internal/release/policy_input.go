@@ -12,25 +12,25 @@ import (
 )
 
 // Input is what the policies are given. The plan is nil where no server was asked.
-func (d ReviewInput) Input(ctx context.Context, plan *states.Plan) (policy.Input, error) {
-	shared, err := d.sharing(ctx)
+func (in ReviewInput) Input(ctx context.Context, plan *states.Plan) (policy.Input, error) {
+	shared, err := in.sharing(ctx)
 	if err != nil {
 		return policy.Input{}, err
 	}
-	return d.input(plan, shared)
+	return in.input(plan, shared)
 }
 
-func (d ReviewInput) input(plan *states.Plan, shared map[string]otherOwners) (input policy.Input, err error) {
-	changes, cluster := d.changesOf(plan), d.listing()
+func (in ReviewInput) input(plan *states.Plan, shared map[string]otherOwners) (input policy.Input, err error) {
+	changes, cluster := in.changesOf(plan), in.listing()
 	plan = cmp.Or(plan, &states.Plan{})
 	input = policy.Input{
 		Cluster:         policy.Cluster{Name: cluster.Name, Env: cluster.Env, Mode: cluster.Mode, Grains: cmp.Or(cluster.Grains, &pillar.Node{Kind: pillar.Map})},
-		ResourceChanges: d.resourceChanges(changes),
+		ResourceChanges: in.resourceChanges(changes),
 		Statements:      protocol.Statements(plan.Steps),
 	}
 	var before, after map[string]compile.Mirrored
-	if after, err = d.Mirror(); err == nil && d.Before != nil {
-		before, err = d.Before.Mirror()
+	if after, err = in.Mirror(); err == nil && in.Before != nil {
+		before, err = in.Before.Mirror()
 	}
 	for i := range input.ResourceChanges {
 		rc := &input.ResourceChanges[i]

@@ -41,13 +41,13 @@ func (r *Releaser) Draft(c *Candidate) bundle.Release {
 	return bundle.Release{Cluster: c.Cluster.Name, Commit: c.Commit, Author: c.Author, Mode: c.Cluster.Mode, Desired: c.Desired, BrakeLimit: r.Brake}
 }
 
-// Review judges the engine's plan, and writes nothing anywhere.
-func (r *Releaser) Review(ctx context.Context, d ReviewInput, engine Engine) (*Review, error) {
-	plan, err := engine.Plan(ctx, r.Draft(d.Candidate))
+// Review runs the policies on the engine's plan, and writes nothing anywhere.
+func (r *Releaser) Review(ctx context.Context, in ReviewInput, engine Engine) (*Review, error) {
+	plan, err := engine.Plan(ctx, r.Draft(in.Candidate))
 	if err != nil {
 		return nil, err
 	}
-	return d.Evaluate(ctx, &plan)
+	return in.Evaluate(ctx, &plan)
 }
 
 // Show reports a review's plan. With secrets it plans again, to tell which passwords change.

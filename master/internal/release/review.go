@@ -16,7 +16,7 @@ import (
 	"github.com/pgpillar/pgpillar/states"
 )
 
-// Review is a input and what the rules make of it. No secret has been read for it.
+// Review is an input and the policies' findings about it. No secret has been read for it.
 type Review struct {
 	ReviewInput
 	// Plan is nil where no server was asked.
@@ -46,8 +46,8 @@ type Review struct {
 }
 
 // Evaluate runs the policies. The plan is nil where no server was asked.
-func (d ReviewInput) Evaluate(ctx context.Context, plan *states.Plan) (*Review, error) {
-	r := &Review{ReviewInput: d, Plan: plan, resources: map[string]compile.Resource{}, mirrored: map[string]json.RawMessage{}}
+func (in ReviewInput) Evaluate(ctx context.Context, plan *states.Plan) (*Review, error) {
+	r := &Review{ReviewInput: in, Plan: plan, resources: map[string]compile.Resource{}, mirrored: map[string]json.RawMessage{}}
 	if plan != nil {
 		for _, step := range plan.Steps {
 			if step.Destroys != (states.Object{}) && !slices.Contains(r.Destroy, step.Destroys) {
@@ -55,16 +55,16 @@ func (d ReviewInput) Evaluate(ctx context.Context, plan *states.Plan) (*Review, 
 			}
 		}
 	}
-	shared, err := d.sharing(ctx)
+	shared, err := in.sharing(ctx)
 	if err != nil {
 		return nil, err
 	}
-	if len(shared) == 0 && !d.Rules.Policies.HoldIn(d.Env()) {
+	if len(shared) == 0 && !in.Rules.Policies.HoldIn(in.Env()) {
 		return r, nil
 	}
-	input, err := d.input(plan, shared)
+	input, err := in.input(plan, shared)
 	if err == nil {
-		r.Findings, err = d.Rules.Policies.Evaluate(ctx, input, time.Now())
+		r.Findings, err = in.Rules.Policies.Evaluate(ctx, input, time.Now())
 	}
 	if err != nil {
 		return nil, err
@@ -72,7 +72,7 @@ func (d ReviewInput) Evaluate(ctx context.Context, plan *states.Plan) (*Review, 
 	if len(r.Findings) == 0 {
 		return r, nil
 	}
-	for _, resource := range d.Resources {
+	for _, resource := range in.Resources {
 		r.resources[resource.Address.String()] = resource
 	}
 	for _, rc := range input.ResourceChanges {
@@ -81,7 +81,7 @@ func (d ReviewInput) Evaluate(ctx context.Context, plan *states.Plan) (*Review, 
 		}
 	}
 	for i, finding := range r.Findings {
-		r.Findings[i].Observed = d.Cluster.Mode == states.Observe && !policy.GuardsSecrets(finding.Policy)
+		r.Findings[i].Observed = in.Cluster.Mode == states.Observe && !policy.GuardsSecrets(finding.Policy)
 		if resource, found := r.resources[finding.Address]; found {
 			r.Findings[i].Place = protocol.Place{File: resource.Position.File, Line: resource.Position.Line}
 		}
@@ -164,7 +164,7 @@ func (r *Review) lapsingOverrides() (lines []string) {
 		lines = append(lines, "the brake is lifted only for a release that follows at once; override it again when nothing else blocks, or together with --adopt")
 	}
 	if r.NeedsAdoption() && r.Adopt != "" {
-		lines = append(lines, "--adopt holds only for a release that follows at once; give it again when nothing else blocks, or together with --brake")
+		lines = append(lines, "--adopt counts only for a release that follows at once; give it again when nothing else blocks, or together with --brake")
 	}
 	return lines
 }

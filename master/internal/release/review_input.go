@@ -11,18 +11,18 @@ import (
 	"github.com/pgpillar/pgpillar/states"
 )
 
-// ReviewInput is a candidate, and all that it is judged with.
+// ReviewInput is a candidate, and all that it is checked against.
 type ReviewInput struct {
 	*Candidate
 	Revision *Revision
 	Rules    *Rules
-	// Before is the candidate of the release in force, or nil if that is not known.
+	// Before is the candidate of the current release, or nil if that is not known.
 	Before *Candidate
 	// Secrets says who has had which secret. It is nil where there is no master.
 	Secrets *secretuse.Registry
 }
 
-// ReviewInput has a cluster judged by the revision's own rules, as it is with no master.
+// ReviewInput checks a cluster against the revision's own rules, for use without a master.
 func (r *Revision) ReviewInput(ctx context.Context, cluster string) (ReviewInput, error) {
 	candidate, compileErr := r.Compile(ctx, cluster)
 	rules, rulesErr := r.Rules()
@@ -32,8 +32,8 @@ func (r *Revision) ReviewInput(ctx context.Context, cluster string) (ReviewInput
 	return ReviewInput{Candidate: candidate, Revision: r, Rules: rules}, errors.Join(compileErr, rulesErr)
 }
 
-// listing is the cluster as the rules have it, whatever a pull request calls it.
-func (d ReviewInput) listing() fleet.Cluster { return d.listedIn(d.Rules.Fleet) }
+// listing is the cluster's entry in the accepted fleet.yaml, whatever a pull request changes in it.
+func (in ReviewInput) listing() fleet.Cluster { return in.listedIn(in.Rules.Fleet) }
 
 func (c *Candidate) listedIn(f *fleet.Fleet) fleet.Cluster {
 	if cluster, err := f.Cluster(c.Cluster.Name); err == nil {
@@ -43,53 +43,53 @@ func (c *Candidate) listedIn(f *fleet.Fleet) fleet.Cluster {
 }
 
 // Env is the cluster's under the rules.
-func (d ReviewInput) Env() string { return d.listing().Env }
+func (in ReviewInput) Env() string { return in.listing().Env }
 
 // Unmodified tells whether the candidate asks for the same as the current release.
-func (d ReviewInput) Unmodified() bool { return d.Before != nil && d.Same(d.Before) }
+func (in ReviewInput) Unmodified() bool { return in.Before != nil && in.Same(in.Before) }
 
 // Needs lists the seats that the rules ask for.
-func (d ReviewInput) Needs() []string { return d.listing().Approvals }
+func (in ReviewInput) Needs() []string { return in.listing().Approvals }
 
-func (d ReviewInput) all(action states.Action) []states.Change {
-	changes := make([]states.Change, len(d.Resources))
-	for i, resource := range d.Resources {
+func (in ReviewInput) all(action states.Action) []states.Change {
+	changes := make([]states.Change, len(in.Resources))
+	for i, resource := range in.Resources {
 		changes[i] = states.Change{Address: resource.Address, Action: action}
 	}
 	return changes
 }
 
 // changesOf takes nil where no server was asked.
-func (d ReviewInput) changesOf(plan *states.Plan) []states.Change {
+func (in ReviewInput) changesOf(plan *states.Plan) []states.Change {
 	if plan == nil {
-		return d.all(protocol.Unknown)
+		return in.all(protocol.Unknown)
 	}
 	return plan.Changes
 }
 
-func (d ReviewInput) resourceChanges(changes []states.Change) []protocol.ResourceChange {
-	before, after := d.Before.byAddress(), d.byAddress()
+func (in ReviewInput) resourceChanges(changes []states.Change) []protocol.ResourceChange {
+	before, after := in.Before.byAddress(), in.byAddress()
 	all := make([]protocol.ResourceChange, len(changes))
 	for i, change := range changes {
 		address := change.Address
-		declaring := d.Candidate
-		if _, declared := after[address]; !declared && d.Before != nil {
-			declaring = d.Before
+		declaring := in.Candidate
+		if _, declared := after[address]; !declared && in.Before != nil {
+			declaring = in.Before
 		}
 		all[i] = protocol.ResourceChange{
 			Address: address.String(), Type: address.Type, Name: address.Name, Database: address.Database,
-			Team: d.Rules.Fleet.Owner(address, declaring.Desired), Sources: d.sources(after[address]),
+			Team: in.Rules.Fleet.Owner(address, declaring.Desired), Sources: in.sources(after[address]),
 			Change: protocol.Change{Actions: []states.Action{change.Action}, Before: before[address].After, After: after[address].After},
 		}
 	}
 	return all
 }
 
-// sources holds a team to account for a file of its own, and for any other that it includes or feeds.
-func (d ReviewInput) sources(resource compile.Resource) []protocol.Source {
+// sources makes a team responsible for its own files, and for any other that one of them includes or gives data to.
+func (in ReviewInput) sources(resource compile.Resource) []protocol.Source {
 	sources := []protocol.Source{}
 	for _, source := range resource.Sources {
-		teams := d.Rules.Fleet.TeamsOf(append([]string{source.File}, source.Via...)...)
+		teams := in.Rules.Fleet.TeamsOf(append([]string{source.File}, source.Via...)...)
 		if teams == nil {
 			teams = []string{""}
 		}

@@ -27,11 +27,11 @@ type Revision struct {
 
 	tree       *pillar.Tree
 	publicKeys func() (*secrets.PublicKeys, error)
-	// compiled maps a cluster's name to its *once[rendition].
+	// compiled maps a cluster's name to its *once[rendering].
 	compiled sync.Map
 	// compiling lets as many clusters render at once as there are cores.
 	compiling chan struct{}
-	// earlier maps a cluster's name to the last rendition of it, by this revision or one that it follows.
+	// earlier maps a cluster's name to the last rendering of it, by this revision or one that it follows.
 	earlier *sync.Map
 	// reevaluating leaves half of the cores to the clusters that a commit changes.
 	reevaluating chan struct{}
@@ -65,7 +65,7 @@ func OpenWith(commit git.Commit, clusters *fleet.Fleet) *Revision {
 	}
 }
 
-// render is a candidate and the files that it came of.
+// rendering is a candidate and the files that it was made from.
 type rendering struct {
 	candidate *Candidate
 	// rendered says that inputs is set, which it is even if the state is not valid.
@@ -75,7 +75,7 @@ type rendering struct {
 	warnings []*pillar.Error
 }
 
-// Follow spares r the work on clusters whose files are as they were in before. It comes before any use of r.
+// Follow lets r reuse the results of before for clusters whose files have not changed. Call it before any other use of r.
 func (r *Revision) Follow(before *Revision) {
 	keys, err := readKeyFile(r.Files, secrets.PublicKeyFile)
 	oldKeys, oldErr := readKeyFile(before.Files, secrets.PublicKeyFile)
@@ -99,7 +99,7 @@ func (r *Revision) ancestors(ctx context.Context) ([]*Revision, error) {
 	})
 }
 
-// Rules are the revision's own. The master judges by those that it has accepted.
+// Rules are the revision's own. The master uses the accepted rules instead.
 func (r *Revision) Rules() (*Rules, error) {
 	book, err := r.Rulebook()
 	if err != nil {

@@ -23,7 +23,7 @@ type Rotation struct {
 	Vault RotationWriter
 }
 
-// RotationWriter is the methods of a pillar.Rotation that write to Vault.
+// RotationWriter is the methods of a secrets.Rotation that write to Vault.
 type RotationWriter interface {
 	Begin(ctx context.Context, login string) error
 	Publish(ctx context.Context) error
@@ -39,7 +39,7 @@ type Progress struct {
 	Due time.Time
 }
 
-// Progress has a login that the pillar no longer provides for due at once, which is how overlap is turned on and off.
+// Progress is due at once if the pillar no longer allows the published login. That is how overlap is turned on and off.
 func (r Rotation) Progress() Progress {
 	p := Progress{Step: r.Step, Login: r.Login, Old: r.From, Due: r.Since}
 	if r.Login == r.From {
@@ -59,7 +59,7 @@ func (r Rotation) Progress() Progress {
 	return p
 }
 
-// Next is the login whose turn comes.
+// Next is the login that gets the next password.
 func (r Rotation) Next() string {
 	if !r.Overlap {
 		return r.User
@@ -68,7 +68,7 @@ func (r Rotation) Next() string {
 	return logins[(slices.Index(logins, r.Login)+1)%len(logins)]
 }
 
-// Overtaken tells a pending rotation to a login that has since left the pillar.
+// Overtaken tells whether the rotation is pending for a login that has since left the pillar.
 func (r Rotation) Overtaken() bool {
 	return r.Step == secrets.RotationPending && !r.Overlap && r.To != r.User && r.To != r.Login
 }
@@ -98,7 +98,7 @@ func (c *Candidate) secretRequest(history History) secrets.Request {
 	}
 }
 
-// logins has them without overlap too, since one of them may still be in service.
+// logins lists a user's logins even without overlap, since one of them may still be in use.
 func (c *Candidate) logins(user string) []string {
 	return slices.DeleteFunc(states.Logins(user), func(name string) bool {
 		role, declared := c.Desired.Roles[name]

@@ -22,7 +22,7 @@ import (
 
 const maxKeyFile = 1 << 20
 
-// Rulebook is what a revision says about judging changes: fleet.yaml, the policies and the signing keys.
+// Rulebook is a revision's rules for changes: fleet.yaml, the policies and the signing keys.
 type Rulebook struct {
 	// Digest covers all of it, and is empty if there is none. It is made at the first call, since
 	// each cluster reads the rulebooks of past commits, and needs only their PolicyDigest.
@@ -35,7 +35,7 @@ type Rulebook struct {
 	files map[string]string
 }
 
-// Rules is a Rulebook that is ready to judge.
+// Rules is a compiled Rulebook.
 type Rules struct {
 	*Rulebook
 	Fleet    *fleet.Fleet
@@ -128,5 +128,5 @@ func (r *Rules) Broken() error {
 	return blocks.orNil()
 }
 
-// Gaps says where a slip in the name of an env switches a rule off, or is nil. Nothing new is released under such rules.
+// Gaps says where a typo in the name of an env switches a rule off, or is nil. Nothing new is released under such rules.
 func (r *Rules) Gaps() error { return errors.Join(r.Fleet.Gaps(), r.Policies.Gaps()) }

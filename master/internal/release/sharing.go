@@ -29,9 +29,9 @@ func (c *Candidate) findSecretUses() (uses []secretuse.Use) {
 }
 
 // sharing gives, by user, who else has its secret.
-func (d ReviewInput) sharing(ctx context.Context) (map[string]otherOwners, error) {
+func (in ReviewInput) sharing(ctx context.Context) (map[string]otherOwners, error) {
 	shared := map[string]otherOwners{}
-	err := d.eachNewSecret(ctx, func(use secretuse.Use, r otherOwners) {
+	err := in.eachNewSecret(ctx, func(use secretuse.Use, r otherOwners) {
 		if earlier := shared[use.User]; r.exist() {
 			shared[use.User] = otherOwners{states.Union(earlier.envs, r.envs), states.Union(earlier.teams, r.teams)}
 		}
@@ -40,8 +40,8 @@ func (d ReviewInput) sharing(ctx context.Context) (map[string]otherOwners, error
 }
 
 // FirstUses lists the secrets that the cluster has never had, and to which it has the best claim.
-func (d ReviewInput) FirstUses(ctx context.Context) (uses []secretuse.Use, err error) {
-	err = d.eachNewSecret(ctx, func(use secretuse.Use, r otherOwners) {
+func (in ReviewInput) FirstUses(ctx context.Context) (uses []secretuse.Use, err error) {
+	err = in.eachNewSecret(ctx, func(use secretuse.Use, r otherOwners) {
 		if !r.exist() {
 			uses = append(uses, use)
 		}
@@ -50,34 +50,34 @@ func (d ReviewInput) FirstUses(ctx context.Context) (uses []secretuse.Use, err e
 }
 
 // eachNewSecret passes over what the cluster has had in this env, for a user of the same team. Nobody else's copy can block that.
-func (d ReviewInput) eachNewSecret(ctx context.Context, visit func(secretuse.Use, otherOwners)) error {
-	if len(d.SecretUses) == 0 {
+func (in ReviewInput) eachNewSecret(ctx context.Context, visit func(secretuse.Use, otherOwners)) error {
+	if len(in.SecretUses) == 0 {
 		return nil
 	}
-	env, had := d.Secrets.Had(d.Cluster.Name)
-	for _, use := range d.SecretUses {
-		own := slices.ContainsFunc(had[use.ID], func(user string) bool { return d.sameTeam(user, use.User) })
-		if own && env == d.Env() {
+	env, had := in.Secrets.Had(in.Cluster.Name)
+	for _, use := range in.SecretUses {
+		own := slices.ContainsFunc(had[use.ID], func(user string) bool { return in.sameTeam(user, use.User) })
+		if own && env == in.Env() {
 			continue
 		}
 		// A cluster that moves to another env is compared only with today's users, who may have moved with it.
-		holders := d.Secrets.Holders(use.ID)
+		holders := in.Secrets.Holders(use.ID)
 		if own || len(holders) == 0 {
 			var err error
-			if holders, err = d.firstAskers(ctx, use, own); err != nil {
+			if holders, err = in.firstAskers(ctx, use, own); err != nil {
 				return err
 			}
 		}
-		visit(use, d.othersAmong(holders, use.User))
+		visit(use, in.othersAmong(holders, use.User))
 	}
 	return nil
 }
 
 // firstAskers gives those who asked for a secret first and still do. Where that is not known, it gives all who ask for it.
-func (d ReviewInput) firstAskers(ctx context.Context, use secretuse.Use, hadIt bool) (first []secretuse.Holder, _ error) {
-	for name, users := range d.Secrets.Waiting(use.ID) {
-		cluster, unlisted := d.Rules.Fleet.Cluster(name)
-		asking, broken := d.Revision.Compile(ctx, name)
+func (in ReviewInput) firstAskers(ctx context.Context, use secretuse.Use, hadIt bool) (first []secretuse.Holder, _ error) {
+	for name, users := range in.Secrets.Waiting(use.ID) {
+		cluster, unlisted := in.Rules.Fleet.Cluster(name)
+		asking, broken := in.Revision.Compile(ctx, name)
 		for _, user := range users {
 			// A typo in its files does not cost a cluster its claim.
 			if unlisted == nil && (broken != nil || slices.Contains(secrets.IDsOf(asking.Passwords[user], name, user), use.ID)) {
@@ -88,21 +88,21 @@ func (d ReviewInput) firstAskers(ctx context.Context, use secretuse.Use, hadIt b
 	if first != nil {
 		return first, ctx.Err()
 	}
-	all, err := d.Revision.askersOfSecrets(ctx, d.Rules.Fleet)
+	all, err := in.Revision.askersOfSecrets(ctx, in.Rules.Fleet)
 	if err != nil {
 		return nil, err
 	}
 	if askers := all[use.ID]; askers != nil {
-		if first = askers.holders; !hadIt && d.othersAmong(first, use.User).exist() {
-			return d.earliestInGit(ctx, use.ID, askers)
+		if first = askers.holders; !hadIt && in.othersAmong(first, use.User).exist() {
+			return in.earliestInGit(ctx, use.ID, askers)
 		}
 	}
 	return first, nil
 }
 
 // earliestInGit breaks a tie between commits that the master did not see one by one, as after an outage or a restore.
-func (d ReviewInput) earliestInGit(ctx context.Context, id secrets.ID, today *askers) ([]secretuse.Holder, error) {
-	ancestors, err := d.Revision.ancestors(ctx)
+func (in ReviewInput) earliestInGit(ctx context.Context, id secrets.ID, today *askers) ([]secretuse.Holder, error) {
+	ancestors, err := in.Revision.ancestors(ctx)
 	first := today.holders
 	for _, ancestor := range ancestors[:min(len(ancestors), maxTieRenders/len(today.clusters))] {
 		var then []secretuse.Holder
@@ -117,7 +117,7 @@ func (d ReviewInput) earliestInGit(ctx context.Context, id secrets.ID, today *as
 			}
 			for _, use := range candidate.SecretUses {
 				if use.ID == id {
-					then = append(then, secretuse.Holder{Env: candidate.listedIn(d.Rules.Fleet).Env, User: use.User})
+					then = append(then, secretuse.Holder{Env: candidate.listedIn(in.Rules.Fleet).Env, User: use.User})
 				}
 			}
 		}
@@ -128,17 +128,17 @@ func (d ReviewInput) earliestInGit(ctx context.Context, id secrets.ID, today *as
 	return first, cmp.Or(err, ctx.Err())
 }
 
-func (d ReviewInput) sameTeam(a, b string) bool {
-	return a == b || d.Rules.Fleet.NameOwner(a) == d.Rules.Fleet.NameOwner(b)
+func (in ReviewInput) sameTeam(a, b string) bool {
+	return a == b || in.Rules.Fleet.NameOwner(a) == in.Rules.Fleet.NameOwner(b)
 }
 
-func (d ReviewInput) othersAmong(holders []secretuse.Holder, user string) (r otherOwners) {
+func (in ReviewInput) othersAmong(holders []secretuse.Holder, user string) (r otherOwners) {
 	for _, holder := range holders {
-		if holder.Env != d.Env() {
+		if holder.Env != in.Env() {
 			r.envs = append(r.envs, holder.Env)
 		}
-		if !d.sameTeam(holder.User, user) {
-			r.teams = append(r.teams, d.Rules.Fleet.NameOwner(holder.User))
+		if !in.sameTeam(holder.User, user) {
+			r.teams = append(r.teams, in.Rules.Fleet.NameOwner(holder.User))
 		}
 	}
 	return r

@@ -27,15 +27,15 @@ func (r *Revision) AddWarnings(ctx context.Context, checked []fleet.Cluster, out
 
 // unread finds nothing while a cluster fails to render, because what it would read is not known.
 func (r *Revision) unread(ctx context.Context, clusters []fleet.Cluster) []*pillar.Error {
-	renditions := ForEach(clusters, cap(r.compiling), func(cluster fleet.Cluster) rendering {
+	renderings := ForEach(clusters, cap(r.compiling), func(cluster fleet.Cluster) rendering {
 		done, _ := r.render(ctx, cluster.Name) // A file that is not read is often why a state is not valid.
 		return done
 	})
-	if len(clusters) == 0 || slices.ContainsFunc(renditions, func(done rendering) bool { return !done.rendered }) {
+	if len(clusters) == 0 || slices.ContainsFunc(renderings, func(done rendering) bool { return !done.rendered }) {
 		return nil
 	}
 	survey := pillar.Survey{Unlisted: !r.Fleet.Listed(), Cluster: clusters[0].Cluster, Declares: compile.Declares}
-	for _, done := range renditions {
+	for _, done := range renderings {
 		survey.Inputs = append(survey.Inputs, done.inputs)
 	}
 	return r.tree.Unread(ctx, survey)

@@ -84,7 +84,7 @@ func waitFor(m position, members []*member, pace fleet.Rollout, skipPause bool, 
 	case ahead != nil:
 		return &Wait{Reason: fmt.Sprintf("wave %d waits for %s in wave %d", m.wave, ahead.name, ahead.wave)}
 	case pauseEnds.After(now):
-		return &Wait{Reason: fmt.Sprintf("wave %d waits out the rollout's pause, until %s", m.wave, pauseEnds.UTC().Format(time.RFC3339)), until: pauseEnds}
+		return &Wait{Reason: fmt.Sprintf("wave %d waits for the rollout's pause, until %s", m.wave, pauseEnds.UTC().Format(time.RFC3339)), until: pauseEnds}
 	}
 	return nil
 }
@@ -92,7 +92,7 @@ func waitFor(m position, members []*member, pace fleet.Rollout, skipPause bool, 
 // waitForLimit is nil while the limit lets one more cluster run.
 func waitForLimit(pace fleet.Rollout, running int) *Wait {
 	if pace.Limit > 0 && running >= pace.Limit {
-		return &Wait{Reason: fmt.Sprintf("it waits its turn, for the rollout's limit is %d clusters at a time", pace.Limit)}
+		return &Wait{Reason: fmt.Sprintf("it waits its turn, because the rollout's limit is %d at a time", pace.Limit)}
 	}
 	return nil
 }

@@ -62,7 +62,7 @@ func (o *observer) Applied(role string) error {
 	case leader.Applied != generation || leader.LastRun.Generation != generation:
 		return fmt.Errorf("%s has not applied generation %s", leader.Name, generation)
 	case slices.Contains(leader.LastRun.Held, address):
-		return fmt.Errorf("%s is held; `pgpillar unhold` lets the rotation go on", address)
+		return fmt.Errorf("%s is held; run `pgpillar unhold` to let the rotation continue", address)
 	case leader.LastRun.Pending == 0 && len(leader.LastRun.Problems) == 0:
 		return nil
 	}

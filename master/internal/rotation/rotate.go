@@ -28,7 +28,7 @@ func (d *Driver) Rotate(ctx context.Context, o orders.Order) protocol.OrderOutco
 	return d.waitForRotation(ctx, o, at)
 }
 
-// start joins a rotation that is pending. With Now it also cuts short one that has published, whose password may be the one that leaked.
+// start joins a rotation that is pending. With Now it also ends one that has already published, since that password may be the one that leaked.
 func (d *Driver) start(ctx context.Context, o orders.Order) (none status, _ error) {
 	session, err := d.Open(ctx, o.Cluster.Name)
 	if err != nil {
@@ -52,7 +52,7 @@ func (d *Driver) start(ctx context.Context, o orders.Order) (none status, _ erro
 		err = r.Vault.Advance(ctx, secrets.RotationPending)
 	case pending:
 	case r.Step != secrets.RotationDone && !r.Overtaken() && !o.Now:
-		err = fmt.Errorf("the last rotation is not over: %s; --now cuts it short", status{Progress: r.Progress()})
+		err = fmt.Errorf("the last rotation is not over: %s; use --now to end it early", status{Progress: r.Progress()})
 	default:
 		err = d.step(ctx, observed, r, begin)
 	}

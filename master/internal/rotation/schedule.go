@@ -68,7 +68,7 @@ func (d *Driver) advanceDue(ctx context.Context, cluster string, s *schedule) {
 	}
 }
 
-// nextLook is later the longer a rotation has been waiting.
+// nextLook is the time until the next check. It grows while a rotation keeps waiting.
 func (d *Driver) nextLook(cluster string) time.Duration {
 	wait := d.MaxInterval
 	for _, p := range d.Secrets.Progress(cluster) {

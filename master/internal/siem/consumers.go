@@ -170,7 +170,7 @@ func (s *Consumers) LargestBacklog(ctx context.Context) (most uint64, _ error) {
 func (s *Consumers) Examine(ctx context.Context) (checks checkup.List) {
 	for _, id := range s.keys() {
 		waiting, err := s.consumers.Backlog(ctx, s.Of(id))
-		switch found := fmt.Sprintf("%d events wait for the SIEM %s", waiting, id.Name); {
+		switch found := fmt.Sprintf("events waiting for the SIEM %s: %d", id.Name, waiting); {
 		case err != nil:
 			checks.Warn("siem", fmt.Sprintf("the consumer of %s does not answer: %s", id, err), "read the master's log")
 		case waiting > backlogWarning:

@@ -42,7 +42,7 @@ func (f FetchTimes) AddTo(status *protocol.FleetStatus, now time.Time, poll time
 	}
 	if text, overdue := f.describe(now, poll); overdue {
 		status.FetchOverdue = true
-		status.Problems = append(status.Problems, text+", so newer commits may be missing; `pgpillar doctor` looks into it")
+		status.Problems = append(status.Problems, text+", so newer commits may be missing; run `pgpillar doctor` to find the cause")
 	}
 }
 
@@ -50,7 +50,7 @@ func (f FetchTimes) AddTo(status *protocol.FleetStatus, now time.Time, poll time
 func (f FetchTimes) Examine(now time.Time, poll time.Duration) (checks checkup.List) {
 	switch text, overdue := f.describe(now, poll); {
 	case overdue:
-		checks.Fail("fetch", text, "check the git server and the network to it; the master's log says why fetches fail. Until then the last releases stay in force")
+		checks.Fail("fetch", text, "check the git server and the network to it; the master's log says why fetches fail. Until then, each cluster keeps its current release")
 	case f.succeeded.IsZero():
 		checks.Warn("fetch", text, "")
 	default:

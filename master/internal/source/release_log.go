@@ -23,16 +23,16 @@ func NewReleaseLog(recorder trail.Recorder, registry prometheus.Registerer) Rele
 }
 
 // Issued records the events of a release.
-func (v ReleaseLog) Issued(ctx context.Context, events []audit.Event) error {
-	err := v.trail.RecordAll(ctx, events)
+func (l ReleaseLog) Issued(ctx context.Context, events []audit.Event) error {
+	err := l.trail.RecordAll(ctx, events)
 	if err == nil {
-		v.releases.WithLabelValues("issued").Inc()
+		l.releases.WithLabelValues("issued").Inc()
 	}
 	return err
 }
 
 // Refused records that a commit is not released to one cluster, or with "" to any.
-func (v ReleaseLog) Refused(ctx context.Context, cluster string, commit git.Commit, phase protocol.State, why error) {
+func (l ReleaseLog) Refused(ctx context.Context, cluster string, commit git.Commit, phase protocol.State, why error) {
 	kind, outcome, data := audit.ReleaseRefused, string(audit.Refused), RefusalData(cluster, commit)
 	switch phase {
 	case protocol.StateWaiting:
@@ -41,9 +41,9 @@ func (v ReleaseLog) Refused(ctx context.Context, cluster string, commit git.Comm
 		kind = audit.RolloutHalted
 	default:
 	}
-	v.releases.WithLabelValues(outcome).Inc()
+	l.releases.WithLabelValues(outcome).Inc()
 	data.Message = why.Error()
-	v.trail.RecordOrLog(ctx, audit.New(audit.MasterSource, kind, "", data))
+	l.trail.RecordOrLog(ctx, audit.New(audit.MasterSource, kind, "", data))
 }
 
 // RefusalData is what all events about a refused commit have.

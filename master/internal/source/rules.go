@@ -184,7 +184,7 @@ func (s *Source) loadAcceptedRules(ctx context.Context, latest *Snapshot) (_ *re
 	from := latest
 	if s.rulesDigestAt(latest.Commit) != stored.RulesDigest {
 		if from, err = s.Resolve(ctx, stored.Rules); err != nil {
-			return nil, fmt.Errorf("the accepted rules are those of commit %.8s, which cannot be had: %w; push it, or commit the same rules again", stored.Rules, err)
+			return nil, fmt.Errorf("the accepted rules are those of commit %.8s, which cannot be fetched: %w; push it, or commit the same rules again", stored.Rules, err)
 		}
 		if from.Err != nil {
 			return nil, from.Err

@@ -34,7 +34,7 @@ type Enrolment struct {
 // Held is what a peer last said that it has on its disk.
 type Held struct {
 	Expires time.Time `json:"expires"`
-	// Authority is the fingerprint of the certificate's issuer, and Trust the digest of whom the peer believes.
+	// Authority is the fingerprint of the certificate's issuer, and Trust the digest of the keys that the peer trusts.
 	Authority string `json:"authority,omitempty"`
 	Trust     string `json:"trust,omitempty"`
 }

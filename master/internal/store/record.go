@@ -18,7 +18,7 @@ type Master struct {
 	RulesDigest string `json:"rules_digest,omitempty"`
 }
 
-// Release describes a cluster's release in force.
+// Release describes a cluster's current release.
 type Release struct {
 	Generation bundle.Generation `json:"generation"`
 	// Digest is a keyed hash of the content, to tell whether another differs.
@@ -67,7 +67,7 @@ type Override struct {
 	Released bool `json:"released,omitempty"`
 }
 
-// Vouch names the authors of a commit on the word of platform approvers. It is only ever added to.
+// Vouch names the authors of a commit as platform approvers stated them. It is only ever added to.
 type Vouch struct {
 	Commit  string   `json:"commit"`
 	Authors []string `json:"authors"`

@@ -30,7 +30,7 @@ type Table[Record any] struct {
 	groups  []*Groups[Record]
 }
 
-// Load takes up a table. It is called once for each, while the master starts.
+// Load reads a table. It is called once for each, while the master starts.
 func Load[Record any](s *Store, name string) (*Table[Record], error) {
 	t := &Table[Record]{append: s.write, prefix: subjects + name + ".", room: s.disk.Room, records: map[string]Record{}}
 	if name == ordersTable {
@@ -90,7 +90,7 @@ func (t *Table[Record]) Delete(ctx context.Context, name string) error {
 	return t.write(ctx, journal.Entry{Subject: t.prefix + key, Header: nats.Header{operationHeader: {deleted}}}, key, nil)
 }
 
-// write heeds ctx only before it begins, so that memory never lags the disk.
+// write checks ctx only before it begins, so that memory never lags the disk.
 func (t *Table[Record]) write(ctx context.Context, entry journal.Entry, key string, record *Record) error {
 	if len(entry.Data) > journal.MaxSize {
 		return fmt.Errorf("the record %s is larger than the store's limit of 1 MiB", entry.Subject)

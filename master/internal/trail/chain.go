@@ -136,21 +136,21 @@ func (v *verifier) join(c *chain, r *run) {
 	if r.before < number {
 		known = max(known, r.before)
 	}
-	switch gap := span(known+1, number); {
+	switch gap := span("event", known+1, number); {
 	case same && parent != c && parent.last > number:
-		v.find(parent.finding(protocol.TrailLostTail, r.position), "events %s were recorded, and a failover or a restore then lost what they describe; chain %s goes on from event %d",
-			span(number+1, parent.last), c.name, number)
+		v.find(parent.finding(protocol.TrailLostTail, r.position), "a failover or a restore lost the changes of %s, which the trail still holds; chain %s goes on from event %d",
+			span("event", number+1, parent.last), c.name, number)
 	case same:
 	case found:
 		v.find(c.finding(protocol.TrailAltered, r.position), "event %d is not the one that event %d follows", number, number+1)
 	case c.source == audit.MasterSource && v.copied.isByCluster():
 		v.copied.skipsMaster = true
 	case r.restored:
-		v.find(c.finding(protocol.TrailNotRestored, r.position), "events %s came after the backup from which the master was restored", gap)
+		v.find(c.finding(protocol.TrailNotRestored, r.position), "%s came after the backup from which the master was restored", gap)
 	case r.before == 0 && known == 0 && (v.headless || r.direct):
 		v.find(c.finding(protocol.TrailExpired, r.position), "the chain is kept from event %d on", number+1)
 	default:
-		v.find(c.finding(protocol.TrailMissing, r.position), "events %s are missing", gap)
+		v.find(c.finding(protocol.TrailMissing, r.position), "%s %s missing", gap, isOrAre(known+1, number))
 	}
 }
 
@@ -173,9 +173,17 @@ func (v *verifier) checkEnds(ends map[string]audit.Link) {
 	}
 }
 
-func span(first, last uint64) string {
+// span is "event 9" or "events 9 to 12".
+func span(noun string, first, last uint64) string {
 	if first == last {
-		return fmt.Sprint(first)
+		return fmt.Sprintf("%s %d", noun, first)
 	}
-	return fmt.Sprintf("%d to %d", first, last)
+	return fmt.Sprintf("%ss %d to %d", noun, first, last)
+}
+
+func isOrAre(first, last uint64) string {
+	if first == last {
+		return "is"
+	}
+	return "are"
 }

@@ -39,7 +39,7 @@ func (t *Trail) releases(ctx context.Context, request protocol.HistoryRequest, c
 		case issues(event):
 			index[key], releases, size = len(releases), append(releases, issued(event)), size+len(entry.Data)
 		case known && releases[i].Outcome != audit.Succeeded:
-			if hear(&releases[i], event, request.Release != "") {
+			if addReport(&releases[i], event, request.Release != "") {
 				size += len(entry.Data)
 			}
 		}
@@ -69,7 +69,7 @@ func issued(event audit.Event) protocol.PastRelease {
 	return r
 }
 
-func hear(r *protocol.PastRelease, event audit.Event, withStatements bool) (used bool) {
+func addReport(r *protocol.PastRelease, event audit.Event, withStatements bool) (used bool) {
 	switch d := event.Data; {
 	case event.Type == audit.ReleaseApplied, event.Type == audit.ReleaseRefused:
 		r.Outcome, r.Node, r.Message = d.Outcome, d.Node, d.Message

@@ -109,9 +109,9 @@ func (t *Trail) diskRoom(share float64) error {
 func (t *Trail) checkRoom(subject string, share float64) error {
 	switch c := t.config; {
 	case float64(t.usage.bytes) >= share*float64(c.MaxMegabytes*1e6):
-		return fmt.Errorf("%w: it has reached audit.max_megabytes, %d, but for a reserve; raise that in master.yaml, or shorten audit.retention", ErrFull, c.MaxMegabytes)
+		return fmt.Errorf("%w: it has reached audit.max_megabytes, %d, except for a reserve; raise that in master.yaml, or shorten audit.retention", ErrFull, c.MaxMegabytes)
 	case float64(t.usage.events[subject]) >= share*float64(c.MaxEventsPerSource):
-		return fmt.Errorf("%w: %s has reached audit.max_events_per_source, %d, but for a reserve; raise that in master.yaml, or shorten audit.retention", ErrFull, subject, c.MaxEventsPerSource)
+		return fmt.Errorf("%w: %s has reached audit.max_events_per_source, %d, except for a reserve; raise that in master.yaml, or shorten audit.retention", ErrFull, subject, c.MaxEventsPerSource)
 	}
 	return nil
 }

@@ -86,9 +86,9 @@ func (v *verifier) skipped(previous, position uint64) {
 	case position == previous+1:
 	case previous == 0 && v.expiring:
 		finding.Kind, v.headless = protocol.TrailExpired, true
-		v.find(finding, "the first %d events have passed audit.retention", position-1)
+		v.find(finding, "%s of the trail passed audit.retention", span("position", 1, position-1))
 	default:
-		v.find(finding, "positions %s of the trail are gone", span(previous+1, position-1))
+		v.find(finding, "%s of the trail %s gone", span("position", previous+1, position-1), isOrAre(previous+1, position-1))
 	}
 }
 

@@ -32,7 +32,7 @@ type Cluster struct {
 	Grains *pillar.Node `json:"grains"`
 }
 
-// HoldIn tells whether any policy has something to say in an environment about a state that shares no secret.
+// HoldIn tells whether any policy applies in an environment to a state that shares no secret.
 func (s *Set) HoldIn(env string) bool {
 	return s.broken != nil || slices.ContainsFunc(s.holding(env), func(name string) bool { return name != sharedSecrets })
 }
@@ -45,7 +45,7 @@ func (s *Set) ReadClock(env string) bool {
 // Warm compiles the policies in the background, if an environment has any.
 func (s *Set) Warm(env string) {
 	if s.broken == nil && s.HoldIn(env) {
-		go s.engine() //nolint:errcheck // Judge gets the same result.
+		go s.engine() //nolint:errcheck // Evaluate gets the same result.
 	}
 }
 

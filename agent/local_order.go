@@ -43,18 +43,18 @@ func (c Config) Order(ctx context.Context, order LocalOrder, become func() error
 			return protocol.OrderOutcome{}, fmt.Errorf("the agent is not running, and this command cannot do the work itself: %w", err)
 		}
 	}
-	return a.onCall().give(ctx, order), nil
+	return a.localOrders().give(ctx, order), nil
 }
 
-// onCall carries out local orders. They go into the ledger alone, which takes them to the standbys and, by its events, to the trail.
-type onCall struct {
+// localOrders carries out orders that are given on this node. They go into the ledger alone, which takes them to the standbys and, by its events, to the trail.
+type localOrders struct {
 	*guard
 	id mtls.Identity
 }
 
-func (a *Agent) onCall() onCall { return onCall{a.guard, a.recipient.Node} }
+func (a *Agent) localOrders() localOrders { return localOrders{a.guard, a.recipient.Node} }
 
-func (o onCall) give(ctx context.Context, order LocalOrder) protocol.OrderOutcome {
+func (o localOrders) give(ctx context.Context, order LocalOrder) protocol.OrderOutcome {
 	outcome := protocol.OrderOutcome{Cluster: o.id.Cluster, State: protocol.OrderRefused}
 	orders, event, err := o.draft(ctx, order)
 	if err != nil {
@@ -70,7 +70,7 @@ func (o onCall) give(ctx context.Context, order LocalOrder) protocol.OrderOutcom
 }
 
 // draft changes nothing.
-func (o onCall) draft(ctx context.Context, order LocalOrder) (orders states.Orders, event audit.Event, err error) {
+func (o localOrders) draft(ctx context.Context, order LocalOrder) (orders states.Orders, event audit.Event, err error) {
 	server, err := o.engine.Probe(ctx)
 	release := o.current()
 	switch {
@@ -99,7 +99,7 @@ func (o onCall) draft(ctx context.Context, order LocalOrder) (orders states.Orde
 	return orders, audit.New(source, audit.Held, address.String(), data), cmp.Or(order.CheckHold(), err)
 }
 
-func (o onCall) mayLock(ctx context.Context, release bundle.Release, user string) error {
+func (o localOrders) mayLock(ctx context.Context, release bundle.Release, user string) error {
 	kind, err := o.engine.LookUpRole(ctx, user)
 	switch {
 	case err != nil:
@@ -113,7 +113,7 @@ func (o onCall) mayLock(ctx context.Context, release bundle.Release, user string
 }
 
 // carryOut says what it has made sure of.
-func (o onCall) carryOut(ctx context.Context, order LocalOrder, orders states.Orders, event audit.Event) (details []string, err error) {
+func (o localOrders) carryOut(ctx context.Context, order LocalOrder, orders states.Orders, event audit.Event) (details []string, err error) {
 	why := cause{audit.ByOperator, order.By}
 	release := o.release(why)
 	release.Orders = release.Orders.Merge(orders, time.Now())
@@ -130,7 +130,7 @@ func (o onCall) carryOut(ctx context.Context, order LocalOrder, orders states.Or
 		o.repair.Raise()
 		details = []string{fmt.Sprintf("%s is held until %s", order.Address, event.Data.Expires.Format(time.RFC3339))}
 	} else {
-		_, err = o.awaitShutOut(ctx, release.Desired.WithLogins([]string{order.User}))
+		_, err = o.awaitAccessEnded(ctx, release.Desired.WithLogins([]string{order.User}))
 		details = []string{order.User + " cannot log in, and has no session on this node"}
 	}
 	if err != nil {
@@ -140,7 +140,7 @@ func (o onCall) carryOut(ctx context.Context, order LocalOrder, orders states.Or
 }
 
 // awaitStandbys says whether the order would outlast a failover.
-func (o onCall) awaitStandbys(ctx context.Context) string {
+func (o localOrders) awaitStandbys(ctx context.Context) string {
 	server, err := o.engine.Probe(ctx)
 	for deadline := time.Now().Add(replayWait); err == nil; err = ctx.Err() {
 		connected, current, err := o.engine.Standbys(ctx, server.Position)
