@@ -1,7 +1,6 @@
 package main
 
 import (
-	"encoding/json"
 	"fmt"
 	"io"
 	"os"
@@ -10,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/pgpillar/pgpillar/agent"
+	"github.com/pgpillar/pgpillar/cmd/internal/program"
 	"github.com/pgpillar/pgpillar/pkg/enrolment"
 )
 
@@ -36,14 +36,11 @@ input, which keeps it out of ps. Running this again keeps the keys and the confi
 	flags.BoolVar(&options.Standalone, "standalone", false, "this PostgreSQL has no Patroni")
 	flags.StringVar(&options.DSN, "dsn", "", "`DSN` by which the agent reaches PostgreSQL (default dbname=postgres)")
 	flags.StringVar(&options.Name, "name", "", "the `NODE`'s name (default: Patroni's name, or the host's)")
-	format := flags.String("format", "text", "how to print the result: `text|json`")
+	asJSON := program.JSONFlag(cmd)
 	cmd.MarkFlagsMutuallyExclusive("patroni", "standalone")
 	cmd.MarkFlagsMutuallyExclusive("standby-scope", "standalone")
 
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		if *format != "text" && *format != "json" {
-			return fmt.Errorf("there is no format %q; choose text or json", *format)
-		}
 		token, err := readToken(args)
 		if err != nil {
 			return err
@@ -52,11 +49,8 @@ input, which keeps it out of ps. Running this again keeps the keys and the confi
 		if err != nil {
 			return err
 		}
-		if *format == "json" {
-			return json.NewEncoder(os.Stdout).Encode(struct {
-				FormatVersion int `json:"format_version"`
-				agent.Joined
-			}{1, joined})
+		if *asJSON {
+			return program.PrintVersioned(joined)
 		}
 		fmt.Printf("%s is %s, with the fingerprint\n\n  %s\n\n", joined.Node, joined.State, joined.Fingerprint)
 		if joined.State == enrolment.KeyPending {

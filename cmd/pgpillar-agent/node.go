@@ -5,37 +5,29 @@ import (
 	"os"
 	"os/user"
 	"strconv"
-	"strings"
 	"syscall"
 
 	"github.com/spf13/cobra"
 
 	"github.com/pgpillar/pgpillar/agent"
+	"github.com/pgpillar/pgpillar/cmd/internal/program"
 	"github.com/pgpillar/pgpillar/pkg/daemon"
 )
 
 // node is the flags of a command that asks this node's agent, or stands in for it.
-type node struct{ file, format string }
-
-func nodeFlags(cmd *cobra.Command) *node {
-	n := &node{}
-	cmd.Flags().StringVar(&n.file, "config", "/etc/pgpillar/agent.yaml", "the agent's configuration `FILE`")
-	cmd.Flags().StringVar(&n.format, "format", "text", "how to print the result: `text|json`")
-	cmd.PreRunE = func(*cobra.Command, []string) error {
-		if !strings.EqualFold(n.format, "text") && !n.wantsJSON() {
-			return errors.New("--format: choose text or json")
-		}
-		return nil
-	}
-	return n
+type node struct {
+	file   *string
+	asJSON *bool
 }
 
-func (n *node) wantsJSON() bool { return strings.EqualFold(n.format, "json") }
+func nodeFlags(cmd *cobra.Command) node {
+	return node{cmd.Flags().String("config", "/etc/pgpillar/agent.yaml", "the agent's configuration `FILE`"), program.JSONFlag(cmd)}
+}
 
 // load reads the configuration. takeOver makes root the agent's user, and does nothing for anyone else.
-func (n *node) load() (config agent.Config, takeOver func() error, err error) {
+func (n node) load() (config agent.Config, takeOver func() error, err error) {
 	settings, envErr := daemon.Environment[agent.Config]("PGPILLAR_AGENT_", os.Environ())
-	config, err = agent.LoadConfig(n.file, settings...)
+	config, err = agent.LoadConfig(*n.file, settings...)
 	if err = errors.Join(envErr, err); err != nil {
 		return config, nil, err
 	}

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"encoding/json"
 	"errors"
 	"fmt"
 	"os"
@@ -67,7 +66,7 @@ func orderCommand(cmd *cobra.Command, order *agent.LocalOrder, subject *string) 
 		if err != nil {
 			return err
 		}
-		return printOutcome(outcome, node.wantsJSON())
+		return printOutcome(outcome, *node.asJSON)
 	}
 	return cmd
 }
@@ -76,10 +75,7 @@ func printOutcome(outcome protocol.OrderOutcome, asJSON bool) (err error) {
 	text := screen.Clean(string(outcome.State) + ": " + strings.Join(outcome.Details, "; "))
 	switch {
 	case asJSON:
-		err = json.NewEncoder(os.Stdout).Encode(struct {
-			FormatVersion int `json:"format_version"`
-			protocol.OrderOutcome
-		}{1, outcome})
+		err = program.PrintVersioned(outcome)
 	case outcome.State == protocol.OrderDone:
 		_, err = fmt.Println(text)
 	}

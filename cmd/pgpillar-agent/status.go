@@ -31,7 +31,7 @@ nothing; root makes them as the owner of state_dir. It exits with 1 if one fails
 			checks = config.Diagnose(cmd.Context(), takeOver)
 		}
 		stop()
-		return program.PrintChecks(checks, node.wantsJSON())
+		return program.PrintChecks(checks, *node.asJSON)
 	}
 	return cmd
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/google/renameio/v2"
 	"github.com/spf13/cobra"
 
+	"github.com/pgpillar/pgpillar/cmd/internal/program"
 	"github.com/pgpillar/pgpillar/cmd/internal/screen"
 	"github.com/pgpillar/pgpillar/cmd/pgpillar/internal/accessview"
 	"github.com/pgpillar/pgpillar/pkg/protocol"
@@ -50,7 +51,7 @@ func accessReportCommand() *cobra.Command {
 		case format.name == formatHTML:
 			outcomes, err = printReport(ask, accessview.NewHTML("", target(args[0])))
 		default:
-			outcomes, err = printReport(ask, accessview.NewJSON("", formatVersion))
+			outcomes, err = printReport(ask, accessview.NewJSON("", program.FormatVersion))
 		}
 		diagnoseAll(outcomes)
 		return cmp.Or(err, verdict(outcomes))

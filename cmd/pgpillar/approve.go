@@ -10,6 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/pgpillar/pgpillar/cmd/internal/program"
 	"github.com/pgpillar/pgpillar/cmd/internal/screen"
 	"github.com/pgpillar/pgpillar/cmd/pgpillar/internal/enrol"
 	"github.com/pgpillar/pgpillar/cmd/pgpillar/internal/planview"
@@ -161,11 +162,10 @@ func (a approver) approveRules(ctx context.Context) error {
 	accepted := len(pending.Approval.Unattributed) == 0
 	switch {
 	case a.format.name == formatJSON:
-		return printJSON(struct {
-			FormatVersion int  `json:"format_version"`
-			Accepted      bool `json:"accepted"`
+		return program.PrintVersioned(struct {
+			Accepted bool `json:"accepted"`
 			*protocol.PendingRules
-		}{formatVersion, accepted, pending})
+		}{accepted, pending})
 	case accepted:
 		fmt.Println("\nThe rules are accepted.")
 	default:

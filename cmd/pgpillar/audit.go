@@ -9,6 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/pgpillar/pgpillar/cmd/internal/program"
 	"github.com/pgpillar/pgpillar/cmd/internal/screen"
 	"github.com/pgpillar/pgpillar/pkg/audit"
 	"github.com/pgpillar/pgpillar/pkg/protocol"
@@ -89,7 +90,7 @@ func readTrail(cmd *cobra.Command, request protocol.AuditRequest, format string)
 
 func printEvents(events []audit.Event, format string) error {
 	if format == formatJSON {
-		return printJSONLines(events)
+		return program.PrintJSON(events...)
 	}
 	for _, event := range events {
 		d := event.Data

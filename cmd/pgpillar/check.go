@@ -6,6 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/pgpillar/pgpillar/cmd/internal/program"
 	"github.com/pgpillar/pgpillar/cmd/internal/screen"
 	"github.com/pgpillar/pgpillar/cmd/pgpillar/internal/annotate"
 	"github.com/pgpillar/pgpillar/master"
@@ -72,19 +73,18 @@ func printStates(outcomes []protocol.Outcome) {
 
 // checked is one line of `check` in JSON.
 type checked struct {
-	FormatVersion int                `json:"format_version"`
-	Cluster       string             `json:"cluster"`
-	Findings      []protocol.Finding `json:"findings"`
-	Faults        []protocol.Fault   `json:"faults"`
-	Warnings      []string           `json:"warnings"`
-	Blocks        []string           `json:"blocks"`
-	Errors        []string           `json:"errors"`
+	Cluster  string             `json:"cluster"`
+	Findings []protocol.Finding `json:"findings"`
+	Faults   []protocol.Fault   `json:"faults"`
+	Warnings []string           `json:"warnings"`
+	Blocks   []string           `json:"blocks"`
+	Errors   []string           `json:"errors"`
 }
 
 func printChecks(outcomes []protocol.Outcome) error {
 	lines := make([]checked, len(outcomes))
 	for i, o := range outcomes {
-		lines[i] = checked{formatVersion, o.Cluster, list(o.Findings), list(o.Faults), list(o.Warnings), list(o.Blocks), list(o.Errors)}
+		lines[i] = checked{o.Cluster, list(o.Findings), list(o.Faults), list(o.Warnings), list(o.Blocks), list(o.Errors)}
 	}
-	return printJSONLines(lines)
+	return program.PrintVersioned(lines...)
 }

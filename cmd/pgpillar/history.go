@@ -6,6 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/pgpillar/pgpillar/cmd/internal/program"
 	"github.com/pgpillar/pgpillar/cmd/internal/screen"
 	"github.com/pgpillar/pgpillar/cmd/pgpillar/internal/fleetview"
 	"github.com/pgpillar/pgpillar/pkg/protocol"
@@ -52,25 +53,13 @@ RELEASE is a number from the column GEN, a whole generation, or six or more digi
 		case !cmd.Flags().Changed("last") && uint64(len(releases)) >= request.Last:
 			defer diagnose("note", fmt.Sprintf("these are the last %d; --last asks for more", len(releases)))
 		}
-		return printHistory(releases, request.Release != "", format.name)
+		switch {
+		case format.name == formatJSON:
+			return program.PrintVersioned(releases...)
+		case request.Release != "":
+			return fleetview.Releases(os.Stdout, releases, screen.Of(os.Stdout))
+		}
+		return fleetview.History(os.Stdout, releases, screen.Of(os.Stdout))
 	}
 	return cmd
-}
-
-func printHistory(releases []protocol.PastRelease, inFull bool, format string) error {
-	type line struct {
-		FormatVersion int `json:"format_version"`
-		protocol.PastRelease
-	}
-	switch {
-	case format == formatJSON:
-		lines := make([]line, len(releases))
-		for i, release := range releases {
-			lines[i] = line{formatVersion, release}
-		}
-		return printJSONLines(lines)
-	case inFull:
-		return fleetview.Releases(os.Stdout, releases, screen.Of(os.Stdout))
-	}
-	return fleetview.History(os.Stdout, releases, screen.Of(os.Stdout))
 }

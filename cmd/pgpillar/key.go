@@ -53,15 +53,10 @@ It names the master and pins its authority. The nodes' keys are pending until th
 		if status, err := ask(cmd, protocol.Status, protocol.Selection{Target: "L@" + request.Cluster}); err != nil || len(status.Clusters) == 0 {
 			diagnose("warning", fmt.Sprintf("the master knows no cluster %q yet; unless that is a slip, list it in fleet.yaml", request.Cluster))
 		}
-		if format.name == formatJSON {
-			return printJSON(struct {
-				FormatVersion int    `json:"format_version"`
-				Token         string `json:"token"`
-			}{formatVersion, token})
+		if format.name == formatText {
+			defer diagnose("note", fmt.Sprintf("within %s, on up to %s, run `pgpillar-agent join TOKEN`", request.ValidFor, screen.Count(request.Nodes, "node")))
 		}
-		fmt.Println(token)
-		diagnose("note", fmt.Sprintf("within %s, on up to %s, run `pgpillar-agent join TOKEN`", request.ValidFor, screen.Count(request.Nodes, "node")))
-		return nil
+		return format.print(result{"token": token}, "%s\n", token)
 	}
 	return cmd
 }
@@ -109,20 +104,12 @@ The private keys are made here and never sent. The folder can be moved to anothe
 		if err != nil {
 			return err
 		}
-		if format.name == formatJSON {
-			return printJSON(struct {
-				FormatVersion int           `json:"format_version"`
-				Identity      mtls.Identity `json:"identity"`
-				Config        string        `json:"config"`
-			}{formatVersion, request.Identity, file})
-		}
 		next := map[mtls.Kind]string{
 			mtls.Agent:    "Move the folder to the node, and run there:\n\n  pgpillar-agent run --config %s",
 			mtls.Operator: "Use it with:\n\n  export " + configVariable + "=%s",
 			mtls.SIEM:     "Use it with:\n\n  pgpillar audit forward --config %s",
 		}
-		fmt.Printf("Issued %s. "+next[request.Identity.Kind]+"\n", request.Identity, shellQuote(file))
-		return nil
+		return format.print(result{"identity": request.Identity, "config": file}, "Issued %s. "+next[request.Identity.Kind]+"\n", request.Identity, shellQuote(file))
 	}
 	return cmd
 }

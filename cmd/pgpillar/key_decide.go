@@ -11,6 +11,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/pgpillar/pgpillar/cmd/internal/program"
 	"github.com/pgpillar/pgpillar/cmd/internal/screen"
 	"github.com/pgpillar/pgpillar/pkg/enrolment"
 	"github.com/pgpillar/pgpillar/pkg/mtls"
@@ -68,10 +69,7 @@ func matchKeys(keys []enrolment.Key, pattern string) (matches []enrolment.Key, e
 
 func printKeys(keys []enrolment.Key, format string) error {
 	if format == formatJSON {
-		return printJSON(struct {
-			FormatVersion int             `json:"format_version"`
-			Keys          []enrolment.Key `json:"keys"`
-		}{formatVersion, list(keys)})
+		return program.PrintVersioned(result{"keys": list(keys)})
 	}
 	var rows [][]string
 	for _, key := range keys {

@@ -7,6 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/pgpillar/pgpillar/cmd/internal/program"
 	"github.com/pgpillar/pgpillar/cmd/internal/screen"
 	"github.com/pgpillar/pgpillar/pkg/enrolment"
 )
@@ -33,10 +34,7 @@ func rolloverStep(action, short string) *cobra.Command {
 			return err
 		}
 		if status.Lagging = list(status.Lagging); format.name == formatJSON {
-			err = printJSON(struct {
-				FormatVersion int `json:"format_version"`
-				enrolment.Rollover
-			}{formatVersion, status})
+			err = program.PrintVersioned(status)
 		} else {
 			err = printRollover(status)
 		}

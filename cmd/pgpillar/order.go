@@ -9,6 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/pgpillar/pgpillar/cmd/internal/program"
 	"github.com/pgpillar/pgpillar/cmd/internal/screen"
 	"github.com/pgpillar/pgpillar/pkg/protocol"
 	"github.com/pgpillar/pgpillar/pkg/wire"
@@ -45,15 +46,7 @@ func printOrders(outcomes []protocol.OrderOutcome, format string) error {
 	}
 	var err error
 	if format == formatJSON {
-		type line struct {
-			FormatVersion int `json:"format_version"`
-			protocol.OrderOutcome
-		}
-		for _, outcome := range outcomes {
-			if err = printJSON(line{formatVersion, outcome}); err != nil {
-				break
-			}
-		}
+		err = program.PrintVersioned(outcomes...)
 	} else {
 		err = printOrderTable(outcomes, count)
 	}

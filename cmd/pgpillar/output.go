@@ -1,7 +1,6 @@
 package main
 
 import (
-	"encoding/json"
 	"fmt"
 	"os"
 	"slices"
@@ -10,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
+	"github.com/pgpillar/pgpillar/cmd/internal/program"
 	"github.com/pgpillar/pgpillar/cmd/internal/screen"
 	"github.com/pgpillar/pgpillar/pkg/protocol"
 )
@@ -22,9 +22,6 @@ const (
 	formatGitHub      = "github"
 	formatGitLab      = "gitlab"
 	formatPolicyInput = "policy-input"
-
-	// formatVersion marks JSON output. It changes only if a key changes its meaning.
-	formatVersion = 1
 )
 
 // format is the value of --format.
@@ -50,19 +47,14 @@ func (f *format) Set(name string) error {
 	return nil
 }
 
-func printJSON[T any](value T) error {
-	encoder := json.NewEncoder(os.Stdout)
-	encoder.SetEscapeHTML(false)
-	return encoder.Encode(value)
-}
-
 // result is what a command that does one thing prints in JSON: a few values by name.
 type result map[string]any
 
 // print prints the result, or else the text for people.
 func (f *format) print(r result, text string, args ...any) error {
-	if r["format_version"] = formatVersion; f.name == formatJSON {
-		return printJSON(r)
+	if f.name == formatJSON {
+		r["format_version"] = program.FormatVersion
+		return program.PrintJSON(r)
 	}
 	_, err := fmt.Printf(text, args...)
 	return err
@@ -137,15 +129,6 @@ func verdict(outcomes []protocol.Outcome) error {
 
 // list keeps an empty list from becoming null in JSON.
 func list[T any](items []T) []T { return append([]T{}, items...) }
-
-func printJSONLines[T any](values []T) error {
-	for _, value := range values {
-		if err := printJSON(value); err != nil {
-			return err
-		}
-	}
-	return nil
-}
 
 // shellQuote makes a path fit for a command that the reader will paste.
 func shellQuote(text string) string {

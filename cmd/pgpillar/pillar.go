@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 	"gopkg.in/yaml.v3"
 
+	"github.com/pgpillar/pgpillar/cmd/internal/program"
 	"github.com/pgpillar/pgpillar/cmd/internal/screen"
 	"github.com/pgpillar/pgpillar/cmd/pgpillar/internal/starter"
 	"github.com/pgpillar/pgpillar/master"
@@ -65,7 +66,7 @@ func renderCommand() *cobra.Command {
 			return printOrigins(rendered, explain, format.name)
 		}
 		if format.name == formatJSON {
-			return printJSON(rendered.Root.Masked())
+			return program.PrintJSON(rendered.Root.Masked())
 		}
 		encoder := yaml.NewEncoder(os.Stdout)
 		encoder.SetIndent(2)
@@ -89,7 +90,7 @@ func printOrigins(rendered *pillar.Rendered, key, format string) error {
 	}
 	for _, o := range origins {
 		if format == formatJSON {
-			err = printJSON(origin{o.Position.File, o.Position.Line, o.Effect, o.Value, o.Via})
+			err = program.PrintJSON(origin{o.Position.File, o.Position.Line, o.Effect, o.Value, o.Via})
 		} else if value, jsonErr := o.Value.MarshalJSON(); jsonErr != nil {
 			err = jsonErr
 		} else {

@@ -10,6 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/pgpillar/pgpillar/cmd/internal/program"
 	"github.com/pgpillar/pgpillar/cmd/internal/screen"
 	"github.com/pgpillar/pgpillar/master"
 	"github.com/pgpillar/pgpillar/pkg/protocol"
@@ -39,7 +40,7 @@ func policyTestCommand() *cobra.Command {
 			totals[result.Outcome]++
 		}
 		if format.name == formatJSON {
-			err = printJSONLines(results)
+			err = program.PrintJSON(results...)
 		} else {
 			printFailures(results)
 			fmt.Printf("%d passed, %d failed, %d skipped\n", totals["passed"], totals["failed"], totals["skipped"])
@@ -98,7 +99,7 @@ func printPolicyInput(outcome protocol.Outcome) error {
 	if outcome.PolicyInput == nil {
 		return nil
 	}
-	return printJSON(outcome.PolicyInput)
+	return program.PrintJSON(outcome.PolicyInput)
 }
 
 func policyExportCommand() *cobra.Command {

@@ -5,6 +5,7 @@ import (
 	"os"
 	"slices"
 
+	"github.com/pgpillar/pgpillar/cmd/internal/program"
 	"github.com/pgpillar/pgpillar/cmd/internal/screen"
 	"github.com/pgpillar/pgpillar/cmd/pgpillar/internal/planview"
 	"github.com/pgpillar/pgpillar/pkg/protocol"
@@ -13,7 +14,6 @@ import (
 
 // report is one line of `plan` and `apply` in JSON.
 type report struct {
-	FormatVersion   int                       `json:"format_version"`
 	Cluster         string                    `json:"cluster"`
 	Commit          string                    `json:"commit,omitempty"`
 	Mode            states.Mode               `json:"mode,omitempty"`
@@ -45,7 +45,7 @@ func newReport(o protocol.Outcome) report {
 		result = states.Result{Applied: o.Plan.Steps, Problems: o.Plan.Problems}
 	}
 	r := report{
-		FormatVersion: formatVersion, Cluster: o.Cluster, Commit: o.Commit, Mode: o.Mode,
+		Cluster: o.Cluster, Commit: o.Commit, Mode: o.Mode,
 		ResourceChanges: list(o.Resources), Findings: list(o.Findings), Approval: o.Approval,
 		Statements: protocol.Statements(result.Applied), Unconfirmed: protocol.Statements(result.Unconfirmed), Pending: protocol.Statements(result.Pending),
 		Problems: []problem{}, Warnings: list(warningsOf(o)), Blocks: list(o.Blocks), Errors: list(o.Errors),
@@ -77,7 +77,7 @@ func printOutcome(o protocol.Outcome, format string, options planview.Options) e
 	var err error
 	switch {
 	case format == formatJSON:
-		return printJSON(newReport(o))
+		return program.PrintVersioned(newReport(o))
 	case format == formatPolicyInput:
 		return printPolicyInput(o)
 	case format == formatMarkdown:

@@ -10,19 +10,24 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/pgpillar/pgpillar/cmd/internal/program"
 	"github.com/pgpillar/pgpillar/cmd/internal/screen"
 	"github.com/pgpillar/pgpillar/cmd/pgpillar/internal/fleetview"
 	"github.com/pgpillar/pgpillar/pkg/protocol"
 )
 
 func statusCommand() *cobra.Command {
-	cmd := &cobra.Command{
+	return withFleetStatus(&cobra.Command{
 		Use:     "status [TARGET]",
 		Short:   "Show each cluster's state, and what stands in its way",
 		Long:    "Show each cluster's state, and what stands in its way. It exits with 1 if the leader of one does not answer.",
 		Example: "  pgpillar status\n  pgpillar status -G env:prod --format json",
-		Args:    arguments(0, 1),
-	}
+	}, printStatus)
+}
+
+// withFleetStatus makes a command that asks the master for the status of TARGET, and shows it.
+func withFleetStatus(cmd *cobra.Command, show func(status protocol.FleetStatus, format string) error) *cobra.Command {
+	cmd.Args = arguments(0, 1)
 	target := targetFlags(cmd)
 	format := formatFlag(cmd, formatText, formatJSON)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
@@ -30,17 +35,16 @@ func statusCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		if format.name == formatJSON {
-			err = printJSON(struct {
-				FormatVersion int `json:"format_version"`
-				protocol.FleetStatus
-			}{formatVersion, status})
-		} else {
-			err = fleetview.Status(os.Stdout, status, screen.Of(os.Stdout))
-		}
-		return cmp.Or(err, unanswered(status.Clusters))
+		return show(status, format.name)
 	}
 	return cmd
+}
+
+func printStatus(status protocol.FleetStatus, format string) error {
+	if format == formatJSON {
+		return cmp.Or(program.PrintVersioned(status), unanswered(status.Clusters))
+	}
+	return cmp.Or(fleetview.Status(os.Stdout, status, screen.Of(os.Stdout)), unanswered(status.Clusters))
 }
 
 // unanswered names each cluster that has no leader to ask, whatever else its state says.
@@ -59,48 +63,40 @@ func unanswered(clusters []protocol.ClusterStatus) error {
 
 // pong is one line of `ping`.
 type pong struct {
-	FormatVersion int    `json:"format_version"`
-	Cluster       string `json:"cluster"`
+	Cluster string `json:"cluster"`
 	protocol.NodeStatus
 }
 
 func pingCommand() *cobra.Command {
-	cmd := &cobra.Command{
+	return withFleetStatus(&cobra.Command{
 		Use:     "ping [TARGET]",
 		Short:   "See which agents answer; exit with 1 if any does not",
 		Example: "  pgpillar ping 'billing-*'",
-		Args:    arguments(0, 1),
+	}, printPing)
+}
+
+func printPing(status protocol.FleetStatus, format string) error {
+	var pongs []pong
+	for _, cluster := range status.Clusters {
+		if len(cluster.Nodes) == 0 {
+			cluster.Nodes = []protocol.NodeStatus{{Error: "the cluster has no agent"}}
+		}
+		for _, node := range cluster.Nodes {
+			pongs = append(pongs, pong{cluster.Cluster, node})
+		}
 	}
-	target := targetFlags(cmd)
-	format := formatFlag(cmd, formatText, formatJSON)
-	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		status, err := ask(cmd, protocol.Status, protocol.Selection{Target: target(optional(args, "*"))})
-		if err != nil {
-			return err
-		}
-		var pongs []pong
-		for _, cluster := range status.Clusters {
-			if len(cluster.Nodes) == 0 {
-				cluster.Nodes = []protocol.NodeStatus{{Error: "the cluster has no agent"}}
-			}
-			for _, node := range cluster.Nodes {
-				pongs = append(pongs, pong{formatVersion, cluster.Cluster, node})
-			}
-		}
-		if err := printPongs(pongs, format.name); err != nil {
-			return err
-		}
-		if len(pongs) == 0 || slices.ContainsFunc(pongs, func(p pong) bool { return p.Error != "" }) {
-			return exitFailed
-		}
-		return nil
+	if err := printPongs(pongs, format); err != nil {
+		return err
 	}
-	return cmd
+	if len(pongs) == 0 || slices.ContainsFunc(pongs, func(p pong) bool { return p.Error != "" }) {
+		return exitFailed
+	}
+	return nil
 }
 
 func printPongs(pongs []pong, format string) error {
 	if format == formatJSON {
-		return printJSONLines(pongs)
+		return program.PrintVersioned(pongs...)
 	}
 	var rows [][]string
 	for _, p := range pongs {

@@ -9,6 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/pgpillar/pgpillar/cmd/internal/program"
 	"github.com/pgpillar/pgpillar/cmd/internal/screen"
 	"github.com/pgpillar/pgpillar/master"
 	"github.com/pgpillar/pgpillar/pkg/protocol"
@@ -34,10 +35,7 @@ It ends with what it checked and what it could not. A file cannot show that it i
 			return err
 		}
 		if format.name == formatJSON {
-			err = printJSON(struct {
-				FormatVersion int `json:"format_version"`
-				protocol.Verification
-			}{formatVersion, verification})
+			err = program.PrintVersioned(verification)
 		} else {
 			err = printVerification(verification, cmd.Flags().Changed("file"))
 		}

@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/pgpillar/pgpillar/agent"
+	"github.com/pgpillar/pgpillar/cmd/internal/program"
 	"github.com/pgpillar/pgpillar/cmd/pgpillar/internal/accessview"
 	"github.com/pgpillar/pgpillar/master"
 	"github.com/pgpillar/pgpillar/pkg/protocol"
@@ -101,11 +102,10 @@ func (f *reviewFlags) whoCan(cmd *cobra.Command, request protocol.WhoCanRequest)
 
 // pathLine is one line of `access who-can` in JSON.
 type pathLine struct {
-	FormatVersion int              `json:"format_version"`
-	Cluster       string           `json:"cluster"`
-	Database      string           `json:"database"`
-	Table         string           `json:"table"`
-	Privilege     states.Privilege `json:"privilege"`
+	Cluster   string           `json:"cluster"`
+	Database  string           `json:"database"`
+	Table     string           `json:"table"`
+	Privilege states.Privilege `json:"privilege"`
 	protocol.Path
 }
 
@@ -114,11 +114,11 @@ func printPaths(request protocol.WhoCanRequest, answers []protocol.TableAccess, 
 	for _, answer := range answers {
 		for _, path := range answer.Paths {
 			if blocked || path.Blocked == nil {
-				lines = append(lines, pathLine{formatVersion, answer.Cluster, request.Database, answer.Table, request.Privilege, path})
+				lines = append(lines, pathLine{answer.Cluster, request.Database, answer.Table, request.Privilege, path})
 			}
 		}
 	}
-	return printJSONLines(lines)
+	return program.PrintVersioned(lines...)
 }
 
 // diagnoseAccess lets a cluster lack the table as long as another has it.

@@ -58,10 +58,8 @@ func (k *keys) addPrinted(info *types.Info, expr ast.Expr, of types.Type) {
 		}
 	case *ast.CallExpr:
 		switch name := types.ExprString(expr.Fun); {
-		case name == "printJSON", strings.HasSuffix(name, ".Encode") && len(expr.Args) == 1:
+		case strings.HasSuffix(name, "PrintJSON"), strings.HasSuffix(name, "PrintVersioned"), strings.HasSuffix(name, ".Encode") && len(expr.Args) == 1:
 			k.add("", info.TypeOf(expr.Args[0]))
-		case name == "printJSONLines":
-			k.add("", info.TypeOf(expr.Args[0]).Underlying().(*types.Slice).Elem())
 		case name == "encodeWithout":
 			k.add("", info.TypeOf(expr.Args[1]))
 		}

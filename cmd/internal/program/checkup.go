@@ -1,8 +1,6 @@
 package program
 
 import (
-	"cmp"
-	"encoding/json"
 	"fmt"
 	"io"
 	"os"
@@ -17,14 +15,7 @@ import (
 func PrintChecks(checks checkup.List, asJSON bool) error {
 	var err error
 	if asJSON {
-		encoder := json.NewEncoder(os.Stdout)
-		encoder.SetEscapeHTML(false)
-		for _, check := range checks {
-			err = cmp.Or(err, encoder.Encode(struct {
-				FormatVersion int `json:"format_version"`
-				checkup.Check
-			}{1, check}))
-		}
+		err = PrintVersioned(checks...)
 	} else {
 		err = writeChecks(os.Stdout, checks, screen.Of(os.Stdout))
 	}

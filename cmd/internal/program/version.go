@@ -1,8 +1,6 @@
 package program
 
 import (
-	"encoding/json"
-	"errors"
 	"fmt"
 	"runtime"
 	"runtime/debug"
@@ -14,8 +12,7 @@ import (
 )
 
 type build struct {
-	FormatVersion int    `json:"format_version"`
-	Version       string `json:"version"`
+	Version string `json:"version"`
 	// Commit and Modified are known of a build in a checkout.
 	Commit   string `json:"commit,omitempty"`
 	Modified bool   `json:"modified,omitempty"`
@@ -24,7 +21,7 @@ type build struct {
 }
 
 func thisBuild() build {
-	b := build{FormatVersion: 1, Version: daemon.Version(), Go: runtime.Version(), Platform: runtime.GOOS + "/" + runtime.GOARCH}
+	b := build{Version: daemon.Version(), Go: runtime.Version(), Platform: runtime.GOOS + "/" + runtime.GOARCH}
 	if info, known := debug.ReadBuildInfo(); known {
 		for _, setting := range info.Settings {
 			switch setting.Key {
@@ -69,16 +66,13 @@ func Complete(root *cobra.Command) *cobra.Command {
 
 func versionCommand(root *cobra.Command) *cobra.Command {
 	cmd := &cobra.Command{Use: "version", Short: "Say what was built", Example: "  " + root.Name() + " version --format json", Args: cobra.NoArgs}
-	format := cmd.Flags().String("format", "text", "how to print the result: `text|json`")
-	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		switch strings.ToLower(*format) {
-		case "text":
-			_, err := fmt.Fprintln(cmd.OutOrStdout(), root.Name(), root.Version)
-			return err
-		case "json":
-			return json.NewEncoder(cmd.OutOrStdout()).Encode(thisBuild())
+	asJSON := JSONFlag(cmd)
+	cmd.RunE = func(*cobra.Command, []string) error {
+		if *asJSON {
+			return PrintVersioned(thisBuild())
 		}
-		return errors.New("--format: choose text or json")
+		_, err := fmt.Println(root.Name(), root.Version)
+		return err
 	}
 	return cmd
 }
