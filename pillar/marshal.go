@@ -2,11 +2,12 @@ package pillar
 
 import (
 	"bytes"
-	"encoding/json"
+	"cmp"
 	"math"
 	"strings"
 	"unicode"
 
+	"github.com/go-json-experiment/json/jsontext"
 	"gopkg.in/yaml.v3"
 
 	"github.com/pgpillar/pgpillar/pkg/secret"
@@ -15,53 +16,33 @@ import (
 // MarshalJSON keeps the order of keys and prints Hidden as a mask. It does not
 // know a password in plain text from other text: see Masked.
 func (n *Node) MarshalJSON() ([]byte, error) {
-	var w jsonWriter
-	w.strings = json.NewEncoder(&w.out)
-	w.strings.SetEscapeHTML(false)
-	w.node(n)
-	return w.out.Bytes(), nil
+	var out bytes.Buffer
+	err := n.writeJSON(jsontext.NewEncoder(&out, jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true), jsontext.EscapeForJS(true)))
+	return bytes.TrimSuffix(out.Bytes(), []byte("\n")), err
 }
 
-type jsonWriter struct {
-	out     bytes.Buffer
-	strings *json.Encoder
-}
-
-func (w *jsonWriter) node(n *Node) {
+func (n *Node) writeJSON(e *jsontext.Encoder) error {
 	switch {
 	case n == nil:
-		w.out.WriteString("null")
+		return e.WriteToken(jsontext.Null)
 	case n.Kind == Map:
-		w.series("{}", len(n.Entries), func(i int) {
-			w.text(n.Entries[i].Key)
-			w.out.WriteByte(':')
-			w.node(n.Entries[i].Value)
-		})
-	case n.Kind == List:
-		w.series("[]", len(n.Items), func(i int) { w.node(n.Items[i]) })
-	case n.Kind == Hidden:
-		w.text(secret.Mask)
-	case n.Kind == String || math.IsInf(n.Float, 0) || math.IsNaN(n.Float):
-		w.text(n.canonical())
-	default:
-		w.out.WriteString(n.canonical())
-	}
-}
-
-func (w *jsonWriter) series(brackets string, length int, write func(int)) {
-	w.out.WriteByte(brackets[0])
-	for i := range length {
-		if i > 0 {
-			w.out.WriteByte(',')
+		err := e.WriteToken(jsontext.BeginObject)
+		for _, entry := range n.Entries {
+			err = cmp.Or(err, e.WriteToken(jsontext.String(entry.Key)), entry.Value.writeJSON(e))
 		}
-		write(i)
+		return cmp.Or(err, e.WriteToken(jsontext.EndObject))
+	case n.Kind == List:
+		err := e.WriteToken(jsontext.BeginArray)
+		for _, item := range n.Items {
+			err = cmp.Or(err, item.writeJSON(e))
+		}
+		return cmp.Or(err, e.WriteToken(jsontext.EndArray))
+	case n.Kind == Hidden:
+		return e.WriteToken(jsontext.String(secret.Mask))
+	case n.Kind == String || math.IsInf(n.Float, 0) || math.IsNaN(n.Float):
+		return e.WriteToken(jsontext.String(n.canonical()))
 	}
-	w.out.WriteByte(brackets[1])
-}
-
-func (w *jsonWriter) text(text string) {
-	_ = w.strings.Encode(text) // A string always encodes, and a buffer takes it.
-	w.out.Truncate(w.out.Len() - len("\n"))
+	return e.WriteValue(jsontext.Value(n.canonical()))
 }
 
 // MarshalYAML is MarshalJSON for yaml.v3. ParseYAML reads the result back as the

@@ -36,7 +36,18 @@ func ParseYAMLStream(file string, data []byte) ([]*Node, error) {
 	if err != nil {
 		return nil, err
 	}
-	return d.yamlStream()
+	var roots []*Node
+	err = d.eachYAML(func(raw *yaml.Node) error {
+		root, err := d.root(raw.Content[0])
+		if err == nil && root.Kind != Null {
+			roots = append(roots, root)
+		}
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	return roots, nil
 }
 
 // A document is text on its way to becoming nodes.
@@ -75,21 +86,6 @@ func (d *document) yaml() (*Node, error) {
 		return nil, err
 	}
 	return root, nil
-}
-
-func (d *document) yamlStream() ([]*Node, error) {
-	var roots []*Node
-	err := d.eachYAML(func(raw *yaml.Node) error {
-		root, err := d.root(raw.Content[0])
-		if err == nil && root.Kind != Null {
-			roots = append(roots, root)
-		}
-		return err
-	})
-	if err != nil {
-		return nil, err
-	}
-	return roots, nil
 }
 
 func (d *document) eachYAML(visit func(*yaml.Node) error) error {

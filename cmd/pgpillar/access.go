@@ -9,7 +9,7 @@ import (
 
 func accessCommand() *cobra.Command {
 	return parent("access", "See who can reach what, and grant or end access",
-		append(reviewCommands(), grantCommand(), revokeCommand(), lockCommand(), unlockCommand())...)
+		whoCanCommand(), accessReportCommand(), grantCommand(), revokeCommand(), lockCommand(), unlockCommand())
 }
 
 func grantCommand() *cobra.Command {

@@ -18,10 +18,6 @@ import (
 	"github.com/pgpillar/pgpillar/states"
 )
 
-func reviewCommands() []*cobra.Command {
-	return []*cobra.Command{whoCanCommand(), accessReportCommand()}
-}
-
 // reviewFlags are those of the commands that look at access, with or without a master.
 type reviewFlags struct {
 	serverFlags

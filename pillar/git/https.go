@@ -40,7 +40,7 @@ func dialHTTP(config Config, endpoint transport.Endpoint) (dialer, error) {
 			abort(cause)
 		}
 		heard := new(greeting)
-		client := githttp.NewClient(&http.Client{Transport: greetedTransport{statusOnly{watchedTransport{pool, dog}}, heard}})
+		client := githttp.NewClient(&http.Client{Transport: watchedTransport{pool, dog, heard}})
 		var auth transport.AuthMethod
 		if config.TokenFile != "" {
 			token, err := credential.ReadToken(config.TokenFile)
@@ -66,6 +66,8 @@ func dialHTTP(config Config, endpoint transport.Endpoint) (dialer, error) {
 type watchedTransport struct {
 	next http.RoundTripper
 	dog  watchdog
+	// heard listens to the list of references, which is the only thing that is fetched with GET.
+	heard *greeting
 }
 
 func (w watchedTransport) RoundTrip(request *http.Request) (*http.Response, error) {
@@ -74,7 +76,15 @@ func (w watchedTransport) RoundTrip(request *http.Request) (*http.Response, erro
 	if err != nil {
 		return nil, err
 	}
-	response.Body = readCloser{w.dog.reader(response.Body), response.Body}
+	if response.StatusCode >= http.StatusBadRequest {
+		_ = response.Body.Close()
+		return nil, statusError(response.StatusCode)
+	}
+	body := w.dog.reader(response.Body)
+	if request.Method == http.MethodGet {
+		body = w.heard.listen(body)
+	}
+	response.Body = readCloser{body, response.Body}
 	return response, nil
 }
 
@@ -83,35 +93,14 @@ type readCloser struct {
 	io.Closer
 }
 
-// greetedTransport has a greeting listen to the list of references, which is all that is asked for with GET.
-type greetedTransport struct {
-	next  http.RoundTripper
-	heard *greeting
-}
-
-func (g greetedTransport) RoundTrip(request *http.Request) (*http.Response, error) {
-	response, err := g.next.RoundTrip(request)
-	if err == nil && request.Method == http.MethodGet {
-		response.Body = readCloser{g.heard.listen(response.Body), response.Body}
-	}
-	return response, err
-}
-
-// statusOnly turns a refusal into an error without its body, in which a server or proxy may echo the token.
-type statusOnly struct{ next http.RoundTripper }
-
-func (s statusOnly) RoundTrip(request *http.Request) (*http.Response, error) {
-	response, err := s.next.RoundTrip(request)
-	if err != nil || response.StatusCode < http.StatusBadRequest {
-		return response, err
-	}
-	_ = response.Body.Close()
+// statusError leaves out the response's body, in which a server or proxy may echo the token.
+func statusError(status int) error {
 	advice := ""
-	switch response.StatusCode {
+	switch status {
 	case http.StatusUnauthorized, http.StatusForbidden:
 		advice = "; check username, and that token_file holds a token that may read the repository"
 	case http.StatusNotFound:
 		advice = "; check url, and that the token may read the repository"
 	}
-	return nil, fmt.Errorf("the server answered %d %s%s", response.StatusCode, http.StatusText(response.StatusCode), advice)
+	return fmt.Errorf("the server answered %d %s%s", status, http.StatusText(status), advice)
 }

@@ -117,7 +117,8 @@ func (m *merges) examine(result plumbing.Hash, parents []plumbing.Hash) (merge, 
 		}
 		roots[i] = folderEntry(found.TreeHash)
 	}
-	clean, err := newTreeMerge(m.cache).clean(roots[0], roots[1], roots[2], roots[3])
+	trees := treeMerge{&files{cache: m.cache}, maxBothChanged}
+	clean, err := trees.clean(roots[0], roots[1], roots[2], roots[3])
 	return merge{side, clean}, err
 }
 

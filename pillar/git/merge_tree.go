@@ -18,8 +18,6 @@ type treeMerge struct {
 	budget int
 }
 
-func newTreeMerge(cache *store) *treeMerge { return &treeMerge{&files{cache: cache}, maxBothChanged} }
-
 func folderEntry(hash plumbing.Hash) object.TreeEntry {
 	return object.TreeEntry{Mode: filemode.Dir, Hash: hash}
 }

@@ -106,11 +106,7 @@ func (u *unpacker) applyDeltas(to deltaBase) error {
 	delete(u.waiting, byHash)
 	delete(u.waiting, byOffset)
 	base := u.objects.Objects[to.hash]
-	reader, err := base.Reader()
-	if err != nil {
-		return err
-	}
-	original, err := io.ReadAll(reader)
+	original, err := readObject(base)
 	if err != nil {
 		return err
 	}

@@ -2,7 +2,6 @@ package git
 
 import (
 	"errors"
-	"io"
 
 	"github.com/go-git/go-git/v5/plumbing"
 )
@@ -23,11 +22,6 @@ func Signature(commit Commit) (signature string, signed []byte, err error) {
 	if err := found.EncodeWithoutSignature(&payload); err != nil {
 		return "", nil, err
 	}
-	reader, err := payload.Reader()
-	if err != nil {
-		return "", nil, err
-	}
-	defer reader.Close()
-	signed, err = io.ReadAll(reader)
+	signed, err = readObject(&payload)
 	return found.PGPSignature, signed, err
 }

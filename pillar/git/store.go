@@ -151,12 +151,16 @@ func (s *store) blob(hash plumbing.Hash) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	reader, err := blob.Reader()
+	return readObject(blob)
+}
+
+func readObject(from plumbing.EncodedObject) ([]byte, error) {
+	reader, err := from.Reader()
 	if err != nil {
 		return nil, err
 	}
 	defer reader.Close()
-	content := make([]byte, size)
+	content := make([]byte, from.Size())
 	_, err = io.ReadFull(reader, content)
 	return content, err
 }

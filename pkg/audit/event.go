@@ -41,6 +41,23 @@ const (
 	KeyIssued Type = "pgpillar.key.issued.v1"
 	// KeyDeleted is a certificate that was withdrawn with no successor.
 	KeyDeleted Type = "pgpillar.key.deleted.v1"
+	// TokenIssued is a new join token.
+	TokenIssued Type = "pgpillar.key.token.v1"
+	// KeyRequested is a node asking to join. A second key for a known name is refused.
+	KeyRequested Type = "pgpillar.key.requested.v1"
+	// KeyRejected is an admin turning such a request down.
+	KeyRejected Type = "pgpillar.key.rejected.v1"
+	// KeyRenewed is a new certificate for a key that is enrolled.
+	KeyRenewed Type = "pgpillar.key.renewed.v1"
+	// RolledOver is a step in replacing the authority and the signing key.
+	RolledOver Type = "pgpillar.key.rollover.v1"
+	// PasswordPending is a new password that is stored, and not yet published. In the
+	// three events of a rotation, the subject is the user and the role is the login.
+	PasswordPending Type = "pgpillar.password.pending.v1"
+	// PasswordRotated is its publication.
+	PasswordRotated Type = "pgpillar.password.rotated.v1"
+	// PasswordRetired is the previous login being disabled.
+	PasswordRetired Type = "pgpillar.password.retired.v1"
 	// Locked is an operator shutting a user out at once, and Unlocked the end of that.
 	Locked   Type = "pgpillar.access.locked.v1"
 	Unlocked Type = "pgpillar.access.unlocked.v1"
@@ -95,6 +112,8 @@ const (
 	ByPromotion Trigger = "promotion"
 	// ByDirect is an apply that went to the server with no master.
 	ByDirect Trigger = "direct"
+	// BySchedule is a rotation that the pillar calls for.
+	BySchedule Trigger = "schedule"
 )
 
 // MasterSource is the source of the master's own events.

@@ -39,15 +39,6 @@ func (f Files) Holder() (Identity, error) {
 	return id, err
 }
 
-// Expiry is when the certificate that is on disk now ends.
-func (f Files) Expiry() (time.Time, error) {
-	pair, _, err := f.Pair()
-	if err != nil {
-		return time.Time{}, err
-	}
-	return pair.Leaf.NotAfter, nil
-}
-
 // Pair reads the certificate and its key, even if it has expired.
 func (f Files) Pair() (pair tls.Certificate, id Identity, err error) {
 	if f.CAFile == "" || f.CertFile == "" || f.KeyFile == "" {
@@ -75,13 +66,9 @@ func (f Files) Load() (*tls.Config, Identity, error) {
 		}
 		return nil, Identity{}, fmt.Errorf("%s expired on %s; %s", f.CertFile, pair.Leaf.NotAfter.Format(time.DateOnly), next)
 	}
-	authority, err := os.ReadFile(f.CAFile)
+	roots, err := ReadPool(f.CAFile)
 	if err != nil {
 		return nil, Identity{}, err
-	}
-	roots := x509.NewCertPool()
-	if !roots.AppendCertsFromPEM(authority) {
-		return nil, Identity{}, fmt.Errorf("%s holds no PEM certificate", f.CAFile)
 	}
 	return &tls.Config{MinVersion: tls.VersionTLS13, Certificates: []tls.Certificate{pair}, RootCAs: roots}, id, nil
 }
@@ -89,6 +76,16 @@ func (f Files) Load() (*tls.Config, Identity, error) {
 // Write stores the authorities and the client's chain, each given as DER end to end, and the client's key.
 func (f Files) Write(authorities, chain []byte, key crypto.PrivateKey) error {
 	return errors.Join(WriteCertificate(f.CAFile, authorities), WriteCertificate(f.CertFile, chain), WritePrivateKey(f.KeyFile, key))
+}
+
+// ReadPool reads the certificate authorities in a PEM file.
+func ReadPool(file string) (*x509.CertPool, error) {
+	text, err := os.ReadFile(file)
+	pool := x509.NewCertPool()
+	if err == nil && !pool.AppendCertsFromPEM(text) {
+		err = fmt.Errorf("%s holds no PEM certificate", file)
+	}
+	return pool, err
 }
 
 // NewKey makes a key for a certificate.

@@ -19,14 +19,14 @@ const (
 	maxErrorSize = 64 << 10
 	chunkSize    = 512 << 10
 	// maxUnread is how much may wait for one peer. Past that, a new parcel pushes out the oldest.
-	maxUnread  = 64 << 20
-	parcelLife = time.Minute
+	maxUnread   = 64 << 20
+	payloadLife = time.Minute
 
 	fetchChunk Verb[chunkRequest, chunk] = "chunk"
 )
 
 type chunkRequest struct {
-	Parcel string `json:"parcel"`
+	PayloadID string `json:"parcel"`
 }
 
 type chunk struct {
@@ -62,7 +62,7 @@ func (p *chunkedPayloads) keep(peer mtls.Identity, body []byte) string {
 		}
 	}
 	p.unread[peer] = append(p.unread[peer], &chunkedPayload{id: id, data: data})
-	time.AfterFunc(parcelLife, func() {
+	time.AfterFunc(payloadLife, func() {
 		p.mu.Lock()
 		defer p.mu.Unlock()
 		p.drop(peer, id)
@@ -81,7 +81,7 @@ func (p *chunkedPayloads) drop(peer mtls.Identity, id string) {
 func (p *chunkedPayloads) chunk(_ context.Context, peer mtls.Identity, request chunkRequest) (chunk, error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	at := slices.IndexFunc(p.unread[peer], func(kept *chunkedPayload) bool { return kept.id == request.Parcel })
+	at := slices.IndexFunc(p.unread[peer], func(kept *chunkedPayload) bool { return kept.id == request.PayloadID })
 	if at < 0 {
 		return chunk{}, errors.New("a large message was not collected in time")
 	}
@@ -95,7 +95,7 @@ func (p *chunkedPayloads) chunk(_ context.Context, peer mtls.Identity, request c
 }
 
 func (c *Conn) fetchChunks(ctx context.Context, peer mtls.Identity, id string, limit int) ([]byte, error) {
-	ctx, cancel := context.WithTimeout(ctx, parcelLife)
+	ctx, cancel := context.WithTimeout(ctx, payloadLife)
 	defer cancel()
 	var data []byte
 	for len(data) <= limit {

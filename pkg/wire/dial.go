@@ -30,9 +30,10 @@ type Endpoint struct {
 	// SigningKeyFile holds the master's public keys, which sign bundles and renewals, and vouch for the broker.
 	SigningKeyFile string `yaml:"signing_key_file,omitempty"`
 
-	forKeys   bool
-	consumer  string
-	protocols []string
+	// ForKeys makes a SIEM connect to the master. With ForConsumer it connects to that consumer of the audit trail.
+	ForKeys     bool   `yaml:"-"`
+	ForConsumer string `yaml:"-"`
+	protocols   []string
 }
 
 // KeysConnection is the name of a connection that a SIEM makes to renew its certificate, and to open its consumer.
@@ -44,18 +45,6 @@ const CommandProtocol = "pgpillar-command"
 // EndpointIn gives the files their usual names within dir.
 func EndpointIn(url, dir string) Endpoint {
 	return Endpoint{Master: url, TLS: mtls.FilesIn(dir), SigningKeyFile: filepath.Join(dir, "signing.pem")}
-}
-
-// ForKeys is for a SIEM, whose usual connection reaches the trail and not the master.
-func (e Endpoint) ForKeys() Endpoint {
-	e.forKeys = true
-	return e
-}
-
-// ForConsumer is for a SIEM's connection to the trail.
-func (e Endpoint) ForConsumer(name string) Endpoint {
-	e.consumer = name
-	return e
 }
 
 // Dial connects once, as a command does.
@@ -122,11 +111,11 @@ func (e Endpoint) dial(untrusted func(error), options ...nats.Option) (*Conn, er
 	if _, err := e.Trust(); err != nil {
 		return nil, err
 	}
-	if e.forKeys {
+	if e.ForKeys {
 		options = append(options, nats.Name(KeysConnection))
 	}
-	if e.consumer != "" {
-		options = append(options, nats.CustomInboxPrefix(ConsumerInbox(e.consumer)))
+	if e.ForConsumer != "" {
+		options = append(options, nats.CustomInboxPrefix(ConsumerInbox(e.ForConsumer)))
 	}
 	verify := func(state tls.ConnectionState) error {
 		trust, err := e.Trust()

@@ -23,7 +23,7 @@ func (e Endpoint) CheckFiles(otherKeys ...string) (checks checkup.List) {
 	config, self, err := e.TLS.Load()
 	if err != nil {
 		fix := "check the files under `tls` in the configuration, and that this user may read them"
-		if end, err := e.TLS.Expiry(); err == nil && time.Now().After(end) {
+		if pair, _, err := e.TLS.Pair(); err == nil && time.Now().After(pair.Leaf.NotAfter) {
 			fix = "if that date is still to come, set this host's clock instead"
 		}
 		checks.Fail("certificate", err.Error(), fix)

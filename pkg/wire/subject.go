@@ -1,8 +1,8 @@
 package wire
 
 import (
-	"encoding/hex"
 	"fmt"
+	"net/url"
 	"strings"
 
 	"github.com/pgpillar/pgpillar/pkg/mtls"
@@ -61,13 +61,6 @@ func Token(name string) string {
 
 // untoken reverses Token. What Token cannot have made gives some other name.
 func untoken(token string) string {
-	parts := strings.Split(token, "=")
-	name := []byte(parts[0])
-	for _, part := range parts[1:] {
-		if len(part) >= 2 {
-			name, _ = hex.AppendDecode(name, []byte(part[:2]))
-			name = append(name, part[2:]...)
-		}
-	}
-	return string(name)
+	name, _ := url.PathUnescape(strings.ReplaceAll(token, "=", "%")) // A failure gives the empty name, which is what = stands for.
+	return name
 }

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/pgpillar/pgpillar/cmd/internal/screen"
 	"github.com/pgpillar/pgpillar/pkg/protocol"
 )
 
@@ -79,7 +80,7 @@ func membershipCells(r protocol.ReviewRow, _ time.Time) []cell {
 func accessCells(r protocol.ReviewRow, _ time.Time) []cell {
 	named := cell{Text: tables(r)}
 	if len(r.Tables) > 3 {
-		named = cell{Text: count(r.TableCount, "table"), More: named.Text}
+		named = cell{Text: screen.Count(r.TableCount, "table"), More: named.Text}
 	}
 	return []cell{{Text: r.Role}, {Text: cmp.Or(r.Database, "(all)")}, {Text: cmp.Or(r.Schema, "(all)")}, named, rightsCell(r), {Text: path(r)}, originCell(r)}
 }

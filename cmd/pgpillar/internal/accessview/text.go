@@ -24,7 +24,7 @@ func Paths(w io.Writer, request protocol.WhoCanRequest, answers []protocol.Table
 		}
 		open := slices.DeleteFunc(slices.Clone(answer.Paths), func(p protocol.Path) bool { return p.Blocked != nil })
 		able := rolesOf(open)
-		out.add(fmt.Sprintf("%s: %s can %s %s in database %s", answer.Cluster, count(len(able), "login"), request.Privilege, answer.Table, request.Database))
+		out.add(fmt.Sprintf("%s: %s can %s %s in database %s", answer.Cluster, screen.Count(len(able), "login"), request.Privilege, answer.Table, request.Database))
 		out.paths(open)
 		blocked := slices.DeleteFunc(slices.Clone(answer.Paths), func(p protocol.Path) bool {
 			_, isAble := slices.BinarySearch(able, p.Role)
@@ -166,11 +166,4 @@ func minute(t time.Time) string {
 		return ""
 	}
 	return t.UTC().Format("2006-01-02 15:04Z")
-}
-
-func count(n int, noun string) string {
-	if n != 1 {
-		noun += "s"
-	}
-	return fmt.Sprint(n, " ", noun)
 }

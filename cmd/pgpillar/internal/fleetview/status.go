@@ -90,16 +90,11 @@ func answering(c cluster) (n int) {
 
 // styleIn paints nothing green while the fetch is overdue, since the clusters may have converged on an old commit.
 func styleIn(status protocol.FleetStatus, state protocol.State) screen.Style {
-	if status.FetchOverdue && state == protocol.StateConverged {
-		return screen.Yellow
-	}
-	return styleOf(state)
-}
-
-func styleOf(state protocol.State) screen.Style {
 	switch state {
 	case protocol.StateConverged:
-		return screen.Green
+		if !status.FetchOverdue {
+			return screen.Green
+		}
 	case protocol.StateFailed, protocol.StateRefused, protocol.StateUnreachable, protocol.StateHalted:
 		return screen.Alarm
 	}

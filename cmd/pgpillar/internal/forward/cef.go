@@ -33,7 +33,7 @@ func cefKeys() []struct{ member, key, label string } {
 // cef writes every member of the stored event, also those of later versions, on one line.
 func cef(r record) []byte {
 	kind := string(r.event.Type)
-	name := strings.ReplaceAll(strings.TrimSuffix(strings.TrimPrefix(kind, "pgpillar."), ".v1"), ".", " ")
+	name := strings.ReplaceAll(r.event.Type.Short(), ".", " ")
 	_, severity := severities(r.event.Data.Outcome)
 	line := fmt.Appendf(nil, "CEF:0|pgpillar|pgpillar|1|%s|%s|%d|rt=%d", cefText(kind, '|'), cefText(name, '|'), severity, r.event.Time.UnixMilli())
 	add := func(key, value string) {

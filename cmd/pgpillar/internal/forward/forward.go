@@ -13,6 +13,7 @@ import (
 	"github.com/nats-io/nats.go"
 
 	"github.com/pgpillar/pgpillar/cmd/internal/program"
+	"github.com/pgpillar/pgpillar/pkg/daemon"
 	"github.com/pgpillar/pgpillar/pkg/mtls"
 	"github.com/pgpillar/pgpillar/pkg/wire"
 )
@@ -95,10 +96,11 @@ func (f Forwarder) checkHolder() error {
 }
 
 func (f Forwarder) dialTrail(consumer string) (*wire.Conn, error) {
+	f.Endpoint.ForConsumer = consumer
 	if f.Once {
-		return f.Endpoint.ForConsumer(consumer).Dial()
+		return f.Endpoint.Dial()
 	}
-	return f.Endpoint.ForConsumer(consumer).KeepDialing(f.Log, func() {})
+	return f.Endpoint.KeepDialing(f.Log, func() {})
 }
 
 // batches gives records their format, and groups them by size.
@@ -151,15 +153,8 @@ func (f Forwarder) retry(ctx context.Context, doing string, attempt func() error
 		case ctx.Err() == nil:
 			f.Metrics.failed(fmt.Errorf("%s: %w", doing, err))
 			f.Log.Warn("failed, and will try again", "doing", doing, "error", err)
-			pause(ctx, waits.NextBackOff())
+			daemon.Sleep(ctx, waits.NextBackOff())
 		}
 	}
 	return ctx.Err()
-}
-
-func pause(ctx context.Context, length time.Duration) {
-	select {
-	case <-ctx.Done():
-	case <-time.After(length):
-	}
 }

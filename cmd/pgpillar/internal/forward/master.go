@@ -3,8 +3,8 @@ package forward
 import (
 	"context"
 	"fmt"
-	"sync"
 
+	"github.com/pgpillar/pgpillar/pkg/daemon"
 	"github.com/pgpillar/pgpillar/pkg/enrolment"
 	"github.com/pgpillar/pgpillar/pkg/protocol"
 	"github.com/pgpillar/pgpillar/pkg/wire"
@@ -12,11 +12,12 @@ import (
 
 // dialMaster opens the connection for requests, since the other reaches only the trail. It keeps the certificate renewed until stop is called.
 func (f Forwarder) dialMaster(ctx context.Context) (conn *wire.Conn, stop func(), err error) {
+	f.Endpoint.ForKeys = true
 	var renewer *enrolment.Renewer
 	if f.Once {
-		conn, err = f.Endpoint.ForKeys().Dial()
+		conn, err = f.Endpoint.Dial()
 	} else {
-		conn, renewer, err = enrolment.KeepEnrolled(f.Endpoint.ForKeys(), f.Log.With("connection", "keys"), func() {})
+		conn, renewer, err = enrolment.KeepEnrolled(f.Endpoint, f.Log.With("connection", "keys"), func() {})
 	}
 	if err != nil {
 		return nil, nil, err
@@ -31,12 +32,10 @@ func (f Forwarder) dialMaster(ctx context.Context) (conn *wire.Conn, stop func()
 		}
 		return conn, conn.Close, nil
 	}
-	ctx, cancel := context.WithCancel(ctx)
-	var renewing sync.WaitGroup
-	renewing.Go(func() { renewer.Run(ctx) })
+	renewing := daemon.NewWorkers(ctx)
+	renewing.Go(renewer.Run)
 	return conn, func() {
-		cancel()
-		renewing.Wait()
+		renewing.Stop()
 		conn.Close()
 	}, nil
 }

@@ -18,6 +18,7 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/pgpillar/pgpillar/cmd/internal/program"
+	"github.com/pgpillar/pgpillar/pkg/daemon"
 	"github.com/pgpillar/pgpillar/pkg/mtls"
 )
 
@@ -127,7 +128,7 @@ func (s *splunk) awaitIndexed(ctx context.Context, id uint64) error {
 	waits := &backoff.ExponentialBackOff{InitialInterval: 100 * time.Millisecond, Multiplier: 2, MaxInterval: maxAckWait}
 	for wait := waits.NextBackOff(); time.Now().Before(deadline); wait = waits.NextBackOff() {
 		program.Feed()
-		pause(ctx, wait)
+		daemon.Sleep(ctx, wait)
 		answer, err := s.post(ctx, "/ack", fmt.Appendf(nil, `{"acks":[%d]}`, id))
 		if err != nil || answer.Acks[id] {
 			return err

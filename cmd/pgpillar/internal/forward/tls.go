@@ -2,9 +2,7 @@ package forward
 
 import (
 	"crypto/tls"
-	"crypto/x509"
 	"fmt"
-	"os"
 
 	"github.com/pgpillar/pgpillar/pkg/mtls"
 )
@@ -14,13 +12,11 @@ import (
 func clientTLS(files mtls.Files) (*tls.Config, error) {
 	config := &tls.Config{MinVersion: tls.VersionTLS12}
 	if files.CAFile != "" {
-		authority, err := os.ReadFile(files.CAFile)
+		pool, err := mtls.ReadPool(files.CAFile)
 		if err != nil {
 			return nil, err
 		}
-		if config.RootCAs = x509.NewCertPool(); !config.RootCAs.AppendCertsFromPEM(authority) {
-			return nil, fmt.Errorf("%s holds no PEM certificate", files.CAFile)
-		}
+		config.RootCAs = pool
 	}
 	if files.CertFile != "" {
 		pair, err := tls.LoadX509KeyPair(files.CertFile, files.KeyFile)

@@ -13,7 +13,7 @@ func Approval(w io.Writer, approval protocol.Approval) error {
 	p := &page{}
 	section := func(title string, lines []string) {
 		if len(lines) > 0 {
-			p.printf("\n%s\n  %s", title, strings.Join(cleaned(lines), "\n  "))
+			p.Printf("\n%s\n  %s", title, strings.Join(cleaned(lines), "\n  "))
 		}
 	}
 	section("Changes to the pillar:", approval.Changes)
@@ -24,9 +24,9 @@ func Approval(w io.Writer, approval protocol.Approval) error {
 	}
 	section("Approvals needed:", seats)
 	if approval.Content != "" {
-		p.printf("\nContent: %s", approval.Content)
+		p.Printf("\nContent: %s", approval.Content)
 	}
-	return p.flush(w)
+	return p.Flush(w)
 }
 
 func cleaned(lines []string) []string {

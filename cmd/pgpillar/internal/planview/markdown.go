@@ -15,24 +15,24 @@ import (
 // spans and fenced blocks, where a forge makes no link, mention or HTML of it.
 // Errors and warnings are included, because a reviewer sees no standard error.
 func Markdown(w io.Writer, outcome protocol.Outcome, options Options) error {
-	p := &page{Options: Options{SQL: options.SQL}}
+	p := &page{sql: options.SQL}
 	plan := cmp.Or(outcome.Plan, &states.Plan{})
 	groups := planOutline(*plan)
-	p.printf("### Cluster %s\n", span(screen.Clean(outcome.Cluster)))
+	p.Printf("### Cluster %s\n", span(screen.Clean(outcome.Cluster)))
 	listed(p, "Errors:", outcome.Errors, screen.Clean)
 	listed(p, "Blocked:", outcome.Blocks, screen.Clean)
 	if len(groups) > 0 {
-		p.printf("**%s**\n", planSummary(groups, *plan))
+		p.Printf("**%s**\n", planSummary(groups, *plan))
 		hazards, counts := hazardCounts(groups)
 		for _, hazard := range hazards {
-			p.printf("- **%s**: %s", hazardWords(hazard), plural(counts[hazard], "change"))
+			p.Printf("- **%s**: %s", hazardWords(hazard), plural(counts[hazard], "change"))
 		}
 		if len(hazards) > 0 {
-			p.printf("")
+			p.Printf("")
 		}
 		p.fenced("diff", diffLines(groups))
 	} else if !outcome.Failed() && len(outcome.Blocks) == 0 {
-		p.printf("No changes. %s\n", matching(plan.Held))
+		p.Printf("No changes. %s\n", matching(plan.Held))
 	}
 	listed(p, "Cannot be done:", plan.Problems, problemText)
 	if outcome.Approval != nil {
@@ -40,17 +40,17 @@ func Markdown(w io.Writer, outcome protocol.Outcome, options Options) error {
 		p.folded("Changes to the pillar", "text", cleaned(outcome.Approval.Changes))
 	}
 	listed(p, "Warnings:", slices.Concat(outcome.Warnings, plan.Warnings), screen.Clean)
-	if p.SQL && len(plan.Steps) > 0 {
+	if p.sql && len(plan.Steps) > 0 {
 		p.folded("SQL", "sql", script(plan.Steps))
 	}
-	return p.flush(w)
+	return p.Flush(w)
 }
 
 func (p *page) folded(title, language string, lines []string) {
 	if len(lines) > 0 {
-		p.printf("<details><summary>%s</summary>\n", title)
+		p.Printf("<details><summary>%s</summary>\n", title)
 		p.fenced(language, lines)
-		p.printf("</details>\n")
+		p.Printf("</details>\n")
 	}
 }
 
@@ -80,17 +80,17 @@ func listed[T any](p *page, title string, items []T, text func(T) string) {
 	if len(items) == 0 {
 		return
 	}
-	p.printf("**%s**\n", title)
+	p.Printf("**%s**\n", title)
 	for _, item := range items {
-		p.printf("- %s", span(text(item)))
+		p.Printf("- %s", span(text(item)))
 	}
-	p.printf("")
+	p.Printf("")
 }
 
 func (p *page) fenced(language string, lines []string) {
 	text := strings.Join(lines, "\n")
 	fence := backticks(text, 3)
-	p.printf("%s%s\n%s\n%s\n", fence, language, text, fence)
+	p.Printf("%s%s\n%s\n%s\n", fence, language, text, fence)
 }
 
 func span(text string) string {

@@ -11,8 +11,13 @@ import (
 )
 
 type page struct {
-	strings.Builder
-	Options
+	screen.Page
+	// sql is Options.SQL.
+	sql bool
+}
+
+func newPage(options Options) *page {
+	return &page{screen.Page{Screen: screen.Screen{Color: options.Color}}, options.SQL}
 }
 
 // matching says that the server matches the pillar, but for what is held.
@@ -25,36 +30,36 @@ func matching(held []states.Address) string {
 
 // Text prints a plan, but for its warnings.
 func Text(w io.Writer, cluster string, plan states.Plan, options Options) error {
-	p := &page{Options: options}
+	p := newPage(options)
 	groups := planOutline(plan)
 	if len(groups) == 0 && len(plan.Problems) == 0 && plan.Brake == "" {
-		p.printf("%s: %s", p.paint(screen.Bold, screen.Clean(cluster)), p.paint(screen.Green, "No changes. "+matching(plan.Held)))
-		return p.flush(w)
+		p.Printf("%s: %s", p.Paint(screen.Bold, screen.Clean(cluster)), p.Paint(screen.Green, "No changes. "+matching(plan.Held)))
+		return p.Flush(w)
 	}
-	p.printf("%s\n", p.paint(screen.Bold, "Cluster "+screen.Clean(cluster)))
+	p.Printf("%s\n", p.Paint(screen.Bold, "Cluster "+screen.Clean(cluster)))
 	p.groups(groups)
 	p.script(plan.Steps)
 	p.problems("Cannot be done:", plan.Problems)
 	if len(groups) > 0 {
-		p.printf("%s", p.paint(screen.Bold, planSummary(groups, plan)))
+		p.Printf("%s", p.Paint(screen.Bold, planSummary(groups, plan)))
 		p.hazards(groups)
 	}
 	if len(plan.Problems) > 0 {
-		p.printf("%s", p.paint(screen.Alarm, fmt.Sprintf("The plan is incomplete: %s.", plural(len(plan.Problems), "problem"))))
+		p.Printf("%s", p.Paint(screen.Alarm, fmt.Sprintf("The plan is incomplete: %s.", plural(len(plan.Problems), "problem"))))
 	}
 	if plan.Brake != "" {
-		p.printf("%s %s", p.paint(screen.Alarm, "Blocked by the brake:"), screen.Clean(plan.Brake))
+		p.Printf("%s %s", p.Paint(screen.Alarm, "Blocked by the brake:"), screen.Clean(plan.Brake))
 	}
-	return p.flush(w)
+	return p.Flush(w)
 }
 
 // Result prints what an apply did and did not do, but for its warnings.
 func Result(w io.Writer, cluster string, result states.Result, options Options) error {
-	p := &page{Options: options}
+	p := newPage(options)
 	if len(result.Applied)+len(result.Unconfirmed)+len(result.Pending)+len(result.Problems) == 0 {
 		return Text(w, cluster, states.Plan{Held: result.Held}, options)
 	}
-	p.printf("%s\n", p.paint(screen.Bold, "Cluster "+screen.Clean(cluster)))
+	p.Printf("%s\n", p.Paint(screen.Bold, "Cluster "+screen.Clean(cluster)))
 	applied := outline(result.Changes, result.Applied)
 	p.section(screen.Bold, "Applied:", applied)
 	p.script(result.Applied)
@@ -64,8 +69,8 @@ func Result(w io.Writer, cluster string, result states.Result, options Options) 
 
 	if len(result.Unconfirmed)+len(result.Pending)+len(result.Problems) == 0 {
 		done := tally(applied, func(count string, action states.Action) string { return count + " " + string(action) + "d" })
-		p.printf("%s", p.paint(screen.Green, fmt.Sprintf("Apply complete: %s, in %s.", done, plural(len(result.Applied), "statement"))))
-		return p.flush(w)
+		p.Printf("%s", p.Paint(screen.Green, fmt.Sprintf("Apply complete: %s, in %s.", done, plural(len(result.Applied), "statement"))))
+		return p.Flush(w)
 	}
 	parts := []string{
 		plural(len(result.Applied), "statement") + " applied",
@@ -74,28 +79,28 @@ func Result(w io.Writer, cluster string, result states.Result, options Options) 
 		plural(len(result.Problems), "problem"),
 	}
 	parts = append(parts[:1], slices.DeleteFunc(parts[1:], func(part string) bool { return strings.HasPrefix(part, "0 ") })...)
-	p.printf("%s", p.paint(screen.Alarm, "Apply incomplete: "+strings.Join(parts, ", ")+"."))
-	return p.flush(w)
+	p.Printf("%s", p.Paint(screen.Alarm, "Apply incomplete: "+strings.Join(parts, ", ")+"."))
+	return p.Flush(w)
 }
 
 func (p *page) section(s screen.Style, title string, groups []*group) {
 	if len(groups) > 0 {
-		p.printf("%s", p.paint(s, title))
+		p.Printf("%s", p.Paint(s, title))
 		p.groups(groups)
 	}
 }
 
 func (p *page) groups(groups []*group) {
 	for _, g := range groups {
-		p.printf("  %s %s %s", p.sign(g.effect()), p.paint(screen.Bold, screen.Clean(g.Address.String())), p.paint(screen.Faint, "("+screen.Clean(string(g.Action))+")"))
+		p.Printf("  %s %s %s", p.sign(g.effect()), p.Paint(screen.Bold, screen.Clean(g.Address.String())), p.Paint(screen.Faint, "("+screen.Clean(string(g.Action))+")"))
 		for _, l := range g.lines {
 			text := "      " + p.sign(l.effect) + " " + screen.Clean(l.summary)
 			for _, hazard := range l.hazards {
-				text += "  " + p.paint(hazardStyle(hazard), "["+hazardWords(hazard)+"]")
+				text += "  " + p.Paint(hazardStyle(hazard), "["+hazardWords(hazard)+"]")
 			}
-			p.printf("%s", text)
+			p.Printf("%s", text)
 		}
-		p.printf("")
+		p.Printf("")
 	}
 }
 
@@ -103,16 +108,16 @@ func (p *page) hazards(groups []*group) {
 	hazards, counts := hazardCounts(groups)
 	var parts []string
 	for _, hazard := range hazards {
-		parts = append(parts, p.paint(hazardStyle(hazard), hazardWords(hazard))+" ("+number(counts[hazard])+")")
+		parts = append(parts, p.Paint(hazardStyle(hazard), hazardWords(hazard))+" ("+number(counts[hazard])+")")
 	}
 	if len(parts) > 0 {
-		p.printf("Hazards: %s.", strings.Join(parts, ", "))
+		p.Printf("Hazards: %s.", strings.Join(parts, ", "))
 	}
 }
 
 func (p *page) script(steps []states.Step) {
-	if p.SQL && len(steps) > 0 {
-		p.printf("%s\n  %s\n", p.paint(screen.Bold, "SQL:"), strings.Join(script(steps), "\n  "))
+	if p.sql && len(steps) > 0 {
+		p.Printf("%s\n  %s\n", p.Paint(screen.Bold, "SQL:"), strings.Join(script(steps), "\n  "))
 	}
 }
 
@@ -120,20 +125,20 @@ func (p *page) problems(title string, problems []states.Problem) {
 	if len(problems) == 0 {
 		return
 	}
-	p.printf("%s", p.paint(screen.Alarm, title))
+	p.Printf("%s", p.Paint(screen.Alarm, title))
 	for _, problem := range problems {
-		p.printf("  %s %s", p.paint(screen.Alarm, "!"), problemText(problem))
+		p.Printf("  %s %s", p.Paint(screen.Alarm, "!"), problemText(problem))
 		if problem.SQL != "" {
-			p.printf("      %s", p.paint(screen.Faint, p.excerpt(screen.Clean(problem.SQL))))
+			p.Printf("      %s", p.Paint(screen.Faint, p.excerpt(screen.Clean(problem.SQL))))
 		}
 	}
-	p.printf("")
+	p.Printf("")
 }
 
 // excerpt shortens a statement, which can name hundreds of tables, unless SQL was asked for.
 func (p *page) excerpt(sql string) string {
 	const limit = 200
-	if runes := []rune(sql); len(runes) > limit && !p.SQL {
+	if runes := []rune(sql); len(runes) > limit && !p.sql {
 		return string(runes[:limit/2]) + " ... " + string(runes[len(runes)-limit/2:])
 	}
 	return sql
@@ -142,11 +147,11 @@ func (p *page) excerpt(sql string) string {
 func (p *page) sign(effect states.Effect) string {
 	switch effect {
 	case states.Adds:
-		return p.paint(screen.Green, "+")
+		return p.Paint(screen.Green, "+")
 	case states.Removes:
-		return p.paint(screen.Red, "-")
+		return p.Paint(screen.Red, "-")
 	default:
-		return p.paint(screen.Yellow, "~")
+		return p.Paint(screen.Yellow, "~")
 	}
 }
 
@@ -159,15 +164,4 @@ func hazardStyle(hazard states.Hazard) screen.Style {
 	default:
 		return screen.Notice
 	}
-}
-
-func (p *page) paint(s screen.Style, text string) string {
-	return screen.Screen{Color: p.Color}.Paint(s, text)
-}
-
-func (p *page) printf(format string, args ...any) { fmt.Fprintf(p, format+"\n", args...) }
-
-func (p *page) flush(w io.Writer) error {
-	_, err := io.WriteString(w, p.String())
-	return err
 }
