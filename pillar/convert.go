@@ -77,7 +77,7 @@ func checkTag(raw *yaml.Node, key string, at Position) error {
 func (d *document) scalar(raw *yaml.Node, at Position) (sized, error) {
 	n := Node{Kind: String, Text: raw.Value}
 	if raw.Style == 0 {
-		if posesAsLayout(raw.Value) {
+		if hasNoBreakLayout(raw.Value) {
 			return sized{}, at.Errorf("a no-break space stands where YAML needs a plain one; replace it, or put quotes around the value")
 		}
 		n = typed(raw.Value)
@@ -98,9 +98,9 @@ func (d *document) scalar(raw *yaml.Node, at Position) (sized, error) {
 
 const noBreakSpace = "\u00a0"
 
-// posesAsLayout finds what text pasted from a web page looks like to YAML: an
+// hasNoBreakLayout finds what text pasted from a web page looks like to YAML: an
 // indented key becomes a key of the top level, and "a: b" becomes one string.
-func posesAsLayout(text string) bool {
+func hasNoBreakLayout(text string) bool {
 	return strings.HasPrefix(strings.TrimPrefix(text, "-"), noBreakSpace) || strings.Contains(text, ":"+noBreakSpace)
 }
 

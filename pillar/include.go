@@ -165,7 +165,7 @@ func (r *rendering) nest(data *Node, l *layer, includer *source) *Node {
 	if len(l.keys) == 0 || r.stopped() {
 		return data
 	}
-	via := except(r.hands(includer, l), l.at.File)
+	via := except(r.contributors(includer, l), l.at.File)
 	for _, key := range slices.Backward(l.keys) {
 		data = &Node{Kind: Map, Position: l.at, Entries: []Entry{{Key: key, Position: l.at, Value: data, via: via}}}
 	}

@@ -31,14 +31,14 @@ func (m *merger) maps(layers []*Node, path []string) *Node {
 	widest := len(slices.MaxFunc(layers, func(a, b *Node) int { return len(a.Entries) - len(b.Entries) }).Entries)
 	merged := &Node{Kind: Map, Position: layers[len(layers)-1].Position, Entries: make([]Entry, 0, widest)}
 	index := make(map[string]int, widest)
-	rivals := map[int][]Entry{}
+	duplicates := map[int][]Entry{}
 	for _, layer := range layers {
 		if m.work += len(layer.Entries); m.work > maxWork {
 			return merged
 		}
 		for _, entry := range layer.Entries {
 			if i, found := index[entry.Key]; found {
-				rivals[i] = append(rivals[i], entry)
+				duplicates[i] = append(duplicates[i], entry)
 			} else {
 				index[entry.Key] = len(merged.Entries)
 				merged.Entries = append(merged.Entries, entry)
@@ -46,7 +46,7 @@ func (m *merger) maps(layers []*Node, path []string) *Node {
 		}
 	}
 	for i, first := range merged.Entries {
-		if later := rivals[i]; later != nil {
+		if later := duplicates[i]; later != nil {
 			merged.Entries[i] = m.entries(first, later, append(path, first.Key))
 		}
 	}

@@ -45,7 +45,7 @@ var (
 // surveyed renderings read, whether as an SLS file or from a template.
 func (t *Tree) Unread(ctx context.Context, survey Survey) []*Error {
 	read := t.filesIn(survey.Inputs...)
-	suspects := slices.DeleteFunc(t.roots.All(t.setApart), func(f roots.File) bool {
+	suspects := slices.DeleteFunc(t.roots.All(t.isExcluded), func(f roots.File) bool {
 		return read[f.Path] != nil || !t.meantToDeclare(ctx, f, survey)
 	})
 	if len(suspects) == 0 {
@@ -81,8 +81,8 @@ func (t *Tree) filesIn(all ...Inputs) map[string]*file {
 	return files
 }
 
-// setApart tells the folders that hold examples, or another pillar or repository.
-func (t *Tree) setApart(folder string) bool {
+// isExcluded tells the folders that hold examples, or another pillar or repository.
+func (t *Tree) isExcluded(folder string) bool {
 	return slices.Contains([]string{"docs", "examples", "testdata"}, path.Base(folder)) ||
 		slices.ContainsFunc([]string{"fleet.yaml", ".git"}, func(mark string) bool {
 			_, err := fs.Lstat(t.source, path.Join(folder, mark))

@@ -21,9 +21,9 @@ type source struct {
 
 func (s *source) add(f *file) { s.paths = append(append(s.paths, f.path), f.links...) }
 
-// hands returns the sorted paths of s, of all that bring it in, and of a layer
+// contributors returns the sorted paths of s, of all that bring it in, and of a layer
 // with all below it, which may be nil.
-func (r *rendering) hands(s *source, nested *layer) []string {
+func (r *rendering) contributors(s *source, nested *layer) []string {
 	var paths []string
 	seen, visits := map[*source]bool{}, 0
 	var climb func(*source)
@@ -78,7 +78,7 @@ func (r *rendering) own(s *source) *Node {
 	}
 	data := s.data
 	// Most files are chosen by top.sls alone and load nothing.
-	if paths := r.hands(s, nil); len(paths) > 1 {
+	if paths := r.contributors(s, nil); len(paths) > 1 {
 		result, _ := r.tree.credited.get(s.file.name, creditKey{data, strings.Join(paths, "\x00")}, func() (credited, error) {
 			c := creditor{paths: paths, via: map[string][]string{}, copies: map[*Node]*Node{}}
 			return credited{c.copy(data), c.bytes}, nil

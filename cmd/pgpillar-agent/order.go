@@ -14,7 +14,7 @@ import (
 	"github.com/pgpillar/pgpillar/pkg/protocol"
 )
 
-const onTheLeader = `
+const leaderHelp = `
 
 Run it on the leader's node, as root or as the agent's user. It needs no master. The order
 survives a failover, and reaches the master and the audit trail when the master returns.`
@@ -24,7 +24,7 @@ func lockCommand() *cobra.Command {
 	return orderCommand(&cobra.Command{
 		Use:     "lock USER --reason TEXT",
 		Short:   "Shut a user out now, with no master",
-		Long:    "Shut a user out now: NOLOGIN, and its sessions ended. Only `pgpillar access unlock` undoes it." + onTheLeader,
+		Long:    "Shut a user out now: NOLOGIN, and its sessions ended. Only `pgpillar access unlock` undoes it." + leaderHelp,
 		Example: `  sudo pgpillar-agent lock kim --reason "stolen laptop"`,
 	}, &order, &order.User)
 }
@@ -34,7 +34,7 @@ func holdCommand() *cobra.Command {
 	cmd := orderCommand(&cobra.Command{
 		Use:     "hold ADDRESS --for TIME --reason TEXT",
 		Short:   "Leave one resource as a DBA sets it, for a time, with no master",
-		Long:    "Leave one resource, such as user.crm_app, as a DBA sets it. Hold it first, and then change it." + onTheLeader,
+		Long:    "Leave one resource, such as user.crm_app, as a DBA sets it. Hold it first, and then change it." + leaderHelp,
 		Example: `  sudo pgpillar-agent hold user.crm_app --for 4h --reason "INC-4211: a lower connection limit"`,
 	}, &order, &order.Address)
 	cmd.Flags().Var((*program.Span)(&order.For), "for", "the `TIME`, such as 30m or 8h; at most 7d")

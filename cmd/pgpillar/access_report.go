@@ -53,8 +53,8 @@ func accessReportCommand() *cobra.Command {
 		default:
 			outcomes, err = printReport(ask, accessview.NewJSON("", program.FormatVersion))
 		}
-		diagnoseAll(outcomes)
-		return cmp.Or(err, verdict(outcomes))
+		printDiagnostics(outcomes)
+		return cmp.Or(err, exitCodeOf(outcomes))
 	}
 	return cmd
 }
@@ -67,7 +67,7 @@ func (f *reviewFlags) review(cmd *cobra.Command, target string, add func(protoco
 	if err != nil {
 		return err
 	}
-	defer working(cmd)()
+	defer showProgress(cmd)()
 	if read == nil {
 		return reviewByMaster(cmd, target, add)
 	}

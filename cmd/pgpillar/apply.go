@@ -70,7 +70,7 @@ func (f *directFlags) apply(cmd *cobra.Command, target, override, batch string) 
 	if !direct {
 		return ask(cmd, protocol.Apply, protocol.ApplyRequest{Selection: protocol.Selection{Target: target}, Batch: batch})
 	}
-	defer working(cmd)()
+	defer showProgress(cmd)()
 	outcome, err := f.master().Apply(cmd.Context(), target, override)
 	return []protocol.Outcome{outcome}, err
 }
@@ -85,13 +85,13 @@ func (f *directFlags) confirm(cmd *cobra.Command, target string, sql, overriding
 	if err := printOutcomes(outcomes, formatText, sql); errors.Is(err, exitBlocked) && len(outcomes) == 1 && !overriding {
 		return err
 	}
-	if !agrees(cmd.Context(), "Apply this?") {
+	if !confirmed(cmd.Context(), "Apply this?") {
 		return errors.New("nothing was applied")
 	}
 	return nil
 }
 
-func agrees(ctx context.Context, question string) bool {
+func confirmed(ctx context.Context, question string) bool {
 	fmt.Fprintf(os.Stderr, "\n%s [y/N] ", question)
 	answer, _ := interruptible(ctx, func() (string, error) { return bufio.NewReader(os.Stdin).ReadString('\n') })
 	answer = strings.ToLower(strings.TrimSpace(answer))

@@ -81,13 +81,13 @@ The approval holds for exactly what was shown. The last one that is needed appli
 
 func (a approver) approveClusters(cmd *cobra.Command, target string) error {
 	ctx := cmd.Context()
-	plans, err := askPatiently(cmd, a.conn, protocol.Plan, protocol.PlanRequest{Selection: protocol.Selection{Target: target}})
+	plans, err := askWithProgress(cmd, a.conn, protocol.Plan, protocol.PlanRequest{Selection: protocol.Selection{Target: target}})
 	if err != nil {
 		return err
 	}
 	waiting := slices.DeleteFunc(slices.Clone(plans), func(o protocol.Outcome) bool { return o.Approval == nil || o.Approval.Content == "" })
 	if len(waiting) == 0 {
-		diagnoseAll(plans)
+		printDiagnostics(plans)
 		return fmt.Errorf("no change to %s waits for approval", target)
 	}
 	content := func(o protocol.Outcome) string { return o.Approval.Content }
@@ -113,7 +113,7 @@ func (a approver) approveClusters(cmd *cobra.Command, target string) error {
 	}
 	var outcomes []protocol.Outcome
 	for _, plan := range waiting {
-		stop := working(cmd)
+		stop := showProgress(cmd)
 		answer, err := a.send(ctx, plan.Cluster, plan.Approval.Content)
 		stop()
 		if err != nil {
@@ -151,7 +151,7 @@ func (a approver) approveRules(ctx context.Context) error {
 		}
 	}
 	for _, warning := range pending.Warnings {
-		diagnose("warning", warning)
+		printDiagnostic("warning", warning)
 	}
 	if err := a.confirm(ctx, 1, pending.Approval.Content); err != nil {
 		return err
@@ -178,7 +178,7 @@ func (a approver) approveRules(ctx context.Context) error {
 func (a approver) confirm(ctx context.Context, changes int, first string) error {
 	asks := !a.yes && isTerminal(os.Stdin) && a.format.name == formatText
 	switch {
-	case asks && !agrees(ctx, "Approve this?"):
+	case asks && !confirmed(ctx, "Approve this?"):
 		return errors.New("nothing was approved")
 	case asks, len(a.contents) > 0:
 		return nil

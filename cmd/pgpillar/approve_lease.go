@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"os"
 	"slices"
-	"time"
 
 	"github.com/pgpillar/pgpillar/cmd/internal/screen"
 	"github.com/pgpillar/pgpillar/cmd/pgpillar/internal/enrol"
@@ -64,7 +63,7 @@ func (a approver) showLeases(waiting []protocol.OrderOutcome) error {
 	}
 	for _, w := range waiting {
 		r := w.Request
-		fmt.Println(screen.Clean(fmt.Sprintf("%s: %s asks that %s be a member of %s for %s: %s", w.Cluster, r.By, r.User, r.Role, r.For.Round(time.Second), r.Reason)))
+		fmt.Println(screen.Clean(fmt.Sprintf("%s: %s asks that %s be a member of %s for %s: %s", w.Cluster, r.By, r.User, r.Role, screen.Duration(r.For), r.Reason)))
 		if err := planview.Approval(os.Stdout, *r.Approval); err != nil {
 			return err
 		}

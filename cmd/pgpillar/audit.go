@@ -73,11 +73,11 @@ func readTrail(cmd *cobra.Command, request protocol.AuditRequest, format string)
 			return err
 		}
 		for _, warning := range page.Warnings {
-			diagnose("warning", warning)
+			printDiagnostic("warning", warning)
 		}
 		if len(page.Events) == 0 && !request.Wait {
 			if first && (request.Last == nil || *request.Last > 0) {
-				diagnose("note", "the audit trail holds no such event")
+				printDiagnostic("note", "the audit trail holds no such event")
 			}
 			return nil
 		}

@@ -45,7 +45,7 @@ exist. Whoever can read the backup commands the fleet, so encrypt it.`,
 		}
 		var summary master.BackupSummary
 		err = writeNewFile(args[0], func(out io.Writer) (err error) {
-			defer working(cmd)()
+			defer showProgress(cmd)()
 			summary, err = master.Backup(cmd.Context(), config, out, recipients)
 			return err
 		})
@@ -63,7 +63,7 @@ func readRecipients(file string, config master.Config) (*secrets.PublicKeys, err
 		return nil, err
 	}
 	if own, err := os.ReadFile(filepath.Join(config.DataDir, secrets.PublicKeyFile)); err == nil && bytes.Equal(own, keys) {
-		diagnose("warning", file+" is the master's own key; if the master is lost, you can restore only with a separate copy of its private key")
+		printDiagnostic("warning", file+" is the master's own key; if the master is lost, you can restore only with a separate copy of its private key")
 	}
 	return secrets.ParsePublicKeys(file, keys)
 }
@@ -119,7 +119,7 @@ but the admin in DIR, is pending until ` + "`pgpillar key accept`" + `. Join tok
 			return err
 		}
 		defer in.Close()
-		stop := working(cmd)
+		stop := showProgress(cmd)
 		summary, err := master.Restore(cmd.Context(), master.BackupFile{Content: in, Keys: keys.config().GPG}, args[1], program.Actor())
 		stop()
 		if err != nil {

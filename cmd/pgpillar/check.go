@@ -29,16 +29,16 @@ func checkCommand() *cobra.Command {
 	format := formatFlag(cmd, formatText, formatJSON, formatGitHub, formatGitLab)
 
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		stop := working(cmd)
+		stop := showProgress(cmd)
 		outcomes, err := direct.Check(cmd.Context(), target(optional(args, "")))
 		stop()
 		if err != nil {
 			return err
 		}
 		if len(outcomes) == 0 {
-			diagnose("warning", "fleet.yaml lists no cluster, so nothing was checked")
+			printDiagnostic("warning", "fleet.yaml lists no cluster, so nothing was checked")
 		}
-		diagnoseAll(outcomes)
+		printDiagnostics(outcomes)
 		switch format.name {
 		case formatGitHub:
 			err = annotate.GitHub(os.Stdout, direct.Dir, outcomes)
@@ -52,7 +52,7 @@ func checkCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		return verdict(outcomes)
+		return exitCodeOf(outcomes)
 	}
 	return cmd
 }

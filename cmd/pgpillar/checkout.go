@@ -29,7 +29,7 @@ func revisionForMaster(ctx context.Context, rev string) (string, error) {
 		return "", fmt.Errorf("--rev %s means a commit of your checkout, and git finds none in this folder; give a branch or a hash", rev)
 	}
 	if edits, _ := exec.CommandContext(ctx, "git", "status", "--porcelain").Output(); len(edits) > 0 {
-		diagnose("warning", "the checkout has changes that are not committed, and the plan leaves them out")
+		printDiagnostic("warning", "the checkout has changes that are not committed, and the plan leaves them out")
 	}
 	return commit, nil
 }

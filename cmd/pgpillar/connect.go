@@ -46,7 +46,7 @@ func ask[Request, Response any](cmd *cobra.Command, verb wire.Verb[Request, Resp
 		return response, err
 	}
 	defer conn.Close()
-	return askPatiently(cmd, conn, verb, request)
+	return askWithProgress(cmd, conn, verb, request)
 }
 
 // secretFlags are those of every command that reads secrets itself.

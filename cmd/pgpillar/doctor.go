@@ -27,7 +27,7 @@ nothing, and exits with 1 if a check fails.`,
 	target := targetFlags(cmd)
 	format := formatFlag(cmd, formatText, formatJSON)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		stop := working(cmd)
+		stop := showProgress(cmd)
 		checks := examine(cmd.Context(), operatorFile(cmd), target(optional(args, "*")))
 		stop()
 		if err := context.Cause(cmd.Context()); err != nil {

@@ -48,10 +48,10 @@ RELEASE is a number from the column GEN, a whole generation, or six or more digi
 		case len(releases) == 0 && request.Release != "":
 			return fmt.Errorf("the audit trail holds no release %q of %s; `pgpillar history` lists them", request.Release, request.Target)
 		case len(releases) == 0:
-			diagnose("note", "the audit trail holds no such release")
+			printDiagnostic("note", "the audit trail holds no such release")
 			return nil
 		case !cmd.Flags().Changed("last") && uint64(len(releases)) >= request.Last:
-			defer diagnose("note", fmt.Sprintf("these are the last %d; --last asks for more", len(releases)))
+			defer printDiagnostic("note", fmt.Sprintf("these are the last %d; --last asks for more", len(releases)))
 		}
 		switch {
 		case format.name == formatJSON:

@@ -61,7 +61,7 @@ func importServer(cmd *cobra.Command, flags serverFlags, cluster string) ([]byte
 	if err != nil {
 		return nil, err
 	}
-	defer working(cmd)()
+	defer showProgress(cmd)()
 	description, err := engine.Describe(cmd.Context())
 	if err != nil {
 		return nil, err

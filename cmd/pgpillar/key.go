@@ -51,10 +51,10 @@ It names the master and pins its authority. The nodes' keys are pending until th
 			return err
 		}
 		if status, err := ask(cmd, protocol.Status, protocol.Selection{Target: "L@" + request.Cluster}); err != nil || len(status.Clusters) == 0 {
-			diagnose("warning", fmt.Sprintf("the master knows no cluster %q yet; unless that is a slip, list it in fleet.yaml", request.Cluster))
+			printDiagnostic("warning", fmt.Sprintf("the master knows no cluster %q yet; unless that is a slip, list it in fleet.yaml", request.Cluster))
 		}
 		if format.name == formatText {
-			defer diagnose("note", fmt.Sprintf("within %s, on up to %s, run `pgpillar-agent join TOKEN`", request.ValidFor, screen.Count(request.Nodes, "node")))
+			defer printDiagnostic("note", fmt.Sprintf("within %s, on up to %s, run `pgpillar-agent join TOKEN`", screen.Duration(request.ValidFor), screen.Count(request.Nodes, "node")))
 		}
 		return format.print(result{"token": token}, "%s\n", token)
 	}

@@ -37,11 +37,11 @@ func keyListCommand() *cobra.Command {
 			return err
 		}
 		if len(keys) == 0 {
-			defer diagnose("note", fmt.Sprintf("no key matches %q; names are like operator/kim and agent/CLUSTER/NODE", optional(args, "*")))
+			defer printDiagnostic("note", fmt.Sprintf("no key matches %q; names are like operator/kim and agent/CLUSTER/NODE", optional(args, "*")))
 		}
 		for _, key := range keys {
 			if key.State == enrolment.KeyDenied {
-				defer diagnose("warning", fmt.Sprintf("a second key was presented for %s; if that node was not rebuilt, someone else holds a token", key.Identity))
+				defer printDiagnostic("warning", fmt.Sprintf("a second key was presented for %s; if that node was not rebuilt, someone else holds a token", key.Identity))
 			}
 		}
 		return printKeys(keys, format.name)
@@ -124,7 +124,7 @@ func (d *keyDecider) run(cmd *cobra.Command, args []string) error {
 			continue
 		}
 		if key.State == enrolment.KeyAccepted && key.Identity.Kind == mtls.Agent {
-			defer diagnose("note", key.Identity.String()+" enforces its last release for as long as it runs; stop it")
+			defer printDiagnostic("note", key.Identity.String()+" enforces its last release for as long as it runs; stop it")
 		}
 		done = append(done, enrolment.Key{Identity: key.Identity, State: d.to, Fingerprint: key.Fingerprint})
 	}
@@ -159,7 +159,7 @@ func (d *keyDecider) choose(cmd *cobra.Command, keys []enrolment.Key, pattern st
 	if err := printKeys(keys, d.format.name); err != nil {
 		return nil, err
 	}
-	if !isTerminal(os.Stdin) || d.format.name != formatText || !agrees(cmd.Context(), "Shall these be "+string(d.to)+"?") {
+	if !isTerminal(os.Stdin) || d.format.name != formatText || !confirmed(cmd.Context(), "Shall these be "+string(d.to)+"?") {
 		return nil, fmt.Errorf("nothing was %s; to take all of these, pass --yes, or --fingerprint for one", d.to)
 	}
 	return keys, nil

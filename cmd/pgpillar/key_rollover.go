@@ -39,7 +39,7 @@ func rolloverStep(action, short string) *cobra.Command {
 			err = printRollover(status)
 		}
 		if err == nil && status.Held {
-			diagnose("blocked", "nothing was changed; let those who lag catch up, delete their keys, or lock them out with --force")
+			printDiagnostic("blocked", "nothing was changed; let those who lag catch up, delete their keys, or lock them out with --force")
 			return exitBlocked
 		}
 		return err

@@ -35,7 +35,7 @@ func run() int {
 	err := rootCommand().ExecuteContext(ctx)
 	var code exitCode
 	if err != nil && !errors.As(err, &code) {
-		diagnose("error", err.Error())
+		printDiagnostic("error", err.Error())
 		code = exitFailed
 	}
 	return int(code)

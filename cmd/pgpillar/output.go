@@ -62,8 +62,8 @@ func (f *format) print(r result, text string, args ...any) error {
 
 func isTerminal(file *os.File) bool { return term.IsTerminal(int(file.Fd())) }
 
-// diagnose writes each line of text to standard error.
-func diagnose(label, text string) {
+// printDiagnostic writes each line of text to standard error.
+func printDiagnostic(label, text string) {
 	for line := range strings.Lines(text) {
 		fmt.Fprintf(os.Stderr, "%s: %s\n", label, screen.Clean(strings.TrimRight(line, "\n")))
 	}
@@ -80,8 +80,8 @@ func warningsOf(outcome protocol.Outcome) []string {
 	return warnings
 }
 
-// diagnoseAll prints what is wrong. A shared file's fault is printed once, with the clusters that it hits.
-func diagnoseAll(outcomes []protocol.Outcome) {
+// printDiagnostics prints what is wrong. A shared file's fault is printed once, with the clusters that it hits.
+func printDiagnostics(outcomes []protocol.Outcome) {
 	type finding struct{ label, text string }
 	var order []finding
 	clusters, inFiles := map[finding][]string{}, map[string]bool{}
@@ -112,12 +112,12 @@ func diagnoseAll(outcomes []protocol.Outcome) {
 		default:
 			f.text += " [" + screen.SomeOf(clusters[f]) + "]"
 		}
-		diagnose(f.label, screen.Clean(f.text)) // A line break in it is part of a name.
+		printDiagnostic(f.label, screen.Clean(f.text)) // A line break in it is part of a name.
 	}
 }
 
-// verdict is the exit code of outcomes: a failure outranks a block.
-func verdict(outcomes []protocol.Outcome) error {
+// exitCodeOf is the exit code of outcomes: a failure outranks a block.
+func exitCodeOf(outcomes []protocol.Outcome) error {
 	switch {
 	case slices.ContainsFunc(outcomes, protocol.Outcome.Failed):
 		return exitFailed

@@ -63,11 +63,11 @@ func overrideCommand() *cobra.Command {
 			return err
 		}
 		if *history {
-			diagnose("note", "the rewritten history is accepted")
+			printDiagnostic("note", "the rewritten history is accepted")
 		}
 		err = printOutcomes(outcomes, format.name, false)
 		if errors.Is(err, exitBlocked) && recorded(request.Block, policies, outcomes) {
-			diagnose("note", "the override is recorded, and holds once the other blocks are lifted")
+			printDiagnostic("note", "the override is recorded, and holds once the other blocks are lifted")
 			return nil
 		}
 		return err

@@ -60,7 +60,7 @@ func renderCommand() *cobra.Command {
 			return err
 		}
 		for _, warning := range rendered.Warnings {
-			diagnose("warning", warning.Error())
+			printDiagnostic("warning", warning.Error())
 		}
 		if cmd.Flags().Changed("explain") {
 			return printOrigins(rendered, explain, format.name)

@@ -52,7 +52,7 @@ func (f *directFlags) plan(cmd *cobra.Command, target string) ([]protocol.Outcom
 	if !direct {
 		return f.planOnMaster(cmd, target)
 	}
-	defer working(cmd)()
+	defer showProgress(cmd)()
 	outcome, err := f.master().Plan(cmd.Context(), target)
 	return []protocol.Outcome{outcome}, err
 }

@@ -89,8 +89,8 @@ func policyInputCommand() *cobra.Command {
 		}
 		// The verdict is for check to give.
 		failed := slices.DeleteFunc(outcomes, func(o protocol.Outcome) bool { return o.PolicyInput != nil })
-		diagnoseAll(failed)
-		return verdict(failed)
+		printDiagnostics(failed)
+		return exitCodeOf(failed)
 	}
 	return cmd
 }

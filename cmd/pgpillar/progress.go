@@ -13,13 +13,13 @@ import (
 	"github.com/pgpillar/pgpillar/pkg/wire"
 )
 
-// working shows on a terminal that the command goes on. Nothing else may be printed until stop.
-func working(cmd *cobra.Command) (stop func()) {
+// showProgress shows on a terminal that the command goes on. Nothing else may be printed until stop.
+func showProgress(cmd *cobra.Command) (stop func()) {
 	return screen.Progress(cmd.Context(), os.Stderr, cmd.CommandPath(), nil)
 }
 
-// askPatiently also shows how many clusters are done, where the master counts them.
-func askPatiently[Request, Response any](cmd *cobra.Command, conn *wire.Conn, verb wire.Verb[Request, Response], request Request) (Response, error) {
+// askWithProgress also shows how many clusters are done, where the master counts them.
+func askWithProgress[Request, Response any](cmd *cobra.Command, conn *wire.Conn, verb wire.Verb[Request, Response], request Request) (Response, error) {
 	var detail func(context.Context) string
 	if aimed, ok := any(request).(interface{ Selected() protocol.Selection }); ok {
 		detail = func(ctx context.Context) string {

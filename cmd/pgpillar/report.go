@@ -69,8 +69,8 @@ func printOutcomes(outcomes []protocol.Outcome, format string, sql bool) error {
 			return err
 		}
 	}
-	diagnoseAll(outcomes)
-	return verdict(outcomes)
+	printDiagnostics(outcomes)
+	return exitCodeOf(outcomes)
 }
 
 func printOutcome(o protocol.Outcome, format string, options planview.Options) error {

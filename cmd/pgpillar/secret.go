@@ -162,7 +162,7 @@ func rekeyCommand() *cobra.Command {
 			fmt.Println(screen.Clean(file))
 		}
 		if err == nil {
-			diagnose("note", screen.Count(len(changed), "file")+" changed")
+			printDiagnostic("note", screen.Count(len(changed), "file")+" changed")
 		}
 		return err
 	}

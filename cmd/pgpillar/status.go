@@ -42,13 +42,13 @@ func withFleetStatus(cmd *cobra.Command, show func(status protocol.FleetStatus, 
 
 func printStatus(status protocol.FleetStatus, format string) error {
 	if format == formatJSON {
-		return cmp.Or(program.PrintVersioned(status), unanswered(status.Clusters))
+		return cmp.Or(program.PrintVersioned(status), leaderlessError(status.Clusters))
 	}
-	return cmp.Or(fleetview.Status(os.Stdout, status, screen.Of(os.Stdout)), unanswered(status.Clusters))
+	return cmp.Or(fleetview.Status(os.Stdout, status, screen.Of(os.Stdout)), leaderlessError(status.Clusters))
 }
 
-// unanswered names each cluster that has no leader to ask, whatever else its state says.
-func unanswered(clusters []protocol.ClusterStatus) error {
+// leaderlessError names each cluster that has no leader to ask, whatever else its state says.
+func leaderlessError(clusters []protocol.ClusterStatus) error {
 	var names []string
 	for _, cluster := range clusters {
 		if cluster.Leader == "" {

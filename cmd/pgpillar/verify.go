@@ -78,7 +78,7 @@ func printVerification(v protocol.Verification, isFile bool) error {
 		}
 		fmt.Println()
 	}
-	fmt.Printf("%s: %d events in %d chains.\n", verdictOn(v, isFile), v.Events, v.Chains)
+	fmt.Printf("%s: %d events in %d chains.\n", summaryOf(v, isFile), v.Events, v.Chains)
 	fmt.Println(screen.Clean("Sources: " + cmp.Or(screen.SomeOf(slices.Sorted(maps.Keys(v.Sources))), "none")))
 	printPoints("Checked whether:", v.Checked)
 	printPoints("Not checked:", v.NotChecked)
@@ -88,8 +88,8 @@ func printVerification(v protocol.Verification, isFile bool) error {
 	return nil
 }
 
-// verdictOn never calls a file intact, since a copy cannot show that it is complete.
-func verdictOn(v protocol.Verification, isFile bool) string {
+// summaryOf never calls a file intact, since a copy cannot show that it is complete.
+func summaryOf(v protocol.Verification, isFile bool) string {
 	switch {
 	case v.Damaged > 0 && isFile:
 		return fmt.Sprintf("The file is DAMAGED in %d of its places", v.Damaged)

@@ -78,7 +78,7 @@ func whoCanCommand() *cobra.Command {
 		} else {
 			err = accessview.Paths(os.Stdout, request, found, blocked)
 		}
-		return cmp.Or(err, diagnoseAccess(answers, len(found) > 0, format.name == formatJSON))
+		return cmp.Or(err, printAccessDiagnostics(answers, len(found) > 0, format.name == formatJSON))
 	}
 	return cmd
 }
@@ -91,7 +91,7 @@ func (f *reviewFlags) whoCan(cmd *cobra.Command, request protocol.WhoCanRequest)
 	if read == nil {
 		return whoCanByMaster(cmd, request)
 	}
-	defer working(cmd)()
+	defer showProgress(cmd)()
 	answer, err := f.direct.WhoCan(cmd.Context(), read, request)
 	return []protocol.TableAccess{answer}, err
 }
@@ -117,8 +117,8 @@ func printPaths(request protocol.WhoCanRequest, answers []protocol.TableAccess, 
 	return program.PrintVersioned(lines...)
 }
 
-// diagnoseAccess lets a cluster lack the table as long as another has it.
-func diagnoseAccess(answers []protocol.TableAccess, found, caveats bool) error {
+// printAccessDiagnostics lets a cluster lack the table as long as another has it.
+func printAccessDiagnostics(answers []protocol.TableAccess, found, caveats bool) error {
 	outcomes := make([]protocol.Outcome, len(answers))
 	for i, answer := range answers {
 		outcomes[i].Cluster = answer.Cluster
@@ -131,8 +131,8 @@ func diagnoseAccess(answers []protocol.TableAccess, found, caveats bool) error {
 			outcomes[i].Warnings = answer.Caveats
 		}
 	}
-	diagnoseAll(outcomes)
-	return verdict(outcomes)
+	printDiagnostics(outcomes)
+	return exitCodeOf(outcomes)
 }
 
 func whoCanByMaster(cmd *cobra.Command, request protocol.WhoCanRequest) (answers []protocol.TableAccess, err error) {
@@ -141,7 +141,7 @@ func whoCanByMaster(cmd *cobra.Command, request protocol.WhoCanRequest) (answers
 		return nil, err
 	}
 	defer conn.Close()
-	defer working(cmd)()
+	defer showProgress(cmd)()
 	for ; ; request.After = answers[len(answers)-1].Cluster {
 		page, err := protocol.WhoCan.Ask(cmd.Context(), conn, request)
 		if len(page) == 0 || err != nil {

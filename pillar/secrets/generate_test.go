@@ -50,14 +50,14 @@ func TestVaultIsLeftAloneUnlessEverySecretResolves(t *testing.T) {
 	gone.Generated = map[string]string{"new": "secret/new"}
 	maybeGone.MaybeGenerated = []string{"new"}
 
-	passwords, err := resolver.Resolve(t.Context(), preview)
+	passwords, _, err := resolver.ResolveRotations(t.Context(), preview)
 	if err != nil || passwords["new"].Reveal() == "" || passwords["app"].Reveal() == "" || passwords["app"].Reveal() == "pw" {
 		t.Errorf("a preview lacks a new password: %v", err)
 	}
 	for want, request := range map[string]secrets.Request{
 		"secret/nothing": broken, "is gone from Vault; put it or another one back at secret/new": gone, "its first generated password": maybeGone,
 	} {
-		if _, err := resolver.Resolve(t.Context(), request); !errors.Is(err, secrets.ErrVault) || !strings.Contains(err.Error(), want) {
+		if _, _, err := resolver.ResolveRotations(t.Context(), request); !errors.Is(err, secrets.ErrVault) || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %q", err, want)
 		}
 	}
@@ -69,7 +69,7 @@ func TestVaultIsLeftAloneUnlessEverySecretResolves(t *testing.T) {
 func TestAPasswordThatCannotBeReplacedIsNotUsed(t *testing.T) {
 	v := startAppVault(t, testbed.StartVault)
 	token := v.Write("auth/token/create", vaultData{"policies": []string{"app"}}).Auth.ClientToken
-	passwords, err := secretsAt(t, v.Address, token).Resolve(t.Context(), secrets.Request{
+	passwords, _, err := secretsAt(t, v.Address, token).ResolveRotations(t.Context(), secrets.Request{
 		Refs: map[string]pillar.Secret{"app": generatedRef("secret/app")}, Replace: []string{"app"}, Generate: true,
 	})
 	if len(passwords) > 0 || !errors.Is(err, secrets.ErrVault) || !strings.Contains(err.Error(), "needs create and update on secret/data/app") {

@@ -54,7 +54,7 @@ func publicKeysOf(t testing.TB, text string) *secrets.PublicKeys {
 }
 
 func resolveOne(t testing.TB, resolver *secrets.Resolver, ref pillar.Secret) (string, error) {
-	got, err := resolver.Resolve(t.Context(), secrets.Request{
+	got, _, err := resolver.ResolveRotations(t.Context(), secrets.Request{
 		Cluster: "billing", Env: "prod", Refs: map[string]pillar.Secret{"app": ref}, Generate: true,
 	})
 	return got["app"].Reveal(), err

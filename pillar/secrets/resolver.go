@@ -99,14 +99,9 @@ type Request struct {
 	Logins func(user string) []string
 }
 
-// Resolve returns the passwords by user name, or none and an *Error for each reference that failed,
-// joined. It reads Vault afresh, each path once, and generates only when all else has resolved.
-func (s *Resolver) Resolve(ctx context.Context, request Request) (map[string]secret.Text, error) {
-	passwords, _, err := s.ResolveRotations(ctx, request)
-	return passwords, err
-}
-
-// ResolveRotations is Resolve, and also says where each generated password stands.
+// ResolveRotations returns the passwords by user name, and the rotation status of each generated one. If any
+// reference fails, it returns only a joined *Error for each. It reads each Vault path once, with no cache,
+// and generates passwords only when everything else has resolved.
 func (s *Resolver) ResolveRotations(ctx context.Context, request Request) (map[string]secret.Text, map[string]*Rotation, error) {
 	r := &resolution{Resolver: s, request: request, passwords: make(map[string]secret.Text, len(request.Refs)), rotations: map[string]*Rotation{}}
 	if s.vault != nil {
@@ -125,7 +120,7 @@ func (s *Resolver) ResolveRotations(ctx context.Context, request Request) (map[s
 	return r.passwords, r.rotations, nil
 }
 
-// resolution is one call of Resolve.
+// resolution is one call of ResolveRotations.
 type resolution struct {
 	*Resolver
 	request   Request

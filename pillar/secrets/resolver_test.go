@@ -85,7 +85,7 @@ func TestSecretsReportEveryFailureAndReturnNoPassword(t *testing.T) {
 	at := func(line int, kind pillar.SecretKind, text string) pillar.Secret {
 		return pillar.Secret{Kind: kind, Position: pillar.Position{File: "a.sls", Line: line}, Text: secret.NewText(text)}
 	}
-	got, err := secretsWithKeys(t).Resolve(t.Context(), secrets.Request{Refs: map[string]pillar.Secret{
+	got, _, err := secretsWithKeys(t).ResolveRotations(t.Context(), secrets.Request{Refs: map[string]pillar.Secret{
 		"c": at(3, "other", secretCanary), "b": at(2, pillar.SecretVerifier, secretCanary), "a": at(1, pillar.SecretPlain, ""),
 	}})
 	wantSecretError(t, err, "a.sls:1: user \"a\": the password is empty\na.sls:3: user \"c\": unknown kind of secret")

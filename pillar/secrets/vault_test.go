@@ -141,7 +141,7 @@ func TestVaultIsAskedOncePerPathAndNeverForAnOddOne(t *testing.T) {
 		}
 		for _, request := range requests {
 			request.Generate = true
-			if _, err := resolver.Resolve(t.Context(), request); err == nil || errors.Is(err, secrets.ErrVault) {
+			if _, _, err := resolver.ResolveRotations(t.Context(), request); err == nil || errors.Is(err, secrets.ErrVault) {
 				t.Errorf("%q: got %v", name, err)
 			}
 		}
@@ -149,7 +149,7 @@ func TestVaultIsAskedOncePerPathAndNeverForAnOddOne(t *testing.T) {
 	if n := proxy.count(""); n != 0 {
 		t.Fatalf("%d requests reached Vault", n)
 	}
-	got, err := resolver.Resolve(t.Context(), secrets.Request{
+	got, _, err := resolver.ResolveRotations(t.Context(), secrets.Request{
 		Cluster: "app", Refs: map[string]pillar.Secret{"a": vaultRef("secret/app"), "b": generatedRef("secret/app"), "c": external},
 	})
 	if reads := proxy.count("GET /v1/secret/") - proxy.count("GET /v1/secret/data/app/rotation"); len(got) != 3 || err != nil || reads != 1 {
@@ -193,11 +193,11 @@ func TestVaultGeneratesAPasswordOnceAndOnlyWhenAllowed(t *testing.T) {
 	defer resolver.Close()
 	const path = "secret/pdb/billing/app"
 	request := secrets.Request{Cluster: "billing", Refs: map[string]pillar.Secret{"app": generatedRef(""), "other": vaultRef("secret/app")}}
-	if got, err := resolver.Resolve(t.Context(), request); len(got) != 1 || err != nil || v.Get(path) != nil {
+	if got, _, err := resolver.ResolveRotations(t.Context(), request); len(got) != 1 || err != nil || v.Get(path) != nil {
 		t.Fatalf("without Generate: %v, %v, stored %v", got, err, v.Get(path))
 	}
 	request.Generate, request.Refs["other"] = true, vaultRef("secret/absent")
-	if got, err := resolver.Resolve(t.Context(), request); got != nil || err == nil || v.Get(path) != nil {
+	if got, _, err := resolver.ResolveRotations(t.Context(), request); got != nil || err == nil || v.Get(path) != nil {
 		t.Fatalf("beside a failure: %v, %v, stored %v", got, err, v.Get(path))
 	}
 
@@ -248,7 +248,7 @@ func TestVaultGeneratesNothingWhereItIsUnsafe(t *testing.T) {
 	if n := proxy.count("PUT"); n != 0 {
 		t.Errorf("%d writes reached Vault", n)
 	}
-	_, err := restarted.Resolve(t.Context(), secrets.Request{
+	_, _, err := restarted.ResolveRotations(t.Context(), secrets.Request{
 		Refs: map[string]pillar.Secret{"app": generatedRef("secret/purged")}, Generate: true, Generated: map[string]string{"app": "secret/purged"},
 	})
 	wantSecretError(t, err, "is gone")
@@ -309,7 +309,7 @@ func TestVaultSealedFailsOnlyWhatNeedsIt(t *testing.T) {
 	v.Seal()
 	wantVaultError(t, resolver, generatedRef(""), "Vault is sealed")
 	wantVaultError(t, secretsAt(t, v.Address, v.Token), generatedRef("secret/new"), "Vault is sealed")
-	_, err = resolver.Resolve(t.Context(), secrets.Request{Refs: map[string]pillar.Secret{"a": vaultRef("secret/a"), "b": vaultRef("secret/b")}})
+	_, _, err = resolver.ResolveRotations(t.Context(), secrets.Request{Refs: map[string]pillar.Secret{"a": vaultRef("secret/a"), "b": vaultRef("secret/b")}})
 	if strings.Count(fmt.Sprint(err), "sealed") != 1 {
 		t.Errorf("the outage is not reported once: %v", err)
 	}

@@ -98,7 +98,7 @@ func TestVaultLoginOutlastsACallerThatGivesUp(t *testing.T) {
 	proxy := httptest.NewServer(next)
 	defer proxy.Close()
 	resolver := openSecrets(t, secrets.Config{Vault: vault.Config{Address: proxy.URL, Auth: singleUse(t, v)}})
-	if _, err := resolver.Resolve(ctx, secrets.Request{Refs: map[string]pillar.Secret{"app": vaultRef("secret/app")}}); err == nil {
+	if _, _, err := resolver.ResolveRotations(ctx, secrets.Request{Refs: map[string]pillar.Secret{"app": vaultRef("secret/app")}}); err == nil {
 		t.Error("the caller was kept waiting")
 	}
 	close(gaveUp)

@@ -90,12 +90,12 @@ func (t JoinToken) Join(ctx context.Context, node string, key *ecdsa.PrivateKey,
 	if err := conn.Listen(ctx); err != nil {
 		return Grant{}, err
 	}
-	application := JoinRequest{Nonce: rand.Text(), Node: node, CSR: csr, SealKey: sealKey}
-	signed, err := Join.Ask(ctx, conn, application)
+	request := JoinRequest{Nonce: rand.Text(), Node: node, CSR: csr, SealKey: sealKey}
+	signed, err := Join.Ask(ctx, conn, request)
 	if err != nil {
 		return Grant{}, err
 	}
-	grant, err := signed.open(wire.Trust{SigningKey: t.SigningKey}, application.Nonce)
+	grant, err := signed.open(wire.Trust{SigningKey: t.SigningKey}, request.Nonce)
 	if err == nil {
 		err = grant.isFor(publicKey)
 	}

@@ -129,7 +129,7 @@ func (p largePillar) render(b *testing.B, dir string) (sample []any, took time.D
 			request.Refs[user.Key] = user.Value.Get("password").Secret
 		}
 		roots[i] = rendered.Root
-		passwords[i], err = resolver.Resolve(b.Context(), request)
+		passwords[i], _, err = resolver.ResolveRotations(b.Context(), request)
 		return err
 	})
 	took = time.Since(start)

@@ -53,13 +53,13 @@ func answerReloads(ctx context.Context, name string, requests chan<- chan error)
 		return func() {}, nil
 	}
 	return daemon.Answer(ctx, socket, func(ctx context.Context, _ struct{}) string {
-		verdict := make(chan error)
+		result := make(chan error)
 		select {
-		case requests <- verdict:
+		case requests <- result:
 		case <-ctx.Done():
 			return "the " + name + " is stopping"
 		}
-		if refusal := <-verdict; refusal != nil {
+		if refusal := <-result; refusal != nil {
 			return refusal.Error()
 		}
 		return ""

@@ -21,18 +21,18 @@ type supervisor[C Config, R Running] struct {
 	file     string
 	settings []daemon.Setting
 
-	inForce setup[C]
+	current loadedConfig[C]
 	// running is nil between a stop and a start.
 	running Running
 }
 
-// setup is a configuration that has been checked, and the logger that it asks for.
-type setup[C Config] struct {
+// loadedConfig is a configuration that has been checked, and the logger that it asks for.
+type loadedConfig[C Config] struct {
 	config C
 	log    *slog.Logger
 }
 
-func (s *supervisor[C, R]) load() (next setup[C], err error) {
+func (s *supervisor[C, R]) load() (next loadedConfig[C], err error) {
 	if next.config, err = s.Load(s.file, s.settings...); err != nil {
 		return next, err
 	}
@@ -68,26 +68,26 @@ func (s *supervisor[C, R]) run(ctx context.Context) error {
 		select {
 		case <-hangups:
 			_, err = s.reload(ctx)
-		case verdict := <-requests:
+		case result := <-requests:
 			var refusal error
 			refusal, err = s.reload(ctx)
-			verdict <- refusal
+			result <- refusal
 		case <-due:
-			s.feed()
+			s.feedWatchdog()
 		case <-ctx.Done():
 			notify(systemd.SdNotifyStopping, "Stopping")
 			s.stop()
-			s.inForce.log.Info(s.Name + " stopped")
+			s.current.log.Info(s.Name + " stopped")
 			return nil
 		}
 	}
 	return err
 }
 
-func (s *supervisor[C, R]) start(ctx context.Context, next setup[C]) error {
+func (s *supervisor[C, R]) start(ctx context.Context, next loadedConfig[C]) error {
 	running, err := s.Start(ctx, next.config, next.log)
 	if err == nil {
-		s.inForce, s.running = next, running
+		s.current, s.running = next, running
 	}
 	return err
 }
@@ -108,13 +108,13 @@ func (s *supervisor[C, R]) reload(ctx context.Context) (refusal, fatal error) {
 		refusal = s.start(ctx, next)
 	}
 	if refusal == nil {
-		s.inForce.log.Info("configuration reloaded", "file", s.file)
+		s.current.log.Info("configuration reloaded", "file", s.file)
 		Ready("Running")
 		return nil, nil
 	}
-	s.inForce.log.Error("configuration not reloaded; the last good one stays in force", "error", refusal)
+	s.current.log.Error("configuration not reloaded; the last good one stays in force", "error", refusal)
 	if s.running == nil {
-		if err := s.start(ctx, s.inForce); err != nil && ctx.Err() == nil {
+		if err := s.start(ctx, s.current); err != nil && ctx.Err() == nil {
 			return refusal, fmt.Errorf("the last good configuration no longer starts either: %w", err)
 		}
 	}
@@ -122,12 +122,12 @@ func (s *supervisor[C, R]) reload(ctx context.Context) (refusal, fatal error) {
 	return refusal, nil
 }
 
-func (s *supervisor[C, R]) feed() {
+func (s *supervisor[C, R]) feedWatchdog() {
 	if s.running == nil {
 		return
 	}
 	if err := s.running.Alive(); err != nil {
-		s.inForce.log.Error("stuck; leaving it to systemd's watchdog", "error", err)
+		s.current.log.Error("stuck; leaving it to systemd's watchdog", "error", err)
 		return
 	}
 	Feed()

@@ -22,11 +22,11 @@ func TestTheWatchdogIsFedOnlyWhileTheDaemonLives(t *testing.T) {
 	socket := testbed.NewNotifySocket(t)
 	t.Setenv("NOTIFY_SOCKET", socket.Path)
 	running := &fake{errors.New("stuck")}
-	s := supervisor[*fake, *fake]{running: running, inForce: setup[*fake]{log: slog.New(slog.DiscardHandler)}}
-	s.feed()
+	s := supervisor[*fake, *fake]{running: running, current: loadedConfig[*fake]{log: slog.New(slog.DiscardHandler)}}
+	s.feedWatchdog()
 	Ready("two\nMAINPID=1")
 	running.stuck = nil
-	s.feed()
+	s.feedWatchdog()
 	for _, want := range []string{"READY=1\nSTATUS=two MAINPID=1", "WATCHDOG=1"} {
 		if got := socket.Await(""); got != want {
 			t.Errorf("systemd heard %q, want %q", got, want)
@@ -35,7 +35,7 @@ func TestTheWatchdogIsFedOnlyWhileTheDaemonLives(t *testing.T) {
 }
 
 func TestAReloadFailsWhenNoConfigurationStarts(t *testing.T) {
-	s := supervisor[*fake, *fake]{running: &fake{}, inForce: setup[*fake]{log: slog.New(slog.DiscardHandler)}, Daemon: Daemon[*fake, *fake]{
+	s := supervisor[*fake, *fake]{running: &fake{}, current: loadedConfig[*fake]{log: slog.New(slog.DiscardHandler)}, Daemon: Daemon[*fake, *fake]{
 		Load:  func(string, ...daemon.Setting) (*fake, error) { return &fake{}, nil },
 		Log:   func(*fake) daemon.LogConfig { return daemon.LogConfig{} },
 		Start: func(context.Context, *fake, *slog.Logger) (*fake, error) { return nil, errors.New("disk full") },

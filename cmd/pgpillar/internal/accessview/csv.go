@@ -65,13 +65,13 @@ func (c *csvReport) writeRow(r protocol.ReviewRow) {
 
 func (c *csvReport) write(cells ...string) {
 	for i, cell := range cells {
-		cells[i] = inert(cell)
+		cells[i] = escapeFormula(cell)
 	}
 	_ = c.out.Write(cells) // Error has it.
 }
 
-// inert keeps a spreadsheet from taking a cell for a formula, also one that splits cells at semicolons.
-func inert(cell string) string {
+// escapeFormula keeps a spreadsheet from taking a cell for a formula, also one that splits cells at semicolons.
+func escapeFormula(cell string) string {
 	parts := strings.Split(screen.Clean(cell), ";")
 	for i, part := range parts {
 		start := strings.TrimLeftFunc(part, func(r rune) bool { return unicode.IsSpace(r) || r == '"' })

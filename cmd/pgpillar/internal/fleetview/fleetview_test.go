@@ -55,7 +55,7 @@ billing, shop, waiting at commit 22222222:
 
 hr:
   - kim is locked by operator/sol since 2030-01-31T12:00Z: stolen\x1b[2J
-  - operator/lee asks that lee be a member of rw for 1h0m0s (INC-1); it waits for sre (sam), by 'pgpillar approve hr --lease lee'
+  - operator/lee asks that lee be a member of rw for 1h (INC-1); it waits for sre (sam), by 'pgpillar approve hr --lease lee'
   - hr-2: not connected
 
 3 clusters at commit 22222222: 2 waiting, 1 converged.

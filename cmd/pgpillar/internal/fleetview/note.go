@@ -63,7 +63,7 @@ func reasons(status protocol.FleetStatus) (found []*note) {
 		for _, r := range own[i] {
 			general := r
 			if shared[r] == 1 {
-				general.line = anonymous(c, r.line)
+				general.line = withPlaceholders(c, r.line)
 			}
 			switch n := byReason[general]; {
 			case n != nil && n.clusters[len(n.clusters)-1] != c.Cluster:
@@ -77,7 +77,7 @@ func reasons(status protocol.FleetStatus) (found []*note) {
 	return found
 }
 
-func anonymous(c cluster, line string) string {
+func withPlaceholders(c cluster, line string) string {
 	var pairs []string
 	for _, node := range slices.Backward(c.Nodes) { // So that pg10 is tried before pg1.
 		pairs = append(pairs, node.Name+":", "NODE:")
@@ -86,8 +86,8 @@ func anonymous(c cluster, line string) string {
 }
 
 func condition(c cluster) string {
-	ofHead := []protocol.State{protocol.StateRefused, protocol.StateBlocked, protocol.StateWaiting, protocol.StateQueued, protocol.StateHalted}
-	return string(c.State) + when(slices.Contains(ofHead, c.State) && c.Attempted != "", " at commit "+screen.Short(c.Attempted))
+	ofLatestCommit := []protocol.State{protocol.StateRefused, protocol.StateBlocked, protocol.StateWaiting, protocol.StateQueued, protocol.StateHalted}
+	return string(c.State) + when(slices.Contains(ofLatestCommit, c.State) && c.Attempted != "", " at commit "+screen.Short(c.Attempted))
 }
 
 func filledSeats(approval *protocol.Approval) (lines []string) {
@@ -125,7 +125,7 @@ func remarks(c cluster) []string {
 	}
 	for _, r := range c.Requests {
 		add("", "%s asks that %s be a member of %s for %s (%s); it waits for %s, by `pgpillar approve %s --lease %[2]s`",
-			r.By, r.User, r.Role, r.For, r.Reason, openSeats(r.Approval), c.Cluster)
+			r.By, r.User, r.Role, screen.Duration(r.For), r.Reason, openSeats(r.Approval), c.Cluster)
 	}
 	if c.State == protocol.StateDrifted {
 		add("", "the server differs from the pillar, and its mode is observe; `pgpillar plan %s` shows how", c.Cluster)

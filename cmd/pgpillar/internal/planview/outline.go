@@ -52,7 +52,7 @@ func outline(changes []states.Change, steps []states.Step) []*group {
 	for _, step := range steps {
 		g := byAddress[step.Address]
 		if g == nil {
-			g = &group{Change: states.Change{Address: step.Address, Action: acting(actions[step.Address])}}
+			g = &group{Change: states.Change{Address: step.Address, Action: actionOrUpdate(actions[step.Address])}}
 			byAddress[step.Address], groups = g, append(groups, g)
 		}
 		k := key{step.Address, step.Effect, cmp.Or(step.Summary, step.SQL)}
@@ -85,8 +85,8 @@ func planOutline(plan states.Plan) []*group {
 	return groups
 }
 
-// acting is the action of a resource that has steps. One that a later inspection added has none on record.
-func acting(action states.Action) states.Action {
+// actionOrUpdate is the action of a resource that has steps. One that a later inspection added has none on record.
+func actionOrUpdate(action states.Action) states.Action {
 	if action == "" || action == states.NoOp {
 		return states.Update
 	}
