@@ -47,7 +47,7 @@ func (e Entry) child(parts []string) (Entry, int) {
 	return Entry{}, 0
 }
 
-// item makes an entry of an item of a list, which has the same hands in it as the list that brought it.
+// item makes an entry of an item of a list, with the same contributing files as the list that it came from.
 func (e Entry) item(key string, item *Node) Entry {
 	var via []string
 	for _, origin := range e.Origins() {

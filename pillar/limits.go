@@ -81,7 +81,7 @@ func payForParsing(budget *jinja.Budget, text string, parse func() (size, error)
 		return err
 	}
 	kept, err := parse()
-	_ = budget.Spend(0, -passing) // Giving back passes no limit.
+	_ = budget.Spend(0, -passing) // A refund cannot exceed a limit.
 	if err != nil {
 		return err
 	}

@@ -19,7 +19,7 @@ func (p Position) String() string {
 	return fmt.Sprintf("%s:%d", p.File, p.Line)
 }
 
-// Error is a fault in a user's file. Its message never quotes a secret.
+// Error is a mistake in a user's file. Its message never quotes a secret.
 type Error struct {
 	Position Position
 	Message  string
@@ -53,7 +53,7 @@ const (
 type Node struct {
 	Kind     Kind
 	Position Position
-	// Text is a scalar as it was typed, less quotes: "yes", "0644", "1.10".
+	// Text is a scalar as it was typed, without quotes: "yes", "0644", "1.10".
 	Text string
 	// Bool, Int and Float hold the value of their kind.
 	Bool  bool
@@ -68,7 +68,7 @@ type Node struct {
 
 // Entry is one key of a map.
 type Entry struct {
-	// Key is the key as it was typed, less quotes: "007" and "no" stay names.
+	// Key is the key as it was typed, without quotes: "007" and "no" stay names.
 	Key string
 	// Position is that of the key, in the last file that set it.
 	Position Position
@@ -91,7 +91,7 @@ type Origin struct {
 	Value  *Node
 	Effect Effect
 	// Via holds the sorted repository paths of the files, other than
-	// Position.File, that had a hand in this origin:
+	// Position.File, that contributed to this origin:
 	//
 	//   - the SLS file that was being rendered, and every file that its template
 	//     loaded, whether or not this key came of it;
@@ -119,11 +119,11 @@ const (
 	Merged Effect = "merged"
 	// Overridden was replaced by a later file.
 	Overridden Effect = "overridden"
-	// Ignored is a null under pgpillar: that left an earlier value in force.
+	// Ignored is a null under pgpillar: that did not replace the earlier value.
 	Ignored Effect = "ignored"
 )
 
-// Origins returns every file's say on the key, in the order of merging. A file that
+// Origins returns what each file set for the key, in the order of merging. A file that
 // was merged twice may be listed twice. Values are not masked. Do not change the slice.
 func (e Entry) Origins() []Origin {
 	if e.history != nil {

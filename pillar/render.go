@@ -220,7 +220,7 @@ func (r *rendering) expand(wanted string) ([]string, error) {
 func (r *rendering) missing(name string, optional bool, at Position) {
 	// An unreadable tree only costs the hint.
 	if near, _ := r.named(name); len(near) > 0 && near[0].Name == name {
-		message := fmt.Sprintf("SLS %q cannot reach %q: a dot in a name stands for a folder, and a link must lead to a file; rename or mend it", name, near[0].Path)
+		message := fmt.Sprintf("SLS %q cannot reach %q: a dot in a name stands for a folder, and a link must lead to a file; rename or fix it", name, near[0].Path)
 		if optional {
 			r.warn(at, message)
 		} else {

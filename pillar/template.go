@@ -50,7 +50,7 @@ func (r *rendering) evaluate(s *source, sls string, defaults *Node) (sized, erro
 }
 
 // noteFiles records what a template asked of the tree. A file that was only looked
-// for is an input, but has no hand in s: nothing that it holds gets there.
+// for is an input, but does not contribute to s: nothing that it holds gets there.
 func (r *rendering) noteFiles(s *source, output *jinja.Output) error {
 	for _, name := range output.Missing {
 		r.asked[question{name, forText}] = true

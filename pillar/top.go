@@ -96,7 +96,7 @@ func (r *rendering) matchingRules() []topRule {
 			}
 			var replaced []topRule
 			rules, replaced = r.overlay(rules, later, item.Position)
-			// Taking files away changes what the others come to, so it is a hand in them all.
+			// Removing files changes the merged result, so this top file contributes to all the others.
 			if slices.ContainsFunc(replaced, func(old topRule) bool { return old.target.matcher(subject) }) {
 				main.by = append(main.by, s)
 			}

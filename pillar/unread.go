@@ -21,18 +21,18 @@ type Survey struct {
 	Unlisted bool
 	// Cluster is the one to render an unread file for, in order to see what it holds.
 	Cluster Cluster
-	// Declares tells whether data was meant as desired state. An SLS file in a pillar root
-	// needs less to show for that than any other file, which may well be plain data.
+	// Declares tells whether data was meant as desired state. The test is less strict for
+	// an SLS file in a pillar root, because any other file may be plain data.
 	Declares func(data *Node, isSLS bool) bool
 }
 
-// maxOtherBytes spares reading the large files that are not named as SLS files.
+// maxOtherBytes avoids reading the large files that are not named as SLS files.
 const maxOtherBytes = 1 << 20
 
 var (
 	// notPillar matches the names of pages, programs, and copies that were set aside on purpose.
 	notPillar = regexp.MustCompile(`(?i)(?:~|\.(?:md|markdown|rst|adoc|html|txtar|rego|go|py|sh|diff|patch|example|sample|dist|disabled|off|bak|old|orig|rej))$`)
-	// mayDeclare spares rendering most files.
+	// mayDeclare avoids rendering most files.
 	mayDeclare = regexp.MustCompile(`(?i)users|groups|databases|grants|` + stateKey)
 	// stateInText finds the desired state in a file that does not render, or not for this cluster.
 	stateInText = regexp.MustCompile(`(?m)^["']?` + stateKey + `["']? *:.*?(?:\n\s*(?:#|\{[%#]).*)*\s+\{?["']?(?:users|groups|databases|grants)["']? *:`)

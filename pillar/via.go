@@ -54,7 +54,7 @@ func (r *rendering) contributors(s *source, nested *layer) []string {
 	return slices.Compact(paths)
 }
 
-// creditKey is a file's data and the paths that have a hand in it.
+// creditKey is a file's data and the paths that contribute to it.
 type creditKey struct {
 	data  *Node
 	paths string
@@ -93,7 +93,7 @@ func (r *rendering) own(s *source) *Node {
 // creditor copies maps and lists to give their entries a Via.
 type creditor struct {
 	paths []string
-	// via holds the paths less each file that keys stand in.
+	// via holds the paths for the keys of each file, without that file.
 	via map[string][]string
 	// copies keeps an alias one node with its anchor.
 	copies map[*Node]*Node

@@ -134,7 +134,7 @@ func (d *document) checkSeparators() error {
 	return nil
 }
 
-// syntaxError restates the parser's error at the line to mend.
+// syntaxError restates the parser's error at the line to fix.
 func (d *document) syntaxError(decoder *yaml.Decoder, err error) error {
 	// The line in yaml.v3's message is often that of the enclosing block, or one
 	// too low, or absent. The true marks are in fields that it does not export.

@@ -1,4 +1,4 @@
-# Either program's package, from the folder that the script `build` lays out.
+# The package of either program. The script `build` prepares the folder.
 name: ${PROGRAM}
 arch: ${ARCH}
 version: ${PACKAGE_VERSION}

@@ -19,11 +19,12 @@ func joinCommand() *cobra.Command {
 	var options agent.JoinOptions
 	cmd := &cobra.Command{
 		Use:   "join [TOKEN]",
-		Short: "Make this node's keys, ask the master to enrol them, and write the configuration",
-		Long: `Make this node's keys, ask the master to enrol them, and write the configuration.
+		Short: "Create this node's keys, ask the master to enrol them, and write the configuration",
+		Long: `Create this node's keys, ask the master to enrol them, and write the configuration.
 
-TOKEN comes from ` + "`pgpillar key token CLUSTER`" + `. Without it, or with -, it is read from standard
-input, which keeps it out of ps. Running this again keeps the keys and the configuration.`,
+TOKEN comes from ` + "`pgpillar key token CLUSTER`" + `. If TOKEN is missing or is -, it is read from
+standard input, so that ps does not show it. If you run the command again, it keeps the
+existing keys and configuration.`,
 		Example: `  pgpillar-agent join pgpillar1_MIIB... --patroni /etc/patroni/config.yml
   pgpillar-agent join --standalone --name reports < token`,
 		Args: cobra.ArbitraryArgs,
@@ -32,9 +33,9 @@ input, which keeps it out of ps. Running this again keeps the keys and the confi
 	flags.StringVar(&options.ConfigFile, "config", "/etc/pgpillar/agent.yaml", "the configuration `FILE` to write")
 	flags.StringVar(&options.StateDir, "state-dir", "", "`DIR` for the keys and the state (default /var/lib/pgpillar-agent)")
 	flags.StringVar(&options.Patroni, "patroni", "", "Patroni's configuration `FILE` (default /etc/patroni/config.yml)")
-	flags.StringVar(&options.StandbyScope, "standby-scope", "", "this node is in a standby cluster of the token's cluster, which has this Patroni `SCOPE`")
-	flags.BoolVar(&options.Standalone, "standalone", false, "this PostgreSQL has no Patroni")
-	flags.StringVar(&options.DSN, "dsn", "", "`DSN` by which the agent reaches PostgreSQL (default dbname=postgres)")
+	flags.StringVar(&options.StandbyScope, "standby-scope", "", "for a node in a standby cluster: the Patroni `SCOPE` of that standby cluster")
+	flags.BoolVar(&options.Standalone, "standalone", false, "this PostgreSQL runs without Patroni")
+	flags.StringVar(&options.DSN, "dsn", "", "the agent's `DSN` for PostgreSQL (default dbname=postgres)")
 	flags.StringVar(&options.Name, "name", "", "the `NODE`'s name (default: Patroni's name, or the host's)")
 	asJSON := program.JSONFlag(cmd)
 	cmd.MarkFlagsMutuallyExclusive("patroni", "standalone")
@@ -54,7 +55,7 @@ input, which keeps it out of ps. Running this again keeps the keys and the confi
 		}
 		fmt.Printf("%s is %s, with the fingerprint\n\n  %s\n\n", joined.Node, joined.State, joined.Fingerprint)
 		if joined.State == enrolment.KeyPending {
-			fmt.Printf("Have an admin run:\n\n  pgpillar key accept %q --fingerprint %.32s\n\n", joined.Node.String(), joined.Fingerprint)
+			fmt.Printf("Ask an admin to run:\n\n  pgpillar key accept %q --fingerprint %.32s\n\n", joined.Node.String(), joined.Fingerprint)
 		}
 		fmt.Printf("Start the agent now, with `systemctl enable --now pgpillar-agent` or `pgpillar-agent run --config %s`.\n", options.ConfigFile)
 		return nil

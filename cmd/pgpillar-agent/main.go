@@ -1,4 +1,4 @@
-// Command pgpillar-agent keeps the PostgreSQL node beside it at the state that
+// Command pgpillar-agent keeps the local PostgreSQL node at the state that
 // the master releases.
 package main
 

@@ -14,7 +14,7 @@ import (
 	"github.com/pgpillar/pgpillar/pkg/daemon"
 )
 
-// node is the flags of a command that asks this node's agent, or stands in for it.
+// node is the flags of a command that asks this node's agent, or does its work when it is not running.
 type node struct {
 	file   *string
 	asJSON *bool
@@ -24,7 +24,7 @@ func nodeFlags(cmd *cobra.Command) node {
 	return node{cmd.Flags().String("config", "/etc/pgpillar/agent.yaml", "the agent's configuration `FILE`"), program.JSONFlag(cmd)}
 }
 
-// load reads the configuration. takeOver makes root the agent's user, and does nothing for anyone else.
+// load reads the configuration. For root, takeOver switches to the agent's user. For other users it does nothing.
 func (n node) load() (config agent.Config, takeOver func() error, err error) {
 	settings, envErr := daemon.Environment[agent.Config]("PGPILLAR_AGENT_", os.Environ())
 	config, err = agent.LoadConfig(*n.file, settings...)
@@ -55,7 +55,7 @@ func otherOwner(dir string) *user.User {
 	return owner
 }
 
-// become is for good, since peer authentication and file modes go by the user.
+// become switches the user permanently, because peer authentication and file modes depend on it.
 func become(owner *user.User) error {
 	groups, err := owner.GroupIds()
 	var ids []int

@@ -16,15 +16,16 @@ import (
 
 const leaderHelp = `
 
-Run it on the leader's node, as root or as the agent's user. It needs no master. The order
-survives a failover, and reaches the master and the audit trail when the master returns.`
+Run it on the leader's node, as root or as the agent's user. It works without the master.
+The order survives a failover. When the master is back, it gets the order and records it
+in the audit trail.`
 
 func lockCommand() *cobra.Command {
 	var order agent.LocalOrder
 	return orderCommand(&cobra.Command{
 		Use:     "lock USER --reason TEXT",
-		Short:   "Shut a user out now, with no master",
-		Long:    "Shut a user out now: NOLOGIN, and its sessions ended. Only `pgpillar access unlock` undoes it." + leaderHelp,
+		Short:   "Lock a user now, without the master",
+		Long:    "Lock a user now: set NOLOGIN, and end its sessions. Only `pgpillar access unlock` undoes it." + leaderHelp,
 		Example: `  sudo pgpillar-agent lock kim --reason "stolen laptop"`,
 	}, &order, &order.User)
 }
@@ -33,11 +34,11 @@ func holdCommand() *cobra.Command {
 	var order agent.LocalOrder
 	cmd := orderCommand(&cobra.Command{
 		Use:     "hold ADDRESS --for TIME --reason TEXT",
-		Short:   "Leave one resource as a DBA sets it, for a time, with no master",
-		Long:    "Leave one resource, such as user.crm_app, as a DBA sets it. Hold it first, and then change it." + leaderHelp,
+		Short:   "Stop changing one resource for a time, without the master",
+		Long:    "Stop changing one resource, such as user.crm_app. Hold it first, then change it by hand." + leaderHelp,
 		Example: `  sudo pgpillar-agent hold user.crm_app --for 4h --reason "INC-4211: a lower connection limit"`,
 	}, &order, &order.Address)
-	cmd.Flags().Var((*program.Span)(&order.For), "for", "the `TIME`, such as 30m or 8h; at most 7d")
+	cmd.Flags().Var((*program.Span)(&order.For), "for", "hold it for this `TIME`, such as 30m or 8h; at most 7d")
 	cmd.MarkFlagsOneRequired("for")
 	return cmd
 }

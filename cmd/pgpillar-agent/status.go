@@ -16,8 +16,8 @@ func statusCommand() *cobra.Command {
 		Short: "Check the keys, the master, Patroni and PostgreSQL, and say how to fix what is wrong",
 		Long: `Check the keys, the master, Patroni and PostgreSQL, and say how to fix what is wrong.
 
-A running agent makes the checks itself. Otherwise this command does, and changes
-nothing; root makes them as the owner of state_dir. It exits with 1 if one fails.`,
+If the agent is running, it runs the checks. Otherwise this command runs them; for root,
+it runs them as the owner of state_dir. It changes nothing. It exits with 1 if a check fails.`,
 		Example: "  pgpillar-agent status\n  pgpillar-agent status --config agent.yaml --format json",
 		Args:    cobra.NoArgs,
 	}
@@ -26,7 +26,7 @@ nothing; root makes them as the owner of state_dir. It exits with 1 if one fails
 		stop := screen.Progress(cmd.Context(), os.Stderr, cmd.CommandPath(), nil)
 		var checks checkup.List
 		if config, takeOver, err := node.load(); err != nil {
-			checks.Fail("file", err.Error(), "correct it, or name another with --config; `pgpillar-agent join` writes a new node's")
+			checks.Fail("file", err.Error(), "fix the file, or name another with --config; on a new node, `pgpillar-agent join` writes it")
 		} else {
 			checks = config.Diagnose(cmd.Context(), takeOver)
 		}

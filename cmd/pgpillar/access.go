@@ -8,7 +8,7 @@ import (
 )
 
 func accessCommand() *cobra.Command {
-	return parent("access", "See who can reach what, and grant or end access",
+	return parent("access", "Show who has access, and grant or end access",
 		whoCanCommand(), accessReportCommand(), grantCommand(), revokeCommand(), lockCommand(), unlockCommand())
 }
 
@@ -19,12 +19,12 @@ func grantCommand() *cobra.Command {
 		Short: "Make a user a member of a group for a time",
 		Long: `Make a user a member of a group for a time.
 
-The lease needs the policies' consent and the approvals that a commit would. When it
-ends, the membership is revoked and the user's sessions are ended on every node.`,
+This is called a lease. It goes through the same policies and approvals as a commit. When
+it ends, pgpillar revokes the membership and ends the user's sessions on every node.`,
 		Example: `  pgpillar access grant billing-prod kim --role billing_rw --for 8h --reason "INC-4211"`,
 	}, protocol.GrantLease, &request)
 	cmd.Flags().StringVar(&request.Role, "role", "", "the `GROUP` to join")
-	cmd.Flags().Var((*program.Span)(&request.For), "for", "how long, such as 30m, 8h or 7d; the `TIME` runs from the last approval")
+	cmd.Flags().Var((*program.Span)(&request.For), "for", "how long, such as 30m, 8h or 7d; the `TIME` starts at the last approval")
 	for _, name := range []string{"role", "for", "reason"} {
 		cmd.MarkFlagsOneRequired(name)
 	}
@@ -35,7 +35,7 @@ func revokeCommand() *cobra.Command {
 	var request protocol.OrderRequest
 	cmd := orderCommand(&cobra.Command{
 		Use:     "revoke TARGET USER --role GROUP",
-		Short:   "End a lease early, or withdraw the request for one",
+		Short:   "End a lease early, or cancel the request for one",
 		Example: "  pgpillar access revoke billing-prod kim --role billing_rw",
 	}, protocol.RevokeLease, &request)
 	cmd.Flags().StringVar(&request.Role, "role", "", "the lease's `GROUP`")
@@ -46,11 +46,11 @@ func revokeCommand() *cobra.Command {
 func lockCommand() *cobra.Command {
 	return orderCommand(&cobra.Command{
 		Use:   "lock TARGET USER",
-		Short: "Shut a user out now: NOLOGIN, and its sessions ended on every node",
-		Long: `Shut a user out now: NOLOGIN, and its sessions ended on every node.
+		Short: "Lock a user now: set NOLOGIN, and end its sessions on every node",
+		Long: `Lock a user now: set NOLOGIN, and end its sessions on every node.
 
-It needs no commit and no approval, and only unlock undoes it. A node that cannot be
-reached is locked when it returns.`,
+It needs no commit and no approval. Only "access unlock" undoes it. If a node cannot be
+reached, the user is locked there when the node is back.`,
 		Example: `  pgpillar access lock '*' kim --reason "stolen laptop"`,
 	}, protocol.Lock, &protocol.OrderRequest{})
 }
@@ -58,7 +58,7 @@ reached is locked when it returns.`,
 func unlockCommand() *cobra.Command {
 	cmd := orderCommand(&cobra.Command{
 		Use:     "unlock TARGET USER --reason TEXT",
-		Short:   "Lift a lock on someone else",
+		Short:   "Unlock a user; you cannot unlock yourself",
 		Example: `  pgpillar access unlock '*' kim --reason "the password has been changed"`,
 	}, protocol.Unlock, &protocol.OrderRequest{})
 	cmd.MarkFlagsOneRequired("reason")

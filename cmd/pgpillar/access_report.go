@@ -36,7 +36,7 @@ func accessReportCommand() *cobra.Command {
 	flags.add(cmd)
 	target := targetFlags(cmd)
 	format := formatFlag(cmd, formatCSV, formatHTML, formatJSON)
-	cmd.Flags().StringVar(&dir, "out", "", "write access-review.csv and access-review.html to `DIR`, from one reading")
+	cmd.Flags().StringVar(&dir, "out", "", "write both access-review.csv and access-review.html to `DIR`, with the same data")
 	cmd.MarkFlagsMutuallyExclusive("format", "out")
 
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
@@ -131,7 +131,7 @@ func printReport(ask reviewSource, report accessview.Report) ([]protocol.Outcome
 	return outcomes, report.Finish(os.Stdout)
 }
 
-// saveReports keeps the files from other users, since they map who can do what.
+// saveReports makes the files private, because they show who can do what.
 func saveReports(ask reviewSource, dir, target string) ([]protocol.Outcome, error) {
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return nil, err
@@ -149,7 +149,7 @@ func saveReports(ask reviewSource, dir, target string) ([]protocol.Outcome, erro
 	return outcomes, err
 }
 
-// saveReport gives the file its name only once it is whole.
+// saveReport renames the file into place only when it is complete.
 func saveReport(path string, report accessview.Report) error {
 	file, err := renameio.NewPendingFile(path, renameio.WithTempDir(filepath.Dir(path)), renameio.WithPermissions(0o600))
 	if err != nil {

@@ -23,8 +23,8 @@ func applyCommand() *cobra.Command {
 	)
 	cmd := &cobra.Command{
 		Use:   "apply TARGET",
-		Short: "Converge now, and wait for the result",
-		Long:  "Converge now, and wait for the result. On a terminal it shows the plan and asks first.",
+		Short: "Apply the pillar now, and wait for the result",
+		Long:  "Apply the pillar now, and wait for the result. On a terminal it shows the plan and asks first.",
 		Example: `  pgpillar apply billing-prod
   pgpillar apply -L billing-test,shop-test --yes
   pgpillar apply 'G@env:prod' --batch 10%
@@ -32,16 +32,16 @@ func applyCommand() *cobra.Command {
 		Args: arguments(1, 1),
 	}
 	flags.add(cmd, func(own *pflag.FlagSet) {
-		own.StringVar(&override, "override", "", "lift the brake, soft-mandatory policies and the need for approvals, adopt, and record this `REASON`")
-		own.BoolVar(&flags.direct.Adopt, "adopt", false, "take from roles and databases that pgpillar has never managed, or take over a clone's ledger")
+		own.StringVar(&override, "override", "", "override the brake, soft-mandatory policies and approvals, allow adoption, and record this `REASON`")
+		own.BoolVar(&flags.direct.Adopt, "adopt", false, "allow removing access from roles and databases that pgpillar has never managed, or taking over a clone's ledger")
 		own.StringVar(&flags.direct.Rev, "rev", "", "apply this git `REV` of the pillar, and record its commit")
 	})
 	target := targetFlags(cmd)
-	cmd.Flags().StringVar(&batch, "batch", "", "take `N` clusters at a time, or a share such as 10%, and stop after a batch that does not converge")
+	cmd.Flags().StringVar(&batch, "batch", "", "apply to `N` clusters at a time, or a percentage such as 10%; stop after a batch that does not converge")
 	cmd.MarkFlagsMutuallyExclusive("batch", "dsn")
 	format := formatFlag(cmd, formatText, formatJSON)
 	cmd.Flags().BoolVar(&sql, "sql", false, "show the statements")
-	cmd.Flags().BoolVarP(&yes, "yes", "y", false, "do not ask")
+	cmd.Flags().BoolVarP(&yes, "yes", "y", false, "do not ask for confirmation")
 
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		if cmd.Flags().Changed("adopt") && !cmd.Flags().Changed("dsn") {

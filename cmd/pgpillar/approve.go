@@ -37,11 +37,12 @@ func approveCommand() *cobra.Command {
 	)
 	cmd := &cobra.Command{
 		Use:   "approve (TARGET [--lease USER] | --rules)",
-		Short: "Show what waits for approval, and sign it",
-		Long: `Show what waits for approval, and sign it with your certificate. On a terminal it asks first.
-With no terminal, with --yes and with --format json it cannot ask, so it needs --content.
+		Short: "Show a change that waits for approval, and approve it",
+		Long: `Show a change that waits for approval, and sign your approval with your certificate.
 
-The approval holds for exactly what was shown. The last one that is needed applies it.`,
+On a terminal it asks first. It cannot ask without a terminal, with --yes or with
+--format json; then you must give --content. Your approval is valid only for the exact
+change that was shown. The change is applied when it has all its approvals.`,
 		Example: `  pgpillar approve billing-prod
   pgpillar approve billing-prod --content 5d41402a --yes
   pgpillar approve billing-prod --lease kim
@@ -49,11 +50,11 @@ The approval holds for exactly what was shown. The last one that is needed appli
 		Args: arguments(0, 1),
 	}
 	cmd.Flags().BoolVar(&rules, "rules", false, "approve the change to fleet.yaml, the policies and the signing keys")
-	cmd.Flags().StringVar(&lease, "lease", "", "approve the leases that wait for `USER`, and not the commit")
+	cmd.Flags().StringVar(&lease, "lease", "", "approve the waiting leases of `USER` instead of the commit")
 	cmd.MarkFlagsMutuallyExclusive("rules", "lease")
-	cmd.Flags().StringArrayVar(&ids, "content", nil, "approve only the change whose content is the `ID` that a plan showed; may be repeated")
+	cmd.Flags().StringArrayVar(&ids, "content", nil, "approve only the change with this content `ID`, as shown in the plan; may be repeated")
 	cmd.Flags().BoolVar(&a.sql, "sql", false, "show the statements")
-	cmd.Flags().BoolVarP(&a.yes, "yes", "y", false, "do not ask; needs --content")
+	cmd.Flags().BoolVarP(&a.yes, "yes", "y", false, "do not ask for confirmation; needs --content")
 	target := targetFlags(cmd)
 	a.format = formatFlag(cmd, formatText, formatJSON)
 
@@ -95,7 +96,7 @@ func (a approver) approveClusters(cmd *cobra.Command, target string) error {
 		return err
 	}
 	if a.format.name == formatText {
-		// The seats say what is waited for, and the answer says what still is.
+		// Missing approvals are not shown as blocks: the seats list them, and the answer lists those that remain.
 		for i := range waiting {
 			waiting[i].Blocks = nil
 			for _, finding := range waiting[i].Findings {
@@ -124,7 +125,7 @@ func (a approver) approveClusters(cmd *cobra.Command, target string) error {
 		}
 		outcomes = append(outcomes, answer...)
 	}
-	// That others must still approve is no failure of this command.
+	// The command has succeeded even if others must still approve.
 	if err := printOutcomes(outcomes, a.format.name, a.sql); !errors.Is(err, exitBlocked) {
 		return err
 	}
@@ -169,7 +170,7 @@ func (a approver) approveRules(ctx context.Context) error {
 	case accepted:
 		fmt.Println("\nThe rules are accepted.")
 	default:
-		fmt.Println("\nYour approval is recorded. The rules wait until their author is established; see `pgpillar status`.")
+		fmt.Println("\nYour approval is recorded. The rules wait until their author is verified; see `pgpillar status`.")
 	}
 	return nil
 }

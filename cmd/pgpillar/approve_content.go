@@ -24,7 +24,7 @@ func parseContents(given []string) (ids contents, _ error) {
 	return ids, nil
 }
 
-// choose keeps the changes that the IDs name, or all if there is no ID. An ID that names none stops all of them.
+// choose keeps the changes that the IDs name, or all if there is no ID. If an ID matches no change, nothing is approved.
 func choose[Change any](ids contents, waiting []Change, content func(Change) string) ([]Change, error) {
 	if len(ids) == 0 {
 		return waiting, nil

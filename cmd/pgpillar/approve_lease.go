@@ -49,7 +49,7 @@ func (a approver) approveLeases(ctx context.Context, target, user string) error 
 			waiting[i] = protocol.OrderOutcome{Cluster: w.Cluster, State: protocol.OrderRefused, Details: []string{err.Error()}}
 		}
 	}
-	// That others must still approve is no failure of this command.
+	// The command has succeeded even if others must still approve.
 	err = printOrders(waiting, a.format.name)
 	if errors.Is(err, exitBlocked) && !slices.ContainsFunc(waiting, func(o protocol.OrderOutcome) bool { return o.State == protocol.OrderBlocked }) {
 		return nil

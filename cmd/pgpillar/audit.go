@@ -18,7 +18,7 @@ import (
 func auditCommand() *cobra.Command {
 	return parent("audit", "Read the audit trail",
 		trailCommand("list", "Print the audit trail, oldest event first", false),
-		trailCommand("tail", "Print the last events, and new ones until interrupted", true),
+		trailCommand("tail", "Print the last events, then follow new ones until Ctrl-C", true),
 		verifyCommand(), forwardCommand(),
 	)
 }
@@ -36,9 +36,9 @@ func trailCommand(name, short string, follow bool) *cobra.Command {
 	}
 	cmd.Flags().Uint64VarP(&last, "last", "n", last, "start `N` events before the end")
 	var filter protocol.AuditFilter
-	cmd.Flags().Var((*instant)(&filter.Since), "since", "only events from this `TIME` on: 2030-01-31, 2030-01-31T18:00:00Z, or a while ago such as 90m or 7d")
+	cmd.Flags().Var((*instant)(&filter.Since), "since", "only events from this `TIME` on: 2030-01-31, 2030-01-31T18:00:00Z, or an age such as 90m or 7d")
 	cmd.Flags().Var((*instant)(&filter.Until), "until", "only events before this `TIME`")
-	cmd.Flags().StringArrayVar(&filter.Clusters, "cluster", nil, "only events of this cluster; in this `NAME` and the next three, * matches anything, and a repeat adds another")
+	cmd.Flags().StringArrayVar(&filter.Clusters, "cluster", nil, "only events of the cluster `NAME`; --cluster, --role, --actor and --type accept * and may be repeated")
 	cmd.Flags().StringArrayVar(&filter.Roles, "role", nil, "only events about the user or group `NAME`, or whose statement names it")
 	cmd.Flags().StringArrayVar(&filter.Actors, "actor", nil, "only events of the actor `NAME`, such as kim, master or 'agent/*'")
 	cmd.Flags().StringArrayVar(&filter.Types, "type", nil, "only events of the type `NAME`, such as statement or 'release.*'")

@@ -24,7 +24,7 @@ func backupCommand() *cobra.Command {
 		Long: `Write the keys, enrolments, approvals and audit trail to one file.
 
 Run it on a master's host, whether or not the master is running. FILE must not
-exist. Whoever can read the backup commands the fleet, so encrypt it.`,
+exist. Anyone who can read the backup can control the fleet, so encrypt it.`,
 		Example: "  pgpillar master backup /mnt/safe/pgpillar.backup --encrypt-to backup-key.asc --config /var/lib/pgpillar/master.yaml",
 		Args:    arguments(1, 1),
 	}
@@ -68,7 +68,7 @@ func readRecipients(file string, config master.Config) (*secrets.PublicKeys, err
 	return secrets.ParsePublicKeys(file, keys)
 }
 
-// writeNewFile makes a private file appear whole, and never in the place of another.
+// writeNewFile writes a private file atomically. It never replaces an existing file.
 func writeNewFile(path string, write func(io.Writer) error) error {
 	exists := fmt.Errorf("%s exists, and is never overwritten; choose a new name", path)
 	if _, err := os.Lstat(path); err == nil {
@@ -99,14 +99,15 @@ func writeNewFile(path string, write func(io.Writer) error) error {
 func restoreCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "restore FILE DIR",
-		Short: "Make a master's folder and store from a backup",
-		Long: `Make a master's folder and store from a backup.
+		Short: "Create a master's folder and store from a backup",
+		Long: `Create a master's folder and store from a backup.
 
-It replaces no key and no store. A master.yaml that is in DIR already is used in
-place of the backup's.
+It never replaces an existing key or store. If DIR already has a master.yaml, that
+file is used instead of the one in the backup.
 
-A key may have been deleted since the backup. So every SIEM, and every operator
-but the admin in DIR, is pending until ` + "`pgpillar key accept`" + `. Join tokens are dropped.`,
+A key may have been deleted since the backup. So all SIEMs and operators, except
+the admin in DIR, are pending until you run ` + "`pgpillar key accept`" + `.
+Join tokens are not restored.`,
 		Example: "  pgpillar master restore /mnt/safe/pgpillar.backup /var/lib/pgpillar --gpg-key backup-private.asc",
 		Args:    arguments(2, 2),
 	}

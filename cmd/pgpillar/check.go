@@ -17,14 +17,14 @@ func checkCommand() *cobra.Command {
 	var direct master.Direct
 	cmd := &cobra.Command{
 		Use:   "check [TARGET]",
-		Short: "Render and validate the pillar and run its policies, with no key and no server",
+		Short: "Render and validate the pillar and run its policies; needs no key or server",
 		Example: `  pgpillar check --pillar .
   pgpillar check --pillar . 'G@env:prod' --allow-soft
   pgpillar check --format gitlab > gl-code-quality-report.json`,
 		Args: arguments(0, 1),
 	}
 	pillarFlags(cmd.Flags(), &direct)
-	cmd.Flags().BoolVar(&direct.AllowSoft, "allow-soft", false, "only warn of what an override could lift")
+	cmd.Flags().BoolVar(&direct.AllowSoft, "allow-soft", false, "report findings that can be overridden as warnings")
 	target := targetFlags(cmd)
 	format := formatFlag(cmd, formatText, formatJSON, formatGitHub, formatGitLab)
 

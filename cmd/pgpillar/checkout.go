@@ -8,8 +8,8 @@ import (
 	"strings"
 )
 
-// The master reads a revision from the remote, and the user means what git shows in the current folder.
-// These functions keep the plan of the one from passing for the plan of the other.
+// The master reads a revision from the remote repository, but the user means the one in the current folder.
+// These functions make sure that the plan is for the commit that the user means.
 
 // relativeToHead matches HEAD, HEAD~2, @ and the like.
 var relativeToHead = regexp.MustCompile(`^(HEAD|@)($|[~^@])`)

@@ -82,7 +82,7 @@ type serverFlags struct {
 }
 
 func (f *serverFlags) add(cmd *cobra.Command, more func(*pflag.FlagSet)) {
-	cmd.Flags().StringVar(&f.dsn, "dsn", "", "work directly on the server at this `DSN`, with no master")
+	cmd.Flags().StringVar(&f.dsn, "dsn", "", "work directly on the server at this `DSN`, without a master")
 	f.own = pflag.NewFlagSet("", pflag.ContinueOnError)
 	f.own.StringArrayVar(&f.protected, "protected-role", nil, "another `ROLE` that must never be changed; may be repeated")
 	more(f.own)
@@ -90,7 +90,7 @@ func (f *serverFlags) add(cmd *cobra.Command, more func(*pflag.FlagSet)) {
 	cmd.Flags().AddFlagSet(f.own)
 }
 
-// isDirect refuses a mix of the two ways, in which some flag would be ignored.
+// isDirect tells whether --dsn is given. Without it, it refuses the flags that would be ignored.
 func (f *serverFlags) isDirect(cmd *cobra.Command) (direct bool, err error) {
 	if cmd.Flags().Changed("dsn") {
 		if f.dsn == "" {
@@ -117,14 +117,14 @@ func (f *directFlags) add(cmd *cobra.Command, more func(*pflag.FlagSet)) {
 	f.serverFlags.add(cmd, func(flags *pflag.FlagSet) {
 		pillarFlags(flags, &f.direct)
 		f.secrets.add(flags)
-		flags.IntVar(&f.direct.Brake, "brake", master.DefaultBrake, "how many roles and grants may be taken away without an override")
+		flags.IntVar(&f.direct.Brake, "brake", master.DefaultBrake, "how many roles and grants may be removed without an override")
 		more(flags)
 	})
 }
 
 func pillarFlags(flags *pflag.FlagSet, direct *master.Direct) {
 	flags.StringVar(&direct.Dir, "pillar", ".", "the pillar's `DIR`")
-	flags.StringVar(&direct.FleetFile, "fleet", "", "`FILE` to read in place of the pillar's fleet.yaml")
+	flags.StringVar(&direct.FleetFile, "fleet", "", "`FILE` to read instead of the pillar's fleet.yaml")
 }
 
 func (f *directFlags) master() master.Direct {

@@ -17,11 +17,11 @@ func devCommand() *cobra.Command {
 	)
 	cmd := &cobra.Command{
 		Use:   "dev --dir DIR",
-		Short: "Run a master, an agent and a PostgreSQL to try things on",
-		Long: `Run a master and one agent, for the cluster dev, until interrupted.
+		Short: "Run a master, an agent and a PostgreSQL locally, to try pgpillar",
+		Long: `Run a master and one agent, for the cluster dev, until Ctrl-C.
 
-It follows the branch that the pillar has checked out, keeps its files in DIR, and
-carries on from them at the next start. DIR/operator.yaml appears once it is ready.`,
+The master follows the branch that is checked out in the pillar. All files are kept in
+DIR, and the next start uses them again. DIR/operator.yaml is written when all is ready.`,
 		Example: "  pgpillar dev --dir try\n  pgpillar dev --dir try --pillar ~/pillar --gpg-key key.asc",
 		Args:    arguments(0, 0),
 	}
@@ -32,7 +32,7 @@ carries on from them at the next start. DIR/operator.yaml appears once it is rea
 	}
 	cmd.Flags().StringVar(&options.Dir, "dir", "", "`DIR` for all files")
 	cmd.Flags().StringVar(&options.Pillar, "pillar", "", "the pillar's git `REPO` (default: a starter in DIR/pillar)")
-	cmd.Flags().StringVar(&options.DSN, "dsn", "", "use the server at this `DSN` (default: a throwaway one in DIR/postgres)")
+	cmd.Flags().StringVar(&options.DSN, "dsn", "", "use the server at this `DSN` (default: a new test server in DIR/postgres)")
 	secrets.add(cmd.Flags())
 	cmd.MarkFlagsOneRequired("dir")
 	return cmd
@@ -40,7 +40,7 @@ carries on from them at the next start. DIR/operator.yaml appears once it is rea
 
 func printReady(ready dev.Ready, format *format) {
 	if format.name == formatJSON {
-		_ = format.print(result{ // The servers are worth running unannounced.
+		_ = format.print(result{ // Keep the servers running even if printing fails.
 			"pillar": ready.Pillar, "config": ready.OperatorFile, "public_key": ready.PublicKeyFile,
 			"socket_dir": ready.SocketDir, "master_http": ready.MasterHTTP, "agent_http": ready.AgentHTTP,
 		}, "")

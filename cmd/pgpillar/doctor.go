@@ -18,9 +18,12 @@ func doctorCommand() *cobra.Command {
 		Short: "Check the whole installation, and say how to fix what is wrong",
 		Long: `Check the whole installation, and say how to fix what is wrong.
 
-It goes from this host's files over the network to the master, its git, keys, Vault,
-NATS and audit trail, and on to each agent, its Patroni and its PostgreSQL. It changes
-nothing, and exits with 1 if a check fails.`,
+It checks, in this order:
+  - this host's files, and the network to the master
+  - the master, with its git repository, keys, Vault, NATS and audit trail
+  - each agent, with its Patroni and its PostgreSQL
+
+It changes nothing. It exits with 1 if a check fails.`,
 		Example: "  pgpillar doctor\n  pgpillar doctor billing-prod --format json",
 		Args:    arguments(0, 1),
 	}

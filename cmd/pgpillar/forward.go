@@ -26,8 +26,9 @@ func forwardCommand() *cobra.Command {
 		Short: "Deliver the audit trail to syslog, Splunk or a file, until SIGTERM or SIGINT",
 		Long: `Deliver the audit trail to syslog, Splunk or a file, until SIGTERM or SIGINT.
 
-Events go in order and at least once, from where the last run stopped. Each SIEM
-identity has a place of its own, so issue one for each destination.`,
+Events are delivered in order and at least once, starting where the last run stopped.
+The master remembers one position for each SIEM identity, so issue one identity for
+each destination.`,
 		Example: `  pgpillar key issue siem/main --out siem
   pgpillar audit forward --config siem/siem.yaml --syslog logs.example.com:6514 --ca-file logs-ca.pem
   pgpillar audit forward --config siem/siem.yaml --splunk https://splunk.example.com:8088 --token-file token
@@ -38,9 +39,9 @@ identity has a place of its own, so issue one for each destination.`,
 	var to destinationFlags
 	to.add(cmd)
 	file := cmd.Flags().String(configFlag, "", "the SIEM's configuration `FILE` (default $"+configVariable+")")
-	once := cmd.Flags().Bool("once", false, "exit once no event is left, and with 1 at the first failure")
+	once := cmd.Flags().Bool("once", false, "exit when all events are delivered; exit with 1 at the first failure")
 	var since time.Time
-	cmd.Flags().Var((*instant)(&since), "since", "first go back, and deliver again the events from this `TIME` on: 2030-01-31, 2030-01-31T18:00:00Z, or a while ago such as 90m or 7d")
+	cmd.Flags().Var((*instant)(&since), "since", "deliver the events from this `TIME` on again: 2030-01-31, 2030-01-31T18:00:00Z, or an age such as 90m or 7d")
 	format := formatFlag(cmd, formatJSON, formatCEF)
 	cmd.Flag("format").Usage = "how to write each event"
 
@@ -115,8 +116,8 @@ func (d *destinationFlags) add(cmd *cobra.Command) {
 	flags.StringVar(&d.splunk, "splunk", "", "deliver to the HTTP Event Collector at `URL`")
 	flags.StringVar(&d.file, "file", "", "append to `FILE`")
 	flags.StringVar(&d.tokenFile, "token-file", "", "with --splunk: `FILE` that holds the collector's token")
-	flags.IntVar(&d.messageSize, "max-message-size", forward.DefaultMessageSize, "with --syslog: the most `BYTES` that it takes in a message; a longer event goes in parts")
-	flags.StringVar(&d.tls.CAFile, "ca-file", "", "`FILE` of the authorities that verify the destination (default the system's)")
+	flags.IntVar(&d.messageSize, "max-message-size", forward.DefaultMessageSize, "with --syslog: the largest message in `BYTES`; a longer event is split into parts")
+	flags.StringVar(&d.tls.CAFile, "ca-file", "", "`FILE` with the CA certificates of the destination (default: the system's)")
 	flags.StringVar(&d.tls.CertFile, "cert-file", "", "`FILE` of a client certificate for the destination")
 	flags.StringVar(&d.tls.KeyFile, "key-file", "", "`FILE` of that certificate's key")
 }

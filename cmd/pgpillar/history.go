@@ -22,15 +22,16 @@ func historyCommand() *cobra.Command {
 		Short: "List past releases, or show one with its statements and approvers",
 		Long: `List past releases, oldest first, or show one with its statements and approvers.
 
-RELEASE is a number from the column GEN, a whole generation, or six or more digits of a commit.`,
+RELEASE is a number from the column GEN, a full generation (EPOCH.COUNTER), or at least
+the first six characters of a commit hash.`,
 		Example: `  pgpillar history
   pgpillar history -G env:prod --since 7d
   pgpillar history billing-prod 12
   pgpillar history '*' 4f2a9c1e --format json`,
 		Args: arguments(0, 2),
 	}
-	cmd.Flags().Uint64VarP(&request.Last, "last", "n", 20, "at most the last `N` releases; with --since or RELEASE, 10000 unless given")
-	cmd.Flags().Var((*instant)(&request.Since), "since", "only releases from this `TIME` on: 2030-01-31, 2030-01-31T18:00:00Z, or a while ago such as 90m or 7d")
+	cmd.Flags().Uint64VarP(&request.Last, "last", "n", 20, "show only the last `N` releases; with --since or RELEASE the default is 10000")
+	cmd.Flags().Var((*instant)(&request.Since), "since", "only releases from this `TIME` on: 2030-01-31, 2030-01-31T18:00:00Z, or an age such as 90m or 7d")
 	target := targetFlags(cmd)
 	format := formatFlag(cmd, formatText, formatJSON)
 
@@ -51,7 +52,7 @@ RELEASE is a number from the column GEN, a whole generation, or six or more digi
 			printDiagnostic("note", "the audit trail holds no such release")
 			return nil
 		case !cmd.Flags().Changed("last") && uint64(len(releases)) >= request.Last:
-			defer printDiagnostic("note", fmt.Sprintf("these are the last %d; --last asks for more", len(releases)))
+			defer printDiagnostic("note", fmt.Sprintf("these are the last %d; use --last to see more", len(releases)))
 		}
 		switch {
 		case format.name == formatJSON:

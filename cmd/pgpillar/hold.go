@@ -11,14 +11,14 @@ func holdCommand() *cobra.Command {
 	var request protocol.OrderRequest
 	cmd := orderCommand(&cobra.Command{
 		Use:   "hold TARGET ADDRESS --for TIME --reason TEXT",
-		Short: "Leave one resource as a DBA sets it, for a time",
-		Long: `Leave one resource as a DBA sets it, for a time.
+		Short: "Stop changing one resource for a time, so that a DBA can change it",
+		Long: `Stop changing one resource for a time, so that a DBA can change it.
 
-ADDRESS is as in a plan, such as user.crm_app, database.crm or grant.crm_reads. Hold it first,
-and then change it. Locks, expiry and retirement still take effect.`,
+ADDRESS is the name in a plan, such as user.crm_app, database.crm or grant.crm_reads. Hold it
+first, then change it by hand. Locks, expiry and retirement still take effect.`,
 		Example: `  pgpillar hold crm-prod user.crm_app --for 4h --reason "INC-4211: a lower connection limit"`,
 	}, protocol.Hold, &request)
-	cmd.Flags().Var((*program.Span)(&request.For), "for", "the `TIME`, such as 30m or 8h; at most 7d")
+	cmd.Flags().Var((*program.Span)(&request.For), "for", "hold it for this `TIME`, such as 30m or 8h; at most 7d")
 	cmd.MarkFlagsOneRequired("for")
 	cmd.MarkFlagsOneRequired("reason")
 	return cmd

@@ -19,7 +19,7 @@ func importCommand() *cobra.Command {
 	)
 	cmd := &cobra.Command{
 		Use:   "import (TARGET | --dsn DSN | --from TOOL FILE...)",
-		Short: "Print an SLS for an existing server, or for another tool's files",
+		Short: "Print an SLS file that describes an existing server, or another tool's files",
 		Example: `  pgpillar import --dsn "host=/run/postgresql user=postgres" > existing.sls
   pgpillar import billing-prod > billing.sls
   pgpillar import --from k8s-operator manifests/*.yaml
@@ -27,7 +27,7 @@ func importCommand() *cobra.Command {
 		Args: arguments(0, math.MaxInt),
 	}
 	flags.add(cmd, func(own *pflag.FlagSet) {
-		own.String("pillar", "", "accepted as for plan and apply; no `DIR` is read")
+		own.String("pillar", "", "this `DIR` is ignored; the flag exists to match plan and apply")
 	})
 	cmd.Flags().StringVar(&from, "from", "", "convert the files of `TOOL`: k8s-operator or postgres-formula")
 	target := targetFlags(cmd)

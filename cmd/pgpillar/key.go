@@ -21,10 +21,10 @@ func keyCommand() *cobra.Command {
 	reject := keyDecider{to: enrolment.KeyRejected, from: []enrolment.KeyState{enrolment.KeyPending, enrolment.KeyDenied}}
 	remove := keyDecider{to: enrolment.KeyDeleted}
 	return parent("key", "Enrol agents, operators and SIEMs", tokenCommand(), keyListCommand(),
-		accept.command("accept", "Let pending keys in: of nodes that join, or after a restore",
+		accept.command("accept", "Accept pending keys, such as those of new nodes or after a restore",
 			"  pgpillar key accept 'agent/billing-prod/*'\n  pgpillar key accept agent/billing-prod/pg1 --fingerprint 4f0c9a7e51d2b386"),
-		reject.command("reject", "Turn down keys that are pending, or flagged as a second one", "  pgpillar key reject agent/billing-prod/unknown"),
-		remove.command("delete", "Withdraw keys or join tokens, and disconnect their holders",
+		reject.command("reject", "Reject keys that are pending or denied (a second key for the same name)", "  pgpillar key reject agent/billing-prod/unknown"),
+		remove.command("delete", "Delete keys or join tokens, and disconnect those who use them",
 			"  pgpillar key delete agent/billing-prod/pg1\n  pgpillar key delete 'join/*' --yes"),
 		issueCommand(), rolloverCommand())
 }
@@ -33,16 +33,17 @@ func tokenCommand() *cobra.Command {
 	var request enrolment.TokenRequest
 	cmd := &cobra.Command{
 		Use:   "token CLUSTER",
-		Short: "Print a token with which the nodes of one cluster ask to join",
-		Long: `Print a token with which the nodes of one cluster ask to join.
+		Short: "Print a join token for the nodes of one cluster",
+		Long: `Print a join token for the nodes of one cluster.
 
-It names the master and pins its authority. The nodes' keys are pending until they are accepted.`,
+The token contains the master's address and the fingerprint of its CA. The nodes' keys are
+pending until an admin accepts them.`,
 		Example: "  pgpillar key token billing-prod\n  pgpillar key token billing-prod --accept --nodes 3 --valid-for 15m",
 		Args:    arguments(1, 1),
 	}
-	cmd.Flags().DurationVar(&request.ValidFor, "valid-for", time.Hour, "the token's life")
-	cmd.Flags().IntVar(&request.Nodes, "nodes", 5, "how many keys may be presented with it")
-	cmd.Flags().BoolVar(&request.Accept, "accept", false, "accept them at once, so that whoever has the token gets the cluster's state")
+	cmd.Flags().DurationVar(&request.ValidFor, "valid-for", time.Hour, "how long the token is valid")
+	cmd.Flags().IntVar(&request.Nodes, "nodes", 5, "how many nodes may join with the token")
+	cmd.Flags().BoolVar(&request.Accept, "accept", false, "accept the keys automatically; anyone with the token then gets the cluster's releases")
 	format := formatFlag(cmd, formatText, formatJSON)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		request.Cluster = args[0]
@@ -51,7 +52,7 @@ It names the master and pins its authority. The nodes' keys are pending until th
 			return err
 		}
 		if status, err := ask(cmd, protocol.Status, protocol.Selection{Target: "L@" + request.Cluster}); err != nil || len(status.Clusters) == 0 {
-			printDiagnostic("warning", fmt.Sprintf("the master knows no cluster %q yet; unless that is a slip, list it in fleet.yaml", request.Cluster))
+			printDiagnostic("warning", fmt.Sprintf("the master knows no cluster %q yet; check the name, or list it in fleet.yaml", request.Cluster))
 		}
 		if format.name == formatText {
 			defer printDiagnostic("note", fmt.Sprintf("within %s, on up to %s, run `pgpillar-agent join TOKEN`", screen.Duration(request.ValidFor), screen.Count(request.Nodes, "node")))
@@ -68,7 +69,7 @@ func issueCommand() *cobra.Command {
 		Short: "Write a folder with a certificate, its keys and a ready configuration",
 		Long: `Write a folder with a certificate, its keys and a ready configuration.
 
-The private keys are made here and never sent. The folder can be moved to another host.`,
+The private keys are created on this host and never sent. The folder can be moved to another host.`,
 		Example: `  pgpillar key issue agent/billing-prod/pg1 --out pg1 --dsn "user=postgres dbname=postgres" --standalone
   pgpillar key issue operator/ci --role viewer --valid-for 2160h --out ci
   pgpillar key issue siem/splunk`,
@@ -76,13 +77,13 @@ The private keys are made here and never sent. The folder can be moved to anothe
 	}
 	cmd.Flags().StringVar(&request.Dir, "out", "", "`DIR` to write (default: named after the identity)")
 	cmd.Flags().StringVar((*string)(&request.Role), "role", "", "an operator's `ROLE`: viewer, operator or admin (default: the one it has, or operator)")
-	cmd.Flags().StringVar(&request.DSN, "dsn", "dbname=postgres", "`DSN` by which an agent reaches its PostgreSQL")
+	cmd.Flags().StringVar(&request.DSN, "dsn", "dbname=postgres", "an agent's `DSN` for its PostgreSQL")
 	cmd.Flags().StringVar(&request.Patroni, "patroni", "/etc/patroni/config.yml", "Patroni's configuration `FILE` on an agent's node")
-	standalone := cmd.Flags().Bool("standalone", false, "an agent's PostgreSQL has no Patroni")
+	standalone := cmd.Flags().Bool("standalone", false, "the agent's PostgreSQL runs without Patroni")
 	cmd.MarkFlagsMutuallyExclusive("patroni", "standalone")
-	cmd.Flags().DurationVar(&request.ValidFor, "valid-for", 0, "a fixed life, for a holder that cannot or must not renew (default: short, and renewed)")
+	cmd.Flags().DurationVar(&request.ValidFor, "valid-for", 0, "a fixed lifetime, if the certificate cannot or must not be renewed (default: short, and renewed automatically)")
 	format := formatFlag(cmd, formatText, formatJSON)
-	cmd.Flags().BoolVar(&request.Replace, "replace", false, "withdraw the identity's present certificate, and disconnect it")
+	cmd.Flags().BoolVar(&request.Replace, "replace", false, "replace the identity's current certificate, and disconnect whoever uses it")
 
 	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
 		if request.Identity, err = mtls.ParseIdentity(args[0]); err != nil {

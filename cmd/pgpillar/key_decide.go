@@ -23,7 +23,7 @@ const shortFingerprint, leastFingerprint = 32, 16
 func keyListCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "list [NAME|GLOB]",
-		Short:   "List keys and join tokens, with their fingerprints and ends",
+		Short:   "List keys and join tokens, with their fingerprints and expiry times",
 		Example: "  pgpillar key list\n  pgpillar key list 'agent/billing-*' --format json",
 		Args:    arguments(0, 1),
 	}
@@ -96,7 +96,7 @@ type keyDecider struct {
 func (d *keyDecider) command(verb, short, example string) *cobra.Command {
 	cmd := &cobra.Command{Use: verb + " NAME|GLOB", Short: short, Example: example, Args: arguments(1, 1), RunE: d.run}
 	cmd.Flags().StringVar(&d.fingerprint, "fingerprint", "", "only the key whose fingerprint starts with `HEX`, of at least 16 digits")
-	cmd.Flags().BoolVarP(&d.yes, "yes", "y", false, "do not ask about what a glob matches")
+	cmd.Flags().BoolVarP(&d.yes, "yes", "y", false, "do not ask for confirmation of the keys that a glob matches")
 	d.format = formatFlag(cmd, formatText, formatJSON)
 	return cmd
 }
@@ -137,7 +137,7 @@ func (d *keyDecider) run(cmd *cobra.Command, args []string) error {
 	return err
 }
 
-// choose lets a fingerprint reach a key in any state, since whoever gives it has looked.
+// choose accepts a key in any state if its fingerprint is given, because then the admin has checked it.
 func (d *keyDecider) choose(cmd *cobra.Command, keys []enrolment.Key, pattern string) ([]enrolment.Key, error) {
 	keys, exact, err := matchKeys(keys, pattern)
 	keys = slices.DeleteFunc(keys, func(key enrolment.Key) bool {
@@ -159,8 +159,8 @@ func (d *keyDecider) choose(cmd *cobra.Command, keys []enrolment.Key, pattern st
 	if err := printKeys(keys, d.format.name); err != nil {
 		return nil, err
 	}
-	if !isTerminal(os.Stdin) || d.format.name != formatText || !confirmed(cmd.Context(), "Shall these be "+string(d.to)+"?") {
-		return nil, fmt.Errorf("nothing was %s; to take all of these, pass --yes, or --fingerprint for one", d.to)
+	if !isTerminal(os.Stdin) || d.format.name != formatText || !confirmed(cmd.Context(), "Should these keys be "+string(d.to)+"?") {
+		return nil, fmt.Errorf("nothing was %s; pass --yes for all of these keys, or --fingerprint for one", d.to)
 	}
 	return keys, nil
 }

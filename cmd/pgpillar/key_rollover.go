@@ -14,10 +14,10 @@ import (
 
 func rolloverCommand() *cobra.Command {
 	return parent("rollover", "Replace the certificate authority and the signing key, with no outage",
-		rolloverStep("start", "Make new keys, with the authority that master.yaml names, and have the peers trust them"),
-		rolloverStep("next", "Switch to the new keys or, after that, retire the old ones, if nobody lags"),
-		rolloverStep("status", "Show the stage, and who has not caught up"),
-		rolloverStep("cancel", "Drop new keys that are not in use yet"),
+		rolloverStep("start", "Create new keys with the CA that master.yaml names, and tell all peers to trust them"),
+		rolloverStep("next", "Take the next step if all peers are ready: switch to the new keys, then retire the old ones"),
+		rolloverStep("status", "Show the stage, and the peers that are not ready"),
+		rolloverStep("cancel", "Delete the new keys, if they are not in use yet"),
 	)
 }
 
@@ -25,7 +25,7 @@ func rolloverStep(action, short string) *cobra.Command {
 	step := enrolment.RolloverStep{Action: action}
 	cmd := &cobra.Command{Use: action, Short: short, Example: "  pgpillar key rollover " + action, Args: arguments(0, 0)}
 	if action == "next" {
-		cmd.Flags().BoolVar(&step.Force, "force", false, "go on, and lock out those who lag")
+		cmd.Flags().BoolVar(&step.Force, "force", false, "continue even if peers are not ready; they can then no longer connect")
 	}
 	format := formatFlag(cmd, formatText, formatJSON)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
@@ -39,7 +39,7 @@ func rolloverStep(action, short string) *cobra.Command {
 			err = printRollover(status)
 		}
 		if err == nil && status.Held {
-			printDiagnostic("blocked", "nothing was changed; let those who lag catch up, delete their keys, or lock them out with --force")
+			printDiagnostic("blocked", "nothing was changed; wait for the lagging peers, delete their keys, or lock them out with --force")
 			return exitBlocked
 		}
 		return err

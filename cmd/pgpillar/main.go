@@ -47,11 +47,11 @@ func rootCommand() *cobra.Command {
 		Short: "Manage the roles, databases and grants of PostgreSQL clusters from git",
 		Long: `Manage the roles, databases and grants of PostgreSQL clusters from git.
 
-TARGET is a Salt target over clusters, such as billing-prod, 'billing-*' or 'G@env:prod'.
+TARGET selects clusters as in Salt, such as billing-prod, 'billing-*' or 'G@env:prod'.
 
 Exit codes: 0 success, 1 error or failed change, 2 changes pending
 (plan --detailed-exitcode), 3 blocked by a policy, a missing approval or the brake.`,
-		Example: `  pgpillar dev --dir try        a master, an agent and a PostgreSQL to play with
+		Example: `  pgpillar dev --dir try        a master, an agent and a PostgreSQL for testing
   pgpillar init pillar          a starter repository
   pgpillar plan dev --pillar pillar --dsn "host=/run/postgresql user=postgres"`,
 		SilenceUsage:  true,

@@ -36,7 +36,7 @@ func masterInitCommand() *cobra.Command {
 			return format.print(result{"config": config, "operator_config": filepath.Join(args[0], master.OperatorFile), "public_key": filepath.Join(args[0], secrets.PublicKeyFile)}, "")
 		}
 		path := func(name string) string { return shellQuote(filepath.Join(args[0], name)) }
-		fmt.Printf(`Wrote the master's configuration and keys. Back them up: they command the fleet. Next:
+		fmt.Printf(`Wrote the master's configuration and keys. Back them up, and keep them safe: they control the fleet. Next:
 
   Commit %s to the top of the pillar; secrets are encrypted to it.
   pgpillar master run --config %s
@@ -44,7 +44,7 @@ func masterInitCommand() *cobra.Command {
   pgpillar key token CLUSTER
 `, path(secrets.PublicKeyFile), shellQuote(config), configVariable, path(master.OperatorFile))
 		if len(options.Servers) > 0 {
-			fmt.Printf("\nBefore that, start the NATS servers. "+serversAdvice+"For each further master, copy all but that folder to its host.\n", path(master.ServersDir))
+			fmt.Printf("\nBefore that, start the NATS servers. "+serversAdvice+"For each further master, copy everything except that folder to its host.\n", path(master.ServersDir))
 		}
 		return nil
 	}
@@ -52,10 +52,10 @@ func masterInitCommand() *cobra.Command {
 	cmd.Flags().StringVar(&options.PillarURL, "pillar", "", "path or `URL` of the pillar's git repository")
 	cmd.Flags().StringVar(&options.Branch, "branch", "", "`BRANCH` to follow (default: the repository's own)")
 	cmd.Flags().StringVar(&options.Listen, "listen", "", "`HOST:PORT` for agents and operators (default 127.0.0.1:4222)")
-	cmd.Flags().StringVar(&options.Address, "address", "", "`NAME` by which they reach this host (default: from --listen)")
+	cmd.Flags().StringVar(&options.Address, "address", "", "the host `NAME` that agents and operators connect to (default: from --listen)")
 	cmd.Flags().StringVar(&options.HTTPListen, "http-listen", "", "`HOST:PORT` for metrics, probes and the webhook (default 127.0.0.1:9470)")
 	cmd.Flags().StringSliceVar(&options.Servers, "nats", nil, "`HOST:PORT` of an external NATS server, for several masters; give three or more")
-	cmd.Flags().StringSliceVar(&options.Routes, "nats-route", nil, "`HOST:PORT` at which the other servers reach each of those (default port 6222)")
+	cmd.Flags().StringSliceVar(&options.Routes, "nats-route", nil, "`HOST:PORT` of each --nats server for connections from the other servers (default port 6222)")
 	cmd.MarkFlagsOneRequired("pillar")
 	cmd.MarkFlagsMutuallyExclusive("nats", "listen")
 	cmd.MarkFlagsMutuallyExclusive("nats", "address")

@@ -83,7 +83,7 @@ func printOrderTable(outcomes []protocol.OrderOutcome, count map[protocol.OrderS
 	}
 	_, err := fmt.Fprintf(os.Stdout, "\n%s\n", strings.Join(totals, ", "))
 	if count[protocol.OrderUnreachable] > 0 {
-		printDiagnostic("note", "the order is recorded, and each node carries it out when it returns")
+		printDiagnostic("note", "the order is recorded, and each node carries it out when it is back")
 	}
 	return err
 }

@@ -116,7 +116,7 @@ func printDiagnostics(outcomes []protocol.Outcome) {
 	}
 }
 
-// exitCodeOf is the exit code of outcomes: a failure outranks a block.
+// exitCodeOf is the exit code of outcomes: a failure comes before a block.
 func exitCodeOf(outcomes []protocol.Outcome) error {
 	switch {
 	case slices.ContainsFunc(outcomes, protocol.Outcome.Failed):

@@ -15,10 +15,11 @@ func overrideCommand() *cobra.Command {
 	var policies []string
 	cmd := &cobra.Command{
 		Use:   "override TARGET (--policy NAME | --adopt | --brake | --rollout | --history | --author NAME) --reason TEXT",
-		Short: "Lift a block, on the record, and apply",
-		Long: `Lift a block, on the record, and apply.
+		Short: "Override a block and apply; this is recorded in the audit trail",
+		Long: `Override a block and apply. The override is recorded in the audit trail.
 
---adopt, --brake and --rollout hold only for a release that follows at once, so they may be given together.`,
+--adopt, --brake and --rollout are valid only for the release that this command starts.
+If the release has several of these blocks, give the flags together.`,
 		Example: `  pgpillar override billing-prod --policy builtin.drops --reason "the archive is on tape"
   pgpillar override billing-prod --brake --reason "the reporting team has left"
   pgpillar override billing-test --adopt --reason "restored from a backup of billing-prod"
@@ -27,12 +28,12 @@ func overrideCommand() *cobra.Command {
 		Args: arguments(1, 1),
 	}
 	flags := cmd.Flags()
-	flags.StringArrayVar(&policies, "policy", nil, "lift the present findings of the soft-mandatory policy `NAME`; may be repeated")
-	flags.Bool("adopt", false, "let the present release take from roles and databases that pgpillar has never managed, or take over a clone's ledger")
-	flags.Bool("brake", false, "let the present release take away more than the brake allows")
-	flags.Bool("rollout", false, "release the head now, though an earlier wave has failed or is not done")
+	flags.StringArrayVar(&policies, "policy", nil, "override the current findings of the soft-mandatory policy `NAME`; may be repeated")
+	flags.Bool("adopt", false, "let this release remove access from roles and databases that pgpillar has never managed, or take over a clone's ledger")
+	flags.Bool("brake", false, "let this release remove more than the brake allows")
+	flags.Bool("rollout", false, "release the latest commit now, even if an earlier wave has failed or is not done")
 	history := flags.Bool("history", false, "accept the branch's rewritten history, for all clusters")
-	flags.StringVar(&request.Name, "author", "", "vouch that `NAME` wrote the commits whose author is not established")
+	flags.StringVar(&request.Name, "author", "", "vouch that `NAME` wrote the commits whose author is not verified")
 	flags.StringVar(&request.Commit, "commit", "", "with --author: vouch only for the commit `HASH`")
 	flags.StringVar(&request.Reason, "reason", "", "`TEXT` for the audit trail")
 	cmd.MarkFlagsOneRequired("policy", "adopt", "brake", "rollout", "history", "author")
@@ -67,7 +68,7 @@ func overrideCommand() *cobra.Command {
 		}
 		err = printOutcomes(outcomes, format.name, false)
 		if errors.Is(err, exitBlocked) && recorded(request.Block, policies, outcomes) {
-			printDiagnostic("note", "the override is recorded, and holds once the other blocks are lifted")
+			printDiagnostic("note", "the override is recorded, and takes effect when the other blocks are gone")
 			return nil
 		}
 		return err
@@ -75,7 +76,7 @@ func overrideCommand() *cobra.Command {
 	return cmd
 }
 
-// recorded tells whether an override outlasts the other blocks. An adoption or the brake's holds only for a release that follows at once.
+// recorded tells whether an override stays valid while other blocks remain. --adopt and --brake are valid only for an immediate release.
 func recorded(block protocol.Block, policies []string, outcomes []protocol.Outcome) bool {
 	refused := func(o protocol.Outcome) bool {
 		findings := slices.DeleteFunc(slices.Clone(o.Findings), func(f protocol.Finding) bool { return !slices.Contains(policies, f.Policy) })

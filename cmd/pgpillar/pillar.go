@@ -51,7 +51,7 @@ func renderCommand() *cobra.Command {
 		Args:    arguments(1, 1),
 	}
 	pillarFlags(cmd.Flags(), &direct)
-	cmd.Flags().StringVar(&explain, "explain", "", "tell which files set `KEY`, written a:b:c, and what they overrode")
+	cmd.Flags().StringVar(&explain, "explain", "", "show which files set `KEY`, written a:b:c, and what they overrode")
 	format := formatFlag(cmd, formatYAML, formatJSON)
 
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {

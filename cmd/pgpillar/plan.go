@@ -16,7 +16,7 @@ func planCommand() *cobra.Command {
 	)
 	cmd := &cobra.Command{
 		Use:   "plan TARGET",
-		Short: "Show what would change, and write nothing",
+		Short: "Show what would change, without changing anything",
 		Example: `  pgpillar plan 'billing-*'
   pgpillar plan -G env:prod
   pgpillar plan '*' --rev my-branch --format markdown
@@ -26,7 +26,7 @@ func planCommand() *cobra.Command {
 	flags.add(cmd, func(*pflag.FlagSet) {})
 	target := targetFlags(cmd)
 	format := formatFlag(cmd, formatText, formatJSON, formatMarkdown, formatPolicyInput)
-	cmd.Flags().StringVar(&flags.direct.Rev, "rev", "", "plan this git `REV` instead; no secret is read for it")
+	cmd.Flags().StringVar(&flags.direct.Rev, "rev", "", "plan this git `REV` instead of the latest commit; its secrets are not read")
 	cmd.Flags().BoolVar(&sql, "sql", false, "show the statements")
 	cmd.Flags().BoolVar(&detailed, "detailed-exitcode", false, "exit with 2 if there are changes")
 

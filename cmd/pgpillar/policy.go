@@ -17,7 +17,7 @@ import (
 )
 
 func policyCommand() *cobra.Command {
-	return parent("policy", "Test the policies, and see what they are given", policyTestCommand(), policyInputCommand(), policyExportCommand())
+	return parent("policy", "Test the policies, and show their input", policyTestCommand(), policyInputCommand(), policyExportCommand())
 }
 
 func policyTestCommand() *cobra.Command {
@@ -70,7 +70,7 @@ func policyInputCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "input TARGET",
 		Short:   "Print the input that `check` gives the policies",
-		Long:    "Print the input that `check` gives the policies, one cluster a line. For that of a live plan, use `plan --format policy-input`.",
+		Long:    "Print the input that `check` gives the policies, one line for each cluster. For the input of a live plan, use `plan --format policy-input`.",
 		Example: "  pgpillar policy input billing-prod > input.json",
 		Args:    arguments(1, 1),
 	}
@@ -87,7 +87,7 @@ func policyInputCommand() *cobra.Command {
 				return err
 			}
 		}
-		// The verdict is for check to give.
+		// Findings are not errors here. `check` reports them.
 		failed := slices.DeleteFunc(outcomes, func(o protocol.Outcome) bool { return o.PolicyInput != nil })
 		printDiagnostics(failed)
 		return exitCodeOf(failed)
@@ -106,7 +106,7 @@ func policyExportCommand() *cobra.Command {
 	var direct master.Direct
 	cmd := &cobra.Command{
 		Use:   "export DIR",
-		Short: "Write the policies, the built-in rules and their data to a new folder, for stock OPA",
+		Short: "Write the policies, the built-in rules and their data to a new folder, for use with the opa command",
 		Example: `  pgpillar policy export bundle
   opa eval --strict-builtin-errors --bundle bundle --input input.json data.builtin.drops.deny`,
 		Args: arguments(1, 1),

@@ -13,7 +13,7 @@ import (
 	"github.com/pgpillar/pgpillar/pkg/wire"
 )
 
-// showProgress shows on a terminal that the command goes on. Nothing else may be printed until stop.
+// showProgress shows on a terminal that the command is still running. Nothing else may be printed until stop.
 func showProgress(cmd *cobra.Command) (stop func()) {
 	return screen.Progress(cmd.Context(), os.Stderr, cmd.CommandPath(), nil)
 }

@@ -56,7 +56,7 @@ func newReport(o protocol.Outcome) report {
 	return r
 }
 
-// printOutcomes prints plans or results, and returns their verdict.
+// printOutcomes prints plans or results, and returns their exit code.
 func printOutcomes(outcomes []protocol.Outcome, format string, sql bool) error {
 	options := planview.Options{SQL: sql, Color: screen.Of(os.Stdout).Color}
 	// As text, a cluster with neither has only its diagnostics.

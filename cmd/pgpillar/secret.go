@@ -29,15 +29,16 @@ func rotateCommand() *cobra.Command {
 		Long: `Give a user a new generated password, and publish it in Vault.
 
 It needs no commit and no approval. With overlap, the old login works until its grace
-period is over and its last session has ended; the master sees to that by itself.
+period is over and its last session has ended; then the master disables it.
 Without overlap, the old password stops working a moment before the new one is published.
 
 --now ends sessions on PostgreSQL only. A client that logged in to a pooler, such as
-PgBouncer, with the old password stays connected and can be served again. Close it there.`,
+PgBouncer, with the old password stays connected and can still run queries.
+Close its connection in the pooler.`,
 		Example: `  pgpillar secret rotate billing-prod billing_app
   pgpillar secret rotate -G env:prod billing_app --now --reason "leaked in a build log"`,
 	}, protocol.Rotate, &request)
-	cmd.Flags().BoolVar(&request.Now, "now", false, "after a leak: wait for neither replicas nor clients, and end the old password's sessions on PostgreSQL")
+	cmd.Flags().BoolVar(&request.Now, "now", false, "after a leak: do not wait for replicas or clients, and end the old password's sessions on PostgreSQL")
 	return cmd
 }
 
@@ -78,7 +79,7 @@ Paste the block below "password: |", in a file whose first line is #!yaml|gpg or
 		Example: "  pgpillar secret encrypt --indent 8\n  pgpillar secret encrypt --key master.asc < password.txt",
 		Args: func(_ *cobra.Command, args []string) error {
 			if len(args) > 0 {
-				return errors.New("a password is never taken as an argument, which the shell would remember; pipe it in, or type it at the prompt")
+				return errors.New("a password is never taken as an argument, because the shell's history would keep it; pipe it in, or type it at the prompt")
 			}
 			return nil
 		},

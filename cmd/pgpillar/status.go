@@ -19,8 +19,8 @@ import (
 func statusCommand() *cobra.Command {
 	return withFleetStatus(&cobra.Command{
 		Use:     "status [TARGET]",
-		Short:   "Show each cluster's state, and what stands in its way",
-		Long:    "Show each cluster's state, and what stands in its way. It exits with 1 if the leader of one does not answer.",
+		Short:   "Show each cluster's state, and what blocks it",
+		Long:    "Show each cluster's state, and what blocks it. It exits with 1 if a cluster's leader does not answer.",
 		Example: "  pgpillar status\n  pgpillar status -G env:prod --format json",
 	}, printStatus)
 }
@@ -58,7 +58,7 @@ func leaderlessError(clusters []protocol.ClusterStatus) error {
 	if len(names) == 0 {
 		return nil
 	}
-	return fmt.Errorf("no leader answers for %s; `pgpillar doctor` looks into it", strings.Join(names, ", "))
+	return fmt.Errorf("no leader answers for %s; run `pgpillar doctor` to find the cause", strings.Join(names, ", "))
 }
 
 // pong is one line of `ping`.
@@ -70,7 +70,7 @@ type pong struct {
 func pingCommand() *cobra.Command {
 	return withFleetStatus(&cobra.Command{
 		Use:     "ping [TARGET]",
-		Short:   "See which agents answer; exit with 1 if any does not",
+		Short:   "Show which agents answer; exit with 1 if any does not",
 		Example: "  pgpillar ping 'billing-*'",
 	}, printPing)
 }

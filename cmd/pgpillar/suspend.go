@@ -11,10 +11,11 @@ func suspendCommand() *cobra.Command {
 	var request protocol.OrderRequest
 	cmd := orderCommand(&cobra.Command{
 		Use:   "suspend TARGET",
-		Short: "Freeze clusters: no release and no repair of drift until resume",
-		Long: `Freeze clusters: no release and no repair of drift until resume.
+		Short: "Stop changing clusters: no releases and no drift repair until resume",
+		Long: `Stop changing clusters: no releases and no drift repair until "pgpillar resume".
 
-Expiry and the emergency lock still take effect. A later wave waits for a suspended cluster that a commit changes.`,
+Expiry and the emergency lock still take effect. If a commit changes a suspended cluster,
+later waves of the rollout wait for that cluster.`,
 		Example: `  pgpillar suspend billing-prod --for 4h --reason "upgrade to PostgreSQL 18"`,
 	}, protocol.Suspend, &request)
 	cmd.Flags().Var((*program.Span)(&request.For), "for", "resume after this `TIME`, such as 30m, 8h or 7d")
@@ -24,7 +25,7 @@ Expiry and the emergency lock still take effect. A later wave waits for a suspen
 func resumeCommand() *cobra.Command {
 	return orderCommand(&cobra.Command{
 		Use:     "resume TARGET",
-		Short:   "Let suspended clusters go on",
+		Short:   "End the suspension of clusters",
 		Example: "  pgpillar resume billing-prod",
 	}, protocol.Resume, &protocol.OrderRequest{})
 }

@@ -16,7 +16,7 @@ func targetFlags(cmd *cobra.Command) (expression func(argument string) string) {
 	list := flags.BoolP("list", "L", false, "TARGET is a list of clusters, such as a,b")
 	pcre := flags.BoolP("pcre", "E", false, "TARGET is a regular expression for the start of the name")
 	grain := flags.BoolP("grain", "G", false, "TARGET is a grain and a glob, such as env:prod")
-	compound := flags.BoolP("compound", "C", false, "TARGET is a compound expression, as it is with no flag")
+	compound := flags.BoolP("compound", "C", false, "TARGET is a compound expression (the default)")
 	nodegroup := flags.BoolP("nodegroup", "N", false, "TARGET is a nodegroup of fleet.yaml")
 	cmd.MarkFlagsMutuallyExclusive("list", "pcre", "grain", "compound", "nodegroup")
 	cmd.Args = cobra.MatchAll(cmd.Args, func(cmd *cobra.Command, args []string) error {

@@ -32,5 +32,5 @@ func (i *instant) Set(text string) error {
 			return nil
 		}
 	}
-	return errors.New("give a date such as 2030-01-31, a time such as 2030-01-31T18:00:00Z, or a while ago such as 90m or 7d")
+	return errors.New("give a date such as 2030-01-31, a time such as 2030-01-31T18:00:00Z, or an age such as 90m or 7d")
 }

@@ -22,12 +22,13 @@ func verifyCommand() *cobra.Command {
 		Short: "Check that no event is missing, altered or out of order; exit with 1 if one is",
 		Long: `Check that no event is missing, altered or out of order; exit with 1 if one is.
 
-What a failover, a restore or the retention explains is listed too, and is no damage.
-It ends with what it checked and what it could not. A file cannot show that it is complete.`,
+Gaps that come from a failover, a restore or the retention limit are listed, but do not
+count as damage. The output ends with what was checked and what could not be checked.
+With --file, it cannot check that the file holds the whole trail.`,
 		Example: "  pgpillar audit verify\n  pgpillar audit verify --file exported-from-the-siem.jsonl",
 		Args:    arguments(0, 0),
 	}
-	file := cmd.Flags().String("file", "", "check the copy in `FILE`, one event a line, with no master")
+	file := cmd.Flags().String("file", "", "check the copy in `FILE`, one event on each line, without a master")
 	format := formatFlag(cmd, formatText, formatJSON)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		verification, err := verify(cmd, *file)

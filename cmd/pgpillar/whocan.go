@@ -26,8 +26,8 @@ type reviewFlags struct {
 
 func (f *reviewFlags) add(cmd *cobra.Command) {
 	f.serverFlags.add(cmd, func(own *pflag.FlagSet) {
-		own.StringVar(&f.direct.Dir, "pillar", "", "the pillar's `DIR`, to tell what it declares and where")
-		own.StringVar(&f.direct.FleetFile, "fleet", "", "`FILE` to read in place of the pillar's fleet.yaml")
+		own.StringVar(&f.direct.Dir, "pillar", "", "the pillar's `DIR`, to show where each right is declared")
+		own.StringVar(&f.direct.FleetFile, "fleet", "", "`FILE` to read instead of the pillar's fleet.yaml")
 	})
 }
 
@@ -54,7 +54,7 @@ func whoCanCommand() *cobra.Command {
 	)
 	cmd := &cobra.Command{
 		Use:   "who-can TARGET DATABASE SCHEMA.TABLE",
-		Short: "List who reaches a table, by which path, and who approved that",
+		Short: "List who can access a table, through which roles, and who approved it",
 		Example: `  pgpillar access who-can billing-prod billing ledger.entries
   pgpillar access who-can 'billing-*' billing ledger.entries --privilege delete --format json
   pgpillar access who-can dev shop 'public."Order Lines"' --dsn "host=/run/postgresql user=postgres"`,

@@ -9,7 +9,7 @@ import (
 )
 
 // greeting keeps the start of what a server says, which lists its capabilities. go-git's own reading
-// will not do: over https it drops multi_ack, and it fails on a SHA-256 hash before it comes to the list.
+// is not enough: over https it drops multi_ack, and it fails on a SHA-256 hash before it comes to the list.
 type greeting struct{ start []byte }
 
 func (g *greeting) Write(p []byte) (int, error) {

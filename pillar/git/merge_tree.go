@@ -22,7 +22,7 @@ func folderEntry(hash plumbing.Hash) object.TreeEntry {
 	return object.TreeEntry{Mode: filemode.Dir, Hash: hash}
 }
 
-// clean judges one name. Where a commit lacks the name, its entry is zero.
+// clean checks one name. Where a commit lacks the name, its entry is zero.
 func (m *treeMerge) clean(base, ours, theirs, result object.TreeEntry) (bool, error) {
 	if want, ok := oneSided(base, ours, theirs); ok {
 		return result == want, nil

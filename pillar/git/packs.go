@@ -26,7 +26,7 @@ func (s *store) packPath(pack plumbing.Hash, extension string) string {
 }
 
 // dropIfDamaged empties the cache if a power failure cut a pack short: go-git does not sync what it writes.
-// The sound packs go too, since they refer to objects in that one.
+// The intact packs go too, since they refer to objects in that one.
 func (s *store) dropIfDamaged() error {
 	packs, err := s.objects.ObjectPacks()
 	if err != nil || !slices.ContainsFunc(packs, s.isDamaged) {

@@ -55,7 +55,7 @@ func openRemote(ctx context.Context, s session, heard *greeting) (origin, error)
 	}
 	// Azure DevOps refuses a client that does not ask for multi_ack. It changes only the
 	// acknowledgements before the pack, because all haves go in one request that ends with "done".
-	// A thin pack would lean on objects outside it, which go-git cannot store.
+	// A thin pack would depend on objects outside it, which go-git cannot store.
 	offered.Delete(capability.ThinPack)
 	advertised.Capabilities = offered
 	return remote{s, advertised}, nil

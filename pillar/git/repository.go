@@ -25,7 +25,7 @@ const (
 // origin is one conversation with the followed repository, on disk or over the network.
 type origin interface {
 	references() storer.ReferenceStorer
-	// pack writes a packfile with all that wants reach, less what it can tell that the cache has. It works once.
+	// pack writes a packfile with all that wants reach, except what it knows to be in the cache. It works once.
 	pack(ctx context.Context, wants []plumbing.Hash, cache *store, to io.Writer) error
 	close()
 }
@@ -48,7 +48,7 @@ type Repository struct {
 // Commit is one version of the pillar.
 type Commit struct {
 	ID string
-	// Parents are full hashes, less those that a shallow clone lacks.
+	// Parents are full hashes, except those that a shallow clone lacks.
 	Parents []string
 	// Author is "NAME <ADDRESS>". Like Subject, it is whatever the committer typed, and proves nothing.
 	Author  string
@@ -86,7 +86,7 @@ func (r *Repository) Branch() string {
 	return r.branch
 }
 
-// Fetch returns the head of the branch, whether or not it descends from the last one.
+// Fetch returns the latest commit of the branch, whether or not it descends from the last one.
 func (r *Repository) Fetch(ctx context.Context) (Commit, error) {
 	var head plumbing.Hash
 	var name plumbing.ReferenceName

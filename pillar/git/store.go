@@ -23,7 +23,7 @@ import (
 const (
 	// maxObjectSize bounds what one read holds in memory.
 	maxObjectSize = 64 << 20
-	// followed is the reference under which the cache remembers the last head.
+	// followed is the reference under which the cache remembers the latest commit.
 	followed = plumbing.ReferenceName("refs/heads/followed")
 )
 
@@ -105,7 +105,7 @@ func (s *store) addPack(write func(io.Writer) error) (err error) {
 	return s.storePack(ordered)
 }
 
-// head is the last head that was fetched, or zero.
+// head is the latest commit that was fetched, or zero.
 func (s *store) head() plumbing.Hash {
 	s.mu.Lock()
 	defer s.mu.Unlock()

@@ -55,7 +55,7 @@ type RotationRecord struct {
 	Cutoffs map[string]time.Time `json:"cutoffs,omitempty"`
 }
 
-// Rotation is a generated password as one look at Vault found it. Its methods write only if nobody else has since.
+// Rotation is a generated password as it was read from Vault. Its methods write only if nobody else has since.
 type Rotation struct {
 	RotationRecord
 	// Login and Password are what clients read.
@@ -110,7 +110,7 @@ func (r *Rotation) decode(data vault.Data, logins []string) error {
 }
 
 // Begin stores a new password for a login. It first makes sure that the later steps will be allowed,
-// since a password that is applied and cannot be published shuts the clients out.
+// since a password that is applied and cannot be published locks the clients out.
 func (r *Rotation) Begin(ctx context.Context, login string) error {
 	if err := r.view.MayUpdate(ctx, r.path); err != nil {
 		return failureAt(r.path, err)

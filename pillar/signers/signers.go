@@ -82,7 +82,7 @@ func (s *Keyring) own(person, fingerprint string, at pillar.Position) error {
 
 // Signer returns the person whose key signed the commit, or says in a few words why there is none.
 // The key must be valid now, whatever date the commit and its signature bear. Of a key that is
-// listed twice every copy must be, so that an old export cannot outvote a revocation.
+// listed twice every copy must be, so that an old export cannot hide a revocation.
 func (s *Keyring) Signer(commit git.Commit) (person string, err error) {
 	signature, signed, err := git.Signature(commit)
 	switch {

@@ -102,7 +102,7 @@ func matchesSSHPatterns(list, name string) bool {
 	return found
 }
 
-// parseSSHTime takes every time as UTC, so that the verdict does not depend on the master's time zone.
+// parseSSHTime takes every time as UTC, so that the result does not depend on the master's time zone.
 func parseSSHTime(value string) (time.Time, error) {
 	for _, layout := range []string{"20060102", "200601021504", "20060102150405"} {
 		if parsed, err := time.Parse(layout, strings.TrimRight(value, "Zz")); err == nil {

@@ -17,7 +17,7 @@ import (
 const (
 	// loginPause keeps each cluster from repeating a refused login, for which Vault locks the role out.
 	loginPause = 10 * time.Second
-	// blindAge is how long a token that cannot look itself up must have gone unaccepted before a denial is blamed on it.
+	// blindAge is for a token that cannot look itself up. After this long without a success, a denial means that it has expired.
 	blindAge = time.Minute
 )
 

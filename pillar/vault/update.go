@@ -30,7 +30,7 @@ func (v *View) Update(ctx context.Context, path string, data Data) error {
 	return nil
 }
 
-// MayUpdate tries a write that check-and-set must turn down, which needs no right beyond the one in question.
+// MayUpdate tests the right to write, with a write that check-and-set always refuses. That needs no other right.
 func (v *View) MayUpdate(ctx context.Context, path string) error {
 	data, err := v.Read(ctx, path)
 	if err == nil {

@@ -25,7 +25,7 @@ const (
 	ReleaseRefused Type = "pgpillar.release.refused.v1"
 	// ReleaseWaiting is a commit that lacks only approvals.
 	ReleaseWaiting Type = "pgpillar.release.waiting.v1"
-	// RulesAccepted is a version of fleet.yaml and the policies coming into force.
+	// RulesAccepted is a new version of fleet.yaml and the policies taking effect.
 	RulesAccepted Type = "pgpillar.rules.accepted.v1"
 	// PolicyDenied is a finding that blocks a release.
 	PolicyDenied Type = "pgpillar.policy.denied.v1"
@@ -35,7 +35,7 @@ const (
 	Approved Type = "pgpillar.approval.v1"
 	// AccessRefused is a connection or a request that the master turned away.
 	AccessRefused Type = "pgpillar.access.refused.v1"
-	// Overridden is an operator lifting a block.
+	// Overridden is an operator overriding a block.
 	Overridden Type = "pgpillar.override.v1"
 	// KeyIssued is a new certificate.
 	KeyIssued Type = "pgpillar.key.issued.v1"
@@ -45,7 +45,7 @@ const (
 	TokenIssued Type = "pgpillar.key.token.v1"
 	// KeyRequested is a node asking to join. A second key for a known name is refused.
 	KeyRequested Type = "pgpillar.key.requested.v1"
-	// KeyRejected is an admin turning such a request down.
+	// KeyRejected is an admin rejecting such a request.
 	KeyRejected Type = "pgpillar.key.rejected.v1"
 	// KeyRenewed is a new certificate for a key that is enrolled.
 	KeyRenewed Type = "pgpillar.key.renewed.v1"
@@ -58,7 +58,7 @@ const (
 	PasswordRotated Type = "pgpillar.password.rotated.v1"
 	// PasswordRetired is the previous login being disabled.
 	PasswordRetired Type = "pgpillar.password.retired.v1"
-	// Locked is an operator shutting a user out at once, and Unlocked the end of that.
+	// Locked is an operator locking a user, and Unlocked the end of that.
 	Locked   Type = "pgpillar.access.locked.v1"
 	Unlocked Type = "pgpillar.access.unlocked.v1"
 	// Leased is a membership that was granted for a time, outside the pillar.
@@ -97,7 +97,7 @@ const (
 	Unconfirmed Outcome = "unconfirmed"
 )
 
-// Trigger says what set a change off.
+// Trigger says what started a change.
 type Trigger string
 
 // The triggers.
@@ -172,11 +172,11 @@ type Data struct {
 
 	Policy string `json:"policy,omitempty"`
 	Level  string `json:"level,omitempty"`
-	// Owner answers for an exception. That, a lease, a hold or a suspension Expires.
+	// Owner is responsible for an exception. Expires is the end of an exception, lease, hold or suspension.
 	Owner   string    `json:"owner,omitempty"`
 	Expires time.Time `json:"expires,omitzero"`
 
-	// Authors were established by the forge, a signature or someone's word.
+	// Authors were verified by the forge or a signature, or someone vouched for them.
 	Authors   []string `json:"authors,omitempty"`
 	Approvers []string `json:"approvers,omitempty"`
 	// Content identifies what was approved. The proof is a Signature by a

@@ -60,7 +60,7 @@ type Release struct {
 
 	// Orders travel in a bundle of their own, which needs no commit and no secret.
 	Orders states.Orders `json:"orders,omitzero"`
-	// Concerning is the user for whom the orders are sent, and of whom the answer is.
+	// Concerning is the user for whom the orders are sent, and whom the answer is about.
 	Concerning string `json:"concerning,omitempty"`
 }
 

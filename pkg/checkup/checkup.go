@@ -16,14 +16,14 @@ import (
 const (
 	// maxSkew is small beside the shortest lease that anyone would grant.
 	maxSkew = 5 * time.Second
-	// notice is the longest that an expiry is warned of ahead.
+	// notice is how long before an expiry the warning can start.
 	notice = 14 * 24 * time.Hour
 )
 
 // Level says how bad a finding is.
 type Level string
 
-// The levels. Only with Failed does something not work.
+// The levels. Only Failed means that something does not work.
 const (
 	OK      Level = "ok"
 	Warning Level = "warning"
@@ -47,7 +47,7 @@ type List []Check
 // Pass notes that all is well.
 func (l *List) Pass(name, found string) { *l = append(*l, Check{"", name, OK, found, ""}) }
 
-// Warn notes what works now, and should be mended.
+// Warn notes what works now, and should be fixed.
 func (l *List) Warn(name, found, fix string) { *l = append(*l, Check{"", name, Warning, found, fix}) }
 
 // Fail notes what does not work.
@@ -79,7 +79,7 @@ func (l *List) Private(files ...string) {
 	l.Warn("file modes", "other users can read or replace "+strings.Join(open, ", "), "run `chmod go-rwx` on each, and replace any key that may have been copied")
 }
 
-// Certificate judges a certificate's dates. One that renews itself has done so long before this warns.
+// Certificate checks a certificate's dates. One that renews itself has done so long before this warns.
 func (l *List) Certificate(name, holder string, cert *x509.Certificate, fix string) {
 	end := cert.NotAfter.UTC().Format(time.RFC3339)
 	switch left := time.Until(cert.NotAfter); {
@@ -113,8 +113,8 @@ func Make(checks func() List) Report {
 	return r
 }
 
-// Compare holds the clock and version of peer against this process's, which is called self.
-// A clock is faulted only for what no delay between asked and answered can explain.
+// Compare compares the clock and version of peer with those of this process, which is called self.
+// It warns about a clock only if the delay between asked and answered cannot explain the difference.
 func (l *List) Compare(peer, self string, r Report, asked, answered time.Time) {
 	const fix = "run NTP on both hosts; leases, locks and certificates begin and end by these clocks"
 	switch behind, ahead := asked.Sub(r.Started), r.Finished.Sub(answered); {

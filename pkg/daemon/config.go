@@ -119,7 +119,7 @@ func (r *reader) assign(name string, key, value *yaml.Node) {
 	}
 }
 
-// field makes what the pointers on the way to it lack.
+// field returns a field, and allocates any nil pointer on the way to it.
 func (r *reader) field(index []int) reflect.Value {
 	value := r.config
 	for _, i := range index {
@@ -136,7 +136,7 @@ func decode(name string, node *yaml.Node, into reflect.Value) error {
 	if err == nil && !isSection(into.Type()) && (!into.CanInt() || node.ShortTag() != "!!float") {
 		return nil
 	}
-	// A type that reads itself has its own words, after a line that the origin repeats.
+	// A type with its own UnmarshalYAML gives its own message. Drop its line number, which the origin repeats.
 	if place, own, found := strings.Cut(fmt.Sprint(err), ": "); found && strings.HasPrefix(place, "line ") {
 		return errors.New(own)
 	}

@@ -42,7 +42,7 @@ func Probes(registry *prometheus.Registry, ready func(context.Context) error) *h
 	return mux
 }
 
-// Check finds what would keep Serve from starting, but for an address that is taken.
+// Check finds what would keep Serve from starting, except an address that is in use.
 func (c HTTPConfig) Check() error {
 	_, err := c.load()
 	return err

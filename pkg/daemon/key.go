@@ -82,7 +82,7 @@ func expected(t reflect.Type) string {
 	return "one value, in quotes if it holds YAML's punctuation"
 }
 
-// unknown names the candidate that word is most likely a slip for: one spelled nearly so, or the same in another section.
+// unknown suggests the candidate that was probably meant: one with a similar spelling, or the same key in another section.
 func unknown(what, word string, candidates []string) error {
 	last := func(name string) string { return name[strings.LastIndex(name, ".")+1:] }
 	distance := func(name string) int {

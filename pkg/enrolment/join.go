@@ -36,7 +36,7 @@ type JoinRequest struct {
 	SealKey []byte `json:"seal_key"`
 }
 
-// JoinToken is a certificate that reaches the master, with its key, and what to know the master by.
+// JoinToken is a certificate that reaches the master, with its key, and the data that identifies the master.
 type JoinToken struct {
 	Master string `asn1:"utf8"`
 	// Pins are the SHA-256 of each authority, and SigningKey is as in Trust.

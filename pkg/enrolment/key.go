@@ -37,9 +37,9 @@ type KeyRequest struct {
 	CSR     []byte `json:"csr"`
 	SealKey []byte `json:"seal_key,omitempty"`
 	Role    Role   `json:"role,omitempty"`
-	// ValidFor, if set, is a fixed life that no renewal extends.
+	// ValidFor, if set, is a fixed lifetime that no renewal extends.
 	ValidFor time.Duration `json:"valid_for_ns"`
-	// Replace withdraws the identity's present key.
+	// Replace replaces the identity's current key.
 	Replace bool `json:"replace,omitempty"`
 }
 
@@ -60,11 +60,11 @@ type TokenRequest struct {
 	ValidFor time.Duration `json:"valid_for_ns"`
 	// Nodes is how many keys may be presented with it.
 	Nodes int `json:"nodes"`
-	// Accept enrols them with nobody looking.
+	// Accept enrols them without an admin's check.
 	Accept bool `json:"accept,omitempty"`
 }
 
-// KeyState is how a key stands with the master.
+// KeyState is the status of a key on the master.
 type KeyState string
 
 // The states of a key.
@@ -91,7 +91,7 @@ type Key struct {
 	Note    string    `json:"note,omitempty"`
 }
 
-// KeyDecision names the very key that was looked at.
+// KeyDecision names the exact key that the admin checked.
 type KeyDecision struct {
 	Identity    mtls.Identity `json:"identity"`
 	Fingerprint string        `json:"fingerprint"`
@@ -101,7 +101,7 @@ type KeyDecision struct {
 // RolloverStep is start, next, cancel or status.
 type RolloverStep struct {
 	Action string `json:"action"`
-	// Force goes on in spite of those who lag, and so locks them out.
+	// Force continues even if peers are lagging, which locks them out.
 	Force bool `json:"force,omitempty"`
 }
 
@@ -113,7 +113,7 @@ const (
 	Switched  = "switched"
 )
 
-// Rollover is how the change of the authority and the signing key stands.
+// Rollover is the status of the change of the CA and the signing key.
 type Rollover struct {
 	Stage string `json:"stage"`
 	// Authority names the one that issues now.

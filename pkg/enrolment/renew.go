@@ -20,7 +20,7 @@ import (
 )
 
 const (
-	// Renew is a peer saying what it holds, and getting what it should.
+	// Renew sends a peer's current certificate and trust, and returns the ones that it should have.
 	Renew wire.Verb[Renewal, SignedGrant] = "renew"
 	// RenewNow is the master asking a daemon not to wait for its timer.
 	RenewNow wire.Verb[struct{}, struct{}] = "renew-now"
@@ -39,12 +39,12 @@ type Renewal struct {
 	CSR         []byte `json:"csr"`
 }
 
-// Grant answers a Renewal or an Application.
+// Grant answers a Renewal or a JoinRequest.
 type Grant struct {
 	IssuedKey
 	// Nonce is the request's, so that an old answer cannot bring back keys that were retired.
 	Nonce string `json:"nonce"`
-	// Wait is how long the certificate is good enough.
+	// Wait is the time until the next renewal.
 	Wait time.Duration `json:"wait_ns,omitempty"`
 	// Fixed is a certificate with a set end, and Pending one that is of no use until its key is accepted.
 	Fixed   bool `json:"fixed,omitempty"`
@@ -53,7 +53,7 @@ type Grant struct {
 	Problem string `json:"problem,omitempty"`
 }
 
-// SignedGrant keeps the broker from changing whom a peer believes.
+// SignedGrant keeps the broker from changing what a peer trusts.
 type SignedGrant struct {
 	Grant      []byte   `json:"grant"`
 	Signatures [][]byte `json:"signatures"`
@@ -78,7 +78,7 @@ func (s SignedGrant) open(trust wire.Trust, nonce string) (grant Grant, err erro
 	return grant, nil
 }
 
-// RenewFiles brings the peer's files up to date, and says how long they will do. The key stays the same.
+// RenewFiles brings the peer's files up to date, and returns the time until the next renewal. The key stays the same.
 func RenewFiles(ctx context.Context, e wire.Endpoint, conn *wire.Conn) (time.Duration, error) {
 	ctx, cancel := context.WithTimeout(ctx, renewTimeout)
 	defer cancel()

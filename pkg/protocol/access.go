@@ -82,14 +82,14 @@ type Step struct {
 	Origin *Origin `json:"origin,omitempty"`
 }
 
-// OriginStatus says how much is known of why something is so.
+// OriginStatus says what is known about where a right comes from.
 type OriginStatus string
 
 // The statuses.
 const (
-	// Released was brought about by a commit.
+	// Released was created by a commit.
 	Released OriginStatus = "released"
-	// Adopted was so already when a commit first declared it.
+	// Adopted already existed when a commit first declared it.
 	Adopted OriginStatus = "adopted"
 	// Declared is in the pillar, with no record of its release at hand.
 	Declared   OriginStatus = "declared"
@@ -134,7 +134,7 @@ type ReviewPart struct {
 type ReviewHead struct {
 	Cluster string `json:"cluster"`
 	Env     string `json:"env,omitempty"`
-	// Commit is that of the release in force, and Time when the server was read.
+	// Commit is that of the current release, and Time when the server was read.
 	Commit string    `json:"commit,omitempty"`
 	Time   time.Time `json:"time"`
 	// Errors say what the review lacks.

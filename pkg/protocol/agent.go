@@ -33,7 +33,7 @@ const (
 	LookUpRole wire.Verb[string, RoleKind] = "look-up-role"
 )
 
-// RoleKind says what a lock on a name would meet.
+// RoleKind says what kind of role a name is, for a lock.
 type RoleKind string
 
 // The kinds.
@@ -85,7 +85,7 @@ type NodeReport struct {
 	DeletedKeys []DeletedKey `json:"deleted_keys,omitempty"`
 	// Overdue are the roles whose lock or expiry has not taken effect on the node.
 	Overdue []string `json:"overdue,omitempty"`
-	// Refused says why the node turned down the last bundle that it was sent.
+	// Refused says why the node refused the last bundle that it was sent.
 	Refused string `json:"refused,omitempty"`
 	LastRun Run    `json:"last_run,omitzero"`
 	// Notice says that the server was found restored or initialised anew, since the held release was issued.
@@ -110,7 +110,7 @@ type OrderResult struct {
 type Run struct {
 	Time       time.Time         `json:"time"`
 	Generation bundle.Generation `json:"generation"`
-	// Pending counts the statements that were still called for at its end.
+	// Pending counts the statements that were still needed at its end.
 	Pending  int      `json:"pending"`
 	Problems []string `json:"problems,omitempty"`
 	// RevokeOnly says that only expiry and locks were carried out.

@@ -10,13 +10,13 @@ import (
 // Approval is who must agree to a change, and who has.
 type Approval struct {
 	// Content identifies what is approved, and changes whenever that does. It is
-	// empty for a revision that is not the branch's head.
+	// empty for a revision that is not the latest commit.
 	Content string `json:"content,omitempty"`
 	// Changes name what differs in the pillar, which a plan does not always show.
 	Changes []string `json:"changes,omitempty"`
-	// Authors cannot approve. They are not known for a revision that is not the branch's head.
+	// Authors cannot approve. They are not known for a revision that is not the latest commit.
 	Authors []string `json:"authors"`
-	// Unattributed are the commits whose authors could not be established.
+	// Unattributed are the commits whose authors could not be verified.
 	Unattributed []Unattributed `json:"unattributed,omitempty"`
 	Seats        []Seat         `json:"seats"`
 	// Ignored says why approvals on the forge do not count, where their account is not the one that fleet.yaml means.

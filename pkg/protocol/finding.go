@@ -6,14 +6,14 @@ import (
 	"time"
 )
 
-// Level says how much a finding weighs.
+// Level says what a finding does.
 type Level string
 
 // The levels of a policy.
 const (
 	// Advisory warns.
 	Advisory Level = "advisory"
-	// SoftMandatory blocks until someone entitled overrides it.
+	// SoftMandatory blocks until an authorised operator overrides it.
 	SoftMandatory Level = "soft-mandatory"
 	// HardMandatory blocks.
 	HardMandatory Level = "hard-mandatory"
@@ -45,14 +45,14 @@ type Finding struct {
 	Observed bool `json:"observed,omitempty"`
 }
 
-// Waiver says who answers for letting a finding pass, and why.
+// Waiver says who is responsible for letting a finding pass, and why.
 type Waiver struct {
 	Owner   string    `json:"owner"`
 	Reason  string    `json:"reason"`
 	Expires time.Time `json:"expires,omitzero"`
 }
 
-// Blocks tells whether the finding stands in the way of a release.
+// Blocks tells whether the finding blocks a release.
 func (f Finding) Blocks() bool {
 	return f.Level != Advisory && f.Exception == nil && f.Override == nil && !f.Observed
 }

@@ -45,7 +45,7 @@ type ApplyRequest struct {
 	Batch string `json:"batch,omitempty"`
 }
 
-// PlanRequest asks for the plans of the branch's head, or of Rev.
+// PlanRequest asks for the plans of the latest commit, or of Rev.
 type PlanRequest struct {
 	Selection
 	Rev string `json:"rev,omitempty"`
@@ -53,7 +53,7 @@ type PlanRequest struct {
 	PolicyInput bool `json:"policy_input,omitempty"`
 }
 
-// Block is something that an operator can lift.
+// Block is something that an operator can override.
 type Block string
 
 // The blocks.
@@ -66,7 +66,7 @@ const (
 	BlockRollout Block = "rollout"
 	// BlockPolicy is the findings of one soft-mandatory policy.
 	BlockPolicy Block = "policy"
-	// BlockAuthor is commits whose author could not be established.
+	// BlockAuthor is commits whose author could not be verified.
 	BlockAuthor Block = "author"
 )
 
@@ -119,7 +119,7 @@ func (o Outcome) Failed() bool {
 
 // FleetStatus is the master's view of the repository and the clusters.
 type FleetStatus struct {
-	// Commit is the head that the master works from.
+	// Commit is the latest commit that the master works from.
 	Commit string `json:"commit"`
 	// Fetched is when the branch was last fetched with success, and FetchAge how many seconds ago by the master's clock.
 	// Both are absent until the first success. FetchOverdue says that newer commits may have been missed for too long.
@@ -143,19 +143,19 @@ const (
 	StateDrifted State = "drifted"
 	// StateFailed could not apply all of its release.
 	StateFailed State = "failed"
-	// StateRefused has a head that does not render, decrypt or validate.
+	// StateRefused means that the latest commit does not render, decrypt or validate.
 	StateRefused State = "refused"
-	// StateBlocked has a head that a rule or the brake holds back.
+	// StateBlocked means that a rule or the brake blocks the latest commit.
 	StateBlocked State = "blocked"
-	// StateWaiting has a head that lacks only approvals.
+	// StateWaiting means that the latest commit lacks only approvals.
 	StateWaiting State = "waiting"
-	// StateQueued has a head that waits only for its turn in the rollout.
+	// StateQueued means that the latest commit waits only for its turn in the rollout.
 	StateQueued State = "queued"
-	// StateHalted has a head that failed on a cluster ahead in the rollout.
+	// StateHalted means that the latest commit failed on an earlier cluster in the rollout.
 	StateHalted State = "halted"
 	// StateSuspended has been frozen by an operator.
 	StateSuspended State = "suspended"
-	// StateHeld has converged but for resources that an operator holds.
+	// StateHeld has converged, except for resources that an operator holds.
 	StateHeld State = "held"
 	// StateUnreachable has no agent that answers from a primary.
 	StateUnreachable State = "unreachable"
@@ -167,14 +167,14 @@ type ClusterStatus struct {
 	Env     string      `json:"env"`
 	Mode    states.Mode `json:"mode"`
 	State   State       `json:"state"`
-	// Commit and Generation are those of the release in force. Attempted is the last commit that was tried.
+	// Commit and Generation are those of the current release. Attempted is the last commit that was tried.
 	Commit     string            `json:"commit"`
 	Generation bundle.Generation `json:"generation,omitzero"`
 	Attempted  string            `json:"attempted"`
 	Problems   []string          `json:"problems,omitempty"`
 	// Applied is the commit that the leader's ledger names.
 	Applied string `json:"applied,omitempty"`
-	// Drift counts the statements that were still called for when the leader last Checked.
+	// Drift counts the statements that were still needed when the leader last Checked.
 	Drift   int       `json:"drift"`
 	Checked time.Time `json:"checked,omitzero"`
 	// Leader is the node that may write, on its Timeline.
@@ -183,12 +183,12 @@ type ClusterStatus struct {
 	// Replicated counts those of the other nodes that have replayed all that the leader has applied.
 	Replicated int `json:"replicated"`
 	Wave       int `json:"wave"`
-	// Orders are the leases, locks, holds and suspension in force, and Requests the leases that wait for approval.
+	// Orders are the current leases, locks, holds and suspension, and Requests the leases that wait for approval.
 	Orders   states.Orders  `json:"orders,omitzero"`
 	Requests []LeaseRequest `json:"requests,omitempty"`
-	// Notices are worth knowing, and stand in nothing's way.
+	// Notices are for information, and block nothing.
 	Notices []string `json:"notices,omitempty"`
-	// Approval is what the head needs, while it has not been released.
+	// Approval is what the latest commit needs, while it has not been released.
 	Approval *Approval    `json:"approval,omitempty"`
 	Nodes    []NodeStatus `json:"nodes"`
 }

@@ -68,7 +68,7 @@ func (r OrderRequest) CheckHold() error {
 // OrderState says how far an order has come on one cluster.
 type OrderState string
 
-// The states of an order. The first three are recorded, and the master sees them through by itself.
+// The states of an order. The first three are recorded, and the master completes them automatically.
 const (
 	OrderDone        OrderState = "done"
 	OrderUnreachable OrderState = "unreachable"

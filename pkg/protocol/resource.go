@@ -37,7 +37,7 @@ type Memberships struct {
 	Members  []string `json:"members,omitempty"`
 }
 
-// Source is a file that sets some of a resource's keys. It is listed once for each team that has a hand in that.
+// Source is a file that sets some of a resource's keys. It is listed once for each team that contributes to them.
 type Source struct {
 	File string   `json:"file"`
 	Team string   `json:"team,omitempty"`
@@ -49,7 +49,7 @@ type Source struct {
 // Change is what happens to a resource.
 type Change struct {
 	Actions []states.Action `json:"actions"`
-	// Before and After have the keys of the pillar, in the release in force and
+	// Before and After have the keys of the pillar, in the current release and
 	// now, or are null. A password shows only its kind and where it is kept.
 	Before json.RawMessage `json:"before"`
 	After  json.RawMessage `json:"after"`

@@ -51,7 +51,7 @@ type Verification struct {
 	Chains int `json:"chains"`
 	// Unchained counts the events that carry no number.
 	Unchained int `json:"unchained,omitempty"`
-	// Damaged counts the findings that nothing innocent explains.
+	// Damaged counts the findings that mean tampering or corruption.
 	Damaged  int            `json:"damaged"`
 	Findings []TrailFinding `json:"findings"`
 	// Sources counts the events of each source.

@@ -29,7 +29,7 @@ var (
 	// ErrLost means that the other end was there, and is gone or has forgotten the request.
 	ErrLost = errors.New("the connection was lost before the answer came; the request may or may not have been carried out")
 
-	// ErrInterrupted means that the server stopped, or stopped leading, during an apply. That says nothing against the release.
+	// ErrInterrupted means that the server stopped, or stopped leading, during an apply. The release itself may be fine.
 	ErrInterrupted = errors.New("the apply was interrupted")
 
 	errReplaced = errors.New("another master has taken over")

@@ -18,7 +18,7 @@ const (
 	maxWholeSize = 900 << 10
 	maxErrorSize = 64 << 10
 	chunkSize    = 512 << 10
-	// maxUnread is how much may wait for one peer. Past that, a new parcel pushes out the oldest.
+	// maxUnread is how much may wait for one peer. Past that, a new payload pushes out the oldest.
 	maxUnread   = 64 << 20
 	payloadLife = time.Minute
 

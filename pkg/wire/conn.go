@@ -31,7 +31,7 @@ type Conn struct {
 	// Fence, if set before Listen, is told the epoch of each message from a master, and may turn it away.
 	Fence func(epoch int64) error
 
-	// epoch and active are the master's. One that is no longer active neither hears nor speaks.
+	// epoch and active are the master's. One that is no longer active neither receives nor sends.
 	epoch  int64
 	active func() bool
 	// succession is a peer's.
@@ -44,7 +44,7 @@ type Conn struct {
 	handlers map[string]handler
 	// largeRequests and largeAnswers are the verbs with a higher limit.
 	largeRequests, largeAnswers map[string]bool
-	// slots are by verb, and opening lets each peer have one parcel unpacked at a time.
+	// slots are by verb, and opening lets each peer have one chunked payload unpacked at a time.
 	slots    map[string]*Slots
 	opening  *Slots
 	payloads chunkedPayloads

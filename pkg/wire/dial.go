@@ -39,7 +39,7 @@ type Endpoint struct {
 // KeysConnection is the name of a connection that a SIEM makes to renew its certificate, and to open its consumer.
 const KeysConnection = "pgpillar keys"
 
-// CommandProtocol is what a command offers in its TLS hello. It earns no right, only a shorter queue.
+// CommandProtocol is what a command offers in its TLS hello. It gives no rights, only a shorter wait for the handshake.
 const CommandProtocol = "pgpillar-command"
 
 // EndpointIn gives the files their usual names within dir.
@@ -58,7 +58,7 @@ func (e Endpoint) Dial() (*Conn, error) {
 
 // KeepDialing connects in the background, and again whenever the connection is
 // lost, as a daemon does. It calls connected each time. An expired certificate
-// does not stop it, since the files can be mended while it runs.
+// does not stop it, since the files can be fixed while it runs.
 func (e Endpoint) KeepDialing(log *slog.Logger, connected func()) (*Conn, error) {
 	onConnect := func(*nats.Conn) {
 		log.Info("connected to the master", "url", e.Master)

@@ -46,7 +46,7 @@ func (c *Conn) answerLimit(verb string) int {
 	return compression.MaxSize
 }
 
-// decode minds that three bytes of JSON, as in [{},{}], can stand for a struct of hundreds.
+// decode also limits the decoded size: three bytes of JSON, as in [{},{}], can become a struct of hundreds.
 func (c *Conn) decode(body []byte, limit int, into any) error {
 	if len(body) > limit {
 		return compression.TooLarge(limit)

@@ -18,19 +18,19 @@ import (
 	"github.com/pgpillar/pgpillar/pkg/mtls"
 )
 
-// CheckFiles judges the certificate, its authority, and the modes of its key and of the holder's other keys.
+// CheckFiles checks the certificate, its authority, and the modes of its key and of the holder's other keys.
 func (e Endpoint) CheckFiles(otherKeys ...string) (checks checkup.List) {
 	config, self, err := e.TLS.Load()
 	if err != nil {
 		fix := "check the files under `tls` in the configuration, and that this user may read them"
 		if pair, _, err := e.TLS.Pair(); err == nil && time.Now().After(pair.Leaf.NotAfter) {
-			fix = "if that date is still to come, set this host's clock instead"
+			fix = "if that date is in the future, fix this host's clock instead"
 		}
 		checks.Fail("certificate", err.Error(), fix)
 		return checks
 	}
 	checks.Certificate("certificate", self.String(), config.Certificates[0].Leaf,
-		"it renews itself while the master can be reached and this folder written; one of a fixed life needs `pgpillar key issue --replace`")
+		"it renews itself while the master can be reached and this folder written; one with a fixed lifetime needs `pgpillar key issue --replace`")
 	if trust, err := e.Trust(); err != nil {
 		checks.Fail("authority", err.Error(), "an agent can run `pgpillar-agent join` again, and others need `pgpillar key issue --replace`")
 	} else if authorities, _ := x509.ParseCertificates(trust.Authority); len(authorities) > 0 { // Load has read them.
@@ -59,7 +59,7 @@ func (e Endpoint) Reach(ctx context.Context) (_ *Conn, checks checkup.List) {
 	}
 	for i := range checks {
 		if checks[i].Level == checkup.Failed {
-			checks[i].Level, checks[i].Fix = checkup.Warning, "another NATS server will do meanwhile; start this one, or read its log"
+			checks[i].Level, checks[i].Fix = checkup.Warning, "another NATS server is used for now; start this one, or read its log"
 		}
 	}
 	e.Master = reached // Given several, the client reports only the last one's error.
@@ -88,7 +88,7 @@ func reachServer(ctx context.Context, address string, config *tls.Config) (check
 	}
 	server, err := url.Parse(address)
 	if err != nil || server.Hostname() == "" {
-		checks.Fail("file", "`master` is no address", "write it as tls://HOST:PORT")
+		checks.Fail("file", "`master` is not an address", "write it as tls://HOST:PORT")
 		return checks
 	}
 	ctx, cancel := context.WithTimeout(ctx, dialTimeout)
@@ -131,7 +131,7 @@ func fixTLS(err error) string {
 	case errors.As(err, new(x509.HostnameError)):
 		return "use a name that the certificate has, or set `address` in master.yaml to this one"
 	case errors.As(err, new(x509.UnknownAuthorityError)):
-		return "this is another fleet's master, or it was initialised anew; check the address, or enrol again"
+		return "this is another fleet's master, or it was initialised again; check the address, or enrol again"
 	case errors.As(err, new(x509.CertificateInvalidError)):
 		return "compare this host's clock with the server's; if they agree, the server's certificate must be renewed"
 	}

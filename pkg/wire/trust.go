@@ -24,7 +24,7 @@ const (
 	trustedBlock, retiredBlock = "PUBLIC KEY", "RETIRED PUBLIC KEY"
 )
 
-// Trust is whom a peer believes: one of each or, during a rollover, two.
+// Trust is the CA and the signing key that a peer trusts. During a rollover there are two of each.
 type Trust struct {
 	// Authority is DER certificates, and SigningKey Ed25519 keys, end to end.
 	Authority  []byte `json:"authority"`
@@ -79,7 +79,7 @@ func (t Trust) CheckBroker(state tls.ConnectionState) error {
 	return nil
 }
 
-// Trust reads whom the peer believes now.
+// Trust reads what the peer trusts now.
 func (e Endpoint) Trust() (t Trust, err error) {
 	if t.Authority, err = mtls.ReadCertificate(e.TLS.CAFile); err == nil && t.Authority == nil {
 		err = fmt.Errorf("%s holds no PEM certificate", e.TLS.CAFile)

@@ -11,7 +11,7 @@ import (
 	"github.com/pgpillar/pgpillar/pkg/checkup"
 )
 
-// PrintChecks prints findings for people, or one JSON object a line. It is an error if one has failed.
+// PrintChecks prints findings for people, or one JSON object a line. It returns an error if a check has failed.
 func PrintChecks(checks checkup.List, asJSON bool) error {
 	var err error
 	if asJSON {
@@ -29,7 +29,7 @@ func PrintChecks(checks checkup.List, asJSON bool) error {
 type finding struct {
 	checkup.Check
 	places []string
-	// varies is true where they passed in different words.
+	// varies is true if the check passed in all places, but with different texts.
 	varies bool
 }
 
@@ -43,7 +43,7 @@ func section(c checkup.Check) string {
 	return "The clusters"
 }
 
-// gather makes one finding of those that are equal and, among the clusters, of all passes of a check.
+// gather merges equal checks into one finding. For the clusters, it also merges all passes of the same check.
 func gather(checks checkup.List) (findings []*finding) {
 	byKey := map[checkup.Check]*finding{}
 	for _, check := range checks {

@@ -22,7 +22,7 @@ type Config interface {
 
 // Running is a daemon that has started.
 type Running interface {
-	// Alive fails, or never returns, if only a restart can help.
+	// Alive fails or hangs if the daemon needs a restart.
 	Alive() error
 	Close()
 }
@@ -46,8 +46,8 @@ func (d Daemon[C, R]) Command(path string) *cobra.Command {
 		Short: "Run the " + d.Name + " until SIGTERM or SIGINT",
 		Long: fmt.Sprintf(`Run the %s until SIGTERM or SIGINT. SIGHUP reloads its configuration.
 
-Each key comes from the file, then from a variable such as %sHTTP_LISTEN,
-then from --set.`, d.Name, prefix),
+A variable such as %sHTTP_LISTEN overrides a key of the configuration file.
+--set overrides both.`, d.Name, prefix),
 		Example: fmt.Sprintf("  %[1]s --set log.level=debug\n  %[1]s --check --config new.yaml", path),
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
@@ -67,8 +67,8 @@ then from --set.`, d.Name, prefix),
 	}
 	cmd.AddCommand(reloadCommand(d.Name))
 	cmd.Flags().StringVar(&file, "config", "/etc/pgpillar/"+d.Name+".yaml", "the "+d.Name+"'s configuration `FILE`")
-	cmd.Flags().StringArrayVar(&sets, "set", nil, "`KEY=VALUE` in place of the file's, such as http.listen=:9000; may be repeated")
-	cmd.Flags().BoolVar(&check, "check", false, "validate the configuration and the files that it names, and start nothing")
+	cmd.Flags().StringArrayVar(&sets, "set", nil, "override a key of the file with `KEY=VALUE`, such as http.listen=:9000; may be repeated")
+	cmd.Flags().BoolVar(&check, "check", false, "only check the configuration and the files that it names")
 	_ = cmd.RegisterFlagCompletionFunc("set", completeKey[C]) // It fails only for a flag that is not there.
 	return cmd
 }

@@ -23,7 +23,7 @@ func reloadSocket(name string) string {
 }
 
 // reloadCommand is the units' ExecReload, and makes `systemctl reload` fail when the reload does.
-// Only the daemon can tell: systemd shows a service's credentials to no other process of a sandboxed unit.
+// Only the daemon can check the files: systemd shows a service's credentials to no other process of a sandboxed unit.
 func reloadCommand(name string) *cobra.Command {
 	return &cobra.Command{
 		Use:    "reload",
@@ -32,7 +32,7 @@ func reloadCommand(name string) *cobra.Command {
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			socket := reloadSocket(name)
 			if socket == "" {
-				return fmt.Errorf("this is for systemd alone; run `systemctl reload pgpillar-%s`, or send SIGHUP", name)
+				return fmt.Errorf("only systemd uses this command; run `systemctl reload pgpillar-%s`, or send SIGHUP", name)
 			}
 			refusal, err := daemon.Ask[string](cmd.Context(), socket, struct{}{})
 			if err != nil {

@@ -46,7 +46,7 @@ func (s *supervisor[C, R]) load() (next loadedConfig[C], err error) {
 }
 
 func (s *supervisor[C, R]) run(ctx context.Context) error {
-	// Before the start, during which a hangup would otherwise end the process.
+	// This comes before the start. Otherwise a SIGHUP during the start would end the process.
 	hangups := make(chan os.Signal, 1)
 	signal.Notify(hangups, syscall.SIGHUP)
 	first, err := s.load()
@@ -112,7 +112,7 @@ func (s *supervisor[C, R]) reload(ctx context.Context) (refusal, fatal error) {
 		Ready("Running")
 		return nil, nil
 	}
-	s.current.log.Error("configuration not reloaded; the last good one stays in force", "error", refusal)
+	s.current.log.Error("configuration not reloaded; the last good one is still used", "error", refusal)
 	if s.running == nil {
 		if err := s.start(ctx, s.current); err != nil && ctx.Err() == nil {
 			return refusal, fmt.Errorf("the last good configuration no longer starts either: %w", err)
@@ -127,7 +127,7 @@ func (s *supervisor[C, R]) feedWatchdog() {
 		return
 	}
 	if err := s.running.Alive(); err != nil {
-		s.current.log.Error("stuck; leaving it to systemd's watchdog", "error", err)
+		s.current.log.Error("the daemon is stuck; systemd's watchdog will restart it", "error", err)
 		return
 	}
 	Feed()
@@ -138,18 +138,18 @@ func Ready(status string) { notify(systemd.SdNotifyReady, status) }
 
 // watchdog ticks whenever Feed is due, and never if systemd has no watchdog on this process.
 func watchdog() <-chan time.Time {
-	limit, _ := systemd.SdWatchdogEnabled(false) // A limit that cannot be read is none.
+	limit, _ := systemd.SdWatchdogEnabled(false) // An unreadable limit means no watchdog.
 	return time.Tick(limit / 4)
 }
 
-// Feed puts systemd's watchdog off.
+// Feed resets the timer of systemd's watchdog.
 func Feed() { send(systemd.SdNotifyWatchdog) }
 
-// notify keeps status on one line, because each line is an order to systemd.
+// notify keeps status on one line, because systemd reads each line as a command.
 func notify(state, status string) {
 	send(state + "\nSTATUS=" + strings.Join(strings.Fields(status), " "))
 }
 
 func send(message string) {
-	_, _ = systemd.SdNotify(false, message) // systemd acts on what it misses, and says so.
+	_, _ = systemd.SdNotify(false, message) // If the message is lost, systemd times out and logs that.
 }

@@ -13,7 +13,7 @@ import (
 
 type build struct {
 	Version string `json:"version"`
-	// Commit and Modified are known of a build in a checkout.
+	// Commit and Modified are set if the program was built in a git checkout.
 	Commit   string `json:"commit,omitempty"`
 	Modified bool   `json:"modified,omitempty"`
 	Go       string `json:"go"`
@@ -51,8 +51,8 @@ func (b build) String() string {
 func Complete(root *cobra.Command) *cobra.Command {
 	root.Version = thisBuild().String()
 	root.SetVersionTemplate("{{.Name}} {{.Version}}\n")
-	// Declared here, since cobra's own would take -v for good.
-	root.Flags().Bool("version", false, "say what was built")
+	// Declared here, since cobra's own would reserve -v.
+	root.Flags().Bool("version", false, "print the version")
 	root.AddCommand(versionCommand(root))
 	addManual(root)
 	refuseRepeats(root)
@@ -65,7 +65,7 @@ func Complete(root *cobra.Command) *cobra.Command {
 }
 
 func versionCommand(root *cobra.Command) *cobra.Command {
-	cmd := &cobra.Command{Use: "version", Short: "Say what was built", Example: "  " + root.Name() + " version --format json", Args: cobra.NoArgs}
+	cmd := &cobra.Command{Use: "version", Short: "Print the version", Example: "  " + root.Name() + " version --format json", Args: cobra.NoArgs}
 	asJSON := JSONFlag(cmd)
 	cmd.RunE = func(*cobra.Command, []string) error {
 		if *asJSON {

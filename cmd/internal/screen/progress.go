@@ -9,14 +9,14 @@ import (
 )
 
 const (
-	// quiet keeps quick work from flickering.
+	// quiet is the delay before the line appears, so that quick work does not flicker.
 	quiet = 500 * time.Millisecond
 	frame = 250 * time.Millisecond
 	erase = "\r\x1b[K"
 )
 
 // Progress keeps one line on a terminal that says how long work has taken, until stop erases it.
-// On anything else it writes nothing. If detail is not nil, it is asked for more to say.
+// On anything else it writes nothing. If detail is not nil, its text is added to the line.
 func Progress(ctx context.Context, terminal *os.File, doing string, detail func(context.Context) string) (stop func()) {
 	width := Of(terminal).Width
 	if width == 0 {

@@ -54,7 +54,7 @@ type Screen struct {
 	Width int
 }
 
-// Of looks at a file, and at what the environment asks for.
+// Of checks whether file is a terminal, and reads TERM and NO_COLOR.
 func Of(file *os.File) Screen {
 	width, _, err := term.GetSize(int(file.Fd()))
 	if err != nil || os.Getenv("TERM") == "dumb" {
@@ -117,7 +117,7 @@ func SomeOf(names []string) string {
 // Short is the start of a commit's hash, or a dash.
 func Short(commit string) string { return fmt.Sprintf("%.8s", cmp.Or(commit, "-")) }
 
-// Count gives a number its noun.
+// Count returns a text such as "1 file" or "2 files".
 func Count(n int, noun string) string {
 	if n != 1 {
 		noun += "s"

@@ -10,7 +10,7 @@ import (
 
 const (
 	gap = 2
-	// pipeWidth is what a table keeps to where no terminal says.
+	// pipeWidth is the width of a table when the output is not a terminal.
 	pipeWidth = 100
 )
 
@@ -20,7 +20,7 @@ type Column[Row any] struct {
 	Cell    func(Row) string
 	// Style may be nil.
 	Style func(Row) Style
-	// Spare columns are left out if they are empty and, the last first, while the table is too wide.
+	// Spare columns are hidden if they are empty. They are also hidden, from the right, if the table is too wide.
 	Spare bool
 }
 

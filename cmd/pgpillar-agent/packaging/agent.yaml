@@ -1,11 +1,11 @@
-# The pgpillar agent. To make its keys and replace this file, run:
+# The pgpillar agent. To create its keys and replace this file, run:
 #
 # pgpillar-agent join TOKEN --patroni /etc/patroni/config.yml
 #
 # Relative paths start at this file's folder. Every key is described in
 # /usr/share/doc/pgpillar-agent/docs/configuration.md.
 
-# The master, and the keys by which the two know each other.
+# The master's address, and the keys that the agent and the master use to identify each other.
 #master: tls://master.example.com:4222
 #tls:
 #  ca_file: /var/lib/pgpillar-agent/ca.pem
@@ -21,7 +21,7 @@
 #patroni:
 #  config_file: /etc/patroni/config.yml
 
-# The local PostgreSQL. This is its socket, and the role "pgpillar-agent" by peer authentication.
+# The local PostgreSQL. The default uses its socket, the role "pgpillar-agent" and peer authentication.
 #dsn: dbname=postgres
 
 # Roles that no release may change, besides the built-in ones.

@@ -1,4 +1,4 @@
-# The pgpillar master. To make its keys and replace this file, run:
+# The pgpillar master. To create its keys and replace this file, run:
 #
 # pgpillar master init /var/lib/pgpillar --config /etc/pgpillar/master.yaml --pillar URL --listen 0.0.0.0:4222
 #
@@ -19,11 +19,11 @@
 #  token_file: git-token
 #poll_interval: 30s
 
-# The keys that open the pillar's secrets.
+# The keys that decrypt the pillar's secrets.
 #gpg:
 #  key_files: [/var/lib/pgpillar/keys/gpg-key.asc]
 
-# How many roles and grants one release may take away without an override.
+# How many roles and grants one release may remove without an override.
 #brake: 10
 
 # /metrics, /healthz and /readyz.

@@ -102,7 +102,7 @@ func parseMessage(lines []string) (message, error) {
 }
 
 // checksumHolds verifies the optional checksum, which the library writes but does not check.
-// It lets `check` find a slip of the keyboard with no private key.
+// It lets `check` find a typing mistake with no private key.
 func checksumHolds(armored string, packets []byte) bool {
 	stated := checksumLine.FindString(armored[max(0, len(armored)-len(messageEnd)-len("\n=XXXX\n\n")):])
 	if stated == "" {

@@ -15,7 +15,7 @@ type File struct {
 }
 
 // All lists the files that are not hidden and not in a folder that skip names. It follows no link,
-// since what a link leads to is listed under its own path. It passes over what it cannot read.
+// since what a link leads to is listed under its own path. It skips what it cannot read.
 func (s *Set) All(skip func(folder string) bool) []File {
 	var files []File
 	var tops []string

@@ -50,7 +50,7 @@ func grain(expression, delimiter string, compile func(string) (pattern.Match, er
 		}
 		var err error
 		query[i].value, err = compile(query[i].rest)
-		// Shorter rests may be halves of a sound pattern, as in "os:(?:a|b)".
+		// Shorter rests may be halves of a valid pattern, as in "os:(?:a|b)".
 		if !checked && (key != "*" || i == len(keys)-1) {
 			if err != nil {
 				return nil, err

@@ -33,7 +33,7 @@ func NewCSV(dir string) Report {
 func (c *csvReport) Add(part protocol.ReviewPart) error {
 	if part.Head != nil {
 		c.head = *part.Head
-		// A cluster's own row dates the review, and its errors say what the review lacks.
+		// The cluster's row gives the time of the review. Its errors say what is missing from the review.
 		c.writeRow(protocol.ReviewRow{Kind: "cluster", Origin: &protocol.Origin{Commit: c.head.Commit, Time: c.head.Time}})
 		for _, err := range c.head.Errors {
 			c.writeRow(protocol.ReviewRow{Kind: "error", Reason: err})
@@ -67,7 +67,7 @@ func (c *csvReport) write(cells ...string) {
 	for i, cell := range cells {
 		cells[i] = escapeFormula(cell)
 	}
-	_ = c.out.Write(cells) // Error has it.
+	_ = c.out.Write(cells) // c.out.Error reports a failure later.
 }
 
 // escapeFormula keeps a spreadsheet from taking a cell for a formula, also one that splits cells at semicolons.

@@ -63,7 +63,7 @@ type section struct {
 	cells           func(r protocol.ReviewRow, now time.Time) []cell
 }
 
-// cell has More behind a disclosure.
+// cell shows More when the reader expands it.
 type cell struct {
 	Text, More string
 	Warn       bool

@@ -10,7 +10,7 @@ import (
 
 const endOfLine = "]}\n"
 
-// jsonReport has one line for each cluster: a wire.AccessReview with the format's version.
+// jsonReport has one line for each cluster: a protocol.AccessReview with the format's version.
 type jsonReport struct {
 	*spool
 	version int
@@ -60,7 +60,7 @@ func (j *jsonReport) Finish(w io.Writer) error {
 	return j.copyTo(w)
 }
 
-// encodeWithout appends a value's line of JSON, less the given end.
+// encodeWithout appends a value's line of JSON, without the given end.
 func encodeWithout(text *bytes.Buffer, value any, end string) error {
 	encoder := json.NewEncoder(text)
 	encoder.SetEscapeHTML(false)

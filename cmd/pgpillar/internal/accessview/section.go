@@ -14,7 +14,7 @@ import (
 func sections() []*section {
 	return []*section{{
 		ID: "exceptions", Title: "Open exceptions", Kinds: []protocol.RowKind{protocol.RowException}, cells: exceptionCells,
-		Note:     "Entries of policy.yaml that have not expired, and overrides that the release in force rests on.",
+		Note:     "Entries of policy.yaml that have not expired, and overrides that the current release depends on.",
 		Headings: []string{"Policy", "Resource", "Owner", "Reason", "Expires"},
 	}, {
 		ID: "timed", Title: "Leases and locks", Kinds: []protocol.RowKind{protocol.RowLock, protocol.RowLease, protocol.RowExpiry}, cells: timedCells,
@@ -35,7 +35,7 @@ func sections() []*section {
 	}}
 }
 
-// originCell does not warn of what no pillar could declare, nor of a retired role's mere existence.
+// originCell does not warn about protected roles, or about the fact that a retired role exists.
 func originCell(r protocol.ReviewRow) cell {
 	expected := r.Standing == "protected" || r.Kind == protocol.RowRole && r.Standing == "retired"
 	return cell{Text: originText(r.Origin), Warn: r.Origin != nil && r.Origin.Status == protocol.Undeclared && !expected}

@@ -1,5 +1,5 @@
 // Package accessview shows who reaches what: paths as text, and the access
-// review as CSV and as a page. Names stay text in each.
+// review as CSV and as a page. Every format escapes names.
 package accessview
 
 import (
@@ -15,7 +15,7 @@ import (
 	"github.com/pgpillar/pgpillar/pkg/protocol"
 )
 
-// Paths lists each cluster's open paths by role. Those that are blocked it lists too, or only sums up.
+// Paths lists each cluster's open paths by role. Blocked paths are listed with listBlocked, and otherwise summarised.
 func Paths(w io.Writer, request protocol.WhoCanRequest, answers []protocol.TableAccess, listBlocked bool) error {
 	out := lines{tabwriter.NewWriter(w, 0, 0, 3, ' ', 0)}
 	for i, answer := range answers {
@@ -91,7 +91,7 @@ func rolesOf(paths []protocol.Path) (roles []string) {
 	return slices.Compact(roles)
 }
 
-// byReason goes by the first thing that stops each role.
+// byReason groups the roles by the first reason that blocks them.
 func byReason(paths []protocol.Path) (items []string) {
 	roles := map[string][]string{}
 	for _, path := range slices.CompactFunc(paths, func(a, b protocol.Path) bool { return a.Role == b.Role }) {

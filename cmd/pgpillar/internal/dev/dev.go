@@ -208,7 +208,7 @@ func (p *playground) startAgent(ctx context.Context) error {
 	return nil
 }
 
-// awaitAgent waits until the agent answers, and the head has been applied or refused.
+// awaitAgent waits until the agent answers, and the latest commit has been applied or refused.
 func (p *playground) awaitAgent(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, readyTimeout)
 	defer cancel()

@@ -97,7 +97,7 @@ func Dial(ctx context.Context, file string) (*wire.Conn, error) {
 type Request struct {
 	Identity mtls.Identity
 	Dir      string
-	// ValidFor, if set, is a fixed life.
+	// ValidFor, if set, is a fixed lifetime.
 	ValidFor time.Duration
 	// Replace withdraws the identity's certificate, and writes over its keys in Dir.
 	Replace bool
@@ -110,7 +110,7 @@ type Request struct {
 func (r Request) ConfigFile() string { return filepath.Join(r.Dir, string(r.Identity.Kind)+".yaml") }
 
 // Issue makes keys, has the master certify them, and returns the path of the
-// configuration. One that is there already is kept, for it may have been edited.
+// configuration. One that is there already is kept, because it may have been edited.
 func Issue(ctx context.Context, conn *wire.Conn, r Request) (string, error) {
 	if err := r.checkDir(); err != nil {
 		return "", err
@@ -141,7 +141,7 @@ func Issue(ctx context.Context, conn *wire.Conn, r Request) (string, error) {
 	return r.ConfigFile(), err
 }
 
-// checkDir comes before the master is asked, so that a bad folder costs nobody their certificate.
+// checkDir comes before the master is asked, so that a bad folder cannot make anyone lose a certificate.
 func (r Request) checkDir() error {
 	if err := os.MkdirAll(r.Dir, 0o700); err != nil {
 		return err

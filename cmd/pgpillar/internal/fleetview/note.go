@@ -14,7 +14,7 @@ import (
 // note is what is true of each of some clusters.
 type note struct {
 	clusters []string
-	// condition is empty for what holds up nothing.
+	// condition is empty if the note blocks nothing.
 	condition string
 	lines     []string
 }
@@ -102,7 +102,7 @@ func filledSeats(approval *protocol.Approval) (lines []string) {
 	return lines
 }
 
-// remarks are the orders, the leases that wait, and what is amiss beside a leader that is well.
+// remarks are the orders, the leases that wait, and problems on the nodes of a cluster that has a leader.
 func remarks(c cluster) []string {
 	lines := slices.Clone(c.Notices)
 	add := func(reason, format string, args ...any) {

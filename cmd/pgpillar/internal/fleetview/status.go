@@ -14,12 +14,12 @@ import (
 	"github.com/pgpillar/pgpillar/states"
 )
 
-// screenful is how many clusters a terminal is shown before those that are well are only counted.
+// screenful is the most clusters to list on a terminal. With more, the healthy ones are only counted.
 const screenful = 40
 
 type cluster = protocol.ClusterStatus
 
-// Status prints a table, the reasons, and last the summary, which so stays in sight however long the rest is.
+// Status prints a table, the reasons and the summary. The summary comes last, so that it stays on the screen.
 func Status(w io.Writer, status protocol.FleetStatus, s screen.Screen) error {
 	p := &screen.Page{Screen: s}
 	rows := status.Clusters
@@ -31,7 +31,7 @@ func Status(w io.Writer, status protocol.FleetStatus, s screen.Screen) error {
 		p.Printf("")
 	}
 	if hidden := len(status.Clusters) - len(rows); hidden > 0 {
-		p.Printf("%s\n", p.Paint(screen.Faint, "Not listed: "+screen.Count(hidden, "converged cluster")+". A pipe, such as | less, gets all."))
+		p.Printf("%s\n", p.Paint(screen.Faint, "Not listed: "+screen.Count(hidden, "converged cluster")+". To list all, use a pipe such as | less."))
 	}
 	for _, n := range notes(status) {
 		p.Printf("%s", p.Paint(screen.Bold, screen.Clean(n.heading()+":")))

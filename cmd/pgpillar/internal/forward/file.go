@@ -49,7 +49,7 @@ func (f file) deliver(_ context.Context, records []record) error {
 	return nil
 }
 
-// lineBreak ends a last line that a crash or a full disk tore. Its event was not acknowledged, and comes again.
+// lineBreak ends a last line that a crash or a full disk cut short. Its event was not acknowledged, and comes again.
 func lineBreak(out *os.File, size int64) ([]byte, error) {
 	if size == 0 {
 		return nil, nil
@@ -61,7 +61,7 @@ func lineBreak(out *os.File, size int64) ([]byte, error) {
 	return []byte{'\n'}, nil
 }
 
-// syncDir makes the file's name last, whoever created it.
+// syncDir makes the file's directory entry durable, whoever created it.
 func (f file) syncDir() error {
 	path, err := filepath.EvalSymlinks(f.path)
 	if err != nil {

@@ -1,5 +1,5 @@
 // Package forward delivers the audit trail to syslog, Splunk or a file: in
-// order, and at least once. It keeps no state; its place is the consumer's.
+// order, and at least once. It keeps no state; the consumer remembers the position.
 package forward
 
 import (
@@ -134,7 +134,7 @@ func (f Forwarder) deliver(ctx context.Context, from source, batch []record) err
 	return nil
 }
 
-// retry never gives up on an error, since even a refused token can be put right, and skipping would lose events.
+// retry never gives up on an error, since even a refused token can be fixed, and skipping would lose events.
 func (f Forwarder) retry(ctx context.Context, doing string, attempt func() error) error {
 	waits := backoff.NewExponentialBackOff()
 	waits.InitialInterval, waits.MaxInterval = 200*time.Millisecond, maxRetryWait

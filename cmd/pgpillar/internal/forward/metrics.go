@@ -24,7 +24,7 @@ func NewMetrics(registry *prometheus.Registry) *Metrics {
 	m := &Metrics{
 		delivered:    auto.NewCounter(prometheus.CounterOpts{Name: prefix + "events_delivered_total", Help: "Events that the destination has taken."}),
 		failures:     auto.NewCounter(prometheus.CounterOpts{Name: prefix + "failures_total", Help: "Attempts to read or to deliver that failed."}),
-		backlog:      auto.NewGauge(prometheus.GaugeOpts{Name: prefix + "backlog_events", Help: "Events that were not acknowledged at the last look."}),
+		backlog:      auto.NewGauge(prometheus.GaugeOpts{Name: prefix + "backlog_events", Help: "Events that were not acknowledged at the last check."}),
 		failing:      auto.NewGauge(prometheus.GaugeOpts{Name: prefix + "failing", Help: "1 while reading or delivering fails."}),
 		lastDelivery: auto.NewGauge(prometheus.GaugeOpts{Name: prefix + "last_delivery_timestamp_seconds", Help: "When the destination last took events."}),
 	}

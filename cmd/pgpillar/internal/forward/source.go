@@ -91,8 +91,8 @@ func (s source) consumer(ctx context.Context) (jetstream.Consumer, error) {
 	return js.Consumer(ctx, streamName, s.name)
 }
 
-// recall has the events that are out, and not held, sent again now. It declines
-// each by its acknowledgement subject; the server ignores one that is not out.
+// recall asks the server to resend the unacknowledged events that are not in held. It sends a NAK
+// to each one's acknowledgement subject. The server ignores a NAK for an acknowledged event.
 func (s source) recall(info *jetstream.ConsumerInfo, held map[uint64]record) error {
 	last := info.Delivered.Stream
 	for position := max(info.AckFloor.Stream, last-min(last, maxRecall)) + 1; position <= last; position++ {

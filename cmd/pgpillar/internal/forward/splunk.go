@@ -59,7 +59,7 @@ func NewSplunk(address, tokenFile string, files mtls.Files) (Sink, error) {
 	return s, s.open()
 }
 
-// open reads the files, and begins a channel, in which no earlier request's acknowledgement can pass for a later one's.
+// open reads the files and starts a new channel, so that an old acknowledgement cannot be mistaken for a new one.
 func (s *splunk) open() error {
 	text, err := os.ReadFile(s.tokenFile)
 	if err != nil {
@@ -73,7 +73,7 @@ func (s *splunk) open() error {
 	if err != nil {
 		return err
 	}
-	// A load balancer's cookie leads the question about a batch to the indexer that got it.
+	// A load balancer's cookie sends the query about a batch to the indexer that got the batch.
 	jar, err := cookiejar.New(nil)
 	s.token, s.channel, s.client = words[0], uuid.NewString(), &http.Client{
 		Transport: &http.Transport{TLSClientConfig: config, Proxy: http.ProxyFromEnvironment, IdleConnTimeout: maxAckWait},
@@ -150,7 +150,7 @@ func (s *splunk) post(ctx context.Context, endpoint string, body []byte) (answer
 		return answer, err
 	}
 	defer response.Body.Close()
-	// A proxy's page of any status is no receipt.
+	// A page from a proxy does not confirm delivery, even with status 200.
 	understood := json.NewDecoder(io.LimitReader(response.Body, maxAnswerSize)).Decode(&answer) == nil && (answer.Code != nil || answer.Acks != nil)
 	if response.StatusCode == http.StatusOK && understood {
 		return answer, nil

@@ -85,7 +85,7 @@ func planOutline(plan states.Plan) []*group {
 	return groups
 }
 
-// actionOrUpdate is the action of a resource that has steps. One that a later inspection added has none on record.
+// actionOrUpdate is the action of a resource that has steps. One that a later inspection added has no planned action.
 func actionOrUpdate(action states.Action) states.Action {
 	if action == "" || action == states.NoOp {
 		return states.Update

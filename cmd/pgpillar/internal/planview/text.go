@@ -20,7 +20,7 @@ func newPage(options Options) *page {
 	return &page{screen.Page{Screen: screen.Screen{Color: options.Color}}, options.SQL}
 }
 
-// matching says that the server matches the pillar, but for what is held.
+// matching says that the server matches the pillar, except for held resources.
 func matching(held []states.Address) string {
 	if len(held) > 0 {
 		return "The server differs from the pillar in " + plural(len(held), "held resource") + "."
@@ -28,7 +28,7 @@ func matching(held []states.Address) string {
 	return "The server matches the pillar."
 }
 
-// Text prints a plan, but for its warnings.
+// Text prints a plan, without its warnings.
 func Text(w io.Writer, cluster string, plan states.Plan, options Options) error {
 	p := newPage(options)
 	groups := planOutline(plan)
@@ -53,7 +53,7 @@ func Text(w io.Writer, cluster string, plan states.Plan, options Options) error 
 	return p.Flush(w)
 }
 
-// Result prints what an apply did and did not do, but for its warnings.
+// Result prints what an apply did and did not do, without its warnings.
 func Result(w io.Writer, cluster string, result states.Result, options Options) error {
 	p := newPage(options)
 	if len(result.Applied)+len(result.Unconfirmed)+len(result.Pending)+len(result.Problems) == 0 {

@@ -1,4 +1,4 @@
-# To make each change to prod wait for an approval, remove the # from these lines. Then list every env but dev there.
+# To make each change to prod wait for an approval, remove the # from these lines. Then list every env except dev there.
 # environments:
 #   test: {}
 #   prod: {approvals: [platform]}

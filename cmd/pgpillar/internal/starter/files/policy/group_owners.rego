@@ -1,4 +1,4 @@
-# An example policy. An owner can drop what it owns, so no role that logs in should be one.
+# An example policy. An owner can drop what it owns, so a role that can log in should not be an owner.
 package group_owners
 
 users contains resource.name if {

@@ -1,6 +1,6 @@
-# Where each policy holds, and what a denial does:
+# Where each policy applies, and what its findings do:
 #   advisory         warns
-#   soft-mandatory   blocks until someone entitled runs `pgpillar override` with a reason
+#   soft-mandatory   blocks until an authorised operator runs `pgpillar override` with a reason
 #   hard-mandatory   blocks
 # A policy in this folder that is not listed here is hard-mandatory in every environment.
 policies:
