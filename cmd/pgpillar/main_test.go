@@ -3,9 +3,12 @@ package main
 import (
 	"errors"
 	"fmt"
+	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strconv"
+	"strings"
 	"sync"
 	"testing"
 
@@ -21,6 +24,12 @@ func TestMain(m *testing.M) { testscript.Main(m, map[string]func(){"pgpillar": m
 func TestScripts(t *testing.T) {
 	var servers sync.Map
 	scripts, _ := filepath.Glob("testdata/*.txtar") // The pattern is well formed.
+	if testing.Short() {                            // A script cannot skip itself through t, which belongs to all of them.
+		scripts = slices.DeleteFunc(scripts, func(script string) bool {
+			text, _ := os.ReadFile(script) // testscript reports an unreadable file.
+			return slices.Contains(strings.Split(string(text), "\n"), "postgres")
+		})
+	}
 	testscript.Run(t, testscript.Params{
 		Files:               scripts,
 		RequireExplicitExec: true,

@@ -1,3 +1,4 @@
+// Package secrets turns the pillar's references to secrets into passwords, with GPG and Vault. Start with NewResolver.
 package secrets
 
 import (

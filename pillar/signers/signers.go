@@ -1,3 +1,4 @@
+// Package signers finds the person whose OpenPGP or SSH key signed a commit.
 package signers
 
 import (

@@ -44,6 +44,7 @@ func (t Trust) Pool() *x509.CertPool {
 	return pool
 }
 
+// Signed tells whether one of the signing keys made the signature.
 func (t Trust) Signed(message, signature []byte, context string) bool {
 	for key := range slices.Chunk(t.SigningKey, ed25519.PublicKeySize) {
 		if len(key) == ed25519.PublicKeySize && ed25519.VerifyWithOptions(key, message, signature, &ed25519.Options{Context: context}) == nil {
