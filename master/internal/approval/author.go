@@ -91,7 +91,7 @@ func (r AuthorResolver) resolve(ctx context.Context, step Step, c *Commit) (revi
 	case err != nil:
 		return nil, err
 	case len(requests) == 0 && unsigned != nil:
-		return nil, fmt.Errorf("no merged request brought it, and %r", unsigned)
+		return nil, fmt.Errorf("no merged request brought it, and %w", unsigned)
 	case len(requests) == 0:
 		return nil, nil
 	}
@@ -106,7 +106,7 @@ func (r AuthorResolver) resolve(ctx context.Context, step Step, c *Commit) (revi
 	}
 	if !clean {
 		if _, err := r.Signers.Signer(step.Commit); err != nil {
-			return reviews, fmt.Errorf("the merge holds changes that its request did not, and %r", err)
+			return reviews, fmt.Errorf("the merge holds changes that its request did not, and %w", err)
 		}
 	}
 	return reviews, unknown
@@ -117,7 +117,7 @@ func (r AuthorResolver) addSigners(parts []git.Commit, c *Commit) (unsigned erro
 		if err := r.addSigner(part, c); err != nil && part.ID == c.ID {
 			unsigned = err
 		} else if err != nil {
-			unsigned = fmt.Errorf("%.8s: %r", part.ID, err)
+			unsigned = fmt.Errorf("%.8s: %w", part.ID, err)
 		}
 	}
 	return unsigned
@@ -147,7 +147,7 @@ func (r AuthorResolver) review(ctx context.Context, request forge.Request) (c Co
 		person, err := r.Accounts.Person(ctx, r.Fleet, account)
 		if err != nil {
 			person = r.Forge.Kind() + ":" + account.Login
-			unknown = cmp.Or(unknown, fmt.Errorf("%s is an author of %s, and %r", r.Accounts.describe(account), request.URL, err))
+			unknown = cmp.Or(unknown, fmt.Errorf("%s is an author of %s, and %w", r.Accounts.describe(account), request.URL, err))
 		}
 		c.Authors = append(c.Authors, person)
 	}

@@ -20,7 +20,7 @@ func (r AuthorResolver) requests(ctx context.Context, step Step) ([]forge.Reques
 		requests, err := r.Forge.Merged(ctx, commit.ID, r.Repository.Branch())
 		switch {
 		case err != nil:
-			return nil, fmt.Errorf("asking the forge: %r", err)
+			return nil, fmt.Errorf("asking the forge: %w", err)
 		case len(requests) == 0:
 			continue
 		case requests[0].Rebased == nil && above == 0:
@@ -30,7 +30,7 @@ func (r AuthorResolver) requests(ctx context.Context, step Step) ([]forge.Reques
 		}
 		found, err := r.isRebase(ctx, *requests[0].Rebased, step.Commit, commit, above)
 		if err != nil {
-			return nil, fmt.Errorf("comparing it with %s: %r", requests[0].URL, err)
+			return nil, fmt.Errorf("comparing it with %s: %w", requests[0].URL, err)
 		}
 		if found {
 			return requests, nil

@@ -12,7 +12,7 @@ import (
 // Leasing gives the candidate with one more membership, for a review only.
 func (c *Candidate) Leasing(user, group string, expires time.Time) (_ *Candidate, err error) {
 	next := *c
-	if next.State, err = c.State.WithLease(user, group, expires); err != nil {
+	if next.State, err = c.WithLease(user, group, expires); err != nil {
 		return nil, err
 	}
 	return &next, next.hash()

@@ -95,7 +95,7 @@ func (r *Revision) ancestors(ctx context.Context) ([]*Revision, error) {
 				break
 			}
 		}
-		return all, nil
+		return all, nil //nolint:nilerr // A commit that cannot be opened only ends the list.
 	})
 }
 

@@ -5,6 +5,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/pgpillar/pgpillar/master/internal/trail"
 	"github.com/pgpillar/pgpillar/pkg/audit"
 	"github.com/pgpillar/pgpillar/pkg/protocol"
 	"github.com/pgpillar/pgpillar/test/testbed/natsbed"
@@ -32,7 +33,7 @@ func TestAHistoryThatIsTooLargeIsRefused(t *testing.T) {
 	t.Parallel()
 	js, _ := natsbed.Start(t)
 	tr, events := open(t, js, roomy()), chain(audit.Link{}, "ledger", 5)
-	if err := (Recorder{Appender: tr}).Record(t.Context(), audit.ReleaseIssued, "", audit.Data{Cluster: "a", Generation: "1.1"}); err != nil {
+	if err := (trail.Recorder{Appender: tr}).Record(t.Context(), audit.ReleaseIssued, "", audit.Data{Cluster: "a", Generation: "1.1"}); err != nil {
 		t.Fatal(err)
 	}
 	for i := range events {
