@@ -23,7 +23,7 @@ groups:
         for: 10m
         labels: {severity: warning}
         annotations:
-          summary: Some clusters' secrets cannot be had from Vault.
+          summary: Some clusters' secrets cannot be read from Vault.
           description: Run `pgpillar status` for the path and the cause.
 
       - alert: PgpillarCommitRefused

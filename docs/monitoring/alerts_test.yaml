@@ -39,7 +39,7 @@ tests:
         exp_alerts:
           - exp_labels: {instance: bad, severity: warning}
             exp_annotations:
-              summary: Some clusters' secrets cannot be had from Vault.
+              summary: Some clusters' secrets cannot be read from Vault.
               description: Run `pgpillar status` for the path and the cause.
 
   - interval: 1m
