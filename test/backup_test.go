@@ -109,7 +109,7 @@ func TestApprovalsSurviveABackupOfAStoppedMaster(t *testing.T) {
 	c.approve("sam", "sol", "lee")
 	c.restore(backup)
 	c.acceptRestored()
-	awaitLog(t, c.master, "only a reviewed head may replace that")
+	awaitLog(t, c.master, "only a reviewed commit may replace that")
 	c.waits()
 	prod.wantLogins("billing_next")
 }

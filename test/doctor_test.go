@@ -113,7 +113,7 @@ func TestANodeIsDiagnosedRunningOrNot(t *testing.T) {
 	wantFindings(t, n.diagnose())
 	wantFindings(t, doctor(t, config, "a"))
 	wantFindings(t, doctor(t, config), "failed b.eu leader: has no agent")
-	f.want(1, "doctor").Says(t, "The master", "postgres is one [a/pg.1]", "Fix: make a token", "error: 1 check failed")
+	f.want(1, "doctor").Says(t, "The master", "postgres is a superuser [a/pg.1]", "Fix: make a token", "error: 1 check failed")
 
 	n.agent.Kill()
 	const stopped = "failed agent: not running"
