@@ -53,6 +53,8 @@ type Commit struct {
 	// Author is "NAME <ADDRESS>". Like Subject, it is whatever the committer typed, and proves nothing.
 	Author  string
 	Subject string
+	// Message is whole, with the subject.
+	Message string
 	Time    time.Time
 	// Files is safe for concurrent use, and follows symbolic links only within the commit.
 	Files fs.FS
@@ -165,7 +167,7 @@ func (r *Repository) commit(hash plumbing.Hash, searchErr error) (Commit, error)
 		}
 	}
 	return Commit{
-		ID: found.Hash.String(), Parents: parents, Author: found.Author.String(), Subject: strings.TrimSpace(subject), Time: when,
+		ID: found.Hash.String(), Parents: parents, Author: found.Author.String(), Subject: strings.TrimSpace(subject), Message: found.Message, Time: when,
 		Files: &files{cache: r.cache, root: found.TreeHash, time: when}, cache: r.cache,
 	}, nil
 }

@@ -104,7 +104,7 @@ type Request struct {
 // reference fails, it returns only a joined *Error for each. It reads each Vault path once, with no cache,
 // and generates passwords only when everything else has resolved.
 func (s *Resolver) ResolveRotations(ctx context.Context, request Request) (map[string]secret.Text, map[string]*Rotation, error) {
-	r := &resolution{Resolver: s, request: request, passwords: make(map[string]secret.Text, len(request.Refs)), rotations: map[string]*Rotation{}}
+	r := &resolution{Resolver: s, request: request, passwords: make(map[string]secret.Text, len(request.Refs)), rotations: map[string]*Rotation{}, failed: map[string]error{}}
 	if s.vault != nil {
 		r.view = s.vault.View()
 	}
@@ -116,7 +116,7 @@ func (s *Resolver) ResolveRotations(ctx context.Context, request Request) (map[s
 	}
 	r.generate(ctx, missing)
 	if len(r.errs) > 0 {
-		return nil, nil, errors.Join(r.errs...)
+		return nil, nil, &Failure{ByUser: r.failed, Outage: r.outage != nil, errs: r.errs}
 	}
 	return r.passwords, r.rotations, nil
 }
@@ -129,9 +129,34 @@ type resolution struct {
 	passwords map[string]secret.Text
 	rotations map[string]*Rotation
 	errs      []error
-	// vaultDown keeps one outage from being waited for, and reported, for each user.
-	vaultDown bool
+	failed    map[string]error
+	// outage keeps Vault from being waited for, and reported, for each user.
+	outage error
 }
+
+// Failure says whose secrets could not be read.
+type Failure struct {
+	// ByUser may lack users whose password was still to be generated.
+	ByUser map[string]error
+	// Outage says that Vault could not be used at all.
+	Outage bool
+	errs   []error
+}
+
+// NewFailure returns nil if byUser is empty.
+func NewFailure(byUser map[string]error) error {
+	if len(byUser) == 0 {
+		return nil
+	}
+	f := &Failure{ByUser: byUser}
+	for _, user := range slices.Sorted(maps.Keys(byUser)) {
+		f.errs = append(f.errs, byUser[user])
+	}
+	return f
+}
+
+func (f *Failure) Error() string   { return errors.Join(f.errs...).Error() }
+func (f *Failure) Unwrap() []error { return f.errs }
 
 // resolve records a user's password or error, and reports whether there is a password.
 func (r *resolution) resolve(ctx context.Context, user string, generate bool) bool {
@@ -144,7 +169,8 @@ func (r *resolution) resolve(ctx context.Context, user string, generate bool) bo
 	case pillar.SecretGPG:
 		password, err = usablePassword(r.keyring.Decrypt(ref.Text.Reveal()))
 	case pillar.SecretVault, pillar.SecretExternal, pillar.SecretGenerate:
-		if r.vaultDown {
+		if r.outage != nil {
+			r.failed[user] = r.outage
 			return false
 		}
 		password, err = r.fromVault(ctx, user, ref, generate)
@@ -170,9 +196,9 @@ func (r *resolution) fail(user string, ref pillar.Secret, cause error) {
 		err = vaultFailure{err}
 	}
 	if _, down := errors.AsType[vault.Outage](cause); down || errors.Is(cause, r.noVault) {
-		r.vaultDown = true
+		r.outage = err
 	}
-	r.errs = append(r.errs, err)
+	r.errs, r.failed[user] = append(r.errs, err), err
 }
 
 // usablePassword passes on the result of a lookup, unless PostgreSQL could not take it as a password.

@@ -33,6 +33,7 @@ const (
 	ExceptionUsed Type = "pgpillar.policy.exception.v1"
 	// Approved is one person's approval.
 	Approved Type = "pgpillar.approval.v1"
+	Rejected Type = "pgpillar.rejection.v1"
 	// AccessRefused is a connection or a request that the master turned away.
 	AccessRefused Type = "pgpillar.access.refused.v1"
 	// Overridden is an operator overriding a block.
@@ -91,6 +92,8 @@ const (
 	Succeeded Outcome = "succeeded"
 	Failed    Outcome = "failed"
 	Refused   Outcome = "refused"
+	// Waiting is for a change or a lease that lacks only approvals.
+	Waiting Outcome = "waiting"
 	// RolledBack is a statement that ran in a transaction that did not commit.
 	RolledBack Outcome = "rolled_back"
 	// Unconfirmed is a change that may have committed, or has on the primary alone.
@@ -179,6 +182,13 @@ type Data struct {
 	// Authors were verified by the forge or a signature, or someone vouched for them.
 	Authors   []string `json:"authors,omitempty"`
 	Approvers []string `json:"approvers,omitempty"`
+	// Reasons are those that the approvers gave, by name.
+	Reasons map[string]string `json:"reasons,omitempty"`
+	// Changes are what a release is made of.
+	Changes []Change `json:"changes,omitempty"`
+	// Team owns the change that an approval is for, and Ticket is the one that a lease names.
+	Team   string `json:"team,omitempty"`
+	Ticket string `json:"ticket,omitempty"`
 	// Content identifies what was approved. The proof is a Signature by a
 	// Certificate, or the pull request at a URL.
 	Content     string `json:"content,omitempty"`

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+
+	"github.com/pgpillar/pgpillar/pkg/audit"
 )
 
 // Approval is who must agree to a change, and who has.
@@ -21,6 +23,33 @@ type Approval struct {
 	Seats        []Seat         `json:"seats"`
 	// Ignored says why approvals on the forge do not count, where their account is not the one that fleet.yaml means.
 	Ignored []string `json:"ignored,omitempty"`
+	// Rejections hold the change back until it changes, or until those who gave them approve.
+	Rejections []Rejection `json:"rejections,omitempty"`
+}
+
+// Rejection is an approver's no.
+type Rejection struct {
+	By     string `json:"by"`
+	Reason string `json:"reason"`
+}
+
+// PendingChange is a part of the latest commit that is approved and released on its own.
+type PendingChange struct {
+	// Team is empty for the platform's resources.
+	Team string `json:"team"`
+	// Content is that of Approval, which is nil if the change needs none.
+	Content  string    `json:"content"`
+	Approval *Approval `json:"approval,omitempty"`
+	// State is pending if nothing holds the change back, and otherwise Problems says what does.
+	State    State    `json:"state"`
+	Problems []string `json:"problems,omitempty"`
+	// Revocation says that it only takes access away.
+	Revocation bool `json:"revocation,omitempty"`
+	// With names the teams without whose changes it cannot be released.
+	With      []string       `json:"with,omitempty"`
+	Resources []string       `json:"resources"`
+	Files     []string       `json:"files,omitempty"`
+	Commits   []audit.Commit `json:"commits,omitempty"`
 }
 
 // Unattributed is a commit that someone must vouch for.
@@ -52,7 +81,7 @@ func (s Seat) String() string {
 
 // Granted tells whether the change may go ahead.
 func (a *Approval) Granted() bool {
-	return len(a.Unattributed) == 0 && !slices.ContainsFunc(a.Seats, func(s Seat) bool { return len(s.FilledBy) == 0 })
+	return len(a.Unattributed)+len(a.Rejections) == 0 && !slices.ContainsFunc(a.Seats, func(s Seat) bool { return len(s.FilledBy) == 0 })
 }
 
 // PendingRules is a change to fleet.yaml, the policies or the signing keys that waits to be accepted.
@@ -70,6 +99,9 @@ type ApproveRequest struct {
 	// Cluster is empty for an approval of the rules.
 	Cluster string `json:"cluster,omitempty"`
 	Content string `json:"content"`
+	Reason  string `json:"reason,omitempty"`
+	// Reject turns it into a rejection, which needs a reason and has no signature.
+	Reject bool `json:"reject,omitempty"`
 	// Certificate is DER, and Signature is its key's ECDSA signature of Digest.
 	Certificate []byte `json:"certificate"`
 	Signature   []byte `json:"signature"`

@@ -87,3 +87,8 @@ type Fault struct {
 	Message string `json:"message"`
 	Warning bool   `json:"warning,omitempty"`
 }
+
+// SameAs tells whether two findings say the same about the same resource.
+func (f Finding) SameAs(other Finding) bool {
+	return f.Policy == other.Policy && f.Address == other.Address && f.Message == other.Message
+}

@@ -98,6 +98,8 @@ type Outcome struct {
 	Findings []Finding `json:"findings,omitempty"`
 	// Approval is nil unless the change needs approvals.
 	Approval *Approval `json:"approval,omitempty"`
+	// Changes are the parts of the commit that are not released. Approval is that of the first one that waits.
+	Changes []PendingChange `json:"changes,omitempty"`
 	// PolicyInput is what the policies were given, if that was asked for.
 	PolicyInput json.RawMessage `json:"policy_input,omitempty"`
 	// Faults are the errors and warnings about the files, which Errors and Warnings have as text.
@@ -189,8 +191,10 @@ type ClusterStatus struct {
 	// Notices are for information, and block nothing.
 	Notices []string `json:"notices,omitempty"`
 	// Approval is what the latest commit needs, while it has not been released.
-	Approval *Approval    `json:"approval,omitempty"`
-	Nodes    []NodeStatus `json:"nodes"`
+	Approval *Approval `json:"approval,omitempty"`
+	// Changes are the parts of the latest commit that are not released. Approval is that of the first one that waits.
+	Changes []PendingChange `json:"changes"`
+	Nodes   []NodeStatus    `json:"nodes"`
 }
 
 // NodeStatus is a node's answer to a probe.

@@ -96,7 +96,7 @@ func (c *changes) pendingRules(ctx context.Context, _ mtls.Identity, _ struct{})
 
 // approve takes a signed approval, and applies if that was the last one needed. An error means that it was not taken.
 func (c *changes) approve(ctx context.Context, operator mtls.Identity, signed protocol.ApproveRequest) ([]protocol.Outcome, error) {
-	request, now := approval.Request{ApproveRequest: signed, Operator: operator}, reconcile.Request{Actor: operator.String(), Time: time.Now()}
+	request, now := approval.Request{ApproveRequest: signed, Operator: operator}, reconcile.Request{Actor: operator.String(), Time: time.Now(), Approves: true}
 	if request.Cluster == approval.RulesKey {
 		return nil, c.Source.ApproveRules(ctx, request)
 	}
@@ -113,14 +113,13 @@ func (c *changes) approve(ctx context.Context, operator mtls.Identity, signed pr
 	}
 	defer session.Close()
 	review, err := session.Review(ctx)
-	if err == nil {
+	if err == nil && len(review.Proposals) < 2 && !request.Reject {
 		err = review.Hard()
 	}
 	if err != nil {
 		return nil, c.Approvals.Refuse(ctx, request, session.Head.Latest.ID, err)
 	}
-	subject := approval.Subject{Key: request.Cluster, State: c.Approvals.Hasher.State(review.Candidate), Commit: review.Commit, Wanted: review.Approval}
-	if err := c.Approvals.Accept(ctx, request, subject); err != nil {
+	if err := c.Approvals.Accept(ctx, request, approval.SubjectOf(review.Review, review.Proposals, request.Content)); err != nil {
 		return nil, err
 	}
 	return []protocol.Outcome{session.Reconcile(ctx, now)}, nil

@@ -81,7 +81,10 @@ func (c *changes) overrideHistory(ctx context.Context, o approval.OverrideReques
 func (c *changes) reviewAll(ctx context.Context, target string) ([]protocol.Outcome, error) {
 	return c.inSessions(ctx, target, "", func(s *reconcile.Session) (outcome protocol.Outcome) {
 		if review, _ := s.Review(ctx); review != nil {
-			outcome.Findings, outcome.Approval = review.Findings, review.Approval
+			outcome.Findings = review.Findings
+			for _, p := range review.Proposals {
+				outcome.Changes = append(outcome.Changes, p.Describe())
+			}
 		}
 		return outcome
 	})
@@ -107,8 +110,10 @@ func (c *changes) vouch(ctx context.Context, o approval.OverrideRequest) (string
 		waiting = append(waiting, &head.Rules.Pending.Approval)
 	}
 	for _, outcome := range reviewed {
-		if outcome.Approval != nil {
-			waiting = append(waiting, outcome.Approval)
+		for _, change := range outcome.Changes {
+			if change.Approval != nil {
+				waiting = append(waiting, change.Approval)
+			}
 		}
 	}
 	return c.vouches.Add(ctx, o, author, waiting)
@@ -132,8 +137,8 @@ func (c *changes) overridePolicies(ctx context.Context, o approval.OverrideReque
 		if len(approval.Blocking(review.Findings, policies...)) == 0 {
 			return none
 		}
-		if err = cmp.Or(c.Approvals.CheckOverride(ctx, o, review.Review, review.Decision), err); err == nil {
-			err = c.Approvals.Override(ctx, o, review.Review)
+		if err = cmp.Or(c.Approvals.CheckOverride(ctx, o, review.Review, review.Proposals), err); err == nil {
+			err = c.Approvals.Override(ctx, o, review.Review, review.Proposals)
 		}
 		if err != nil {
 			return review.Outcome(err)

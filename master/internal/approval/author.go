@@ -36,7 +36,7 @@ type Commit struct {
 // AuthorResolver establishes authors and approvers, by the rules that are accepted.
 type AuthorResolver struct {
 	Board
-	Repository *git.Repository
+	Repository Repository
 	Signers    *signers.Keyring
 	// Forge may be nil, and Accounts with it.
 	Forge    *forge.Client

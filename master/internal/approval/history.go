@@ -19,13 +19,25 @@ type Step struct {
 	Since string
 	// Opaque, if set, says why the commit stands for a history that cannot be searched.
 	Opaque string
+	// Unclean is a merge that holds more than its two sides.
+	Unclean bool
 	// Later are the commits from the latest one down to the one above this.
 	Later []git.Commit
 }
 
+// Repository is the pillar's git repository.
+type Repository interface {
+	Branch() string
+	Resolve(ctx context.Context, rev string) (git.Commit, error)
+	Descends(commit, ancestor string) (bool, error)
+	Merged(git.Commit) (side []git.Commit, clean bool, err error)
+	Combines(result, onto, head string) (bool, error)
+	Beyond(head, base string) ([]git.Commit, error)
+}
+
 // History finds what has changed some content since that content was last released or accepted.
 type History struct {
-	Repository *git.Repository
+	Repository Repository
 	// Base is the current commit, and Content what it gave. Both are "" before the first.
 	Base, Content string
 	ContentAt     func(git.Commit) string
@@ -56,7 +68,7 @@ func (h History) Steps(ctx context.Context, head git.Commit) (steps []Step, err 
 		_, clean, _ := h.Repository.Merged(commit)
 		earlier := h.ContentAt(parent)
 		if earlier != content || !clean {
-			steps = append(steps, Step{Commit: commit, Later: slices.Clip(later)})
+			steps = append(steps, Step{Commit: commit, Unclean: !clean && len(commit.Parents) > 1, Later: slices.Clip(later)})
 		}
 		commit, content, later = parent, earlier, append(later, commit)
 	}

@@ -26,9 +26,11 @@ func (o OverrideRequest) data(cluster, commit string, outcome audit.Outcome) aud
 // Policies are those to override. The request has one name on each line.
 func (o OverrideRequest) Policies() []string { return sortedSet(strings.Split(o.Name, "\n")) }
 
-// Blocking returns the findings of the policies that block a release.
+// Blocking returns the findings that block a release. If policies are given, it returns only theirs.
 func Blocking(findings []protocol.Finding, policies ...string) []protocol.Finding {
-	return slices.DeleteFunc(slices.Clone(findings), func(f protocol.Finding) bool { return !f.Blocks() || !slices.Contains(policies, f.Policy) })
+	return slices.DeleteFunc(slices.Clone(findings), func(f protocol.Finding) bool {
+		return !f.Blocks() || policies != nil && !slices.Contains(policies, f.Policy)
+	})
 }
 
 // refuseOverride records a refused override, and returns why.
@@ -47,11 +49,11 @@ func (s *Service) findingID(r *release.Review, f protocol.Finding) string {
 }
 
 // CheckOverride refuses the request, and records that in the audit trail, unless the operator may lift every policy in it.
-func (s *Service) CheckOverride(ctx context.Context, o OverrideRequest, r *release.Review, decision *Decision) error {
+func (s *Service) CheckOverride(ctx context.Context, o OverrideRequest, r *release.Review, proposals []*Proposal) error {
 	for _, policy := range o.Policies() {
 		o.Name = policy
-		if findings := Blocking(r.Findings, policy); len(findings) > 0 {
-			if why := mayOverride(o, findings, s.board(r.Rules), r.Rules.Policies.Overriders(policy), decision); why != nil {
+		for _, f := range Blocking(r.Findings, policy) {
+			if why := mayOverride(o, f, s.board(r.Rules), r.Rules.Policies.Overriders(policy), Causing(proposals, f)); why != nil {
 				return s.refuseOverride(ctx, o, r.Cluster.Name, r.Commit, why)
 			}
 		}
@@ -59,30 +61,44 @@ func (s *Service) CheckOverride(ctx context.Context, o OverrideRequest, r *relea
 	return nil
 }
 
-// mayOverride takes the findings of one policy, and the groups that may lift it. The decision is nil where no approval is needed.
-func mayOverride(o OverrideRequest, findings []protocol.Finding, board Board, groups []string, decision *Decision) error {
+// Causing returns the proposal that changes a finding's resource. If none does, any of them may have caused it.
+func Causing(proposals []*Proposal, f protocol.Finding) []*Proposal {
+	if own := For(proposals, f); own != nil {
+		return []*Proposal{own}
+	}
+	return proposals
+}
+
+func involve(proposals []*Proposal, name string) bool {
+	return slices.ContainsFunc(proposals, func(p *Proposal) bool { return p.Decision.involves(name) })
+}
+
+// mayOverride takes the groups that may lift the finding's policy, and the proposals that caused it.
+func mayOverride(o OverrideRequest, f protocol.Finding, board Board, groups []string, causes []*Proposal) error {
 	switch name := o.Operator.Name; {
-	case slices.ContainsFunc(findings, func(f protocol.Finding) bool { return f.Level == protocol.HardMandatory }):
+	case f.Level == protocol.HardMandatory:
 		return release.Blocked{fmt.Sprintf("policy %s is hard-mandatory, and cannot be overridden; fix the change, or give it an exception in policy/policy.yaml", o.Name)}
 	case !slices.Contains(board.Admins, name) && !slices.ContainsFunc(groups, func(group string) bool { return slices.Contains(board.Group(group), name) }):
 		return fmt.Errorf("policy %s can be overridden by an admin or a member of %s, and %s is neither", o.Name, strings.Join(groups, " or "), name)
-	case decision == nil:
-	case decision.involves(name):
+	case involve(causes, name):
 		return fmt.Errorf("%s is or could be an author of this change, and nobody overrides a policy for their own change", name)
-	case len(decision.Unattributed) > 0:
+	case slices.ContainsFunc(causes, func(p *Proposal) bool { return p.Decision != nil && len(p.Decision.Unattributed) > 0 }):
 		return release.Blocked{"an override must come from someone other than the author, and that is not established yet; `pgpillar status` says why"}
 	}
 	return nil
 }
 
 // Override lifts the findings that the policies have now, and none that they have later. It follows CheckOverride.
-func (s *Service) Override(ctx context.Context, o OverrideRequest, r *release.Review) error {
-	consent := s.consentTo(r.Cluster.Name, s.Hasher.State(r.Candidate))
-	consent.Overrides = slices.Clone(consent.Overrides)
+func (s *Service) Override(ctx context.Context, o OverrideRequest, r *release.Review, proposals []*Proposal) error {
+	consent := s.consentTo(r.Cluster.Name, s.States(r.Candidate, proposals)...)
 	var events []audit.Event
 	for _, f := range Blocking(r.Findings, o.Policies()...) {
 		events = append(events, release.FindingEvent(audit.MasterSource, audit.Overridden, f, o.data(r.Cluster.Name, r.Commit, audit.Succeeded)))
-		consent.Overrides = append(consent.Overrides, store.Override{Finding: s.findingID(r, f), Waiver: protocol.Waiver{Owner: o.Operator.Name, Reason: o.Reason}})
+		state := s.Hasher.State(r.Candidate)
+		if own := For(proposals, f); own != nil {
+			state = own.State
+		}
+		consent.Overrides = append(consent.Overrides, store.Override{Finding: s.findingID(r, f), State: state, Waiver: protocol.Waiver{Owner: o.Operator.Name, Reason: o.Reason}})
 	}
 	if err := s.Trail.RecordAll(ctx, events); err != nil {
 		return err
@@ -90,18 +106,21 @@ func (s *Service) Override(ctx context.Context, o OverrideRequest, r *release.Re
 	return s.Store.Consents.Put(ctx, r.Cluster.Name, consent)
 }
 
-// MarkOverridden sets Override on the review's findings. It ignores an
-// override that no release has used yet, if whoever gave it has since become an author.
-func (s *Service) MarkOverridden(r *release.Review, decision *Decision) {
-	waivers := map[string]*protocol.Waiver{}
-	for _, override := range s.consentTo(r.Cluster.Name, s.Hasher.State(r.Candidate)).Overrides {
-		if override.Released || !decision.involves(override.Owner) {
-			waivers[override.Finding] = &override.Waiver
-		}
+// MarkOverridden sets Override on the review's findings, from the overrides for any of the states. It ignores one that
+// no release has used yet, if whoever gave it is an author of one of the proposals that causes gives for the finding.
+func (s *Service) MarkOverridden(r *release.Review, states []string, causes func(protocol.Finding) []*Proposal) {
+	given := map[string][]store.Override{}
+	for _, override := range s.consentTo(r.Cluster.Name, states...).Overrides {
+		given[override.Finding] = append(given[override.Finding], override)
 	}
 	for i, f := range r.Findings {
-		if f.Level == protocol.SoftMandatory {
-			r.Findings[i].Override = waivers[s.findingID(r, f)]
+		if r.Findings[i].Override = nil; f.Level != protocol.SoftMandatory {
+			continue
+		}
+		for _, override := range given[s.findingID(r, f)] {
+			if override.Released || !involve(causes(f), override.Owner) {
+				r.Findings[i].Override = &override.Waiver
+			}
 		}
 	}
 }

@@ -1,9 +1,10 @@
 package approval
 
 import (
+	"cmp"
 	"context"
-	"fmt"
 	"log/slog"
+	"maps"
 	"slices"
 	"sync"
 
@@ -17,7 +18,6 @@ import (
 	"github.com/pgpillar/pgpillar/pkg/enrolment"
 	"github.com/pgpillar/pgpillar/pkg/mtls"
 	"github.com/pgpillar/pgpillar/pkg/protocol"
-	"github.com/pgpillar/pgpillar/states"
 )
 
 // RulesKey is where the approvals of the rules are stored. Those of a cluster are under its name.
@@ -25,7 +25,7 @@ const RulesKey = ""
 
 // Config is what a Service works with.
 type Config struct {
-	Repository *git.Repository
+	Repository Repository
 	Fleets     *fleet.Cache
 	// Forge may be nil.
 	Forge  *forge.Client
@@ -41,8 +41,8 @@ type Service struct {
 	Config
 	// Pinner must be run.
 	Pinner *Pinner
-	// versions maps a cluster's name to its *versions.
-	versions sync.Map
+	// deltas maps a cluster's name to its *deltas.
+	deltas sync.Map
 }
 
 // New loads the pinned accounts.
@@ -55,6 +55,9 @@ func New(config Config) (*Service, error) {
 type Decision struct {
 	*protocol.Approval
 	commits []Commit
+	// reasons are the approvers' own. signed is the content that they approved, if this is only the rest of it.
+	reasons map[string]string
+	signed  string
 }
 
 // involves tells whether someone is, or could be, an author. It is safe on nil.
@@ -70,11 +73,11 @@ func (d *Decision) Credit(data *audit.Data) (events []audit.Event) {
 	if d == nil {
 		return nil
 	}
-	data.Authors, data.Content = d.Authors, d.Content
+	data.Authors, data.Content = d.Authors, cmp.Or(d.signed, d.Content)
 	for _, seat := range d.Seats {
 		data.Approvers = append(data.Approvers, seat.FilledBy...)
 	}
-	data.Approvers = sortedSet(data.Approvers)
+	data.Approvers, data.Reasons = sortedSet(data.Approvers), d.reasons
 	for _, commit := range d.commits {
 		for _, person := range commit.Approvers {
 			if slices.Contains(data.Approvers, person) {
@@ -112,13 +115,31 @@ func (s *Service) enrolmentOf(operator string) (store.Enrolment, bool) {
 // decide adds the approvals that operators have given to exactly this content.
 func (s *Service) decide(key string, rules *release.Rules, change Change, content string) *Decision {
 	consent, _ := s.Store.Consents.Get(key)
+	counts := func(given store.Approval) bool {
+		enrolled, _ := s.enrolmentOf(given.Operator)
+		return content != "" && (given.Content == content || given.Rest == content) && given.Fingerprint == enrolled.Fingerprint
+	}
+	d := &Decision{commits: change.Commits}
 	for _, given := range consent.Approvals {
-		if enrolment, _ := s.enrolmentOf(given.Operator); given.Content == content && given.Fingerprint == enrolment.Fingerprint {
-			change.Approvers = append(change.Approvers, given.Operator)
+		if !counts(given) {
+			continue
+		}
+		change.Approvers = append(change.Approvers, given.Operator)
+		if given.Rest == content {
+			d.signed = given.Content
+		}
+		if given.Reason != "" {
+			d.reasons = maps.Collect(maps.All(d.reasons))
+			d.reasons[given.Operator] = given.Reason
 		}
 	}
-	d := &Decision{s.board(rules).Decide(change), change.Commits}
+	d.Approval = s.board(rules).Decide(change)
 	d.Content = content
+	for _, given := range consent.Rejections {
+		if counts(given) {
+			d.Rejections = append(d.Rejections, protocol.Rejection{By: given.Operator, Reason: given.Reason})
+		}
+	}
 	return d
 }
 
@@ -134,70 +155,4 @@ func (s *Service) DecideRules(ctx context.Context, latest git.Commit, accepted, 
 		change.Commits = append(change.Commits, s.authorResolver(accepted).Resolve(ctx, step)...)
 	}
 	return s.decide(RulesKey, accepted, change, s.Hasher.Sum("rules %s %s", accepted.Digest(), proposed.Digest())), nil
-}
-
-// DecideRelease fills in the review's Approval and Waits. The decision is nil if no approval is needed, as
-// for drift or a changed secret. For a commit that is not the latest, the review says only who would have to approve.
-func (s *Service) DecideRelease(ctx context.Context, r *release.Review, isLatest bool) (_ *Decision, err error) {
-	cluster, state := r.Cluster.Name, s.Hasher.State(r.Candidate)
-	current, released := s.Store.Releases.Get(cluster)
-	var drops []states.Address
-	for _, object := range r.Destroy {
-		if !slices.Contains(current.Destroy, object) {
-			drops = append(drops, object.Address)
-		}
-	}
-	if len(r.Needs()) == 0 || state == current.State && drops == nil && (released || len(r.Plan.Steps) == 0) {
-		return nil, nil
-	}
-	changes, teams := r.Differences()
-	change := Change{Needs: r.Needs(), Teams: append(teams, r.TeamsOf(drops...)...)}
-	if !isLatest {
-		r.Approval = s.board(r.Rules).Decide(change)
-		r.Approval.Changes = changes
-		return nil, nil
-	}
-	if change.Commits, err = s.commitsSince(ctx, r.ReviewInput, current); err != nil {
-		return nil, err
-	}
-	decision := s.decide(cluster, r.Rules, change, s.Hasher.Sum("change %q %s %s %s %q", cluster, current.State, state, r.Rules.PolicyDigest, fmt.Sprint(r.Destroy)))
-	r.Approval = decision.Approval
-	r.Approval.Changes, r.Waits = changes, release.Waits(r.Approval, "approve "+cluster)
-	return decision, nil
-}
-
-// consentTo leaves out what was agreed to for another state.
-func (s *Service) consentTo(key, state string) store.Consent {
-	consent, _ := s.Store.Consents.Get(key)
-	if consent.State != state {
-		consent.Approvals = nil
-		consent.Overrides = slices.DeleteFunc(slices.Clone(consent.Overrides), func(o store.Override) bool { return !o.Released })
-	}
-	consent.State = state
-	return consent
-}
-
-// Void forgets what was agreed to for another state, so that it does not count again if that state comes back.
-func (s *Service) Void(ctx context.Context, key, state string) error {
-	before, _ := s.Store.Consents.Get(key)
-	if after := s.consentTo(key, state); len(after.Approvals) < len(before.Approvals) || len(after.Overrides) < len(before.Overrides) {
-		return s.Store.Consents.Put(ctx, key, after)
-	}
-	return nil
-}
-
-// Spend follows a release. Its approvals are used up, and only the overrides that it needed stay.
-func (s *Service) Spend(ctx context.Context, r *release.Review) error {
-	s.versions.Delete(r.Cluster.Name)
-	before, _ := s.Store.Consents.Get(r.Cluster.Name)
-	kept := store.Consent{State: before.State, Excepted: before.Excepted}
-	for _, f := range r.Findings {
-		if f.Override != nil {
-			kept.Overrides = append(kept.Overrides, store.Override{Finding: s.findingID(r, f), Waiver: *f.Override, Released: true})
-		}
-	}
-	if len(before.Approvals) == 0 && slices.Equal(before.Overrides, kept.Overrides) {
-		return nil
-	}
-	return s.Store.Consents.Put(ctx, r.Cluster.Name, kept)
 }

@@ -55,26 +55,26 @@ func TestAnApprovalHoldsForOneStateAndOneKey(t *testing.T) {
 func TestAnOverrideLiftsOnlyTheFindingsThatItSaw(t *testing.T) {
 	m, s := newService(t)
 	m.AddOperator("root", enrolment.RoleAdmin)
-	review := func(users string, decision *Decision) *release.Review {
+	review := func(users string, causes []*Proposal) *release.Review {
 		r := fake.Must(fake.Input(t, "a", "clusters: {a: {env: prod}}", "pgpillar: {users: {"+users+"}}").Evaluate(t.Context(), nil))
-		s.MarkOverridden(r, decision)
+		s.MarkOverridden(r, s.States(r.Candidate, nil), func(protocol.Finding) []*Proposal { return causes })
 		return r
 	}
 	const boss = "boss: {superuser: yes}"
 	by := func(name string) OverrideRequest {
 		return OverrideRequest{protocol.OverrideRequest{Block: protocol.BlockPolicy, Name: "builtin.role_attributes"}, fake.Operator(name)}
 	}
-	wroteIt := &Decision{&protocol.Approval{}, []Commit{{Authors: []string{"root"}}}}
+	wroteIt := []*Proposal{{Decision: &Decision{Approval: &protocol.Approval{}, commits: []Commit{{Authors: []string{"root"}}}}}}
 	if s.CheckOverride(t.Context(), by("kim"), review(boss, nil), nil) == nil || s.CheckOverride(t.Context(), by("root"), review(boss, nil), wroteIt) == nil {
 		t.Error("an outsider or the author may override")
 	}
-	if err := errors.Join(s.CheckOverride(t.Context(), by("root"), review(boss, nil), nil), s.Override(t.Context(), by("root"), review(boss, nil))); err != nil {
+	if err := errors.Join(s.CheckOverride(t.Context(), by("root"), review(boss, nil), nil), s.Override(t.Context(), by("root"), review(boss, nil), nil)); err != nil {
 		t.Fatal(err)
 	}
 	if review(boss, nil).Denied() || !review(boss, wroteIt).Denied() || !review(boss+", more: {}", nil).Denied() {
 		t.Error("before its release, an override must hold for just that state, and not for its author")
 	}
-	if err := s.Spend(t.Context(), review(boss, nil)); err != nil || review(boss+", more: {}", nil).Denied() || !review("boss: {superuser: yes, createdb: yes}", nil).Denied() {
+	if err := s.Spend(t.Context(), review(boss, nil), nil); err != nil || review(boss+", more: {}", nil).Denied() || !review("boss: {superuser: yes, createdb: yes}", nil).Denied() {
 		t.Errorf("after its release, an override must hold while the resource is the same (%v)", err)
 	}
 }

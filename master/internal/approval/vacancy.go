@@ -59,9 +59,10 @@ func (b Board) Vacancies(able func(person string) bool) (lines []string) {
 	if len(teams) == 0 {
 		teams = []string{NoTeam}
 	}
-	for env, needs := range b.Fleet.Approvals {
+	for name, env := range b.Fleet.Environments {
 		for _, team := range teams {
-			try(fmt.Sprintf("environment %q", env), needs, team)
+			try(fmt.Sprintf("environment %q", name), env.Approvals, team)
+			try(fmt.Sprintf("environment %q", name), env.Revocations, team)
 		}
 	}
 	if b.Fleet.NeedsApprovals() {

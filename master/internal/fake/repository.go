@@ -22,6 +22,9 @@ type Repository struct {
 	err     error
 }
 
+// Message stands in place of a file's name for the commit's message.
+const Message = ""
+
 // Commit adds one that replaces some files. It takes their names and texts in turn.
 func (r *Repository) Commit(namesAndTexts ...string) git.Commit {
 	r.mu.Lock()
@@ -33,6 +36,10 @@ func (r *Repository) Commit(namesAndTexts ...string) git.Commit {
 		files, next.Parents = maps.Clone(r.tip.Files.(fstest.MapFS)), []string{r.tip.ID}
 	}
 	for pair := range slices.Chunk(namesAndTexts, 2) {
+		if pair[0] == Message {
+			next.Subject, next.Message = pair[1], pair[1]
+			continue
+		}
 		files[pair[0]] = &fstest.MapFile{Data: []byte(pair[1])}
 	}
 	next.Files = files
@@ -80,3 +87,15 @@ func Input(t testing.TB, cluster, fleetYAML, sls string, moreFiles ...string) re
 	commit := new(Repository).Commit(append(moreFiles, "fleet.yaml", fleetYAML, "top.sls", "base: {'*': [all]}", "all.sls", sls)...)
 	return Must(Must(release.Open(commit, &fleet.Cache{})).ReviewInput(t.Context(), cluster))
 }
+
+// Branch is main.
+func (*Repository) Branch() string { return "main" }
+
+// Merged finds no merge.
+func (*Repository) Merged(git.Commit) ([]git.Commit, bool, error) { return nil, true, nil }
+
+// Combines is for rebased requests, which it has none of.
+func (*Repository) Combines(_, _, _ string) (bool, error) { return false, nil }
+
+// Beyond is for merges, which it has none of.
+func (*Repository) Beyond(_, _ string) ([]git.Commit, error) { return nil, nil }

@@ -3,6 +3,7 @@ package fleet
 import (
 	"errors"
 	"maps"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -14,7 +15,7 @@ import (
 // Envs lists dev, the clusters' envs and those under `environments`, sorted.
 func (f *Fleet) Envs() []string {
 	envs := map[string]bool{Dev: true}
-	for env := range f.Approvals {
+	for env := range f.Environments {
 		envs[env] = true
 	}
 	for _, cluster := range f.clusters {
@@ -36,47 +37,69 @@ func (f *Fleet) environments(declared []form.Value) {
 		envs[cluster.Env], byEnv[folded] = true, append(byEnv[folded], cluster)
 	}
 	for _, v := range declared {
-		approvals := approvalsOf(v, seats)
-		f.Approvals[v.Key] = approvals
-		f.needsApprovals = f.needsApprovals || len(approvals) > 0
+		env := readEnvironment(v, seats)
+		f.Environments[v.Key] = env
+		f.needsApprovals = f.needsApprovals || len(env.Approvals)+len(env.Revocations) > 0
 		for _, cluster := range byEnv[fold(v.Key)] {
 			if cluster.Env == v.Key {
-				cluster.Approvals = approvals
+				cluster.Approvals = env.Approvals
 				f.clusters[cluster.Name] = cluster
 			} else if strings.EqualFold(cluster.Env, v.Key) {
 				v.Errorf("cluster %q has env %q, which differs only in case and so escapes these rules; use one spelling", cluster.Name, cluster.Env)
 			}
 		}
-		if len(approvals) > 0 && !envs[v.Key] {
+		if len(env.Approvals) > 0 && !envs[v.Key] {
 			v.Warnf("no cluster has this env, so its approvals guard nothing; %s", form.Suggest(v.Key, slices.Collect(maps.Keys(envs)), "check the clusters' `env` keys"))
 		}
 	}
 }
 
-func approvalsOf(v form.Value, seats []string) (approvals []string) {
-	// A group that is named twice has two seats.
-	v.Read(form.Fields{"approvals": func(v form.Value) {
-		for _, item := range v.Items() {
-			seat := item.Word()
-			if seat != "" && !slices.Contains(seats, seat) {
-				item.Errorf("%q is neither champion nor a group under approvers; %s", seat, form.Suggest(seat, seats, "add it there"))
-			} else if seat == Champion && slices.Contains(approvals, Champion) {
-				item.Errorf("champion can be named once; for a second opinion, add a group")
+// Environment is what an env asks of each change.
+type Environment struct {
+	// Approvals are seats. Revocations take their place for a change that only removes access, unless they are nil.
+	Approvals, Revocations []string
+	// Ticket is nil if none is needed.
+	Ticket *regexp.Regexp
+}
+
+func readEnvironment(v form.Value, seats []string) (env Environment) {
+	v.Read(form.Fields{
+		"approvals":   func(v form.Value) { env.Approvals = readSeats(v, seats) },
+		"revocations": func(v form.Value) { env.Revocations = append([]string{}, readSeats(v, seats)...) },
+		"ticket": func(v form.Value) {
+			var err error
+			if env.Ticket, err = regexp.Compile(v.Word()); err != nil {
+				v.Errorf("%v", err)
+			} else if env.Ticket.MatchString("") {
+				v.Errorf("this also matches a message with no ticket; write a pattern such as '[A-Z]+-[0-9]+'")
 			}
-			approvals = append(approvals, seat)
+		},
+	})
+	return env
+}
+
+// readSeats gives a group that is named twice two seats.
+func readSeats(v form.Value, seats []string) (named []string) {
+	for _, item := range v.Items() {
+		seat := item.Word()
+		if seat != "" && !slices.Contains(seats, seat) {
+			item.Errorf("%q is neither champion nor a group under approvers; %s", seat, form.Suggest(seat, seats, "add it there"))
+		} else if seat == Champion && slices.Contains(named, Champion) {
+			item.Errorf("champion can be named once; for a second opinion, add a group")
 		}
-	}})
-	return approvals
+		named = append(named, seat)
+	}
+	return named
 }
 
 // findGaps takes the clusters' entries, and whether the file has the key `environments`.
 func (f *Fleet) findGaps(entries []form.Value, listsEnvs bool) error {
 	others := slices.DeleteFunc(f.Envs(), func(env string) bool { return env == Dev })
-	listed := append(slices.Sorted(maps.Keys(f.Approvals)), Dev)
+	listed := append(slices.Sorted(maps.Keys(f.Environments)), Dev)
 	var gaps []error
 	for _, v := range entries {
 		env := f.clusters[v.Key].Env
-		_, known := f.Approvals[env]
+		_, known := f.Environments[env]
 		switch {
 		case !v.Has("env") && len(others) > 0:
 			gaps = append(gaps, v.Fault("it has no env, and would escape the rules of env %q; add `env: NAME`, also for dev", others[0]))

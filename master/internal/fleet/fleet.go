@@ -38,9 +38,9 @@ type Fleet struct {
 	Teams     map[string]Team
 	Approvers map[string][]string
 	People    map[string]Person
-	// Approvals gives the seats of each env under `environments`.
-	Approvals map[string][]string
-	Rollout   Rollout
+	// Environments are those that the file lists under that key.
+	Environments map[string]Environment
+	Rollout      Rollout
 	// Source is the file as it was read, and Data what it holds. Both are empty if there is none.
 	Source string
 	Data   *pillar.Node

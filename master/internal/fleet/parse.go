@@ -23,7 +23,7 @@ func Parse(name string, data []byte) (*Fleet, error) {
 		return nil, err
 	}
 	f := &Fleet{
-		Teams: map[string]Team{}, Approvers: map[string][]string{}, People: map[string]Person{}, Approvals: map[string][]string{},
+		Teams: map[string]Team{}, Approvers: map[string][]string{}, People: map[string]Person{}, Environments: map[string]Environment{},
 		Source: string(data), Data: node, file: name, clusters: map[string]Cluster{},
 		accounts: map[account]string{}, nameGlobs: map[string]string{},
 	}

@@ -1,7 +1,6 @@
 package fleet
 
 import (
-	"maps"
 	"slices"
 
 	"github.com/pgpillar/pgpillar/master/internal/form"
@@ -32,7 +31,10 @@ func (f *Fleet) readApprovers(v form.Value, seat string) []string {
 
 // NeededApprovers lists, in the order of the file, those whose seat some env asks for. Platform approves the rules.
 func (f *Fleet) NeededApprovers() []Approver {
-	needed := slices.Concat(slices.Collect(maps.Values(f.Approvals))...)
+	var needed []string
+	for _, env := range f.Environments {
+		needed = slices.Concat(needed, env.Approvals, env.Revocations)
+	}
 	return slices.DeleteFunc(slices.Clone(f.approvers), func(a Approver) bool {
 		return !slices.Contains(needed, a.Seat) && (a.Seat != Platform || !f.needsApprovals)
 	})

@@ -81,6 +81,11 @@ func (l *Leases) Approve(ctx context.Context, request approval.Request) (none pr
 		unlock()
 		return none, err
 	}
+	if request.Reject {
+		defer unlock()
+		defer l.Orders.Book.writing.lock(request.Cluster)()
+		return protocol.OrderOutcome{Cluster: request.Cluster, State: protocol.OrderDone, Details: []string{"the request is rejected"}}, l.replaceRequest(ctx, request.Cluster, requests[i], false)
+	}
 	outcome := l.process(ctx, request.Cluster, requests[i], unlock)
 	outcome.Cluster = request.Cluster
 	return outcome, nil
@@ -129,6 +134,9 @@ func (l *Leases) decide(ctx context.Context, event audit.Event, wanted protocol.
 		}
 		book.trail.RecordOrLog(ctx, events...)
 		return Refused(err)
+	}
+	if ticket := review.Environment().Ticket; ticket != nil {
+		event.Data.Ticket = ticket.FindString(wanted.Reason)
 	}
 	decision := l.Approvals.DecideLease(review.ReviewInput, wanted)
 	wanted.Approval = nil
@@ -180,7 +188,7 @@ func mayLease(user string, orders states.Orders) error {
 
 func (l *Leases) storeRequest(ctx context.Context, event audit.Event, wanted protocol.LeaseRequest, decision *approval.Decision) protocol.OrderOutcome {
 	waits := release.Waits(decision.Approval, "approve "+event.Data.Cluster+" --lease "+wanted.User)[:1]
-	event.Data.Outcome, event.Data.Content, event.Data.Message = audit.Refused, decision.Content, waits[0]
+	event.Data.Outcome, event.Data.Content, event.Data.Message = audit.Waiting, decision.Content, waits[0]
 	err := l.Orders.Book.trail.RecordAll(ctx, []audit.Event{event})
 	if err == nil {
 		err = l.replaceRequest(ctx, event.Data.Cluster, wanted, true)
@@ -229,6 +237,9 @@ func (l *Leases) review(ctx context.Context, cluster string, wanted protocol.Lea
 	}
 	// The running leases are reviewed too, so that a rule against having two roles together holds.
 	before := release.ReviewInput{Candidate: current, Before: current, Revision: head.Latest.Revision, Rules: head.Rules.Accepted, Secrets: l.Secrets}
+	if ticket := before.Environment().Ticket; ticket != nil && !ticket.MatchString(wanted.Reason) {
+		return nil, release.Blocked{fmt.Sprintf("env %q needs a ticket: the reason must match %s", before.Env(), ticket)}
+	}
 	for _, lease := range orders.Leases {
 		if other, err := before.Leasing(lease.User, lease.Role, lease.Expires); err == nil && lease.Expires.After(time.Now()) && (lease.User != wanted.User || lease.Role != wanted.Role) {
 			before.Candidate = other

@@ -11,6 +11,7 @@ import (
 	"sync/atomic"
 
 	"github.com/pgpillar/pgpillar/master/internal/agents"
+	"github.com/pgpillar/pgpillar/master/internal/approval"
 	"github.com/pgpillar/pgpillar/master/internal/release"
 	"github.com/pgpillar/pgpillar/master/internal/source"
 	"github.com/pgpillar/pgpillar/master/internal/store"
@@ -28,6 +29,10 @@ type current struct {
 	candidate atomic.Pointer[release.Candidate]
 	// release has the secrets too. It is nil until the first one is issued or made again.
 	release *bundle.Release
+	// skipped says that it leaves some passwords as they are, because their secrets could not be read.
+	skipped bool
+	// unchangedAt is the last commit that was seen to give it.
+	unchangedAt atomic.Pointer[string]
 }
 
 // record is zero before the first release.
@@ -63,6 +68,9 @@ func (c *current) load(ctx context.Context) (_ *release.Candidate, err error) {
 		}
 	}
 	candidate, err := c.compile(ctx, from)
+	if err == nil {
+		candidate, err = (&release.Mixer{Latest: from.Revision, Cluster: c.cluster}).Compile(ctx, record.Kept)
+	}
 	// A later version of this program must not release, with no review, a commit that it reads differently.
 	if err == nil && !c.hasState(candidate) {
 		return nil, fmt.Errorf("commit %.8s no longer gives the state that was released", from.ID)
@@ -81,6 +89,14 @@ func (c *current) compile(ctx context.Context, from *source.Snapshot) (*release.
 	return from.Revision.Compile(ctx, c.cluster)
 }
 
+// nodeAhead tells whether a node has heard from this master after the backup that the master was restored from.
+func (c *current) nodeAhead(nodes agents.Nodes) bool {
+	known := c.record().Generation
+	return known.Epoch != c.reconciler.Store.Master().Epoch && slices.ContainsFunc(nodes, func(n agents.Node) bool {
+		return n.Status.Held.Compare(known) > 0 || n.Status.Applied.Compare(known) > 0
+	})
+}
+
 // replace makes next the current release. It gets a new generation and its events, unless it has the same content. The review is nil for a renewal.
 func (c *current) replace(ctx context.Context, candidate *release.Candidate, next bundle.Release, nodes agents.Nodes, review *Review) error {
 	rec, before := c.reconciler, c.record()
@@ -90,19 +106,16 @@ func (c *current) replace(ctx context.Context, candidate *release.Candidate, nex
 		return err
 	}
 	epoch := rec.Store.Master().Epoch
-	// A node that is ahead has heard from this master after the backup that the master was restored from.
-	nodeAhead := before.Generation.Epoch != epoch && slices.ContainsFunc(nodes, func(n agents.Node) bool {
-		return n.Status.Held.Compare(before.Generation) > 0 || n.Status.Applied.Compare(before.Generation) > 0
-	})
+	nodeAhead := c.nodeAhead(nodes)
 	if nodeAhead && review == nil {
 		return errors.New("a node has a later release than the restored store knows of, and only a reviewed commit may replace that")
 	}
 	record := before
 	record.Digest, record.State, record.Destroy = rec.Hasher.Sum("%s", asked), rec.Hasher.State(candidate), next.Destroy
-	record.LastGood, record.Listed = next.Commit, candidate.Listed
+	record.LastGood, record.Kept, record.Listed = next.Commit, candidate.Kept, candidate.Listed
 	record.Generated, record.Left = next.Passwords.Generated, next.Passwords.Left
 	overridden := next.BrakeOverride != "" || next.Adopt.Reason != ""
-	if record.Digest != before.Digest || nodeAhead || overridden || review != nil && review.Approval != nil {
+	if record.Digest != before.Digest || nodeAhead || overridden || review != nil && slices.ContainsFunc(review.Proposals, func(p *approval.Proposal) bool { return p.Decision != nil }) {
 		record.Generation = bundle.Generation{Epoch: epoch, Counter: before.Generation.Counter + 1}
 		record.Commit, record.Author, record.Actor, record.Trigger = next.Commit, next.Author, next.Actor, next.Trigger
 		next.Generation = record.Generation
@@ -156,7 +169,7 @@ func eventsOf(r bundle.Release, review *Review) (events []audit.Event) {
 	if review != nil {
 		events = append(events, review.ReplacementEvents(audit.MasterSource, data)...)
 		events = append(events, review.Events(audit.MasterSource, audit.ExceptionUsed, data)...)
-		events = append(events, review.Decision.Credit(&data)...)
+		events = append(events, review.credit(&data)...)
 	}
 	return append(events, audit.New(audit.MasterSource, audit.ReleaseIssued, "", data))
 }

@@ -29,16 +29,17 @@ import (
 	"github.com/pgpillar/pgpillar/states"
 )
 
-// harness is a reconciler on a fake clock, with the real source, rollout and policies. Git, the trail and the agents are fakes.
+// harness is a reconciler on a fake clock, with the real source, approvals, rollout and policies. Git, the trail and the agents are fakes.
 type harness struct {
 	*fake.Master
-	t       *testing.T
-	repo    *fake.Repository
-	source  *source.Source
-	r       *Reconciler
-	metrics *prometheus.Registry
-	// unapproved makes every change wait, and suspended suspends every cluster.
-	unapproved, suspended atomic.Bool
+	t         *testing.T
+	repo      *fake.Repository
+	source    *source.Source
+	r         *Reconciler
+	metrics   *prometheus.Registry
+	approvals *approval.Service
+	// suspended suspends every cluster.
+	suspended atomic.Bool
 }
 
 // run starts with the clusters a and b, of which only a has an agent and a user.
@@ -64,14 +65,15 @@ func (h *harness) restart() {
 	h.Workers, h.metrics = daemon.NewWorkers(h.t.Context()), prometheus.NewRegistry()
 	h.t.Cleanup(h.Workers.Stop)
 	tracker, verdicts := rollout.NewTracker(), source.NewReleaseLog(h.Recorder, nil)
-	approvals := fake.Must(approval.New(approval.Config{Store: h.Store, Trail: h.Recorder}))
+	approvals := fake.Must(approval.New(approval.Config{Repository: h.repo, Fleets: &fleet.Cache{}, Store: h.Store, Trail: h.Recorder}))
+	h.approvals = approvals
 	h.source = source.New(source.Config{
 		Repository: h.repo, Fleets: &fleet.Cache{}, Store: h.Store, Trail: h.Recorder, ReleaseLog: verdicts, Approvals: approvals, Log: h.Log,
 		BeforeChange: func(head source.Head) { tracker.Begin(head.Number, head.Rules.Accepted.Fleet) },
 		AfterChange:  func(source.Head) { h.r.WakeAll() },
 	})
 	h.r = fake.Must(New(Config{
-		Source: h.source, Approvals: approver{approvals, h}, Orders: h, Agents: h.Agents, Rollout: tracker,
+		Source: h.source, Approvals: approvals, Orders: h, Agents: h.Agents, Rollout: tracker,
 		Releaser: &release.Releaser{Secrets: fake.Must(secrets.NewResolver(secrets.Config{}, nil)), Brake: release.DefaultBrake},
 		Secrets:  secretuse.Open(fake.Must(store.Load[secretuse.Page](h.Store, "secretuse"))),
 		Store:    h.Store, Trail: h.Recorder, ReleaseLog: verdicts, Workers: h.Workers, Log: h.Log, Metrics: h.metrics,
@@ -143,17 +145,4 @@ func (h *harness) CheckNotSuspended(string, agents.Nodes) error {
 		return errors.New("it is suspended")
 	}
 	return nil
-}
-
-// approver replaces the search for authors, which needs git.
-type approver struct {
-	*approval.Service
-	h *harness
-}
-
-func (a approver) DecideRelease(_ context.Context, r *release.Review, _ bool) (*approval.Decision, error) {
-	if a.h.unapproved.Load() {
-		r.Approval, r.Waits = &protocol.Approval{Changes: []string{"a user"}}, []string{"waiting for sam"}
-	}
-	return nil, nil
 }

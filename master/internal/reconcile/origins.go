@@ -26,8 +26,10 @@ func (r *Reconciler) Origins(cluster string) (history access.History) {
 // addOrigins credits a release with what it is the first to declare.
 func (r *Reconciler) addOrigins(ctx context.Context, review *Review) error {
 	// The authors are verified only where approvals are needed.
-	people := audit.Data{Authors: []string{review.Author}}
-	review.Decision.Credit(&people)
+	var people audit.Data
+	if review.credit(&people); people.Approvers == nil {
+		people.Authors = []string{review.Author}
+	}
 	entry := access.Entry{Commit: review.Commit, Authors: people.Authors, Approvers: people.Approvers, Time: time.Now().UTC().Truncate(time.Millisecond)}
 	before := r.Origins(review.Cluster.Name)
 	for i, page := range before.Note(entry, review.Desired, *review.Plan) {

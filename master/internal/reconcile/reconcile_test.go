@@ -41,7 +41,10 @@ func TestACommitThatIsHeldBackLeavesTheLastRelease(t *testing.T) {
 	}{
 		{protocol.StateRefused, "pgpillar: {usres: {}}", func(*harness) {}, "clusters_refused", []audit.Type{audit.ReleaseRefused}},
 		{protocol.StateBlocked, "pgpillar: {users: {boss: {superuser: yes}}}", func(*harness) {}, "clusters_refused", []audit.Type{audit.PolicyDenied, audit.ReleaseRefused}},
-		{protocol.StateWaiting, users("new"), func(h *harness) { h.unapproved.Store(true) }, "clusters_waiting", []audit.Type{audit.ReleaseWaiting}},
+		{protocol.StateWaiting, users("new"), func(h *harness) {
+			h.commit("fleet.yaml", "clusters: {a: {env: prod}}\nenvironments: {prod: {approvals: platform}}")
+			h.Trail.Take()
+		}, "clusters_waiting", []audit.Type{audit.ReleaseWaiting}},
 		{protocol.StateSuspended, users("new"), func(h *harness) { h.suspended.Store(true) }, "clusters_suspended", []audit.Type{audit.ReleaseRefused}},
 	} {
 		t.Run(string(c.phase), func(t *testing.T) {

@@ -1,8 +1,8 @@
 // Package reconcile keeps each cluster supplied with its release. Each cluster has
 // a worker of its own, so that one that is broken or slow holds up no other.
 //
-// A worker reviews the latest commit (review.go), makes it the current release if it
-// may (current.go), sends that to the nodes (sender.go), and keeps one Status (status.go).
+// A worker reviews the latest commit (review.go), chooses the teams' changes that may go (selection.go),
+// makes those the current release (current.go), sends that to the nodes (sender.go), and keeps one Status (status.go).
 package reconcile
 
 import (
@@ -37,11 +37,13 @@ type Source interface {
 
 // Approvals says what people have agreed to.
 type Approvals interface {
-	DecideRelease(ctx context.Context, r *release.Review, isLatest bool) (*approval.Decision, error)
-	MarkOverridden(*release.Review, *approval.Decision)
+	Propose(ctx context.Context, r *release.Review, diff *release.Diff, isLatest bool) ([]*approval.Proposal, error)
+	Split(p *approval.Proposal, r *release.Review, held func(states.Address) bool) (now, later *approval.Proposal)
+	States(*release.Candidate, []*approval.Proposal) []string
+	MarkOverridden(r *release.Review, states []string, causes func(protocol.Finding) []*approval.Proposal)
 	RecordExceptions(ctx context.Context, r *release.Review, named bool) error
-	Void(ctx context.Context, cluster, state string) error
-	Spend(context.Context, *release.Review) error
+	Void(ctx context.Context, cluster string, states ...string) error
+	Spend(ctx context.Context, r *release.Review, released []*approval.Proposal) error
 }
 
 // Orders says what operators have ordered.

@@ -11,6 +11,7 @@ import (
 	"github.com/pgpillar/pgpillar/master/internal/approval"
 	"github.com/pgpillar/pgpillar/master/internal/release"
 	"github.com/pgpillar/pgpillar/master/internal/source"
+	"github.com/pgpillar/pgpillar/pkg/audit"
 	"github.com/pgpillar/pgpillar/pkg/protocol"
 	"github.com/pgpillar/pgpillar/states"
 )
@@ -20,9 +21,25 @@ var errNoRules = errors.New("no rules have been accepted yet")
 // Review is a release.Review with the approvals and overrides filled in.
 type Review struct {
 	*release.Review
-	// Decision is nil unless the latest commit needs approvals.
-	Decision *approval.Decision
-	primary  agents.Node
+	// Proposals are the changes that it has beyond the current release.
+	Proposals []*approval.Proposal
+	diff      *release.Diff
+	primary   agents.Node
+	// excused are findings about other teams, which block the cluster and not this release.
+	excused release.Blocked
+}
+
+// credit names the changes, and all their authors and approvers, in data. It returns the events of approvals on the forge.
+func (r *Review) credit(data *audit.Data) (events []audit.Event) {
+	for _, p := range r.Proposals {
+		change, approvals := p.Record()
+		data.Changes, events = append(data.Changes, change), append(events, approvals...)
+		data.Authors, data.Approvers = states.Union(data.Authors, change.Authors), states.Union(data.Approvers, change.Approvers)
+		if len(r.Proposals) == 1 {
+			data.Content, data.Reasons = change.Content, change.Reasons
+		}
+	}
+	return events
 }
 
 // reviewer checks a cluster's commits against the policies and the approvals.
@@ -33,7 +50,7 @@ type reviewer struct {
 	cached *Review
 }
 
-// input is the only place that chooses a cluster's next desired state. It is all from one commit.
+// input compiles a commit for a review.
 func (r *reviewer) input(ctx context.Context, from *source.Snapshot, rules source.Rules) (in release.ReviewInput, err error) {
 	if in.Candidate, err = r.current.compile(ctx, from); err != nil {
 		return in, err
@@ -41,6 +58,7 @@ func (r *reviewer) input(ctx context.Context, from *source.Snapshot, rules sourc
 	if rules.Accepted == nil {
 		return in, cmp.Or(rules.Err, errNoRules)
 	}
+	in.UnchangedAt = *cmp.Or(r.current.unchangedAt.Load(), new(""))
 	in.Revision, in.Rules, in.Secrets = from.Revision, rules.Accepted, r.reconciler.Secrets
 	in.Before, _ = r.current.load(ctx) // Without it, everything counts as changed.
 	if len(in.SecretUses) > 0 || in.Before != nil && len(in.Before.SecretUses) > 0 {
@@ -57,15 +75,12 @@ func (r *reviewer) latestInput(ctx context.Context, head source.Head) (release.R
 	} else if head.Rules.Accepted == nil {
 		err = cmp.Or(head.Rules.Err, err)
 	}
-	if err == nil {
-		err = r.reconciler.Releaser.Decrypts(in.Candidate)
-	}
 	return in, err
 }
 
 // review has the primary plan, and checks the plan. With no primary it still finds what no override could lift.
 func (r *reviewer) review(ctx context.Context, in release.ReviewInput, nodes agents.Nodes, isLatest bool) (_ *Review, err error) {
-	review := &Review{}
+	review := &Review{diff: in.Diff()}
 	if review.primary, err = nodes.Primary(); err == nil {
 		review.Review, err = r.reconciler.Releaser.Review(ctx, in, review.primary)
 	}
@@ -78,8 +93,11 @@ func (r *reviewer) review(ctx context.Context, in release.ReviewInput, nodes age
 		return nil, err
 	}
 	review.History = r.passwordHistory(ctx, review.Review)
-	review.Decision, err = r.reconciler.Approvals.DecideRelease(ctx, review.Review, isLatest)
-	r.reconciler.Approvals.MarkOverridden(review.Review, review.Decision)
+	approvals := r.reconciler.Approvals
+	review.Proposals, err = approvals.Propose(ctx, review.Review, review.diff, isLatest)
+	approvals.MarkOverridden(review.Review, approvals.States(in.Candidate, review.Proposals), func(f protocol.Finding) []*approval.Proposal {
+		return approval.Causing(review.Proposals, f)
+	})
 	return review, err
 }
 
@@ -110,7 +128,7 @@ func (r *reviewer) reviewAgain(ctx context.Context, in release.ReviewInput) (*Re
 	if err != nil {
 		return nil, err
 	}
-	r.reconciler.Approvals.MarkOverridden(evaluated, nil)
+	r.reconciler.Approvals.MarkOverridden(evaluated, r.reconciler.Approvals.States(in.Candidate, nil), func(protocol.Finding) []*approval.Proposal { return nil })
 	review := &Review{Review: evaluated}
 	if err = review.Blocked(); err == nil {
 		r.cached = review
@@ -126,6 +144,9 @@ func (r *Reconciler) Plan(ctx context.Context, cluster string, head source.Head,
 		return release.Outcome(cluster, in.Candidate, err)
 	}
 	isLatest := from == head.Latest
+	if err := in.KeyFault(); err != nil && !isLatest {
+		return release.Outcome(cluster, nil, err)
+	}
 	review, err := reviewer.review(ctx, in, r.Agents.Probe(ctx, cluster), isLatest)
 	if review == nil {
 		return release.Outcome(cluster, in.Candidate, err)
@@ -137,7 +158,9 @@ func (r *Reconciler) Plan(ctx context.Context, cluster string, head source.Head,
 
 	var outcome protocol.Outcome
 	if err == nil {
-		outcome = r.Releaser.Show(ctx, review.Review, review.primary, isLatest && ruleErr == nil && review.Waits == nil)
+		outcome = r.Releaser.Show(ctx, review.Review, review.primary, isLatest && ruleErr == nil && len(review.Waits)+len(review.Refusals) == 0 && in.KeyFault() == nil)
+		outcome.Changes = (&selection{worker: r.peek(cluster), latest: review}).describeAll(ctx)
+		outcome.Errors = append(outcome.Errors, release.Lines(in.KeyFault())...)
 	} else {
 		outcome = review.Outcome(err)
 	}

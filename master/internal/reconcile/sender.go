@@ -11,7 +11,6 @@ import (
 
 	"github.com/pgpillar/pgpillar/master/internal/agents"
 	"github.com/pgpillar/pgpillar/master/internal/rollout"
-	"github.com/pgpillar/pgpillar/pkg/audit"
 	"github.com/pgpillar/pgpillar/pkg/protocol"
 	"github.com/pgpillar/pgpillar/pkg/wire"
 	"github.com/pgpillar/pgpillar/states"
@@ -74,9 +73,7 @@ func (s *sender) applyNow(ctx context.Context, request Request) (*states.Result,
 func (s *sender) send(ctx context.Context, request Request) (result *states.Result, err error) {
 	attended := *s.current.release
 	s.current.release = new(attended.Unattended())
-	if request.byOperator() {
-		attended.Actor, attended.Trigger = request.Actor, audit.ByOperator
-	}
+	request.credit(&attended)
 	nodes := s.probe(ctx)
 	primary, err := nodes.Primary()
 	s.passOn(primary.Status.NodeReport)

@@ -2,9 +2,12 @@ package reconcile
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	"github.com/pgpillar/pgpillar/master/internal/source"
+	"github.com/pgpillar/pgpillar/pillar/secrets"
+	"github.com/pgpillar/pgpillar/pkg/audit"
 	"github.com/pgpillar/pgpillar/pkg/bundle"
 	"github.com/pgpillar/pgpillar/pkg/protocol"
 )
@@ -19,6 +22,19 @@ type Request struct {
 	Recreate bool
 	// Urgent ignores the rollout's pause and limit. It still keeps the order of the waves.
 	Urgent bool
+	// Approves says that the operator only gave the last approval. The release is then the commit's, and not the operator's.
+	Approves bool
+}
+
+func (r Request) applyTo(review *Review) {
+	review.Adopt, review.BrakeOverride, review.Recreate = r.Adopt, r.BrakeOverride, r.Recreate
+}
+
+// credit names the operator as the actor of a release, if they asked for it.
+func (r Request) credit(release *bundle.Release) {
+	if r.byOperator() && !r.Approves {
+		release.Actor, release.Trigger = r.Actor, audit.ByOperator
+	}
 }
 
 func (r Request) byOperator() bool { return r.Actor != "" }
@@ -68,7 +84,9 @@ func (s *Session) Review(ctx context.Context) (*Review, error) {
 
 // Refresh brings the current release up to date with Vault, delivers it, and returns it. The cluster must have had a release.
 func (s *Session) Refresh(ctx context.Context) (bundle.Release, error) {
-	if err := s.w.renew(ctx); err != nil {
+	// Another user's missing secret holds up no rotation.
+	err := s.w.renew(ctx)
+	if failure, ofSome := errors.AsType[*secrets.Failure](err); err != nil && (!ofSome || failure.Outage || s.w.current.release == nil) {
 		return bundle.Release{}, err
 	}
 	if s.w.sender.behind.Swap(false) || s.w.sender.lost.Load() {

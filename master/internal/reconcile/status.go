@@ -28,6 +28,7 @@ type Status struct {
 	// Approval and Findings are those of a commit that was not released.
 	Approval *protocol.Approval
 	Findings []protocol.Finding
+	Changes  []protocol.PendingChange
 }
 
 // facts are all that a cluster's phase depends on.
@@ -95,15 +96,16 @@ func (r *Reconciler) Report(ctx context.Context, cluster fleet.Cluster, head sou
 		Cluster: cluster.Name, Env: cluster.Env, Mode: cluster.Mode, Wave: cluster.Wave,
 		Commit: current.Commit, Generation: current.Generation, Attempted: own.Commit,
 	}
-	if wait := r.Rollout.Waiting(cluster.Name); wait != nil && own.Phase == protocol.StateQueued {
+	if wait := r.Rollout.Waiting(cluster.Name); wait != nil && own.Phase == protocol.StateQueued && len(own.Changes) < 2 {
 		own.Reason = wait
 	}
 	if own.Phase != protocol.StateUnreachable { // The probe below is more recent.
 		status.Problems = release.Lines(own.Reason)
 	}
-	if own.Approval != nil {
-		status.Approval = new(*own.Approval)
-		status.Approval.Changes = nil // They can be long, and `plan` has them.
+	status.Approval, status.Changes = withoutLines(own.Approval), []protocol.PendingChange{}
+	for _, change := range own.Changes {
+		change.Approval, change.Resources = withoutLines(change.Approval), change.Resources[:min(len(change.Resources), maxResourcesShown)]
+		status.Changes = append(status.Changes, change)
 	}
 
 	nodes := r.Agents.Probe(ctx, cluster.Name)
@@ -119,6 +121,17 @@ func (r *Reconciler) Report(ctx context.Context, cluster fleet.Cluster, head sou
 		upToDate: head.Latest != nil && own.Commit == head.Latest.ID, observe: cluster.Mode == states.Observe,
 	}})
 	return status
+}
+
+const maxResourcesShown = 100
+
+// withoutLines leaves out the lines that describe a change. They can be long, and `plan` has them.
+func withoutLines(approval *protocol.Approval) *protocol.Approval {
+	if approval != nil {
+		approval = new(*approval)
+		approval.Changes = nil
+	}
+	return approval
 }
 
 func addNodes(status *protocol.ClusterStatus, nodes agents.Nodes, primary agents.Node) {

@@ -39,12 +39,13 @@ func describe(takeovers []states.Takeover) string {
 	}
 	var parts []string
 	for _, address := range addressesOf(takeovers) {
-		parts = append(parts, fmt.Sprintf("%s (%s)", address, abridge(taken[address])))
+		parts = append(parts, fmt.Sprintf("%s (%s)", address, Abridge(taken[address])))
 	}
-	return abridge(parts)
+	return Abridge(parts)
 }
 
-func abridge(parts []string) string {
+// Abridge lists a few parts, and counts the rest.
+func Abridge(parts []string) string {
 	const shown = 5
 	if len(parts) <= shown+1 {
 		return strings.Join(parts, ", ")

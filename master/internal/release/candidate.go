@@ -3,7 +3,6 @@ package release
 import (
 	"crypto/sha256"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -11,7 +10,9 @@ import (
 	"github.com/pgpillar/pgpillar/master/internal/compile"
 	"github.com/pgpillar/pgpillar/master/internal/fleet"
 	"github.com/pgpillar/pgpillar/master/internal/secretuse"
+	"github.com/pgpillar/pgpillar/master/internal/store"
 	"github.com/pgpillar/pgpillar/pillar"
+	"github.com/pgpillar/pgpillar/pillar/secrets"
 	"github.com/pgpillar/pgpillar/states"
 )
 
@@ -23,6 +24,10 @@ type Candidate struct {
 	// Listed says that the commit has a fleet.yaml.
 	Listed  bool
 	Cluster fleet.Cluster
+	// Kept are the resources that it has from earlier commits than Commit.
+	Kept []store.Kept
+	// badBlocks says, by user, why a PGP block is not encrypted to the pillar's key.
+	badBlocks map[string]error
 	// SecretUses are sorted by user.
 	SecretUses []secretuse.Use
 
@@ -32,15 +37,19 @@ type Candidate struct {
 
 func (c *Candidate) users() []string { return slices.Sorted(maps.Keys(c.Passwords)) }
 
-func (c *Candidate) checkSecrets(check func(pillar.Secret) error) error {
-	var faults []error
-	for _, user := range c.users() {
-		if ref := c.Passwords[user]; ref.Kind == pillar.SecretGPG {
-			faults = append(faults, check(ref))
+// checkBlocks gives the faults of the PGP blocks, by user.
+func (c *Candidate) checkBlocks(check func(pillar.Secret) error) map[string]error {
+	faults := map[string]error{}
+	for user, ref := range c.Passwords {
+		if err := check(ref); err != nil {
+			faults[user] = err
 		}
 	}
-	return errors.Join(faults...)
+	return faults
 }
+
+// KeyFault is nil unless a PGP block is malformed, or not encrypted to the pillar's key. The master holds back only that user.
+func (c *Candidate) KeyFault() error { return secrets.NewFailure(c.badBlocks) }
 
 // Same tells whether other asks for the same as c, but for the values of its secrets.
 func (c *Candidate) Same(other *Candidate) bool { return c.Digest == other.Digest }

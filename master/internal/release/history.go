@@ -15,6 +15,8 @@ type History struct {
 	states.PasswordHistory
 	// Returning lists the users that come back to a generated password that was out of service. The release replaces it.
 	Returning []string
+	// Skipped lists the users whose secrets cannot be read now. The release leaves their password and their LOGIN as they are.
+	Skipped []string
 	// unrecorded lists the users whose password came from pgpillar, where nothing says whether it was generated.
 	unrecorded []string
 }

@@ -23,9 +23,7 @@ func (c *Candidate) Leasing(user, group string, expires time.Time) (_ *Candidate
 func (r *Review) Beyond(baseline *Review) error {
 	r.Findings = slices.DeleteFunc(r.Findings, func(f protocol.Finding) bool {
 		// No file gives a lease, so none is at fault across teams. The role's champion has a seat instead.
-		return f.Policy == "builtin.team_access" || slices.ContainsFunc(baseline.Findings, func(old protocol.Finding) bool {
-			return old.Policy == f.Policy && old.Address == f.Address && old.Message == f.Message
-		})
+		return f.Policy == "builtin.team_access" || slices.ContainsFunc(baseline.Findings, f.SameAs)
 	})
 	if err := r.denials(func(protocol.Finding) bool { return true }).orNil(); err != nil {
 		return err

@@ -42,6 +42,9 @@ func Lines(err error) []string {
 	if err == nil {
 		return nil
 	}
+	if several, ok := err.(interface{ Lines() []string }); ok {
+		return slices.Clone(several.Lines())
+	}
 	if reasons, ok := errors.AsType[Blocked](err); ok && reasons.Error() == err.Error() {
 		return slices.Clone(reasons)
 	}

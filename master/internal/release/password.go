@@ -41,7 +41,17 @@ func (r *Releaser) SecretsChanged(ctx context.Context, c *Candidate, release bun
 		return salts, nil
 	}
 	desired, err := r.follow(ctx, c, sameSalts, c.secretRequest(history))
-	return err == nil && len(c.Passwords) > 0 && !maps.EqualFunc(desired.Roles, release.Desired.Roles, sameLogin), err
+	if err != nil || len(c.Passwords) == 0 {
+		return false, err
+	}
+	had := maps.Clone(release.Desired.Roles)
+	for _, user := range history.Skipped {
+		for _, role := range append(states.Logins(user), user) {
+			delete(had, role)
+			delete(desired.Roles, role)
+		}
+	}
+	return !maps.EqualFunc(desired.Roles, had, sameLogin), nil
 }
 
 // Asked is the desired state without Password.Same, which follows what the server has and not what is asked of it.
@@ -94,6 +104,13 @@ func (r *Releaser) resolve(ctx context.Context, c *Candidate, storedSalts saltSo
 		return desired, nil, err
 	}
 	desired.Roles = maps.Clone(desired.Roles)
+	for user := range c.Passwords {
+		if _, read := request.Refs[user]; !read {
+			role := desired.Roles[user]
+			role.LoginSlot = states.Undecided
+			desired.Roles[user] = role
+		}
+	}
 	progress := c.assignLogins(rotations, desired.Roles, passwords)
 
 	users := slices.Sorted(maps.Keys(passwords))
@@ -142,7 +159,13 @@ func (r *Releaser) verifiersOf(c *Candidate, users []string, passwords map[strin
 		maps.Copy(used, some)
 	}
 	r.verifiers.Store(c.Cluster.Name, used)
-	return computed, errors.Join(faults...)
+	byUser := map[string]error{}
+	for i, user := range users {
+		if faults[i] != nil {
+			byUser[cmp.Or(c.Desired.Roles[user].LoginOf, user)] = faults[i]
+		}
+	}
+	return computed, secrets.NewFailure(byUser)
 }
 
 func verifierOf(password secret.Text, salt secret.Salt) (secret.Verifier, error) {

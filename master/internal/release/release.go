@@ -2,6 +2,7 @@ package release
 
 import (
 	"context"
+	"maps"
 	"sync"
 
 	"github.com/pgpillar/pgpillar/pillar/secrets"
@@ -33,8 +34,12 @@ type Releaser struct {
 	progress sync.Map
 }
 
-// Decrypts checks that the candidate's PGP blocks can be read, which needs no engine.
-func (r *Releaser) Decrypts(c *Candidate) error { return c.checkSecrets(r.Secrets.Check) }
+// Undecryptable says, by user, why a PGP block cannot be used. It needs no engine.
+func (r *Releaser) Undecryptable(c *Candidate) map[string]error {
+	faults := c.checkBlocks(r.Secrets.Check)
+	maps.Copy(faults, c.badBlocks)
+	return faults
+}
 
 // Draft is the release with no secret resolved.
 func (r *Releaser) Draft(c *Candidate) bundle.Release {

@@ -30,6 +30,8 @@ type Review struct {
 	Approval *protocol.Approval
 	// Waits says why approvals stand in the way.
 	Waits []string
+	// Refusals say what more approvals would not change, such as a rejection.
+	Refusals []string
 	// BrakeOverride is an operator's reason for lifting the brake.
 	BrakeOverride string
 	// Adopt is an operator's reason for letting the plan take from what pgpillar has never managed.
@@ -110,6 +112,37 @@ func (r *Review) Identify(f protocol.Finding) []byte {
 	return h.Sum(nil)
 }
 
+// Clone returns a review whose findings can be changed.
+func (r *Review) Clone() *Review {
+	clone := *r
+	clone.Findings = slices.Clone(r.Findings)
+	return &clone
+}
+
+// Owners gives the team of each declared resource, by its address as a finding has it. It is empty if there is no finding.
+func (r *Review) Owners() map[string]string {
+	owners := map[string]string{}
+	for _, f := range r.Findings {
+		if resource, found := r.resources[f.Address]; found {
+			owners[f.Address] = r.Rules.Fleet.Owner(resource.Address, r.Desired)
+		}
+	}
+	return owners
+}
+
+// Skip has the release leave a user's password and LOGIN as they are. It is false if the release needs to read that secret.
+func (r *Review) Skip(user string) bool {
+	retiresLogin := slices.ContainsFunc(r.Plan.Changes, func(c states.Change) bool {
+		_, declared := r.Desired.Roles[c.Address.Name]
+		return !declared && slices.Contains(states.Logins(user), c.Address.Name) // Vault may still name it.
+	})
+	if r.Before == nil || r.Before.Cluster.Mode != r.Cluster.Mode || r.newSecret(user) || slices.Contains(r.History.Returning, user) || retiresLogin {
+		return false
+	}
+	r.History.Skipped = append(slices.Clip(r.History.Skipped), user)
+	return true
+}
+
 // TeamsOf lists the teams that own the addresses.
 func (r *Review) TeamsOf(addresses ...states.Address) (teams []string) {
 	for _, address := range addresses {
@@ -146,6 +179,7 @@ func (r *Review) Blocked() error {
 	if r.Plan != nil && r.Denied() && r.Hard() == nil {
 		blocks = append(blocks, "a soft-mandatory policy can be lifted with `override --policy NAME --reason TEXT`, or with --dsn `apply --override REASON`")
 	}
+	blocks = append(blocks, r.Refusals...)
 	if r.Braked() && r.BrakeOverride == "" {
 		blocks = append(blocks, "the brake holds: "+r.Plan.Brake+"; if that is meant, lift it with `override --brake --reason TEXT`, or with --dsn `apply --override REASON`")
 	}
@@ -226,6 +260,9 @@ func FindingEvent(source string, kind audit.Type, f protocol.Finding, base audit
 func Waits(a *protocol.Approval, command string) (lines []string) {
 	for _, commit := range a.Unattributed {
 		lines = append(lines, fmt.Sprintf("the author of commit %.8s cannot be established: %s; a platform approver can vouch for it with `override TARGET --author NAME --reason TEXT`", commit.Commit, commit.Why))
+	}
+	for _, no := range a.Rejections {
+		lines = append(lines, fmt.Sprintf("%s has rejected it: %s; change it or revert it, unless %[1]s approves after all", no.By, no.Reason))
 	}
 	if open := OpenSeats(a); open != "" {
 		lines = append(lines, fmt.Sprintf("waiting for the approval of %s; it is given with `pgpillar %s`", open, command))

@@ -18,6 +18,8 @@ type ReviewInput struct {
 	Rules    *Rules
 	// Before is the candidate of the current release, or nil if that is not known.
 	Before *Candidate
+	// UnchangedAt is the last commit that is known to give the current release, or "".
+	UnchangedAt string
 	// Secrets says who has had which secret. It is nil where there is no master.
 	Secrets *secretuse.Registry
 }
@@ -25,6 +27,9 @@ type ReviewInput struct {
 // ReviewInput checks a cluster against the revision's own rules, for use without a master.
 func (r *Revision) ReviewInput(ctx context.Context, cluster string) (ReviewInput, error) {
 	candidate, compileErr := r.Compile(ctx, cluster)
+	if compileErr == nil && candidate.KeyFault() != nil {
+		candidate, compileErr = nil, candidate.KeyFault()
+	}
 	rules, rulesErr := r.Rules()
 	if rulesErr == nil {
 		rulesErr = rules.Gaps()
@@ -47,6 +52,9 @@ func (in ReviewInput) Env() string { return in.listing().Env }
 
 // Unmodified tells whether the candidate asks for the same as the current release.
 func (in ReviewInput) Unmodified() bool { return in.Before != nil && in.Same(in.Before) }
+
+// Environment is what the rules ask of each change.
+func (in ReviewInput) Environment() fleet.Environment { return in.Rules.Fleet.Environments[in.Env()] }
 
 // Needs lists the seats that the rules ask for.
 func (in ReviewInput) Needs() []string { return in.listing().Approvals }

@@ -161,10 +161,7 @@ func (r *Revision) compile(cluster fleet.Cluster, rendered *pillar.Rendered) (*C
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, err
 	}
-	if err := c.checkSecrets(keys.Check); err != nil {
-		return nil, err
-	}
-	c.SecretUses = c.findSecretUses()
+	c.badBlocks, c.SecretUses = c.checkBlocks(keys.Check), c.findSecretUses()
 	return c, c.hash()
 }
 

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -92,8 +93,15 @@ func (r *Releaser) Progress(cluster string) map[string]Progress {
 }
 
 func (c *Candidate) secretRequest(history History) secrets.Request {
+	refs := c.Passwords
+	if history.Skipped != nil {
+		refs = maps.Clone(refs)
+		for _, user := range history.Skipped {
+			delete(refs, user)
+		}
+	}
 	return secrets.Request{
-		Cluster: c.Cluster.Name, Env: c.Cluster.Env, Refs: c.Passwords, Logins: c.logins,
+		Cluster: c.Cluster.Name, Env: c.Cluster.Env, Refs: refs, Logins: c.logins,
 		Generated: history.inUse(c), MaybeGenerated: history.maybeInUse(), Replace: history.Returning,
 	}
 }

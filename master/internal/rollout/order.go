@@ -7,6 +7,7 @@ package rollout
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/pgpillar/pgpillar/master/internal/fleet"
@@ -34,6 +35,9 @@ type position struct {
 	// seen is the number of the last commit that the cluster has looked at, and synced of the last one that it had released.
 	seen, synced int
 	result       Result
+	// team owns the change that it would take. anyTeam says that the change may be any team's.
+	team    string
+	anyTeam bool
 }
 
 // member is one cluster's part in the rollout.
@@ -45,6 +49,8 @@ type member struct {
 	changedAt int
 	// released says that its current release has that state.
 	released bool
+	// held lists the teams whose changes it has not released. It is nil if that may be any.
+	held []string
 	// noAgent says that it cannot report a result.
 	noAgent bool
 
@@ -53,7 +59,9 @@ type member struct {
 	finished time.Time
 
 	// wake and wait are set while it waits.
-	wake     func()
+	wake func()
+	// waiting lists the teams whose changes wait. It is nil if they are not told apart.
+	waiting  []string
 	wait     *Wait
 	admitted bool
 }
@@ -74,7 +82,7 @@ func waitFor(m position, members []*member, pace fleet.Rollout, skipPause bool, 
 			return &Wait{Halted: true, Reason: fmt.Sprintf("the rollout is halted, because its release failed on %s in wave %d; "+
 				"revert or fix the commit, or go on with `pgpillar override TARGET --rollout --reason TEXT`", other.name, other.wave)}
 		case !earlier:
-		case other.seen < m.seen, related && (!other.released || other.result != Succeeded):
+		case other.seen < m.seen, related && (other.holds(m) || other.result != Succeeded):
 			ahead = cmp.Or(ahead, other)
 		case related && !skipPause && other.finished.Add(pace.Pause).After(pauseEnds):
 			pauseEnds = other.finished.Add(pace.Pause)
@@ -95,4 +103,25 @@ func waitForLimit(pace fleet.Rollout, running int) *Wait {
 		return &Wait{Reason: fmt.Sprintf("it waits its turn, because the rollout's limit is %d at a time", pace.Limit)}
 	}
 	return nil
+}
+
+// holds tells whether a member has not released the change that another cluster would take.
+func (m *member) holds(other position) bool {
+	return !m.released && (m.held == nil || other.anyTeam || slices.Contains(m.held, other.team))
+}
+
+// waitForAny is nil if the change of at least one of the teams may go. No teams stands for a change that is not divided.
+func (m *member) waitForAny(teams []string, waitAt func(position) *Wait) (first *Wait) {
+	at := m.position
+	if at.anyTeam = teams == nil || m.held == nil; at.anyTeam {
+		return waitAt(at)
+	}
+	for _, at.team = range teams {
+		wait := waitAt(at)
+		if wait == nil {
+			return nil
+		}
+		first = cmp.Or(first, wait)
+	}
+	return first
 }

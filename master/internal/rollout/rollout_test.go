@@ -36,6 +36,8 @@ func TestAClusterWaitsOnlyForRelatedChangesAheadOfIt(t *testing.T) {
 		"the wave before is done":          {at: later, other: done},
 		"it has not looked yet":            {at: later, other: canary(func(m *member) { m.seen = 1 }), want: "wave 2 waits for canary in wave 1"},
 		"it has not released":              {at: later, other: canary(func(m *member) { m.released = false }), want: "waits for canary"},
+		"it holds another team's change":   {at: later, other: canary(func(m *member) { m.released, m.held = false, []string{"hr"} })},
+		"it holds this team's change":      {at: later, other: canary(func(m *member) { m.released, m.held = false, []string{"", "hr"} }), want: "waits for canary"},
 		"it has not reported":              {at: later, other: canary(func(m *member) { m.result = Unknown }), want: "waits for canary"},
 		"it has no agent":                  {at: later, other: canary(func(m *member) { m.result, m.noAgent = Unknown, true })},
 		"it failed":                        {at: later, other: failed, urgent: true, want: "halted"},
@@ -86,7 +88,7 @@ func TestWaitingClustersAreWokenInTurn(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		tracker, woken, first := NewTracker(), make(chan string, 10), bundle.Generation{Counter: 1}
 		go tracker.Run(t.Context())
-		admit := func(name string) error { return tracker.Admit(name, false, func() { woken <- name }) }
+		admit := func(name string) error { return tracker.Admit(name, nil, false, func() { woken <- name }) }
 		tracker.Begin(1, listed)
 		start := time.Now()
 		if tracker.AwaitEarlierWaves(t.Context(), listed.Clusters()); time.Since(start) < agents.ProbeTimeout {

@@ -69,6 +69,8 @@ type Observation struct {
 	// State identifies the desired state, and Released says that the current release has it.
 	State             string
 	Released, NoAgent bool
+	// Held lists the teams whose changes it has not released. It is nil if that may be any.
+	Held []string
 }
 
 // See notes that a cluster has looked at a commit.
@@ -78,6 +80,7 @@ func (t *Tracker) See(name string, s Observation) {
 			m.changedAt = s.Number
 		}
 		m.seen, m.state, m.released, m.noAgent, m.wake, m.wait = s.Number, s.State, s.Released, s.NoAgent, nil, nil
+		m.held = s.Held
 		if s.Released {
 			m.synced = s.Number
 		}
@@ -101,18 +104,32 @@ func (t *Tracker) Report(name string, generation bundle.Generation, result Resul
 	})
 }
 
-// Admit lets a cluster take the change that it has seen, until Leave is called. Otherwise it returns
+// Check says why a cluster may not take one team's change yet, or is nil. It ignores the limit, and changes nothing.
+func (t *Tracker) Check(name, team string, urgent bool) *Wait {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.wait(t.member(name), []string{team}, urgent)
+}
+
+func (t *Tracker) wait(m *member, teams []string, urgent bool) *Wait {
+	return m.waitForAny(teams, func(at position) *Wait { return waitFor(at, t.order, t.pace, urgent, time.Now()) })
+}
+
+// Admit lets a cluster take the change of any of the teams, until Leave is called. Otherwise it returns
 // a *Wait, and calls wake once that may have changed. An urgent change ignores the pause and the limit.
-func (t *Tracker) Admit(name string, urgent bool, wake func()) error {
+func (t *Tracker) Admit(name string, teams []string, urgent bool, wake func()) error {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	m := t.member(name)
-	m.wait = waitFor(m.position, t.order, t.pace, urgent, time.Now())
+	if m.admitted {
+		return nil
+	}
+	m.wait = t.wait(m, teams, urgent)
 	if m.wait == nil && !urgent {
 		m.wait = waitForLimit(t.pace, t.running)
 	}
 	if m.wait != nil {
-		m.wake = wake
+		m.wake, m.waiting = wake, teams
 		t.changed.Raise()
 		return m.wait
 	}
@@ -155,10 +172,12 @@ func (t *Tracker) wakeReady(now time.Time) time.Duration {
 		if m.wake == nil {
 			continue
 		}
-		if _, known := waits[m.position]; !known {
-			waits[m.position] = waitFor(m.position, t.order, t.pace, false, now)
-		}
-		wait := cmp.Or(waits[m.position], waitForLimit(t.pace, running))
+		wait := cmp.Or(m.waitForAny(m.waiting, func(at position) *Wait {
+			if _, known := waits[at]; !known {
+				waits[at] = waitFor(at, t.order, t.pace, false, now)
+			}
+			return waits[at]
+		}), waitForLimit(t.pace, running))
 		if wait == nil {
 			running++
 		} else if !wait.until.IsZero() {

@@ -36,7 +36,7 @@ func (l ReleaseLog) Refused(ctx context.Context, cluster string, commit git.Comm
 	kind, outcome, data := audit.ReleaseRefused, string(audit.Refused), RefusalData(cluster, commit)
 	switch phase {
 	case protocol.StateWaiting:
-		kind, outcome = audit.ReleaseWaiting, string(protocol.StateWaiting)
+		kind, outcome, data.Outcome = audit.ReleaseWaiting, string(protocol.StateWaiting), audit.Waiting
 	case protocol.StateHalted:
 		kind = audit.RolloutHalted
 	default:

@@ -16,7 +16,7 @@ import (
 
 // Approvals decides on a change to the rules.
 type Approvals interface {
-	Void(ctx context.Context, key, state string) error
+	Void(ctx context.Context, key string, states ...string) error
 	DecideRules(ctx context.Context, latest git.Commit, accepted, proposed *release.Rules, digestAt func(git.Commit) string) (*approval.Decision, error)
 	Accept(ctx context.Context, request approval.Request, subject approval.Subject) error
 }

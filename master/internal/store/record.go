@@ -30,6 +30,8 @@ type Release struct {
 	// LastGood is the commit to make the release from again. It is later than
 	// Commit if, say, the same secrets have since been encrypted to a new key.
 	LastGood string `json:"last_good"`
+	// Kept are the resources that are not as LastGood has them, because their changes are held back.
+	Kept []Kept `json:"kept,omitempty"`
 	// Listed says that the commit had a fleet.yaml.
 	Listed bool `json:"listed"`
 	// Generated says, by user, where in Vault a generated password is kept.
@@ -42,12 +44,20 @@ type Release struct {
 	Destroy []states.Object `json:"destroy,omitempty"`
 }
 
-// Consent is what people have agreed to, for a cluster or for the rules.
+// Kept is some resources that a release has from an earlier commit. That is "" if they have never been released.
+type Kept struct {
+	Commit    string           `json:"commit"`
+	Addresses []states.Address `json:"addresses"`
+}
+
+// Consent is what people have agreed to, for a cluster, a lease or the rules.
 type Consent struct {
-	// State is what was agreed to. When it changes, all goes but the overrides that a release has used.
+	// State is that of the approvals and overrides which name none. It is no longer written.
 	State     string     `json:"state,omitempty"`
 	Approvals []Approval `json:"approvals,omitempty"`
-	Overrides []Override `json:"overrides,omitempty"`
+	// Rejections are kept apart, so that no version can take one for an approval.
+	Rejections []Approval `json:"rejections,omitempty"`
+	Overrides  []Override `json:"overrides,omitempty"`
 	// Excepted is a keyed hash of the exceptions whose use was last recorded.
 	Excepted string `json:"excepted,omitempty"`
 }
@@ -57,6 +67,11 @@ type Approval struct {
 	Operator    string `json:"operator"`
 	Fingerprint string `json:"fingerprint"`
 	Content     string `json:"content"`
+	// State identifies the change. The approval is void once that is no longer asked for.
+	State string `json:"state,omitempty"`
+	// Rest is the content of what is left, after a part of the change has been released.
+	Rest   string `json:"rest,omitempty"`
+	Reason string `json:"reason,omitempty"`
 }
 
 // Override lifts one finding, for as long as each release has it.
@@ -64,7 +79,9 @@ type Override struct {
 	// Finding is a keyed hash of the finding and of what it is about.
 	Finding string `json:"finding"`
 	protocol.Waiver
-	Released bool `json:"released,omitempty"`
+	// State is as in Approval. It no longer matters once a release has used the override.
+	State    string `json:"state,omitempty"`
+	Released bool   `json:"released,omitempty"`
 }
 
 // Vouch names the authors of a commit as platform approvers stated them. It is only ever added to.
