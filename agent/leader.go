@@ -35,6 +35,7 @@ func (c Config) openServer(node mtls.Identity, log *slog.Logger) (member *patron
 			config.DSN = member.DSN() + " " + c.DSN // Of two equal keywords the later counts.
 		}
 		config.ProtectedRoles = slices.Concat(c.ProtectedRoles, member.Accounts)
+		config.Members = member.Members
 		config.Leads = func(ctx context.Context) error { return leads(ctx, member) }
 	}
 	engine, err = apply.New(config)

@@ -26,7 +26,7 @@ func (a *Agent) handle() {
 	protocol.ApplyBundle.Handle(a.conn, a.applyBundle)
 	protocol.SendOrders.Handle(a.conn, a.carryOutOrders)
 	protocol.LookUpRole.Handle(a.conn, ignorePeer(a.engine.LookUpRole))
-	protocol.ReadCatalog.Handle(a.conn, ignorePeer(a.engine.Catalog))
+	protocol.ReadCatalog.Handle(a.conn, ignorePeer(a.engine.ReadCatalog))
 	protocol.CountSessions.Handle(a.conn, ignorePeer(a.engine.CountSessions))
 	protocol.RecordDeletedKeys.Handle(a.conn, a.recordDeletedKeys)
 	protocol.Probe.Handle(a.conn, func(ctx context.Context, _ mtls.Identity, _ struct{}) (protocol.NodeReport, error) {
@@ -37,6 +37,9 @@ func (a *Agent) handle() {
 	})
 	protocol.Salts.Handle(a.conn, func(ctx context.Context, _ mtls.Identity, _ struct{}) (map[string]secret.Salt, error) {
 		return a.engine.Salts(ctx)
+	})
+	protocol.ListEndpoints.Handle(a.conn, func(ctx context.Context, _ mtls.Identity, _ struct{}) (protocol.Endpoints, error) {
+		return a.engine.Endpoints(ctx)
 	})
 	protocol.Describe.Handle(a.conn, func(ctx context.Context, _ mtls.Identity, _ struct{}) (states.Description, error) {
 		return a.engine.Describe(ctx)
@@ -71,7 +74,7 @@ func (a *Agent) report(ctx context.Context) (report protocol.NodeReport) {
 		}
 	}
 	report.Paused, report.Overdue = a.paused.Load(), *cmp.Or(a.guard.overdue.Load(), new([]string))
-	report.Backlog += a.spool.Len()
+	report.Backlog, report.TakesCredits = report.Backlog+a.spool.Len(), true
 	a.metrics.reported(report)
 	a.mu.Lock()
 	defer a.mu.Unlock()

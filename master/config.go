@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/pgpillar/pgpillar/master/internal/forge"
+	"github.com/pgpillar/pgpillar/master/internal/notify"
 	"github.com/pgpillar/pgpillar/master/internal/pki"
 	"github.com/pgpillar/pgpillar/master/internal/release"
 	"github.com/pgpillar/pgpillar/master/internal/trail"
@@ -52,6 +53,8 @@ type Config struct {
 	// Forge, if set, is asked for the authors and approvals of merged requests.
 	Forge        forge.Config  `yaml:"forge"`
 	PollInterval time.Duration `yaml:"poll_interval"`
+	// Notify lists the webhooks that are told of changes.
+	Notify notify.Hooks `yaml:"notify"`
 	// WebhookSecretFile turns POST /webhook on.
 	WebhookSecretFile string `yaml:"webhook_secret_file"`
 
@@ -94,6 +97,7 @@ func LoadConfig(file string, settings ...daemon.Setting) (Config, error) {
 	}
 	c.Pillar.ResolvePaths(dir)
 	c.Forge.ResolvePaths(dir)
+	c.Notify.ResolvePaths(dir)
 	c.Secrets.ResolvePaths(dir)
 	if err := c.validate(); err != nil {
 		return c, fmt.Errorf("%s: %w", file, err)
@@ -124,7 +128,7 @@ func (c Config) validate() error {
 	case c.Audit.Retention != 0 && c.Audit.Retention < time.Second:
 		return errors.New("audit.retention must be a duration such as 8760h, or 0s to keep events for ever")
 	}
-	return cmp.Or(c.NATS.validate(), c.Certificates.Validate())
+	return cmp.Or(c.NATS.validate(), c.Certificates.Validate(), c.Notify.Check())
 }
 
 func (c Config) path(name string) string { return filepath.Join(c.DataDir, name) }

@@ -17,7 +17,6 @@ import (
 	"github.com/pgpillar/pgpillar/pkg/audit"
 	"github.com/pgpillar/pgpillar/pkg/bundle"
 	"github.com/pgpillar/pgpillar/pkg/protocol"
-	"github.com/pgpillar/pgpillar/pkg/secret"
 	"github.com/pgpillar/pgpillar/states"
 )
 
@@ -26,8 +25,7 @@ const DefaultBrake = release.DefaultBrake
 
 // Engine works on one server. *agent.Engine is one.
 type Engine interface {
-	Salts(ctx context.Context) (map[string]secret.Salt, error)
-	Plan(ctx context.Context, release bundle.Release) (states.Plan, error)
+	release.Engine
 	ApplyReviewed(ctx context.Context, draft bundle.Release, review func(states.Plan) (*bundle.Release, []audit.Event)) (states.Result, error)
 }
 
@@ -39,6 +37,8 @@ type Direct struct {
 	FleetFile string
 	// PolicyInput asks Check and Plan for Outcome.PolicyInput.
 	PolicyInput bool
+	// Access asks Plan for Outcome.AccessChanges.
+	Access bool
 	// AllowSoft keeps soft-mandatory policies from blocking a Check.
 	AllowSoft bool
 
@@ -69,6 +69,9 @@ func (d Direct) Plan(ctx context.Context, target string) (protocol.Outcome, erro
 		if err == nil {
 			err = d.complete(ctx, review)
 		}
+		if err == nil && (d.Access || d.PolicyInput) {
+			err = review.AddAccess(input.AccessOn(ctx, engine))
+		}
 		if err != nil {
 			return release.Outcome(input.Cluster.Name, input.Candidate, err)
 		}
@@ -87,7 +90,7 @@ func (d Direct) Apply(ctx context.Context, target, override string) (protocol.Ou
 			stopped error
 		)
 		result, err := engine.ApplyReviewed(ctx, releaser.Draft(input.Candidate), func(plan states.Plan) (next *bundle.Release, events []audit.Event) {
-			if review, stopped = input.Evaluate(ctx, &plan); stopped == nil {
+			if review, stopped = input.ReviewPlan(ctx, plan, engine); stopped == nil {
 				next, events, stopped = d.decide(ctx, releaser, review, engine, override)
 			}
 			return next, events

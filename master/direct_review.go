@@ -12,7 +12,7 @@ import (
 	"github.com/pgpillar/pgpillar/pkg/protocol"
 )
 
-// CatalogReader reads one server. The Catalog method of *agent.Engine is one.
+// CatalogReader reads one server. The ReadCatalog method of *agent.Engine is one.
 type CatalogReader func(context.Context, protocol.CatalogRequest) (protocol.Catalog, error)
 
 // WhoCan lists the paths to a table. Dir may be empty; if not, it gives the files and lines.

@@ -15,7 +15,7 @@ import (
 // scrapeTimeout is well within Prometheus's own timeout.
 const scrapeTimeout = 3 * time.Second
 
-// exposeMetrics adds those of the trail and the certificates.
+// exposeMetrics adds those of the trail, the certificates, and the leases and rules that wait.
 func (a *activeMaster) exposeMetrics(ctx context.Context) error {
 	auto := promauto.With(a.Metrics)
 	gauge := func(name, help string, labels prometheus.Labels, read func() float64) {
@@ -34,6 +34,13 @@ func (a *activeMaster) exposeMetrics(ctx context.Context) error {
 			return math.NaN()
 		})
 	}
+	gauge("leases_waiting", "Leases that wait for approval.", nil, a.countWaitingLeases)
+	gauge("rules_waiting", "1 while a change to the rules waits for approval.", nil, func() float64 {
+		if a.Source.Head().Rules.Pending != nil {
+			return 1
+		}
+		return 0
+	})
 	rotations := auto.NewCounter(prometheus.CounterOpts{Name: "password_rotations_total", Help: "Rotations on the audit trail."})
 	a.Trail.Observe(func(event audit.Event) {
 		if event.Type == audit.PasswordRotated {
@@ -58,6 +65,13 @@ func (a *activeMaster) countEnrolled(kind mtls.Kind) (count float64) {
 		if enrolment.Identity.Kind == kind {
 			count++
 		}
+	}
+	return count
+}
+
+func (a *activeMaster) countWaitingLeases() (count float64) {
+	for _, cluster := range a.Agents.Clusters(a.Source.Head().Fleet) {
+		count += float64(len(a.Leases.Requests(cluster.Name)))
 	}
 	return count
 }

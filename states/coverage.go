@@ -6,11 +6,17 @@ import (
 )
 
 // OnTables tells whether the grant gives a privilege on the tables that it covers.
-func (g Grant) OnTables(privilege Privilege) bool { return g.gives(ClassTables, privilege) }
+func (g Grant) OnTables(privilege Privilege) bool { return g.Gives(ClassTables, privilege) }
 
-func (g Grant) gives(class Class, privilege Privilege) bool {
+// Gives tells whether the grant gives a privilege on the objects of a class that it covers.
+func (g Grant) Gives(class Class, privilege Privilege) bool {
 	named := g.Privileges[class]
 	return slices.Contains(named, All) || slices.Contains(named, privilege) || g.Access.Gives(class, privilege)
+}
+
+// CoversSchema tells whether the grant names a schema. Globs skip one that is hidden.
+func (g Grant) CoversSchema(name string, hidden bool) bool {
+	return slices.Contains(g.Schemas, name) || slices.ContainsFunc(g.Schemas, schemaRow{Name: name, Hidden: hidden}.matches)
 }
 
 // Gives tells whether the preset stands for a privilege.
@@ -76,7 +82,7 @@ func (c *Coverage) Gives(grant string, oid uint32, privilege Privilege, bypasses
 		if r.cover(c.contents, *at.group, at.object) != covered {
 			continue
 		}
-		if !r.serials && r.gives(at.group.Class, privilege) {
+		if !r.serials && r.Gives(at.group.Class, privilege) {
 			return c.match(&r, at), true
 		}
 		if r.serials && slices.Contains(r.privileges[at.group.Class], privilege) {

@@ -43,7 +43,7 @@ type grantState struct {
 
 func (l *grantState) ended() bool { return l.expired || l.past != nil }
 
-// Privileges lists what the preset stillDeclared for. The caller owns the result.
+// Privileges lists what the preset stands for. The caller owns the result.
 func (a Access) Privileges() map[Class][]Privilege {
 	if a == "" {
 		return map[Class][]Privilege{}
@@ -156,8 +156,9 @@ func (p *planner) subjectToRowSecurity(role string) bool {
 	return slices.ContainsFunc(p.membersOf[role], counts)
 }
 
-func perColumn(privilege Privilege) bool {
-	return slices.Contains([]Privilege{"SELECT", "INSERT", "UPDATE", "REFERENCES"}, privilege)
+// PerColumn tells whether the privilege can be granted on single columns.
+func (p Privilege) PerColumn() bool {
+	return slices.Contains([]Privilege{"SELECT", "INSERT", "UPDATE", "REFERENCES"}, p)
 }
 
 func (s *Snapshot) expandPrivileges(g Grant) map[Class][]Privilege {
@@ -168,12 +169,12 @@ func (s *Snapshot) expandPrivileges(g Grant) map[Class][]Privilege {
 		})
 	}
 	if onTables, named := privileges[ClassTables]; named && len(g.Columns) > 0 {
-		privileges[ClassTables] = slices.DeleteFunc(onTables, func(privilege Privilege) bool { return !perColumn(privilege) })
+		privileges[ClassTables] = slices.DeleteFunc(onTables, func(privilege Privilege) bool { return !privilege.PerColumn() })
 	}
 	return privileges
 }
 
-// checkPrivileges reports those that spellOut has left out.
+// checkPrivileges reports those that expandPrivileges has left out.
 func (p *planner) checkPrivileges(r *rule) {
 	for named := range maps.Values(r.Privileges) {
 		if slices.Contains(named, "MAINTAIN") && p.server.Version < pg17 {
@@ -184,7 +185,7 @@ func (p *planner) checkPrivileges(r *rule) {
 		return
 	}
 	for _, privilege := range p.supported(ClassTables) {
-		if r.OnTables(privilege) && !perColumn(privilege) {
+		if r.OnTables(privilege) && !privilege.PerColumn() {
 			p.warn(r.address, "%s cannot be narrowed to columns, and is not granted", privilege)
 		}
 	}

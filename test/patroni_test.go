@@ -41,6 +41,7 @@ func TestAPatroniCluster(t *testing.T) {
 		f.join(member.Name, member)
 	}
 	f.everyMemberHoldsTheStateAndOnlyTheLeaderWrites()
+	f.connectionNamesEveryMember()
 	f.anotherScopeIsRefused()
 	f.patronisAccountsAreLeftAlone()
 	f.nothingIsWrittenWhilePatroniIsSilent()
@@ -318,4 +319,14 @@ func (f *patroniFleet) aPauseWithNoDCSOnlyEndsAccess(cluster *testbed.Patroni) {
 	f.want(1, "access", "lock", "a", "kim").Says(f.t, "home: not connected")
 	n.command(0, "lock", "lee", "--reason", "a lost laptop")
 	n.wantLogins("agent rewinder streamer")
+}
+
+func (f *patroniFleet) connectionNamesEveryMember() {
+	found := decodeLines[protocol.Connection](f.t, f.want(0, "connection", "a", "app", "--format", "json").Stdout)[0]
+	for _, member := range f.patroni.Members {
+		wantIn(f.t, found.Port(), member.SQL("postgres", "SHOW port"))
+	}
+	if len(found.Hosts) != len(f.patroni.Members) {
+		f.t.Errorf("the hosts are %q", found.Hosts)
+	}
 }

@@ -34,7 +34,7 @@ func TestACommitBecomesDDLAndEvents(t *testing.T) {
 		Time: event.Time, DataContentType: "application/json", Sender: "agent/a/pg.1", Link: event.Link,
 		Data: audit.Data{
 			Actor: "master", Trigger: audit.ByCommit, Outcome: audit.Succeeded, Cluster: "a", Node: "pg.1", Database: "postgres",
-			Commit: commit, Author: "Test <test@example.com>", Generation: status.Generation.String(),
+			Commit: commit, CommitSubject: "Change the pillar", Author: "Test <test@example.com>", Generation: status.Generation.String(),
 			SQL: event.Data.SQL, Hazards: event.Data.Hazards,
 		},
 	}

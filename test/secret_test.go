@@ -90,7 +90,7 @@ func readTree(t *testing.T, dir string, into map[string]string) {
 	}
 }
 
-func TestVaultSecretsAreFollowedAndASealedVaultChangesNothing(t *testing.T) {
+func TestVaultSecretsAreFollowedAndASealedVaultHoldsBackOnlyNewOnes(t *testing.T) {
 	t.Parallel()
 	vault := testbed.StartVault(t)
 	vault.Put("secret/app", map[string]any{"password": "first"})
@@ -124,18 +124,21 @@ func TestVaultSecretsAreFollowedAndASealedVaultChangesNothing(t *testing.T) {
 	}
 
 	vault.Seal()
-	f.repo.Commit(map[string]string{"a.sls": files["a.sls"] + "    waiting: {}\n", "b.sls": users("only_b", "no_vault")})
-	wantIn(t, strings.Join(f.await("a", protocol.StateRefused).Problems, "\n"), "a.sls:5", "sealed")
+	f.repo.Commit(map[string]string{"a.sls": files["a.sls"] + "    waiting: {password: {generate: true}}\n    plain: {}\n", "b.sls": users("only_b", "no_vault")})
+	wantIn(t, strings.Join(f.await("a", protocol.StateRefused).Problems, "\n"), "sealed", "held back until their secrets can be read: waiting")
 	awaitSQL(t, b.Postgres, loginsQuery, "no_vault only_b")
 	f.want(1, "doctor").Says(t, "failed   vault", "failed   secrets")
 	if metrics := mustGet(t, f.http+"/metrics"); strings.Contains(metrics, "vault_errors_total 0") || !strings.Contains(metrics, "clusters_refused 1") {
 		t.Errorf("the metrics do not show the failure:\n%s", metrics)
 	}
-	a.wantLogins("external generated referred templated")
+	a.wantLogins("external generated plain referred templated")
 
 	vault.Unseal()
 	f.await("a", protocol.StateConverged)
-	a.wantLogins("external generated referred templated waiting")
+	a.wantLogins("external generated plain referred templated waiting")
+	if port := vault.Get("secret/pdb/a/waiting")["port"]; port != a.SQL("postgres", "SHOW port") {
+		t.Errorf("the new secret has the port %v", port)
+	}
 
 	// A purged secret looks like one that never was, except to a master that remembers.
 	f.master.Stop()

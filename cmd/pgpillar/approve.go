@@ -18,48 +18,75 @@ import (
 	"github.com/pgpillar/pgpillar/pkg/wire"
 )
 
-// approver is one run of `approve`.
+// approver is one run of `approve` or `reject`.
 type approver struct {
 	conn   *wire.Conn
 	file   string
 	format *format
-	// contents, if there are any, name the only changes that may be approved.
-	contents contents
-	sql, yes bool
+	// contents, if there are any, name the only changes that may be answered.
+	contents         contents
+	reason           string
+	sql, yes, reject bool
 }
 
 func approveCommand() *cobra.Command {
-	var (
-		a     approver
-		rules bool
-		lease string
-		ids   []string
-	)
+	a := &approver{}
 	cmd := &cobra.Command{
-		Use:   "approve (TARGET [--lease USER] | --rules)",
-		Short: "Show a change that waits for approval, and approve it",
+		Use:   "approve [TARGET [--lease USER] | --rules]",
+		Short: "List what waits for you, or show a change and approve it",
 		Long: `Show a change that waits for approval, and sign your approval with your certificate.
+With no target, list the changes, leases and rules that wait for you.
 
 On a terminal it asks first. It cannot ask without a terminal, with --yes or with
 --format json; then you must give --content. Your approval is valid only for the exact
 change that was shown. The change is applied when it has all its approvals.`,
-		Example: `  pgpillar approve billing-prod
-  pgpillar approve billing-prod --content 5d41402a --yes
+		Example: `  pgpillar approve
+  pgpillar approve billing-prod
+  pgpillar approve billing-prod --content 5d41402a --reason "checked with the team" --yes
   pgpillar approve billing-prod --lease kim
   pgpillar approve --rules`,
-		Args: arguments(0, 1),
 	}
-	cmd.Flags().BoolVar(&rules, "rules", false, "approve the change to fleet.yaml, the policies and the signing keys")
-	cmd.Flags().StringVar(&lease, "lease", "", "approve the waiting leases of `USER` instead of the commit")
-	cmd.MarkFlagsMutuallyExclusive("rules", "lease")
-	cmd.Flags().StringArrayVar(&ids, "content", nil, "approve only the change with this content `ID`, as shown in the plan; may be repeated")
 	cmd.Flags().BoolVar(&a.sql, "sql", false, "show the statements")
 	cmd.Flags().BoolVarP(&a.yes, "yes", "y", false, "do not ask for confirmation; needs --content")
+	return a.command(cmd, "approve")
+}
+
+func rejectCommand() *cobra.Command {
+	a := &approver{reject: true, yes: true}
+	cmd := a.command(&cobra.Command{
+		Use:   "reject (TARGET [--lease USER] | --rules) --content ID --reason TEXT",
+		Short: "Say no to a change that waits for approval",
+		Long: `Say no to a change that waits for approval. You must be able to approve it, or be its author.
+
+It is then held back until it is changed or reverted, or until you approve it after all.
+A rejected lease is gone.`,
+		Example: `  pgpillar reject billing-prod --content 5d41402a --reason "use the read-only group"`,
+	}, "reject")
+	for _, name := range []string{"content", "reason"} {
+		_ = cmd.MarkFlagRequired(name) // Both exist.
+	}
+	return cmd
+}
+
+// command adds what approve and reject share.
+func (a *approver) command(cmd *cobra.Command, verb string) *cobra.Command {
+	var (
+		rules bool
+		lease string
+		ids   []string
+	)
+	cmd.Args = arguments(0, 1)
+	cmd.Flags().BoolVar(&rules, "rules", false, verb+" the change to fleet.yaml, the policies and the signing keys")
+	cmd.Flags().StringVar(&lease, "lease", "", verb+" the waiting leases of `USER` instead of a commit")
+	cmd.MarkFlagsMutuallyExclusive("rules", "lease")
+	cmd.Flags().StringArrayVar(&ids, "content", nil, verb+" only the change with this content `ID`, as shown in the plan; may be repeated")
+	cmd.Flags().StringVar(&a.reason, "reason", "", "`TEXT` that says why, for the audit trail")
 	target := targetFlags(cmd)
 	a.format = formatFlag(cmd, formatText, formatJSON)
 
 	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
-		if rules == (len(args) == 1) {
+		lists := !rules && len(args) == 0 && len(ids) == 0 && lease == "" && a.reason == "" && !a.yes
+		if rules == (len(args) == 1) && !lists {
 			return withUsage(cmd, errors.New("give either a target or --rules"))
 		}
 		if a.contents, err = parseContents(ids); err != nil {
@@ -69,70 +96,27 @@ change that was shown. The change is applied when it has all its approvals.`,
 			return err
 		}
 		defer a.conn.Close()
-		if a.file = operatorFile(cmd); rules {
-			return a.approveRules(cmd.Context())
+		switch a.file = operatorFile(cmd); {
+		case lists:
+			return a.listTasks(cmd.Context())
+		case rules:
+			return a.answerRules(cmd.Context())
+		case lease != "":
+			return a.answerLeases(cmd.Context(), target(args[0]), lease)
 		}
-		if lease != "" {
-			return a.approveLeases(cmd.Context(), target(args[0]), lease)
-		}
-		return a.approveClusters(cmd, target(args[0]))
+		return a.answerChanges(cmd, target(args[0]))
 	}
 	return cmd
 }
 
-func (a approver) approveClusters(cmd *cobra.Command, target string) error {
-	ctx := cmd.Context()
-	plans, err := askWithProgress(cmd, a.conn, protocol.Plan, protocol.PlanRequest{Selection: protocol.Selection{Target: target}})
-	if err != nil {
-		return err
+func (a *approver) noun() string {
+	if a.reject {
+		return "rejection"
 	}
-	waiting := slices.DeleteFunc(slices.Clone(plans), func(o protocol.Outcome) bool { return o.Approval == nil || o.Approval.Content == "" })
-	if len(waiting) == 0 {
-		printDiagnostics(plans)
-		return fmt.Errorf("no change to %s waits for approval", target)
-	}
-	content := func(o protocol.Outcome) string { return o.Approval.Content }
-	if waiting, err = choose(a.contents, waiting, content); err != nil {
-		return err
-	}
-	if a.format.name == formatText {
-		// Missing approvals are not shown as blocks: the seats list them, and the answer lists those that remain.
-		for i := range waiting {
-			waiting[i].Blocks = nil
-			for _, finding := range waiting[i].Findings {
-				if finding.Blocks() {
-					waiting[i].Blocks = append(waiting[i].Blocks, finding.String())
-				}
-			}
-		}
-		if err := printOutcomes(waiting, formatText, a.sql); err != nil && !errors.As(err, new(exitCode)) {
-			return err
-		}
-	}
-	if err := a.confirm(ctx, len(waiting), content(waiting[0])); err != nil {
-		return err
-	}
-	var outcomes []protocol.Outcome
-	for _, plan := range waiting {
-		stop := showProgress(cmd)
-		answer, err := a.send(ctx, plan.Cluster, plan.Approval.Content)
-		stop()
-		if err != nil {
-			answer = []protocol.Outcome{{Cluster: plan.Cluster, Errors: []string{err.Error()}}}
-		} else if a.format.name == formatText {
-			fmt.Printf("\nYour approval for %s is recorded.\n", screen.Clean(plan.Cluster))
-			answer[0].Warnings = slices.DeleteFunc(answer[0].Warnings, func(w string) bool { return slices.Contains(plan.Warnings, w) })
-		}
-		outcomes = append(outcomes, answer...)
-	}
-	// The command has succeeded even if others must still approve.
-	if err := printOutcomes(outcomes, a.format.name, a.sql); !errors.Is(err, exitBlocked) {
-		return err
-	}
-	return nil
+	return "approval"
 }
 
-func (a approver) approveRules(ctx context.Context) error {
+func (a *approver) answerRules(ctx context.Context) error {
 	pending, err := protocol.Rules.Ask(ctx, a.conn, struct{}{})
 	if err != nil {
 		return err
@@ -147,7 +131,7 @@ func (a approver) approveRules(ctx context.Context) error {
 		for line := range strings.Lines(pending.Diff) {
 			fmt.Println(screen.Clean(strings.ReplaceAll(strings.TrimRight(line, "\r\n"), "\t", "    ")))
 		}
-		if err := planview.Approval(os.Stdout, pending.Approval); err != nil {
+		if err := planview.Approval(os.Stdout, pending.Approval, nil); err != nil {
 			return err
 		}
 	}
@@ -160,7 +144,11 @@ func (a approver) approveRules(ctx context.Context) error {
 	if _, err := a.send(ctx, "", pending.Approval.Content); err != nil {
 		return err
 	}
-	accepted := len(pending.Approval.Unattributed) == 0
+	me, err := enrol.Name(a.file)
+	if err != nil {
+		return err
+	}
+	accepted := !a.reject && len(pending.Approval.Unattributed) == 0 && !slices.ContainsFunc(pending.Approval.Rejections, func(no protocol.Rejection) bool { return no.By != me })
 	switch {
 	case a.format.name == formatJSON:
 		return program.PrintVersioned(struct {
@@ -170,13 +158,13 @@ func (a approver) approveRules(ctx context.Context) error {
 	case accepted:
 		fmt.Println("\nThe rules are accepted.")
 	default:
-		fmt.Println("\nYour approval is recorded. The rules wait until their author is verified; see `pgpillar status`.")
+		fmt.Printf("\nYour %s is recorded. The rules are not accepted; `pgpillar status` says why.\n", a.noun())
 	}
 	return nil
 }
 
 // confirm makes sure that a person has seen the changes: now, or when they read the IDs. first is the content of the first change.
-func (a approver) confirm(ctx context.Context, changes int, first string) error {
+func (a *approver) confirm(ctx context.Context, changes int, first string) error {
 	asks := !a.yes && isTerminal(os.Stdin) && a.format.name == formatText
 	switch {
 	case asks && !confirmed(ctx, "Approve this?"):
@@ -189,8 +177,17 @@ func (a approver) confirm(ctx context.Context, changes int, first string) error 
 	return fmt.Errorf("nothing was approved, because approve cannot ask here; read the change, then repeat the command with --content %.16s", first)
 }
 
-func (a approver) send(ctx context.Context, cluster, content string) ([]protocol.Outcome, error) {
-	request, err := enrol.Sign(a.file, cluster, content)
+// request is a signed approval, or a rejection, which has no signature that could be taken for one.
+func (a *approver) request(cluster, content string) (request protocol.ApproveRequest, err error) {
+	if !a.reject {
+		request, err = enrol.Sign(a.file, cluster, content)
+	}
+	request.Cluster, request.Content, request.Reason, request.Reject = cluster, content, strings.TrimSpace(a.reason), a.reject
+	return request, err
+}
+
+func (a *approver) send(ctx context.Context, cluster, content string) ([]protocol.Outcome, error) {
+	request, err := a.request(cluster, content)
 	if err != nil {
 		return nil, err
 	}

@@ -8,24 +8,15 @@ import (
 	"slices"
 
 	"github.com/pgpillar/pgpillar/cmd/internal/screen"
-	"github.com/pgpillar/pgpillar/cmd/pgpillar/internal/enrol"
 	"github.com/pgpillar/pgpillar/cmd/pgpillar/internal/planview"
 	"github.com/pgpillar/pgpillar/pkg/protocol"
 )
 
-// approveLeases shows the leases that wait for a user, and signs them.
-func (a approver) approveLeases(ctx context.Context, target, user string) error {
-	status, err := protocol.Status.Ask(ctx, a.conn, protocol.Selection{Target: target})
+// answerLeases shows the leases that wait for a user, and approves or rejects them.
+func (a *approver) answerLeases(ctx context.Context, target, user string) error {
+	waiting, err := protocol.WaitingLeases.Ask(ctx, a.conn, protocol.OrderRequest{Selection: protocol.Selection{Target: target}, User: user})
 	if err != nil {
 		return err
-	}
-	var waiting []protocol.OrderOutcome
-	for _, cluster := range status.Clusters {
-		for _, r := range cluster.Requests {
-			if r.User == user {
-				waiting = append(waiting, protocol.OrderOutcome{Cluster: cluster.Cluster, Request: &r})
-			}
-		}
 	}
 	if len(waiting) == 0 {
 		return fmt.Errorf("no lease for %q waits for approval on %s", user, target)
@@ -41,7 +32,7 @@ func (a approver) approveLeases(ctx context.Context, target, user string) error 
 		return err
 	}
 	for i, w := range waiting {
-		request, err := enrol.Sign(a.file, w.Cluster, content(w))
+		request, err := a.request(w.Cluster, content(w))
 		if err == nil {
 			waiting[i], err = protocol.ApproveLease.Ask(ctx, a.conn, request)
 		}
@@ -57,17 +48,24 @@ func (a approver) approveLeases(ctx context.Context, target, user string) error 
 	return err
 }
 
-func (a approver) showLeases(waiting []protocol.OrderOutcome) error {
-	if a.format.name != formatText {
+func (a *approver) showLeases(waiting []protocol.OrderOutcome) error {
+	if a.format.name != formatText || a.reject {
 		return nil
 	}
 	for _, w := range waiting {
 		r := w.Request
-		fmt.Println(screen.Clean(fmt.Sprintf("%s: %s asks that %s be a member of %s for %s: %s", w.Cluster, r.By, r.User, r.Role, screen.Duration(r.For), r.Reason)))
-		if err := planview.Approval(os.Stdout, *r.Approval); err != nil {
+		fmt.Println(screen.Clean(w.Cluster + ": " + describeLease(*r)))
+		for _, line := range w.Details {
+			printDiagnostic("warning", line)
+		}
+		if err := planview.Approval(os.Stdout, *r.Approval, r.AccessChanges); err != nil {
 			return err
 		}
 		fmt.Println()
 	}
 	return nil
+}
+
+func describeLease(r protocol.LeaseRequest) string {
+	return fmt.Sprintf("%s asks that %s be a member of %s for %s: %s", r.By, r.User, r.Role, screen.Duration(r.For), r.Reason)
 }

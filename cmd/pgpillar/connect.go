@@ -79,6 +79,8 @@ type serverFlags struct {
 	protected []string
 	// own are the flags that mean nothing without --dsn.
 	own *pflag.FlagSet
+	// shared names one of them that works through the master too.
+	shared string
 }
 
 func (f *serverFlags) add(cmd *cobra.Command, more func(*pflag.FlagSet)) {
@@ -90,6 +92,11 @@ func (f *serverFlags) add(cmd *cobra.Command, more func(*pflag.FlagSet)) {
 	cmd.Flags().AddFlagSet(f.own)
 }
 
+// alsoOnMaster lets one of the flags be used without --dsn.
+func (f *serverFlags) alsoOnMaster(cmd *cobra.Command, name, usage string) {
+	f.shared, cmd.Flag(name).Usage, cmd.Flag(name).DefValue = name, usage, ""
+}
+
 // isDirect tells whether --dsn is given. Without it, it refuses the flags that would be ignored.
 func (f *serverFlags) isDirect(cmd *cobra.Command) (direct bool, err error) {
 	if cmd.Flags().Changed("dsn") {
@@ -99,7 +106,7 @@ func (f *serverFlags) isDirect(cmd *cobra.Command) (direct bool, err error) {
 		return true, nil
 	}
 	f.own.VisitAll(func(flag *pflag.Flag) {
-		if flag.Changed {
+		if flag.Changed && flag.Name != f.shared {
 			err = fmt.Errorf("--%s needs --dsn; without it, the master works from its own configuration and branch", flag.Name)
 		}
 	})

@@ -67,8 +67,8 @@ Exit codes: 0 success, 1 error or failed change, 2 changes pending
 		}
 	}
 	group("Write the pillar", initCommand(), renderCommand(), checkCommand(), policyCommand(), secretCommand(), importCommand())
-	group("Operate clusters", planCommand(), applyCommand(), statusCommand(), pingCommand(), historyCommand(), holdCommand(), unholdCommand(),
-		suspendCommand(), resumeCommand(), approveCommand(), overrideCommand(), accessCommand(), auditCommand())
+	group("Operate clusters", planCommand(), applyCommand(), statusCommand(), pingCommand(), historyCommand(), connectionCommand(), holdCommand(), unholdCommand(),
+		suspendCommand(), resumeCommand(), approveCommand(), rejectCommand(), overrideCommand(), accessCommand(), auditCommand())
 	group("Run pgpillar", masterCommand(), keyCommand(), doctorCommand(), devCommand())
 	return program.Complete(root)
 }

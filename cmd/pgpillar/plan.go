@@ -1,6 +1,7 @@
 package main
 
 import (
+	"errors"
 	"slices"
 
 	"github.com/spf13/cobra"
@@ -20,10 +21,12 @@ func planCommand() *cobra.Command {
 		Example: `  pgpillar plan 'billing-*'
   pgpillar plan -G env:prod
   pgpillar plan '*' --rev my-branch --format markdown
+  pgpillar plan shop-prod --pillar .
   pgpillar plan dev --pillar . --dsn "host=/run/postgresql user=postgres" --sql`,
 		Args: arguments(1, 1),
 	}
 	flags.add(cmd, func(*pflag.FlagSet) {})
+	flags.alsoOnMaster(cmd, "pillar", "plan the files in `DIR`, committed or not; through the master, no secret is read (with --dsn the default is .)")
 	target := targetFlags(cmd)
 	format := formatFlag(cmd, formatText, formatJSON, formatMarkdown, formatPolicyInput)
 	cmd.Flags().StringVar(&flags.direct.Rev, "rev", "", "plan this git `REV` instead of the latest commit; its secrets are not read")
@@ -31,7 +34,7 @@ func planCommand() *cobra.Command {
 	cmd.Flags().BoolVar(&detailed, "detailed-exitcode", false, "exit with 2 if there are changes")
 
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		flags.direct.PolicyInput = format.name == formatPolicyInput
+		flags.direct.PolicyInput, flags.direct.Access = format.name == formatPolicyInput, format.name != formatText
 		outcomes, err := flags.plan(cmd, target(args[0]))
 		if err == nil {
 			err = printOutcomes(outcomes, format.name, sql)
@@ -62,7 +65,16 @@ func (f *directFlags) planOnMaster(cmd *cobra.Command, target string) ([]protoco
 	if err != nil {
 		return nil, err
 	}
-	outcomes, err := ask(cmd, protocol.Plan, protocol.PlanRequest{Selection: protocol.Selection{Target: target}, Rev: rev, PolicyInput: f.direct.PolicyInput})
+	request := protocol.PlanRequest{Selection: protocol.Selection{Target: target}, Rev: rev, PolicyInput: f.direct.PolicyInput, Access: f.direct.Access}
+	if cmd.Flags().Changed("pillar") {
+		if rev != "" {
+			return nil, errors.New("through the master, give either --pillar, for your files, or --rev, for a commit that is pushed")
+		}
+		if request.Files, err = packPillar(f.direct.Dir); err != nil {
+			return nil, err
+		}
+	}
+	outcomes, err := ask(cmd, protocol.Plan, request)
 	if i := slices.IndexFunc(outcomes, func(o protocol.Outcome) bool { return o.Commit != "" }); err == nil && rev != "" && i >= 0 {
 		err = checkPushed(cmd.Context(), rev, outcomes[i].Commit)
 	}

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"slices"
@@ -25,9 +26,12 @@ type report struct {
 	Problems    []problem            `json:"problems"`
 	Findings    []protocol.Finding   `json:"findings"`
 	Approval    *protocol.Approval   `json:"approval,omitempty"`
-	Warnings    []string             `json:"warnings"`
-	Blocks      []string             `json:"blocks"`
-	Errors      []string             `json:"errors"`
+	// Changes are the teams' changes that are not released.
+	Changes       []protocol.PendingChange `json:"changes,omitempty"`
+	AccessChanges []protocol.AccessChange  `json:"access_changes,omitzero"`
+	Warnings      []string                 `json:"warnings"`
+	Blocks        []string                 `json:"blocks"`
+	Errors        []string                 `json:"errors"`
 }
 
 type problem struct {
@@ -46,9 +50,12 @@ func newReport(o protocol.Outcome) report {
 	}
 	r := report{
 		Cluster: o.Cluster, Commit: o.Commit, Mode: o.Mode,
-		ResourceChanges: list(o.Resources), Findings: list(o.Findings), Approval: o.Approval,
+		ResourceChanges: list(o.Resources), Findings: list(o.Findings), Approval: o.Approval, Changes: o.Changes,
 		Statements: protocol.Statements(result.Applied), Unconfirmed: protocol.Statements(result.Unconfirmed), Pending: protocol.Statements(result.Pending),
 		Problems: []problem{}, Warnings: list(warningsOf(o)), Blocks: list(o.Blocks), Errors: list(o.Errors),
+	}
+	if o.Plan != nil {
+		r.AccessChanges = list(o.AccessChanges)
 	}
 	for _, p := range result.Problems {
 		r.Problems = append(r.Problems, problem{p.Address.String(), p.Message, p.SQLState, p.SQL})
@@ -84,14 +91,22 @@ func printOutcome(o protocol.Outcome, format string, options planview.Options) e
 		return planview.Markdown(os.Stdout, o, options)
 	case o.Result != nil:
 		err = planview.Result(os.Stdout, o.Cluster, *o.Result, options)
+	case planview.Unplanned(o) != "":
+		_, err = fmt.Println(screen.Clean(o.Cluster) + ": " + planview.Unplanned(o))
 	case o.Plan != nil:
 		err = planview.Text(os.Stdout, o.Cluster, *o.Plan, options)
 	}
 	if err == nil && o.Mode == states.Observe {
 		_, err = fmt.Println("The cluster's mode is observe, so nothing is applied.")
 	}
-	if err == nil && o.Approval != nil && o.Result == nil {
-		err = planview.Approval(os.Stdout, *o.Approval)
+	if err != nil || o.Approval == nil || o.Result != nil {
+		return err
+	}
+	if len(o.Changes) == 0 {
+		return planview.Approval(os.Stdout, *o.Approval, o.AccessChanges)
+	}
+	for _, change := range o.Changes {
+		err = errors.Join(err, planview.Change(os.Stdout, change))
 	}
 	return err
 }

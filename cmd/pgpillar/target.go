@@ -19,6 +19,7 @@ func targetFlags(cmd *cobra.Command) (expression func(argument string) string) {
 	compound := flags.BoolP("compound", "C", false, "TARGET is a compound expression (the default)")
 	nodegroup := flags.BoolP("nodegroup", "N", false, "TARGET is a nodegroup of fleet.yaml")
 	cmd.MarkFlagsMutuallyExclusive("list", "pcre", "grain", "compound", "nodegroup")
+	cmd.ValidArgsFunction = completeClusters
 	cmd.Args = cobra.MatchAll(cmd.Args, func(cmd *cobra.Command, args []string) error {
 		if len(args) == 0 && (*list || *pcre || *grain || *compound || *nodegroup) {
 			return withUsage(cmd, errors.New("-L, -E, -G, -C and -N say how to read TARGET, which is missing"))

@@ -43,7 +43,7 @@ func (f *reviewFlags) reader(cmd *cobra.Command) (master.CatalogReader, error) {
 	if err != nil {
 		return nil, err
 	}
-	return engine.Catalog, nil
+	return engine.ReadCatalog, nil
 }
 
 func whoCanCommand() *cobra.Command {

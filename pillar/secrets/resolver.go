@@ -96,6 +96,8 @@ type Request struct {
 	MaybeGenerated []string
 	// Replace lists the users whose generated password must not be used again. Generate stores a new one over it.
 	Replace []string
+	// Extras, if set, gives more keys for the new secret of a user.
+	Extras func(user string) map[string]string
 	// Logins, if set, names the roles other than a user that its generated password may be for.
 	Logins func(user string) []string
 }

@@ -45,7 +45,7 @@ func (r *resolution) fromVault(ctx context.Context, user string, ref pillar.Secr
 	case key == vault.UserKey:
 		return secret.Text{}, fmt.Errorf("the key %q holds the user's name; keep the generated password under another", key)
 	case generate:
-		password, err = r.view.Generate(ctx, path, key, logins)
+		password, err = r.view.Generate(ctx, path, key, logins, r.extras(user))
 	default:
 		password, err = r.view.Generated(ctx, path, key, logins)
 	}
@@ -56,6 +56,13 @@ func (r *resolution) fromVault(ctx context.Context, user string, ref pillar.Secr
 		r.rotations[user], err = r.readRotation(ctx, user, ref, path, password)
 	}
 	return password, err
+}
+
+func (r *resolution) extras(user string) map[string]string {
+	if r.request.Extras == nil {
+		return nil
+	}
+	return r.request.Extras(user)
 }
 
 // logins lists the names that a user's secret may hold, beginning with the one that a new secret gets.

@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 
 	"github.com/pgpillar/pgpillar/pkg/secret"
@@ -47,7 +48,8 @@ func (v *View) mayGenerate(ctx context.Context, path string) error {
 }
 
 // Generate stores a new password for the first of the logins, unless there is one, and returns the one that Vault then holds.
-func (v *View) Generate(ctx context.Context, path, key string, logins []string) (secret.Text, error) {
+// The extras are stored beside it.
+func (v *View) Generate(ctx context.Context, path, key string, logins []string, extras map[string]string) (secret.Text, error) {
 	if password, err := v.Generated(ctx, path, key, logins); !errors.Is(err, ErrNoSecret) {
 		return password, err
 	}
@@ -55,9 +57,12 @@ func (v *View) Generate(ctx context.Context, path, key string, logins []string) 
 	if err != nil {
 		return secret.Text{}, err
 	}
+	data := map[string]string{}
+	maps.Copy(data, extras)
+	data[UserKey], data[key] = logins[0], rand.Text()
 	_, writeErr := v.client.request(ctx, engine.apiPath(path), map[string]any{
 		"options": map[string]int{"cas": 0},
-		"data":    map[string]string{UserKey: logins[0], key: rand.Text()},
+		"data":    data,
 	})
 	if writeErr == nil {
 		v.client.log.Info("stored a generated password in Vault", "path", path)

@@ -33,6 +33,7 @@ const (
 	ExceptionUsed Type = "pgpillar.policy.exception.v1"
 	// Approved is one person's approval.
 	Approved Type = "pgpillar.approval.v1"
+	// Rejected is one person's no.
 	Rejected Type = "pgpillar.rejection.v1"
 	// AccessRefused is a connection or a request that the master turned away.
 	AccessRefused Type = "pgpillar.access.refused.v1"
@@ -158,6 +159,8 @@ type Data struct {
 	Role string `json:"role,omitempty"`
 
 	Commit string `json:"commit,omitempty"`
+	// CommitSubject is set where Commit is the one that changed the resource.
+	CommitSubject string `json:"commit_subject,omitempty"`
 	// Author is the commit's author field, which git does not verify.
 	Author     string `json:"author,omitempty"`
 	Generation string `json:"generation,omitempty"`
@@ -184,11 +187,13 @@ type Data struct {
 	Approvers []string `json:"approvers,omitempty"`
 	// Reasons are those that the approvers gave, by name.
 	Reasons map[string]string `json:"reasons,omitempty"`
-	// Changes are what a release is made of.
+	// Changes are what a release is made of, or what is held back.
 	Changes []Change `json:"changes,omitempty"`
-	// Team owns the change that an approval is for, and Ticket is the one that a lease names.
+	// Team owns the change. Ticket is the one that its commit, or a lease, names.
 	Team   string `json:"team,omitempty"`
 	Ticket string `json:"ticket,omitempty"`
+	// Needs are the open seats of a lease, with who may fill them.
+	Needs []string `json:"needs,omitempty"`
 	// Content identifies what was approved. The proof is a Signature by a
 	// Certificate, or the pull request at a URL.
 	Content     string `json:"content,omitempty"`

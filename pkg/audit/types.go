@@ -6,7 +6,7 @@ import "strings"
 func Types() []Type {
 	return []Type{
 		StatementExecuted, ReleaseIssued, ReleaseApplied, ReleaseRefused, ReleaseWaiting, RulesAccepted, PolicyDenied, ExceptionUsed,
-		Approved, AccessRefused, Overridden, KeyIssued, KeyDeleted, Locked, Unlocked, Leased,
+		Approved, Rejected, AccessRefused, Overridden, KeyIssued, KeyDeleted, Locked, Unlocked, Leased,
 		LeaseRevoked, Held, Unheld, SessionsEnded, Suspended, Resumed, RolloutHalted, MasterActive,
 		MasterRestored, ClusterRestored, TokenIssued, KeyRequested, KeyRejected, KeyRenewed, RolledOver, PasswordPending,
 		PasswordRotated, PasswordRetired,

@@ -41,6 +41,8 @@ type Release struct {
 	Author  string        `json:"author,omitempty"`
 	Actor   string        `json:"actor"`
 	Trigger audit.Trigger `json:"trigger"`
+	// Credits go into the events of the generation's first run.
+	Credits Credits `json:"credits,omitempty"`
 
 	Mode    states.Mode    `json:"mode"`
 	Desired states.Desired `json:"desired"`

@@ -107,6 +107,10 @@ type Origin struct {
 	Approvers []string  `json:"approvers,omitempty"`
 	Time      time.Time `json:"time,omitzero"`
 	Expires   time.Time `json:"expires,omitzero"`
+	// Subject and Ticket are the commit's, and Reasons the approvers', by name.
+	Subject string            `json:"subject,omitempty"`
+	Ticket  string            `json:"ticket,omitempty"`
+	Reasons map[string]string `json:"reasons,omitempty"`
 	// Reason is that of a lease.
 	Reason string `json:"reason,omitempty"`
 }

@@ -73,6 +73,8 @@ type NodeReport struct {
 	// ServerError says why PostgreSQL could not be reached.
 	ServerError string `json:"server_error,omitempty"`
 
+	// TakesCredits is false for an agent that would refuse a bundle with them. The master is upgraded first.
+	TakesCredits bool `json:"takes_credits,omitempty"`
 	// Held is the generation of the node's bundle, and Applied that of the ledger.
 	Held    bundle.Generation `json:"held,omitzero"`
 	Applied bundle.Generation `json:"applied,omitzero"`

@@ -25,6 +25,8 @@ type Approval struct {
 	Ignored []string `json:"ignored,omitempty"`
 	// Rejections hold the change back until it changes, or until those who gave them approve.
 	Rejections []Rejection `json:"rejections,omitempty"`
+	// EarlierRejections are those of other versions of the team's change since its last release. They hold nothing back.
+	EarlierRejections []Rejection `json:"earlier_rejections,omitempty"`
 }
 
 // Rejection is an approver's no.
@@ -50,6 +52,8 @@ type PendingChange struct {
 	Resources []string       `json:"resources"`
 	Files     []string       `json:"files,omitempty"`
 	Commits   []audit.Commit `json:"commits,omitempty"`
+	// AccessChanges are those of this change and of the ones that it goes With. Only a plan has them.
+	AccessChanges []AccessChange `json:"access_changes,omitempty"`
 }
 
 // Unattributed is a commit that someone must vouch for.
@@ -82,6 +86,28 @@ func (s Seat) String() string {
 // Granted tells whether the change may go ahead.
 func (a *Approval) Granted() bool {
 	return len(a.Unattributed)+len(a.Rejections) == 0 && !slices.ContainsFunc(a.Seats, func(s Seat) bool { return len(s.FilledBy) == 0 })
+}
+
+// OpenSeats are those that nobody fills yet. It is safe on nil.
+func (a *Approval) OpenSeats() (open []Seat) {
+	if a != nil {
+		open = slices.DeleteFunc(slices.Clone(a.Seats), func(s Seat) bool { return len(s.FilledBy) > 0 })
+	}
+	return open
+}
+
+// Needs has the open seats as text.
+func (a *Approval) Needs() (open []string) {
+	for _, seat := range a.OpenSeats() {
+		open = append(open, seat.String())
+	}
+	return open
+}
+
+// WaitsFor tells whether a person may fill an open seat, and has not answered yet.
+func (a *Approval) WaitsFor(person string) bool {
+	return slices.ContainsFunc(a.OpenSeats(), func(s Seat) bool { return slices.Contains(s.Eligible, person) }) &&
+		!slices.ContainsFunc(a.Seats, func(s Seat) bool { return slices.Contains(s.FilledBy, person) }) && len(a.Rejections) == 0
 }
 
 // PendingRules is a change to fleet.yaml, the policies or the signing keys that waits to be accepted.

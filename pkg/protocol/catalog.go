@@ -85,6 +85,7 @@ type CatalogDatabase struct {
 
 // CatalogSchema is a schema. A pillar's globs skip what is Hidden.
 type CatalogSchema struct {
+	Owner  string   `json:"owner,omitempty"`
 	Usage  []string `json:"usage"`
 	Hidden bool     `json:"hidden,omitempty"`
 }

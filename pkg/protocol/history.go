@@ -33,13 +33,14 @@ type PastRelease struct {
 	Subject string `json:"subject,omitempty"`
 
 	// These are as in audit.Data.
-	Actor     string        `json:"actor"`
-	Trigger   audit.Trigger `json:"trigger"`
-	Author    string        `json:"author,omitempty"`
-	Authors   []string      `json:"authors,omitempty"`
-	Approvers []string      `json:"approvers,omitempty"`
-	Content   string        `json:"content,omitempty"`
-	Reason    string        `json:"reason,omitempty"`
+	Actor     string         `json:"actor"`
+	Trigger   audit.Trigger  `json:"trigger"`
+	Author    string         `json:"author,omitempty"`
+	Authors   []string       `json:"authors,omitempty"`
+	Approvers []string       `json:"approvers,omitempty"`
+	Content   string         `json:"content,omitempty"`
+	Reason    string         `json:"reason,omitempty"`
+	Changes   []audit.Change `json:"changes,omitempty"`
 
 	// Outcome, Node and Message are those of the first run that succeeded, or else of the last.
 	Outcome audit.Outcome `json:"outcome"`
@@ -51,7 +52,9 @@ type PastRelease struct {
 
 // PastStatement is one that was sent to PostgreSQL, with passwords masked.
 type PastStatement struct {
-	Address  string        `json:"address"`
+	Address string `json:"address"`
+	// Commit is the one that changed the resource, where that is known, and otherwise the release's.
+	Commit   string        `json:"commit,omitempty"`
 	Database string        `json:"database"`
 	SQL      string        `json:"sql"`
 	Outcome  audit.Outcome `json:"outcome"`

@@ -3,6 +3,7 @@ package protocol
 
 import (
 	"encoding/json"
+	"errors"
 	"time"
 
 	"github.com/pgpillar/pgpillar/pkg/bundle"
@@ -19,6 +20,8 @@ const (
 	Approve  wire.Verb[ApproveRequest, []Outcome]  = "approve"
 	// Progress is that of the plan or apply that runs for a target.
 	Progress wire.Verb[Selection, ProgressCount] = "progress"
+	// ClusterNames asks no agent.
+	ClusterNames wire.Verb[struct{}, []string] = "cluster-names"
 	// Rules answers nil if none wait.
 	Rules  wire.Verb[struct{}, *PendingRules] = "rules"
 	Import wire.Verb[Selection, []byte]       = "import"
@@ -49,9 +52,22 @@ type ApplyRequest struct {
 type PlanRequest struct {
 	Selection
 	Rev string `json:"rev,omitempty"`
+	// Files, if set, is a zip archive of a pillar, which is planned in place of a commit.
+	Files []byte `json:"files,omitempty"`
+	// Access asks for Outcome.AccessChanges.
+	Access bool `json:"access,omitempty"`
 	// PolicyInput asks for Outcome.PolicyInput.
 	PolicyInput bool `json:"policy_input,omitempty"`
 }
+
+// The limits of PlanRequest.Files: the size of the files, and that of their archive.
+const (
+	MaxUploadSize    = 64 << 20
+	MaxUploadArchive = 5 << 20
+)
+
+// ErrUploadTooLarge refuses files beyond those limits.
+var ErrUploadTooLarge = errors.New("the files are larger than the limit of 64 MiB, or 5 MiB compressed; push a branch, and plan it with --rev")
 
 // Block is something that an operator can override.
 type Block string
@@ -100,6 +116,8 @@ type Outcome struct {
 	Approval *Approval `json:"approval,omitempty"`
 	// Changes are the parts of the commit that are not released. Approval is that of the first one that waits.
 	Changes []PendingChange `json:"changes,omitempty"`
+	// AccessChanges say who gains and loses what. They are worked out on request, and where approvals are needed.
+	AccessChanges []AccessChange `json:"access_changes,omitempty"`
 	// PolicyInput is what the policies were given, if that was asked for.
 	PolicyInput json.RawMessage `json:"policy_input,omitempty"`
 	// Faults are the errors and warnings about the files, which Errors and Warnings have as text.

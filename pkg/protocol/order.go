@@ -19,9 +19,11 @@ const (
 	Hold    wire.Verb[OrderRequest, []OrderOutcome] = "hold"
 	Unhold  wire.Verb[OrderRequest, []OrderOutcome] = "unhold"
 	// GrantLease grants at once where no approval is needed, and otherwise files a request.
-	GrantLease   wire.Verb[OrderRequest, []OrderOutcome] = "grant-lease"
-	RevokeLease  wire.Verb[OrderRequest, []OrderOutcome] = "revoke-lease"
-	ApproveLease wire.Verb[ApproveRequest, OrderOutcome] = "approve-lease"
+	GrantLease  wire.Verb[OrderRequest, []OrderOutcome] = "grant-lease"
+	RevokeLease wire.Verb[OrderRequest, []OrderOutcome] = "revoke-lease"
+	// WaitingLeases lists the requests for a user.
+	WaitingLeases wire.Verb[OrderRequest, []OrderOutcome] = "waiting-leases"
+	ApproveLease  wire.Verb[ApproveRequest, OrderOutcome] = "approve-lease"
 )
 
 // OrderRequest has those fields set that its verb needs.
@@ -103,4 +105,6 @@ type LeaseRequest struct {
 	Since  time.Time     `json:"since"`
 
 	Approval *Approval `json:"approval,omitempty"`
+	// AccessChanges are only in the answer to WaitingLeases.
+	AccessChanges []AccessChange `json:"access_changes,omitempty"`
 }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net/http"
 	"net/http/httptest"
+	"net/url"
 	"path/filepath"
 	"slices"
 	"strconv"
@@ -35,6 +36,9 @@ type Forge struct {
 	accounts forgeAccounts
 	calls    int
 	refusal  int
+	// statuses has the descriptions that each commit was given, and states its current state, by name.
+	statuses map[string][]string
+	states   map[[2]string]string
 }
 
 // NewForge serves the requests of a repository. The kind is "github" or "gitlab".
@@ -42,13 +46,16 @@ func NewForge(t testing.TB, kind string, repo *GitRepo) *Forge {
 	t.Helper()
 	const token = "token-of-the-test-forge"
 	f := &Forge{Kind: kind, Project: "platform/pillar", TokenFile: WriteFile(t, filepath.Join(t.TempDir(), "token"), token+"\n"), repo: repo}
+	f.statuses, f.states = map[string][]string{}, map[[2]string]string{}
 	routes, root := http.NewServeMux(), ""
 	switch kind {
 	case "github":
 		f.routeGitHub(routes)
+		routes.HandleFunc("POST /repos/"+f.Project+"/statuses/{commit}", f.setStatus)
 	case "gitlab":
 		f.routeGitLab(routes)
 		root = "/api/v4"
+		routes.HandleFunc("POST /api/v4/projects/"+url.PathEscape(f.Project)+"/statuses/{commit}", f.setStatus)
 	default:
 		t.Fatalf("there is no forge %q", kind)
 	}

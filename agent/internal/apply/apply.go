@@ -22,6 +22,8 @@ type run struct {
 	options states.Options
 	// reviewed, if set, is the first script.
 	reviewed *states.Script
+	// creditOf is set in a generation's first run. Later runs repair drift, which no commit caused.
+	creditOf func(states.Address) *bundle.Credit
 	// deferred are events that wait until a clone's ledger is this cluster's.
 	deferred []audit.Event
 
@@ -114,6 +116,9 @@ func (r *run) apply(ctx context.Context) error {
 	}
 
 	renewed := r.release.Generation != bundle.Generation{} && r.release.Generation != r.head.Generation
+	if renewed {
+		r.creditOf = r.release.Credits.Index()
+	}
 	if err := r.remember(ctx, script, renewed); err != nil {
 		return err
 	}

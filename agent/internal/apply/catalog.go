@@ -13,8 +13,8 @@ import (
 	"github.com/pgpillar/pgpillar/states"
 )
 
-// Catalog reads what an access review needs. It writes nothing, and works without a ledger and on a standby.
-func (e *Engine) Catalog(ctx context.Context, request protocol.CatalogRequest) (protocol.Catalog, error) {
+// ReadCatalog reads what an access review needs. It writes nothing, and works without a ledger and on a standby.
+func (e *Engine) ReadCatalog(ctx context.Context, request protocol.CatalogRequest) (protocol.Catalog, error) {
 	c, err := e.dial(ctx)
 	if err != nil {
 		return protocol.Catalog{}, err

@@ -16,6 +16,7 @@ import (
 	"github.com/pgpillar/pgpillar/agent/internal/ledger"
 	"github.com/pgpillar/pgpillar/pkg/audit"
 	"github.com/pgpillar/pgpillar/pkg/bundle"
+	"github.com/pgpillar/pgpillar/pkg/protocol"
 	"github.com/pgpillar/pgpillar/states"
 )
 
@@ -33,6 +34,8 @@ type Config struct {
 	Logger         *slog.Logger
 	// Leads returns why this node must not write now, or nil. The reason may be a LeaderUnknownError. It may be unset.
 	Leads func(context.Context) error
+	// Members lists the servers of the cluster. It is unset for a server on its own.
+	Members func(context.Context) (protocol.Endpoints, error)
 	// IsCopy is set if only the ledger shows that the server is Cluster, as in a standby cluster with its own scope. The engine then never
 	// creates or adopts a ledger, and returns ErrNotACopy instead.
 	IsCopy bool

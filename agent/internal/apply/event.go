@@ -2,14 +2,17 @@ package apply
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/pgpillar/pgpillar/pkg/audit"
 	"github.com/pgpillar/pgpillar/states"
 )
 
 func (r *run) event(kind audit.Type, subject string, data audit.Data) audit.Event {
-	data.Actor, data.Author, data.Trigger = r.release.Actor, r.release.Author, r.release.Trigger
-	data.Commit, data.Generation = r.release.Commit, r.release.Generation.String()
+	data.Actor, data.Trigger, data.Generation = r.release.Actor, r.release.Trigger, r.release.Generation.String()
+	if data.Commit == "" {
+		data.Commit, data.Author = r.release.Commit, r.release.Author
+	}
 	data.Cluster, data.Node = r.config.Cluster, r.config.Node
 	return audit.New(audit.ClusterSource(r.config.Cluster), kind, subject, data)
 }
@@ -22,6 +25,9 @@ func (r *run) statementEvents(statements []states.Statement) []audit.Event {
 		data := audit.Data{Outcome: audit.Unconfirmed, Database: step.Database, SQL: step.SQL}
 		for _, hazard := range step.Hazards {
 			data.Hazards = append(data.Hazards, string(hazard))
+		}
+		if r.creditOf != nil {
+			r.creditOf(step.Address).AddTo(&data)
 		}
 		events[i] = r.event(audit.StatementExecuted, step.Address.String(), data)
 	}
@@ -46,5 +52,18 @@ func (r *run) summary(err error) audit.Event {
 	if len(result.Unconfirmed) > 0 {
 		data.Outcome = audit.Unconfirmed
 	}
+	if r.creditOf != nil {
+		data.Changes = r.release.Credits.Changes(func(team string) bool { return err != nil || r.leftUndone(team) })
+	}
 	return r.event(audit.ReleaseApplied, "", data)
+}
+
+// leftUndone tells whether the run has not done all for a team's change. Another resource may have failed since an earlier release.
+func (r *run) leftUndone(team string) bool {
+	ofTeam := func(address states.Address) bool {
+		credit := r.creditOf(address)
+		return credit != nil && credit.Team == team
+	}
+	return slices.ContainsFunc(r.result.Problems, func(p states.Problem) bool { return ofTeam(p.Address) }) ||
+		slices.ContainsFunc(slices.Concat(r.result.Pending, r.result.Unconfirmed), func(s states.Step) bool { return ofTeam(s.Address) })
 }

@@ -68,8 +68,10 @@ func nameRoles(database *protocol.CatalogDatabase, names states.RoleNames) {
 		slices.Sort(roles)
 	}
 	fill(database.Connect)
-	for _, schema := range database.Schemas {
+	for name, schema := range database.Schemas {
 		fill(schema.Usage)
+		schema.Owner = names.Of(schema.Owner)
+		database.Schemas[name] = schema
 	}
 	for _, acl := range database.ACLs {
 		for _, grantees := range acl {

@@ -7,7 +7,8 @@ WITH member AS MATERIALIZED (
          nspname ~ '^pg_' OR nspname = 'information_schema'
            OR oid IN (SELECT objid FROM member WHERE classid = 'pg_namespace'::regclass) AS hidden,
          ARRAY(SELECT grantee::text FROM aclexplode(nullif(coalesce(nspacl, acldefault('n', nspowner)), '{}'))
-                WHERE privilege_type = 'USAGE') AS usage
+                WHERE privilege_type = 'USAGE') AS usage,
+         nspowner::text AS owner
     FROM pg_namespace
    WHERE nspname !~ '^pg_(toast|temp_)' AND ($1::bool OR nspname NOT IN ('pg_catalog', 'information_schema'))
 ), class AS MATERIALIZED (
@@ -61,7 +62,7 @@ WITH member AS MATERIALIZED (
    WHERE prosecdef
 )
 SELECT json_build_object(
-  'schemas', (SELECT json_object_agg(nspname, json_build_object('hidden', hidden, 'usage', usage)) FROM schema),
+  'schemas', (SELECT json_object_agg(nspname, json_build_object('hidden', hidden, 'usage', usage, 'owner', owner)) FROM schema),
   'acls', (SELECT json_agg((SELECT json_object_agg(privilege_type, grantees)
                               FROM (SELECT privilege_type, array_agg(DISTINCT grantee::text) AS grantees
                                       FROM aclexplode(nullif(acl, '{}')) GROUP BY privilege_type) p) ORDER BY place) FROM acl),

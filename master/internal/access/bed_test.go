@@ -39,12 +39,12 @@ func newBed(t testing.TB) *bed {
 }
 
 func (b *bed) cluster() access.Cluster {
-	return access.Cluster{Name: "c", Read: b.engine.Catalog, Now: time.Now()}
+	return access.Cluster{Name: "c", Read: b.engine.ReadCatalog, Now: time.Now()}
 }
 
 // frozen reads the server once for many questions.
 func (b *bed) frozen(request protocol.CatalogRequest) access.Cluster {
-	catalog, err := b.engine.Catalog(b.t.Context(), request)
+	catalog, err := b.engine.ReadCatalog(b.t.Context(), request)
 	if err != nil || catalog.Databases[0].Error != "" {
 		b.t.Fatal(err, catalog.Databases)
 	}

@@ -82,6 +82,8 @@ func memberships(desired states.Desired) map[[2]string]states.Membership {
 // declaredFact is a fact that a release declares.
 type declaredFact struct {
 	fact
+	// by is the resource that declares it.
+	by states.Address
 	// already is true if the server had it before the release.
 	already bool
 	// amends is the fact that this one only details. No statement need follow from such a change.
@@ -131,20 +133,25 @@ func declaredFacts(desired states.Desired, plan states.Plan) (all []declaredFact
 	w := workOf(plan)
 	for name, role := range desired.Roles {
 		address := role.Address(name)
-		all = append(all, declaredFact{fact: roleFact(name, role), already: w.leavesUnchanged(address, "CREATE ROLE ", " LOGIN", " NOLOGIN")})
+		all = append(all, declaredFact{fact: roleFact(name, role), by: address, already: w.leavesUnchanged(address, "CREATE ROLE ", " LOGIN", " NOLOGIN")})
 		if role.Superuser != nil && *role.Superuser {
-			all = append(all, declaredFact{fact: superuserFact(name), already: w.leavesUnchanged(address, " SUPERUSER")})
+			all = append(all, declaredFact{fact: superuserFact(name), by: address, already: w.leavesUnchanged(address, " SUPERUSER")})
 		}
 	}
 	for pair, m := range memberships(desired) {
 		exists, terms := membershipFacts(pair[0], pair[1], m)
 		grant := "GRANT " + quote(pair[1]) + " TO " + quote(pair[0])
 		already := w.leavesUnchanged(desired.Roles[pair[0]].Address(pair[0]), grant) && w.leavesUnchanged(desired.Roles[pair[1]].Address(pair[1]), grant)
-		all = append(all, declaredFact{fact: exists, already: already}, declaredFact{terms, already, exists})
+		by := desired.Roles[pair[1]].Address(pair[1])
+		if _, own := desired.Roles[pair[0]].MemberOf[pair[1]]; own {
+			by = desired.Roles[pair[0]].Address(pair[0])
+		}
+		all = append(all, declaredFact{fact: exists, by: by, already: already}, declaredFact{terms, by, already, exists})
 	}
 	owned := func(database, schema, owner string) {
 		if owner != "" {
-			all = append(all, declaredFact{fact: ownerFact(database, schema, owner), already: w.leavesUnchanged(ownedAddress(database, schema), "CREATE ", " OWNER TO ")})
+			by := ownedAddress(database, schema)
+			all = append(all, declaredFact{fact: ownerFact(database, schema, owner), by: by, already: w.leavesUnchanged(by, "CREATE ", " OWNER TO ")})
 		}
 	}
 	for name, database := range desired.Databases {
@@ -162,15 +169,15 @@ func declaredFacts(desired states.Desired, plan states.Plan) (all []declaredFact
 func declaredGrantFacts(name string, g states.Grant, w plannedWork) []declaredFact {
 	address, exists := states.Address{Type: states.TypeGrant, Name: name}, grantFact(name, g, "", "")
 	// The other parts of a new grant come with its grantees, which tell what was so already.
-	all := []declaredFact{{fact: exists, already: true}}
+	all := []declaredFact{{fact: exists, by: address, already: true}}
 	add := func(part string, values ...string) {
 		for _, value := range values {
-			all = append(all, declaredFact{grantFact(name, g, part, value), true, exists})
+			all = append(all, declaredFact{grantFact(name, g, part, value), address, true, exists})
 		}
 	}
 	for _, grantee := range g.To {
 		spelled := cmp.Or(map[string]string{states.Public: "PUBLIC"}[grantee], quote(grantee))
-		all = append(all, declaredFact{fact: grantFact(name, g, partGrantee, grantee), already: w.leavesUnchanged(address, " TO "+spelled, ", "+spelled)})
+		all = append(all, declaredFact{fact: grantFact(name, g, partGrantee, grantee), by: address, already: w.leavesUnchanged(address, " TO "+spelled, ", "+spelled)})
 	}
 	for _, privilege := range states.ClassTables.Privileges() {
 		if g.OnTables(privilege) {

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/pgpillar/pgpillar/pkg/bundle"
 	"github.com/pgpillar/pgpillar/pkg/protocol"
 	"github.com/pgpillar/pgpillar/states"
 )
@@ -23,12 +24,15 @@ type History []Page
 // Page is stored as one value. An entry never moves to another, so a crash between two writes loses nothing.
 type Page []Entry
 
-// Entry is a release, and the facts that it was the first to declare.
+// Entry is a released commit, and the facts that it was the first to declare.
 type Entry struct {
-	Commit    string    `json:"commit"`
-	Authors   []string  `json:"authors,omitempty"`
-	Approvers []string  `json:"approvers,omitempty"`
-	Time      time.Time `json:"time"`
+	Commit    string            `json:"commit"`
+	Subject   string            `json:"subject,omitempty"`
+	Ticket    string            `json:"ticket,omitempty"`
+	Reasons   map[string]string `json:"reasons,omitempty"`
+	Authors   []string          `json:"authors,omitempty"`
+	Approvers []string          `json:"approvers,omitempty"`
+	Time      time.Time         `json:"time"`
 	// Adopted is true if the server already had the facts before this release.
 	Adopted bool   `json:"adopted,omitempty"`
 	Facts   []byte `json:"facts"`
@@ -36,7 +40,10 @@ type Entry struct {
 
 func (p Page) size() (size int) {
 	for _, entry := range p {
-		size += 128 + len(entry.Facts) + 32*(len(entry.Authors)+len(entry.Approvers))
+		size += 128 + len(entry.Facts) + len(entry.Subject) + len(entry.Ticket) + 32*(len(entry.Authors)+len(entry.Approvers))
+		for _, reason := range entry.Reasons {
+			size += 32 + len(reason)
+		}
 	}
 	return size
 }
@@ -54,32 +61,50 @@ func (h History) index() map[fact]*Entry {
 }
 
 // Note gives the history after a release, whose plan tells what was so already. It leaves h alone.
-func (h History) Note(release Entry, desired states.Desired, plan states.Plan) History {
-	known, declared := h.index(), map[fact]bool{}
-	fresh := map[bool][][]byte{}
+func (h History) Note(creditOf func(states.Address) *bundle.Credit, now time.Time, desired states.Desired, plan states.Plan) History {
+	type source struct {
+		credit  *bundle.Credit
+		adopted bool
+	}
+	known, declared, fresh := h.index(), map[fact]bool{}, map[source][][]byte{}
 	for _, c := range declaredFacts(desired, plan) {
 		if known[c.fact] == nil && !declared[c.fact] {
-			adopted := c.already && known[c.amends] == nil
-			fresh[adopted] = append(fresh[adopted], c.fact[:])
+			from := source{creditOf(c.by), c.already && known[c.amends] == nil}
+			fresh[from] = append(fresh[from], c.fact[:])
 		}
 		declared[c.fact] = true
 	}
+	var entries []Entry
+	for from, all := range fresh {
+		slices.SortFunc(all, bytes.Compare)
+		for facts := range slices.Chunk(all, pageSize/factSize) {
+			entry := entryOf(from.credit)
+			entry.Time, entry.Adopted, entry.Facts = now, from.adopted, slices.Concat(facts...)
+			entries = append(entries, entry)
+		}
+	}
+	slices.SortFunc(entries, func(a, b Entry) int { return bytes.Compare(a.Facts, b.Facts) })
 	next := make(History, len(h))
 	for i, page := range h {
 		next[i] = page.keep(declared)
 	}
-	for _, release.Adopted = range []bool{true, false} {
-		slices.SortFunc(fresh[release.Adopted], bytes.Compare)
-		for facts := range slices.Chunk(fresh[release.Adopted], pageSize/factSize) {
-			release.Facts = slices.Concat(facts...)
-			i := slices.IndexFunc(next, func(page Page) bool { return page.size() < pageSize })
-			if i < 0 {
-				i, next = len(next), append(next, nil)
-			}
-			next[i] = append(next[i], release)
+	for _, entry := range entries {
+		i := slices.IndexFunc(next, func(page Page) bool { return page.size() < pageSize })
+		if i < 0 {
+			i, next = len(next), append(next, nil)
 		}
+		next[i] = append(next[i], entry)
 	}
 	return next
+}
+
+// entryOf names git's author only where no approval was needed, since no other was established there.
+func entryOf(c *bundle.Credit) Entry {
+	entry := Entry{Commit: c.Commit.Commit, Subject: c.Commit.Subject, Ticket: c.Commit.Ticket, Authors: c.Commit.Authors, Approvers: c.Approvers, Reasons: c.Reasons}
+	if c.Approvers == nil && c.Commit.Author != "" {
+		entry.Authors = []string{c.Commit.Author}
+	}
+	return entry
 }
 
 func (p Page) keep(declared map[fact]bool) (kept Page) {
@@ -103,6 +128,7 @@ func (e *Entry) origin() *protocol.Origin {
 		return &protocol.Origin{Status: protocol.Declared}
 	}
 	origin := &protocol.Origin{Status: protocol.Released, Commit: e.Commit, Authors: e.Authors, Approvers: e.Approvers, Time: e.Time}
+	origin.Subject, origin.Ticket, origin.Reasons = e.Subject, e.Ticket, e.Reasons
 	if e.Adopted {
 		origin.Status = protocol.Adopted
 	}

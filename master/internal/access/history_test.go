@@ -6,6 +6,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/pgpillar/pgpillar/pkg/audit"
+	"github.com/pgpillar/pgpillar/pkg/bundle"
 	"github.com/pgpillar/pgpillar/states"
 )
 
@@ -14,14 +16,14 @@ func TestHistoryFitsTheStoreAndShrinksWithThePillar(t *testing.T) {
 	for i := range 10_000 {
 		desired.Roles[fmt.Sprint("u", i)] = states.Role{Login: true, MemberOf: map[string]states.Membership{"a": {}, "b": {}, "c": {}}}
 	}
-	history := History{}.Note(Entry{Commit: "first", Time: time.Now()}, desired, states.Plan{})
+	history := History{}.Note(allBy("first"), time.Now(), desired, states.Plan{})
 	for _, page := range history {
 		if value, _ := json.Marshal(page); len(value) > 512<<10 {
 			t.Errorf("a page takes %d bytes", len(value))
 		}
 	}
 	kept := states.Desired{Roles: map[string]states.Role{"u7": desired.Roles["u7"]}}
-	entries := history.Note(Entry{Commit: "second"}, kept, states.Plan{}).index()
+	entries := history.Note(allBy("second"), time.Time{}, kept, states.Plan{}).index()
 	if len(history.index()) != 70_000 || len(entries) != 7 || entries[roleFact("u7", desired.Roles["u7"])].Commit != "first" {
 		t.Errorf("%d facts became %d", len(history.index()), len(entries))
 	}
@@ -35,8 +37,13 @@ func TestFactsKeepTheirDigests(t *testing.T) {
 		Databases: map[string]states.Database{"d": {Owner: "u", DatabaseObjects: states.DatabaseObjects{Schemas: map[string]states.Schema{"s": {Owner: "u"}}}}},
 		Grants:    map[string]states.Grant{"r": {To: []string{"u"}, Database: "d", Schemas: []string{"s"}, Except: []string{"x"}, Access: states.Read, Expires: end}},
 	}
-	facts := History{}.Note(Entry{}, desired, states.Plan{})[0][0].Facts
+	facts := History{}.Note(allBy(""), time.Time{}, desired, states.Plan{})[0][0].Facts
 	if got := fmt.Sprintf("%x", factOf(string(facts))); got != "871a40ec19feb105" {
 		t.Errorf("the digest of the facts is %s", got)
 	}
+}
+
+func allBy(commit string) func(states.Address) *bundle.Credit {
+	credit := &bundle.Credit{Commit: audit.Commit{Commit: commit}}
+	return func(states.Address) *bundle.Credit { return credit }
 }

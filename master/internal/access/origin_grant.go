@@ -18,12 +18,17 @@ func (p *pillar) coverageOf(database protocol.CatalogDatabase) *states.Coverage 
 	if p == nil {
 		return nil
 	}
-	grants, hidden := map[string]states.Grant{}, map[string]bool{}
+	some := grants{}
 	for name, g := range p.desired.Grants {
 		if g.Database == database.Name {
-			grants[name] = g
+			some[name] = g
 		}
 	}
+	return coverage(some, database)
+}
+
+func coverage(grants grants, database protocol.CatalogDatabase) *states.Coverage {
+	hidden := map[string]bool{}
 	for name, schema := range database.Schemas {
 		hidden[name] = schema.Hidden
 	}
@@ -44,13 +49,17 @@ func (p *pillar) bypassingRowSecurity(roles map[string]protocol.CatalogRole) map
 	if p == nil {
 		return nil
 	}
+	return bypassing(p.desired, roles)
+}
+
+func bypassing(desired states.Desired, roles map[string]protocol.CatalogRole) map[string]bool {
 	free := map[string]bool{}
 	for name, role := range roles {
 		free[name] = role.BypassRLS
 	}
 	for name, role := range roles {
 		for _, m := range role.MemberOf {
-			if !role.Protected && p.desired.Roles[name].LoginOf != m.Group {
+			if !role.Protected && desired.Roles[name].LoginOf != m.Group {
 				delete(free, m.Group)
 			}
 		}

@@ -12,6 +12,7 @@ import (
 	"github.com/pgpillar/pgpillar/master/internal/access"
 	"github.com/pgpillar/pgpillar/master/internal/compile"
 	"github.com/pgpillar/pgpillar/pillar"
+	"github.com/pgpillar/pgpillar/pkg/audit"
 	"github.com/pgpillar/pgpillar/pkg/bundle"
 	"github.com/pgpillar/pgpillar/pkg/protocol"
 	"github.com/pgpillar/pgpillar/states"
@@ -39,7 +40,8 @@ func (s *story) release(commit, sls string) {
 		s.t.Fatal(err)
 	}
 	s.Now = s.Now.Add(time.Minute)
-	s.History = s.History.Note(access.Entry{Commit: commit, Time: s.Now}, release.Desired, plan)
+	credit := &bundle.Credit{Commit: audit.Commit{Commit: commit}}
+	s.History = s.History.Note(func(states.Address) *bundle.Credit { return credit }, s.Now, release.Desired, plan)
 	if result, err := s.engine.Apply(s.t.Context(), release); err != nil || len(result.Problems) > 0 {
 		s.t.Fatal(err, result.Problems)
 	}
@@ -150,7 +152,7 @@ func TestAReviewByALesserRoleSaysWhatItCannotKnow(t *testing.T) {
 		t.Fatal(err)
 	}
 	b.SQL("postgres", "CREATE ROLE aaron")
-	review := access.Cluster{Read: engine.Catalog}.Review(t.Context())
+	review := access.Cluster{Read: engine.ReadCatalog}.Review(t.Context())
 	if len(review.Errors) != 2 || !strings.Contains(review.Errors[0], "the ledger is not read") || !strings.Contains(review.Errors[1], `reading database "closed"`) {
 		t.Errorf("the errors are %q", review.Errors)
 	}

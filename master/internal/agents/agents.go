@@ -46,6 +46,7 @@ type Agent interface {
 	RecordDeletedKeys(context.Context, []protocol.DeletedKey) error
 	Describe(context.Context) (states.Description, error)
 	ReadCatalog(context.Context, protocol.CatalogRequest) (protocol.Catalog, error)
+	Endpoints(context.Context) (protocol.Endpoints, error)
 	Diagnose(context.Context) (checkup.Report, error)
 }
 

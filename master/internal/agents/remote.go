@@ -111,3 +111,9 @@ func (r remote) ReadCatalog(ctx context.Context, request protocol.CatalogRequest
 func (r remote) Diagnose(ctx context.Context) (checkup.Report, error) {
 	return protocol.DiagnoseNode.Call(ctx, r.conn, r.id, struct{}{})
 }
+
+func (r remote) Endpoints(ctx context.Context) (protocol.Endpoints, error) {
+	ctx, cancel := context.WithTimeout(ctx, ProbeTimeout)
+	defer cancel()
+	return protocol.ListEndpoints.Call(ctx, r.conn, r.id, struct{}{})
+}

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/pgpillar/pgpillar/master/internal/agents"
 	"github.com/pgpillar/pgpillar/master/internal/approval"
 	"github.com/pgpillar/pgpillar/master/internal/fleet"
 	"github.com/pgpillar/pgpillar/master/internal/reconcile"
@@ -27,9 +28,12 @@ type changes struct {
 func (c *changes) plan(ctx context.Context, _ mtls.Identity, request protocol.PlanRequest) ([]protocol.Outcome, error) {
 	head := c.Source.Fetch(ctx)
 	from, err := head.Latest, head.Err
-	if request.Rev != "" {
+	switch {
+	case request.Files != nil:
+		from, err = c.Source.OpenUpload(request.Files)
+	case request.Rev != "":
 		from, err = c.Source.Resolve(ctx, request.Rev)
-	} else if head.Rewritten != nil {
+	case head.Rewritten != nil:
 		from, err = c.Source.Open(*head.Rewritten), nil
 	}
 	if err == nil {
@@ -43,14 +47,18 @@ func (c *changes) plan(ctx context.Context, _ mtls.Identity, request protocol.Pl
 		return nil, err
 	}
 	plan, end := c.progress.count(request.Target, len(clusters), func(cluster fleet.Cluster) protocol.Outcome {
-		outcome := c.Clusters.Plan(ctx, cluster.Name, head, from, request.PolicyInput)
-		if request.Rev == "" {
+		outcome := c.Clusters.Plan(ctx, cluster.Name, head, from, request)
+		if request.Rev == "" && request.Files == nil {
 			outcome.Blocks = append(outcome.Blocks, release.Lines(head.Err)...)
 		}
 		return outcome
 	})
 	defer end()
-	return gatherPlans(clusters, maxPlanSize, plan)
+	outcomes, err := gatherPlans(clusters, maxPlanSize, plan)
+	if err == nil && request.Files != nil {
+		from.Revision.AddWarnings(ctx, clusters, outcomes, nil)
+	}
+	return outcomes, err
 }
 
 // apply reconciles the chosen clusters, and waits for their results.
@@ -127,4 +135,15 @@ func (c *changes) approve(ctx context.Context, operator mtls.Identity, signed pr
 
 func (c *changes) approveLease(ctx context.Context, operator mtls.Identity, signed protocol.ApproveRequest) (protocol.OrderOutcome, error) {
 	return c.Leases.Approve(ctx, approval.Request{ApproveRequest: signed, Operator: operator})
+}
+
+// waitingLeases lists the leases that wait for a user, each with what it would give now.
+func (c *changes) waitingLeases(ctx context.Context, _ mtls.Identity, request protocol.OrderRequest) ([]protocol.OrderOutcome, error) {
+	clusters, err := c.choose(c.Source.Head().Fleet, request.Target)
+	if err != nil {
+		return nil, err
+	}
+	return slices.Concat(release.ForEach(clusters, agents.AtOnce, func(cluster fleet.Cluster) []protocol.OrderOutcome {
+		return c.Leases.Show(ctx, cluster.Name, request.User)
+	})...), nil
 }

@@ -101,6 +101,9 @@ func (s *Services) routes() []route {
 		on(protocol.Diagnose, viewer, 2, r.diagnose),
 		on(protocol.WhoCan, viewer, 2, r.whoCan),
 		on(protocol.ReviewAccess, viewer, unlimited, access.NewReports(r.reviewAccess).Page),
+		on(protocol.ClusterNames, viewer, unlimited, r.clusterNames),
+		on(protocol.Connect, viewer, 2, r.connections),
+		on(protocol.WaitingLeases, viewer, 2, c.waitingLeases),
 		on(protocol.Plan, viewer, 2, c.plan),
 		on(protocol.Progress, viewer, unlimited, c.progress.ofTarget),
 		on(protocol.Rules, viewer, unlimited, c.pendingRules),
@@ -135,6 +138,7 @@ func (s *Services) Serve(ctx context.Context, conn *wire.Conn) error {
 		needs[route.verb] = route.needs
 		route.install(conn)
 	}
+	protocol.Plan.AllowLargeRequests(conn)
 	protocol.Pull.AllowLargeRequests(conn)
 	protocol.Publish.AllowLargeRequests(conn)
 	conn.Guard = func(ctx context.Context, peer mtls.Identity, verb string) error {

@@ -76,3 +76,10 @@ func (r reports) examineCluster(ctx context.Context, name string) (checks checku
 	checks.Add(name, own)
 	return checks
 }
+
+func (r reports) clusterNames(context.Context, mtls.Identity, struct{}) (names []string, _ error) {
+	for _, cluster := range r.Agents.Clusters(r.Source.Head().Fleet) {
+		names = append(names, cluster.Name)
+	}
+	return names, nil
+}

@@ -22,7 +22,7 @@ func (s *Service) consentTo(key string, states ...string) store.Consent {
 		}
 		return some
 	}
-	kept.Approvals, kept.Rejections = filter(consent.Approvals), filter(consent.Rejections)
+	kept.Approvals, kept.Rejections = filter(consent.Approvals), slices.Clone(consent.Rejections)
 	for _, given := range consent.Overrides {
 		if given.State = cmp.Or(given.State, consent.State); states == nil || slices.Contains(states, given.State) || given.Released {
 			kept.Overrides = append(kept.Overrides, given)
@@ -31,7 +31,7 @@ func (s *Service) consentTo(key string, states ...string) store.Consent {
 	return kept
 }
 
-// Void forgets what was agreed to for any other state, so that it does not count again if that state comes back.
+// Void forgets what was agreed to for any other state, so that it does not count again if that state comes back. A rejection does count again.
 func (s *Service) Void(ctx context.Context, key string, states ...string) error {
 	before, _ := s.Store.Consents.Get(key)
 	size := func(c store.Consent) int { return len(c.Approvals) + len(c.Rejections) + len(c.Overrides) }
@@ -55,7 +55,12 @@ func (s *Service) States(c *release.Candidate, proposals []*Proposal) []string {
 func (s *Service) Spend(ctx context.Context, r *release.Review, released []*Proposal) error {
 	cluster := r.Cluster.Name
 	before := s.consentTo(cluster)
-	after := store.Consent{Excepted: before.Excepted, Rejections: before.Rejections}
+	after := store.Consent{Excepted: before.Excepted}
+	for _, no := range before.Rejections {
+		if !slices.ContainsFunc(released, func(p *Proposal) bool { return p.Team == no.Team && !p.Revocation }) {
+			after.Rejections = append(after.Rejections, no)
+		}
+	}
 	// follow returns the state that something is for from now on.
 	follow := func(state string) (_ *Proposal, stays bool) {
 		if i := slices.IndexFunc(released, func(p *Proposal) bool { return p.State == state }); i >= 0 {

@@ -7,6 +7,7 @@ import (
 	"maps"
 	"regexp"
 	"slices"
+	"strings"
 
 	"github.com/pgpillar/pgpillar/master/internal/fleet"
 	"github.com/pgpillar/pgpillar/master/internal/release"
@@ -107,19 +108,8 @@ func divide(diff *release.Diff, steps []tracedStep, separateRemovals bool) (prop
 	if steps == nil {
 		steps = []tracedStep{{addresses: diff.Changed}}
 	}
-	for spread := separateRemovals; spread; {
-		spread = false
-		for _, step := range steps {
-			adding := map[string]bool{}
-			for _, address := range step.addresses {
-				adding[owner[address]] = adding[owner[address]] || adds[address]
-			}
-			for _, address := range step.addresses {
-				if adding[owner[address]] && !adds[address] {
-					adds[address], spread = true, true
-				}
-			}
-		}
+	if separateRemovals {
+		spreadAdding(steps, owner, adds)
 	}
 	for _, adding := range []bool{false, true} {
 		byTeam := map[string][]states.Address{}
@@ -133,6 +123,24 @@ func divide(diff *release.Diff, steps []tracedStep, separateRemovals bool) (prop
 		}
 	}
 	return proposals
+}
+
+// spreadAdding marks a resource as adding if one commit changed both it and an adding one of the same team.
+func spreadAdding(steps []tracedStep, owner map[states.Address]string, adds map[states.Address]bool) {
+	for spread := true; spread; {
+		spread = false
+		for _, step := range steps {
+			adding := map[string]bool{}
+			for _, address := range step.addresses {
+				adding[owner[address]] = adding[owner[address]] || adds[address]
+			}
+			for _, address := range step.addresses {
+				if adding[owner[address]] && !adds[address] {
+					adds[address], spread = true, true
+				}
+			}
+		}
+	}
 }
 
 func (p *Proposal) has(address states.Address) bool {
@@ -154,21 +162,41 @@ func (p *Proposal) takeSteps(steps []tracedStep) {
 			continue
 		}
 		for _, address := range step.addresses {
-			if _, known := p.Origins[address]; !known || !step.unsure {
+			if _, known := p.Origins[address]; !known || !step.unsure && !step.untouched[address] {
 				p.Origins[address] = len(p.steps)
 			}
 		}
 		p.steps = append(p.steps, step)
-		p.Commits = append(p.Commits, audit.Commit{Commit: step.ID, Subject: fmt.Sprintf("%.200s", step.Subject), Author: step.Author})
+		p.Commits = append(p.Commits, audit.Commit{Commit: step.ID, Subject: audit.Excerpt(step.Subject), Author: audit.Excerpt(step.Author)})
 	}
 }
 
-// findTickets gives a commit that names no ticket the one of the next commit, so that a later commit can supply it.
+// ownCommits leaves out those that only lie next to a commit which does not compile.
+func (p *Proposal) ownCommits() (commits []audit.Commit) {
+	origins := map[int]bool{}
+	for _, i := range p.Origins {
+		origins[i] = true
+	}
+	for i, step := range p.steps {
+		if origins[i] || len(step.addresses) == 0 || slices.ContainsFunc(step.addresses, func(a states.Address) bool { return !step.untouched[a] }) {
+			commits = append(commits, p.Commits[i])
+		}
+	}
+	return commits
+}
+
+// findTickets gives a commit that names no ticket that of a later one, if that changes all of the same resources again.
 func (p *Proposal) findTickets(pattern *regexp.Regexp) {
-	var ticket string
+	later := map[states.Address]string{}
 	for i, step := range slices.Backward(p.steps) {
-		ticket = cmp.Or(pattern.FindString(step.Message), ticket)
-		if p.Commits[i].Ticket = ticket; ticket == "" && p.noTicket == "" {
+		own := audit.Excerpt(pattern.FindString(step.Message))
+		p.Commits[i].Ticket = own
+		missing := own == "" && len(step.addresses) == 0
+		for _, address := range step.addresses {
+			later[address] = cmp.Or(own, later[address])
+			p.Commits[i].Ticket, missing = cmp.Or(p.Commits[i].Ticket, later[address]), missing || later[address] == "" && (!step.untouched[address] || p.Origins[address] == i)
+		}
+		if missing && p.noTicket == "" {
 			p.noTicket = fmt.Sprintf("commit %.8s names no ticket: its message must match %s; revert it, and commit it again with a ticket", step.ID, pattern)
 		}
 	}
@@ -214,6 +242,11 @@ func (s *Service) decideProposal(ctx context.Context, p *Proposal, r *release.Re
 	}
 	p.Decision = s.decide(p.cluster, r.Rules, change, p.content)
 	p.Decision.Changes = lines
+	for _, no := range s.consentTo(p.cluster).Rejections {
+		if no.Team == p.Team && no.Content != p.content && !p.Revocation {
+			p.Decision.EarlierRejections = append(p.Decision.EarlierRejections, protocol.Rejection{By: no.Operator, Reason: no.Reason})
+		}
+	}
 }
 
 // summarize gives the review one Approval: that of the first proposal that waits or, for a pull request, all its seats.
@@ -268,9 +301,9 @@ func (p *Proposal) Label(lines []string) []string {
 	if p.Team == "" {
 		return lines
 	}
-	labelled := make([]string, len(lines))
+	label, labelled := "team "+p.Team+": ", make([]string, len(lines))
 	for i, line := range lines {
-		labelled[i] = "team " + p.Team + ": " + line
+		labelled[i] = label + strings.TrimPrefix(line, label)
 	}
 	return labelled
 }
@@ -297,15 +330,15 @@ func (s *Service) Split(p *Proposal, r *release.Review, held func(states.Address
 func (p *Proposal) Record() (audit.Change, []audit.Event) {
 	const mostCommits = 100
 	data := audit.Data{Cluster: p.cluster}
-	events := p.Decision.Credit(&data)
+	events, commits := p.Decision.Credit(&data), p.ownCommits()
 	return audit.Change{
-		Team: p.Team, Commits: p.Commits[max(0, len(p.Commits)-mostCommits):], Authors: data.Authors, Approvers: data.Approvers, Reasons: data.Reasons, Content: data.Content,
+		Team: p.Team, Commits: commits[max(0, len(commits)-mostCommits):], Authors: data.Authors, Approvers: data.Approvers, Reasons: data.Reasons, Content: data.Content,
 	}, events
 }
 
 // Describe is the proposal as `status` and `plan` show it, without its state.
 func (p *Proposal) Describe() protocol.PendingChange {
-	change := protocol.PendingChange{Team: p.Team, Revocation: p.Revocation, Commits: p.Commits, Files: p.diff.Files(p.Addresses), Resources: []string{}}
+	change := protocol.PendingChange{Team: p.Team, Revocation: p.Revocation, Commits: p.ownCommits(), Files: p.diff.Files(p.Addresses), Resources: []string{}}
 	for _, address := range p.Addresses {
 		if address != release.SettingsKey() {
 			change.Resources = append(change.Resources, address.String())

@@ -16,7 +16,10 @@ import (
 	"github.com/pgpillar/pgpillar/pkg/protocol"
 )
 
-const maxReason = 1000
+const (
+	maxReason     = 1000
+	maxRejections = 100
+)
 
 // Request is one operator's signed approval.
 type Request struct {
@@ -83,7 +86,8 @@ func (s *Service) Accept(ctx context.Context, r Request, subject Subject) error 
 	consent.Approvals, consent.Rejections = slices.DeleteFunc(consent.Approvals, replaced), slices.DeleteFunc(consent.Rejections, replaced)
 	given := store.Approval{Operator: r.Operator.Name, Fingerprint: enrolment.Fingerprint, Content: r.Content, State: subject.State, Reason: r.Reason}
 	if r.Reject {
-		consent.Rejections = append(consent.Rejections, given)
+		given.Team = subject.Team
+		consent.Rejections = append(consent.Rejections[max(0, len(consent.Rejections)-maxRejections+1):], given)
 	} else {
 		consent.Approvals = append(consent.Approvals, given)
 	}
@@ -93,8 +97,8 @@ func (s *Service) Accept(ctx context.Context, r Request, subject Subject) error 
 func (r Request) check(enrolment store.Enrolment, wanted *protocol.Approval) error {
 	name := r.Operator.Name
 	switch {
-	case len(r.Reason) > maxReason:
-		return fmt.Errorf("a reason may have %d bytes at most", maxReason)
+	case len(r.Reason) > maxReason || strings.ContainsRune(r.Reason, 0):
+		return fmt.Errorf("a reason may have %d bytes at most, and no zero byte", maxReason)
 	case r.Reject && strings.TrimSpace(r.Reason) == "":
 		return errors.New("a rejection needs a reason")
 	case !r.Reject && (!enrolment.Holds(r.Certificate) || !r.signed()):

@@ -1,7 +1,9 @@
 package approval
 
 import (
+	"bytes"
 	"context"
+	"io/fs"
 	"slices"
 	"strconv"
 	"sync"
@@ -92,6 +94,9 @@ func (s *Service) trace(ctx context.Context, in release.ReviewInput, diff *relea
 			})
 		}
 	}
+	for i := range traced {
+		t.narrow(ctx, &traced[i], diff)
+	}
 	return traced, err
 }
 
@@ -102,6 +107,32 @@ type tracedStep struct {
 	// unsure says that those are all that it may have changed.
 	unsure   bool
 	policies string
+	// untouched are those among addresses whose files it left alone. It only lies next to a commit that does not compile.
+	untouched map[states.Address]bool
+}
+
+// narrow is for the record. Commits that do not compile share their changes, and all their authors still count as authors.
+func (t *tracer) narrow(ctx context.Context, step *tracedStep, diff *release.Diff) {
+	if d := t.deltaOf(ctx, step.Commit); len(step.Parents) == 0 || !d.broken && d.from == step.Parents[0] {
+		return
+	}
+	parent, err := t.service.Repository.Resolve(ctx, step.Parents[0])
+	if err != nil {
+		return
+	}
+	changed := map[string]bool{}
+	changes := func(file string) bool {
+		if _, known := changed[file]; !known {
+			now, _ := fs.ReadFile(step.Files, file) // A file that is missing counts as empty.
+			before, _ := fs.ReadFile(parent.Files, file)
+			changed[file] = !bytes.Equal(now, before)
+		}
+		return changed[file]
+	}
+	step.untouched = map[states.Address]bool{}
+	for _, address := range step.addresses {
+		step.untouched[address] = !slices.ContainsFunc(diff.Files([]states.Address{address}), changes)
+	}
 }
 
 // contentAt is "" where no resource differs. Otherwise it only tells whether a commit differs from the one that was asked for before it.

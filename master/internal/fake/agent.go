@@ -116,3 +116,13 @@ func (a *Agent) RecordDeletedKeys(_ context.Context, keys []protocol.DeletedKey)
 	a.Set(func(s *AgentState) { s.Report.DeletedKeys = append(s.Report.DeletedKeys, keys...) })
 	return nil
 }
+
+// ReadCatalog finds no table.
+func (a *Agent) ReadCatalog(context.Context, protocol.CatalogRequest) (protocol.Catalog, error) {
+	return protocol.Catalog{Roles: map[string]protocol.CatalogRole{}}, a.State().Err
+}
+
+// Endpoints knows of none.
+func (a *Agent) Endpoints(context.Context) (protocol.Endpoints, error) {
+	return protocol.Endpoints{}, a.State().Err
+}

@@ -1,6 +1,7 @@
 package forge
 
 import (
+	"bytes"
 	"context"
 	"crypto/tls"
 	"crypto/x509"
@@ -94,8 +95,22 @@ func located(path string, err error) error {
 	return fmt.Errorf("reading %s: %w", path, err)
 }
 
+// post sends an object to a path under the API's root.
+func (a *api) post(ctx context.Context, path string, fields map[string]string) error {
+	body, err := json.Marshal(fields)
+	if err == nil {
+		_, err = a.exchange(ctx, a.root.String()+path, body, new(struct{}))
+	}
+	return err
+}
+
 // fetch decodes one response, and returns the address of the next page if there is one.
 func (a *api) fetch(ctx context.Context, address string, into any) (next string, err error) {
+	return a.exchange(ctx, address, nil, into)
+}
+
+// exchange posts if there is something to send.
+func (a *api) exchange(ctx context.Context, address string, send []byte, into any) (next string, err error) {
 	select {
 	case a.turn <- struct{}{}:
 		defer func() { <-a.turn }()
@@ -105,7 +120,7 @@ func (a *api) fetch(ctx context.Context, address string, into any) (next string,
 	if err := a.limit.check(); err != nil {
 		return "", err
 	}
-	request, err := a.newRequest(ctx, address)
+	request, err := a.newRequest(ctx, address, send)
 	if err != nil {
 		return "", err
 	}
@@ -118,7 +133,7 @@ func (a *api) fetch(ctx context.Context, address string, into any) (next string,
 	switch limited := a.limit.note(response, body); {
 	case limited != nil:
 		return "", limited
-	case response.StatusCode != http.StatusOK:
+	case response.StatusCode != http.StatusOK && response.StatusCode != http.StatusCreated:
 		return "", &refusal{response.StatusCode}
 	case err != nil:
 		return "", transportError(err)
@@ -130,14 +145,18 @@ func (a *api) fetch(ctx context.Context, address string, into any) (next string,
 	return a.nextPage(response)
 }
 
-func (a *api) newRequest(ctx context.Context, address string) (*http.Request, error) {
+func (a *api) newRequest(ctx context.Context, address string, send []byte) (*http.Request, error) {
 	token, err := readToken(a.config.TokenFile)
 	if err != nil {
 		return nil, fmt.Errorf("token_file: %w", err)
 	}
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, address, nil)
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, address, bytes.NewReader(send))
 	if err != nil {
 		return nil, errors.New("the address is not valid")
+	}
+	if send != nil {
+		request.Method = http.MethodPost
+		request.Header.Set("Content-Type", "application/json")
 	}
 	request.Header.Set("Authorization", "Bearer "+token.Reveal())
 	request.Header.Set("User-Agent", "pgpillar")
@@ -182,7 +201,7 @@ func transportError(err error) error {
 	return errors.New("the connection broke, or the answer is not valid HTTP; check url and any proxy")
 }
 
-// refusal is an answer with a status other than 200.
+// refusal is an answer with a status other than 200 and 201.
 type refusal struct{ status int }
 
 func (r *refusal) Error() string {

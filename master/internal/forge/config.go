@@ -32,6 +32,8 @@ type Config struct {
 	// TokenFile is read at each use, so it can be replaced while the master runs.
 	TokenFile string `yaml:"token_file"`
 	CAFile    string `yaml:"ca_file,omitempty"`
+	// CommitStatus shows beside each commit how far it has come.
+	CommitStatus bool `yaml:"commit_status,omitempty"`
 }
 
 // ResolvePaths makes relative paths relative to base.

@@ -31,6 +31,7 @@ var ErrNoAccount = errors.New("no account has this login")
 // service is GitHub or GitLab.
 type service interface {
 	find(ctx context.Context, commit, branch string) ([]Request, error)
+	setStatus(ctx context.Context, commit string, status Status) error
 	account(ctx context.Context, login string) (Account, error)
 }
 

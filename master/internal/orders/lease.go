@@ -189,6 +189,7 @@ func mayLease(user string, orders states.Orders) error {
 func (l *Leases) storeRequest(ctx context.Context, event audit.Event, wanted protocol.LeaseRequest, decision *approval.Decision) protocol.OrderOutcome {
 	waits := release.Waits(decision.Approval, "approve "+event.Data.Cluster+" --lease "+wanted.User)[:1]
 	event.Data.Outcome, event.Data.Content, event.Data.Message = audit.Waiting, decision.Content, waits[0]
+	event.Data.Needs = decision.Needs()
 	err := l.Orders.Book.trail.RecordAll(ctx, []audit.Event{event})
 	if err == nil {
 		err = l.replaceRequest(ctx, event.Data.Cluster, wanted, true)

@@ -22,6 +22,8 @@ type Input struct {
 	ResourceChanges []protocol.ResourceChange `json:"resource_changes"`
 	// Statements is empty where no server was asked.
 	Statements []protocol.Statement `json:"statements"`
+	// AccessChanges is also empty unless a policy's text has that name.
+	AccessChanges []protocol.AccessChange `json:"access_changes"`
 }
 
 // Cluster is the cluster's entry in fleet.yaml.
@@ -41,6 +43,9 @@ func (s *Set) HoldIn(env string) bool {
 func (s *Set) ReadClock(env string) bool {
 	return s.policies[builtinRoot+".password_lifetime"].holdsIn(env) || s.ownReadClock
 }
+
+// ReadAccess tells whether a policy looks at access_changes, for which the server's whole catalog must be read.
+func (s *Set) ReadAccess() bool { return s.ownReadAccess }
 
 // Warm compiles the policies in the background, if an environment has any.
 func (s *Set) Warm(env string) {

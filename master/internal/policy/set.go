@@ -41,9 +41,10 @@ type Set struct {
 	policies   map[string]*policy
 	exceptions []exception
 	// broken holds a finding for each reason why the files do not compile.
-	broken       []protocol.Finding
-	ownReadClock bool
-	gaps         []error
+	broken        []protocol.Finding
+	ownReadClock  bool
+	ownReadAccess bool
+	gaps          []error
 
 	// engine is made on first use, since often no policy applies to a dev cluster.
 	engine  func() (engine, error)
@@ -69,6 +70,7 @@ func Compile(files Files, f *fleet.Fleet) (*Set, error) {
 	s.noteBroken(err)
 	s.register(own)
 	s.ownReadClock = slices.ContainsFunc(slices.Collect(maps.Keys(own)), func(file string) bool { return clockUse.MatchString(files[file]) })
+	s.ownReadAccess = slices.ContainsFunc(slices.Collect(maps.Keys(own)), func(file string) bool { return strings.Contains(files[file], "access_changes") })
 	if err := s.readConfig(files[configFile]); err != nil {
 		return nil, err
 	}

@@ -118,7 +118,11 @@ func (c *current) replace(ctx context.Context, candidate *release.Candidate, nex
 	if record.Digest != before.Digest || nodeAhead || overridden || review != nil && slices.ContainsFunc(review.Proposals, func(p *approval.Proposal) bool { return p.Decision != nil }) {
 		record.Generation = bundle.Generation{Epoch: epoch, Counter: before.Generation.Counter + 1}
 		record.Commit, record.Author, record.Actor, record.Trigger = next.Commit, next.Author, next.Actor, next.Trigger
-		next.Generation = record.Generation
+		next.Generation, record.Credits = record.Generation, nil
+		if review != nil {
+			record.Credits, record.Recent = approval.Credits(review.Proposals), withRecent(record.Recent, review.Proposals)
+		}
+		next.Credits = record.Credits
 		if err := c.announce(ctx, next, review); err != nil {
 			return err
 		}
@@ -132,7 +136,7 @@ func (c *current) replace(ctx context.Context, candidate *release.Candidate, nex
 		rec.Rollout.Released(c.cluster, record.Generation)
 	}
 	next.Generation, next.Commit, next.Author = record.Generation, record.Commit, record.Author
-	next.Actor, next.Trigger = record.Actor, record.Trigger
+	next.Actor, next.Trigger, next.Credits = record.Actor, record.Trigger, record.Credits
 	c.release = &next
 	c.candidate.Store(candidate)
 	return nil
@@ -150,7 +154,7 @@ func (c *current) announce(ctx context.Context, r bundle.Release, review *Review
 	if review == nil {
 		return nil
 	}
-	return c.reconciler.addOrigins(ctx, review)
+	return c.reconciler.addOrigins(ctx, review, r.Credits)
 }
 
 func eventsOf(r bundle.Release, review *Review) (events []audit.Event) {
@@ -172,4 +176,18 @@ func eventsOf(r bundle.Release, review *Review) (events []audit.Event) {
 		events = append(events, review.credit(&data)...)
 	}
 	return append(events, audit.New(audit.MasterSource, audit.ReleaseIssued, "", data))
+}
+
+// shortHash is how much of a commit's hash store.Release.Recent keeps.
+const shortHash = 12
+
+func withRecent(recent []string, released []*approval.Proposal) []string {
+	const most = 50
+	recent = slices.Clone(recent)
+	for _, p := range released {
+		for _, commit := range p.Commits {
+			recent = append(recent, fmt.Sprintf("%.*s", shortHash, commit.Commit))
+		}
+	}
+	return recent[max(0, len(recent)-most):]
 }

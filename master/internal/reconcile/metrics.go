@@ -43,6 +43,9 @@ func newMetrics(r *Reconciler) metrics {
 	})
 	count("clusters_suspended", "Clusters that an operator has frozen.", suspended)
 	count("clusters_waiting", "Clusters whose latest commit lacks only approvals.", in(protocol.StateWaiting))
+	sum(prometheus.GaugeOpts{Name: "changes_waiting", Help: "Teams' changes that lack only approvals, counted on each cluster."}, func(cluster string) int {
+		return len(slices.DeleteFunc(slices.Clone(r.Status(cluster).Changes), func(c protocol.PendingChange) bool { return c.State != protocol.StateWaiting }))
+	})
 	count("clusters_queued", "Clusters that wait their turn in a rollout.", in(protocol.StateQueued))
 	count("clusters_halted", "Clusters that a halted rollout has not reached.", in(protocol.StateHalted))
 	count("clusters_vault_failing", "Clusters whose secrets could not be read from Vault.", func(cluster string) bool {

@@ -1,6 +1,7 @@
 package reconcile
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"reflect"
@@ -8,6 +9,8 @@ import (
 
 	"github.com/pgpillar/pgpillar/master/internal/access"
 	"github.com/pgpillar/pgpillar/pkg/audit"
+	"github.com/pgpillar/pgpillar/pkg/bundle"
+	"github.com/pgpillar/pgpillar/states"
 )
 
 func originKey(cluster string, page int) string { return fmt.Sprint(page, "-", cluster) }
@@ -23,16 +26,15 @@ func (r *Reconciler) Origins(cluster string) (history access.History) {
 	}
 }
 
-// addOrigins credits a release with what it is the first to declare.
-func (r *Reconciler) addOrigins(ctx context.Context, review *Review) error {
+// addOrigins credits each thing that a release is the first to declare to the commit that changed its resource.
+func (r *Reconciler) addOrigins(ctx context.Context, review *Review, credits bundle.Credits) error {
 	// The authors are verified only where approvals are needed.
 	var people audit.Data
-	if review.credit(&people); people.Approvers == nil {
-		people.Authors = []string{review.Author}
-	}
-	entry := access.Entry{Commit: review.Commit, Authors: people.Authors, Approvers: people.Approvers, Time: time.Now().UTC().Truncate(time.Millisecond)}
-	before := r.Origins(review.Cluster.Name)
-	for i, page := range before.Note(entry, review.Desired, *review.Plan) {
+	review.credit(&people)
+	whole := &bundle.Credit{Commit: audit.Commit{Commit: review.Commit, Author: review.Author, Authors: people.Authors}, Approvers: people.Approvers}
+	creditOf, before := credits.Index(), r.Origins(review.Cluster.Name)
+	orWhole := func(address states.Address) *bundle.Credit { return cmp.Or(creditOf(address), whole) }
+	for i, page := range before.Note(orWhole, time.Now().UTC().Truncate(time.Millisecond), review.Desired, *review.Plan) {
 		if i < len(before) && reflect.DeepEqual(page, before[i]) {
 			continue
 		}

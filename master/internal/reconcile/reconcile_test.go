@@ -173,7 +173,7 @@ func TestARestoredMasterDoesNotUndoALaterRelease(t *testing.T) {
 func TestAPlanAndAReviewChangeNothing(t *testing.T) {
 	run(t, func(t *testing.T, h *harness, primary *fake.Agent) {
 		branch := h.source.Open(h.repo.Commit("all.sls", "pgpillar: {users: {boss: {superuser: yes}}}", "fleet.yaml", "clusters: {a: {env: dev}}"))
-		outcome := h.r.Plan(t.Context(), "a", h.source.Head(), branch, true)
+		outcome := h.r.Plan(t.Context(), "a", h.source.Head(), branch, protocol.PlanRequest{PolicyInput: true})
 		if len(outcome.Findings) != 1 || outcome.PolicyInput == nil || !strings.Contains(fmt.Sprint(outcome.Warnings), "the accepted rules") {
 			t.Errorf("a branch was not planned under the accepted rules: %+v", outcome)
 		}

@@ -137,7 +137,7 @@ func (r *reviewer) reviewAgain(ctx context.Context, in release.ReviewInput) (*Re
 }
 
 // Plan shows what a commit would change on a cluster. It uses the accepted rules, so that no policy runs here that nobody has agreed to.
-func (r *Reconciler) Plan(ctx context.Context, cluster string, head source.Head, from *source.Snapshot, withInput bool) protocol.Outcome {
+func (r *Reconciler) Plan(ctx context.Context, cluster string, head source.Head, from *source.Snapshot, request protocol.PlanRequest) protocol.Outcome {
 	reviewer := &r.peek(cluster).reviewer
 	in, err := reviewer.input(ctx, from, head.Rules)
 	if err != nil {
@@ -158,8 +158,7 @@ func (r *Reconciler) Plan(ctx context.Context, cluster string, head source.Head,
 
 	var outcome protocol.Outcome
 	if err == nil {
-		outcome = r.Releaser.Show(ctx, review.Review, review.primary, isLatest && ruleErr == nil && len(review.Waits)+len(review.Refusals) == 0 && in.KeyFault() == nil)
-		outcome.Changes = (&selection{worker: r.peek(cluster), latest: review}).describeAll(ctx)
+		outcome = r.show(ctx, review, request.Access || request.PolicyInput, isLatest && ruleErr == nil)
 		outcome.Errors = append(outcome.Errors, release.Lines(in.KeyFault())...)
 	} else {
 		outcome = review.Outcome(err)
@@ -173,9 +172,23 @@ func (r *Reconciler) Plan(ctx context.Context, cluster string, head source.Head,
 		}
 		outcome.Warnings = append(outcome.Warnings, note)
 	}
-	if withInput && err == nil {
+	if request.PolicyInput && err == nil {
 		outcome.PolicyInput, err = review.PolicyInput(ctx)
 		outcome.Errors = append(outcome.Errors, release.Lines(err)...)
 	}
+	return outcome
+}
+
+// show reports a review with each of its changes. Secrets are read only for what could be released now.
+func (r *Reconciler) show(ctx context.Context, review *Review, withAccess, releasable bool) protocol.Outcome {
+	var accessErr error
+	var access release.AccessChanges
+	if (withAccess || review.Approval != nil) && len(review.Plan.Steps) > 0 {
+		access = review.AccessOn(ctx, review.primary)
+		accessErr = review.AddAccess(access)
+	}
+	outcome := r.Releaser.Show(ctx, review.Review, review.primary, releasable && len(review.Waits)+len(review.Refusals) == 0 && review.KeyFault() == nil)
+	s := &selection{worker: r.peek(review.Cluster.Name), latest: review}
+	outcome.Changes, outcome.Errors = s.describeAll(ctx, access), append(outcome.Errors, release.Lines(accessErr)...)
 	return outcome
 }

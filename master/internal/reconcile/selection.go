@@ -6,9 +6,11 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/pgpillar/pgpillar/master/internal/agents"
 	"github.com/pgpillar/pgpillar/master/internal/approval"
+	"github.com/pgpillar/pgpillar/master/internal/policy"
 	"github.com/pgpillar/pgpillar/master/internal/release"
 	"github.com/pgpillar/pgpillar/pkg/protocol"
 	"github.com/pgpillar/pgpillar/states"
@@ -41,6 +43,11 @@ type selection struct {
 func (s *selection) choose(ctx context.Context) *Review {
 	s.sort()
 	s.findDependencies(ctx)
+	for _, p := range s.latest.Proposals {
+		if wait := s.held[p]; wait != nil && (p.Wait() != nil || slices.Contains(s.queued, p.Team)) {
+			s.held[p] = s.withFindings(ctx, p, wait)
+		}
+	}
 	var ready []*approval.Proposal
 	for _, p := range s.proposals {
 		if i := slices.IndexFunc(s.needs[p], func(other *approval.Proposal) bool { return s.held[other] != nil }); i >= 0 && s.held[p] == nil {
@@ -100,7 +107,7 @@ func (s *selection) sort() {
 			s.proposals = append(s.proposals, now)
 		}
 		if why != nil {
-			s.held[now] = s.withFindings(now, why)
+			s.held[now] = why
 		}
 		if later != nil {
 			own := slices.DeleteFunc(slices.Clone(users), func(user string) bool {
@@ -112,13 +119,21 @@ func (s *selection) sort() {
 }
 
 // withFindings adds to a wait what will block the proposal afterwards, so that nobody approves it in vain.
-func (s *selection) withFindings(p *approval.Proposal, wait error) error {
+func (s *selection) withFindings(ctx context.Context, p *approval.Proposal, wait error) error {
 	if len(s.latest.Proposals) == 1 {
 		return cmp.Or(s.latest.Blocked(), wait)
 	}
+	// A finding that names no resource is this proposal's only if it has it without the others.
+	alone := sync.OnceValue(func() []protocol.Finding {
+		review, err := s.review(ctx, append(slices.Clone(s.needs[p]), p))
+		if err != nil {
+			return s.latest.Findings
+		}
+		return review.Findings
+	})
 	var blocks release.Blocked
-	for _, f := range approval.Blocking(s.latest.Findings) {
-		if f.Address == "" || approval.For(s.latest.Proposals, f) == p {
+	for _, f := range approval.Blocking(policy.Causes(s.latest.Findings)) {
+		if f.Address == "" && slices.ContainsFunc(alone(), f.SameAs) || approval.For(s.latest.Proposals, f) == p {
 			blocks = append(blocks, f.String())
 		}
 	}
@@ -282,16 +297,22 @@ func (s *selection) describe(p *approval.Proposal, why error) protocol.PendingCh
 	return change
 }
 
-// describeAll is for a plan, which tries nothing.
-func (s *selection) describeAll(ctx context.Context) (changes []protocol.PendingChange) {
+// describeAll is for a plan, which tries nothing. access may be nil.
+func (s *selection) describeAll(ctx context.Context, access release.AccessChanges) (changes []protocol.PendingChange) {
 	s.proposals = s.latest.Proposals
 	s.findDependencies(ctx)
 	for _, p := range s.proposals {
 		why := p.Wait()
 		if why != nil {
-			why = s.withFindings(p, why)
+			why = s.withFindings(ctx, p, why)
 		}
-		changes = append(changes, s.describe(p, why))
+		change := s.describe(p, why)
+		if len(s.proposals) == 1 {
+			change.AccessChanges = s.latest.Access
+		} else if alone, err := s.compile(ctx, append(s.needs[p], p)); err == nil && access != nil {
+			change.AccessChanges, _ = access(alone) // The whole plan reports the same error.
+		}
+		changes = append(changes, change)
 	}
 	return changes
 }

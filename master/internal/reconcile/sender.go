@@ -86,6 +86,9 @@ func (s *sender) send(ctx context.Context, request Request) (result *states.Resu
 		} else if n.Status.Error != "" || n.Status.Held == sent.Generation {
 			continue
 		}
+		if !n.Status.TakesCredits {
+			sent.Credits = nil
+		}
 		sending.Go(func() {
 			answer, failure := n.Apply(ctx, sent)
 			if failure != nil && ctx.Err() == nil {

@@ -62,23 +62,28 @@ func TestEachTeamsChangeGoesOutWithItsOwnApprovalsAndNoSooner(t *testing.T) {
 				for step := range 60 {
 					sent := len(c.primary.State().Releases)
 					action := c.act(random, teams[random.IntN(len(teams))])
-					want := map[string]int{}
-					for _, m := range teams {
-						maps.Copy(want, m.released)
-					}
-					releases := c.primary.State().Releases
-					for _, release := range releases[min(sent, len(releases)-1):] {
-						got := map[string]int{}
-						for name, role := range release.Desired.Roles {
-							got[name] = *role.ConnectionLimit
-						}
-						if !maps.Equal(got, want) {
-							t.Fatalf("after step %d, %s, the server has %v, want %v; the status is %v", step, action, got, want, c.r.Status("a").Reason)
-						}
-					}
+					c.wantReleased(teams, sent, fmt.Sprintf("step %d, %s", step, action))
 				}
 			})
 		})
+	}
+}
+
+// wantReleased compares the model with each release after the first few, or else with the last.
+func (c company) wantReleased(teams []*teamModel, skip int, after string) {
+	want := map[string]int{}
+	for _, m := range teams {
+		maps.Copy(want, m.released)
+	}
+	releases := c.primary.State().Releases
+	for _, release := range releases[min(skip, len(releases)-1):] {
+		got := map[string]int{}
+		for name, role := range release.Desired.Roles {
+			got[name] = *role.ConnectionLimit
+		}
+		if !maps.Equal(got, want) {
+			c.t.Fatalf("after %s, the server has %v, want %v; the status is %v", after, got, want, c.r.Status("a").Reason)
+		}
 	}
 }
 

@@ -136,7 +136,7 @@ func TestAnApprovalOutlivesOtherTeamsAndARestart(t *testing.T) {
 		c.approve("shop", "shop_lead")
 		c.wantUsers(late, "crm_app", "hr_app", "hr_new", "shop_app", "shop_batch")
 		released := c.lastRelease()
-		want := fmt.Sprintf("master [{shop [{%s Add a batch user kim [dev]  }] [dev] [sam shop_lead] map[sam:says sam shop_lead:says shop_lead] %s}]", own, released.Content)
+		want := fmt.Sprintf("master [{shop [%.8s Add a batch user] [dev] [sam shop_lead] map[sam:says sam shop_lead:says shop_lead] %s  [] }]", own, released.Content)
 		if got := fmt.Sprint(released.Actor, " ", released.Changes); got != want {
 			t.Errorf("the release is\n%s, want\n%s", got, want)
 		}
@@ -210,8 +210,14 @@ func TestARejectionHoldsUntilItsGiverApproves(t *testing.T) {
 		}
 		c.approve("shop", "shop_lead")
 		c.wantChange("shop", protocol.StateBlocked, "sam has rejected it: says sam")
+		c.push("shop.sls", users("shop_app", "shop_new", "shop_more"))
+		if earlier := c.change("shop").Approval.EarlierRejections; len(earlier) != 1 {
+			t.Errorf("another version shows the rejections %v", earlier)
+		}
+		c.push("shop.sls", users("shop_app", "shop_new"))
+		c.wantChange("shop", protocol.StateBlocked, "sam has rejected it")
 		c.wantUsers(c.primary, "crm_app", "hr_app", "shop_app")
-		c.approve("shop", "sam")
+		c.approve("shop", "sam", "shop_lead")
 		c.wantPhase("a", protocol.StateConverged)
 	})
 }
@@ -220,6 +226,7 @@ func TestAChangeNeedsItsTicket(t *testing.T) {
 	runCompany(t, ", ticket: '[A-Z]+-[0-9]+'", func(t *testing.T, c company) {
 		c.push(fake.Message, "Add a user", "shop.sls", users("shop_app", "shop_new"))
 		c.push(fake.Message, "HR-7 Add a user", "hr.sls", users("hr_app", "hr_new"))
+		c.push(fake.Message, "SHOP-8 Add another", "shop.sls", users("shop_app", "shop_new", "shop_other"))
 		c.approve("shop", "shop_lead", "sam")
 		c.wantChange("shop", protocol.StateBlocked, "names no ticket")
 		c.approve("hr", "hr_lead", "sam")
@@ -245,5 +252,17 @@ func TestARestoredMasterReleasesNothingApart(t *testing.T) {
 		c.wantUsers(c.primary, "crm_app", "hr_app", "hr_new", "shop_app")
 		c.approve("hr", "hr_lead", "sam")
 		c.wantUsers(c.primary, "crm_app", "hr_app", "hr_new", "shop_app", "shop_new")
+	})
+}
+
+func TestACommitThatRepairsAnothersIsNotCreditedWithIt(t *testing.T) {
+	runCompany(t, "", func(t *testing.T, c company) {
+		c.push("hr.sls", "not: [valid")
+		c.push(fake.Message, "Shop's own", "shop.sls", users("shop_app", "shop_new"))
+		c.push("hr.sls", users("hr_app"))
+		c.approve("shop", "shop_lead", "sam")
+		if commits := c.lastRelease().Changes[0].Commits; len(commits) != 1 || commits[0].Subject != "Shop's own" {
+			t.Errorf("the change is credited to %v", commits)
+		}
 	})
 }

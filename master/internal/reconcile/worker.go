@@ -195,5 +195,24 @@ func (w *worker) setStatus(ctx context.Context, commit git.Commit, a attempt) {
 		w.reconciler.metrics.denials.Add(float64(len(denials)))
 		w.reconciler.Trail.RecordOrLog(ctx, denials...)
 	}
-	w.reconciler.ReleaseLog.Refused(ctx, w.name, commit, now.Phase, reason)
+	w.reconciler.ReleaseLog.Refused(ctx, w.name, commit, now.Phase, reason, heldChanges(a.left)...)
+}
+
+// heldChanges describes them for the audit trail, each with its last few commits.
+func heldChanges(left []protocol.PendingChange) (changes []audit.Change) {
+	const mostCommits = 10
+	for _, c := range left {
+		change := audit.Change{Team: c.Team, Commits: c.Commits[max(0, len(c.Commits)-mostCommits):], Content: c.Content, State: string(c.State), Needs: c.Approval.Needs()}
+		if len(c.Problems) > 0 {
+			change.Problem = fmt.Sprintf("%.1000s", c.Problems[0])
+		}
+		if c.Approval != nil {
+			change.Authors = c.Approval.Authors
+			for _, no := range c.Approval.Rejections {
+				change.State, change.Problem = audit.Rejection, no.By+": "+no.Reason
+			}
+		}
+		changes = append(changes, change)
+	}
+	return changes
 }

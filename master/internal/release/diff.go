@@ -196,7 +196,8 @@ func (in ReviewInput) changedKeys(old, now compile.Resource) string {
 			}
 		}
 	}
-	if user := now.Address.Name; now.Address.Type == states.TypeUser && in.Before.Passwords[user].Text.Reveal() != in.Passwords[user].Text.Reveal() {
+	text := in.Passwords[now.Address.Name].Text.Reveal()
+	if now.Address.Type == states.TypeUser && text != "" && text != in.Before.Passwords[now.Address.Name].Text.Reveal() {
 		changes = append(changes, "another secret")
 	}
 	return strings.Join(changes, "; ")
@@ -225,4 +226,25 @@ func (in ReviewInput) teamsOf(c *Candidate, resource compile.Resource) []string 
 		}
 	}
 	return teams
+}
+
+// RolesNamed lists the roles that a changed resource names, before or now: a grant's recipients, and a role's groups and members.
+func (d *Diff) RolesNamed(address states.Address) (roles []states.Address) {
+	for _, c := range []*Candidate{d.in.Before, d.in.Candidate} {
+		var names []string
+		switch {
+		case c == nil:
+		case address.Type == states.TypeGrant:
+			names = c.Desired.Grants[address.Name].To
+		case address.Type == states.TypeUser, address.Type == states.TypeGroup:
+			role := c.Desired.Roles[address.Name]
+			names = slices.Concat(slices.Sorted(maps.Keys(role.MemberOf)), slices.Sorted(maps.Keys(role.Members)))
+		}
+		for _, name := range names {
+			if role, declared := c.Desired.Roles[name]; declared {
+				roles = append(roles, role.Address(name))
+			}
+		}
+	}
+	return roles
 }

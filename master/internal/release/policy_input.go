@@ -27,6 +27,7 @@ func (in ReviewInput) input(plan *states.Plan, shared map[string]otherOwners) (i
 		Cluster:         policy.Cluster{Name: cluster.Name, Env: cluster.Env, Mode: cluster.Mode, Grains: cmp.Or(cluster.Grains, &pillar.Node{Kind: pillar.Map})},
 		ResourceChanges: in.resourceChanges(changes),
 		Statements:      protocol.Statements(plan.Steps),
+		AccessChanges:   append([]protocol.AccessChange{}, in.Access...),
 	}
 	var before, after map[string]compile.Mirrored
 	if after, err = in.Mirror(); err == nil && in.Before != nil {

@@ -19,6 +19,8 @@ const DefaultBrake = 10
 type Engine interface {
 	Salts(ctx context.Context) (map[string]secret.Salt, error)
 	Plan(ctx context.Context, release bundle.Release) (states.Plan, error)
+	ReadCatalog(context.Context, protocol.CatalogRequest) (protocol.Catalog, error)
+	Endpoints(context.Context) (protocol.Endpoints, error)
 }
 
 // Releaser has candidates planned, and fills in their secrets.
@@ -52,7 +54,7 @@ func (r *Releaser) Review(ctx context.Context, in ReviewInput, engine Engine) (*
 	if err != nil {
 		return nil, err
 	}
-	return in.Evaluate(ctx, &plan)
+	return in.ReviewPlan(ctx, plan, engine)
 }
 
 // Show reports a review's plan. With secrets it plans again, to tell which passwords change.
@@ -71,7 +73,7 @@ func (r *Releaser) Show(ctx context.Context, review *Review, engine Engine, with
 	outcome := shown.Outcome(shown.Blocked())
 	outcome.Plan, outcome.Warnings = shown.Plan, append(outcome.Warnings, shown.adoptionWarnings()...)
 	if !withSecrets && len(review.Passwords) > 0 {
-		outcome.Warnings = append(outcome.Warnings, "secrets are not read for this revision, so a changed password does not show")
+		outcome.Warnings = append(outcome.Warnings, "secrets are not read for this revision, so the plan has no statement for a changed password")
 	}
 	return outcome
 }
@@ -111,7 +113,7 @@ func (r *Releaser) Renew(ctx context.Context, c *Candidate, destroy []states.Obj
 	release = r.Draft(c)
 	release.Destroy, release.Passwords = destroy, history.after(c)
 	request := c.secretRequest(history)
-	request.Generate = c.Cluster.Mode != states.Observe
+	request.Generate, request.Extras = c.Cluster.Mode != states.Observe, c.secretExtras(ctx, engine)
 	release.Desired, err = r.follow(ctx, c, engine.Salts, request)
 	return release, err
 }

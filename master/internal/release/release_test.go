@@ -10,6 +10,7 @@ import (
 	"github.com/pgpillar/pgpillar/pillar/git"
 	"github.com/pgpillar/pgpillar/pillar/secrets"
 	"github.com/pgpillar/pgpillar/pkg/bundle"
+	"github.com/pgpillar/pgpillar/pkg/protocol"
 	"github.com/pgpillar/pgpillar/pkg/secret"
 	"github.com/pgpillar/pgpillar/states"
 )
@@ -109,4 +110,12 @@ func TestCandidatesDifferByContentAlone(t *testing.T) {
 			t.Errorf("no difference in %s", sls)
 		}
 	}
+}
+
+func (e *fakeEngine) ReadCatalog(context.Context, protocol.CatalogRequest) (protocol.Catalog, error) {
+	return protocol.Catalog{}, nil
+}
+
+func (e *fakeEngine) Endpoints(context.Context) (protocol.Endpoints, error) {
+	return protocol.Endpoints{}, nil
 }

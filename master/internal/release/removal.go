@@ -23,6 +23,11 @@ func (d *Diff) OnlyRemoves(address states.Address) bool {
 			// An unmanaged role is not retired, and may lose a limit. One that is still named has changed its type.
 			return old.Ensure != states.Unmanaged && !named
 		}
+		// Deleting the line removes the password.
+		_, had := d.in.Before.Passwords[address.Name]
+		if _, has := d.in.Passwords[address.Name]; had && !has && now.Password == nil {
+			now.Password = &states.Password{None: true}
+		}
 		return (!d.NewSecret(address.Name) || now.Password != nil && now.Password.None) && roleOnlyLoses(old, now)
 	case states.TypeGrant:
 		old := before.Grants[address.Name]

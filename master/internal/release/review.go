@@ -157,7 +157,7 @@ func (r *Review) Hard() error {
 }
 
 func (r *Review) denials(keep func(protocol.Finding) bool) (blocks Blocked) {
-	for _, finding := range r.Findings {
+	for _, finding := range policy.Causes(r.Findings) {
 		if finding.Blocks() && keep(finding) {
 			blocks = append(blocks, finding.String())
 		}
@@ -210,6 +210,7 @@ func (r *Review) Braked() bool { return r.enforced() && r.Plan.Brake != "" }
 func (r *Review) Outcome(err error) protocol.Outcome {
 	outcome := Outcome(r.Cluster.Name, r.Candidate, err)
 	outcome.Resources, outcome.Findings, outcome.Approval = r.resourceChanges(r.changesOf(r.Plan)), r.Findings, r.Approval
+	outcome.AccessChanges = r.Access
 	warn(&outcome, r.Rules.warnings)
 	for _, f := range r.Findings {
 		if !f.Blocks() {
@@ -276,11 +277,5 @@ func Waits(a *protocol.Approval, command string) (lines []string) {
 
 // OpenSeats names the seats that are not filled, and who could fill them.
 func OpenSeats(a *protocol.Approval) string {
-	var open []string
-	for _, seat := range a.Seats {
-		if len(seat.FilledBy) == 0 {
-			open = append(open, seat.String())
-		}
-	}
-	return strings.Join(open, ", ")
+	return strings.Join(a.Needs(), ", ")
 }

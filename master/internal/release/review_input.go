@@ -20,6 +20,8 @@ type ReviewInput struct {
 	Before *Candidate
 	// UnchangedAt is the last commit that is known to give the current release, or "".
 	UnchangedAt string
+	// Access is who gains and loses what, where that has been worked out.
+	Access []protocol.AccessChange
 	// Secrets says who has had which secret. It is nil where there is no master.
 	Secrets *secretuse.Registry
 }

@@ -104,6 +104,13 @@ func (t *Tracker) Report(name string, generation bundle.Generation, result Resul
 	})
 }
 
+// Result is what came of a cluster's current release.
+func (t *Tracker) Result(name string) Result {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.member(name).result
+}
+
 // Check says why a cluster may not take one team's change yet, or is nil. It ignores the limit, and changes nothing.
 func (t *Tracker) Check(name, team string, urgent bool) *Wait {
 	t.mu.Lock()

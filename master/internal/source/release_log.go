@@ -32,7 +32,7 @@ func (l ReleaseLog) Issued(ctx context.Context, events []audit.Event) error {
 }
 
 // Refused records that a commit is not released to one cluster, or with "" to any.
-func (l ReleaseLog) Refused(ctx context.Context, cluster string, commit git.Commit, phase protocol.State, why error) {
+func (l ReleaseLog) Refused(ctx context.Context, cluster string, commit git.Commit, phase protocol.State, why error, held ...audit.Change) {
 	kind, outcome, data := audit.ReleaseRefused, string(audit.Refused), RefusalData(cluster, commit)
 	switch phase {
 	case protocol.StateWaiting:
@@ -42,7 +42,7 @@ func (l ReleaseLog) Refused(ctx context.Context, cluster string, commit git.Comm
 	default:
 	}
 	l.releases.WithLabelValues(outcome).Inc()
-	data.Message = why.Error()
+	data.Message, data.Changes = why.Error(), held
 	l.trail.RecordOrLog(ctx, audit.New(audit.MasterSource, kind, "", data))
 }
 

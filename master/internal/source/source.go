@@ -249,9 +249,13 @@ func (s *Source) publish(ctx context.Context, latest *Snapshot, fetched bool) {
 		next.Fleet = latest.Revision.Fleet
 	}
 	// Each cluster records the rules' faults itself.
-	if next.Rules.Pending != nil && !reflect.DeepEqual(before.Rules.Problem(), next.Rules.Problem()) {
+	if next.Rules.Pending != nil && (before.Rules.Pending == nil || !reflect.DeepEqual(before.Rules.Problem(), next.Rules.Problem()) || before.Rules.Pending.Approval.Content != next.Rules.Pending.Approval.Content) {
+		pending := next.Rules.Pending.Approval
 		s.Log.Warn("the rules wait for approval", "commit", latest.ID)
-		s.ReleaseLog.Refused(ctx, "", latest.Commit, protocol.StateWaiting, next.Rules.Problem())
+		s.ReleaseLog.Refused(ctx, "", latest.Commit, protocol.StateWaiting, next.Rules.Problem(), audit.Change{
+			Commits: []audit.Commit{{Commit: latest.ID, Subject: audit.Excerpt(latest.Subject)}}, Authors: pending.Authors,
+			Content: pending.Content, State: string(protocol.StateWaiting), Needs: pending.Needs(),
+		})
 	}
 	if latest != before.Latest || next.Rules.Accepted != before.Rules.Accepted {
 		next.Number++

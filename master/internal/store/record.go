@@ -27,6 +27,10 @@ type Release struct {
 	Author  string        `json:"author"`
 	Actor   string        `json:"actor"`
 	Trigger audit.Trigger `json:"trigger"`
+	// Credits are those of this generation.
+	Credits bundle.Credits `json:"credits,omitempty"`
+	// Recent has the start of the hash of the last few commits whose changes were released.
+	Recent []string `json:"recent,omitempty"`
 	// LastGood is the commit to make the release from again. It is later than
 	// Commit if, say, the same secrets have since been encrypted to a new key.
 	LastGood string `json:"last_good"`
@@ -72,6 +76,8 @@ type Approval struct {
 	// Rest is the content of what is left, after a part of the change has been released.
 	Rest   string `json:"rest,omitempty"`
 	Reason string `json:"reason,omitempty"`
+	// Team is set for a rejection.
+	Team string `json:"team,omitempty"`
 }
 
 // Override lifts one finding, for as long as each release has it.

@@ -3,6 +3,7 @@ package trail
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/pgpillar/pgpillar/master/internal/journal"
@@ -55,15 +56,20 @@ func (t *Trail) releases(ctx context.Context, request protocol.HistoryRequest, c
 }
 
 func names(release string, d audit.Data) bool {
-	return release == "" || d.Generation == release || strings.HasSuffix(d.Generation, "."+release) ||
-		len(release) >= leastHash && strings.HasPrefix(d.Commit, strings.ToLower(release))
+	is := func(commit string) bool {
+		return len(release) >= leastHash && strings.HasPrefix(commit, strings.ToLower(release))
+	}
+	return release == "" || d.Generation == release || strings.HasSuffix(d.Generation, "."+release) || is(d.Commit) ||
+		slices.ContainsFunc(d.Changes, func(change audit.Change) bool {
+			return slices.ContainsFunc(change.Commits, func(c audit.Commit) bool { return is(c.Commit) })
+		})
 }
 
 func issued(event audit.Event) protocol.PastRelease {
 	d := event.Data
 	r := protocol.PastRelease{
 		Time: event.Time, Cluster: d.Cluster, Commit: d.Commit, Actor: d.Actor, Trigger: d.Trigger, Outcome: protocol.Unreported,
-		Author: d.Author, Authors: d.Authors, Approvers: d.Approvers, Content: d.Content, Reason: d.Reason,
+		Author: d.Author, Authors: d.Authors, Approvers: d.Approvers, Content: d.Content, Reason: d.Reason, Changes: d.Changes,
 	}
 	_, _ = fmt.Sscanf(d.Generation, "%d.%d", &r.Generation.Epoch, &r.Generation.Counter) // The master wrote it.
 	return r
@@ -74,7 +80,7 @@ func addReport(r *protocol.PastRelease, event audit.Event, withStatements bool) 
 	case event.Type == audit.ReleaseApplied, event.Type == audit.ReleaseRefused:
 		r.Outcome, r.Node, r.Message = d.Outcome, d.Node, d.Message
 	case event.Type == audit.StatementExecuted && withStatements:
-		r.Statements = append(r.Statements, protocol.PastStatement{Address: event.Subject, Database: d.Database, SQL: d.SQL, Outcome: d.Outcome, Message: d.Message})
+		r.Statements = append(r.Statements, protocol.PastStatement{Address: event.Subject, Commit: d.Commit, Database: d.Database, SQL: d.SQL, Outcome: d.Outcome, Message: d.Message})
 	default:
 		return false
 	}

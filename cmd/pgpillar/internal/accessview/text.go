@@ -133,6 +133,9 @@ func originText(o *protocol.Origin) string {
 	if o.Commit != "" {
 		text += fmt.Sprintf(" in %.8s", o.Commit)
 	}
+	if o.Ticket != "" {
+		text += " for " + o.Ticket
+	}
 	if o.Status == protocol.Leased {
 		text += " by " + strings.Join(o.Authors, ", ")
 	}

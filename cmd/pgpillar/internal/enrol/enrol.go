@@ -56,6 +56,16 @@ func ReadEndpoint(file string) (endpoint wire.Endpoint, err error) {
 	return endpoint, err
 }
 
+// Name is that of the operator whose configuration a file is.
+func Name(file string) (string, error) {
+	endpoint, err := ReadEndpoint(file)
+	if err != nil {
+		return "", err
+	}
+	holder, err := endpoint.TLS.Holder()
+	return holder.Name, err
+}
+
 // Sign approves content with the certificate of an operator's configuration file.
 func Sign(file, cluster, content string) (protocol.ApproveRequest, error) {
 	request := protocol.ApproveRequest{Cluster: cluster, Content: content}

@@ -46,7 +46,7 @@ func reasons(status protocol.FleetStatus) (found []*note) {
 	type reason struct{ condition, line string }
 	own, shared := make([][]reason, len(status.Clusters)), map[reason]int{}
 	for i, c := range status.Clusters {
-		for _, line := range slices.Concat(c.Problems, filledSeats(c.Approval)) {
+		for _, line := range slices.Concat(c.Problems, progress(c)) {
 			if !slices.Contains(status.Problems, line) {
 				own[i] = append(own[i], reason{condition(c), line})
 			}
@@ -90,13 +90,23 @@ func condition(c cluster) string {
 	return string(c.State) + when(slices.Contains(ofLatestCommit, c.State) && c.Attempted != "", " at commit "+screen.Short(c.Attempted))
 }
 
-func filledSeats(approval *protocol.Approval) (lines []string) {
-	if approval == nil {
-		return nil
+// progress names, for each change that is held back, the seats that are filled and the changes that it goes with.
+func progress(c cluster) (lines []string) {
+	changes := c.Changes
+	if len(changes) == 0 {
+		changes = []protocol.PendingChange{{Approval: c.Approval}}
 	}
-	for _, seat := range approval.Seats {
-		if len(seat.FilledBy) > 0 {
-			lines = append(lines, seat.String())
+	for _, change := range changes {
+		team := when(change.Team != "", "team "+change.Team+": ")
+		for _, seat := range cmp.Or(change.Approval, &protocol.Approval{}).Seats {
+			if len(seat.FilledBy) > 0 {
+				lines = append(lines, team+seat.String())
+			}
+		}
+		for _, other := range change.With {
+			if other != change.Team {
+				lines = append(lines, team+"it goes out together with the change by "+cmp.Or(other, "the platform"))
+			}
 		}
 	}
 	return lines
@@ -125,7 +135,7 @@ func remarks(c cluster) []string {
 	}
 	for _, r := range c.Requests {
 		add("", "%s asks that %s be a member of %s for %s (%s); it waits for %s, by `pgpillar approve %s --lease %[2]s`",
-			r.By, r.User, r.Role, screen.Duration(r.For), r.Reason, openSeats(r.Approval), c.Cluster)
+			r.By, r.User, r.Role, screen.Duration(r.For), r.Reason, cmp.Or(strings.Join(r.Approval.Needs(), ", "), "approval"), c.Cluster)
 	}
 	if c.State == protocol.StateDrifted {
 		add("", "the server differs from the pillar, and its mode is observe; `pgpillar plan %s` shows how", c.Cluster)
@@ -136,16 +146,6 @@ func remarks(c cluster) []string {
 		}
 	}
 	return lines
-}
-
-func openSeats(approval *protocol.Approval) string {
-	var open []string
-	for _, seat := range cmp.Or(approval, &protocol.Approval{}).Seats {
-		if len(seat.FilledBy) == 0 {
-			open = append(open, seat.String())
-		}
-	}
-	return cmp.Or(strings.Join(open, ", "), "approval")
 }
 
 func minute(t time.Time) string { return t.UTC().Format("2006-01-02T15:04Z") }

@@ -31,9 +31,12 @@ func Markdown(w io.Writer, outcome protocol.Outcome, options Options) error {
 			p.Printf("")
 		}
 		p.fenced("diff", diffLines(groups))
+	} else if line := Unplanned(outcome); line != "" {
+		p.Printf("**%s**\n", line)
 	} else if !outcome.Failed() && len(outcome.Blocks) == 0 {
 		p.Printf("No changes. %s\n", matching(plan.Held))
 	}
+	listed(p, "Who gains and loses access:", accessLines(outcome.AccessChanges), screen.Clean)
 	listed(p, "Cannot be done:", plan.Problems, problemText)
 	if outcome.Approval != nil {
 		listed(p, "Approvals needed:", outcome.Approval.Seats, func(seat protocol.Seat) string { return screen.Clean(seat.String()) })

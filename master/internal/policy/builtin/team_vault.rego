@@ -19,7 +19,7 @@ own_key(team, key) if {
 	glob.match(sprintf("%v", [pattern]), null, split(key, ":")[0])
 }
 
-deny contains lib.about(rc, sprintf("the Vault path %s is not one of team %s's", [path, team])) if {
+deny contains lib.about(rc, sprintf("the Vault path %s is not one of team %s's; use %s", [path, team, concat(" or ", array.concat(lib.team_list(team, "vault"), ["{generate: true}"]))])) if {
 	some rc in lib.present
 	path := rc.change.after.password.vault
 	some team in setters(rc)

@@ -1,0 +1,3 @@
+pgpillar:
+  users:
+    shop_reports: {password: {generate: true}, member_of: shop_ro}
