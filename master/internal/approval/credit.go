@@ -1,6 +1,7 @@
 package approval
 
 import (
+	"encoding/json"
 	"slices"
 
 	"github.com/pgpillar/pgpillar/pkg/bundle"
@@ -9,8 +10,8 @@ import (
 
 // These keep the credits of a release within one record of the store.
 const (
-	maxCredits  = 200
-	maxCredited = 5000
+	maxCredited    = 5000
+	maxCreditBytes = 512 << 10
 )
 
 // Credits says which commit changed which resource. A statement can also be planned for a role that a changed resource names,
@@ -53,9 +54,9 @@ func Credits(proposals []*Proposal) (credits bundle.Credits) {
 func shorten(credits bundle.Credits, addresses int) bundle.Credits {
 	if addresses > maxCredited {
 		slices.SortStableFunc(credits, func(a, b bundle.Credit) int { return len(b.Addresses) - len(a.Addresses) })
-		addresses, credits[0].Addresses = addresses-len(credits[0].Addresses), nil
+		credits[0].Addresses = nil
 	}
-	if addresses > maxCredited || len(credits) > maxCredits {
+	if text, err := json.Marshal(credits); err != nil || len(text) > maxCreditBytes {
 		return nil
 	}
 	return credits
