@@ -49,7 +49,7 @@ func (m *teamModel) answer(name string, approves bool) {
 func TestEachTeamsChangeGoesOutWithItsOwnApprovalsAndNoSooner(t *testing.T) {
 	for seed := range uint64(12) {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
-			runCompany(t, "", func(t *testing.T, c company) {
+			runCompany(t, "", func(_ *testing.T, c company) {
 				random := rand.New(rand.NewPCG(seed, 0))
 				var teams []*teamModel
 				for _, name := range []string{"shop", "hr", "crm"} {
