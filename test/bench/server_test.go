@@ -17,20 +17,28 @@ func BenchmarkServer(b *testing.B) {
 	tools := []tool{
 		s.pgpillar("`pgpillar apply --dsn`", "dev", false),
 		s.pgpillar("the same in env `prod`, with the built-in policies", "prod", false),
-		s.pgpillar("the same in env `dev`, with 500 passwords", "dev", true),
 	}
 	if _, err := exec.LookPath("ldap2pg"); err == nil {
 		tools = append(tools, s.ldap2pg())
 	}
 
 	first := c.measure(3, c.restore, tool{"psql", write}, tools...)
-	tools = append(tools, s.driftCheck())
 	noOp := c.measure(11, nil, tool{"psql", read}, tools...)
 	repair := c.measure(7, s.drift, tool{"psql", read}, tools...)
 	rows := [][]string{{"time (over the floor)", "first run", "no-op", "one grant repaired"}}
-	for _, t := range append([]tool{{name: "psql"}}, tools...) {
-		rows = append(rows, []string{t.name, first[t.name], noOp[t.name], repair[t.name]})
+	addRows := func(tools ...tool) {
+		for _, t := range tools {
+			rows = append(rows, []string{t.name, first[t.name], noOp[t.name], repair[t.name]})
+		}
 	}
+	addRows(append([]tool{{name: "psql"}}, tools...)...)
+
+	// These take their turns apart from the others, whose pillar would remove the passwords again.
+	tools = []tool{s.pgpillar("the same in env `dev`, with 500 passwords", "dev", true)}
+	first = c.measure(3, c.restore, tool{"psql", write}, tools...)
+	tools = append(tools, s.driftCheck())
+	noOp, repair = c.measure(11, nil, tool{"psql", read}, tools...), c.measure(7, s.drift, tool{"psql", read}, tools...)
+	addRows(tools...)
 	if os.Getenv("ANSIBLE") != "" {
 		t := s.ansible()
 		rows = append(rows, []string{t.name, c.measure(1, c.restore, tool{"psql", write}, t)[t.name], c.measure(1, nil, tool{"psql", read}, t)[t.name], ""})
