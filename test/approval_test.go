@@ -290,8 +290,7 @@ func TestApprovalsComeFromTheMergedRequest(t *testing.T) {
 		t.Run(kind, func(t *testing.T) {
 			t.Parallel()
 			c := newCompany(t)
-			forge := testbed.NewForge(t, kind, c.repo)
-			c.configure("(?m)^poll_interval", fmt.Sprintf("forge: {kind: %s, url: %q, project: %q, token_file: %q}\npoll_interval", kind, forge.URL, forge.Project, forge.TokenFile))
+			forge := c.addForge(kind, false)
 			c.start()
 			prod := c.addNode("prod")
 			// The forge knows of the merge before the branch shows it.

@@ -103,3 +103,11 @@ func (c *company) lastEvent(kind audit.Type) audit.Data {
 	c.t.Helper()
 	return c.awaitEvent(kind, "").Data
 }
+
+// addForge must be called before the master starts.
+func (c *company) addForge(kind string, commitStatus bool) *testbed.Forge {
+	forge := testbed.NewForge(c.t, kind, c.repo)
+	c.configure("(?m)^poll_interval", fmt.Sprintf("forge: {kind: %s, url: %q, project: %q, token_file: %q, commit_status: %t}\npoll_interval",
+		kind, forge.URL, forge.Project, forge.TokenFile, commitStatus))
+	return forge
+}

@@ -184,8 +184,7 @@ func TestACommitGetsOneStatusForEachEnvironment(t *testing.T) {
 		t.Run(kind, func(t *testing.T) {
 			t.Parallel()
 			c := newCompany(t)
-			forge := testbed.NewForge(t, kind, c.repo)
-			c.configure("(?m)^poll_interval", fmt.Sprintf("forge: {kind: %s, url: %q, project: %q, token_file: %q, commit_status: true}\npoll_interval", kind, forge.URL, forge.Project, forge.TokenFile))
+			forge := c.addForge(kind, true)
 			c.start()
 			c.addNode("prod")
 			c.await("prod", protocol.StateConverged)
