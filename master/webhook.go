@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"io"
 	"net/http"
-	"os"
 	"slices"
 	"strconv"
 	"strings"
@@ -34,14 +33,9 @@ type webhook struct {
 }
 
 func newWebhook(secretFile string, poke func()) (*webhook, error) {
-	file, err := os.Open(secretFile)
+	token, err := secret.ReadFile(secretFile)
 	if err != nil {
 		return nil, fmt.Errorf("webhook_secret_file: %w", err)
-	}
-	defer file.Close()
-	token, err := secret.Read(file)
-	if err != nil {
-		return nil, fmt.Errorf("webhook_secret_file: %s: %w", secretFile, err)
 	}
 	return &webhook{token, poke}, nil
 }

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"os"
 	"strings"
 
 	"github.com/pgpillar/pgpillar/pkg/textfile"
@@ -52,4 +53,18 @@ func Read(r io.Reader) (Text, error) {
 		return Text{}, errors.New("the secret is empty")
 	}
 	return NewText(value), nil
+}
+
+// ReadFile is Read for a file. Its errors name the path.
+func ReadFile(path string) (Text, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return Text{}, err
+	}
+	defer file.Close()
+	text, err := Read(file)
+	if err != nil {
+		return Text{}, fmt.Errorf("%s: %w", path, err)
+	}
+	return text, nil
 }

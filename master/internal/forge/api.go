@@ -168,14 +168,9 @@ func (a *api) newRequest(ctx context.Context, address string, send []byte) (*htt
 }
 
 func readToken(path string) (secret.Text, error) {
-	file, err := os.Open(path)
+	text, err := secret.ReadFile(path)
 	if err != nil {
 		return secret.Text{}, err
-	}
-	defer file.Close()
-	text, err := secret.Read(file)
-	if err != nil {
-		return secret.Text{}, fmt.Errorf("%s: %w", path, err)
 	}
 	token := strings.TrimSpace(text.Reveal())
 	if token == "" || strings.ContainsFunc(token, unicode.IsControl) {

@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"net"
 	"net/url"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -36,8 +35,8 @@ const (
 
 // The formats.
 const (
-	Slack       = "slack"
-	CloudEvents = "cloudevents"
+	formatSlack       = "slack"
+	formatCloudEvents = "cloudevents"
 )
 
 // Hook is one entry under `notify` in master.yaml.
@@ -114,12 +113,12 @@ func (h *Hook) check() error {
 	switch {
 	case len(h.On) == 0 || slices.ContainsFunc(h.On, func(k Kind) bool { return !slices.Contains(kinds, k) }):
 		return fmt.Errorf("on is %v; choose one or more of %v", h.On, kinds)
-	case h.Format != Slack && h.Format != CloudEvents:
-		return fmt.Errorf("format is %q; use %s, which also suits Mattermost, or %s", h.Format, Slack, CloudEvents)
+	case h.Format != formatSlack && h.Format != formatCloudEvents:
+		return fmt.Errorf("format is %q; use %s, which also suits Mattermost, or %s", h.Format, formatSlack, formatCloudEvents)
 	case h.URLFile == "":
 		return errors.New("url_file is not set; give a file that holds the webhook's address")
-	case (h.Format == CloudEvents) != (h.SecretFile != ""):
-		return fmt.Errorf("secret_file signs the messages, and goes with format %s only; that format needs it", CloudEvents)
+	case (h.Format == formatCloudEvents) != (h.SecretFile != ""):
+		return fmt.Errorf("secret_file signs the messages, and goes with format %s only; that format needs it", formatCloudEvents)
 	}
 	// Only fleet.yaml knows the nodegroups.
 	if _, err := pillar.ParseTarget(cmp.Or(h.Clusters, "*"), nil); err != nil && !strings.Contains(h.Clusters, "N@") {
@@ -131,7 +130,7 @@ func (h *Hook) check() error {
 
 // read gives the address and the signing key. Its errors quote neither, since a chat's address is its password.
 func (h *Hook) read() (address string, key secret.Text, err error) {
-	text, err := readSecret(h.URLFile)
+	text, err := secret.ReadFile(h.URLFile)
 	if err != nil {
 		return "", key, fmt.Errorf("url_file: %w", err)
 	}
@@ -143,18 +142,9 @@ func (h *Hook) read() (address string, key secret.Text, err error) {
 		return "", key, fmt.Errorf("url_file: the address in %s is plain http, so anyone on the way could read it; use https", h.URLFile)
 	}
 	if h.SecretFile != "" {
-		if key, err = readSecret(h.SecretFile); err != nil {
+		if key, err = secret.ReadFile(h.SecretFile); err != nil {
 			return "", key, fmt.Errorf("secret_file: %w", err)
 		}
 	}
 	return address, key, nil
-}
-
-func readSecret(path string) (secret.Text, error) {
-	file, err := os.Open(path)
-	if err != nil {
-		return secret.Text{}, err
-	}
-	defer file.Close()
-	return secret.Read(file)
 }

@@ -139,13 +139,13 @@ func (f *Follower) save(ctx context.Context) {
 }
 
 // gather reads on until the trail is quiet, so that a commit's clusters share one message.
-func (f *Follower) gather(ctx context.Context) (messages []*Message, end uint64, err error) {
+func (f *Follower) gather(ctx context.Context) (messages []*message, end uint64, err error) {
 	listed := f.Fleet()
 	target, err := pillar.ParseTarget(cmp.Or(f.hook.Clusters, "*"), listed.Options().Nodegroups)
 	if err != nil {
 		return nil, 0, fmt.Errorf("clusters: %w", err)
 	}
-	b := batch{follower: f, fleet: listed, matches: target.Match, sent: map[string]bool{}, byGroup: map[[2]string]*Message{}}
+	b := batch{follower: f, fleet: listed, matches: target.Match, sent: map[string]bool{}, byGroup: map[[2]string]*message{}}
 	for _, key := range f.cursor.Sent {
 		b.sent[key] = true
 	}
@@ -169,8 +169,8 @@ type batch struct {
 	matches  func(pillar.Cluster) bool
 	sent     map[string]bool
 
-	byGroup  map[[2]string]*Message
-	messages []*Message
+	byGroup  map[[2]string]*message
+	messages []*message
 	notices  int
 }
 
@@ -193,7 +193,7 @@ func (b *batch) add(_ uint64, event audit.Event) error {
 			continue
 		}
 		if b.byGroup[group] == nil {
-			b.byGroup[group] = &Message{}
+			b.byGroup[group] = &message{}
 			b.messages = append(b.messages, b.byGroup[group])
 		}
 		b.byGroup[group].add(n, key)
@@ -203,7 +203,7 @@ func (b *batch) add(_ uint64, event audit.Event) error {
 }
 
 // deliver retries every failure, also a refusal: the address can be corrected meanwhile.
-func (f *Follower) deliver(ctx context.Context, m *Message) {
+func (f *Follower) deliver(ctx context.Context, m *message) {
 	waits := backoff.NewExponentialBackOff()
 	waits.MaxInterval = 5 * time.Minute
 	_, err := backoff.Retry(ctx, func() (none struct{}, err error) {

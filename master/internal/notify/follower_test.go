@@ -103,7 +103,7 @@ func file(t *testing.T, text string) string {
 func TestOneCommitToManyClustersIsOneMessageAlsoAfterAnOutage(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		w := &world{status: http.StatusBadGateway}
-		hook := Hook{On: []Kind{Waiting}, Format: Slack, URLFile: file(t, "https://chat.example/hook\r\n"), Clusters: "prod-*", Teams: []string{"shop"}}
+		hook := Hook{On: []Kind{Waiting}, Format: formatSlack, URLFile: file(t, "https://chat.example/hook\r\n"), Clusters: "prod-*", Teams: []string{"shop"}}
 		start := w.follower(t, hook)
 		stop := start()
 		for i := range 1000 {
@@ -131,7 +131,7 @@ func TestOneCommitToManyClustersIsOneMessageAlsoAfterAnOutage(t *testing.T) {
 func TestACloudEventIsSignedAndOneThatIsNeverTakenGivesWay(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		w := &world{status: http.StatusBadRequest}
-		defer w.follower(t, Hook{On: []Kind{Waiting}, Format: CloudEvents, URLFile: file(t, "https://hook.example"), SecretFile: file(t, "key\n")})()()
+		defer w.follower(t, Hook{On: []Kind{Waiting}, Format: formatCloudEvents, URLFile: file(t, "https://hook.example"), SecretFile: file(t, "key\n")})()()
 		w.waits("dev", "shop", "aaaa")
 		w.after(25 * time.Hour)
 		w.locked(func() { w.status = http.StatusOK })
@@ -157,10 +157,10 @@ func TestUsersTextMakesNoMentionOrLink(t *testing.T) {
 func TestABadHookIsRefusedWithoutItsAddress(t *testing.T) {
 	good := file(t, "https://chat.example/token")
 	for want, hook := range map[string]Hook{
-		"choose one or more": {On: []Kind{"waitin"}, Format: Slack, URLFile: good},
+		"choose one or more": {On: []Kind{"waitin"}, Format: formatSlack, URLFile: good},
 		"format is":          {On: []Kind{Drift}, URLFile: good},
-		"secret_file":        {On: []Kind{Drift}, Format: CloudEvents, URLFile: good},
-		"plain http":         {On: []Kind{Drift}, Format: Slack, URLFile: file(t, "http://chat.example/token")},
+		"secret_file":        {On: []Kind{Drift}, Format: formatCloudEvents, URLFile: good},
+		"plain http":         {On: []Kind{Drift}, Format: formatSlack, URLFile: file(t, "http://chat.example/token")},
 	} {
 		if err := (Hooks{hook}).Check(); err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "token") {
 			t.Errorf("want %q, have %v", want, err)

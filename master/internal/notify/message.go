@@ -21,8 +21,8 @@ import (
 // maxListed is how many details a message has, and how many names of a list a chat shows.
 const maxListed = 10
 
-// Message is one notification, and the data of its CloudEvent.
-type Message struct {
+// message is one notification, and the data of its CloudEvent.
+type message struct {
 	Kind     Kind          `json:"kind"`
 	Title    string        `json:"title"`
 	Clusters []string      `json:"clusters"`
@@ -38,7 +38,7 @@ type Message struct {
 	keys []string
 }
 
-func (m *Message) add(n notice, key string) {
+func (m *message) add(n notice, key string) {
 	if m.keys == nil {
 		m.Kind, m.Title, m.Command, m.time, m.Clusters, m.Teams = n.kind, n.title, n.command, n.time, []string{}, []string{}
 	}
@@ -62,7 +62,7 @@ func (m *Message) add(n notice, key string) {
 var plainCluster = regexp.MustCompile(`^\w[\w.-]*$`)
 
 // finish puts the cluster into the command. Without a target, approve lists all that waits, and the others take every cluster.
-func (m *Message) finish() {
+func (m *message) finish() {
 	if len(m.Clusters) == 1 && plainCluster.MatchString(m.Clusters[0]) {
 		m.Command = strings.Replace(m.Command, "%s", m.Clusters[0], 1)
 	}
@@ -70,7 +70,7 @@ func (m *Message) finish() {
 }
 
 // id is the same each time that a message is sent.
-func (m *Message) id() string { return keyOf(m.keys...) }
+func (m *message) id() string { return keyOf(m.keys...) }
 
 func keyOf(parts ...string) string {
 	sum := sha256.Sum256(fmt.Appendf(nil, "%q", parts))
@@ -78,8 +78,8 @@ func keyOf(parts ...string) string {
 }
 
 // encode gives the body of the request, and its headers.
-func (m *Message) encode(format string, key secret.Text) ([]byte, http.Header, error) {
-	if format == Slack {
+func (m *message) encode(format string, key secret.Text) ([]byte, http.Header, error) {
+	if format == formatSlack {
 		body, err := json.Marshal(struct {
 			Text string `json:"text"`
 		}{m.chatText()})
@@ -92,14 +92,14 @@ func (m *Message) encode(format string, key secret.Text) ([]byte, http.Header, e
 		Type            string    `json:"type"`
 		Time            time.Time `json:"time"`
 		DataContentType string    `json:"datacontenttype"`
-		Data            *Message  `json:"data"`
+		Data            *message  `json:"data"`
 	}{"1.0", m.id(), audit.MasterSource, "pgpillar.notify." + string(m.Kind) + ".v1", m.time, "application/json", m})
 	mac := hmac.New(sha256.New, []byte(key.Reveal()))
 	mac.Write(body)
 	return body, http.Header{"Content-Type": {"application/cloudevents+json"}, "Pgpillar-Signature": {"sha256=" + hex.EncodeToString(mac.Sum(nil))}}, err
 }
 
-func (m *Message) chatText() string {
+func (m *message) chatText() string {
 	lines := []string{"pgpillar: " + m.Title}
 	list := func(label string, items []string) {
 		var shown []string

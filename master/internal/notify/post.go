@@ -22,7 +22,7 @@ func NewClient() *http.Client {
 }
 
 // post tries once. Its errors hold neither the address nor anything that the server wrote.
-func post(ctx context.Context, client *http.Client, hook Hook, m *Message) error {
+func post(ctx context.Context, client *http.Client, hook Hook, m *message) error {
 	address, key, err := hook.read()
 	if err != nil {
 		return err
