@@ -82,6 +82,8 @@ func (c *checker) role(address Address, role Role) {
 	c.require(role.LoginSlot == "" || role.LoginSlot == Undecided || role.LoginSlot == Idle, address, "its login slot cannot be %q", role.LoginSlot)
 	c.require(role.LoginOf == "" || slices.Contains(Logins(role.LoginOf), name), address, "it cannot be a login of %q", role.LoginOf)
 	c.owner(address, role.ReassignTo)
+	_, taken := c.Roles[role.RenamedFrom]
+	c.formerName(address, role.Ensure, role.RenamedFrom, taken || PredefinedRole(role.RenamedFrom) || slices.Contains(c.protected, role.RenamedFrom))
 	if role.Ensure == Absent {
 		return
 	}
@@ -107,6 +109,8 @@ func (c *checker) database(address Address, database Database) {
 	if address.Name == LedgerDatabase {
 		c.require(database.Ensure != Absent && !database.closed(), address, "it holds the ledger, and is protected from being dropped or closed")
 	}
+	_, taken := c.Databases[database.RenamedFrom]
+	c.formerName(address, database.Ensure, database.RenamedFrom, taken || BuiltInDatabase(database.RenamedFrom) || BuiltInDatabase(address.Name))
 	if database.Ensure == Absent {
 		c.require(database.Deletable, address, "ensure: absent needs deletion_policy: delete")
 		return
@@ -131,9 +135,14 @@ func (c *checker) notLedger(address Address, database, schema string) {
 
 func (c *checker) grant(address Address, grant Grant) {
 	database, declared := c.Databases[grant.Database]
-	c.require(declared && database.Ensure != Absent, address, "database %q is not declared, or is declared absent", grant.Database)
+	if grant.Names(Class.ClusterWide) {
+		c.require(grant.Database == "" && !grant.Names(func(class Class) bool { return !class.ClusterWide() }), address, "tablespaces and parameters belong to no database")
+	} else {
+		c.require(declared && database.Ensure != Absent, address, "database %q is not declared, or is declared absent", grant.Database)
+	}
+	c.grantScope(address, grant)
 	c.require(grant.Ensure == Present || grant.Ensure == Unmanaged, address, "ensure cannot be %q", grant.Ensure)
-	c.require(grant.Access == "" || grant.Access == Read || grant.Access == Write, address, "access cannot be %q", grant.Access)
+	c.require(grant.Access == "" || slices.Contains(Presets(), grant.Access), address, "access cannot be %q", grant.Access)
 	c.texts(address, slices.Concat([]string{address.Name}, grant.Schemas, grant.Objects, grant.Except, grant.Columns)...)
 	for _, role := range grant.To {
 		if role == Public {
@@ -153,6 +162,22 @@ func (c *checker) grant(address Address, grant Grant) {
 		for _, privilege := range grant.Privileges[class] {
 			c.require(privilege == All || slices.Contains(class.Privileges(), privilege), address, "%q is not a privilege on %s", privilege, class)
 		}
+	}
+}
+
+func (c *checker) grantScope(address Address, grant Grant) {
+	if grant.Names(Class.Schemaless) {
+		c.require(len(grant.Objects) > 0 && len(grant.Schemas)+len(grant.Except)+len(grant.Columns) == 0 && grant.Access == "", address, "its classes take objects, and no schemas")
+	}
+	c.require(!grant.FutureSchemas && !grant.FutureOnly || grant.schemaWide() && len(grant.Schemas) > 0, address, "only a grant on whole schemas covers future objects")
+	c.require(!grant.FutureSchemas || slices.Contains(grant.Schemas, "*"), address, `future_schemas needs schemas: "*"`)
+}
+
+// formerName checks a renamed_from. Taken tells whether the pillar still declares that name, or it is otherwise not to be had.
+func (c *checker) formerName(address Address, ensure Ensure, name string, taken bool) {
+	if name != "" {
+		c.resource(Address{address.Type, address.Database, name}, Present)
+		c.require(!taken && ensure != Absent && ensure != Unmanaged, address, "it cannot be renamed from %q", name)
 	}
 }
 

@@ -10,7 +10,7 @@ func (d *describer) describeDatabase(row databaseRow) {
 	}
 	address, grants := databaseAddress(row.Name), len(d.Grants)
 	// The databases that come with a cluster are declared only for what has been put in them.
-	builtIn := row.Name == LedgerDatabase || row.Name == "template0" || row.Name == "template1"
+	builtIn := BuiltInDatabase(row.Name)
 	database := Database{Ensure: Unmanaged}
 	if !builtIn {
 		database = d.databaseOptions(row)

@@ -66,6 +66,9 @@ type Role struct {
 	LoginSlot LoginSlot `json:"turn,omitempty"`
 	// Cutoff ends the role's sessions that began before it.
 	Cutoff time.Time `json:"cutoff,omitzero"`
+
+	// RenamedFrom is the name that the role may still have on the server.
+	RenamedFrom string `json:"renamed_from,omitempty"`
 }
 
 // Password is a role's password. The zero value is a secret that has not been
@@ -114,56 +117,16 @@ type Database struct {
 	AllowConnections *bool    `json:"allow_connections,omitempty"`
 	Settings         Settings `json:"settings,omitempty"`
 
+	// RenamedFrom is the name that the database may still have on the server.
+	RenamedFrom string `json:"renamed_from,omitempty"`
+
 	DatabaseObjects
 }
 
 // Public is the name of PostgreSQL's PUBLIC among a grant's recipients.
 const Public = "public"
 
-// Class is a kind of object that privileges are held on.
-type Class string
-
-// The classes, named as in the pillar.
-const (
-	ClassDatabase  Class = "database"
-	ClassSchema    Class = "schema"
-	ClassTables    Class = "tables"
-	ClassSequences Class = "sequences"
-	ClassRoutines  Class = "routines"
-	ClassTypes     Class = "types"
-)
-
-// ObjectClasses lists the classes whose objects are inside a schema.
-func ObjectClasses() []Class { return []Class{ClassTables, ClassSequences, ClassRoutines, ClassTypes} }
-
-// Privilege is a privilege keyword in upper case, such as SELECT.
-type Privilege string
-
-// All stands for every privilege that the server has for a class.
-const All Privilege = "ALL"
-
-// Privileges lists the privileges of a class in any supported version.
-func (c Class) Privileges() []Privilege {
-	return map[Class][]Privilege{
-		ClassDatabase:  {"CONNECT", "CREATE", "TEMPORARY"},
-		ClassSchema:    {"USAGE", "CREATE"},
-		ClassTables:    {"SELECT", "INSERT", "UPDATE", "DELETE", "TRUNCATE", "REFERENCES", "TRIGGER", "MAINTAIN"},
-		ClassSequences: {"SELECT", "USAGE", "UPDATE"},
-		ClassRoutines:  {"EXECUTE"},
-		ClassTypes:     {"USAGE"},
-	}[c]
-}
-
-// Access is a preset of privileges.
-type Access string
-
-// The presets.
-const (
-	Read  Access = "read"
-	Write Access = "write"
-)
-
-// Grant gives roles privileges within one database.
+// Grant gives roles privileges within one database. Database is empty for the classes that belong to the whole cluster.
 type Grant struct {
 	// Ensure is Present, or Unmanaged for a grant that is not revoked when it leaves the pillar.
 	Ensure   Ensure   `json:"ensure,omitempty"`
@@ -183,4 +146,8 @@ type Grant struct {
 	Creators    []string  `json:"creators,omitempty"`
 	GrantOption bool      `json:"grant_option,omitempty"`
 	Expires     time.Time `json:"expires,omitzero"`
+
+	// FutureSchemas sets default privileges for the whole database. FutureOnly gives nothing on the objects that exist.
+	FutureSchemas bool `json:"future_schemas,omitempty"`
+	FutureOnly    bool `json:"future_only,omitempty"`
 }

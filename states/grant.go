@@ -43,19 +43,6 @@ type grantState struct {
 
 func (l *grantState) ended() bool { return l.expired || l.past != nil }
 
-// Privileges lists what the preset stands for. The caller owns the result.
-func (a Access) Privileges() map[Class][]Privilege {
-	if a == "" {
-		return map[Class][]Privilege{}
-	}
-	preset := map[Class][]Privilege{ClassDatabase: {"CONNECT"}, ClassSchema: {"USAGE"}, ClassTables: {"SELECT"}, ClassSequences: {"SELECT"}}
-	if a == Write {
-		preset[ClassTables] = append(preset[ClassTables], "INSERT", "UPDATE", "DELETE")
-		preset[ClassSequences] = append(preset[ClassSequences], "USAGE")
-	}
-	return preset
-}
-
 // supported is what ALL means on this server.
 func (s *Snapshot) supported(class Class) []Privilege {
 	return slices.DeleteFunc(class.Privileges(), func(p Privilege) bool { return p == "MAINTAIN" && s.server.Version < pg17 })
@@ -196,8 +183,8 @@ func (r *rule) names(class Class) bool {
 	return named
 }
 
-// schemaWide tells whether the rule also covers future objects.
-func (r *rule) schemaWide() bool { return len(r.Objects)+len(r.Except)+len(r.Columns) == 0 }
+// schemaWide tells whether the grant also covers future objects.
+func (g Grant) schemaWide() bool { return len(g.Objects)+len(g.Except)+len(g.Columns) == 0 }
 
 func keepRules(rules []*rule, keep func(*rule) bool) []*rule {
 	return slices.DeleteFunc(slices.Clone(rules), func(r *rule) bool { return !keep(r) })

@@ -17,6 +17,8 @@ const (
 	TypeSchema    Type = "schema"
 	TypeExtension Type = "extension"
 	TypeGrant     Type = "grant"
+
+	TypePublication Type = "publication"
 )
 
 // DatabaseObjects is what the pillar declares inside one database. It has a field for each objectKind.
@@ -24,6 +26,8 @@ const (
 type DatabaseObjects struct {
 	Schemas    map[string]Schema    `json:"schemas,omitempty"`
 	Extensions map[string]Extension `json:"extensions,omitempty"`
+
+	Publications map[string]Publication `json:"publications,omitempty"`
 }
 
 // Kinds is the table of all kinds of resource. A plan shows them in this order, and the objects
@@ -35,6 +39,7 @@ func Kinds() []Kind {
 		{Type: TypeDatabase, Section: "databases", HasComment: true, TeamByName: true},
 		{Type: TypeSchema, Section: "schemas", HasComment: true, TeamByName: true, objectKind: schemaKind{}},
 		{Type: TypeExtension, Section: "extensions", objectKind: extensionKind{}},
+		{Type: TypePublication, Section: "publications", objectKind: publicationKind{}},
 		{Type: TypeGrant, Section: "grants"},
 	}
 }

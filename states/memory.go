@@ -117,7 +117,7 @@ func (g pastGrant) isFrom(desired Desired) bool {
 
 func (g Grant) same(other Grant) bool {
 	return g.Database == other.Database && g.Access == other.Access && g.GrantOption == other.GrantOption && g.Expires.Equal(other.Expires) &&
-		slices.Equal(g.To, other.To) && slices.Equal(g.Schemas, other.Schemas) && slices.Equal(g.Objects, other.Objects) &&
+		g.FutureSchemas == other.FutureSchemas && g.FutureOnly == other.FutureOnly && slices.Equal(g.To, other.To) && slices.Equal(g.Schemas, other.Schemas) && slices.Equal(g.Objects, other.Objects) &&
 		slices.Equal(g.Except, other.Except) && slices.Equal(g.Columns, other.Columns) && slices.Equal(g.Creators, other.Creators) &&
 		maps.EqualFunc(g.Privileges, other.Privileges, slices.Equal)
 }

@@ -12,6 +12,10 @@ type Schema struct {
 	Ensure  Ensure  `json:"ensure,omitempty"`
 	Owner   string  `json:"owner,omitempty"`
 	Comment *string `json:"comment,omitempty"`
+	// OwnsObjects gives all that the schema holds to its owner. Nil only warns of other owners, and false does neither.
+	OwnsObjects *bool `json:"owns_objects,omitempty"`
+	// RenamedFrom is the name that the schema may still have on the server.
+	RenamedFrom string `json:"renamed_from,omitempty"`
 }
 
 // schemaKind keeps its rows in contents.schemas and always reads them, because grants depend on them too.
@@ -26,6 +30,9 @@ func (schemaKind) check(c *checker, at Address, o DatabaseObjects) {
 	c.notLedger(at, at.Database, at.Name)
 	c.require(!systemSchema(at.Name) || schema == Schema{Ensure: Unmanaged}, at, "a system schema can only be unmanaged")
 	c.texts(at, orDefault(schema.Comment, ""))
+	_, taken := o.Schemas[schema.RenamedFrom]
+	c.formerName(at, schema.Ensure, schema.RenamedFrom, taken || systemSchema(schema.RenamedFrom))
+	c.notLedger(at, at.Database, schema.RenamedFrom)
 	if schema.Ensure != Absent {
 		c.owner(at, schema.Owner)
 	}

@@ -14,8 +14,8 @@ func quotesElements(name string) bool {
 	}, strings.ToLower(name))
 }
 
-// settingName is the name under which the server stores a parameter, in lower case.
-func settingName(typed string) string {
+// SettingName is the name under which the server stores a parameter, in lower case.
+func SettingName(typed string) string {
 	switch name := strings.ToLower(typed); name {
 	case "sort_mem":
 		return "work_mem"
@@ -82,7 +82,7 @@ func (p *planner) planSettings(address Address, scope settingScope, want Setting
 	// The server has its own spelling of a name, and matches a custom one by the spelling it stored.
 	extra := index(sortedKeys(have), strings.ToLower)
 	// Of a parameter's two names, the present one counts: it sorts last.
-	typed := index(slices.SortedFunc(maps.Keys(want), func(a, b string) int { return cmp.Compare(aliasRank(a), aliasRank(b)) }), settingName)
+	typed := index(slices.SortedFunc(maps.Keys(want), func(a, b string) int { return cmp.Compare(aliasRank(a), aliasRank(b)) }), SettingName)
 	for _, key := range sortedKeys(typed) {
 		name := typed[key]
 		literals, effect := settingLiterals(name, want[name]), Adds
@@ -103,7 +103,7 @@ func (p *planner) planSettings(address Address, scope settingScope, want Setting
 }
 
 func aliasRank(typed string) string {
-	if settingName(typed) != strings.ToLower(typed) {
+	if SettingName(typed) != strings.ToLower(typed) {
 		return ""
 	}
 	return typed
@@ -120,7 +120,7 @@ func (p *planner) addSetting(address Address, scope settingScope, name string, e
 			sql, summary = sql+" IN DATABASE "+quote(scope.Database), summary+" in "+scope.Database
 		}
 	}
-	if !p.may(address, !slices.Contains(p.forbidden, settingName(name)), "the right to set %s", name) || !allowed {
+	if !p.may(address, !slices.Contains(p.forbidden, SettingName(name)), "the right to set %s", name) || !allowed {
 		return
 	}
 	if effect != Adds {

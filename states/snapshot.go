@@ -200,6 +200,11 @@ func (s *Snapshot) isProtected(role string) bool { return slices.Contains(s.prot
 // PredefinedRole tells whether the name is reserved for a role that comes with PostgreSQL.
 func PredefinedRole(name string) bool { return strings.HasPrefix(name, "pg_") }
 
+// BuiltInDatabase tells whether every cluster comes with a database of this name.
+func BuiltInDatabase(name string) bool {
+	return name == LedgerDatabase || name == "template0" || name == "template1"
+}
+
 func systemSchema(name string) bool {
 	return strings.HasPrefix(name, "pg_") || name == "information_schema"
 }

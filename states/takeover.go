@@ -19,9 +19,9 @@ const (
 
 func settingKey(scope settingScope, name string) string {
 	if scope.Role == "" || scope.Database == "" {
-		return "setting " + settingName(name)
+		return "setting " + SettingName(name)
 	}
-	return "setting " + settingName(name) + " in " + scope.Database
+	return "setting " + SettingName(name) + " in " + scope.Database
 }
 
 func (k pastKeys) note(key string, declared bool) {

@@ -12,12 +12,13 @@ type scope struct {
 // writers is the table of kinds. It has an entry for each of states.Kinds, which writes that kind's section.
 func writers() map[states.Type]func(scope) value {
 	return map[states.Type]func(scope) value{
-		states.TypeUser:      func(s scope) value { return s.roles(true) },
-		states.TypeGroup:     func(s scope) value { return s.roles(false) },
-		states.TypeDatabase:  func(s scope) value { return section(s.Databases, databaseValue) },
-		states.TypeSchema:    func(s scope) value { return section(s.Schemas, schemaValue) },
-		states.TypeExtension: func(s scope) value { return section(s.Extensions, extensionValue) },
-		states.TypeGrant:     func(s scope) value { return section(fold(s.Grants), grantValue) },
+		states.TypeUser:        func(s scope) value { return s.roles(true) },
+		states.TypeGroup:       func(s scope) value { return s.roles(false) },
+		states.TypeDatabase:    func(s scope) value { return section(s.Databases, databaseValue) },
+		states.TypeSchema:      func(s scope) value { return section(s.Schemas, schemaValue) },
+		states.TypeExtension:   func(s scope) value { return section(s.Extensions, extensionValue) },
+		states.TypePublication: func(s scope) value { return section(s.Publications, publicationValue) },
+		states.TypeGrant:       func(s scope) value { return section(fold(s.Grants), grantValue) },
 	}
 }
 

@@ -47,7 +47,7 @@ func (d *draft) operatorGrant(spec form.Value, _ string) {
 		g.future[schema] = unite(g.future[schema], nil)
 	}
 	for _, schema := range slices.Sorted(maps.Keys(g.future)) {
-		for _, class := range classes() {
+		for _, class := range states.Classes() {
 			g.schemaWide(spec, schema, class)
 		}
 	}

@@ -121,9 +121,7 @@ func roleValue(role states.Role, password value) value {
 	addOptional(&v, "valid_until", role.ValidUntil, instant)
 	v.add("member_of", membershipsValue(role.MemberOf))
 	v.add("members", membershipsValue(role.Members))
-	if role.Exclusive {
-		v.set("exclusive", boolean(true))
-	}
+	v.addFlag("exclusive", role.Exclusive)
 	v.add("settings", settingsValue(role.Settings))
 	v.add("settings_in", byName(role.SettingsIn, settingsValue))
 	addOptional(&v, "comment", role.Comment, text)
@@ -137,9 +135,7 @@ func instant(t time.Time) value {
 func membershipsValue(all map[string]states.Membership) value {
 	withOptions := byName(all, func(m states.Membership) value {
 		var v value
-		if m.Admin {
-			v.set("admin", boolean(true))
-		}
+		v.addFlag("admin", m.Admin)
 		addOptional(&v, "inherit", m.Inherit, boolean)
 		addOptional(&v, "set", m.Set, boolean)
 		return v
@@ -191,13 +187,23 @@ func extensionValue(extension states.Extension) value {
 	return v
 }
 
-func classes() []states.Class {
-	return append([]states.Class{states.ClassDatabase, states.ClassSchema}, states.ObjectClasses()...)
+func publicationValue(publication states.Publication) value {
+	var v value
+	v.add("ensure", text(string(publication.Ensure)))
+	v.add("owner", text(publication.Owner))
+	v.addFlag("all_tables", publication.AllTables)
+	v.add("schemas", oneOrList(publication.Schemas))
+	if len(publication.Tables) > 0 || publication.Ensure == states.Present && !publication.AllTables && len(publication.Schemas) == 0 {
+		v.set("tables", oneOrList(publication.Tables))
+	}
+	v.add("publish", oneOrList(publication.Publish))
+	v.addFlag("via_partition_root", publication.ViaPartitionRoot)
+	return v
 }
 
 func grantValue(grant states.Grant) value {
 	var v, privileges value
-	for _, class := range classes() {
+	for _, class := range states.Classes() {
 		if held, named := grant.Privileges[class]; named {
 			lower := make([]string, len(held))
 			for i, privilege := range held {
@@ -214,8 +220,8 @@ func grantValue(grant states.Grant) value {
 	v.add("access", text(string(grant.Access)))
 	v.add("privileges", privileges)
 	v.add("creators", oneOrList(grant.Creators))
-	if grant.GrantOption {
-		v.set("grant_option", boolean(true))
-	}
+	v.addFlag("grant_option", grant.GrantOption)
+	v.addFlag("future_schemas", grant.FutureSchemas)
+	v.addFlag("future_only", grant.FutureOnly)
 	return v
 }

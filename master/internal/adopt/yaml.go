@@ -71,6 +71,13 @@ func (v *value) add(key string, child value) {
 	}
 }
 
+// addFlag leaves out false.
+func (v *value) addFlag(key string, on bool) {
+	if on {
+		v.set(key, boolean(true))
+	}
+}
+
 func addOptional[T any](v *value, key string, target *T, write func(T) value) {
 	if target != nil {
 		v.set(key, write(*target))

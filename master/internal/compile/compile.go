@@ -55,6 +55,8 @@ type compiler struct {
 	memberships []membership
 	overlapping []overlapping
 	grants      []form.Value
+	// formerNames holds where each renamed_from is.
+	formerNames map[states.Address]pillar.Position
 }
 
 // Cluster validates a merged pillar. Its error joins every fault as a

@@ -28,6 +28,7 @@ func readDatabase(c *compiler, v form.Value, at states.Address, _ *states.Databa
 		"connection_limit":  form.Optional(&database.ConnectionLimit, connectionLimit),
 		"allow_connections": form.Optional(&database.AllowConnections, form.Value.Bool),
 		"settings":          form.Into(&database.Settings, settings),
+		"renamed_from":      form.Into(&database.RenamedFrom, Identifier),
 	}))
 	database.Deletable = policy == "delete"
 	checkDatabaseKeys(v, database)
@@ -36,6 +37,7 @@ func readDatabase(c *compiler, v form.Value, at states.Address, _ *states.Databa
 		c.Resources = c.Resources[:resources]
 		database = states.Database{Ensure: database.Ensure, Deletable: database.Deletable}
 	}
+	c.noteRename(v, at, database.Ensure, database.RenamedFrom)
 	c.Desired.Databases[name] = database
 	c.record(v, at, viewDatabase(database))
 }
@@ -71,6 +73,9 @@ func readSchema(c *compiler, v form.Value, at states.Address, into *states.Datab
 		"ensure":  form.Into(&schema.Ensure, ensure),
 		"owner":   form.Into(&schema.Owner, c.owner),
 		"comment": form.Optional(&schema.Comment, form.Value.Text),
+
+		"owns_objects": form.Optional(&schema.OwnsObjects, form.Value.Bool),
+		"renamed_from": form.Into(&schema.RenamedFrom, Identifier),
 	})
 	system := strings.HasPrefix(v.Key, "pg_") || v.Key == "information_schema"
 	if checkName(v, v.Key) && !refuseLedger(v, at.Database, v.Key) && system && !onlyNamed(v, schema.Ensure) {
@@ -80,6 +85,10 @@ func readSchema(c *compiler, v form.Value, at states.Address, into *states.Datab
 		forget()
 		schema = states.Schema{Ensure: schema.Ensure}
 	}
+	if schema.OwnsObjects != nil && *schema.OwnsObjects && schema.Owner == "" {
+		v.At("owns_objects").Errorf("this gives the schema's objects to its owner; name that role with `owner`")
+	}
+	c.noteRename(v, at, schema.Ensure, schema.RenamedFrom)
 	c.record(v, at, schema)
 	put(&into.Schemas, at.Name, schema)
 }

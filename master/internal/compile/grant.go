@@ -1,6 +1,7 @@
 package compile
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -16,6 +17,7 @@ func readGrantLater(c *compiler, v form.Value, _ states.Address, _ *states.Datab
 
 func (c *compiler) grant(v form.Value) {
 	var grant states.Grant
+	var presets []states.Access
 	faults := c.report.Faults()
 	// A grant's name is only a label, so it may be longer than PostgreSQL's.
 	if v.Key == "" || strings.ContainsRune(v.Key, 0) {
@@ -29,17 +31,20 @@ func (c *compiler) grant(v form.Value) {
 		"objects":      form.Into(&grant.Objects, narrowing(pattern, "every object")),
 		"except":       form.Into(&grant.Except, form.List(pattern)),
 		"columns":      form.Into(&grant.Columns, narrowing(Identifier, "every column")),
-		"access":       form.Into(&grant.Access, form.Keyword("preset", states.Read, states.Write)),
+		"access":       form.Into(&presets, form.List(form.Keyword("preset", states.Presets()...))),
 		"privileges":   form.Into(&grant.Privileges, privileges),
 		"creators":     form.Into(&grant.Creators, narrowing(c.owner, "the schema's owner and its members")),
 		"grant_option": form.Into(&grant.GrantOption, form.Value.Bool),
 		"expires":      form.Into(&grant.Expires, form.Value.Instant),
+
+		"future_schemas": form.Into(&grant.FutureSchemas, form.Value.Bool),
+		"future_only":    form.Into(&grant.FutureOnly, form.Value.Bool),
 	})
+	addPresets(v, &grant, presets)
 	// A misspelt key would also show up as a missing one.
 	if c.report.Faults() == faults {
 		checkRecipients(v, grant)
-		checkScope(v, grant)
-		checkColumns(v, grant)
+		checkScope(v, &grant)
 	}
 	c.checkUnmanagedGrant(v, grant)
 	c.needDatabase(v.At("database"), grant.Database)
@@ -48,6 +53,22 @@ func (c *compiler) grant(v form.Value) {
 	}
 	c.Desired.Grants[v.Key] = grant
 	c.record(v, states.Address{Type: states.TypeGrant, Name: v.Key}, viewGrant(grant))
+}
+
+// addPresets keeps one preset, and spells out what a second adds. So `access` is one word for every policy.
+func addPresets(v form.Value, grant *states.Grant, presets []states.Access) {
+	if v.Has("access") && v.At("access").Empty() {
+		v.At("access").Errorf("no value is given; write read, write, execute or a list of them, or leave it out")
+	}
+	for _, preset := range []states.Access{states.Write, states.Read, states.Execute} {
+		if slices.Contains(presets, preset) {
+			grant.Access = cmp.Or(grant.Access, preset)
+		}
+	}
+	if !slices.Contains(presets, states.Execute) || grant.Access == states.Execute {
+		return
+	}
+	put(&grant.Privileges, states.ClassRoutines, states.ClassRoutines.Privileges())
 }
 
 // checkUnmanagedGrant warns of a managed recipient, which cannot keep the grant once it is deleted.
@@ -89,7 +110,7 @@ func privileges(v form.Value) map[states.Class][]states.Privilege {
 	}
 	var all map[states.Class][]states.Privilege
 	fields := form.Fields{}
-	for _, class := range append(states.ObjectClasses(), states.ClassDatabase, states.ClassSchema) {
+	for _, class := range states.Classes() {
 		fields[string(class)] = func(v form.Value) { put(&all, class, Privileges(v, class)) }
 	}
 	v.Read(fields)
@@ -105,6 +126,8 @@ func Privileges(v form.Value, class states.Class) []states.Privilege {
 			return states.All
 		case strings.EqualFold(item.Node.Text, "temp") && class == states.ClassDatabase:
 			return "TEMPORARY"
+		case strings.EqualFold(item.Node.Text, "alter_system") && class == states.ClassParameters:
+			return "ALTER SYSTEM"
 		}
 		return keyword(item)
 	})(v)
@@ -123,45 +146,12 @@ func checkRecipients(v form.Value, grant states.Grant) {
 	switch {
 	case len(grant.To) == 0:
 		v.At("to").Errorf("the grant is for nobody; name roles, or public, under `to`")
-	case !gives && (!public || len(grant.Privileges) == 0):
+	case !gives && (!public || len(grant.Privileges) == 0) && !grant.Names(states.Class.Schemaless):
 		v.Errorf("the grant gives no privileges; add `access` or `privileges`, or remove the grant to revoke it")
 	case public && grant.GrantOption:
 		v.At("grant_option").Errorf("PostgreSQL gives no grant option to public; name a role instead")
 	}
-	if grant.Database == "" {
+	if grant.Database == "" && !grant.Names(states.Class.ClusterWide) {
 		v.Errorf("the grant names no database; add `database`")
-	}
-}
-
-func checkScope(v form.Value, grant states.Grant) {
-	named := func(class states.Class) bool { _, ok := grant.Privileges[class]; return ok }
-	onObjects := grant.Access != "" || slices.ContainsFunc(states.ObjectClasses(), named)
-	if len(grant.Schemas) == 0 && (onObjects || named(states.ClassSchema)) {
-		v.At("schemas").Errorf("these privileges are on schemas or what they hold; name them under `schemas` (\"*\" is all of them)")
-	}
-	narrowed := len(grant.Objects)+len(grant.Except) > 0
-	if narrowed && !onObjects {
-		v.Errorf("`objects` and `except` choose tables, sequences, routines or types, and the grant has no privileges on any; add some, or remove the key")
-	}
-	if len(grant.Creators) > 0 && (narrowed || len(grant.Columns) > 0 || !onObjects) {
-		v.At("creators").Warnf("this has no effect: only a grant on all objects of a schema, without `objects`, `except` or `columns`, covers future ones")
-	}
-}
-
-func checkColumns(v form.Value, grant states.Grant) {
-	if len(grant.Columns) == 0 {
-		return
-	}
-	onTables, named := grant.Privileges[states.ClassTables]
-	if !named && grant.Access == "" {
-		v.At("columns").Errorf("columns narrow the privileges on tables, and the grant has none; add some, such as `privileges: {tables: select}`")
-	}
-	if grant.Access == states.Write {
-		v.At("columns").Errorf("`access: write` includes DELETE, which PostgreSQL cannot narrow to columns; use `privileges: {tables: [select, insert, update]}`")
-	}
-	for _, privilege := range onTables {
-		if !slices.Contains([]states.Privilege{"SELECT", "INSERT", "UPDATE", "REFERENCES", states.All}, privilege) {
-			v.At("columns").Errorf("PostgreSQL cannot narrow the privilege %s to columns; move it to a grant of its own", privilege)
-		}
 	}
 }

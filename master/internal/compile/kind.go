@@ -11,12 +11,13 @@ type reader func(c *compiler, v form.Value, at states.Address, into *states.Data
 // readers is the table of kinds. It has an entry for each of states.Kinds.
 func readers() map[states.Type]reader {
 	return map[states.Type]reader{
-		states.TypeUser:      readRole,
-		states.TypeGroup:     readRole,
-		states.TypeDatabase:  readDatabase,
-		states.TypeSchema:    readSchema,
-		states.TypeExtension: readExtension,
-		states.TypeGrant:     readGrantLater,
+		states.TypeUser:        readRole,
+		states.TypeGroup:       readRole,
+		states.TypeDatabase:    readDatabase,
+		states.TypeSchema:      readSchema,
+		states.TypeExtension:   readExtension,
+		states.TypePublication: readPublication,
+		states.TypeGrant:       readGrantLater,
 	}
 }
 

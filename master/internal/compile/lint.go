@@ -19,12 +19,13 @@ func typicalKeys(section string) []string {
 	switch section {
 	case "users", "groups":
 		return strings.Fields(`ensure password superuser createdb createrole replication bypassrls inherit connection_limit
-			valid_until comment settings settings_in member_of members exclusive reassign_to`)
+			valid_until comment settings settings_in member_of members exclusive reassign_to renamed_from`)
 	case "databases":
 		return strings.Fields(`ensure deletion_policy owner comment tablespace template encoding locale lc_collate lc_ctype
-			locale_provider icu_locale connection_limit allow_connections settings schemas extensions`)
+			locale_provider icu_locale connection_limit allow_connections settings schemas extensions publications renamed_from`)
 	case "grants":
-		return strings.Fields(`to database schemas objects except columns access privileges creators grant_option expires`)
+		return strings.Fields(`to database schemas objects except columns access privileges creators grant_option expires
+			future_schemas future_only`)
 	}
 	return nil
 }

@@ -42,7 +42,7 @@ func (c *compiler) addLogins() {
 	for _, o := range c.overlapping {
 		user := o.at.Key
 		role, at := c.Desired.Roles[user], o.at.At("password").At("overlap")
-		for _, name := range states.Logins(user) {
+		for slot, name := range states.Logins(user) {
 			fault := ""
 			if other, taken := c.declared[name]; taken {
 				fault = fmt.Sprintf("its login %q is also declared at %s; rename one of them", name, other.Position)
@@ -56,6 +56,7 @@ func (c *compiler) addLogins() {
 				break
 			}
 			login := role.AsLogin(user)
+			login.RenamedFrom = c.formerLogin(role.RenamedFrom, slot)
 			c.Desired.Roles[name] = login
 			put(&c.Memberships, [2]string{name, user}, at.Position)
 			login.Password = role.Password // Only policies see this.

@@ -32,6 +32,7 @@ func readRole(c *compiler, v form.Value, at states.Address, _ *states.DatabaseOb
 		"members":          func(v form.Value) { role.Members = c.roleList(v, name, true) },
 		"exclusive":        form.Into(&role.Exclusive, form.Value.Bool),
 		"reassign_to":      form.Into(&role.ReassignTo, Identifier),
+		"renamed_from":     form.Into(&role.RenamedFrom, Identifier),
 	})
 	c.checkRoleName(v, role)
 	checkRoleKeys(v, role)
@@ -44,6 +45,7 @@ func readRole(c *compiler, v form.Value, at states.Address, _ *states.DatabaseOb
 	} else {
 		role.ReassignTo = ""
 	}
+	c.noteRename(v, at, role.Ensure, role.RenamedFrom)
 	if role.Password != nil && !role.Password.None {
 		c.Passwords[name] = password
 	}
