@@ -9,7 +9,7 @@ import (
 // Duration reads a length of time such as 90s, 1h30m or 30d.
 func (v Value) Duration() time.Duration {
 	const want = "a length of time with its unit, such as 90s, 15m, 8h or 30d"
-	text, ok := v.scalar(want)
+	text, ok := v.scalarOf(want, func() scalarForm { return durationForm(want) })
 	if !ok {
 		return 0
 	}

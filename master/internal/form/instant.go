@@ -14,7 +14,7 @@ var instantForm = regexp.MustCompile(`^(.*?\d)(?:(?:T|\s+)(\d\d?:\d\d(?::\d\d(?:
 // in UTC unless it has an offset. Forms that countries read differently, such
 // as 01/02/2030 and the zone IST, are refused.
 func (v Value) Instant() time.Time {
-	text, ok := v.scalar("a date such as 2030-01-31")
+	text, ok := v.scalarOf("a date such as 2030-01-31", func() scalarForm { return scalarForm{anyText: true} })
 	if !ok {
 		return time.Time{}
 	}

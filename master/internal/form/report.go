@@ -1,5 +1,6 @@
 // Package form reads a tree of pillar nodes as typed values. It takes the
 // spellings that people use, and gathers every fault so that one run shows them all.
+// Describe makes a JSON Schema from the functions that read with it.
 package form
 
 import (
@@ -17,6 +18,8 @@ import (
 // Report gathers what is wrong with a tree. The zero value is ready to use.
 type Report struct {
 	errors, warnings []*pillar.Error
+	// probe is nil unless the tree is one of Describe's.
+	probe *probe
 }
 
 // Root starts reading at node, which may be nil. Messages call it subject.

@@ -22,10 +22,14 @@ func isSecret(text string) bool {
 }
 
 func (v Value) holdsSecret() bool {
-	return v.Node.Kind == pillar.Hidden || isSecret(v.Node.Text) || v.Has("vault") || v.Has("external") || v.Has("generate")
+	return v.Node.Kind == pillar.Hidden || isSecret(v.Node.Text) || v.Node.Get("vault") != nil || v.Node.Get("external") != nil || v.Node.Get("generate") != nil
 }
 
-func (v Value) scalar(want string) (string, bool) {
+func (v Value) scalar(want string) (string, bool) { return v.scalarOf(want, anyScalar) }
+
+// scalarOf is scalar for a reader that takes only some. It tells Describe which, and leaves the check to the reader.
+func (v Value) scalarOf(want string, form func() scalarForm) (string, bool) {
+	v.observe(func(p *probe) { p.scalars = append(p.scalars, form()) })
 	switch kind := v.Node.Kind; {
 	case kind == pillar.Null, kind == pillar.List, kind == pillar.Map, v.holdsSecret():
 		v.mismatch(want)
@@ -52,10 +56,16 @@ func (v Value) Word() string {
 	return text
 }
 
+// Is tells whether the value is word, in any case. A reader uses it for a word that it takes beside its usual values.
+func (v Value) Is(word string) bool {
+	v.observe(func(p *probe) { p.words = append(p.words, word) })
+	return strings.EqualFold(v.Node.Text, word)
+}
+
 // Bool reads a boolean of YAML 1.1, also in quotes.
 func (v Value) Bool() bool {
 	const want = "true or false"
-	text, ok := v.scalar(want)
+	text, ok := v.scalarOf(want, func() scalarForm { return scalarForm{want: want}.or(trueForm()).or(falseForm()) })
 	switch strings.ToLower(text) {
 	case "true", "yes", "on":
 		return true
@@ -72,7 +82,7 @@ func (v Value) Bool() bool {
 func Int(low, high int) func(Value) int {
 	want := fmt.Sprintf("a whole number from %d to %d", low, high)
 	return func(v Value) int {
-		text, ok := v.scalar(want)
+		text, ok := v.scalarOf(want, func() scalarForm { return intForm(low, high, want) })
 		number, err := v.Node.Int, error(nil)
 		if v.Node.Kind != pillar.Int {
 			number, err = strconv.ParseInt(text, 10, 64)
@@ -92,7 +102,7 @@ func Keyword[T ~string](noun string, choices ...T) func(Value) T {
 	}
 	want := "one of " + strings.Join(words, ", ")
 	return func(v Value) T {
-		text, ok := v.scalar(want)
+		text, ok := v.scalarOf(want, func() scalarForm { return scalarForm{words: words, want: want} })
 		if i := slices.Index(words, strings.ToLower(text)); i >= 0 {
 			return choices[i]
 		}

@@ -25,6 +25,7 @@ type Value struct {
 
 // Errorf reports a fault in the value.
 func (v Value) Errorf(format string, args ...any) {
+	v.observe(func(p *probe) { p.faulty = true })
 	v.report.errors = append(v.report.errors, v.Fault(format, args...))
 }
 
@@ -56,7 +57,26 @@ func (v Value) At(key string) Value {
 }
 
 // Has tells whether the value is a map with key.
-func (v Value) Has(key string) bool { return v.Node.Get(key) != nil }
+func (v Value) Has(key string) bool {
+	v.observe(func(p *probe) { p.searched = true })
+	return v.Node.Get(key) != nil
+}
+
+// HasAny tells whether the value is a map with a key of fields.
+func (v Value) HasAny(fields Fields) bool {
+	v.observeFields(fields)
+	return slices.ContainsFunc(v.Node.Entries, func(e pillar.Entry) bool { return fields[e.Key] != nil })
+}
+
+// Require reports each of the keys that the value lacks. Messages call the value noun, such as "an exception".
+func (v Value) Require(noun string, keys ...string) {
+	v.observe(func(p *probe) { p.required = union(p.required, keys) })
+	for _, key := range keys {
+		if !v.Has(key) {
+			v.Errorf("%s needs `%s`", noun, key)
+		}
+	}
+}
 
 func (v Value) child(entry pillar.Entry) Value {
 	v.Node, v.Position, v.Key, v.Origins = entry.Value, entry.Position, entry.Key, entry.Origins()
@@ -69,6 +89,7 @@ func (v Value) child(entry pillar.Entry) Value {
 
 // Entries reads a map by name. Nothing after the colon is an empty map, as is [].
 func (v Value) Entries() []Value {
+	v.observe(func(p *probe) { p.named = true })
 	if v.Node.Kind != pillar.Map && !v.Empty() {
 		v.mismatch("a map (name: value)")
 		return nil
@@ -97,6 +118,7 @@ func (v Value) Empty() bool {
 
 // Items reads a list. One value is a list of one, and nothing is an empty list.
 func (v Value) Items() []Value {
+	v.observe(func(p *probe) { p.listed = true })
 	if v.Empty() {
 		return nil
 	}
@@ -149,6 +171,7 @@ func List[T ~string](read func(Value) T) func(Value) []T {
 
 // Read reads a map with fixed keys.
 func (v Value) Read(fields Fields) {
+	v.observeFields(fields)
 	var previous Value
 	for _, entry := range v.Entries() {
 		if read, known := fields[entry.Key]; known {
