@@ -59,8 +59,10 @@ type compiler struct {
 
 // Cluster validates a merged pillar. Its error joins every fault as a
 // *pillar.Error, in the order of the files.
-func Cluster(root *pillar.Node) (*State, error) {
-	c := &compiler{declared: map[string]form.Value{}}
+func Cluster(root *pillar.Node) (*State, error) { return cluster(root, form.Report{}) }
+
+func cluster(root *pillar.Node, report form.Report) (*State, error) {
+	c := &compiler{report: report, declared: map[string]form.Value{}}
 	c.Passwords = map[string]pillar.Secret{}
 	c.Desired = states.Desired{Roles: map[string]states.Role{}, Databases: map[string]states.Database{}, Grants: map[string]states.Grant{}}
 

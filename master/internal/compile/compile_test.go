@@ -32,6 +32,7 @@ func valid(t *testing.T, body string) *State {
 	if err != nil {
 		t.Fatalf("%s\n%v", body, err)
 	}
+	wantInSchema(t, body)
 	return state
 }
 

@@ -101,9 +101,9 @@ func Privileges(v form.Value, class states.Class) []states.Privilege {
 	keyword := form.Keyword("privilege", append(class.Privileges(), states.All)...)
 	given := form.List(func(item form.Value) states.Privilege {
 		switch {
-		case strings.EqualFold(item.Node.Text, "all privileges"):
+		case item.Is("all privileges"):
 			return states.All
-		case strings.EqualFold(item.Node.Text, "temp") && class == states.ClassDatabase:
+		case class == states.ClassDatabase && item.Is("temp"):
 			return "TEMPORARY"
 		}
 		return keyword(item)

@@ -3,7 +3,6 @@ package compile
 import (
 	"cmp"
 	"regexp"
-	"slices"
 	"strings"
 
 	"github.com/pgpillar/pgpillar/master/internal/form"
@@ -72,7 +71,7 @@ func (c *compiler) passwordReference(v form.Value) pillar.Secret {
 		"overlap":      form.Into(&schedule.Overlap, form.Value.Bool),
 	}
 	// One known key shows that this is a reference, whose other keys are safe to quote.
-	if !slices.ContainsFunc(v.Node.Entries, func(e pillar.Entry) bool { return fields[e.Key] != nil }) {
+	if !v.HasAny(fields) {
 		v.Errorf("unknown key; %s", form.Suggest(v.Node.Entries[0].Key, []string{"vault", "external", "generate"}, passwordForms))
 		return pillar.Secret{}
 	}

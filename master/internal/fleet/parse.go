@@ -22,12 +22,15 @@ func Parse(name string, data []byte) (*Fleet, error) {
 	if err != nil {
 		return nil, err
 	}
+	return read(name, data, node, form.Report{})
+}
+
+func read(name string, data []byte, node *pillar.Node, report form.Report) (*Fleet, error) {
 	f := &Fleet{
 		Teams: map[string]Team{}, Approvers: map[string][]string{}, People: map[string]Person{}, Environments: map[string]Environment{},
 		Source: string(data), Data: node, file: name, clusters: map[string]Cluster{},
 		accounts: map[account]string{}, nameGlobs: map[string]string{},
 	}
-	var report form.Report
 	var clusters, environments []form.Value
 	root := report.Root(node, "")
 	root.Read(form.Fields{

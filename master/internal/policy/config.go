@@ -74,7 +74,10 @@ func (s *Set) readConfig(text string) error {
 	if err != nil {
 		return err
 	}
-	var report form.Report
+	return s.readTree(node, form.Report{})
+}
+
+func (s *Set) readTree(node *pillar.Node, report form.Report) error {
 	report.Root(node, "").Read(form.Fields{
 		"policies": form.Each("policy", s.readPolicy),
 		"exceptions": func(v form.Value) {
@@ -171,11 +174,7 @@ func (s *Set) readException(v form.Value) {
 		"reason":       form.Into(&e.Reason, form.Value.Word),
 		"expires":      form.Into(&e.Expires, form.Value.Instant),
 	})
-	for _, key := range []string{"policy", "owner", "reason", "expires"} {
-		if !v.Has(key) {
-			v.Errorf("an exception needs `%s`", key)
-		}
-	}
+	v.Require("an exception", "policy", "owner", "reason", "expires")
 	if v.Has("clusters") && e.clusters == nil {
 		v.At("clusters").Errorf("the list is empty; name at least one, or remove the key")
 	}
