@@ -66,7 +66,7 @@ Exit codes: 0 success, 1 error or failed change, 2 changes pending
 			root.AddCommand(command)
 		}
 	}
-	group("Write the pillar", initCommand(), renderCommand(), checkCommand(), policyCommand(), secretCommand(), importCommand())
+	group("Write the pillar", initCommand(), renderCommand(), checkCommand(), policyCommand(), secretCommand(), importCommand(), schemaCommand())
 	group("Operate clusters", planCommand(), applyCommand(), statusCommand(), pingCommand(), historyCommand(), connectionCommand(), holdCommand(), unholdCommand(),
 		suspendCommand(), resumeCommand(), approveCommand(), rejectCommand(), overrideCommand(), accessCommand(), auditCommand())
 	group("Run pgpillar", masterCommand(), keyCommand(), doctorCommand(), devCommand())

@@ -35,6 +35,9 @@ func Write(dir string) error {
 	if err := os.CopyFS(dir, files); err != nil {
 		return err
 	}
+	if err := writeEditorFiles(dir); err != nil {
+		return err
+	}
 	if _, err := os.Lstat(filepath.Join(dir, gogit.GitDirName)); !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}

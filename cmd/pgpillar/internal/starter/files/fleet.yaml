@@ -1,3 +1,5 @@
+# yaml-language-server: $schema=.schemas/fleet.json
+
 # To make each change to prod wait for an approval, remove the # from these lines. Then list every env except dev there.
 # environments:
 #   test: {}

@@ -1,4 +1,5 @@
 #!jinja|yaml|gpg
+# yaml-language-server: $schema=.schemas/pillar.json
 pgpillar:
   users:
     shop_app:

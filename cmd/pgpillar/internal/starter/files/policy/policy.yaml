@@ -1,3 +1,5 @@
+# yaml-language-server: $schema=../.schemas/policy.json
+
 # Where each policy applies, and what its findings do:
 #   advisory         warns
 #   soft-mandatory   blocks until an authorised operator runs `pgpillar override` with a reason
