@@ -62,16 +62,17 @@ func (d Document) describe(at place) *Schema {
 	if len(at) > maxDepth {
 		return s
 	}
+	// An editor completes a key for the first of its types.
+	d.describeScalar(at, s)
 	d.describeMap(at, s)
 	d.describeList(at, s)
-	d.describeScalar(at, s)
 	if d.Fragment || d.try(at, pillar.Node{}).takesEmpty() {
 		s.Type = append(s.Type, typeNull)
 	}
 	if len(s.Type) == 0 {
 		return Never()
 	}
-	if reflect.DeepEqual(s, &Schema{Type: []Type{TypeObject, typeArray, typeString, typeNumber, typeBoolean, typeNull}}) {
+	if reflect.DeepEqual(s, &Schema{Type: []Type{typeString, typeNumber, typeBoolean, typeObject, typeArray, typeNull}}) {
 		return &Schema{}
 	}
 	return s
@@ -102,7 +103,7 @@ func (d Document) describeMap(at place, s *Schema) {
 	default:
 		return
 	}
-	s.Type = append(s.Type, TypeObject)
+	s.Type = append(s.Type, typeObject)
 }
 
 func (d Document) describeKeys(at place, keys []string) map[string]*Schema {

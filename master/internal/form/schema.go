@@ -7,10 +7,8 @@ import (
 // Type is a type of JSON Schema.
 type Type string
 
-// TypeObject is a map.
-const TypeObject Type = "object"
-
 const (
+	typeObject  Type = "object"
 	typeArray   Type = "array"
 	typeString  Type = "string"
 	typeNumber  Type = "number"
