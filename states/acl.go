@@ -53,6 +53,10 @@ func (list acl) with(e aclEntry) acl {
 	return list
 }
 
+func (list acl) holds(r right) bool {
+	return slices.ContainsFunc(list, func(e aclEntry) bool { return e.right() == r })
+}
+
 // rights maps each right in the list to whether it has the grant option.
 func (list acl) rights() map[right]bool {
 	rights := make(map[right]bool, len(list))

@@ -25,6 +25,8 @@ type desiredACL struct {
 	onPublic []*rule
 	// object is set if the object is a resource itself: a database or a schema.
 	object Address
+	// exactOnly, unless it is nil, has the only declared roles that lose what no grant gives them.
+	exactOnly map[string]bool
 }
 
 func newDesiredACL() desiredACL {

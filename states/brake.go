@@ -23,7 +23,7 @@ func (p *planner) brake(steps []Step) string {
 		if address.isRole() {
 			losers = append(losers, address.Name)
 		}
-		if address.isRole() && p.userOf(address.Name) == "" || address.Type == TypeGrant && revokes {
+		if address.isRole() && p.userOf(address.Name) == "" || address.Type.Kind().EndsWithLine && revokes {
 			removed = append(removed, address.String())
 		}
 	}

@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/binary"
 	"errors"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -28,6 +29,8 @@ const firstUserOID = 16384
 type contentsReader struct {
 	database databaseRow
 	scope    readScope
+	// version is as in serverRow, without the minor release.
+	version int
 
 	schemas []schemaRow
 	rows    []any
@@ -62,10 +65,17 @@ type contentsReader struct {
 
 func readContents(ctx context.Context, conn *pgx.Conn, database databaseRow, in readScope) (c *contents, err error) {
 	r := &contentsReader{database: database, scope: in}
+	if _, err := fmt.Sscanf(conn.PgConn().ParameterStatus("server_version"), "%d", &r.version); err != nil {
+		return nil, fmt.Errorf("reading the server's version: %w", err)
+	}
+	r.version *= 10000
 	if err := read(ctx, conn, r.queueSchemas, r.queueObjects); err != nil {
 		return nil, err
 	}
 	c = r.contents()
+	if err := r.readOwned(ctx, conn, c); err != nil {
+		return nil, err
+	}
 	c.typeNames, err = resolveTypes(ctx, conn, in.patterns)
 	return c, err
 }
@@ -80,17 +90,17 @@ func (r *contentsReader) queueSchemas(batch *pgx.Batch) {
 	if len(r.scope.schemas) > 0 || r.scope.everything {
 		queue(batch, &r.inheritance, "inheritance")
 	}
-	if len(r.scope.patterns) > 0 || r.scope.everything {
+	if len(r.scope.patterns) > 0 || r.scope.everything || r.scope.movesObjects() {
 		queue(batch, &r.sequences, "sequences")
 	}
 	if r.scope.policies {
 		queue(batch, &r.policies, "policies")
 	}
-	if len(r.scope.removedRoles) > 0 {
-		queue(batch, &r.others, "others", r.scope.removedRoles, r.database.Name == LedgerDatabase)
-	}
-	if r.scope.parameters {
-		queue(batch, &r.others, "parameters")
+	if shared := r.database.Name == LedgerDatabase; r.scope.others || r.scope.everything {
+		queue(batch, &r.others, "others", append([]uint32{}, r.scope.removedRoles...), shared)
+		if shared && r.version >= pg15 {
+			queue(batch, &r.others, "parameters")
+		}
 	}
 	if r.database.Busy {
 		queue(batch, &r.busy, "busy", r.database.OID)
@@ -98,11 +108,11 @@ func (r *contentsReader) queueSchemas(batch *pgx.Batch) {
 }
 
 // queueRows queues the query sql/NAME.sql, if the database declares objects of this type or is being imported.
-func queueRows[Row any](r *contentsReader, batch *pgx.Batch, of Type, name string) {
+func queueRows[Row any](r *contentsReader, batch *pgx.Batch, of Type, name string, args ...any) {
 	if r.scope.everything || slices.Contains(r.scope.types, of) {
 		rows := new([]Row)
 		r.rows = append(r.rows, rows)
-		queue(batch, rows, name)
+		queue(batch, rows, name, args...)
 	}
 }
 

@@ -15,6 +15,8 @@ const (
 	mirrored
 	// extensions is an extension's object in a schema that is covered whole. It is not given the privileges either.
 	extensions
+	// inherited is an object that may have been created with the privileges of a future_only grant. It keeps them.
+	inherited
 	// excepted is a part of a table in except, and unsecured is a way around row security. Neither may have them.
 	excepted
 	unsecured
@@ -52,10 +54,29 @@ func (l *grantState) reached() grantReach {
 
 // uniform tells whether the rule covers all objects of a group in the same way, except those that are part of another.
 func (r *rule) uniform() bool {
-	return r.objects.empty() && r.except.empty() && len(r.reached().Objects) == 0
+	return r.objects.empty() && r.except.empty() && r.heir == nil && len(r.reached().Objects) == 0
 }
 
 func (r *rule) cover(c *contents, group objectGroup, object objectRow) cover {
+	how := r.coverByScope(c, group, object)
+	if r.FutureOnly {
+		return r.onlyFuture(how, object.OID)
+	}
+	return how
+}
+
+// coverSchema treats a schema as an object of a future_only grant only under future_schemas. Otherwise nobody could reach the new tables.
+func (r *rule) coverSchema(schema schemaRow) cover {
+	switch {
+	case !r.names(ClassSchema) || !r.schemas[schema.Name]:
+		return uncovered
+	case r.FutureOnly && r.FutureSchemas:
+		return r.onlyFuture(covered, schema.OID)
+	}
+	return covered
+}
+
+func (r *rule) coverByScope(c *contents, group objectGroup, object objectRow) cover {
 	if _, reached := slices.BinarySearch(r.reached().Objects, object.OID); reached {
 		return covered
 	}
@@ -109,7 +130,7 @@ func (r *rule) chooses(c *contents, group objectGroup, object objectRow) bool {
 
 // note adds an object to what a declared grant has covered.
 func (r *rule) note(class Class, object objectRow, how cover) {
-	if r.reach != nil && (how == covered || how == mirrored) && len(r.privileges[class]) > 0 {
+	if r.reach != nil && (how == covered || how == mirrored || how == inherited) && len(r.privileges[class]) > 0 {
 		r.reach.Objects = append(r.reach.Objects, object.OID)
 	}
 }

@@ -30,7 +30,8 @@ type databaseState struct {
 func (p *planner) newDatabaseState(name string) *databaseState {
 	past := p.past.Databases[name]
 	return &databaseState{
-		databaseRow: p.databases[name], contents: p.contents[name], next: pastDatabase{New: past.New, Schemas: past.Schemas, Excepted: past.Excepted},
+		databaseRow: p.databases[name], contents: p.contents[name],
+		next:   pastDatabase{New: past.New, Schemas: past.Schemas, SchemasFrom: past.SchemasFrom, Excepted: past.Excepted, Older: past.Older, Publications: past.Publications},
 		public: publicRights{before: past.Public, next: map[string]bool{}, database: databaseAddress(name)},
 	}
 }
@@ -145,14 +146,14 @@ func (p *planner) planUndeclaredDatabases() {
 			continue
 		}
 		s := p.newDatabaseState(name)
-		s.next = pastDatabase{OID: s.OID}
-		if s.contents != nil || granted[name] || len(p.grants[name])+len(s.public.before) > 0 {
+		s.next = pastDatabase{OID: s.OID, Older: s.next.Older, Publications: s.next.Publications}
+		if s.contents != nil || granted[name] || len(p.grants[name])+len(s.public.before)+len(s.next.Publications) > 0 {
 			p.planInside(Database{}, s)
 		} else {
 			p.planDatabasePrivileges(s, nil)
 		}
-		if len(s.public.next) > 0 || slices.ContainsFunc(p.grants[name], func(g plannedGrant) bool { return g.unfinished }) {
-			p.nextDatabases[name] = pastDatabase{OID: s.OID, Public: s.public.next}
+		if len(s.public.next)+len(s.next.Publications) > 0 || slices.ContainsFunc(p.grants[name], func(g plannedGrant) bool { return g.unfinished }) {
+			p.nextDatabases[name] = pastDatabase{OID: s.OID, Public: s.public.next, Older: s.next.Older, Publications: s.next.Publications}
 		}
 	}
 }
@@ -175,8 +176,10 @@ func (p *planner) planInside(want Database, s *databaseState) {
 	}
 	rulesIn := s.rulesBySchema(rules)
 	p.checkNames(s, rules)
+	p.findOlderObjects(s, rules)
 	p.planDatabasePrivileges(s, rules)
 	p.planInnerPrivileges(s, rules, rulesIn)
+	p.planOwnership(s, want.Schemas, rulesIn)
 }
 
 // createDatabase tells whether the rest of the database can be planned now.
@@ -230,9 +233,15 @@ func (p *planner) template0Contents() *contents {
 	for _, privilege := range open {
 		public.ACL = append(public.ACL, aclEntry{Grantor: public.Owner, Grantee: Public, Privilege: privilege})
 	}
+	var languages []otherRow
+	for _, name := range []string{"plpgsql", "sql"} {
+		list := append(ownersACL(ClassLanguages, p.server.Bootstrap), aclEntry{Grantor: p.server.Bootstrap, Grantee: Public, Privilege: "USAGE"})
+		languages = append(languages, otherRow{Class: ClassLanguages, Name: name, Owner: p.server.Bootstrap, ACL: list})
+	}
 	return &contents{
 		schemas: map[string]schemaRow{"public": public},
 		rows:    []any{&[]extensionRow{{Name: "plpgsql", Version: "1.0", Schema: "pg_catalog", Owner: p.server.Bootstrap}}},
+		others:  languages,
 	}
 }
 

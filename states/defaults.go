@@ -7,15 +7,16 @@ import (
 	"strings"
 )
 
+// defaultKey has an empty schema for the whole database.
 type defaultKey struct {
 	schema, creator string
 	class           Class
 }
 
-func (k defaultKey) prefix() string {
+func (k defaultKey) prefix(s *databaseState) string {
 	sql := "ALTER DEFAULT PRIVILEGES FOR ROLE " + quoteRole(k.creator) + " "
 	if k.schema != "" {
-		sql += "IN SCHEMA " + quote(k.schema) + " "
+		sql += "IN SCHEMA " + s.quoteSchema(k.schema) + " "
 	}
 	return sql
 }
@@ -37,35 +38,112 @@ func (f *defaultPrivileges) at(key defaultKey) *desiredACL {
 	return f.desired[key]
 }
 
+// list is a key's default privileges. Those of a whole database replace the built-in ones, which apply until then.
+func (f *defaultPrivileges) list(key defaultKey) acl {
+	list, stored := f.lists[key]
+	if stored || key.schema != "" {
+		return list
+	}
+	list = ownersACL(key.class, key.creator)
+	for _, privilege := range key.class.openByDefault() {
+		list = append(list, aclEntry{Grantor: key.creator, Grantee: Public, Privilege: privilege})
+	}
+	return list
+}
+
+// openByDefault is what PostgreSQL gives PUBLIC on a new object.
+func (c Class) openByDefault() []Privilege {
+	if c == ClassRoutines || c == ClassTypes {
+		return c.Privileges()
+	}
+	return nil
+}
+
 func (p *planner) planDefaults(s *databaseState, rules []*rule) {
 	f := &defaultPrivileges{lists: map[defaultKey]acl{}, desired: map[defaultKey]*desiredACL{}, creators: map[string][]string{}, secured: s.securedSchemas(s.groups)}
 	for _, row := range s.defaults {
-		if _, stays := s.schemas[row.Schema]; stays && !p.dropped[p.roleAddress(row.Creator)] {
+		if _, stays := s.schemas[row.Schema]; (stays || row.Schema == "") && !p.dropped[p.roleAddress(row.Creator)] {
 			key := defaultKey{row.Schema, row.Creator, row.Class}
 			f.lists[key], f.creators[row.Schema] = row.ACL, append(f.creators[row.Schema], row.Creator)
 			f.at(key)
 		}
 	}
 	for _, r := range rules {
+		everywhere := p.addDatabaseDefaults(s, f, r)
 		for name := range r.schemas {
-			p.addDesiredDefaults(s, f, s.schemas[name], r)
+			p.addDesiredDefaults(s, f, s.schemas[name], r, everywhere)
 		}
 	}
+	named := p.grants.withFutureSchemas(s.Name)
 	for _, key := range slices.SortedFunc(maps.Keys(f.desired), func(a, b defaultKey) int {
 		return cmp.Or(cmp.Compare(a.schema, b.schema), cmp.Compare(a.creator, b.creator), cmp.Compare(a.class, b.class))
 	}) {
-		w := *f.desired[key]
+		w, place, objects := *f.desired[key], s.Name+"."+key.schema, key.class.noun()+"s"
 		maps.DeleteFunc(w.wanted, func(r right, _ Address) bool { return r.grantee == key.creator }) // The creator will own these objects.
-		changes, when := p.diff(s, key.class, key.creator, f.lists[key], w), endingDefaults
+		if key.schema == "" {
+			w.exactOnly, place = named, s.Name
+			s.public.adjust(&w, key.class, creatorKey(key.creator), key.class.openByDefault(), f.list(key))
+		}
+		changes, when := p.diff(s, key.class, key.creator, f.list(key), w), endingDefaults
 		if slices.ContainsFunc(changes, func(c clause) bool { return !c.revokes() }) {
 			when = granting
 		}
-		p.addACLChanges(when, s.Name, changes, key.prefix(), strings.ToUpper(string(key.class)),
-			"future "+string(key.class)+" of "+key.creator+" in "+s.Name+"."+key.schema)
+		p.addACLChanges(when, s.Name, changes, key.prefix(s), strings.ToUpper(objects), "future "+objects+" of "+key.creator+" in "+place)
 	}
 }
 
-func (p *planner) addDesiredDefaults(s *databaseState, f *defaultPrivileges, schema schemaRow, r *rule) {
+// withFutureSchemas has the roles whose database-wide default privileges are exact, because a declared grant sets some.
+func (l grantsByDatabase) withFutureSchemas(database string) map[string]bool {
+	named := map[string]bool{}
+	for _, g := range l[database] {
+		for i := 0; i < len(g.To) && g.FutureSchemas && g.past == nil; i++ {
+			named[g.To[i]] = true
+		}
+	}
+	return named
+}
+
+// addDatabaseDefaults handles future_schemas. It returns the keys that need no default privileges in single schemas.
+func (p *planner) addDatabaseDefaults(s *databaseState, f *defaultPrivileges, r *rule) map[defaultKey]bool {
+	if !r.FutureSchemas {
+		return nil
+	}
+	everywhere, creators := map[defaultKey]bool{}, p.creators(s, f, schemaRow{Owner: s.Owner}, r)
+	if r.reach != nil {
+		r.reach.Schemas[wholeDatabase] = creators
+	}
+	for _, class := range append(ObjectClasses(), ClassSchema) {
+		if !r.names(class) {
+			continue
+		}
+		how := covered
+		for _, schema := range sortedKeys(f.secured) {
+			how = p.coverOfFuture(f, schema, r, class)
+		}
+		for _, creator := range creators {
+			key := defaultKey{creator: creator, class: class}
+			f.at(key).add(r, class, nil, how)
+			everywhere[key] = how == covered && !r.ended()
+		}
+	}
+	return everywhere
+}
+
+// coverOfFuture is unsecured where default privileges would open new partitions past their parent's row security.
+func (p *planner) coverOfFuture(f *defaultPrivileges, schema string, r *rule, class Class) cover {
+	switch table := f.secured[schema]; {
+	case class != ClassTables || table == "" || r.bypassesRLS || len(r.To) == 0 || len(r.privileges[class]) == 0, r.ended():
+		return covered
+	case r.FutureOnly:
+		p.warn(r.address, "a new part of %q in schema %q is open without its row security until the next check; remove future_only to prevent that", table, schema)
+		return covered
+	default:
+		p.warn(r.address, "a new table in schema %q could be a part of %q without its row security, so new tables there are granted at the next check", schema, table)
+		return unsecured
+	}
+}
+
+func (p *planner) addDesiredDefaults(s *databaseState, f *defaultPrivileges, schema schemaRow, r *rule, everywhere map[defaultKey]bool) {
 	classes := slices.DeleteFunc(ObjectClasses(), func(class Class) bool { return !r.names(class) })
 	var creators []string
 	if r.schemaWide() && len(classes) > 0 {
@@ -78,14 +156,11 @@ func (p *planner) addDesiredDefaults(s *databaseState, f *defaultPrivileges, sch
 		return
 	}
 	for _, class := range classes {
-		how := covered
-		if table := f.secured[schema.Name]; class == ClassTables && table != "" && !r.bypassesRLS && len(r.To) > 0 && len(r.privileges[class]) > 0 {
-			if how = unsecured; !r.ended() {
-				p.warn(r.address, "a new table in schema %q could be a part of %q without its row security, so new tables there are granted at the next check", schema.Name, table)
-			}
-		}
+		how := p.coverOfFuture(f, schema.Name, r, class)
 		for _, creator := range creators {
-			f.at(defaultKey{schema.Name, creator, class}).add(r, class, nil, how)
+			if !everywhere[defaultKey{creator: creator, class: class}] {
+				f.at(defaultKey{schema.Name, creator, class}).add(r, class, nil, how)
+			}
 		}
 		// PUBLIC is exact for the whole schema, whoever creates in it.
 		if _, listed := r.Privileges[class]; listed && !r.ended() && slices.Contains(r.To, Public) {
@@ -142,50 +217,4 @@ func reachable(links map[string][]string, skip func(from, to string) bool, start
 		}
 	}
 	return reached
-}
-
-// defaultsOf gives the default privileges that apply to a group's objects.
-func (c *contents) defaultsOf(group objectGroup) (rows []defaultRow) {
-	for _, row := range c.defaults {
-		if row.Class == group.Class && row.Creator == group.Owner && (row.Schema == "" || row.Schema == group.Schema) {
-			rows = append(rows, row)
-		}
-	}
-	return rows
-}
-
-// givenByDefault are the rights that an object may have been created with. OIDs are handed out in order.
-func givenByDefault(rows []defaultRow, object objectRow) map[right]bool {
-	var list acl
-	for _, row := range rows {
-		if row.OID < object.OID {
-			list = append(list, row.ACL...)
-		}
-	}
-	return list.rights()
-}
-
-// withoutDefaults runs an extension's script while the declared roles have no default privileges on
-// routines. The script closes its guarded ones to PUBLIC only. No other session sees the gap.
-func (p *planner) withoutDefaults(s *databaseState, schema string, step Step) Statement {
-	var before, after []string
-	for _, row := range s.defaults {
-		runs := row.Creator == p.server.Admin || row.Creator == p.server.Bootstrap && p.admin().Superuser
-		if !runs || row.Class != ClassRoutines || row.Schema != "" && row.Schema != schema {
-			continue
-		}
-		for _, e := range row.ACL {
-			if _, declared := p.desired.Roles[e.Grantee]; declared && e.Grantee != row.Creator {
-				c, prefix := clause{aclAction{verb: revokeRight}, "EXECUTE", "", []string{e.Grantee}}, defaultKey{row.Schema, row.Creator, row.Class}.prefix()
-				before = append(before, prefix+c.sql("ROUTINES"))
-				if c.verb = grantRight; e.Grantable {
-					c.verb = grantWithOption
-				}
-				after = append(after, prefix+c.sql("ROUTINES"))
-			}
-		}
-	}
-	commands := slices.Concat(before, []string{step.SQL}, after)
-	step.SQL = strings.Join(commands, "; ")
-	return step.statement(commands...)
 }

@@ -135,6 +135,9 @@ func (n RoleNames) fillContents(c *contents) {
 		c.others[i].Owner = n.Of(row.Owner)
 		n.fill(row.ACL)
 	}
+	for i, row := range c.owned {
+		c.owned[i].Owner = n.Of(row.Owner)
+	}
 	for _, columns := range c.columns {
 		for _, column := range columns {
 			n.fill(column.ACL)

@@ -167,7 +167,7 @@ func (p *planner) createExtension(address Address, want Extension, s *databaseSt
 		if !p.needsSchema(address, s, schema) {
 			return
 		}
-		sql += " SCHEMA " + quote(schema)
+		sql += " SCHEMA " + s.quoteSchema(schema)
 	}
 	if want.Version != "" {
 		sql += " VERSION " + literal(want.Version)
@@ -194,10 +194,10 @@ func (p *planner) alterExtension(address Address, want Extension, have extension
 		}
 	}
 	switch {
-	case want.Schema == "" || want.Schema == have.Schema:
+	case want.Schema == "" || s.presentNames.name(want.Schema) == have.Schema:
 	case !have.Relocatable:
 		p.problem(address, "it is in schema %q, and cannot be moved to %q", have.Schema, want.Schema)
 	case p.needsSchema(address, s, want.Schema):
-		alter("schema "+have.Schema+" -> "+want.Schema, " SET SCHEMA "+quote(want.Schema))
+		alter("schema "+have.Schema+" -> "+want.Schema, " SET SCHEMA "+s.quoteSchema(want.Schema))
 	}
 }

@@ -20,6 +20,8 @@ type rule struct {
 	serials bool
 	// bypassesRLS is for recipients that row security does not apply to anyway.
 	bypassesRLS bool
+	// heir is set if the rule only keeps what the default privileges of a future_only grant have given.
+	heir *heir
 }
 
 // grantState is what the rules of one grant share.
@@ -57,14 +59,14 @@ type plannedGrant struct {
 }
 
 func (p *planner) collectGrants() {
-	p.grants = grantsByDatabase{}
+	p.grants, p.namedIn = grantsByDatabase{}, p.desired.rolesByClass()
 	for _, name := range sortedKeys(p.desired.Grants) {
 		grant := p.desired.Grants[name]
 		l := &grantState{address: grantAddress(name), expired: p.expired(grant.Expires)}
 		if grant.Ensure == Present {
 			l.reach = &grantReach{Schemas: map[uint32][]string{}}
 		}
-		p.grants[grant.Database] = append(p.grants[grant.Database], plannedGrant{grant, l})
+		p.grants[grant.home()] = append(p.grants[grant.home()], plannedGrant{grant, l})
 	}
 	for i, past := range p.past.Grants {
 		stillDeclared := past.isFrom(p.desired)
@@ -75,11 +77,11 @@ func (p *planner) collectGrants() {
 			continue
 		}
 		stillDeclared = stillDeclared && past.Was == ""
-		if stillDeclared && (len(past.Reach.Schemas) == 0 || p.desired.Grants[past.Name].Ensure == Unmanaged || p.enforcesAll(past.To)) {
+		if stillDeclared && (len(past.Reach.Schemas)+len(past.Reach.Objects) == 0 || p.desired.Grants[past.Name].Ensure == Unmanaged || p.enforcesAll(past.To)) {
 			continue
 		}
 		l := &grantState{address: grantAddress(past.Name), expired: p.expired(past.Expires), past: &p.past.Grants[i], stillDeclared: stillDeclared}
-		p.grants[past.Database] = append(p.grants[past.Database], plannedGrant{past.Grant, l})
+		p.grants[past.home()] = append(p.grants[past.home()], plannedGrant{past.Grant, l})
 	}
 }
 
@@ -108,9 +110,9 @@ func (p *planner) rules(database string) (rules []*rule) {
 			bypassesRLS := *r
 			bypassesRLS.To, bypassesRLS.bypassesRLS = free, true
 			r.To = slices.DeleteFunc(slices.Clone(r.To), func(role string) bool { return slices.Contains(free, role) })
-			rules = append(rules, &bypassesRLS)
+			rules = append(append(rules, &bypassesRLS), bypassesRLS.forHeirs()...)
 		}
-		rules = append(rules, r)
+		rules = append(append(rules, r), r.forHeirs()...)
 	}
 	return rules
 }

@@ -30,7 +30,7 @@ func Inspect(ctx context.Context, visit Visit, desired *Desired, memory Memory, 
 		return nil, fmt.Errorf("inspecting the cluster: %w", err)
 	}
 	s.readScopes = readScopesOf(desired, memory, s.databases)
-	wanted, names := *cmp.Or(desired, &Desired{}), sortedKeys(s.readScopes)
+	wanted, names := cmp.Or(desired, &Desired{}).inPresentDatabases(memory, s.databases), sortedKeys(s.readScopes)
 	// The shared catalogs are read meanwhile, and the ledger's database after them, in the same session.
 	var others sync.WaitGroup
 	others.Go(func() {
@@ -138,6 +138,9 @@ func (s *Snapshot) readCluster(ctx context.Context, conn *pgx.Conn, desired Desi
 	}
 	s.removedRoles, s.holdings = removed, holdings
 	if err := s.readForbidden(ctx, conn); err != nil {
+		return err
+	}
+	if err := s.readSessions(ctx, conn, desired); err != nil {
 		return err
 	}
 	return s.readPasswords(ctx, conn)

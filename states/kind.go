@@ -39,8 +39,8 @@ func Kinds() []Kind {
 		{Type: TypeDatabase, Section: "databases", HasComment: true, TeamByName: true},
 		{Type: TypeSchema, Section: "schemas", HasComment: true, TeamByName: true, objectKind: schemaKind{}},
 		{Type: TypeExtension, Section: "extensions", objectKind: extensionKind{}},
-		{Type: TypePublication, Section: "publications", objectKind: publicationKind{}},
-		{Type: TypeGrant, Section: "grants"},
+		{Type: TypePublication, Section: "publications", EndsWithLine: true, objectKind: publicationKind{}},
+		{Type: TypeGrant, Section: "grants", EndsWithLine: true},
 	}
 }
 
@@ -53,6 +53,8 @@ type Kind struct {
 	HasComment bool
 	// TeamByName gives the resource to the team that owns its name. A team that owns its database comes first.
 	TeamByName bool
+	// EndsWithLine is true if the resource is removed when it leaves the pillar. A role is retired, and the rest is kept.
+	EndsWithLine bool
 	// objectKind is nil for roles, databases and grants, which Prepare plans itself.
 	objectKind
 }

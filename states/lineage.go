@@ -22,16 +22,16 @@ type lineage struct {
 	below map[uint32][]located
 	// serial holds the sequences that an INSERT needs a privilege on.
 	serial map[uint32]bool
+	// descents are the rows that it was made from.
+	descents []descentRow
 }
 
 func newLineage(groups []objectGroup, inheritance, sequences []descentRow) lineage {
-	l := lineage{above: map[uint32][]located{}, serial: map[uint32]bool{}}
+	l := lineage{above: map[uint32][]located{}, serial: map[uint32]bool{}, descents: slices.Concat(inheritance, sequences)}
 	parents, tables := map[uint32][]uint32{}, map[uint32]located{}
-	for _, rows := range [][]descentRow{inheritance, sequences} {
-		for _, row := range rows {
-			parents[row.Child], tables[row.Parent] = append(parents[row.Child], row.Parent), located{}
-			l.serial[row.Child] = row.Serial
-		}
+	for _, row := range l.descents {
+		parents[row.Child], tables[row.Parent] = append(parents[row.Child], row.Parent), located{}
+		l.serial[row.Child] = row.Serial
 	}
 	for i := range groups {
 		for _, object := range groups[i].Objects {

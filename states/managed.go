@@ -25,6 +25,11 @@ const (
 // removed lists the remembered resources that are no longer declared, except roles that are gone or protected.
 func (p *planner) removed() []Managed {
 	declared := p.desired.resources()
+	for name, database := range p.desired.Databases {
+		for _, schema := range database.Schemas {
+			declared[Address{TypeSchema, name, schema.RenamedFrom}] = Present
+		}
+	}
 	return slices.DeleteFunc(slices.Clone(p.past.Managed), func(m Managed) bool {
 		if !m.Address.isRole() {
 			_, stays := declared[m.Address]
@@ -65,7 +70,7 @@ func (p *planner) managed() []Managed {
 	}
 	for _, m := range p.removed() {
 		switch {
-		case p.Mode == Additive && m.Standing != standingRetired && (m.Address.isRole() || m.Address.Type == TypeGrant):
+		case p.Mode == Additive && m.Standing != standingRetired && (m.Address.isRole() || m.Address.Type.Kind().EndsWithLine):
 			managed = append(managed, Managed{Address: m.Address, Standing: standingLeft})
 		case m.Address.isRole():
 			managed = append(managed, Managed{m.Address, standingRetired, p.roles[m.Address.Name].OID})
@@ -106,7 +111,7 @@ func (p *planner) changes(steps []Step) []Change {
 		case p.Mode == Additive:
 		case m.Address.isRole():
 			action = Retire
-		case m.Address.Type == TypeGrant:
+		case m.Address.Type.Kind().EndsWithLine:
 			action = Delete
 		}
 		changes = append(changes, Change{m.Address, action})

@@ -30,6 +30,8 @@ type pastRole struct {
 	OID uint32 `json:"oid,omitempty"`
 	// Was is the name that the pillar still uses for a role that was renamed by hand.
 	Was string `json:"was,omitempty"`
+	// From is its renamed_from. It tells a revert of the rename from a new role.
+	From string `json:"from,omitempty"`
 	// Lock is the name under which the role is locked, if it has since been renamed.
 	Lock string `json:"lock,omitempty"`
 	// Adopted is true once the pillar has been enforced on the whole role.
@@ -78,6 +80,13 @@ type pastDatabase struct {
 	Public map[string]bool `json:"public,omitempty"`
 	// Excepted has, for each name in an `except`, the sorted OIDs of what it has left out.
 	Excepted map[string][]uint32 `json:"excepted,omitempty"`
+	// Older has, by heir.key, the sorted OIDs of the objects that did not get a right from a future_only grant.
+	Older map[string][]uint32 `json:"older,omitempty"`
+	// Publications has the OIDs of those that are dropped when they leave the pillar.
+	Publications map[string]uint32 `json:"publications,omitempty"`
+	// From is its renamed_from, and SchemasFrom has those of its schemas.
+	From        string            `json:"from,omitempty"`
+	SchemasFrom map[string]string `json:"schemas_from,omitempty"`
 }
 
 type pastGrant struct {
@@ -90,6 +99,9 @@ type pastGrant struct {
 	// Ending is true once the grant's removal has passed the brake.
 	Ending bool `json:"ending,omitempty"`
 }
+
+// wholeDatabase is the key in grantReach.Schemas for future_schemas.
+const wholeDatabase = 0
 
 // grantReach is what a grant has covered, by OID.
 type grantReach struct {

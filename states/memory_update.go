@@ -29,6 +29,7 @@ func updateMemory(desired Desired, s *Snapshot, options Options) updatedMemory {
 	case r.System != options.System:
 		r.forgetOIDs()
 	}
+	r.expectRenames(desired, s)
 	r.followRoles(desired, s, options.Orders.Locked())
 	r.Memory = r.withDisplaced(s.databases, options.Recreate)
 	for _, g := range r.Grants {
@@ -88,6 +89,30 @@ func (r *updatedMemory) forgetOIDs() {
 	}
 }
 
+// expectRenames lets the memory follow a declared rename also where it has no OID, or still knows an earlier holder of the new name.
+func (r *updatedMemory) expectRenames(desired Desired, s *Snapshot) {
+	for name, want := range desired.Roles {
+		past, known := r.Roles[want.RenamedFrom]
+		if _, remains := s.roles[want.RenamedFrom]; known && !remains && past.OID == 0 {
+			past.OID = s.roles[name].OID
+			r.Roles[want.RenamedFrom] = past
+		}
+	}
+	for name, want := range desired.Databases {
+		past, known := r.Databases[want.RenamedFrom]
+		if _, remains := s.databases[want.RenamedFrom]; !known || remains || s.databases[name].OID == 0 || r.Databases[name].Control != controlNone {
+			continue
+		}
+		if past.OID == 0 {
+			past = past.withoutOIDs()
+			past.OID = s.databases[name].OID
+		}
+		if r.Databases[want.RenamedFrom] = past; past.OID == s.databases[name].OID {
+			delete(r.Databases, name)
+		}
+	}
+}
+
 // followRoles moves what is known of each role that was renamed by hand to its present name.
 func (r *updatedMemory) followRoles(desired Desired, s *Snapshot, locked []string) {
 	present, moves := map[uint32]string{}, map[string]string{}
@@ -124,6 +149,10 @@ func (r *updatedMemory) followRoles(desired Desired, s *Snapshot, locked []strin
 }
 
 func (r *updatedMemory) renameRoles(to renaming) {
+	for name, past := range r.Databases {
+		past.Public = to.publicKeys(past.Public)
+		r.Databases[name] = past
+	}
 	for i, m := range r.Managed {
 		if m.Address.isRole() {
 			r.Managed[i].Address.Name = to.name(m.Address.Name)
@@ -175,11 +204,9 @@ func (r *updatedMemory) followDatabases(desired Desired, s *Snapshot) {
 }
 
 func (d pastDatabase) withoutOIDs() pastDatabase {
-	d.Schemas, d.Public, d.Excepted = maps.Clone(d.Schemas), maps.Clone(d.Public), nil
-	for name := range d.Schemas {
-		d.Schemas[name] = 0
-	}
-	maps.DeleteFunc(d.Public, func(key string, _ bool) bool { return !isDatabaseRight(key) })
+	forget := func(uint32) uint32 { return 0 }
+	d.Schemas, d.Publications, d.Public, d.Excepted, d.Older = mapValues(d.Schemas, forget), mapValues(d.Publications, forget), maps.Clone(d.Public), nil, nil
+	maps.DeleteFunc(d.Public, func(key string, _ bool) bool { return !holdsNoOID(key) })
 	return d
 }
 

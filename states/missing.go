@@ -41,7 +41,7 @@ func (p *planner) checkNames(s *databaseState, rules []*rule) {
 	}
 	exceptions := newExceptions(s)
 	for _, r := range rules {
-		if r.ended() || r.serials || r.bypassesRLS {
+		if r.ended() || r.serials || r.bypassesRLS || r.heir != nil || r.Names(Class.Schemaless) {
 			continue
 		}
 		for _, glob := range r.Schemas {

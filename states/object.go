@@ -126,23 +126,17 @@ func (p *planner) diffObject(s *databaseState, rules []*rule, covers []cover, at
 		w.addExtensions(whole, group, columns, s.scripted[object.OID], givenByDefault(defaults, object))
 	}
 	if len(w.onPublic)+len(w.ended)+len(s.public.before) > 0 {
-		s.public.adjust(&w, group.Class, object.OID, s.builtInOn(group, object), list)
+		s.public.adjust(&w, group.Class, oidKey(object.OID), s.builtInOn(group, object), list)
 	}
 	owner := p.ownerAfterReassign(group.Owner)
 	return p.diff(s, group.Class, owner, list.transferred(group.Owner, owner), w)
 }
 
 func (p *planner) objectStatements(s *databaseState, schema schemaRow, class Class, c objectBatch, totals map[string]int) (statements []Statement) {
-	singular, place := strings.TrimSuffix(string(class), "s"), s.Name+"."+schema.Name
-	arguments := func(o objectRow) string {
-		if class == ClassRoutines {
-			return "(" + o.Arguments + ")"
-		}
-		return ""
-	}
-	names := joinEach(c.objects, func(o objectRow) string { return quote(schema.Name) + "." + quote(o.Name) + arguments(o) })
+	singular, place := class.noun(), s.Name+"."+schema.Name
+	names := joinEach(c.objects, func(o objectRow) string { return s.quoteSchema(schema.Name) + "." + quote(o.Name) + o.signature(class) })
 	for _, clause := range c.clauses {
-		label := singular + " " + place + "." + c.objects[0].Name + arguments(c.objects[0])
+		label := singular + " " + place + "." + c.objects[0].Name + c.objects[0].signature(class)
 		if total := totals[clause.identity()]; total > 1 {
 			label = thousands(total) + " " + string(class) + " in " + place
 		}
@@ -156,6 +150,14 @@ func (p *planner) objectStatements(s *databaseState, schema schemaRow, class Cla
 		statements[0].Lock = lockRelations(names)
 	}
 	return lendUsage(s, schema, c.clauses, statements)
+}
+
+// signature is what follows the name of a routine.
+func (o objectRow) signature(class Class) string {
+	if class == ClassRoutines {
+		return "(" + o.Arguments + ")"
+	}
+	return ""
 }
 
 // lockRelations takes ACCESS SHARE locks. Before 18 GRANT takes none, and an ALTER TABLE
@@ -177,7 +179,7 @@ func lendUsage(s *databaseState, schema schemaRow, clauses []clause, statements 
 		held[right{grantee: c.grantor, privilege: "USAGE"}] = false
 		loan := func(verb aclVerb) Statement {
 			loan := clause{aclAction{verb: verb, neutral: true, address: c.address}, "USAGE", "USAGE", []string{c.grantor}}
-			return loan.statement(s.Name, loan.sql("SCHEMA "+quote(schema.Name)), "schema "+s.Name+"."+schema.Name+", lent to revoke in its name,")
+			return loan.statement(s.Name, loan.sql("SCHEMA "+s.quoteSchema(schema.Name)), "schema "+s.Name+"."+schema.Name+", lent to revoke in its name,")
 		}
 		statements = slices.Concat([]Statement{loan(grantRight)}, statements, []Statement{loan(revokeRight)})
 	}

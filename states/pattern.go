@@ -156,7 +156,10 @@ func (c *contents) isType(argument, actual, schema string) bool {
 		if name := c.typeNames[typed]; name != "" {
 			return name == actual
 		}
-		for _, prefix := range []string{schema, quote(schema), "public"} {
+		if qualifier, name, found := strings.Cut(typed, "."); found && actual == c.presentNames[qualifier]+"."+name {
+			return true
+		}
+		for _, prefix := range []string{c.presentNames.name(schema), c.quoteSchema(schema), "public"} {
 			if actual == prefix+"."+typed {
 				return true
 			}

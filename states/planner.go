@@ -29,12 +29,19 @@ const (
 	copyingDatabases
 	leaving
 	joiningReversed
+	// These three wait for locks on tables, so they follow the revocations.
+	publishing
+	unpublishing
+	changingOwners
 	droppingObjects
 	droppingSchemas
 	droppingDatabases
 	disowning
 	droppingRoles
+	// Renames come last, so that the rest of the plan holds whether or not they succeed.
+	renamingSchemas
 	closingDatabases
+	renamingShared
 )
 
 // stage is a phase. It names a database if the phase must work on one database at a time.
@@ -54,6 +61,9 @@ type planner struct {
 	past      updatedMemory
 	grants    grantsByDatabase
 	holds     holds
+	renames   renames
+	// namedIn is Desired.rolesByClass.
+	namedIn map[Class]map[string]bool
 
 	// What has been decided so far.
 	created map[Address]bool
@@ -87,13 +97,15 @@ type planner struct {
 }
 
 func newPlanner(desired Desired, snapshot *Snapshot, options Options) *planner {
+	renames := findRenames(desired, snapshot, options)
+	desired, snapshot, options = renames.desired(desired), renames.snapshot(snapshot), renames.options(options)
 	groupsOf := map[string][]string{}
 	for _, row := range snapshot.memberships {
 		groupsOf[row.Member] = append(groupsOf[row.Member], row.Group)
 	}
 	return &planner{
 		Snapshot: snapshot, Options: options, desired: desired, groupsOf: groupsOf, membersOf: map[string][]string{},
-		past: updateMemory(desired, snapshot, options), holds: newHolds(desired, options),
+		past: updateMemory(desired, snapshot, options), holds: newHolds(desired, options), renames: renames,
 		created: map[Address]bool{}, copied: map[Address]bool{}, dropped: map[Address]bool{},
 		retired: map[string]Address{}, reassignTo: map[string]string{}, departed: map[edge]bool{},
 		loginDisabled: map[string]bool{}, locked: options.Orders.Locked(),

@@ -2,13 +2,12 @@ package states
 
 import (
 	"slices"
-	"strings"
 )
 
 // isExact tells whether a role loses every undeclared privilege in a database. A retired role does so in all of them.
-func (p *planner) isExact(s *databaseState, role string) bool {
+func (p *planner) isExact(s *databaseState, w *desiredACL, role string) bool {
 	_, retired := p.retired[role]
-	return retired || s.declared && p.fullyManages(role)
+	return retired || (s.declared && w.exactOnly == nil || w.exactOnly[role]) && p.fullyManages(role)
 }
 
 // revocationCause returns the resource in whose name an unwanted right is revoked, whether it is, and whether the mode allows it.
@@ -20,7 +19,7 @@ func (p *planner) revocationCause(s *databaseState, w *desiredACL, r right) (add
 	switch {
 	case r.grantee == Public && w.public != Address{}:
 		address = w.public
-	case r.grantee != Public && p.isExact(s, r.grantee):
+	case r.grantee != Public && p.isExact(s, w, r.grantee):
 		address = p.roleAddress(r.grantee)
 	case len(ending) > 0:
 		address = ending[0].address
@@ -108,7 +107,7 @@ func (p *planner) planDatabasePrivileges(s *databaseState, rules []*rule) {
 	if s.next.New {
 		before = slices.DeleteFunc(slices.Clone(before), func(e aclEntry) bool { return e.right() == connect })
 	}
-	s.public.adjust(&w, ClassDatabase, 0, []Privilege{"CONNECT", "TEMPORARY"}, before)
+	s.public.adjust(&w, ClassDatabase, oidKey(0), []Privilege{"CONNECT", "TEMPORARY"}, before)
 	closing := &rule{grantState: &grantState{address: address, expired: true}}
 	if s.next.New {
 		w.ended[connect] = append(w.ended[connect], closing)
@@ -159,7 +158,7 @@ func (p *planner) losingConnect(s *databaseState, w *desiredACL) (roles []string
 // planInnerPrivileges takes the schemas last, because a grantor needs USAGE to revoke within one.
 func (p *planner) planInnerPrivileges(s *databaseState, rules []*rule, rulesIn map[string][]*rule) {
 	// Defaults come first, so that a table made meanwhile is covered by them or by the next inspection.
-	p.planDefaults(s, rules)
+	p.planDefaults(s, keepRules(rules, func(r *rule) bool { return r.heir == nil }))
 	for groups := range runs(s.groups, func(a, b objectGroup) bool { return a.Schema == b.Schema && a.Class == b.Class }) {
 		if schema, stays := s.schemas[groups[0].Schema]; stays {
 			p.planObjects(s, schema, groups, keepRules(rulesIn[schema.Name], func(r *rule) bool { return r.names(groups[0].Class) }))
@@ -167,27 +166,18 @@ func (p *planner) planInnerPrivileges(s *databaseState, rules []*rule, rulesIn m
 	}
 	for _, name := range sortedKeys(s.schemas) {
 		schema := s.schemas[name]
-		w := combineRules(keepRules(rulesIn[name], func(r *rule) bool { return r.names(ClassSchema) && r.schemas[name] }), ClassSchema)
+		w := newDesiredACL()
+		for _, r := range rulesIn[name] {
+			if how := r.coverSchema(schema); how != uncovered {
+				w.add(r, ClassSchema, nil, how)
+			}
+		}
 		w.object = Address{TypeSchema, s.Name, name}
 		if schema.Hidden {
 			w.addExtensions(nil, objectGroup{Class: ClassSchema}, nil, s.scripted[schema.OID], nil)
 		}
-		s.public.adjust(&w, ClassSchema, schema.OID, p.builtInOnSchema(schema), schema.ACL)
-		p.addACLChanges(granting, s.Name, p.diff(s, ClassSchema, schema.Owner, schema.ACL, w), "", "SCHEMA "+quote(name), "schema "+s.Name+"."+name)
+		s.public.adjust(&w, ClassSchema, oidKey(schema.OID), p.builtInOnSchema(schema), schema.ACL)
+		p.addACLChanges(granting, s.Name, p.diff(s, ClassSchema, schema.Owner, schema.ACL, w), "", "SCHEMA "+s.quoteSchema(name), "schema "+s.Name+"."+name)
 	}
-	p.planOtherRights(s)
-}
-
-// planOtherRights takes from retired roles what no grant can give.
-func (p *planner) planOtherRights(s *databaseState) {
-	outside := &databaseState{databaseRow: s.databaseRow}
-	for _, row := range s.others {
-		p.addACLChanges(granting, s.Name, p.diff(outside, "", p.ownerAfterReassign(row.Owner), row.ACL, newDesiredACL()), "", row.Object, strings.ToLower(row.Object)+" in "+s.Name)
-	}
-	for _, row := range s.defaults {
-		if objects := strings.TrimSuffix(string(row.Class), "s") + "s"; row.Schema == "" && !p.dropped[p.roleAddress(row.Creator)] {
-			p.addACLChanges(granting, s.Name, p.diff(outside, row.Class, row.Creator, row.ACL, newDesiredACL()),
-				defaultKey{creator: row.Creator}.prefix(), strings.ToUpper(objects), "future "+objects+" of "+row.Creator+" in "+s.Name)
-		}
-	}
+	p.planSchemaless(s, rules)
 }

@@ -1,8 +1,8 @@
 package states
 
 import (
-	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 )
 
@@ -14,17 +14,37 @@ type publicRights struct {
 	database Address
 }
 
-func publicKey(class Class, oid uint32, privilege Privilege) string {
-	return fmt.Sprintf("%s %d %s", class, oid, privilege)
+// publicKey takes the object as oidKey or creatorKey gives it.
+func publicKey(class Class, object string, privilege Privilege) string {
+	return string(class) + " " + object + " " + string(privilege)
+}
+
+func oidKey(oid uint32) string { return strconv.FormatUint(uint64(oid), 10) }
+
+// creatorKey stands for a role's future objects. It has the name, since the role may be yet to be created.
+func creatorKey(role string) string { return "of " + quote(role) }
+
+// holdsNoOID is true for a key that stays valid after a restore from a dump.
+func holdsNoOID(key string) bool { return isDatabaseRight(key) || strings.Contains(key, ` of "`) }
+
+// publicKeys follows renamed creators.
+func (to renaming) publicKeys(keys map[string]bool) map[string]bool {
+	renamed := renaming{}
+	for old, now := range to {
+		for _, class := range []Class{ClassRoutines, ClassTypes} {
+			renamed[publicKey(class, creatorKey(old), class.Privileges()[0])] = publicKey(class, creatorKey(now), class.Privileges()[0])
+		}
+	}
+	return renameKeys(renamed, keys, func(had bool) bool { return had })
 }
 
 func isDatabaseRight(key string) bool { return strings.HasPrefix(key, string(ClassDatabase)+" ") }
 
 // adjust changes the desired ACL of an object on which PostgreSQL or an extension gives PUBLIC the builtIn privileges.
-func (p *publicRights) adjust(w *desiredACL, class Class, oid uint32, builtIn []Privilege, list acl) {
+func (p *publicRights) adjust(w *desiredACL, class Class, object string, builtIn []Privilege, list acl) {
 	for _, privilege := range builtIn {
-		r, key := right{grantee: Public, privilege: privilege}, publicKey(class, oid, privilege)
-		holds := slices.ContainsFunc(list, func(e aclEntry) bool { return e.right() == r })
+		r, key := right{grantee: Public, privilege: privilege}, publicKey(class, object, privilege)
+		holds := list.holds(r)
 		had, remembered := p.before[key]
 		speaking := keepRules(w.onPublic, func(r *rule) bool {
 			_, exact := r.Privileges[class]

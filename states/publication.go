@@ -1,9 +1,15 @@
 package states
 
 import (
+	"cmp"
+	"maps"
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
+	"unicode/utf8"
+
+	"github.com/jackc/pgx/v5"
 )
 
 // Publication is a publication for logical replication.
@@ -68,8 +74,6 @@ func (t TableName) String() string {
 	return part(t.Schema) + "." + part(t.Name)
 }
 
-func (t TableName) sql() string { return quote(t.Schema) + "." + quote(t.Name) }
-
 type publicationKind struct{}
 
 func (publicationKind) declared(o DatabaseObjects) map[string]Ensure {
@@ -98,4 +102,98 @@ func (publicationKind) renameRoles(o *DatabaseObjects, to renaming) {
 		p.Owner = to.name(p.Owner)
 		return p
 	})
+}
+
+type publicationRow struct {
+	OID                         uint32
+	Name, Owner                 string
+	AllTables, ViaPartitionRoot bool
+	Publish                     []Operation
+	GeneratedColumns            bool
+	// Filtered are those of Tables that have a row filter or a list of columns.
+	Tables, Filtered []uint32
+}
+
+type publishedSchemaRow struct{ Publication, Schema uint32 }
+
+func (publicationKind) inspect(r *contentsReader, batch *pgx.Batch) {
+	queueRows[publicationRow](r, batch, TypePublication, "publications")
+	queueRows[tableFaultRow](r, batch, TypePublication, "unpublishable", r.version >= pg18)
+	if r.version >= pg15 {
+		queueRows[publishedSchemaRow](r, batch, TypePublication, "published_schemas")
+	}
+}
+
+func (publicationKind) nameRoles(c *contents, names RoleNames) {
+	rows := rowsOf[publicationRow](c)
+	for i := range rows {
+		rows[i].Owner = names.Of(rows[i].Owner)
+	}
+}
+
+// published is what a publication lists, by name.
+type published struct {
+	tables  map[TableName]uint32
+	schemas map[string]uint32
+}
+
+// publishable has all the tables and schemas of a database.
+func (s *databaseState) publishable() published {
+	all := published{map[TableName]uint32{}, mapValues(s.schemas, func(schema schemaRow) uint32 { return schema.OID })}
+	for _, group := range s.groups {
+		for i := 0; i < len(group.Objects) && group.Class == ClassTables; i++ {
+			all.tables[TableName{group.Schema, group.Objects[i].Name}] = group.Objects[i].OID
+		}
+	}
+	return all
+}
+
+// in narrows it to one publication.
+func (all published) in(c *contents, row publicationRow) published {
+	listed, tables := published{map[TableName]uint32{}, map[string]uint32{}}, Union(row.Tables)
+	for name, oid := range all.tables {
+		if _, found := slices.BinarySearch(tables, oid); found {
+			listed.tables[name] = oid
+		}
+	}
+	for name, oid := range all.schemas {
+		if slices.Contains(rowsOf[publishedSchemaRow](c), publishedSchemaRow{row.OID, oid}) {
+			listed.schemas[name] = oid
+		}
+	}
+	return listed
+}
+
+func (l published) tableNames() []TableName {
+	return slices.SortedFunc(maps.Keys(l.tables), func(a, b TableName) int { return cmp.Compare(a.String(), b.String()) })
+}
+
+func (publicationKind) describe(d *describer, s *databaseState, into *DatabaseObjects) {
+	into.Publications = map[string]Publication{}
+	all := sync.OnceValue(s.publishable)
+	for _, row := range rowsOf[publicationRow](s.contents) {
+		listed := all().in(s.contents, row)
+		publication := Publication{Owner: d.describeOwner(row.Owner), Schemas: sortedKeys(listed.schemas), AllTables: row.AllTables, ViaPartitionRoot: row.ViaPartitionRoot}
+		for _, table := range listed.tableNames() {
+			publication.Tables = append(publication.Tables, table.String())
+		}
+		if len(row.Publish) < len(Operations()) {
+			publication.Publish = row.Publish
+		}
+		why := ""
+		switch {
+		case !d.writable("publication", row.Name, s.Name):
+			continue
+		case len(row.Filtered) > 0:
+			why = "row filters and column lists"
+		case len(row.Publish) == 0:
+			why = "that it publishes no operation"
+		case len(listed.tables) < len(row.Tables) || row.AllTables && s.Name == LedgerDatabase || !utf8.ValidString(strings.Join(slices.Concat(publication.Tables, publication.Schemas), " ")):
+			why = "some of its tables"
+		}
+		if into.Publications[row.Name] = publication; why != "" {
+			into.Publications[row.Name] = Publication{Ensure: Unmanaged}
+			d.note("%s is unmanaged: a pillar cannot express %s.", Address{TypePublication, s.Name, row.Name}, why)
+		}
+	}
 }

@@ -1,8 +1,247 @@
 package states
 
-import "github.com/jackc/pgx/v5"
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+)
 
-func (publicationKind) inspect(r *contentsReader, batch *pgx.Batch)                    {}
-func (publicationKind) nameRoles(c *contents, names RoleNames)                         {}
-func (publicationKind) describe(d *describer, s *databaseState, into *DatabaseObjects) {}
-func (publicationKind) plan(p *planner, s *databaseState, o DatabaseObjects)           {}
+// publisher plans the publications of one database.
+type publisher struct {
+	*planner
+	database *databaseState
+	all      published
+	faults   tableFaults
+	// known has the publications that the ledger remembers.
+	known map[string]uint32
+}
+
+func (publicationKind) plan(p *planner, s *databaseState, o DatabaseObjects) {
+	if len(o.Publications)+len(s.next.Publications) == 0 {
+		return
+	}
+	b := publisher{p, s, s.publishable(), newTableFaults(s.contents), s.next.Publications}
+	s.next.Publications = map[string]uint32{}
+	rows := index(rowsOf[publicationRow](s.contents), func(row publicationRow) string { return row.Name })
+	if p.created[databaseAddress(s.Name)] {
+		b.known = nil
+	}
+	for _, name := range Union(sortedKeys(o.Publications), sortedKeys(b.known)) {
+		address := Address{TypePublication, s.Name, name}
+		want, declared := o.Publications[name]
+		have, exists := rows[name]
+		renamed := b.renamed(name, o.Publications)
+		switch {
+		case !declared && exists:
+			b.withdraw(address, have)
+		case !declared && renamed.Name != "":
+			b.withdraw(address, renamed)
+		case !declared, want.Ensure == Absent && !exists:
+		case want.Ensure == Absent:
+			p.dropObject(droppingObjects, s, Object{Address: address, OID: have.OID}, have.Owner)
+		case want.Ensure == Unmanaged && !exists:
+			p.warn(address, "it is unmanaged and does not exist yet")
+		case !exists && renamed.Name != "":
+			s.next.Publications[name] = renamed.OID
+			p.problem(address, "it was renamed to %q by hand, and is not created again; rename it back, or give it that name in the pillar", renamed.Name)
+		default:
+			b.converge(address, want, have)
+		}
+	}
+}
+
+// renamed finds a remembered publication under a name that the pillar does not declare.
+func (b publisher) renamed(name string, declared map[string]Publication) publicationRow {
+	for _, row := range rowsOf[publicationRow](b.database.contents) {
+		if row.OID == b.known[name] && row.Name != name && !has(declared)(row.Name) {
+			return row
+		}
+	}
+	return publicationRow{}
+}
+
+// withdraw drops a publication that has left the pillar. It holds no data.
+func (b publisher) withdraw(address Address, have publicationRow) {
+	b.database.next.Publications[address.Name] = have.OID
+	if b.mayRemove(address, "drop it") && b.mayActAs(address, have.Owner) {
+		b.addBatch(publishing, OwnTransaction, b.statement(address, Removes, "drop publication", "DROP PUBLICATION "+quote(have.Name), LosesAccess))
+	}
+}
+
+func (b publisher) statement(address Address, effect Effect, summary, sql string, hazards ...Hazard) Statement {
+	return newStep(address, effect, summary, sql, hazards...).in(address.Database).statement()
+}
+
+// mayTake tells whether something may be taken from a publication, which needs an adoption if the ledger does not know it.
+func (b publisher) mayTake(address Address, what string) bool {
+	if !b.mayRemove(address, "take away "+what) {
+		return false
+	}
+	if !has(b.known)(address.Name) {
+		b.takeovers[Takeover{Address: address, What: what}] = true
+	}
+	return true
+}
+
+// converge takes the zero row for a publication that does not exist. It adds before it removes, so that a table which
+// moves between `tables` and `schemas` loses no change.
+func (b publisher) converge(address Address, want Publication, have publicationRow) {
+	if want.Ensure == Present && (has(b.known)(address.Name) || have.OID == 0 || b.Mode != Additive) {
+		b.database.next.Publications[address.Name] = have.OID
+	}
+	if b.server.WALLevel != "logical" {
+		b.warn(address, "nothing can read it while wal_level is %s; set that to logical, and restart", b.server.WALLevel)
+	}
+	if have.OID != 0 && !b.mayActAs(address, have.Owner) {
+		return
+	}
+	if have.OID == 0 || have.AllTables != want.AllTables && want.Ensure == Present {
+		b.create(address, want, have)
+		return
+	}
+	listed := b.all.in(b.database.contents, have)
+	stays := b.planRemovals(address, want, have, listed)
+	have = b.planOptions(address, want, have, b.faults.within(have, listed))
+	if !have.AllTables {
+		for _, statement := range b.additions(address, want, have, listed) {
+			b.addBatch(publishing, OwnTransaction, statement)
+		}
+	}
+	if broken := have.breaks(b.faults.within(have, stays)); broken != "" {
+		b.warn(address, "%s", broken)
+	}
+	if want.Owner != "" && want.Owner != have.Owner && b.mayTake(address, "its owner "+have.Owner) {
+		b.nextOwner(publishing, address, address.Database, "PUBLICATION "+quote(have.Name), have.Owner, want.Owner)
+	}
+}
+
+func (row publicationRow) withOptionsOf(want Publication) publicationRow {
+	if row.Publish, row.ViaPartitionRoot = want.Publish, want.ViaPartitionRoot; len(want.Publish) == 0 {
+		row.Publish = Operations()
+	}
+	return row
+}
+
+func (row publicationRow) options() string {
+	return fmt.Sprintf("(publish = %s, publish_via_partition_root = %t)", literal(joinEach(row.Publish, func(o Operation) string { return string(o) })), row.ViaPartitionRoot)
+}
+
+// create has one transaction, so that no reader sees a part of the tables. PostgreSQL cannot turn all_tables on or off, so that replaces old.
+func (b publisher) create(address Address, want Publication, old publicationRow) {
+	row, name := publicationRow{AllTables: want.AllTables}.withOptionsOf(want), "PUBLICATION "+quote(address.Name)
+	sql, summary := "CREATE "+name, "create publication"
+	if want.AllTables {
+		sql, summary = sql+" FOR ALL TABLES", summary+" of all tables"
+	}
+	if broken := row.breaks(b.faults.within(row, published{})); broken != "" {
+		b.problem(address, "it cannot publish all tables, because %s", broken)
+		return
+	}
+	owner := cmp.Or(want.Owner, old.Owner, b.server.Admin)
+	if b.isBlocked(address) || !b.may(address, b.database.MayCreate, "CREATE on database %q", address.Database) || !b.may(address, !want.AllTables, "SUPERUSER, to publish all tables") ||
+		!b.needsRole(address, owner) || !b.mayBecome(address, owner) || old.OID != 0 && !b.mayTake(address, "its present tables") {
+		return
+	}
+	var statements []Statement
+	if old.OID != 0 {
+		statements = append(statements, b.statement(address, Removes, "drop publication, to change all_tables", "DROP "+name, LosesAccess))
+	}
+	b.created[address] = old.OID == 0
+	statements = append(statements, b.statement(address, Adds, summary, sql+" WITH "+row.options(), GainsPrivilege))
+	if owner != b.server.Admin {
+		statements = append(statements, b.statement(address, Alters, "owner "+owner, "ALTER "+name+" OWNER TO "+quoteRole(owner), GainsPrivilege))
+	}
+	// Each table holds a slot in the server's lock table.
+	for chunk := range slices.Chunk(append(statements, b.additions(address, want, row, published{})...), maxBatchObjects) {
+		b.addBatch(publishing, OwnTransaction, chunk...)
+	}
+}
+
+// planOptions returns the publication as it will be.
+func (b publisher) planOptions(address Address, want Publication, have publicationRow, faults []tableFaultRow) publicationRow {
+	next := have.withOptionsOf(want)
+	loses := slices.ContainsFunc(have.Publish, func(o Operation) bool { return !slices.Contains(next.Publish, o) })
+	switch {
+	case next.options() == have.options() || want.Ensure == Unmanaged:
+		return have
+	case next.breaks(faults) != "" && have.breaks(faults) == "":
+		b.problem(address, "its operations are not changed, because %s", next.breaks(faults))
+		return have
+	case loses && !b.mayTake(address, "some of its operations"):
+		return have
+	}
+	var hazards []Hazard
+	if slices.ContainsFunc(next.Publish, func(o Operation) bool { return !slices.Contains(have.Publish, o) }) {
+		hazards = append(hazards, GainsPrivilege)
+	}
+	if loses {
+		hazards = append(hazards, LosesAccess)
+	}
+	b.addBatch(configuring, OwnTransaction, b.statement(address, Alters, "options "+next.options(), "ALTER PUBLICATION "+quote(have.Name)+" SET "+next.options(), hazards...))
+	return next
+}
+
+// only keeps the children of a table, other than its partitions, from being published with it.
+func (b publisher) only(table TableName) string {
+	return "TABLE ONLY " + b.database.quoteSchema(table.Schema) + "." + quote(table.Name)
+}
+
+func (b publisher) additions(address Address, want Publication, row publicationRow, listed published) (statements []Statement) {
+	add := func(what, object string, faults []tableFaultRow) {
+		if broken := row.breaks(faults); broken != "" {
+			b.problem(address, "%s is not published, because %s", what, broken)
+		} else {
+			statements = append(statements, b.statement(address, Adds, what, "ALTER PUBLICATION "+quote(address.Name)+" ADD "+object, GainsPrivilege))
+		}
+	}
+	for _, table := range want.tableNames() {
+		switch oid, exists := b.all.tables[table]; {
+		case !exists:
+			b.warn(address, "table %s does not exist yet; it is published once it appears", table)
+		case slices.Contains(row.Filtered, oid):
+			b.warn(address, "table %s has a row filter or a list of columns that was set by hand, and is left so", table)
+		case listed.tables[table] != 0:
+		case b.faults.wrongKind[oid]:
+			b.problem(address, "%s is not an ordinary, logged table, so PostgreSQL cannot publish it", table)
+		default:
+			add("table "+table.String(), b.only(table), b.faults.byTable[oid])
+		}
+	}
+	for _, schema := range want.Schemas {
+		switch oid, exists := b.all.schemas[schema]; {
+		case b.server.Version < pg15:
+			b.problem(address, "publishing a schema needs PostgreSQL 15; name its tables instead")
+		case !exists:
+			b.warn(address, "schema %q does not exist yet; it is published once it appears%s", schema, b.database.suggestSchema(schema))
+		case !has(listed.schemas)(schema) && b.may(address, false, "SUPERUSER, to publish a schema"):
+			add("tables in schema "+schema, "TABLES IN SCHEMA "+b.database.quoteSchema(schema), b.faults.bySchema[oid])
+		}
+	}
+	return statements
+}
+
+// planRemovals returns what stays of the listed tables and schemas.
+func (b publisher) planRemovals(address Address, want Publication, have publicationRow, listed published) published {
+	stays := published{maps.Clone(listed.tables), maps.Clone(listed.schemas)}
+	drop := func(what, object string) bool {
+		goes := want.Ensure == Present && b.mayTake(address, what)
+		if goes {
+			b.addBatch(unpublishing, OwnTransaction, b.statement(address, Removes, what, "ALTER PUBLICATION "+quote(have.Name)+" DROP "+object, LosesAccess))
+		}
+		return goes
+	}
+	wanted := index(want.Tables, strings.Clone)
+	for _, table := range listed.tableNames() {
+		if !has(wanted)(table.String()) && drop("table "+table.String(), b.only(table)) {
+			delete(stays.tables, table)
+		}
+	}
+	for _, schema := range sortedKeys(listed.schemas) {
+		if !slices.Contains(want.Schemas, schema) && drop("tables in schema "+schema, "TABLES IN SCHEMA "+b.database.quoteSchema(schema)) {
+			delete(stays.schemas, schema)
+		}
+	}
+	return stays
+}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"maps"
 	"slices"
+	"strings"
 )
 
 // readScope is what must be read in a database, besides every ACL.
@@ -13,9 +14,11 @@ type readScope struct {
 	schemas, columns, patterns []string
 	types                      []Type
 	policies                   bool
-	// removedRoles have left the pillar and hold rights outside the six classes. parameters is true if some are on parameters.
+	// others asks for the objects that lie in no schema. removedRoles have left the pillar, and hold rights on some.
+	others       bool
 	removedRoles []uint32
-	parameters   bool
+	// owners names the schemas whose objects should have one owner. It is true for those in which that is enforced.
+	owners map[string]bool
 }
 
 // readScopesOf names the databases to enter: those that are declared, the templates of those that are
@@ -27,7 +30,7 @@ func readScopesOf(desired *Desired, memory Memory, databases map[string]database
 			all[name] = readScope{everything: true}
 		}
 	} else {
-		all = desired.readScopes(memory, databases)
+		all = desired.inPresentDatabases(memory, databases).readScopes(memory, databases)
 	}
 	maps.DeleteFunc(all, func(name string, _ readScope) bool { return !databases[name].open() })
 	return all
@@ -36,36 +39,53 @@ func readScopesOf(desired *Desired, memory Memory, databases map[string]database
 func (d Desired) readScopes(memory Memory, databases map[string]databaseRow) map[string]readScope {
 	all, renamed := map[string]readScope{}, memory.renamedDatabases(databases)
 	drops := countOf(d.Roles, func(r Role) bool { return r.Ensure == Absent }) > 0
+	// A class that is exact for a role is so in every declared database.
+	others := countOf(d.Grants, func(g Grant) bool { return g.Database != "" && g.Names(Class.Schemaless) }) > 0
 	for name, want := range d.Databases {
 		if _, exists := databases[name]; !exists {
 			name = want.Template
 		}
 		if want.Ensure != Absent {
-			all[name] = readScope{types: Union(all[name].types, want.types()), policies: drops}
+			all[name] = readScope{types: Union(all[name].types, want.types()), policies: drops, others: others, owners: want.addOwnedSchemas(all[name].owners)}
 		}
 	}
 	note := func(database string, grant Grant) {
 		if d.Databases[database].Ensure != Absent {
 			in := all[database]
 			in.schemas, in.columns = append(in.schemas, grant.Schemas...), append(in.columns, grant.Columns...)
-			in.patterns = append(append(in.patterns, grant.Objects...), grant.Except...)
+			if grant.Names(Class.Schemaless) {
+				in.others = true
+			} else {
+				in.patterns = append(append(in.patterns, grant.Objects...), grant.Except...)
+			}
 			all[database] = in
 		}
 	}
 	for _, grant := range d.Grants {
-		note(grant.Database, grant)
+		note(grant.home(), grant)
 	}
 	for _, past := range memory.withDisplaced(databases, nil).Grants {
 		if !past.isFrom(d) || past.Was != "" && !past.Expires.IsZero() {
-			note(cmp.Or(renamed[past.Database], past.Database), past.Grant)
+			note(cmp.Or(renamed[past.Database], past.home()), past.Grant)
 		}
 	}
 	for name, past := range memory.Databases {
-		if len(past.Public) > 0 {
-			note(cmp.Or(renamed[name], name), Grant{})
+		if name = cmp.Or(renamed[name], name); d.Databases[name].Ensure != Absent && len(past.Public)+len(past.Publications) > 0 {
+			all[name] = all[name].with(past)
 		}
 	}
 	return all
+}
+
+// with adds what the ledger may have to undo in the database.
+func (in readScope) with(past pastDatabase) readScope {
+	if len(past.Publications) > 0 {
+		in.types = append(in.types, TypePublication)
+	}
+	for key := range past.Public {
+		in.others = in.others || strings.HasPrefix(key, string(ClassLanguages)+" ")
+	}
+	return in
 }
 
 // includeRemovedRoles adds the databases where a removed role still has rights, and lists those to read, or read again.
@@ -78,7 +98,7 @@ func (s *Snapshot) includeRemovedRoles(desired Desired) (names []string) {
 		}
 		in, entered := s.readScopes[name]
 		if other {
-			in.removedRoles, in.parameters = append(in.removedRoles, s.roles[held.Role].OID), in.parameters || held.Catalog == "pg_parameter_acl"
+			in.removedRoles, in.others = append(in.removedRoles, s.roles[held.Role].OID), true
 		}
 		if s.readScopes[name] = in; (other || !entered) && !slices.Contains(names, name) {
 			names = append(names, name)

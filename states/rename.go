@@ -2,6 +2,7 @@ package states
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 )
 
@@ -30,12 +31,37 @@ func (to renaming) grant(g Grant) Grant {
 	return g
 }
 
+// roleSetting renames the role that a session assumes.
+func (to renaming) roleSetting(settings Settings) Settings {
+	return settings.with("role", to.names)
+}
+
+// with returns settings in which the value of one parameter, if it is there, is changed.
+func (s Settings) with(parameter string, change func([]string) []string) Settings {
+	for name, value := range s {
+		if SettingName(name) == parameter {
+			s = maps.Clone(s)
+			s[name] = change(settingLiterals(name, value))
+		}
+	}
+	return s
+}
+
+func (to renaming) reversed() renaming {
+	back := renaming{}
+	for old, now := range to {
+		back[now] = old
+	}
+	return back
+}
+
 // desired renames roles wherever the pillar names them.
 func (to renaming) desired(d Desired) Desired {
 	keep := func(m Membership) Membership { return m }
 	d.Roles = renameKeys(to, d.Roles, func(r Role) Role {
 		r.MemberOf, r.Members = renameKeys(to, r.MemberOf, keep), renameKeys(to, r.Members, keep)
 		r.ReassignTo, r.LoginOf = to.name(r.ReassignTo), to.name(r.LoginOf)
+		r.Settings, r.SettingsIn = to.roleSetting(r.Settings), mapValues(r.SettingsIn, to.roleSetting)
 		return r
 	})
 	d.Databases = mapValues(d.Databases, func(database Database) Database {
@@ -70,12 +96,15 @@ func (p *planner) planRenamedRoles() {
 		return
 	}
 	p.desired, p.locked = to.desired(p.desired), Union(p.locked, to.names(p.locked))
-	leases := make([]Lease, len(p.Orders.Leases))
-	for i, lease := range p.Orders.Leases {
-		lease.User, lease.Role = to.name(lease.User), to.name(lease.Role)
-		leases[i] = lease
+	p.Orders.Leases = to.leases(p.Orders.Leases)
+}
+
+func (to renaming) leases(old []Lease) []Lease {
+	leases := slices.Clone(old)
+	for i, lease := range leases {
+		leases[i].User, leases[i].Role = to.name(lease.User), to.name(lease.Role)
 	}
-	p.Orders.Leases = leases
+	return leases
 }
 
 // mayRecreate tells whether something that the pillar made, and that has gone, is created again. It would be empty.

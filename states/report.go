@@ -12,7 +12,7 @@ func (p *planner) report() {
 	for _, m := range p.removed() {
 		database := cmp.Or(m.Address.Database, m.Address.Name)
 		_, exists := p.databases[database]
-		if !m.Address.isRole() && m.Address.Type != TypeGrant && exists && !p.dropped[databaseAddress(database)] {
+		if !m.Address.isRole() && !m.Address.Type.Kind().EndsWithLine && exists && !p.dropped[databaseAddress(database)] {
 			p.warn(m.Address, "left the pillar, and is kept")
 		}
 	}
@@ -36,7 +36,7 @@ func (p *planner) report() {
 	p.reportOtherRights()
 }
 
-// keepsOtherRights is true for a fully managed role that stays. It keeps the rights that no grant can express.
+// keepsOtherRights is true for a fully managed role that stays. It keeps its rights in a class that no grant names for it.
 func (p *planner) keepsOtherRights(role string) bool {
 	_, retired := p.retired[role]
 	return p.fullyManages(role) && !retired && !p.dropped[p.roleAddress(role)]
@@ -47,19 +47,20 @@ func (p *planner) reportOtherRights() {
 		if address, retired := p.retired[held.Role]; retired && held.Catalog == "pg_policy" {
 			p.warn(address, "it is retired, so the row-security policies for it%s no longer apply to its former members", inDatabase(held.Database))
 		}
-		if address := p.roleAddress(held.Role); p.keepsOtherRights(held.Role) && !held.Owns {
+		if address := p.roleAddress(held.Role); p.keepsOtherRights(held.Role) && !held.Owns && !p.isClassExact(held) {
 			if kind := otherRights(held.Catalog); kind != "" {
 				p.warn(address, "its rights on %s%s are left alone", kind, inDatabase(held.Database))
 			}
 		}
 	}
 	for database, c := range p.contents {
+		named := p.grants.withFutureSchemas(database)
 		for _, row := range c.defaults {
 			if row.Schema != "" {
 				continue
 			}
 			for _, entry := range row.ACL {
-				if entry.Grantee != row.Creator && p.keepsOtherRights(entry.Grantee) {
+				if entry.Grantee != row.Creator && p.keepsOtherRights(entry.Grantee) && !named[entry.Grantee] {
 					p.warn(p.roleAddress(entry.Grantee), "its database-wide default privileges%s are left alone", inDatabase(database))
 				}
 			}
@@ -67,7 +68,16 @@ func (p *planner) reportOtherRights() {
 	}
 }
 
-// otherRights names what a system catalog holds, if that is outside the six classes.
+// isClassExact tells whether a grant names the class of a right for the role that holds it.
+func (p *planner) isClassExact(held holdingRow) bool {
+	_, declared := p.desired.Databases[held.Database]
+	return (declared || held.Database == "") && p.namedIn[held.class()][held.Role]
+}
+
+// class is valid only if it is schemaless.
+func (h holdingRow) class() Class { return Class(strings.ReplaceAll(otherRights(h.Catalog), " ", "_")) }
+
+// otherRights names what a system catalog holds, if that is no database, schema, role or object in a schema.
 func otherRights(catalog string) string {
 	if slices.Contains([]string{"pg_class", "pg_proc", "pg_type", "pg_namespace", "pg_database", "pg_default_acl", "pg_auth_members"}, catalog) {
 		return ""

@@ -71,7 +71,7 @@ func (d Desired) ExpiredIn(memory Memory, after, until time.Time) []string {
 	}
 	for _, grant := range grants {
 		if grant.Expires.After(after) && !grant.Expires.After(until) {
-			databases[grant.Database] = true
+			databases[grant.home()] = true
 		}
 	}
 	return sortedKeys(databases)
@@ -86,7 +86,7 @@ func (p *planner) nextExpiries() map[string]time.Time {
 		}
 	}
 	for _, grant := range p.desired.Grants {
-		note(grant.Database, grant.Expires)
+		note(grant.home(), grant.Expires)
 	}
 	for _, expiry := range Expiries(p.desired, p.Orders) {
 		note(LedgerDatabase, expiry.At)

@@ -72,13 +72,16 @@ func (schemaKind) describe(d *describer, s *databaseState, into *DatabaseObjects
 }
 
 func (schemaKind) plan(p *planner, s *databaseState, o DatabaseObjects) {
-	s.schemas, s.next.Schemas = maps.Clone(s.contents.schemas), map[string]uint32{}
+	s.schemas, s.next.Schemas, s.next.SchemasFrom = maps.Clone(s.contents.schemas), map[string]uint32{}, map[string]string{}
 	declared, past := o.Schemas, p.past.Databases[s.Name].Schemas
 	for _, name := range sortedKeys(declared) {
 		want, address := declared[name], Address{TypeSchema, s.Name, name}
 		have, exists := s.schemas[name]
 		if want.Ensure != Absent {
 			s.next.Schemas[name] = have.OID
+		}
+		if from := cmp.Or(want.RenamedFrom, s.presentNames[name]); from != "" {
+			s.next.SchemasFrom[name] = from
 		}
 		switch renamed := s.renamedSchema(past[name], declared); {
 		case want.Ensure == Absent:
@@ -87,12 +90,7 @@ func (schemaKind) plan(p *planner, s *databaseState, o DatabaseObjects) {
 			}
 			continue
 		case exists:
-			owner := p.nextOwner(creatingSchemas, address, s.Name, "SCHEMA "+quote(name), have.Owner, want.Owner)
-			if _, known := past[name]; !known && owner != p.ownerAfterReassign(have.Owner) {
-				p.noteSchemaTakeover(s, have)
-			}
-			have.Owner, have.ACL = owner, have.ACL.transferred(have.Owner, owner)
-			s.schemas[name] = have
+			p.alterSchema(address, want, s)
 		case want.Ensure == Unmanaged:
 			p.warn(address, "it is unmanaged and does not exist yet")
 			continue
@@ -103,13 +101,25 @@ func (schemaKind) plan(p *planner, s *databaseState, o DatabaseObjects) {
 			continue
 		}
 		if want.Comment != nil && *want.Comment != have.Comment && p.mayActAs(address, s.actualOwner(s.schemas[name].Owner)) {
-			p.planComment(creatingSchemas, address, s.Name, "SCHEMA "+quote(name), *want.Comment)
+			p.planComment(creatingSchemas, address, s.Name, "SCHEMA "+s.quoteSchema(name), *want.Comment)
 		}
 	}
 	for name, schema := range s.schemas {
 		schema.Owner, schema.ACL = p.ownerAfterReassign(schema.Owner), schema.ACL.transferred(schema.Owner, p.ownerAfterReassign(schema.Owner))
 		s.schemas[name] = schema
 	}
+}
+
+func (p *planner) alterSchema(address Address, want Schema, s *databaseState) {
+	have := s.schemas[address.Name]
+	owner := p.nextOwner(creatingSchemas, address, s.Name, "SCHEMA "+s.quoteSchema(have.Name), have.Owner, want.Owner)
+	past := p.past.Databases[s.Name].Schemas
+	_, known := past[have.Name]
+	if _, knownBefore := past[want.RenamedFrom]; !known && !knownBefore && owner != p.ownerAfterReassign(have.Owner) {
+		p.noteSchemaTakeover(s, have)
+	}
+	have.Owner, have.ACL = owner, have.ACL.transferred(have.Owner, owner)
+	s.schemas[have.Name] = have
 }
 
 // renamedSchema gives the name of the schema with this OID, unless the pillar declares that too.

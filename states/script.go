@@ -113,6 +113,7 @@ func Prepare(desired Desired, snapshot *Snapshot, options Options) (Script, erro
 		p.planDatabases,
 		p.planUndeclaredDatabases,
 		p.planRoleSettings,
+		p.planRenames,
 		p.report,
 	} {
 		plan()
@@ -120,7 +121,7 @@ func Prepare(desired Desired, snapshot *Snapshot, options Options) (Script, erro
 	if options.RevokeOnly {
 		p.keepOnlyRevocations()
 	}
-	return p.script(), nil
+	return p.renames.inPillarsTerms(p.script()), nil
 }
 
 func (p *planner) script() Script {

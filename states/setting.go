@@ -111,14 +111,10 @@ func aliasRank(typed string) string {
 
 func (p *planner) addSetting(address Address, scope settingScope, name string, effect Effect, assignment string) {
 	var allowed bool
-	sql, summary := "ALTER DATABASE "+quote(scope.Database), "setting "+name+assignment
 	if scope.Role == "" {
 		allowed = p.created[address] || p.mayActAs(address, p.databases[scope.Database].Owner)
 	} else {
-		sql, allowed = "ALTER ROLE "+quote(scope.Role), p.mayAlterRole(address)
-		if scope.Database != "" {
-			sql, summary = sql+" IN DATABASE "+quote(scope.Database), summary+" in "+scope.Database
-		}
+		allowed = p.mayAlterRole(address)
 	}
 	if !p.may(address, !slices.Contains(p.forbidden, SettingName(name)), "the right to set %s", name) || !allowed {
 		return
@@ -126,9 +122,19 @@ func (p *planner) addSetting(address Address, scope settingScope, name string, e
 	if effect != Adds {
 		p.noteTakeover(address, settingKey(scope, name), "its "+settingKey(scope, name))
 	}
+	p.add(configuring, settingStep(address, scope, name, effect, assignment))
+}
+
+func settingStep(address Address, scope settingScope, name string, effect Effect, assignment string) Step {
+	sql, summary := "ALTER DATABASE "+quote(scope.Database), "setting "+name+assignment
+	if scope.Role != "" {
+		if sql = "ALTER ROLE " + quote(scope.Role); scope.Database != "" {
+			sql, summary = sql+" IN DATABASE "+quote(scope.Database), summary+" in "+scope.Database
+		}
+	}
 	verb := " SET "
 	if effect == Removes {
 		verb = " RESET "
 	}
-	p.add(configuring, newStep(address, effect, summary, sql+verb+strings.ReplaceAll(quote(name), ".", `"."`)+assignment))
+	return newStep(address, effect, summary, sql+verb+strings.ReplaceAll(quote(name), ".", `"."`)+assignment)
 }

@@ -13,6 +13,7 @@ const (
 	pg15 = 150000
 	pg16 = 160000
 	pg17 = 170000
+	pg18 = 180000
 )
 
 // The ledger's place, which no key of the pillar reaches. Statements on the
@@ -40,6 +41,8 @@ type Snapshot struct {
 	packages     []packageRow
 	// forbidden holds the parameters that the administrator may not set, in lower case.
 	forbidden []string
+	// sessions has, for each database that is to be renamed, the roles that are connected to it.
+	sessions map[string][]string
 
 	// contents holds the databases that were entered, and unreadable those that could not be.
 	contents   map[string]*contents
@@ -59,6 +62,7 @@ type serverRow struct {
 	Logging []string
 	// Encodings maps names as typed to the server's own.
 	Encodings map[string]string
+	WALLevel  string
 }
 
 type roleRow struct {
@@ -122,9 +126,12 @@ type contents struct {
 	lineage
 	// scripted has, by OID, the ACLs that the scripts of extensions set.
 	scripted map[uint32]acl
-	// policies are read only where a role is to be dropped, and others only where one that has left has such rights.
+	// policies are read only where a role is to be dropped, and the rest where readScope asks for it.
 	policies []policyRow
 	others   []otherRow
+	owned    []ownedRow
+	// presentNames has the name on the server of each schema that is listed under the name that it is to get.
+	presentNames renaming
 }
 
 // policyRow is a row-security policy.
@@ -132,12 +139,6 @@ type policyRow struct {
 	Name, Table string
 	Roles       []uint32
 	Restrictive bool
-}
-
-// otherRow is an object outside the six classes, named as GRANT takes it.
-type otherRow struct {
-	Object, Owner string
-	ACL           acl
 }
 
 type schemaRow struct {

@@ -87,16 +87,20 @@ func (p *planner) noteTakeoverInside(s *databaseState, what string) {
 }
 
 func (p *planner) noteRevocation(s *databaseState, class Class, c clause) {
-	if !c.revokes() || c.neutral || !s.declared || p.created[databaseAddress(s.Name)] {
+	inside := !class.ClusterWide()
+	if !c.revokes() || c.neutral || inside && (!s.declared || p.created[databaseAddress(s.Name)]) {
 		return
 	}
-	what := c.label + " on " + string(class)
+	what, where := c.label+" on "+string(class), ""
+	if inside {
+		where = " in " + s.Name
+	}
 	for _, grantee := range c.grantees {
-		if _, retired := p.retired[grantee]; !retired {
+		if _, retired := p.retired[grantee]; !retired && inside {
 			p.noteTakeoverInside(s, what+" for "+grantee)
 		}
 		if p.fullyManages(grantee) {
-			p.noteTakeover(p.roleAddress(grantee), "", what+" in "+s.Name)
+			p.noteTakeover(p.roleAddress(grantee), "", what+where)
 		}
 	}
 }

@@ -1,5 +1,5 @@
 -- What ties a role to the catalog: everything for the roles named in $1 or numbered in $2, and for the
--- others their rights outside the six classes.
+-- others their rights on what lies in no schema.
 SELECT DISTINCT pg_get_userbyid(refobjid) AS role, coalesce((SELECT datname FROM pg_database WHERE oid = dbid), '') AS database,
        classid::regclass::text AS catalog, deptype = 'o' AS owns, deptype = 'a' AS granted,
        coalesce((SELECT datname FROM pg_database WHERE oid = objid AND tableoid = classid AND deptype = 'o'), '') AS owneddatabase

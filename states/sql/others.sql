@@ -1,17 +1,17 @@
--- The objects outside the six classes on which the roles in $1 have rights, named as GRANT takes them. $2 adds the tablespaces.
-WITH held AS (
-  SELECT classid, objid FROM pg_shdepend
-   WHERE refobjid = ANY ($1) AND deptype = 'a'
-     AND (dbid = (SELECT oid FROM pg_database WHERE datname = current_database()) OR dbid = 0 AND $2))
-SELECT object, owner::text AS owner, ACL(list) AS acl
-  FROM (SELECT 'FOREIGN SERVER ' || quote_ident(srvname), srvowner, srvacl FROM pg_foreign_server WHERE (tableoid, oid) IN (TABLE held)
+-- The objects that lie in no schema. $2 adds the tablespaces. Large objects are many, so only those come on which a role in $1 has rights.
+SELECT oid, class, name, owner::text AS owner, untrusted, ACL(coalesce(list, acldefault(kind::"char", owner))) AS acl
+  FROM (SELECT oid, 'foreign_servers', 'S', srvname::text, srvowner, srvacl, false FROM pg_foreign_server
         UNION ALL
-        SELECT 'FOREIGN DATA WRAPPER ' || quote_ident(fdwname), fdwowner, fdwacl FROM pg_foreign_data_wrapper WHERE (tableoid, oid) IN (TABLE held)
+        SELECT oid, 'foreign_data_wrappers', 'F', fdwname, fdwowner, fdwacl, false FROM pg_foreign_data_wrapper
         UNION ALL
-        SELECT 'LANGUAGE ' || quote_ident(lanname), lanowner, lanacl FROM pg_language WHERE (tableoid, oid) IN (TABLE held)
+        SELECT oid, 'languages', 'l', lanname, lanowner, lanacl, NOT lanpltrusted FROM pg_language
         UNION ALL
-        SELECT 'TABLESPACE ' || quote_ident(spcname), spcowner, spcacl FROM pg_tablespace WHERE (tableoid, oid) IN (TABLE held)
+        SELECT oid, 'tablespaces', 't', spcname, spcowner, spcacl, false FROM pg_tablespace WHERE $2
         UNION ALL
-        SELECT 'LARGE OBJECT ' || oid, lomowner, lomacl FROM pg_largeobject_metadata WHERE ('pg_largeobject'::regclass::oid, oid) IN (TABLE held)
-       ) o (object, owner, list)
- ORDER BY 1
+        SELECT oid, 'large objects', 'L', oid::text, lomowner, lomacl, false FROM pg_largeobject_metadata
+         WHERE cardinality($1::oid[]) > 0 AND oid IN (
+           SELECT objid FROM pg_shdepend
+            WHERE refobjid = ANY ($1) AND deptype = 'a' AND classid = 'pg_largeobject'::regclass
+              AND dbid = (SELECT oid FROM pg_database WHERE datname = current_database()))
+       ) o (oid, class, kind, name, owner, list, untrusted)
+ ORDER BY 2, 3

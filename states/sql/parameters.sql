@@ -1,2 +1,2 @@
 -- As for others. The bootstrap superuser stands in for a parameter's owner.
-SELECT 'PARAMETER ' || quote_ident(parname) AS object, '10' AS owner, ACL(paracl) AS acl FROM pg_parameter_acl ORDER BY 1
+SELECT 'parameters' AS class, parname AS name, '10' AS owner, ACL(paracl) AS acl FROM pg_parameter_acl ORDER BY 2

@@ -1,6 +1,7 @@
 -- The server and the administrator. $1 holds encoding names as they were typed.
 SELECT current_setting('server_version_num')::int AS version,
        session_user AS admin,
+       current_setting('wal_level') AS wallevel,
        pg_get_userbyid(10) AS bootstrap,
        has_table_privilege('pg_authid', 'SELECT') AS readsverifiers,
        array_remove(ARRAY[

@@ -126,7 +126,7 @@ func Privileges(v form.Value, class states.Class) []states.Privilege {
 			return states.All
 		case class == states.ClassDatabase && item.Is("temp"):
 			return "TEMPORARY"
-		case strings.EqualFold(item.Node.Text, "alter_system") && class == states.ClassParameters:
+		case class == states.ClassParameters && item.Is("alter_system"):
 			return "ALTER SYSTEM"
 		}
 		return keyword(item)

@@ -1,0 +1,1 @@
+SELECT pnpubid AS publication, pnnspid AS schema FROM pg_publication_namespace
