@@ -12,6 +12,11 @@ import (
 // ImportServer writes a server's description as an SLS.
 func ImportServer(description states.Description) ([]byte, error) { return adopt.SLS(description) }
 
+// ImportServerFolder writes it as a folder of SLS files, by path.
+func ImportServerFolder(description states.Description) (map[string]string, error) {
+	return adopt.Folder(description)
+}
+
 // ImportFiles converts the files of another tool, k8s-operator or postgres-formula, to an SLS.
 func ImportFiles(tool string, paths []string) ([]byte, error) {
 	files := make([]adopt.File, len(paths))

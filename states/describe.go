@@ -1,8 +1,8 @@
 package states
 
 import (
+	"cmp"
 	"fmt"
-	"slices"
 )
 
 // Description is a server as it is, in the terms of a pillar. It holds no password.
@@ -21,6 +21,10 @@ type describer struct {
 	planner *planner
 	// schemaOwners is by database and by the schema as a grant names it.
 	schemaOwners map[[2]string]string
+	// everywhere has what future_schemas grants give on all objects of the database that is being described.
+	everywhere map[classRight]bool
+	// globbed has its schemas that "*" matches, as a grant names them.
+	globbed map[string]bool
 }
 
 // Describe gives a desired state for which the plan is empty. The snapshot must
@@ -34,6 +38,7 @@ func Describe(snapshot *Snapshot) (Description, error) {
 	for _, name := range sortedKeys(d.databases) {
 		d.describeDatabase(d.databases[name])
 	}
+	d.describeClusterWide()
 	d.describeRoleSettings()
 	d.describeOtherRights()
 	if err := d.reduceUntilNoPlan(); err != nil {
@@ -91,7 +96,7 @@ func (d *describer) reduce(address Address, why string) bool {
 	case address.Type == TypeGrant:
 		grant := d.Grants[name]
 		delete(d.Grants, name)
-		d.note("a grant to %q in database %q is left out: %s.", grant.To[0], grant.Database, why)
+		d.note("a grant to %q%s is left out: %s.", grant.To[0], inDatabase(grant.Database), why)
 	case address.isRole() && role.Ensure == Present && d.describes(name):
 		d.unmanage(name, "%s", why)
 	case address.isRole() && role.Ensure == Unmanaged && !role.onlyNamed():
@@ -99,6 +104,9 @@ func (d *describer) reduce(address Address, why string) bool {
 		d.note("%s is only named: %s.", address, why)
 	case address.Type == TypeDatabase && database.Ensure == Present:
 		d.Databases[name] = Database{Ensure: Unmanaged, DatabaseObjects: database.DatabaseObjects}
+		d.note("%s is unmanaged: %s.", address, why)
+	case address.Type == TypePublication && d.Databases[address.Database].Publications[name].Ensure == Present:
+		d.Databases[address.Database].Publications[name] = Publication{Ensure: Unmanaged}
 		d.note("%s is unmanaged: %s.", address, why)
 	default:
 		return false
@@ -113,18 +121,9 @@ func (d *describer) describes(role string) bool {
 
 func (d *describer) describeOtherRights() {
 	for _, held := range d.holdings {
-		if kind := otherRights(held.Catalog); kind != "" && !held.Owns {
+		entered := d.contents[cmp.Or(held.Database, LedgerDatabase)] != nil
+		if kind := otherRights(held.Catalog); kind != "" && !held.Owns && (!held.class().Schemaless() || !entered) {
 			d.unmanage(held.Role, "a pillar cannot express its rights on %s%s", kind, inDatabase(held.Database))
-		}
-	}
-	for database, c := range d.contents {
-		for _, row := range slices.DeleteFunc(slices.Clone(c.defaults), func(row defaultRow) bool { return row.Schema != "" }) {
-			d.note("the database-wide default privileges of %q%s stay as they are, since a pillar sets them by schema.", row.Creator, inDatabase(database))
-			for _, entry := range row.ACL {
-				if entry.Grantee != row.Creator {
-					d.unmanage(entry.Grantee, "it gets database-wide default privileges%s", inDatabase(database))
-				}
-			}
 		}
 	}
 }

@@ -21,6 +21,7 @@ func (d *describer) describeDatabase(row databaseRow) {
 		database.Ensure = Unmanaged
 		d.note("%s is unmanaged: %s.", address, why)
 	}
+	d.everywhere = map[classRight]bool{}
 	d.describeACL(Grant{Database: row.Name}, ClassDatabase, row.Owner, row.ACL, usualOnDatabase(row, builtIn))
 	if c := d.contents[row.Name]; c != nil {
 		s := &databaseState{databaseRow: row, contents: c, schemas: c.schemas}

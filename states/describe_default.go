@@ -13,15 +13,18 @@ func (s *schemaObjects) describeFuture(h holder, at extent, privileges []Privile
 			joinEach(privileges, func(p Privilege) string { return string(p) }), s.class, s.place(), why)
 		return at.requirements
 	}
+	scope := s.scope
+	scope.Creators, scope.FutureOnly = at.creators, s.isOnlyFuture(at)
+	s.addGrant(scope, h, s.class, privileges)
+	if scope.FutureOnly {
+		return at.requirements
+	}
 	open := slices.Clone(at.requirements)
 	for i, group := range s.groups {
 		if !group.Hidden {
 			open[i] = mayCover
 		}
 	}
-	scope := s.scope
-	scope.Creators = at.creators
-	s.addGrant(scope, h, s.class, privileges)
 	return open
 }
 
@@ -29,19 +32,19 @@ func (s *schemaObjects) place() string {
 	return fmt.Sprintf("schema %q%s", s.schema.Name, inDatabase(s.database.Name))
 }
 
-// obstacle says how a schema-wide grant would differ from the default privileges, today or later. It is empty if in no way.
-func (s *schemaObjects) obstacle(h holder, at extent) string {
+// isOnlyFuture tells whether a grant on the whole schema would give more than the default privileges do, today or later.
+func (s *schemaObjects) isOnlyFuture(at extent) bool {
 	for i, group := range s.groups {
 		if !group.Hidden && at.requirements[i] == mustNotCover {
-			return "it lacks that on some existing ones"
+			return true
 		}
 	}
-	unnamed := slices.IndexFunc(at.creators, func(role string) bool { return !s.canName(role) })
-	switch {
-	case systemSchema(s.schema.Name):
-		return "that is a system schema"
-	case len(at.others) > 0:
-		return fmt.Sprintf("it does not get that on those that %q creates", at.others[0])
+	return systemSchema(s.schema.Name) || len(at.others) > 0
+}
+
+// obstacle says why no grant can stand for the default privileges. It is empty if one can.
+func (s *schemaObjects) obstacle(h holder, at extent) string {
+	switch unnamed := slices.IndexFunc(at.creators, func(role string) bool { return !s.canName(role) }); {
 	case unnamed >= 0:
 		return fmt.Sprintf("their creator %q cannot be named", at.creators[unnamed])
 	case s.class == ClassTables && s.secured != "" && s.planner.subjectToRowSecurity(h.role):
@@ -56,7 +59,7 @@ func (s *schemaObjects) publicMustBeListed() bool {
 	public := holder{role: Public}
 	for _, privilege := range s.supported(s.class) {
 		at := s.extentOf(public, privilege)
-		if len(at.creators) > 0 && (s.publicEverywhere || s.obstacle(public, at) != "") {
+		if len(at.creators) > 0 && s.obstacle(public, at) != "" {
 			s.note("what PUBLIC gets on future %s in %s stays as it is, since a grant cannot express it.", s.class, s.place())
 			return true
 		}
@@ -77,12 +80,15 @@ func (d *describer) simplifyCreators() {
 		if len(grant.Creators) == 0 {
 			continue
 		}
-		d.note("a grant with no `objects` stands for default privileges. It also reaches, at the next apply, what other roles than its creators make in its schemas.")
+		if !grant.FutureOnly {
+			d.note("a grant with no `objects` stands for default privileges. It also reaches, at the next apply, what other roles than its creators make in its schemas.")
+		}
 		owner := d.schemaOwners[[2]string{grant.Database, grant.Schemas[0]}]
 		if usual[owner] == nil {
 			usual[owner] = reachable(members, nil, owner)
 		}
-		if sameCreators(grant, usual[owner]) {
+		// Without creators, future_schemas would also set default privileges for the owner of each schema.
+		if !grant.FutureSchemas && sameCreators(grant, usual[owner]) {
 			grant.Creators = nil
 			d.Grants[label] = grant
 		}

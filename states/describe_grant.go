@@ -45,11 +45,13 @@ func (d *describer) addGrant(scope Grant, h holder, class Class, privileges []Pr
 	d.Grants[fmt.Sprintf("%q %q %08d", scope.Database, h.role, len(d.Grants))] = scope
 }
 
-// describeACL describes a database's or a schema's list. PUBLIC gets a grant only if it has other than the usual.
+// describeACL describes the list of something that lies in no schema. PUBLIC gets a grant only if it has other than the usual.
 func (d *describer) describeACL(scope Grant, class Class, owner string, list acl, usual []Privilege) {
 	rights := list.rights()
 	for _, h := range d.holdersIn(append(acl{{Grantee: Public}}, list...)) {
-		held := slices.DeleteFunc(d.supported(class), func(p Privilege) bool { return !h.needs(rights, owner, "", p) })
+		held := slices.DeleteFunc(d.supported(class), func(p Privilege) bool {
+			return !h.needs(rights, owner, "", p) || class == ClassSchema && d.isGivenEverywhere(scope.Schemas[0], classRight{class, h, p})
+		})
 		if h == (holder{role: Public}) && !slices.Equal(held, usual) || h.role != Public && len(held) > 0 {
 			d.addGrant(scope, h, class, held)
 		}
@@ -69,6 +71,8 @@ func (d *describer) describeInside(s *databaseState) {
 		defaults[key{row.Schema, row.Class}] = append(defaults[key{row.Schema, row.Class}], row)
 	}
 	secured := s.securedSchemas(s.groups)
+	d.describeFutureSchemas(s, len(secured) > 0)
+	d.describeSchemaless(s.Name, s.others)
 	for _, name := range sortedKeys(s.schemas) {
 		schema := s.schemas[name]
 		scope := Grant{Database: s.Name, Schemas: []string{EscapeGlob(name)}}
@@ -77,11 +81,28 @@ func (d *describer) describeInside(s *databaseState) {
 		for _, class := range ObjectClasses() {
 			objects := &schemaObjects{
 				describer: d, database: s, scope: scope, schema: schema, class: class, groups: groups[key{name, class}], future: defaults[key{name, class}],
-				secured: secured[name], publicEverywhere: slices.ContainsFunc(defaults[key{"", class}], defaultRow.givesPublic),
+				secured: secured[name],
 			}
 			objects.describe()
 		}
 	}
+}
+
+// describeSchemaless takes an empty database for the classes that belong to the whole cluster.
+func (d *describer) describeSchemaless(database string, rows []otherRow) {
+	for _, row := range rows {
+		scope, usual := Grant{Database: database, Objects: []string{EscapeGlob(row.Name)}}, []Privilege(nil)
+		if row.Class == ClassLanguages {
+			usual = row.Class.Privileges()
+		}
+		if row.Class.Schemaless() && !row.Untrusted && row.Class.ClusterWide() == (database == "") {
+			d.describeACL(scope, row.Class, row.Owner, row.ACL, usual)
+		}
+	}
+}
+
+func (d *describer) describeClusterWide() {
+	d.describeSchemaless("", orDefault(d.contents[LedgerDatabase], contents{}).others)
 }
 
 func (row defaultRow) givesPublic() bool {

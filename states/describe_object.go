@@ -16,8 +16,6 @@ type schemaObjects struct {
 	future   []defaultRow
 	// secured names a table whose row security a new table here could be a way around.
 	secured string
-	// publicEverywhere says that database-wide default privileges give PUBLIC something on the class.
-	publicEverywhere bool
 
 	// rights has the rights of each of groups.
 	rights []map[right]bool
@@ -102,7 +100,7 @@ func (s *schemaObjects) extentOf(h holder, privilege Privilege) extent {
 	at := extent{requirements: make([]requirement, len(s.groups))}
 	for i, group := range s.groups {
 		switch {
-		case h.needs(s.rights[i], group.Owner, "", privilege) && s.shouldDescribe(h, group):
+		case h.needs(s.rights[i], group.Owner, "", privilege) && s.shouldDescribe(h, group) && (group.Hidden || !s.isGivenEverywhere(s.scope.Schemas[0], classRight{s.class, h, privilege})):
 			at.requirements[i] = mustCover
 		case h.has(s.rights[i], group.Owner, privilege):
 			at.requirements[i] = mayCover
@@ -122,6 +120,9 @@ func (s *schemaObjects) extentOf(h holder, privilege Privilege) extent {
 // describeClosed describes the routines or types on which PUBLIC's default privilege was revoked.
 func (s *schemaObjects) describeClosed() {
 	public, requirements := holder{role: Public}, make([]requirement, len(s.groups))
+	if s.everywhere[classRight{class: s.class, holder: public}] {
+		return
+	}
 	for i, group := range s.groups {
 		if s.shouldDescribe(public, group) && !public.has(s.rights[i], group.Owner, s.class.Privileges()[0]) {
 			requirements[i] = mustCover

@@ -25,6 +25,8 @@ const (
 	// Rules answers nil if none wait.
 	Rules  wire.Verb[struct{}, *PendingRules] = "rules"
 	Import wire.Verb[Selection, []byte]       = "import"
+	// ImportFolder answers with files by path.
+	ImportFolder wire.Verb[Selection, map[string]string] = "import-folder"
 )
 
 // Selection picks clusters by a Salt target expression.

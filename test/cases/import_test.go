@@ -1,6 +1,8 @@
 package cases_test
 
 import (
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -99,11 +101,16 @@ func TestTomorrowsTableGetsWhatItGetsOnAnUntouchedTwin(t *testing.T) {
 			today:    readsFuture + "GRANT own TO mid; ALTER DEFAULT PRIVILEGES FOR ROLE mid IN SCHEMA s GRANT SELECT ON TABLES TO ro",
 			tomorrow: "SET ROLE mid; CREATE TABLE s.salaries()", reads: true, says: []string{managed, "{to: ro, database: t, schemas: s, privileges: {tables: select}}"},
 		},
-		"defaults, and a table without": {today: readsFuture + "REVOKE ALL ON s.t FROM ro", reads: true, says: []string{unmanaged}},
+		"defaults, and a table without": {today: readsFuture + "REVOKE ALL ON s.t FROM ro", reads: true, says: []string{managed, "future_only: true"}},
 		"defaults of one of two creators": {
-			today: midCreates + readsFuture, tomorrow: "SET ROLE mid; CREATE TABLE s.salaries()", says: []string{unmanaged, `those that "mid" creates`},
+			today: midCreates + readsFuture, tomorrow: "SET ROLE mid; CREATE TABLE s.salaries()", says: []string{managed, "future_only: true"},
 		},
-		"defaults for the database": {today: "ALTER DEFAULT PRIVILEGES FOR ROLE own GRANT SELECT ON TABLES TO ro", reads: true, says: []string{unmanaged}},
+		"defaults for the database": {today: "ALTER DEFAULT PRIVILEGES FOR ROLE own GRANT SELECT ON TABLES TO ro", reads: true, says: []string{managed, "future_schemas: true future_only: true"}},
+		"defaults for the database, and all its tables": {
+			today:    readsAll + "ALTER DEFAULT PRIVILEGES FOR ROLE own GRANT SELECT ON TABLES TO ro; ALTER DEFAULT PRIVILEGES FOR ROLE own GRANT USAGE ON SCHEMAS TO ro; GRANT CREATE ON DATABASE t TO own",
+			tomorrow: "CREATE SCHEMA more; CREATE TABLE more.t(); CREATE TABLE s.salaries()", reads: true, says: []string{managed, "t_ro_tables:", "t_ro_future_schema:"},
+		},
+		"future routines are closed": {today: "ALTER DEFAULT PRIVILEGES FOR ROLE own REVOKE EXECUTE ON ROUTINES FROM PUBLIC", says: []string{"t_public_future_routines:"}},
 		"defaults for public at both levels": {
 			today: "ALTER DEFAULT PRIVILEGES FOR ROLE own GRANT SELECT ON TABLES TO PUBLIC; GRANT INSERT ON ALL TABLES IN SCHEMA s TO PUBLIC; " +
 				"ALTER DEFAULT PRIVILEGES FOR ROLE own IN SCHEMA s GRANT INSERT ON TABLES TO PUBLIC",
@@ -193,4 +200,25 @@ func TestAnImportLeavesOutWhatNoPillarCanName(t *testing.T) {
 		"on_table: {ensure: unmanaged}", "on_column: {ensure: unmanaged}", "on_schema: {ensure: unmanaged}", "on_sequence: {ensure: unmanaged}",
 		"member: {ensure: unmanaged}", "configured: {ensure: unmanaged}", "orphan: {ensure: unmanaged}",
 		"commented: {}", "wide: {}", "zoë: {}", "owned: {}", "lost: {}", "to: zoë database: l schemas: public objects: année", "objects: plain")
+}
+
+func TestAnImportIsSplitIntoAFileForEachDatabase(t *testing.T) {
+	t.Parallel()
+	s := startServer(t)
+	s.SQL("postgres", `CREATE ROLE app LOGIN; CREATE DATABASE "Shop.v2"; CREATE DATABASE "shop/v2"; CREATE DATABASE init;
+		GRANT CREATE ON DATABASE "Shop.v2" TO app; GRANT CREATE ON TABLESPACE pg_default TO app`)
+	out := filepath.Join(s.pillar, "existing")
+	cli.Want(t, 0, "import", "--dsn", s.DSN("postgres"), "--out", out)
+	cli.WriteTree(t, s.pillar, map[string]string{"top.sls": "base: {'*': [existing]}"})
+	s.want(0, "apply")
+	for name, want := range map[string]string{
+		"roles.sls": "app_tablespaces:", "databases/shop_v2.sls": "Shop_v2_app_database:", "databases/shop_v2_2.sls": "shop/v2:", "databases/init.sls": "init:",
+	} {
+		text, err := os.ReadFile(filepath.Join(out, name))
+		if err != nil {
+			t.Fatal(err)
+		}
+		wantIn(t, string(text), want)
+	}
+	wantIn(t, cli.Want(t, 1, "import", "--dsn", s.DSN("postgres"), "--out", out).Stderr, "nothing is overwritten")
 }

@@ -1,12 +1,9 @@
 package adopt
 
 import (
-	"cmp"
 	"fmt"
 	"maps"
-	"regexp"
 	"slices"
-	"strings"
 
 	"github.com/pgpillar/pgpillar/states"
 )
@@ -26,6 +23,11 @@ func fold(small map[string]states.Grant) map[string]states.Grant {
 	grants = attach(grants, states.ClassSchema)
 	grants = usePresets(grants)
 	grants = mergeLists(grants, func(g *states.Grant) *[]string { return &g.Schemas }, func(g *states.Grant) { g.Schemas = nil })
+	grants = mergeLists(grants, func(g *states.Grant) *[]string { return &g.Objects }, func(g *states.Grant) {
+		if g.Names(states.Class.Schemaless) {
+			g.Objects = nil
+		}
+	})
 	grants = attach(grants, states.ClassDatabase)
 	// PUBLIC stays apart, since a grant to it also says what to take away.
 	grants = mergeLists(grants, func(g *states.Grant) *[]string { return &g.To }, func(g *states.Grant) {
@@ -75,7 +77,7 @@ func holder(g states.Grant, withSchemas bool) string {
 
 func only(g states.Grant, class states.Class) bool {
 	_, has := g.Privileges[class]
-	return has && len(g.Privileges) == 1 && g.Access == ""
+	return has && len(g.Privileges) == 1 && g.Access == "" && !g.FutureSchemas
 }
 
 // attach moves a holder's privileges on the database or on a schema into its widest grant there. objects and columns do not limit
@@ -86,7 +88,7 @@ func attach(grants []states.Grant, class states.Class) []states.Grant {
 	for i, g := range grants {
 		host, found := hosts[holder(g, bySchema)]
 		// Closing a database to PUBLIC deserves a grant of its own.
-		if apart := !bySchema && slices.Contains(g.To, states.Public); !apart && !only(g, class) && (!found || narrowness(g) < narrowness(grants[host])) {
+		if apart := !bySchema && slices.Contains(g.To, states.Public) || g.Names(states.Class.Schemaless) || bySchema && g.FutureSchemas; !apart && !only(g, class) && (!found || narrowness(g) < narrowness(grants[host])) {
 			hosts[holder(g, bySchema)] = i
 		}
 	}
@@ -102,6 +104,9 @@ func attach(grants []states.Grant, class states.Class) []states.Grant {
 }
 
 func narrowness(g states.Grant) int {
+	if g.FutureOnly {
+		return 4
+	}
 	return min(len(g.Objects), 1) + 2*min(len(g.Columns), 1)
 }
 
@@ -117,7 +122,7 @@ func usePresets(grants []states.Grant) []states.Grant {
 		if !connects[holder(g, false)] || len(g.Columns) > 0 || slices.Contains(g.To, states.Public) {
 			continue
 		}
-		for _, access := range []states.Access{states.Write, states.Read} {
+		for _, access := range []states.Access{states.Write, states.Read, states.Execute} {
 			if rest, ok := subtract(g.Privileges, preset(access)); ok {
 				grants[i].Access, grants[i].Privileges, used[holder(g, false)] = access, rest, true
 				break
@@ -173,36 +178,4 @@ func unite(a, b privileges) privileges {
 		}
 	}
 	return all
-}
-
-var notInLabels = regexp.MustCompile(`[^\pL\pN]+`)
-
-// named labels each grant by its database, its first recipient and what it is about.
-func named(grants []states.Grant) map[string]states.Grant {
-	all, counts := map[string]states.Grant{}, map[string]int{}
-	for _, g := range grants {
-		label := g.To[0] + "_" + subject(g)
-		if !strings.HasPrefix(label, g.Database+"_") {
-			label = g.Database + "_" + label
-		}
-		label = notInLabels.ReplaceAllString(label, "_")
-		// No subject is a number, so a numbered label is never another's own.
-		if counts[label]++; counts[label] > 1 {
-			label = fmt.Sprintf("%s_%d", label, counts[label])
-		}
-		all[label] = g
-	}
-	return all
-}
-
-func subject(g states.Grant) string {
-	if len(g.Columns) > 0 {
-		return "columns"
-	}
-	for _, class := range append(states.ObjectClasses(), states.ClassSchema) {
-		if _, has := g.Privileges[class]; has {
-			return cmp.Or(string(g.Access), string(class))
-		}
-	}
-	return cmp.Or(string(g.Access), string(states.ClassDatabase))
 }

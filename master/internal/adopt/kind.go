@@ -18,7 +18,7 @@ func writers() map[states.Type]func(scope) value {
 		states.TypeSchema:      func(s scope) value { return section(s.Schemas, schemaValue) },
 		states.TypeExtension:   func(s scope) value { return section(s.Extensions, extensionValue) },
 		states.TypePublication: func(s scope) value { return section(s.Publications, publicationValue) },
-		states.TypeGrant:       func(s scope) value { return section(fold(s.Grants), grantValue) },
+		states.TypeGrant:       func(s scope) value { return section(s.Grants, grantValue) },
 	}
 }
 

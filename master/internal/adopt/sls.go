@@ -27,10 +27,12 @@ type draft struct {
 	passwords map[string]value
 }
 
+const serverPreamble = "Imported from a live server. Passwords are left out, and stay as they are until one is declared."
+
 // SLS writes a server's description as a pillar file.
 func SLS(description states.Description) ([]byte, error) {
 	d := &draft{Description: description}
-	return d.file("#!yaml", "Imported from a live server. Passwords are left out, and stay as they are until one is declared.")
+	return d.file("#!yaml", serverPreamble)
 }
 
 func (d *draft) file(pipeline, preamble string) ([]byte, error) {
@@ -48,8 +50,15 @@ func head(pipeline, preamble string) string {
 	return out.String()
 }
 
-// body is checked by the compiler, so that no file is printed that `check` would refuse.
 func (d *draft) body() (string, error) {
+	desired, err := d.folded()
+	if err != nil {
+		return "", err
+	}
+	return d.notes() + tree(desired, d.passwords), nil
+}
+
+func (d *draft) notes() string {
 	var out strings.Builder
 	if len(d.Notes) > 0 {
 		out.WriteString("#\n# To review:\n")
@@ -61,25 +70,30 @@ func (d *draft) body() (string, error) {
 		}
 		written[note] = true
 	}
-	d.tree(d.passwords).write(&out, "")
+	return out.String()
+}
 
-	var bare strings.Builder
-	d.tree(nil).write(&bare, "")
-	root, err := pillar.ParseYAML("result", []byte(bare.String()))
+// folded is the state with its final grants. The compiler checks it, so that nothing is written that `check` would refuse.
+func (d *draft) folded() (states.Desired, error) {
+	desired := d.Desired
+	desired.Grants = fold(desired.Grants)
+	root, err := pillar.ParseYAML("result", []byte(tree(desired, nil)))
 	if err == nil {
 		_, err = compile.Cluster(root)
 	}
 	if err != nil {
-		return "", fmt.Errorf("the result would not be a valid pillar:\n%w", err)
+		return desired, fmt.Errorf("the result would not be a valid pillar:\n%w", err)
 	}
-	return out.String(), nil
+	return desired, nil
 }
 
-func (d *draft) tree(passwords map[string]value) value {
+func tree(desired states.Desired, passwords map[string]value) string {
 	var root, state value
-	state.addSections(scope{Desired: d.Desired, passwords: passwords})
+	var out strings.Builder
+	state.addSections(scope{Desired: desired, passwords: passwords})
 	root.set("pgpillar", state)
-	return root
+	root.write(&out, "")
+	return out.String()
 }
 
 // roles writes the users or the groups.

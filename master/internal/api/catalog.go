@@ -7,33 +7,39 @@ import (
 	"time"
 
 	"github.com/pgpillar/pgpillar/master/internal/access"
-	"github.com/pgpillar/pgpillar/master/internal/adopt"
 	"github.com/pgpillar/pgpillar/master/internal/compile"
 	"github.com/pgpillar/pgpillar/master/internal/fleet"
 	"github.com/pgpillar/pgpillar/master/internal/policy"
 	"github.com/pgpillar/pgpillar/master/internal/release"
 	"github.com/pgpillar/pgpillar/pkg/mtls"
 	"github.com/pgpillar/pgpillar/pkg/protocol"
+	"github.com/pgpillar/pgpillar/states"
 )
 
-// importCluster describes one cluster as an SLS file.
-func (r reports) importCluster(ctx context.Context, _ mtls.Identity, request protocol.Selection) ([]byte, error) {
-	clusters, err := r.choose(r.Source.Head().Fleet, request.Target)
+// importing gives the handler that describes one cluster, and writes that as a pillar.
+func importing[Pillar any](r reports, write func(states.Description) (Pillar, error)) func(context.Context, mtls.Identity, protocol.Selection) (Pillar, error) {
+	return func(ctx context.Context, _ mtls.Identity, request protocol.Selection) (none Pillar, _ error) {
+		description, err := r.describe(ctx, request.Target)
+		if err != nil {
+			return none, err
+		}
+		return write(description)
+	}
+}
+
+func (r reports) describe(ctx context.Context, target string) (none states.Description, _ error) {
+	clusters, err := r.choose(r.Source.Head().Fleet, target)
 	if err != nil {
-		return nil, err
+		return none, err
 	}
 	if len(clusters) > 1 {
-		return nil, fmt.Errorf("target %q matches %d clusters; import them one at a time", request.Target, len(clusters))
+		return none, fmt.Errorf("target %q matches %d clusters; import them one at a time", target, len(clusters))
 	}
 	primary, err := r.Agents.Probe(ctx, clusters[0].Name).Primary()
 	if err != nil {
-		return nil, err
+		return none, err
 	}
-	description, err := primary.Describe(ctx)
-	if err != nil {
-		return nil, err
-	}
-	return adopt.SLS(description)
+	return primary.Describe(ctx)
 }
 
 // whoCan lists the paths to a table in the next few chosen clusters.

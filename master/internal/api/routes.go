@@ -11,6 +11,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/pgpillar/pgpillar/master/internal/access"
+	"github.com/pgpillar/pgpillar/master/internal/adopt"
 	"github.com/pgpillar/pgpillar/master/internal/agents"
 	"github.com/pgpillar/pgpillar/master/internal/approval"
 	"github.com/pgpillar/pgpillar/master/internal/enrol"
@@ -94,7 +95,8 @@ func (s *Services) routes() []route {
 		on(protocol.OpenConsumer, roleSIEM, 1, s.SIEMs.Open),
 
 		on(protocol.Status, viewer, 4, r.status),
-		on(protocol.Import, viewer, 2, r.importCluster),
+		on(protocol.Import, viewer, 2, importing(r, adopt.SLS)),
+		on(protocol.ImportFolder, viewer, 2, importing(r, adopt.Folder)),
 		on(protocol.Audit, viewer, 8, r.readTrail),
 		on(protocol.Verify, viewer, 1, r.verifyTrail),
 		on(protocol.History, viewer, 2, r.history),

@@ -1,0 +1,79 @@
+package cases_test
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+)
+
+// day applies a pillar, and holds that nothing is left to do.
+func (s server) day(state string) {
+	s.t.Helper()
+	s.setPillar("", "pgpillar:\n"+state)
+	s.want(0, "apply", "--adopt")
+	s.want(0, "plan", "--detailed-exitcode")
+}
+
+func (s server) wantSQL(database, query, want string) {
+	s.t.Helper()
+	if got := s.SQL(database, query); got != want {
+		s.t.Errorf("%s\ngives %q, want %q", query, got, want)
+	}
+}
+
+func TestFutureOnlyKeepsWhatNewTablesGotAndNothingElse(t *testing.T) {
+	t.Parallel()
+	for _, ensure := range []string{"present", "unmanaged"} {
+		s := startServer(t)
+		s.SQL("postgres", fixture)
+		base := "  groups: {own: {}, ro: {ensure: " + ensure + "}}\n  databases: {t: {}}\n"
+		grant := func(label string) string {
+			return base + "  grants: {" + label + ": {to: ro, database: t, schemas: s, access: read, future_only: true}}"
+		}
+		const readable = "SELECT string_agg(relname, ' ' ORDER BY relname) FROM pg_class WHERE relnamespace = 's'::regnamespace AND has_table_privilege('ro', oid, 'select')"
+		s.day(grant("later"))
+		s.wantSQL("t", readable, "")
+
+		s.SQL("t", "SET ROLE own; CREATE TABLE s.new(); GRANT SELECT ON s.t TO ro")
+		s.day(grant("relabelled"))
+		byHand := map[string]string{"unmanaged": "t"}[ensure]
+		s.wantSQL("t", readable, strings.TrimSpace("new "+byHand))
+
+		s.day(base)
+		s.wantSQL("t", readable, byHand)
+		s.wantSQL("t", "SELECT count(*) FROM pg_default_acl", "0")
+	}
+}
+
+func TestARevertedRenameMakesNothingEmpty(t *testing.T) {
+	t.Parallel()
+	s := startServer(t)
+	world := func(name, keys string) string {
+		return fmt.Sprintf("  groups: {%[1]s: {%[2]s}}\n  databases: {%[1]s: {schemas: {%[1]s: {owner: %[1]s, %[2]s}}, %[2]s}}", name, keys)
+	}
+	s.day(world("one", ""))
+	s.SQL("one", "CREATE TABLE one.kept()")
+	s.day(world("two", "renamed_from: one"))
+
+	s.setPillar("", "pgpillar:\n"+world("one", ""))
+	for range 2 {
+		if said := s.want(1, "apply").String(); strings.Count(said, "add `renamed_from: two`") < 3 {
+			t.Errorf("the role, the database and the schema are not all refused:\n%s", said)
+		}
+	}
+	s.wantSQL("two", "SELECT to_regrole('one'), to_regnamespace('one'), (SELECT count(*) FROM pg_database WHERE datname = 'one')", "||0")
+
+	s.day(world("one", "renamed_from: two"))
+	s.day(world("one", ""))
+	s.wantSQL("one", "SELECT 'one.kept'::regclass, to_regrole('two')", "kept|")
+}
+
+func TestAPublicationEndsWithItsDatabasesLine(t *testing.T) {
+	t.Parallel()
+	s := startServer(t)
+	s.SQL("postgres", fixture+"RESET ROLE; CREATE PUBLICATION by_hand; CREATE PUBLICATION handed_over")
+	s.day("  groups: {own: {}}\n  databases: {t: {publications: {cdc: {tables: s.t, publish: insert}, handed_over: {ensure: unmanaged}}}}")
+	s.SQL("t", "ALTER PUBLICATION cdc RENAME TO hidden")
+	s.day("  groups: {own: {}}")
+	s.wantSQL("t", "SELECT string_agg(pubname, ' ' ORDER BY pubname) FROM pg_publication", "by_hand handed_over")
+}
