@@ -9,6 +9,7 @@ import (
 	"runtime"
 
 	"github.com/pgpillar/pgpillar/master/internal/approval"
+	"github.com/pgpillar/pgpillar/master/internal/compile"
 	"github.com/pgpillar/pgpillar/master/internal/fleet"
 	"github.com/pgpillar/pgpillar/master/internal/release"
 	"github.com/pgpillar/pgpillar/pillar"
@@ -53,10 +54,13 @@ type Direct struct {
 	Connect func(cluster string) (Engine, error)
 }
 
-// Render returns a cluster's whole pillar, not validated.
-func (d Direct) Render(ctx context.Context, cluster string) (rendered *pillar.Rendered, err error) {
+// Render returns a cluster's whole pillar, not validated. With expand, its apps and its grants on several databases are written out.
+func (d Direct) Render(ctx context.Context, cluster string, expand bool) (rendered *pillar.Rendered, err error) {
 	err = d.withRevision(ctx, func(revision *release.Revision) error {
 		_, rendered, err = revision.Render(ctx, cluster)
+		if err == nil && expand {
+			rendered.Root, err = compile.Expand(rendered.Root)
+		}
 		return err
 	})
 	return rendered, err

@@ -43,19 +43,21 @@ func renderCommand() *cobra.Command {
 	var (
 		direct  master.Direct
 		explain string
+		expand  bool
 	)
 	cmd := &cobra.Command{
 		Use:     "render CLUSTER",
 		Short:   "Print a cluster's merged pillar, with secrets masked",
-		Example: "  pgpillar render billing-prod --pillar .\n  pgpillar render billing-prod --explain pgpillar:users:billing_app:member_of",
+		Example: "  pgpillar render billing-prod --pillar .\n  pgpillar render billing-prod --expand\n  pgpillar render billing-prod --explain pgpillar:users:billing_app:member_of",
 		Args:    arguments(1, 1),
 	}
 	pillarFlags(cmd.Flags(), &direct)
 	cmd.Flags().StringVar(&explain, "explain", "", "show which files set `KEY`, written a:b:c, and what they overrode")
+	cmd.Flags().BoolVar(&expand, "expand", false, "write out the resources of each app, and one grant for each database of a list or glob")
 	format := formatFlag(cmd, formatYAML, formatJSON)
 
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		rendered, err := direct.Render(cmd.Context(), args[0])
+		rendered, err := direct.Render(cmd.Context(), args[0], expand)
 		if err != nil {
 			return err
 		}

@@ -67,9 +67,14 @@ func Cluster(root *pillar.Node) (*State, error) {
 	c.Desired = states.Desired{Roles: map[string]states.Role{}, Databases: map[string]states.Database{}, Grants: map[string]states.Grant{}}
 
 	refuseWiping(c.report.Root(root, "").At(rootKey))
-	c.report.Root(root.Get(rootKey), rootKey).Read(c.withSections("", nil, form.Fields{}))
+	expanded := c.expand(root)
+	// No apps are left. The key is listed for the message about an unknown one.
+	c.report.Root(expanded.root.Get(rootKey), rootKey).Read(c.withSections("", nil, form.Fields{appsKey: func(form.Value) {}}))
 	for _, v := range c.grants {
-		c.grant(v)
+		c.grant(expanded.asWritten(v))
+	}
+	for _, v := range expanded.unused {
+		c.readGrant(v)
 	}
 	for _, check := range c.deferred {
 		check()

@@ -16,6 +16,17 @@ func readGrantLater(c *compiler, v form.Value, _ states.Address, _ *states.Datab
 }
 
 func (c *compiler) grant(v form.Value) {
+	grant := c.readGrant(v)
+	c.needDatabase(v.At("database"), grant.Database)
+	for _, schema := range grant.Schemas {
+		c.useSchema(v.At("schemas"), grant.Database, schema)
+	}
+	c.Desired.Grants[v.Key] = grant
+	c.record(v, states.Address{Type: states.TypeGrant, Name: v.Key}, viewGrant(grant))
+}
+
+// readGrant checks all that does not depend on the grant's database.
+func (c *compiler) readGrant(v form.Value) states.Grant {
 	var grant states.Grant
 	var presets []states.Access
 	faults := c.report.Faults()
@@ -47,12 +58,7 @@ func (c *compiler) grant(v form.Value) {
 		checkScope(v, &grant)
 	}
 	c.checkUnmanagedGrant(v, grant)
-	c.needDatabase(v.At("database"), grant.Database)
-	for _, schema := range grant.Schemas {
-		c.useSchema(v.At("schemas"), grant.Database, schema)
-	}
-	c.Desired.Grants[v.Key] = grant
-	c.record(v, states.Address{Type: states.TypeGrant, Name: v.Key}, viewGrant(grant))
+	return grant
 }
 
 // addPresets keeps one preset, and spells out what a second adds. So `access` is one word for every policy.

@@ -23,6 +23,8 @@ func typicalKeys(section string) []string {
 	case "databases":
 		return strings.Fields(`ensure deletion_policy owner comment tablespace template encoding locale lc_collate lc_ctype
 			locale_provider icu_locale connection_limit allow_connections settings schemas extensions publications renamed_from`)
+	case appsKey:
+		return strings.Fields(`schemas extensions password comment renamed_from`)
 	case "grants":
 		return strings.Fields(`to database schemas objects except columns access privileges creators grant_option expires
 			future_schemas future_only`)
@@ -33,7 +35,7 @@ func typicalKeys(section string) []string {
 // isSection tells whether value, under key, is a map of resources that have mostly our keys.
 func isSection(key string, value *pillar.Node) bool {
 	typical, ours, others := typicalKeys(key), 0, 0
-	if typical == nil {
+	if typical == nil || key == appsKey && !slices.ContainsFunc(value.Entries, isOurApp) {
 		return false
 	}
 	for _, resource := range value.Entries {
@@ -49,6 +51,13 @@ func isSection(key string, value *pillar.Node) bool {
 		}
 	}
 	return len(value.Entries) > 0 && (others == 0 || ours > others)
+}
+
+// isOurApp is needed because many pillars have a list of apps of their own, with passwords and extensions too.
+func isOurApp(app pillar.Entry) bool {
+	password := app.Value.Get("password")
+	return app.Value.Get("schemas") != nil || app.Value.Get("renamed_from") != nil ||
+		password.Get("generate") != nil || password != nil && password.Kind == pillar.Bool
 }
 
 func hasSection(n *pillar.Node) bool {

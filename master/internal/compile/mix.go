@@ -13,7 +13,7 @@ type Part struct {
 	Addresses []states.Address
 }
 
-// Mix returns a pillar that is base, except for the parts' resources. It changes no node of its inputs.
+// Mix returns a pillar that is base, except for the parts' resources. Its inputs must come from Expand, and it changes no node of them.
 // The result may lose an object whose database comes from elsewhere, so the caller must check what it compiles to.
 func Mix(base *pillar.Node, parts []Part) *pillar.Node {
 	top, databases := base.Get(rootKey), states.TypeDatabase.Kind().Section

@@ -44,7 +44,7 @@ func (m *Mixer) Compile(ctx context.Context, kept []store.Kept) (*Candidate, err
 	return mixed, err
 }
 
-// root is nil for "", which stands for the time before the first release.
+// root is expanded, because resources are kept one by one. It is nil for "", which stands for the time before the first release.
 func (m *Mixer) root(ctx context.Context, commit string) (_ *pillar.Node, err error) {
 	if root, known := m.roots[commit]; known || commit == "" {
 		return root, nil
@@ -59,11 +59,15 @@ func (m *Mixer) root(ctx context.Context, commit string) (_ *pillar.Node, err er
 	if err != nil {
 		return nil, err
 	}
+	root, err := compile.Expand(rendered.Root)
+	if err != nil {
+		return nil, err
+	}
 	if m.roots == nil {
 		m.roots = map[string]*pillar.Node{}
 	}
-	m.roots[commit] = rendered.Root
-	return rendered.Root, nil
+	m.roots[commit] = root
+	return root, nil
 }
 
 // Without compiles the latest commit without its changes to some resources. Those stay as the current release has them.
