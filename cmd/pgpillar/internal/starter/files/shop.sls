@@ -1,23 +1,12 @@
 #!jinja|yaml|gpg
 pgpillar:
+  apps:
+    # The database shop, the groups shop_owner, shop_rw and shop_ro, and the users shop_app and shop_migrator.
+    # `pgpillar render dev --expand` shows them. With Vault, remove `password` to have both passwords generated.
+    shop: {schemas: [sales], password: false}
+
   users:
     shop_app:
-      member_of: shop_rw
+      connection_limit: 50
       # For a password, paste the output of `pgpillar secret encrypt --indent 8` below:
       # password: |
-
-  groups:
-    shop_owner: {}
-    shop_rw: {}
-    shop_ro: {}
-
-  databases:
-    shop:
-      owner: shop_owner
-      schemas:
-        sales: {owner: shop_owner}
-
-  grants:
-    shop_reads: {to: shop_ro, database: shop, schemas: sales, access: read}
-    shop_writes: {to: shop_rw, database: shop, schemas: sales, access: write}
-    shop_is_closed: {to: public, database: shop, privileges: {database: []}}
