@@ -1,4 +1,5 @@
 #!jinja|yaml|gpg
+# yaml-language-server: $schema=.schemas/pillar.json
 pgpillar:
   apps:
     # The database shop, the groups shop_owner, shop_rw and shop_ro, and the users shop_app and shop_migrator.
