@@ -57,6 +57,9 @@ func TestSchemaTakesAFileThatIsOnlyAPart(t *testing.T) {
 func TestSchemaRefusesTypicalMistakes(t *testing.T) {
 	for body, want := range map[string]string{
 		"user: {}":                                         "'user' not allowed",
+		"apps: {o: {schema: s}}":                           "'schema' not allowed",
+		"apps: {o: {password: {genrate: true}}}":           "'genrate' not allowed",
+		"grants: {g: {database: [[a]]}}":                   "/database/0'",
 		"users: [a, b]":                                    "/pgpillar/users'",
 		"users: {u: {memberof: r}}":                        "'memberof' not allowed",
 		"users: {u: {ensure: gone}}":                       "/u/ensure'",
