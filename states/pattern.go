@@ -97,6 +97,15 @@ func typeSpellings(argument string) []string {
 	return spellings
 }
 
+// IsGlob tells whether text is a well-formed glob. Any other text is a name.
+func IsGlob(text string) bool {
+	_, malformed := path.Match(pathPattern(text), "")
+	return isGlob(text) && malformed == nil
+}
+
+// MatchGlob tells whether a name or a glob stands for a name.
+func MatchGlob(glob, name string) bool { return matchName(glob, name, false) }
+
 // matchName compares a name with a name or a glob. Only its own name reaches what is hidden.
 func matchName(glob, name string, hidden bool) bool {
 	if glob == name || !isGlob(glob) {

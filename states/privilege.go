@@ -54,8 +54,10 @@ func (p *planner) diff(s *databaseState, class Class, owner string, list acl, w 
 	if !allowed {
 		return nil
 	}
-	for _, c := range changes {
-		p.noteRevocation(s, class, c)
+	for i, c := range changes {
+		if p.noteRevocation(s, class, c); p.created[databaseAddress(s.Name)] {
+			changes[i].neutral = c.neutral || c.revokes() // Nobody has anything to lose yet.
+		}
 	}
 	return changes
 }
@@ -118,9 +120,6 @@ func (p *planner) planDatabasePrivileges(s *databaseState, rules []*rule) {
 	changes, when := p.diff(s, ClassDatabase, s.Owner, s.ACL, w), granting
 	if s.next.New = closing.unfinished || p.created[address]; p.created[address] {
 		when = creatingDatabases
-		for i, c := range changes {
-			changes[i].neutral = c.neutral || c.revokes() // Nobody has anything to lose yet.
-		}
 	}
 	p.addACLChanges(when, LedgerDatabase, changes, "", "DATABASE "+quote(s.Name), "database "+s.Name)
 	if batches := p.stages[stage{phase: when}]; when == creatingDatabases && len(changes) > 0 {

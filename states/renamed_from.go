@@ -121,7 +121,7 @@ func (r renames) findSchemas(database string, declared map[string]Schema, c *con
 	schemas, found := nameSpace{has(c.schemas), managed, successorsOf(past.SchemasFrom, func(from string) string { return from }, declared)}, renaming{}
 	for name, want := range declared {
 		verdict := schemas.judge(name, want.RenamedFrom, want.Ensure)
-		if from := past.SchemasFrom[name]; want.RenamedFrom == "" && want.Ensure == Present && !has(declared)(from) && past.Schemas[name] == c.schemas[from].OID {
+		if from := past.SchemasFrom[name]; from != "" && want.RenamedFrom == "" && want.Ensure == Present && !has(declared)(from) && past.Schemas[name] == c.schemas[from].OID {
 			schemas.successors[name] = from // The ledger lists it under a name that it has not been given yet.
 			verdict = schemas.judge(name, "", want.Ensure)
 		}

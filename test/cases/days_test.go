@@ -65,7 +65,7 @@ func TestARevertedRenameMakesNothingEmpty(t *testing.T) {
 
 	s.day(world("one", "renamed_from: two"))
 	s.day(world("one", ""))
-	s.wantSQL("one", "SELECT 'one.kept'::regclass, to_regrole('two')", "kept|")
+	s.wantSQL("one", "SELECT 'one.kept'::regclass, to_regrole('two')", "one.kept|")
 }
 
 func TestAPublicationEndsWithItsDatabasesLine(t *testing.T) {

@@ -1,10 +1,8 @@
 package adopt
 
 import (
-	"fmt"
 	"maps"
 	"slices"
-	"strings"
 
 	"github.com/pgpillar/pgpillar/master/internal/compile"
 	"github.com/pgpillar/pgpillar/master/internal/form"
@@ -48,7 +46,7 @@ func (d *draft) operatorGrant(spec form.Value, _ string) {
 	}
 	for _, schema := range slices.Sorted(maps.Keys(g.future)) {
 		for _, class := range states.Classes() {
-			g.schemaWide(spec, schema, class)
+			g.schemaWide(schema, class)
 		}
 	}
 }
@@ -90,7 +88,7 @@ func operatorPrivileges(v form.Value, class states.Class) []states.Privilege {
 }
 
 // schemaWide gives no privilege on an existing object that the manifest gives only on future ones.
-func (g *grantConverter) schemaWide(at form.Value, schema string, class states.Class) {
+func (g *grantConverter) schemaWide(schema string, class states.Class) {
 	existing, future := g.existing[schema][class], g.future[schema][class]
 	both := without(existing, without(existing, future))
 	switch {
@@ -101,22 +99,24 @@ func (g *grantConverter) schemaWide(at form.Value, schema string, class states.C
 	}
 	g.add(literally(schema), nil, class, both)
 	g.add(literally(schema), []string{"*"}, class, without(existing, both))
-	if len(both) > 0 {
+	if len(future) > 0 {
 		g.Notes = append(g.Notes, "default privileges now cover what each schema's owner creates. The operator's covered what its administrator created; `creators` names other roles.")
 	}
 	if rest := without(future, both); len(rest) > 0 {
-		g.notef(at, "%s on only the future %s of schema %q for %q is left out, because a grant covers the existing ones too.",
-			strings.Trim(fmt.Sprint(rest), "[]"), class, schema, g.role)
+		g.addGrant(states.Grant{Schemas: literally(schema), Privileges: privileges{class: rest}, FutureOnly: true})
 	}
 }
 
 func (g *grantConverter) add(schemas, objects []string, class states.Class, held []states.Privilege) {
-	if len(held) == 0 {
-		return
+	if len(held) > 0 {
+		g.addGrant(states.Grant{Schemas: schemas, Objects: objects, Privileges: privileges{class: held}})
 	}
+}
+
+func (g *grantConverter) addGrant(grant states.Grant) {
 	if g.role == states.Public {
 		g.Notes = append(g.Notes, "a grant to public is exact: PUBLIC loses its other privileges of the classes that the grant names.")
 	}
-	grant := states.Grant{To: []string{g.role}, Database: g.database, Schemas: schemas, Objects: objects, Privileges: privileges{class: held}}
+	grant.To, grant.Database = []string{g.role}, g.database
 	g.Desired.Grants[grantValue(grant).flow()] = grant
 }

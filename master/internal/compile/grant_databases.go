@@ -1,9 +1,7 @@
 package compile
 
 import (
-	"path"
 	"slices"
-	"strings"
 
 	"github.com/pgpillar/pgpillar/master/internal/form"
 	"github.com/pgpillar/pgpillar/pillar"
@@ -127,24 +125,9 @@ func (d declaredDatabases) isShorthand(grant pillar.Entry) bool {
 
 // isGlob is false for the name of a declared database, and for a malformed glob, which is only a name.
 func (d declaredDatabases) isGlob(text string) bool {
-	if !strings.ContainsAny(text, "*?[") || d.all[text] {
-		return false
-	}
-	_, err := path.Match(pathPattern(text), "")
-	return err == nil
+	return !d.all[text] && states.IsGlob(text)
 }
 
-func (d declaredDatabases) matching(glob string) (names []string) {
-	glob = pathPattern(glob)
-	for _, name := range d.present {
-		if matched, _ := path.Match(glob, strings.ReplaceAll(name, "/", "\x00")); matched { // isGlob saw that it is well formed.
-			names = append(names, name)
-		}
-	}
-	return names
-}
-
-// pathPattern escapes a glob for path.Match. In a name, a slash and a backslash are ordinary characters.
-func pathPattern(glob string) string {
-	return strings.ReplaceAll(strings.ReplaceAll(strings.ReplaceAll(glob, "/", "\x00"), `\`, `\\`), "[!", "[^")
+func (d declaredDatabases) matching(glob string) []string {
+	return slices.DeleteFunc(slices.Clone(d.present), func(name string) bool { return !states.MatchGlob(glob, name) })
 }

@@ -5,14 +5,7 @@
 #  - a grant with no `objects` stands for default privileges. It also reaches, at the next apply,
 #    what other roles than its creators make in its schemas.
 #  - database "shut" allows no connections, so what it holds is not described.
-#  - group.everywhere is unmanaged: it gets database-wide default privileges in database "shop".
-#  - group.latecomer is unmanaged: it gets SELECT on future tables in schema "stock" in database
-#    "shop", which a grant cannot express: it lacks that on some existing ones.
-#  - group.linguist is unmanaged: a pillar cannot express its rights on languages in database
-#    "shop".
 #  - the comment on user.rest is left out, because it may hold a secret.
-#  - the database-wide default privileges of "shop_owner" in database "shop" stay as they are, since
-#    a pillar sets them by schema.
 #  - user.deputy is unmanaged: it is a member of the protected role "guard".
 #  - user.locked is unmanaged: its password expired before the year 1900.
 #  - user.rest is unmanaged: settings that may hold a secret are left out (app.jwt_secret).
@@ -29,9 +22,9 @@ pgpillar:
     rest: {ensure: unmanaged}
   groups:
     analysts: {}
-    everywhere: {ensure: unmanaged}
-    latecomer: {ensure: unmanaged}
-    linguist: {ensure: unmanaged}
+    everywhere: {}
+    latecomer: {}
+    linguist: {}
     readers: {}
     shop_owner: {}
     support: {}
@@ -61,6 +54,25 @@ pgpillar:
       schemas: public
       privileges: {tables: select}
       creators: guard
+    shop_everywhere_future_tables:
+      to: everywhere
+      database: shop
+      schemas: "*"
+      privileges: {tables: select}
+      creators: shop_owner
+      future_schemas: true
+      future_only: true
+    shop_latecomer_future_tables:
+      to: latecomer
+      database: shop
+      schemas: stock
+      privileges: {tables: select}
+      future_only: true
+    shop_linguist_languages:
+      to: linguist
+      database: shop
+      objects: plpgsql
+      privileges: {languages: usage}
     shop_public_database: {to: public, database: shop, privileges: {database: []}}
     shop_public_routines:
       to: public
