@@ -148,7 +148,8 @@ func (a *Agent) apply(ctx context.Context, release bundle.Release) (states.Resul
 	} else {
 		run = protocol.Run{
 			Time: time.Now(), Generation: release.Generation, Pending: len(result.Pending), Problems: problems(result, err),
-			RevokeOnly: result.RevokeOnly, Postponed: result.Postponed, Held: result.Held, Interrupted: errors.Is(err, wire.ErrInterrupted),
+			RevokeOnly: result.RevokeOnly, Postponed: result.Postponed, Held: result.Held, Notices: result.Notices,
+			Interrupted: errors.Is(err, wire.ErrInterrupted),
 		}
 		run.Position = a.walPosition(ctx, release, result)
 		a.metrics.ran(release, result, run, started)

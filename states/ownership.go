@@ -120,7 +120,7 @@ func (p *planner) planOwnership(s *databaseState, declared map[string]Schema, ru
 	for _, name := range sortedKeys(found) {
 		address, owner := Address{TypeSchema, s.Name, name}, s.actualOwner(s.schemas[name].Owner)
 		if declared[name].OwnsObjects == nil {
-			p.warn(address, "%s, not to its owner %q, who then cannot alter or drop them; set owns_objects to true to repair that, or to false to accept it",
+			p.notice(address, "%s, not to its owner %q, who then cannot alter or drop them; set owns_objects to true to repair that, or to false to accept it",
 				listStrays(found[name]), owner)
 		} else if p.mayRemove(address, "change the owner of its objects") && p.mayBecome(address, owner) {
 			p.moveStrays(s, address, found[name], rulesIn[name])
@@ -152,7 +152,7 @@ func (p *planner) moveStrays(s *databaseState, address Address, strays []stray, 
 		}
 	}
 	if len(left) > 0 {
-		p.warn(address, "%s and are left, because their code would then run with the rights of %q; read it, and change the owner by hand", listStrays(left), owner)
+		p.notice(address, "%s and are left, because their code would then run with the rights of %q; read it, and change the owner by hand", listStrays(left), owner)
 	}
 	for _, one := range moved {
 		what := one.name

@@ -51,6 +51,8 @@ type Plan struct {
 	// Steps are in the order in which they run.
 	Steps    []Step   `json:"steps"`
 	Warnings []string `json:"warnings,omitempty"`
+	// Notices are the first few of the warnings that `status` shows too.
+	Notices []string `json:"-"`
 	// Brake says why the plan may not run without an override, or is empty.
 	Brake string `json:"brake,omitempty"`
 	// Problems are the parts of the desired state that cannot be reached. The steps leave them out.
@@ -149,8 +151,9 @@ type Result struct {
 	Pending  []Step    `json:"pending,omitempty"`
 	Problems []Problem `json:"problems,omitempty"`
 	Warnings []string  `json:"warnings,omitempty"`
-	// Held is as in a Plan.
-	Held []Address `json:"held,omitempty"`
+	// Held and Notices are as in a Plan.
+	Notices []string  `json:"-"`
+	Held    []Address `json:"held,omitempty"`
 	// RevokeOnly is true if only expiry and locks were carried out. The result then says nothing about the release.
 	RevokeOnly bool `json:"curbed,omitempty"`
 	// Postponed counts the statements that a suspension has kept from being run.

@@ -44,6 +44,9 @@ const (
 	renamingShared
 )
 
+// maxNotices bounds what every status report of an agent carries.
+const maxNotices = 10
+
 // stage is a phase. It names a database if the phase must work on one database at a time.
 type stage struct {
 	phase    phase
@@ -93,6 +96,7 @@ type planner struct {
 
 	stages   map[stage][]Batch
 	warnings map[string]bool
+	notices  []string
 	problems map[Problem]bool
 }
 
@@ -161,7 +165,19 @@ func (p *planner) queue(when phase, kind BatchKind, statements ...Statement) {
 }
 
 func (p *planner) warn(address Address, format string, args ...any) {
-	p.warnings[printable(address.String()+": "+fmt.Sprintf(format, args...))] = true
+	p.warnings[warning(address, format, args...)] = true
+}
+
+func warning(address Address, format string, args ...any) string {
+	return printable(address.String() + ": " + fmt.Sprintf(format, args...))
+}
+
+// notice is a warning that `status` shows too, because an application may fail although the server matches the pillar.
+func (p *planner) notice(address Address, format string, args ...any) {
+	p.warn(address, format, args...)
+	if len(p.notices) < maxNotices {
+		p.notices = append(p.notices, warning(address, format, args...))
+	}
 }
 
 func (p *planner) problem(address Address, format string, args ...any) {

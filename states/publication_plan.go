@@ -92,7 +92,7 @@ func (b publisher) converge(address Address, want Publication, have publicationR
 		b.database.next.Publications[address.Name] = have.OID
 	}
 	if b.server.WALLevel != "logical" {
-		b.warn(address, "nothing can read it while wal_level is %s; set that to logical, and restart", b.server.WALLevel)
+		b.notice(address, "nothing can read it while wal_level is %s; set that to logical, and restart", b.server.WALLevel)
 	}
 	if have.OID != 0 && !b.mayActAs(address, have.Owner) {
 		return
@@ -110,7 +110,7 @@ func (b publisher) converge(address Address, want Publication, have publicationR
 		}
 	}
 	if broken := have.breaks(b.faults.within(have, stays)); broken != "" {
-		b.warn(address, "%s", broken)
+		b.notice(address, "%s", broken)
 	}
 	if want.Owner != "" && want.Owner != have.Owner && b.mayTake(address, "its owner "+have.Owner) {
 		b.nextOwner(publishing, address, address.Database, "PUBLICATION "+quote(have.Name), have.Owner, want.Owner)

@@ -133,7 +133,7 @@ func (p *planner) script() Script {
 	if !p.RevokeOnly {
 		plan.Held = p.held()
 	}
-	plan.Warnings, plan.Reaches = sortedKeys(p.warnings), p.reaches()
+	plan.Warnings, plan.Notices, plan.Reaches = sortedKeys(p.warnings), p.notices, p.reaches()
 	return script
 }
 

@@ -106,6 +106,7 @@ func TestPlanShowsDriftAndApplyRepairsIt(t *testing.T) {
 	testbed.Eventually(t, func() error { return ready(a.http) })
 	f.want(0, "plan", "a", "--rev", "proposal", "--format", "markdown").Says(t, "```diff", "user.proposed")
 	wantIn(t, f.want(0, "import", "a").Stdout, "only_a")
+	f.want(0, "import", "a", "--out", t.TempDir()).Says(t, "roles.sls")
 	a.wantLogins("only_a")
 }
 

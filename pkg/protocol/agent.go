@@ -120,6 +120,8 @@ type Run struct {
 	// Postponed counts the statements that a suspension kept from being run, and Held lists the resources that differ under a hold.
 	Postponed int              `json:"postponed,omitempty"`
 	Held      []states.Address `json:"held,omitempty"`
+	// Notices are what may harm an application although the server matches the pillar, such as a table's wrong owner.
+	Notices []string `json:"notices,omitempty"`
 	// Interrupted says that the problems are those of ErrInterrupted.
 	Interrupted bool `json:"interrupted,omitempty"`
 	// Position is how far a replica must have replayed to have all that was applied.

@@ -66,7 +66,7 @@ func (r *run) execute(ctx context.Context, work func(*run, context.Context) erro
 		}
 		script, _, err := r.dryRun(ctx, r.release)
 		plan := script.Plan
-		return states.Result{Changes: plan.Changes, Applied: []states.Step{}, Pending: plan.Steps, Problems: plan.Problems, Warnings: plan.Warnings, Held: plan.Held}, err
+		return states.Result{Changes: plan.Changes, Applied: []states.Step{}, Pending: plan.Steps, Problems: plan.Problems, Warnings: plan.Warnings, Held: plan.Held, Notices: plan.Notices}, err
 	}
 	if err := r.mayWrite(ctx); err != nil {
 		return states.Result{}, err

@@ -155,7 +155,7 @@ func stepsOf(batch states.Batch) []states.Step {
 // conclude fills the result from the last plan. A failure is not a problem if its statement is no longer needed.
 func (p *progress) conclude(last states.Script) {
 	p.result.Pending, p.result.Warnings, p.result.Problems = last.Plan.Steps, last.Plan.Warnings, last.Plan.Problems
-	p.result.Held = last.Plan.Held
+	p.result.Held, p.result.Notices = last.Plan.Held, last.Plan.Notices
 	add := func(problem states.Problem) {
 		if !slices.Contains(p.result.Problems, problem) {
 			p.result.Problems = append(p.result.Problems, problem)

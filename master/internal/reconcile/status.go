@@ -137,6 +137,7 @@ func withoutLines(approval *protocol.Approval) *protocol.Approval {
 func addNodes(status *protocol.ClusterStatus, nodes agents.Nodes, primary agents.Node) {
 	run := primary.Status.LastRun
 	status.Leader, status.Timeline, status.Applied = primary.ID.Name, primary.Status.Timeline, primary.Status.Commit
+	status.Notices = slices.Clone(run.Notices)
 	status.Drift, status.Checked, status.Nodes = run.Pending+run.Postponed, run.Time, []protocol.NodeStatus{}
 	for _, node := range nodes {
 		n := node.Status
