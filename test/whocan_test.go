@@ -131,3 +131,20 @@ func TestTheReportCoversEveryClusterAndItsOverrides(t *testing.T) {
 		t.Errorf("no override in %+v", reviews[0].Rows)
 	}
 }
+
+func TestPublicationsAndObjectsOutsideSchemasAreReviewed(t *testing.T) {
+	t.Parallel()
+	pg := testbed.StartPostgres(t, "wal_level=logical")
+	pg.SQL("postgres", "CREATE DATABASE billing; CREATE ROLE cdc LOGIN REPLICATION; GRANT CREATE ON TABLESPACE pg_default TO cdc")
+	pg.SQL("billing", ledgerTable+"CREATE PUBLICATION feed FOR TABLE ledger.entries")
+	run := func(code int, args ...string) cli.Result {
+		return cli.Want(t, code, slices.Concat([]string{"access"}, args, []string{"--dsn", pg.DSN("postgres")})...)
+	}
+	run(0, "who-can", "dev", "billing", "ledger.entries").Says(t, "2 logins can SELECT", "  - REPLICATION\n", "publication feed of ledger.entries")
+	run(0, "who-can", "dev", "pg_default", "--class", "tablespaces").Says(t, "2 logins can CREATE in tablespace pg_default\n", "grant on pg_default")
+	run(0, "who-can", "dev", "billing", "plpgsql", "--class", "languages").Says(t, "2 logins can use language plpgsql in database billing")
+	run(1, "who-can", "dev", "billing", "x", "--class", "servers").Says(t, "choose one of foreign_servers")
+	run(0, "report", "dev").Says(t, ",publication,,,INSERT UPDATE DELETE TRUNCATE,,billing,ledger,entries,", `,feed,"cdc, postgres"`,
+		",access,cdc,unmanaged,SELECT,,billing,ledger,entries,REPLICATION > publication feed,", ",tablespaces,pg_default,")
+	run(0, "report", "dev", "--format", "html").Says(t, "<td>cdc, postgres</td>", "<td>tablespace pg_default</td>")
+}

@@ -50,6 +50,7 @@ func whoCanCommand() *cobra.Command {
 	var (
 		flags     reviewFlags
 		privilege string
+		class     string
 		blocked   bool
 	)
 	cmd := &cobra.Command{
@@ -57,17 +58,33 @@ func whoCanCommand() *cobra.Command {
 		Short: "List who can access a table, through which roles, and who approved it",
 		Example: `  pgpillar access who-can billing-prod billing ledger.entries
   pgpillar access who-can 'billing-*' billing ledger.entries --privilege delete --format json
-  pgpillar access who-can dev shop 'public."Order Lines"' --dsn "host=/run/postgresql user=postgres"`,
-		Args: arguments(3, 3),
+  pgpillar access who-can dev shop 'public."Order Lines"' --dsn "host=/run/postgresql user=postgres"
+  pgpillar access who-can prod crm billing_fdw --class foreign_servers
+  pgpillar access who-can prod log_statement --class parameters --privilege set`,
+		Args: func(cmd *cobra.Command, args []string) error {
+			if states.Class(class).ClusterWide() {
+				return arguments(2, 2)(cmd, args)
+			}
+			return arguments(3, 3)(cmd, args)
+		},
 	}
 	flags.add(cmd)
 	target := targetFlags(cmd)
 	format := formatFlag(cmd, formatText, formatJSON)
 	cmd.Flags().StringVar(&privilege, "privilege", "select", "the `PRIVILEGE` on the table or sequence to ask about")
+	cmd.Flags().StringVar(&class, "class", "", "ask about an object of this `CLASS`: foreign_servers, foreign_data_wrappers or languages or, with no DATABASE, tablespaces or parameters")
 	cmd.Flags().BoolVar(&blocked, "blocked", false, "also list the paths that give no access today, and why")
 
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		request := protocol.WhoCanRequest{Selection: protocol.Selection{Target: target(args[0])}, Database: args[1], Table: args[2], Privilege: states.Privilege(strings.ToUpper(privilege))}
+		request := protocol.WhoCanRequest{
+			Selection: protocol.Selection{Target: target(args[0])}, Class: states.Class(class), Table: args[len(args)-1], Privilege: states.Privilege(strings.ToUpper(privilege)),
+		}
+		if !request.Class.ClusterWide() {
+			request.Database = args[1]
+		}
+		if request.Class.Schemaless() && !cmd.Flags().Changed("privilege") {
+			request.Privilege = request.Class.Privileges()[0]
+		}
 		answers, err := flags.whoCan(cmd, request)
 		if err != nil {
 			return err
@@ -100,6 +117,7 @@ func (f *reviewFlags) whoCan(cmd *cobra.Command, request protocol.WhoCanRequest)
 type pathLine struct {
 	Cluster   string           `json:"cluster"`
 	Database  string           `json:"database"`
+	Class     states.Class     `json:"class,omitempty"`
 	Table     string           `json:"table"`
 	Privilege states.Privilege `json:"privilege"`
 	protocol.Path
@@ -110,7 +128,7 @@ func printPaths(request protocol.WhoCanRequest, answers []protocol.TableAccess, 
 	for _, answer := range answers {
 		for _, path := range answer.Paths {
 			if blocked || path.Blocked == nil {
-				lines = append(lines, pathLine{answer.Cluster, request.Database, answer.Table, request.Privilege, path})
+				lines = append(lines, pathLine{answer.Cluster, request.Database, request.Class, answer.Table, request.Privilege, path})
 			}
 		}
 	}

@@ -1,6 +1,7 @@
 package protocol
 
 import (
+	"strings"
 	"time"
 
 	"github.com/pgpillar/pgpillar/pkg/wire"
@@ -17,11 +18,18 @@ const (
 type WhoCanRequest struct {
 	Selection
 	Database string `json:"database"`
+	// Class is empty for a table or a sequence. Otherwise it is a class that lies in no schema, and Table is the object's name.
+	Class states.Class `json:"class,omitempty"`
 	// Table is SCHEMA.TABLE as it was typed.
 	Table     string           `json:"table"`
 	Privilege states.Privilege `json:"privilege"`
 	// After skips the clusters up to this name. An answer has only the next few, and is empty after the last.
 	After string `json:"after,omitempty"`
+}
+
+// Noun is the word for one object of a class, such as "foreign server".
+func Noun(class states.Class) string {
+	return strings.ReplaceAll(strings.TrimSuffix(string(class), "s"), "_", " ")
 }
 
 // TableAccess is one cluster's answer to a WhoCanRequest.
@@ -65,6 +73,10 @@ const (
 	StepOwner       StepKind = "owner"
 	StepSuperuser   StepKind = "superuser"
 	StepPredefined  StepKind = "predefined_role"
+
+	// StepPublication leads from a publication to a table. StepReplication or StepSuperuser comes before it.
+	StepReplication StepKind = "replication"
+	StepPublication StepKind = "publication"
 
 	StepView             StepKind = "view"
 	StepMaterializedView StepKind = "materialized_view"
@@ -164,6 +176,10 @@ const (
 	RowLock       RowKind = "lock"
 	// RowExpiry is a membership or grant in the pillar that has `expires`.
 	RowExpiry RowKind = "expiry"
+	// RowPublication is a publication's tables in one schema.
+	RowPublication RowKind = "publication"
+	// RowPrivilege is what one grantee holds on an object that lies in no schema.
+	RowPrivilege RowKind = "privilege"
 )
 
 // ReviewRow has the fields that its kind calls for.
@@ -183,6 +199,12 @@ type ReviewRow struct {
 	Tables     []string `json:"tables,omitempty"`
 	TableCount int      `json:"table_count,omitempty"`
 	Steps      []Step   `json:"steps,omitempty"`
+
+	// Object is the name of a publication, or of an object of Class.
+	Class  states.Class `json:"class,omitempty"`
+	Object string       `json:"object,omitempty"`
+	// Readers are the logins that can read a publication.
+	Readers []string `json:"readers,omitempty"`
 
 	// Password is none, md5, scram-sha-256 or unknown.
 	Password    string    `json:"password,omitempty"`

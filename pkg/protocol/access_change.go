@@ -31,6 +31,8 @@ type AccessChange struct {
 	Columns []string `json:"columns,omitempty"`
 	// Through names the other roles that hold the privileges.
 	Through []string `json:"through,omitempty"`
+	// Publications is set where the login reads the tables' changes through these, with no grant.
+	Publications []string `json:"publications,omitempty"`
 }
 
 // String is the change as a sentence.
@@ -49,6 +51,9 @@ func (c AccessChange) String() string {
 	}
 	if len(c.Through) > 0 {
 		text += ", through " + strings.Join(c.Through, " and ")
+	}
+	if len(c.Publications) > 0 {
+		text += ", through publication " + strings.Join(c.Publications, " and ")
 	}
 	return text
 }

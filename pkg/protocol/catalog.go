@@ -33,17 +33,22 @@ type Catalog struct {
 	Roles     map[string]CatalogRole `json:"roles"`
 	Databases []CatalogDatabase      `json:"databases"`
 	Orders    states.Orders          `json:"orders,omitzero"`
+	// WALLevel is the setting wal_level.
+	WALLevel string `json:"wal_level,omitempty"`
+	// Objects are the tablespaces, and the parameters on which something is granted.
+	Objects []CatalogObject `json:"objects,omitempty"`
 }
 
 // CatalogRole is a role as the server and the ledger have it.
 type CatalogRole struct {
-	Login       bool `json:"login,omitempty"`
-	Superuser   bool `json:"superuser,omitempty"`
-	CreateRole  bool `json:"createrole,omitempty"`
-	CreateDB    bool `json:"createdb,omitempty"`
-	Replication bool `json:"replication,omitempty"`
-	BypassRLS   bool `json:"bypassrls,omitempty"`
-	Inherit     bool `json:"inherit,omitempty"`
+	OID         uint32 `json:"oid,omitempty"`
+	Login       bool   `json:"login,omitempty"`
+	Superuser   bool   `json:"superuser,omitempty"`
+	CreateRole  bool   `json:"createrole,omitempty"`
+	CreateDB    bool   `json:"createdb,omitempty"`
+	Replication bool   `json:"replication,omitempty"`
+	BypassRLS   bool   `json:"bypassrls,omitempty"`
+	Inherit     bool   `json:"inherit,omitempty"`
 	// NoConnections is a connection limit of 0.
 	NoConnections bool      `json:"no_connections,omitempty"`
 	ValidUntil    time.Time `json:"valid_until,omitzero"`
@@ -67,6 +72,7 @@ type CatalogMembership struct {
 
 // CatalogDatabase is a database and, unless it is Closed or has an Error, its contents.
 type CatalogDatabase struct {
+	OID    uint32 `json:"oid,omitempty"`
 	Name   string `json:"name"`
 	Owner  string `json:"owner"`
 	Closed bool   `json:"closed,omitempty"`
@@ -81,13 +87,61 @@ type CatalogDatabase struct {
 	// Relations are sorted by schema and name.
 	Relations []CatalogRelation `json:"relations,omitempty"`
 	Definers  []CatalogRoutine  `json:"definers,omitempty"`
+	// Objects are the foreign servers, the foreign-data wrappers and the trusted languages.
+	Objects      []CatalogObject      `json:"objects,omitempty"`
+	Publications []CatalogPublication `json:"publications,omitempty"`
+	Defaults     []CatalogDefault     `json:"defaults,omitempty"`
+	// Older is about the schemas themselves.
+	Older []CatalogOlder `json:"older,omitempty"`
+}
+
+// CatalogObject is an object that lies in no schema. A parameter has no owner.
+type CatalogObject struct {
+	Class states.Class                  `json:"class"`
+	Name  string                        `json:"name"`
+	Owner string                        `json:"owner,omitempty"`
+	ACL   map[states.Privilege][]string `json:"acl,omitempty"`
+}
+
+// CatalogPublication is a publication. It also covers the partitions of its tables.
+type CatalogPublication struct {
+	Name             string                  `json:"name"`
+	Owner            string                  `json:"owner"`
+	AllTables        bool                    `json:"all_tables,omitempty"`
+	Schemas          []string                `json:"schemas,omitempty"`
+	Tables           map[uint32]CatalogShare `json:"tables,omitempty"`
+	Publish          []states.Operation      `json:"publish,omitempty"`
+	ViaPartitionRoot bool                    `json:"via_partition_root,omitempty"`
+}
+
+// CatalogShare is how much of a table is published. The zero value is all of it.
+type CatalogShare struct {
+	Columns  []string `json:"columns,omitempty"`
+	Filtered bool     `json:"filtered,omitempty"`
+}
+
+// CatalogOlder has the sorted OIDs of the objects that, as the ledger remembers, did not get a right from a future_only grant.
+type CatalogOlder struct {
+	Class     states.Class     `json:"class"`
+	Grantee   string           `json:"grantee"`
+	Privilege states.Privilege `json:"privilege"`
+	OIDs      []uint32         `json:"oids,omitempty"`
+}
+
+// CatalogDefault holds what one creator's default privileges give to others, on tables, sequences or schemas. Schema is empty for the whole database.
+type CatalogDefault struct {
+	Schema string                        `json:"schema,omitempty"`
+	Class  states.Class                  `json:"class"`
+	ACL    map[states.Privilege][]string `json:"acl,omitempty"`
 }
 
 // CatalogSchema is a schema. A pillar's globs skip what is Hidden.
 type CatalogSchema struct {
-	Owner  string   `json:"owner,omitempty"`
-	Usage  []string `json:"usage"`
-	Hidden bool     `json:"hidden,omitempty"`
+	OID    uint32         `json:"oid,omitempty"`
+	Owner  string         `json:"owner,omitempty"`
+	Usage  []string       `json:"usage"`
+	Hidden bool           `json:"hidden,omitempty"`
+	Older  []CatalogOlder `json:"older,omitempty"`
 }
 
 // CatalogRelation is a table, a view or the like.
@@ -96,9 +150,12 @@ type CatalogRelation struct {
 	Schema string `json:"schema"`
 	Name   string `json:"name"`
 	// Kind is relkind.
-	Kind   string `json:"kind"`
-	Owner  string `json:"owner"`
-	Hidden bool   `json:"hidden,omitempty"`
+	Kind     string `json:"kind"`
+	Owner    string `json:"owner"`
+	Hidden   bool   `json:"hidden,omitempty"`
+	Unlogged bool   `json:"unlogged,omitempty"`
+	// Definer runs code with its owner's rights: a view, a rule, or an index on a user's function.
+	Definer bool `json:"definer,omitempty"`
 	// ACL and the values of Columns are places in the database's ACLs.
 	ACL     int            `json:"acl"`
 	Columns map[string]int `json:"columns,omitempty"`

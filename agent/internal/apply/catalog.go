@@ -41,17 +41,18 @@ func (e *Engine) ReadCatalog(ctx context.Context, request protocol.CatalogReques
 func (c *cluster) annotate(ctx context.Context, conn *pgx.Conn, found *protocol.Catalog) error {
 	var (
 		passwords map[string]string
-		managed   []states.Managed
+		memory    states.Memory
 	)
 	times, err := c.PasswordTimes(ctx)
 	if err == nil && c.readsVerifiers {
 		passwords, err = catalog.Passwords(ctx, conn)
 	}
 	if err == nil && c.head.Usable() {
-		managed, err = ledger.ReadManaged(ctx, conn)
+		memory, err = ledger.ReadMemory(ctx, conn, c.head)
 	}
+	catalog.AddOlder(found, memory)
 	standings := map[string]states.Standing{}
-	for _, m := range managed {
+	for _, m := range memory.Managed {
 		if m.Address.Type == states.TypeUser || m.Address.Type == states.TypeGroup {
 			standings[m.Address.Name] = m.Standing
 		}

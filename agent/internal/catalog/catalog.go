@@ -7,7 +7,6 @@ import (
 	_ "embed"
 	"encoding/json"
 	"fmt"
-	"slices"
 
 	"github.com/jackc/pgx/v5"
 
@@ -22,10 +21,19 @@ var (
 	databaseQuery string
 	//go:embed passwords.sql
 	passwordsQuery string
+	//go:embed parameters.sql
+	parametersQuery string
+	//go:embed published_schemas.sql
+	publishedSchemasQuery string
 )
+
+const pg15 = 150000
 
 // cluster is the answer to clusterQuery.
 type cluster struct {
+	Version   int
+	WALLevel  string `json:"wal_level"`
+	Objects   []protocol.CatalogObject
 	Roles     map[string]protocol.CatalogRole
 	Names     states.RoleNames
 	Databases []struct {
@@ -38,16 +46,17 @@ type cluster struct {
 // Read leaves what goes wrong in one database in that database's Error.
 func Read(ctx context.Context, visit states.Visit, request protocol.CatalogRequest) (protocol.Catalog, error) {
 	var shared cluster
-	err := visit(ctx, states.LedgerDatabase, func(conn *pgx.Conn) error { return query(ctx, conn, &shared, clusterQuery, request.Database) })
+	err := visit(ctx, states.LedgerDatabase, func(conn *pgx.Conn) error { return shared.read(ctx, conn, request) })
 	if err != nil {
 		return protocol.Catalog{}, fmt.Errorf("reading the roles: %w", err)
 	}
-	c := protocol.Catalog{Roles: shared.Roles}
+	c := protocol.Catalog{Roles: shared.Roles, WALLevel: shared.WALLevel, Objects: shared.Objects}
+	nameObjectRoles(c.Objects, shared.Names)
 	for _, row := range shared.Databases {
 		database := row.CatalogDatabase
 		if !database.Closed {
 			err := visit(ctx, string(row.Raw), func(conn *pgx.Conn) error {
-				return query(ctx, conn, &database, databaseQuery, request.System, request.Writes, request.Sequences)
+				return shared.readDatabase(ctx, conn, &database, request)
 			})
 			if err != nil {
 				database.Error = err.Error()
@@ -59,32 +68,27 @@ func Read(ctx context.Context, visit states.Visit, request protocol.CatalogReque
 	return c, ctx.Err()
 }
 
-// nameRoles puts names in place of OIDs, and sorts each list of them.
-func nameRoles(database *protocol.CatalogDatabase, names states.RoleNames) {
-	fill := func(roles []string) {
-		for i, oid := range roles {
-			roles[i] = names.Of(oid)
-		}
-		slices.Sort(roles)
+func (c *cluster) read(ctx context.Context, conn *pgx.Conn, request protocol.CatalogRequest) error {
+	if err := query(ctx, conn, c, clusterQuery, request.Database); err != nil || c.Version < pg15 {
+		return err
 	}
-	fill(database.Connect)
-	for name, schema := range database.Schemas {
-		fill(schema.Usage)
-		schema.Owner = names.Of(schema.Owner)
-		database.Schemas[name] = schema
+	var parameters []protocol.CatalogObject
+	err := query(ctx, conn, &parameters, parametersQuery)
+	c.Objects = append(c.Objects, parameters...)
+	return err
+}
+
+func (c *cluster) readDatabase(ctx context.Context, conn *pgx.Conn, database *protocol.CatalogDatabase, request protocol.CatalogRequest) error {
+	err := query(ctx, conn, database, databaseQuery, request.System, request.Writes, request.Sequences)
+	if err != nil || c.Version < pg15 || len(database.Publications) == 0 {
+		return err
 	}
-	for _, acl := range database.ACLs {
-		for _, grantees := range acl {
-			fill(grantees)
-		}
+	var schemas map[string][]string
+	err = query(ctx, conn, &schemas, publishedSchemasQuery)
+	for i, publication := range database.Publications {
+		database.Publications[i].Schemas = schemas[publication.Name]
 	}
-	for i, r := range database.Relations {
-		database.Relations[i].Owner = names.Of(r.Owner)
-	}
-	for i, routine := range database.Definers {
-		database.Definers[i].Owner = names.Of(routine.Owner)
-		fill(routine.Execute)
-	}
+	return err
 }
 
 // Passwords gives the kind of each role's password. The session must be allowed to read pg_authid.

@@ -37,6 +37,12 @@ WITH member AS MATERIALIZED (
   SELECT c.oid::int8, nspname AS schema, relname AS name, relkind AS kind, relowner::text AS owner, place AS acl,
          columns, parents, "table", serial, reads, rules,
          c.oid IN (SELECT objid FROM member WHERE classid = 'pg_class'::regclass) AS hidden,
+         relpersistence = 'u' AS unlogged,
+         relhasrules AND EXISTS (SELECT FROM pg_rewrite WHERE ev_class = c.oid AND (ev_type <> '1' OR NOT EXISTS (
+           SELECT FROM pg_options_to_table(reloptions) WHERE CASE option_name WHEN 'security_invoker' THEN option_value::bool END)))
+           OR c.oid IN (SELECT indrelid FROM pg_index
+                          JOIN pg_depend ON classid = 'pg_class'::regclass AND objid = indexrelid AND refclassid = 'pg_proc'::regclass
+                         WHERE (indexprs IS NOT NULL OR indpred IS NOT NULL) AND (refclassid, refobjid) NOT IN (TABLE member)) AS definer,
          relrowsecurity AS row_security, relforcerowsecurity AS forced_row_security, NOT relispopulated AS unpopulated,
          CASE relkind WHEN 'v' THEN (SELECT option_value::bool FROM pg_options_to_table(reloptions)
                                       WHERE option_name = 'security_invoker') END AS invoker,
@@ -60,11 +66,40 @@ WITH member AS MATERIALIZED (
          ARRAY(SELECT DISTINCT grantee::text FROM aclexplode(nullif(coalesce(proacl, acldefault('f', proowner)), '{}'))) AS "execute"
     FROM pg_proc
    WHERE prosecdef
+), object AS (
+  -- Only a superuser can use a language that is not trusted.
+  SELECT class, name, owner::text,
+         (SELECT json_build_object('USAGE', array_agg(DISTINCT grantee::text))
+            FROM aclexplode(nullif(coalesce(acl, acldefault(kind::"char", owner)), '{}'))) AS acl
+    FROM (SELECT 'foreign_servers', 'S', srvname, srvowner, srvacl FROM pg_foreign_server
+          UNION ALL SELECT 'foreign_data_wrappers', 'F', fdwname, fdwowner, fdwacl FROM pg_foreign_data_wrapper
+          UNION ALL SELECT 'languages', 'l', lanname, lanowner, lanacl FROM pg_language WHERE lanpltrusted) o (class, kind, name, owner, acl)
+), publication AS (
+  -- Column lists and row filters came with PostgreSQL 15.
+  SELECT pubname AS name, pubowner::text AS owner, puballtables AS all_tables, pubviaroot AS via_partition_root,
+         array_remove(ARRAY[CASE WHEN pubinsert THEN 'insert' END, CASE WHEN pubupdate THEN 'update' END,
+                            CASE WHEN pubdelete THEN 'delete' END, CASE WHEN pubtruncate THEN 'truncate' END], NULL) AS publish,
+         (SELECT json_object_agg(prrelid, json_build_object('filtered', j ->> 'prqual' IS NOT NULL, 'columns',
+                   (SELECT array_agg(attname ORDER BY attname) FROM pg_attribute
+                     WHERE attrelid = prrelid AND attnum = ANY (translate(j ->> 'prattrs', '[]', '{}')::int2[]))))
+            FROM pg_publication_rel r, to_jsonb(r) j WHERE prpubid = p.oid) AS tables
+    FROM pg_publication p
+), default_acl AS (
+  SELECT nspname AS schema,
+         CASE defaclobjtype WHEN 'r' THEN 'tables' WHEN 'S' THEN 'sequences' ELSE 'schema' END AS class,
+         (SELECT json_object_agg(privilege_type, grantees)
+            FROM (SELECT privilege_type, array_agg(DISTINCT grantee::text) AS grantees
+                    FROM aclexplode(nullif(defaclacl, '{}')) WHERE grantee <> defaclrole GROUP BY privilege_type) p) AS acl
+    FROM pg_default_acl d LEFT JOIN pg_namespace n ON n.oid = defaclnamespace
+   WHERE defaclobjtype IN ('r', 'S', 'n')
 )
 SELECT json_build_object(
-  'schemas', (SELECT json_object_agg(nspname, json_build_object('hidden', hidden, 'usage', usage, 'owner', owner)) FROM schema),
+  'schemas', (SELECT json_object_agg(nspname, json_build_object('oid', oid::int8, 'hidden', hidden, 'usage', usage, 'owner', owner)) FROM schema),
   'acls', (SELECT json_agg((SELECT json_object_agg(privilege_type, grantees)
                               FROM (SELECT privilege_type, array_agg(DISTINCT grantee::text) AS grantees
                                       FROM aclexplode(nullif(acl, '{}')) GROUP BY privilege_type) p) ORDER BY place) FROM acl),
   'relations', (SELECT json_agg(r ORDER BY schema, name) FROM relation r),
+  'objects', (SELECT json_agg(o ORDER BY class, name) FROM object o),
+  'publications', (SELECT json_agg(p ORDER BY name) FROM publication p),
+  'defaults', (SELECT json_agg(d ORDER BY schema, class) FROM default_acl d),
   'definers', (SELECT json_agg(d ORDER BY signature COLLATE "C") FROM definer d))

@@ -5,6 +5,7 @@ package access
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"regexp"
 	"strings"
@@ -59,6 +60,19 @@ func (c Cluster) read(ctx context.Context, request protocol.CatalogRequest) (*se
 	p := newPillar(c)
 	return &server{c, catalog, p, newGraph(catalog.Roles), p.bypassingRowSecurity(catalog.Roles)}, nil
 }
+
+// gaps say what the catalog lacks. Only an agent of an earlier version leaves out wal_level.
+func (s *server) gaps() (gaps []string) {
+	if s.LedgerError != "" {
+		gaps = append(gaps, s.LedgerError)
+	}
+	if s.WALLevel == "" {
+		gaps = append(gaps, errOldAgent.Error())
+	}
+	return gaps
+}
+
+var errOldAgent = errors.New("the agent is too old to read publications and privileges outside schemas; upgrade it")
 
 var plainName = regexp.MustCompile(`^[a-z_][a-z0-9_$]*$`)
 

@@ -22,9 +22,9 @@ type bed struct {
 	version int
 }
 
-func newBed(t testing.TB) *bed {
+func newBed(t testing.TB, settings ...string) *bed {
 	t.Helper()
-	b := &bed{Postgres: testbed.StartPostgres(t, "log_min_messages=fatal"), t: t}
+	b := &bed{Postgres: testbed.StartPostgres(t, append(settings, "log_min_messages=fatal")...), t: t}
 	err := os.WriteFile(filepath.Join(b.Dir, "data", "pg_hba.conf"), []byte("local all all trust\n"), 0o600)
 	if err == nil {
 		b.version, err = strconv.Atoi(b.SQL("postgres", "SELECT current_setting('server_version_num') WHERE pg_reload_conf()"))

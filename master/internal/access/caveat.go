@@ -21,10 +21,14 @@ func (q *query) pathCaveats(login string, l partialPath) (caveats []string) {
 			caveats = append(caveats, "view "+nameOf(d.relation)+" reads several relations, and writes to only one")
 		}
 	}
-	if until := q.roles[login].ValidUntil; !until.IsZero() && until.Before(q.Now) {
-		caveats = append(caveats, "its password expired on "+until.UTC().Format(time.DateOnly)+", but other ways of logging in still work")
+	return append(caveats, q.loginCaveats(login)...)
+}
+
+func (s *server) loginCaveats(login string) []string {
+	if until := s.Roles[login].ValidUntil; !until.IsZero() && until.Before(s.Now) {
+		return []string{"its password expired on " + until.UTC().Format(time.DateOnly) + ", but other ways of logging in still work"}
 	}
-	return caveats
+	return nil
 }
 
 // rowSecurityTable is the table whose policies apply. A child's do not when a statement names its parent.
@@ -42,10 +46,7 @@ func (q *query) rowSecurityTable(d *entryRelation, actor string) *relation {
 
 // caveats warn of code that cannot be analysed, and of logins that have no access but could get it.
 func (q *query) caveats(able map[string]bool) []string {
-	var caveats []string
-	if q.LedgerError != "" {
-		caveats = append(caveats, q.LedgerError)
-	}
+	caveats := q.gaps()
 	if q.entryRelations[0].Schema == "pg_catalog" {
 		caveats = append(caveats, "PostgreSQL does not record which views read its own tables, so those are not listed")
 	}
@@ -78,6 +79,8 @@ func (q *query) escalations(login string) (escalations []string) {
 		}
 		if q.roles[role].Superuser {
 			escalations = append(escalations, "can SET ROLE to a superuser in another database")
+		} else if q.roles[role].Replication && !q.roles[login].Replication && q.privilege == selects && q.decodingBlockers() == nil && q.loginBlockers(login) == nil {
+			escalations = append(escalations, "can decode the changes of all tables, by SET ROLE "+role+" and its REPLICATION")
 		}
 	}
 	if q.roles[login].Replication {

@@ -18,6 +18,9 @@ func (c Change) Effects(catalog protocol.Catalog) ([]protocol.AccessChange, erro
 	if err := checkCatalog(catalog); err != nil {
 		return nil, fmt.Errorf("the catalog is not consistent: %w; try again", err)
 	}
+	// Both sides get the new names first, so that a rename alone changes nothing.
+	renames := pendingRenames(c.After, catalog)
+	catalog, c.Before = renames.catalog(catalog), renames.desired(c.Before)
 	next := c.project(catalog)
 	if err := checkMemberships(next); err != nil {
 		return nil, fmt.Errorf("after the change, %w", err)
@@ -94,6 +97,9 @@ func (d databaseGroups) reached(login string) (groups []*tableGroup, isSuperuser
 			groups = append(groups, d.spread(group)...)
 		}
 	}
+	if len(d.published) > 0 && len(d.replicators(login)) > 0 {
+		groups = append(groups, d.published...)
+	}
 	return groups, false
 }
 
@@ -118,6 +124,9 @@ func databaseEffects(before, after databaseGroups, logins []string) (effects []p
 			after.byHolder[holder] = before.byHolder[holder]
 		}
 	}
+	if reflect.DeepEqual(after.published, before.published) {
+		after.published = before.published
+	}
 	for _, login := range logins {
 		had, was := before.reached(login)
 		has, is := after.reached(login)
@@ -131,9 +140,13 @@ func databaseEffects(before, after databaseGroups, logins []string) (effects []p
 }
 
 // holding is one privilege on a table, or on one of its columns.
-type holding struct{ schema, table, column, privilege string }
+type holding struct {
+	schema, table, column, privilege string
+	// published is counted apart from a grant of SELECT, because it passes row security and has only the changes.
+	published bool
+}
 
-// holdings maps each to the first role that it is held through.
+// holdings maps each to the first role or publication that it is held through.
 type holdings map[holding]string
 
 func holdingsOf(groups []*tableGroup) holdings {
@@ -142,7 +155,7 @@ func holdingsOf(groups []*tableGroup) holdings {
 		for _, table := range group.tables {
 			for _, privilege := range group.privileges {
 				for _, column := range orAll(group.columns) {
-					all[holding{group.schema, table, column, privilege}] = group.holder
+					all[holding{group.schema, table, column, privilege, group.kind == protocol.StepPublication}] = group.holder
 				}
 			}
 		}
@@ -153,14 +166,14 @@ func holdingsOf(groups []*tableGroup) holdings {
 // beyond lists what other lacks, with one entry for the tables of a schema that have the same difference.
 func (h holdings) beyond(other holdings, base protocol.AccessChange, action protocol.AccessAction) (effects []protocol.AccessChange) {
 	type table struct {
-		schema, name string
-		whole        bool
+		schema, name     string
+		whole, published bool
 	}
 	type difference struct{ privileges, columns, holders []string }
 	byTable := map[table]difference{}
 	for one, holder := range h {
-		if other[one] == "" && other[holding{one.schema, one.table, "", one.privilege}] == "" {
-			key := table{one.schema, one.table, one.column == ""}
+		if other[one] == "" && other[holding{one.schema, one.table, "", one.privilege, one.published}] == "" {
+			key := table{one.schema, one.table, one.column == "", one.published}
 			d := byTable[key]
 			byTable[key] = difference{append(d.privileges, one.privilege), append(d.columns, one.column), append(d.holders, holder)}
 		}
@@ -169,6 +182,9 @@ func (h holdings) beyond(other holdings, base protocol.AccessChange, action prot
 	for t, d := range byTable {
 		effect := base
 		effect.Action, effect.Schema, effect.Through = action, t.schema, through(base.Role, d.holders...)
+		if t.published {
+			effect.Through, effect.Publications = nil, states.Union(d.holders)
+		}
 		for _, privilege := range states.ClassTables.Privileges() {
 			if slices.Contains(d.privileges, string(privilege)) {
 				effect.Privileges = append(effect.Privileges, string(privilege))
@@ -177,7 +193,7 @@ func (h holdings) beyond(other holdings, base protocol.AccessChange, action prot
 		if !t.whole {
 			effect.Columns = states.Union(d.columns)
 		}
-		key := fmt.Sprintf("%q %q %q %q", t.schema, strings.Join(effect.Privileges, " "), effect.Columns, effect.Through)
+		key := fmt.Sprintf("%q %q %q %q %q", t.schema, strings.Join(effect.Privileges, " "), effect.Columns, effect.Publications, effect.Through)
 		effect.Tables = alike[key].Tables
 		effect.Tables = append(effect.Tables, t.name)
 		alike[key] = effect

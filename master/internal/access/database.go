@@ -15,7 +15,9 @@ const (
 
 	selects states.Privilege = "SELECT"
 	inserts states.Privilege = "INSERT"
+	usage   states.Privilege = "USAGE"
 
+	ordinary     = "r"
 	partitioned  = "p"
 	view         = "v"
 	materialized = "m"
@@ -57,7 +59,8 @@ func (s *databaseState) loginBlockers(login string) []string {
 		return []string{"cannot log in"}
 	case !s.allowed(login, s.database.Connect...):
 		return []string{"no CONNECT on database " + displayName(s.database.Name)}
-	case !role.Superuser && (role.NoConnections || s.database.NoConnections):
+	// No limit applies to a replication connection, and it can run SQL too.
+	case !role.Superuser && !role.Replication && (role.NoConnections || s.database.NoConnections):
 		return []string{"a connection limit of 0"}
 	}
 	return nil

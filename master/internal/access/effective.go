@@ -25,14 +25,26 @@ type tableGroup struct {
 	tables     []string
 }
 
-// accessRows has a row for each login and table group, sorted by login, database and schema. It holds one login's rows at a time.
-func (s *server) accessRows(yield func(protocol.ReviewRow) bool) {
+// databaseRows has the rows that come from the databases' contents.
+func (s *server) databaseRows(yield func(protocol.ReviewRow) bool) {
 	var databases []databaseGroups
+	rows := s.privilegeRows("", s.Objects)
 	for _, database := range s.Databases {
 		if database.Error == "" && !database.Closed {
-			databases = append(databases, newDatabaseGroups(s.inDatabase(database)))
+			d := newDatabaseGroups(s.inDatabase(database))
+			databases, rows = append(databases, d), append(append(rows, s.privilegeRows(database.Name, database.Objects)...), d.publicationRows()...)
 		}
 	}
+	for _, row := range rows {
+		if !yield(row) {
+			return
+		}
+	}
+	s.accessRows(databases, yield)
+}
+
+// accessRows has a row for each login and table group, sorted by login, database and schema. It holds one login's rows at a time.
+func (s *server) accessRows(databases []databaseGroups, yield func(protocol.ReviewRow) bool) {
 	var rows []protocol.ReviewRow
 	for _, login := range s.base.subjects() {
 		rows = rows[:0]
@@ -57,10 +69,12 @@ type databaseGroups struct {
 	byHolder map[string][]*tableGroup
 	// tables counts those of each schema.
 	tables map[string]int
+	// published has the name of a publication as each group's holder.
+	published []*tableGroup
 }
 
 func newDatabaseGroups(s *databaseState) databaseGroups {
-	d := databaseGroups{s, s.tableGroups(), map[string]int{}}
+	d := databaseGroups{s, s.tableGroups(), map[string]int{}, s.publishedGroups()}
 	for _, r := range s.database.Relations {
 		d.tables[r.Schema]++
 	}
@@ -85,7 +99,7 @@ func (d databaseGroups) appendRows(rows []protocol.ReviewRow, login string, supe
 			}
 		}
 	}
-	return rows, superuser
+	return append(rows, d.readerRows(login)...), superuser
 }
 
 // usable returns nothing for a superuser, who gets one row for the whole cluster.
@@ -100,6 +114,15 @@ func (s *databaseState) usable(actor string, byHolder map[string][]*tableGroup) 
 }
 
 func (s *databaseState) row(login string, g actingRole, group *tableGroup, total int) protocol.ReviewRow {
+	var steps []protocol.Step
+	for steps = range s.memberships(membershipRoute{login, g, group.holder}) {
+		break
+	}
+	return s.rowAfter(login, steps, group, total)
+}
+
+// rowAfter takes the steps that lead to the group's own. Total counts the tables of its schema.
+func (s *databaseState) rowAfter(login string, steps []protocol.Step, group *tableGroup, total int) protocol.ReviewRow {
 	row := protocol.ReviewRow{Kind: protocol.RowAccess, Role: login, Rights: group.privileges, Schema: group.schema, TableCount: len(group.tables)}
 	if group.kind != protocol.StepSuperuser {
 		row.Database = s.database.Name
@@ -107,10 +130,7 @@ func (s *databaseState) row(login string, g actingRole, group *tableGroup, total
 	if len(group.tables) < total || total <= fewTables {
 		row.Tables = group.tables[:min(len(group.tables), maxTables)]
 	}
-	for row.Steps = range s.memberships(membershipRoute{login, g, group.holder}) {
-		break
-	}
-	row.Steps = append(row.Steps, protocol.Step{Kind: group.kind, From: group.holder, Columns: group.columns, Origin: group.origin})
+	row.Steps = append(slices.Clip(steps), protocol.Step{Kind: group.kind, From: group.holder, Columns: group.columns, Origin: group.origin})
 	if row.Origin = originOfSteps(row.Steps); row.Origin != nil {
 		row.Expires = row.Origin.Expires
 	}
@@ -130,7 +150,7 @@ func (s *databaseState) tableGroups() map[string][]*tableGroup {
 	for i := range s.database.Relations {
 		// Most tables are like the one before, down to which of the pillar's patterns match them.
 		r := &s.database.Relations[i]
-		key := fmt.Sprintf("%q %q %d %v", r.Schema, r.Owner, r.ACL, r.Columns)
+		key := fmt.Sprintf("%q %q %d %v %v ", r.Schema, r.Owner, r.ACL, r.Columns, olderKey(s.database, r))
 		if s.coverage != nil {
 			key += s.coverage.EquivalenceKey(r.OID)
 		}

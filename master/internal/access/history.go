@@ -2,6 +2,7 @@ package access
 
 import (
 	"bytes"
+	"cmp"
 	"slices"
 	"time"
 
@@ -67,7 +68,13 @@ func (h History) Note(creditOf func(states.Address) *bundle.Credit, now time.Tim
 		adopted bool
 	}
 	known, declared, fresh := h.index(), map[fact]bool{}, map[source][][]byte{}
-	for _, c := range declaredFacts(desired, plan) {
+	facts, renamed := declaredFacts(desired, plan), map[fact]fact{}
+	for _, c := range facts {
+		if known[c.fact] == nil && known[c.was] != nil {
+			renamed[c.was], known[c.fact] = c.fact, known[c.was]
+		}
+	}
+	for _, c := range facts {
 		if known[c.fact] == nil && !declared[c.fact] {
 			from := source{creditOf(c.by), c.already && known[c.amends] == nil}
 			fresh[from] = append(fresh[from], c.fact[:])
@@ -86,7 +93,7 @@ func (h History) Note(creditOf func(states.Address) *bundle.Credit, now time.Tim
 	slices.SortFunc(entries, func(a, b Entry) int { return bytes.Compare(a.Facts, b.Facts) })
 	next := make(History, len(h))
 	for i, page := range h {
-		next[i] = page.keep(declared)
+		next[i] = page.keep(declared, renamed)
 	}
 	for _, entry := range entries {
 		i := slices.IndexFunc(next, func(page Page) bool { return page.size() < pageSize })
@@ -107,12 +114,13 @@ func entryOf(c *bundle.Credit) Entry {
 	return entry
 }
 
-func (p Page) keep(declared map[fact]bool) (kept Page) {
+// keep drops the facts that are no longer declared. A renamed one stays with its entry.
+func (p Page) keep(declared map[fact]bool, renamed map[fact]fact) (kept Page) {
 	for _, entry := range p {
 		var facts []byte
 		for f := range slices.Chunk(entry.Facts, factSize) {
-			if declared[fact(f)] {
-				facts = append(facts, f...)
+			if now := cmp.Or(renamed[fact(f)], fact(f)); declared[now] {
+				facts = append(facts, now[:]...)
 			}
 		}
 		if entry.Facts = facts; facts != nil {

@@ -112,6 +112,16 @@ func (p *pillar) originOfSuperuser(name string) *protocol.Origin {
 	return p.originAt(p.desired.Roles[name].Address(name), superuserFact(name))
 }
 
+func (p *pillar) originOfReplication(name string) *protocol.Origin {
+	if p == nil {
+		return nil
+	}
+	if is := p.desired.Roles[name].Replication; is == nil || !*is {
+		return undeclared()
+	}
+	return p.originAt(p.desired.Roles[name].Address(name), replicationFact(name))
+}
+
 // originOfMembership is undeclared if the membership uses an option that the pillar does not give.
 func (p *pillar) originOfMembership(member string, used protocol.CatalogMembership) *protocol.Origin {
 	if p == nil {
@@ -149,10 +159,18 @@ func (p *pillar) originOfDatabaseOwner(database, owner string) *protocol.Origin 
 
 // originOfOwner credits the declared owner of the schema or database, since no pillar declares a table.
 func (p *pillar) originOfOwner(database string, r *relation) *protocol.Origin {
-	if p != nil && p.desired.Databases[database].Schemas[r.Schema].Owner == r.Owner {
-		return p.originAt(ownedAddress(database, r.Schema), ownerFact(database, r.Schema, r.Owner))
+	if p == nil {
+		return nil
 	}
-	return p.originOfDatabaseOwner(database, r.Owner)
+	schema := p.desired.Databases[database].Schemas[r.Schema]
+	if schema.Owner != r.Owner {
+		return p.originOfDatabaseOwner(database, r.Owner)
+	}
+	facts := []fact{ownerFact(database, r.Schema, r.Owner)}
+	if ownsObjects(schema) && !r.Hidden {
+		facts = append(facts, ownsObjectsFact(database, r.Schema))
+	}
+	return p.originAt(ownedAddress(database, r.Schema), facts...)
 }
 
 func originOfLease(lease states.Lease) *protocol.Origin {

@@ -1,6 +1,7 @@
 package access
 
 import (
+	"maps"
 	"slices"
 
 	"github.com/pgpillar/pgpillar/pkg/protocol"
@@ -41,7 +42,13 @@ func coverage(grants grants, database protocol.CatalogDatabase) *states.Coverage
 			relations[i].Parents = []uint32{r.Table}
 		}
 	}
-	return states.NewCoverage(grants, hidden, relations)
+	// The caller decides for each relation whether it is a future one.
+	timeless := maps.Clone(grants)
+	for name, g := range timeless {
+		g.FutureOnly = false
+		timeless[name] = g
+	}
+	return states.NewCoverage(timeless, hidden, relations)
 }
 
 // bypassingRowSecurity gives the roles that a grant opens every partition to: those with BYPASSRLS that have no members but their own logins.
@@ -77,10 +84,10 @@ func (s *databaseState) originOfGrant(r *relation, held right, privilege states.
 		origins := []*protocol.Origin{undeclared()}
 		for _, name := range s.grants[[2]string{s.database.Name, held.holder}] {
 			match, gives := s.coverage.Gives(name, r.OID, privilege, s.bypassing[held.holder])
-			if !gives {
+			g := s.desired.Grants[name]
+			if !gives || g.FutureOnly && !fromDefaults(s.database, objectRight{r.Schema, r.OID, classOf(r), held.holder, privilege}, false) {
 				continue
 			}
-			g := s.desired.Grants[name]
 			facts := []fact{
 				s.oldest(name, partSchema, match.Schemas), s.oldest(name, partObject, orAll(match.Objects)),
 				grantFact(name, g, partGrantee, held.holder), privilegeFact(name, g, classOf(r), privilege), grantFact(name, g, partTerms, grantTerms(g)),

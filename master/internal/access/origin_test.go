@@ -56,7 +56,7 @@ func (s *story) originsOf(privilege states.Privilege, table string) (lines []str
 	for _, path := range s.WhoCan(s.t.Context(), protocol.WhoCanRequest{Database: "d", Table: table, Privilege: privilege}).Paths {
 		line := path.Role
 		for _, step := range path.Steps {
-			if step.Kind != protocol.StepParent {
+			if step.Kind != protocol.StepParent && step.Kind != protocol.StepChild {
 				line += ", " + text(step.Origin)
 			}
 		}

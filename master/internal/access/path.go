@@ -116,3 +116,30 @@ func (q *query) path(login string, l partialPath, steps []protocol.Step) protoco
 		Blocked: append(q.loginBlockers(login), l.blocked...), Caveats: q.pathCaveats(login, l),
 	}
 }
+
+func openFirst(a, b protocol.Path) int { return min(len(a.Blocked), 1) - min(len(b.Blocked), 1) }
+
+// truncate keeps as many paths as are shown, the open ones first.
+func truncate(paths []protocol.Path) []protocol.Path {
+	if len(paths) <= maxPaths {
+		return paths
+	}
+	slices.SortStableFunc(paths, openFirst)
+	for i := range paths {
+		paths[i].Truncated = true
+	}
+	return paths[:maxPaths]
+}
+
+// merged joins one role's paths. If one list of open paths is truncated, so are all open paths, and likewise the blocked.
+func merged(lists ...[]protocol.Path) []protocol.Path {
+	paths, truncated := slices.Concat(lists...), map[bool]bool{}
+	slices.SortStableFunc(paths, openFirst)
+	for _, path := range paths {
+		truncated[path.Blocked == nil] = truncated[path.Blocked == nil] || path.Truncated
+	}
+	for i, path := range paths {
+		paths[i].Truncated = truncated[path.Blocked == nil]
+	}
+	return paths
+}

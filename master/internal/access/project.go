@@ -2,7 +2,6 @@ package access
 
 import (
 	"cmp"
-	"fmt"
 	"maps"
 	"slices"
 	"time"
@@ -65,12 +64,13 @@ func (p projection) roles() map[string]protocol.CatalogRole {
 			role.Login = want.Login && want.Ensure != states.Disabled && !slices.Contains(locked, name) || p.Additive && role.Login
 		}
 		role.Superuser, role.BypassRLS = p.attribute(name, want.Superuser, role.Superuser), p.attribute(name, want.BypassRLS, role.BypassRLS)
+		role.Replication = p.attribute(name, want.Replication, role.Replication)
 		role.Inherit = *cmp.Or(want.Inherit, new(role.Inherit || want.Ensure != states.Unmanaged))
 		roles[name] = role
 	}
 	for name, role := range roles {
 		if p.retired(name) {
-			role.Login, role.Superuser, role.BypassRLS = false, false, false
+			role.Login, role.Superuser, role.BypassRLS, role.Replication = false, false, false, false
 			roles[name] = role
 		}
 	}
@@ -142,20 +142,20 @@ func (p projection) holders(database, owner string, have []string, g given) []st
 	return states.Union(kept, g.after)
 }
 
-// onContainer is given for a database or a schema. covers says whether a grant reaches it.
-func onContainer(class states.Class, privilege states.Privilege, before, after grants, covers func(states.Grant) bool) (g given) {
+// onContainer is given for a database or a schema. reached lists a grant's recipients there, and is empty if it does not cover it.
+func onContainer(class states.Class, privilege states.Privilege, before, after grants, reached func(states.Grant) []string) (g given) {
 	for _, grant := range before {
 		// What PUBLIC had before the grant comes back, and the catalog does not say what that was.
-		if covers(grant) && grant.Gives(class, privilege) && grant.Ensure != states.Unmanaged {
-			g.before = append(g.before, slices.DeleteFunc(slices.Clone(grant.To), func(role string) bool { return role == states.Public })...)
+		if grant.Gives(class, privilege) && grant.Ensure != states.Unmanaged {
+			g.before = append(g.before, slices.DeleteFunc(slices.Clone(reached(grant)), func(role string) bool { return role == states.Public })...)
 		}
 	}
 	for _, grant := range after {
-		if _, listed := grant.Privileges[class]; covers(grant) {
-			g.closed = g.closed || listed && slices.Contains(grant.To, states.Public)
-			if grant.Gives(class, privilege) {
-				g.after = append(g.after, grant.To...)
-			}
+		_, listed := grant.Privileges[class]
+		to := reached(grant)
+		g.closed = g.closed || listed && slices.Contains(to, states.Public)
+		if grant.Gives(class, privilege) {
+			g.after = append(g.after, to...)
 		}
 	}
 	return g
@@ -163,105 +163,22 @@ func onContainer(class states.Class, privilege states.Privilege, before, after g
 
 func (p projection) database(d protocol.CatalogDatabase, before, after grants, roles map[string]protocol.CatalogRole) protocol.CatalogDatabase {
 	want := p.After.Databases[d.Name]
-	connect := onContainer(states.ClassDatabase, "CONNECT", before, after, func(states.Grant) bool { return true })
+	connect := onContainer(states.ClassDatabase, "CONNECT", before, after, func(g states.Grant) []string { return g.To })
 	if want.Owner != "" && want.Owner != d.Owner && !p.Additive {
 		connect.before, connect.after, d.Owner = append(connect.before, d.Owner), append(connect.after, want.Owner), want.Owner
 	}
 	d.Connect = p.holders(d.Name, d.Owner, d.Connect, connect)
 	d.Schemas = maps.Clone(d.Schemas)
 	for name, schema := range d.Schemas {
-		usage := onContainer(states.ClassSchema, "USAGE", before, after, func(g states.Grant) bool { return g.CoversSchema(name, schema.Hidden) })
+		users := onContainer(states.ClassSchema, usage, before, after, func(g states.Grant) []string { return schemaRecipients(d, name, g, before) })
 		if owner := want.Schemas[name].Owner; owner != "" && owner != schema.Owner && !p.Additive {
-			usage.before, usage.after, schema.Owner = append(usage.before, schema.Owner), append(usage.after, owner), owner
+			users.before, users.after, schema.Owner = append(users.before, schema.Owner), append(users.after, owner), owner
 		}
-		schema.Usage = p.holders(d.Name, schema.Owner, schema.Usage, usage)
+		schema.Usage = p.holders(d.Name, schema.Owner, schema.Usage, users)
 		d.Schemas[name] = schema
 	}
-	tables := tableProjection{p, d, [2]grants{before, after}, [2]*states.Coverage{coverage(before, d), coverage(after, d)}, bypassing(p.After, roles)}
+	tables := tableProjection{p, d, [2]grants{before, after}, [2]*states.Coverage{coverage(before, d), coverage(after, d)}, bypassing(p.After, roles), roles}
 	d.Relations, d.ACLs = tables.project()
+	d.Publications = p.publications(d)
 	return d
-}
-
-// tableProjection has the grants and their coverage before and after the change.
-type tableProjection struct {
-	projection
-	database  protocol.CatalogDatabase
-	grants    [2]grants
-	coverage  [2]*states.Coverage
-	bypassing map[string]bool
-}
-
-func (t tableProjection) project() (relations []relation, acls []map[states.Privilege][]string) {
-	relations, alike, inSchema := slices.Clone(t.database.Relations), map[string]*relation{}, map[string][2]grants{}
-	for i := range relations {
-		r := &relations[i]
-		key := fmt.Sprintf("%q %q %d %v %s %s", r.Schema, r.Owner, r.ACL, r.Columns, t.coverage[0].EquivalenceKey(r.OID), t.coverage[1].EquivalenceKey(r.OID))
-		if known := alike[key]; known != nil {
-			r.ACL, r.Columns = known.ACL, known.Columns
-			continue
-		}
-		if _, known := inSchema[r.Schema]; !known {
-			inSchema[r.Schema] = t.reaching(r.Schema)
-		}
-		columns := map[string]int{}
-		for _, column := range t.columns(r, inSchema[r.Schema][1]) {
-			columns[column], acls = len(acls), append(acls, t.acl(r, column, inSchema[r.Schema]))
-		}
-		acls = append(acls, t.acl(r, "", inSchema[r.Schema]))
-		r.ACL, r.Columns, alike[key] = len(acls)-1, columns, r
-	}
-	return relations, acls
-}
-
-// reaching keeps the grants that cover a schema. One that names objects can also reach their partitions in another.
-func (t tableProjection) reaching(schema string) (some [2]grants) {
-	for side, all := range t.grants {
-		some[side] = grants{}
-		for name, g := range all {
-			if len(g.Objects) > 0 || g.CoversSchema(schema, t.database.Schemas[schema].Hidden) {
-				some[side][name] = g
-			}
-		}
-	}
-	return some
-}
-
-func (t tableProjection) columns(r *relation, after grants) []string {
-	columns := slices.Collect(maps.Keys(r.Columns))
-	for _, g := range after {
-		columns = append(columns, g.Columns...)
-	}
-	return states.Union(columns)
-}
-
-// acl is that of one column after the change or, with "", of the whole table.
-func (t tableProjection) acl(r *relation, column string, grants [2]grants) map[states.Privilege][]string {
-	var have map[states.Privilege][]string
-	if i, has := r.Columns[column]; has {
-		have = t.database.ACLs[i]
-	} else if column == "" {
-		have = t.database.ACLs[r.ACL]
-	}
-	acl := map[states.Privilege][]string{}
-	for _, privilege := range states.ClassTables.Privileges() {
-		if privilege != "MAINTAIN" || t.catalog.Version >= pg17 {
-			g := given{before: t.recipients(0, grants[0], r, column, privilege), after: t.recipients(1, grants[1], r, column, privilege)}
-			acl[privilege] = t.holders(t.database.Name, r.Owner, have[privilege], g)
-		}
-	}
-	return acl
-}
-
-func (t tableProjection) recipients(side int, some grants, r *relation, column string, privilege states.Privilege) (roles []string) {
-	for name, g := range some {
-		if !slices.Contains(orAll(g.Columns), column) || side == 0 && g.Ensure == states.Unmanaged || column != "" && !privilege.PerColumn() {
-			continue
-		}
-		for _, role := range g.To {
-			if _, gives := t.coverage[side].Gives(name, r.OID, privilege, t.bypassing[role]); gives {
-				roles = append(roles, role)
-			}
-		}
-	}
-	return roles
 }

@@ -32,7 +32,7 @@ func wideCatalog(logins, schemas int) protocol.Catalog {
 		database.Schemas[name] = protocol.CatalogSchema{Usage: []string{"readers"}}
 		database.Relations = append(database.Relations, relation{OID: uint32(i + 1), Schema: name, Name: "t", Kind: "r"})
 	}
-	return protocol.Catalog{Version: pg17, Roles: roles, Databases: []protocol.CatalogDatabase{database}}
+	return protocol.Catalog{Version: pg17, WALLevel: "replica", Roles: roles, Databases: []protocol.CatalogDatabase{database}}
 }
 
 func sourceOf(name string, catalog protocol.Catalog) Source {

@@ -27,9 +27,7 @@ func (c Cluster) Review(ctx context.Context) Review {
 		head.Errors = append(head.Errors, err.Error())
 		return Review{head, slices.Values([]protocol.ReviewRow{})}
 	}
-	if s.LedgerError != "" {
-		head.Errors = append(head.Errors, s.LedgerError)
-	}
+	head.Errors = append(head.Errors, s.gaps()...)
 	for _, database := range s.Databases {
 		if database.Error != "" {
 			head.Errors = append(head.Errors, fmt.Sprintf("reading database %q: %s", database.Name, database.Error))
@@ -41,7 +39,7 @@ func (c Cluster) Review(ctx context.Context) Review {
 
 func (s *server) rows(yield func(protocol.ReviewRow) bool) {
 	rest := slices.Values(slices.Concat(s.exceptionRows(), s.orderRows(), s.expiryRows()))
-	for _, rows := range []iter.Seq[protocol.ReviewRow]{s.roleRows, s.membershipRows, s.accessRows, rest} {
+	for _, rows := range []iter.Seq[protocol.ReviewRow]{s.roleRows, s.membershipRows, s.databaseRows, rest} {
 		for row := range rows {
 			if _, exists := s.Roles[row.Role]; exists {
 				row.Standing = s.standing(row.Role)

@@ -13,20 +13,34 @@ import (
 
 var errMissing = errors.New("there is no")
 
-// WhoCan lists the paths to a table or a sequence, also those that are blocked.
+// WhoCan lists the paths to a table, a sequence or an object outside the schemas, also those that are blocked.
 func (c Cluster) WhoCan(ctx context.Context, request protocol.WhoCanRequest) protocol.TableAccess {
-	q, err := c.open(ctx, request)
+	ask := c.whoCanOnRelation
+	if request.Class != "" {
+		ask = c.whoCanOnObject
+	}
+	answer, err := ask(ctx, request)
 	if err != nil {
 		return protocol.TableAccess{Cluster: c.Name, Error: err.Error(), Missing: errors.Is(err, errMissing)}
 	}
+	return answer
+}
+
+func (c Cluster) whoCanOnRelation(ctx context.Context, request protocol.WhoCanRequest) (protocol.TableAccess, error) {
+	q, err := c.open(ctx, request)
+	if err != nil {
+		return protocol.TableAccess{}, err
+	}
+	published := q.publishedEntries()
 	answer, able := protocol.TableAccess{Cluster: q.Name, Table: nameOf(q.entryRelations[0].relation)}, map[string]bool{}
 	for _, role := range q.subjects() {
 		open, blocked := q.partialPaths(role)
-		answer.Paths = append(append(answer.Paths, q.paths(role, open)...), q.paths(role, blocked)...)
+		answer.Paths = append(answer.Paths, merged(q.paths(role, open), q.paths(role, blocked), q.publicationPaths(role, published))...)
+		// A publication gives only changes, so its readers keep the caveat that they can copy all data.
 		able[role] = open != nil && q.loginBlockers(role) == nil
 	}
 	answer.Caveats = q.caveats(able)
-	return answer
+	return answer, nil
 }
 
 func (c Cluster) open(ctx context.Context, request protocol.WhoCanRequest) (*query, error) {
@@ -39,18 +53,12 @@ func (c Cluster) open(ctx context.Context, request protocol.WhoCanRequest) (*que
 	if !qualified || request.Database == "" {
 		return nil, fmt.Errorf("name a database, and the table with its schema, as in public.%s", request.Table)
 	}
-	s, err := c.read(ctx, protocol.CatalogRequest{
+	s, err := c.readDatabase(ctx, protocol.CatalogRequest{
 		Database: request.Database, System: schema == "pg_catalog" || schema == "information_schema", Writes: writes(request.Privilege), Sequences: true,
 	})
 	switch {
 	case err != nil:
 		return nil, err
-	case len(s.Databases) == 0:
-		return nil, fmt.Errorf("%w database %q", errMissing, request.Database)
-	case s.Databases[0].Closed:
-		return nil, fmt.Errorf("database %q allows no connections, so nobody reaches its tables and they cannot be read", request.Database)
-	case s.Databases[0].Error != "":
-		return nil, fmt.Errorf("reading database %q: %s", request.Database, s.Databases[0].Error)
 	case request.Privilege == "MAINTAIN" && s.Version < pg17:
 		return nil, errors.New("the privilege MAINTAIN needs PostgreSQL 17")
 	}
@@ -64,9 +72,25 @@ func (c Cluster) open(ctx context.Context, request protocol.WhoCanRequest) (*que
 	return s.inDatabase(s.Databases[0]).newQuery(table, request.Privilege), nil
 }
 
+// readDatabase fails unless the catalog has the contents of the one database that is asked for.
+func (c Cluster) readDatabase(ctx context.Context, request protocol.CatalogRequest) (*server, error) {
+	s, err := c.read(ctx, request)
+	switch {
+	case err != nil:
+		return nil, err
+	case len(s.Databases) == 0:
+		return nil, fmt.Errorf("%w database %q", errMissing, request.Database)
+	case s.Databases[0].Closed:
+		return nil, fmt.Errorf("database %q allows no connections, so nobody reaches its tables and they cannot be read", request.Database)
+	case s.Databases[0].Error != "":
+		return nil, fmt.Errorf("reading database %q: %s", request.Database, s.Databases[0].Error)
+	}
+	return s, nil
+}
+
 func checkPrivilege(class states.Class, privilege states.Privilege) error {
 	if all := class.Privileges(); !slices.Contains(all, privilege) {
-		return fmt.Errorf("%q is not a privilege on a %s; choose one of %s", privilege, strings.TrimSuffix(string(class), "s"), strings.Trim(fmt.Sprint(all), "[]"))
+		return fmt.Errorf("%q is not a privilege on a %s; choose one of %s", privilege, protocol.Noun(class), strings.Trim(fmt.Sprint(all), "[]"))
 	}
 	return nil
 }

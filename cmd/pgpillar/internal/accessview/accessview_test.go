@@ -15,9 +15,12 @@ import (
 func reviewOf(name string) protocol.ReviewPart {
 	now, names := time.Date(2030, 6, 1, 0, 0, 0, 0, time.UTC), []string{name, name, name, name}
 	review := protocol.ReviewPart{Head: &protocol.ReviewHead{Cluster: name, Env: name, Time: now, Errors: []string{name}}}
-	for _, kind := range []protocol.RowKind{protocol.RowRole, protocol.RowMembership, protocol.RowAccess, protocol.RowException, protocol.RowLease, protocol.RowLock, protocol.RowExpiry} {
+	for _, kind := range []protocol.RowKind{protocol.RowRole, protocol.RowMembership, protocol.RowAccess, protocol.RowException, protocol.RowLease, protocol.RowLock, protocol.RowExpiry,
+		protocol.RowPublication, protocol.RowPrivilege,
+	} {
 		review.Rows = append(review.Rows, protocol.ReviewRow{
 			Kind: kind, Role: name, Rights: []string{"LOGIN"}, Group: name, Database: name, Schema: name, Tables: names, TableCount: 4, Policy: name, Address: name, By: name, Reason: name,
+			Object: name, Readers: names,
 			Password: "scram-sha-256", PasswordSet: now.AddDate(0, 0, -100), Steps: []protocol.Step{{Kind: protocol.StepMembership, To: name, Columns: names}},
 			Origin: &protocol.Origin{Status: protocol.Released, Place: protocol.Place{File: name}, Authors: names, Approvers: names, Reason: name},
 		})

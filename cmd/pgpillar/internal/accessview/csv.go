@@ -26,7 +26,7 @@ func NewCSV(dir string) Report {
 	c := &csvReport{spool: &spool{dir: dir}}
 	c.out = csv.NewWriter(c.spool)
 	c.write("cluster", "kind", "role", "standing", "rights", "group", "database", "schema", "tables", "path", "password", "password_set", "password_age_days",
-		"policy", "address", "by", "reason", "since", "expires", "origin", "file", "line", "commit", "authors", "approvers", "time")
+		"policy", "address", "by", "reason", "since", "expires", "origin", "file", "line", "commit", "authors", "approvers", "time", "class", "object", "readers")
 	return c
 }
 
@@ -60,7 +60,8 @@ func (c *csvReport) writeRow(r protocol.ReviewRow) {
 	}
 	c.write(c.head.Cluster, string(r.Kind), r.Role, r.Standing, strings.Join(r.Rights, " "), r.Group, r.Database, r.Schema, tables(r), path(r),
 		r.Password, instant(r.PasswordSet), passwordAge(r, c.head.Time), r.Policy, r.Address, r.By, r.Reason, instant(r.Since), instant(r.Expires),
-		string(o.Status), o.File, line, o.Commit, strings.Join(o.Authors, ", "), strings.Join(o.Approvers, ", "), instant(o.Time))
+		string(o.Status), o.File, line, o.Commit, strings.Join(o.Authors, ", "), strings.Join(o.Approvers, ", "), instant(o.Time),
+		string(r.Class), r.Object, strings.Join(r.Readers, ", "))
 }
 
 func (c *csvReport) write(cells ...string) {
@@ -102,7 +103,9 @@ func passwordAge(r protocol.ReviewRow, now time.Time) string {
 
 func tables(r protocol.ReviewRow) string {
 	switch more := r.TableCount - len(r.Tables); {
-	case r.Kind != protocol.RowAccess:
+	case r.Kind == protocol.RowPublication && r.TableCount == 0:
+		return "(none)"
+	case r.Kind != protocol.RowAccess && r.Kind != protocol.RowPublication:
 		return ""
 	case r.TableCount == 0:
 		return "(all)"

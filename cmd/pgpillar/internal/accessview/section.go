@@ -29,6 +29,14 @@ func sections() []*section {
 		Note:     "INHERIT gives the group's rights at once, SET after SET ROLE, and ADMIN lets the member add others.",
 		Headings: []string{"Role", "Member of", "Options", "Origin"},
 	}, {
+		ID: "publications", Title: "Publications", Kinds: []protocol.RowKind{protocol.RowPublication}, cells: publicationCells,
+		Note:     "A reader gets the changes of these tables from a replication slot, with no SELECT and past row security.",
+		Headings: []string{"Publication", "Database", "Schema", "Tables", "Publishes", "Owner", "Readers", "Origin"},
+	}, {
+		ID: "privileges", Title: "Privileges outside schemas", Kinds: []protocol.RowKind{protocol.RowPrivilege}, cells: privilegeCells,
+		Note:     "Who holds a privilege on a foreign server, foreign-data wrapper, language, tablespace or parameter. A group's members have it too.",
+		Headings: []string{"Role", "Database", "Object", "Privileges", "Held by", "Origin"},
+	}, {
 		ID: "access", Title: "Effective access", Kinds: []protocol.RowKind{protocol.RowAccess}, cells: accessCells,
 		Note:     "What each login can do to tables and views, given CONNECT and USAGE. Not every table is named here: for one table, and the views of it, use access who-can.",
 		Headings: []string{"Login", "Database", "Schema", "Tables", "Privileges", "Path", "Origin"},
@@ -57,6 +65,8 @@ func timedCells(r protocol.ReviewRow, _ time.Time) []cell {
 	switch {
 	case r.Kind == protocol.RowLock:
 		what, origin.Text = cell{Text: "locked", Warn: true}, strings.TrimSuffix("locked by "+r.By+" at "+minute(r.Since)+": "+r.Reason, ": ")
+	case r.Address != "" && r.Database == "":
+		what.Text = r.Address
 	case r.Address != "":
 		what.Text = r.Address + " in " + r.Database
 	}
@@ -77,10 +87,27 @@ func membershipCells(r protocol.ReviewRow, _ time.Time) []cell {
 	return []cell{{Text: r.Role}, {Text: r.Group}, rightsCell(r), originCell(r)}
 }
 
-func accessCells(r protocol.ReviewRow, _ time.Time) []cell {
-	named := cell{Text: tables(r)}
+func tablesCell(r protocol.ReviewRow) cell {
 	if len(r.Tables) > 3 {
-		named = cell{Text: screen.Count(r.TableCount, "table"), More: named.Text}
+		return cell{Text: screen.Count(r.TableCount, "table"), More: tables(r)}
 	}
-	return []cell{{Text: r.Role}, {Text: cmp.Or(r.Database, "(all)")}, {Text: cmp.Or(r.Schema, "(all)")}, named, rightsCell(r), {Text: path(r)}, originCell(r)}
+	return cell{Text: tables(r)}
+}
+
+func publicationCells(r protocol.ReviewRow, _ time.Time) []cell {
+	readers := cell{Text: strings.Join(r.Readers, ", ")}
+	if r.Reason != "" {
+		readers.Text += " (not now: " + r.Reason + ")"
+	}
+	return []cell{{Text: r.Object}, {Text: r.Database}, {Text: r.Schema}, tablesCell(r), rightsCell(r), {Text: r.By}, readers, originCell(r)}
+}
+
+func privilegeCells(r protocol.ReviewRow, _ time.Time) []cell {
+	return []cell{
+		{Text: r.Role}, {Text: cmp.Or(r.Database, "(all)")}, {Text: protocol.Noun(r.Class) + " " + r.Object}, {Text: strings.Join(r.Rights, ", ")}, {Text: path(r)}, originCell(r),
+	}
+}
+
+func accessCells(r protocol.ReviewRow, _ time.Time) []cell {
+	return []cell{{Text: r.Role}, {Text: cmp.Or(r.Database, "(all)")}, {Text: cmp.Or(r.Schema, "(all)")}, tablesCell(r), rightsCell(r), {Text: path(r)}, originCell(r)}
 }

@@ -24,7 +24,7 @@ func Paths(w io.Writer, request protocol.WhoCanRequest, answers []protocol.Table
 		}
 		open := slices.DeleteFunc(slices.Clone(answer.Paths), func(p protocol.Path) bool { return p.Blocked != nil })
 		able := rolesOf(open)
-		out.add(fmt.Sprintf("%s: %s can %s %s in database %s", answer.Cluster, screen.Count(len(able), "login"), request.Privilege, answer.Table, request.Database))
+		out.add(fmt.Sprintf("%s: %s can %s", answer.Cluster, screen.Count(len(able), "login"), question(request, answer.Table)))
 		out.paths(open)
 		blocked := slices.DeleteFunc(slices.Clone(answer.Paths), func(p protocol.Path) bool {
 			_, isAble := slices.BinarySearch(able, p.Role)
@@ -40,6 +40,21 @@ func Paths(w io.Writer, request protocol.WhoCanRequest, answers []protocol.Table
 		out.list("Caveats:", answer.Caveats)
 	}
 	return out.Flush()
+}
+
+func question(request protocol.WhoCanRequest, name string) string {
+	if request.Class == "" {
+		return inDatabase(fmt.Sprintf("%s %s", request.Privilege, name), request.Database)
+	}
+	verb := cmp.Or(map[string]string{"USAGE": "use", "CREATE": "CREATE in"}[string(request.Privilege)], string(request.Privilege))
+	return inDatabase(fmt.Sprintf("%s %s %s", verb, protocol.Noun(request.Class), name), request.Database)
+}
+
+func inDatabase(text, database string) string {
+	if database == "" {
+		return text
+	}
+	return text + " in database " + database
 }
 
 type lines struct{ *tabwriter.Writer }
@@ -110,6 +125,7 @@ func phrase(s protocol.Step) string {
 		protocol.StepMembership: {"member", " of "}, protocol.StepSetRole: {"SET ROLE", " "}, protocol.StepGrant: {"grant", " on "}, protocol.StepColumnGrant: {"grant", " on "},
 		protocol.StepPublic: {"grant to PUBLIC", " on "}, protocol.StepOwner: {"owner", " of "}, protocol.StepSuperuser: {"superuser", ", on "}, protocol.StepPredefined: {"built-in right", " on "},
 		protocol.StepView: {"a view", " of "}, protocol.StepMaterializedView: {"a stored copy", " of "}, protocol.StepParent: {"the parent", " of "}, protocol.StepChild: {"a part", " of "},
+		protocol.StepReplication: {"REPLICATION", ""}, protocol.StepPublication: {"publication " + s.From, " of "},
 	}[s.Kind]
 	text := cmp.Or(words[0], string(s.Kind))
 	if s.To != "" {
