@@ -47,7 +47,7 @@ func (r *rule) onlyFuture(how cover, oid uint32) cover {
 // olderObjects finds out, for the rules of one database, which objects have nothing from them.
 type olderObjects struct {
 	*databaseState
-	before map[string][]uint32
+	before map[OlderKey][]uint32
 	// others are the rules that give something on existing objects, or once did.
 	others []*rule
 	// defaults has the rights that default privileges give. Its keys have no creator, since an object can change hands.
@@ -61,7 +61,7 @@ func (p *planner) findOlderObjects(s *databaseState, rules []*rule) {
 	if len(heirs) == 0 {
 		return
 	}
-	s.next.Older, o.others = map[string][]uint32{}, keepRules(rules, func(r *rule) bool { return !r.FutureOnly })
+	s.next.Older, o.others = map[OlderKey][]uint32{}, keepRules(rules, func(r *rule) bool { return !r.FutureOnly })
 	for _, row := range s.defaults {
 		key := defaultKey{schema: row.Schema, class: row.Class}
 		o.defaults[key] = append(o.defaults[key], slices.DeleteFunc(slices.Clone(row.ACL), func(e aclEntry) bool { return e.Grantee == row.Creator })...)
@@ -88,9 +88,24 @@ func (p *planner) findOlderObjects(s *databaseState, rules []*rule) {
 	}
 }
 
-// key names a right within one schema.
-func (h *heir) key(schema, grantee uint32) string {
-	return fmt.Sprintf("%d %s %d %s", schema, h.class, grantee, h.privilege)
+// OlderKey names a right of a future_only grant within one schema, in the ledger's memory. Zero stands for the schemas themselves, and for PUBLIC.
+type OlderKey struct {
+	Schema, Grantee uint32
+	Class           Class
+	Privilege       Privilege
+}
+
+const olderKeyFormat = "%d %s %d %s"
+
+// MarshalText lets it be a key in JSON.
+func (k OlderKey) MarshalText() ([]byte, error) {
+	return fmt.Appendf(nil, olderKeyFormat, k.Schema, k.Class, k.Grantee, k.Privilege), nil
+}
+
+// UnmarshalText undoes MarshalText.
+func (k *OlderKey) UnmarshalText(text []byte) error {
+	_, err := fmt.Sscanf(string(text), olderKeyFormat, &k.Schema, &k.Class, &k.Grantee, &k.Privilege)
+	return err
 }
 
 // sort takes the objects of one schema, or the schemas themselves. On first sight, an object counts as having been created with
@@ -99,7 +114,7 @@ func (o olderObjects) sort(h *heir, grantee uint32, schema schemaRow, groups []o
 	if len(groups) == 0 {
 		return
 	}
-	key := h.key(schema.OID, grantee)
+	key := OlderKey{schema.OID, grantee, h.class, h.privilege}
 	before, seen := o.before[key]
 	byDefault := o.defaults[defaultKey{schema: schema.Name, class: h.class}].holds(h.right) || o.defaults[defaultKey{class: h.class}].holds(h.right)
 	var older []uint32

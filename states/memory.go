@@ -80,8 +80,8 @@ type pastDatabase struct {
 	Public map[string]bool `json:"public,omitempty"`
 	// Excepted has, for each name in an `except`, the sorted OIDs of what it has left out.
 	Excepted map[string][]uint32 `json:"excepted,omitempty"`
-	// Older has, by heir.key, the sorted OIDs of the objects that did not get a right from a future_only grant.
-	Older map[string][]uint32 `json:"older,omitempty"`
+	// Older has the sorted OIDs of the objects that did not get a right from a future_only grant.
+	Older map[OlderKey][]uint32 `json:"older,omitempty"`
 	// Publications has the OIDs of those that are dropped when they leave the pillar.
 	Publications map[string]uint32 `json:"publications,omitempty"`
 	// From is its renamed_from, and SchemasFrom has those of its schemas.

@@ -240,3 +240,22 @@ func TestStateLargerThanANATSMessageArrives(t *testing.T) {
 	awaitSQL(t, a.Postgres, "SELECT sum(length(description)) FROM pg_shdescription WHERE classoid = 'pg_authid'::regclass", fmt.Sprint(roles*commentSize))
 	f.awaitEvent(audit.StatementExecuted, "g99")
 }
+
+func TestStatusShowsAWrongOwnerUntilItIsRepaired(t *testing.T) {
+	t.Parallel()
+	f := startFleet(t, twoClusters())
+	a := f.addNode("a")
+	shop := func(keys string) {
+		f.repo.Commit(map[string]string{"a.sls": users("only_a") + "\n  databases: {shop: {schemas: {sales: {owner: only_a" + keys + "}}}}\n"})
+		f.await("a", protocol.StateConverged)
+	}
+	shop("")
+	a.SQL("shop", "CREATE TABLE sales.restored()")
+	f.want(0, "apply", "a", "--yes")
+	f.want(0, "status", "a").Says(t, "(restored) belong to postgres")
+
+	shop(", owns_objects: true")
+	if notices := f.status("a").Notices; len(notices) > 0 {
+		t.Errorf("status still says %q", notices)
+	}
+}

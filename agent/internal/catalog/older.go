@@ -1,10 +1,6 @@
 package catalog
 
 import (
-	"fmt"
-	"maps"
-	"slices"
-
 	"github.com/pgpillar/pgpillar/pkg/protocol"
 	"github.com/pgpillar/pgpillar/states"
 )
@@ -21,14 +17,9 @@ func AddOlder(c *protocol.Catalog, memory states.Memory) {
 			continue
 		}
 		bySchema := map[uint32][]protocol.CatalogOlder{}
-		for _, key := range slices.Sorted(maps.Keys(past.Older)) {
-			var schema, grantee uint32
-			older := protocol.CatalogOlder{OIDs: past.Older[key]}
-			if _, err := fmt.Sscanf(key, "%d %s %d %s", &schema, &older.Class, &grantee, &older.Privilege); err != nil {
-				continue // The planner finds nothing under such a key either.
-			}
-			if older.Grantee = roles[grantee]; older.Class != states.ClassRoutines && older.Class != states.ClassTypes {
-				bySchema[schema] = append(bySchema[schema], older)
+		for key, oids := range past.Older {
+			if key.Class != states.ClassRoutines && key.Class != states.ClassTypes {
+				bySchema[key.Schema] = append(bySchema[key.Schema], protocol.CatalogOlder{Class: key.Class, Grantee: roles[key.Grantee], Privilege: key.Privilege, OIDs: oids})
 			}
 		}
 		c.Databases[i].Older = bySchema[0]

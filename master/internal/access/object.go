@@ -49,10 +49,7 @@ func builtInRight(o object, grantee string) bool {
 
 // objectsMatching lists those of a grant's objects by which it covers one.
 func objectsMatching(g states.Grant, o object) []string {
-	// The prefix keeps a name such as pg_default from counting as a system schema, which globs skip.
-	return slices.DeleteFunc(slices.Clone(g.Objects), func(glob string) bool {
-		return !states.Grant{Schemas: []string{"_" + glob}}.CoversSchema("_"+o.Name, false)
-	})
+	return slices.DeleteFunc(slices.Clone(g.Objects), func(glob string) bool { return !states.MatchGlob(glob, o.Name) })
 }
 
 // privilegeRows has a row for each grantee and origin. It leaves out what every server has: the rights of superusers, and of PUBLIC on a language.
