@@ -14,13 +14,16 @@ type ResourceChange struct {
 	Address string      `json:"address"`
 	Type    states.Type `json:"type"`
 	Name    string      `json:"name"`
-	// Database is set for schemas and extensions.
+	// Database is set for schemas, extensions and publications.
 	Database string `json:"database,omitempty"`
-	// Team owns the resource or, for a grant, what it opens.
+	// Team owns the resource or, for a grant or a publication, what it opens.
 	Team    string   `json:"team,omitempty"`
 	Sources []Source `json:"sources"`
 	Change  Change   `json:"change"`
 
+	// PreviousAddress is what renamed_from names, whether or not the rename is done. PreviousTeam owns that name.
+	PreviousAddress string `json:"previous_address,omitempty"`
+	PreviousTeam    string `json:"previous_team,omitempty"`
 	// DeclaredElsewhere names the memberships in Change.After that only the role at their other end declares.
 	DeclaredElsewhere Memberships `json:"declared_elsewhere,omitzero"`
 	// SecretSharedWith lists the other environments that have as good a claim to a user's secret, or a better one.

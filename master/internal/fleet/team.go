@@ -99,10 +99,13 @@ func (f *Fleet) NameOwner(name string) (owner string) {
 	return owner
 }
 
-// Owner is the team that a resource belongs to, or "". A grant belongs to the owner of what it opens.
+// Owner is the team that a resource belongs to, or "". A grant or a publication belongs to the owner of what it opens.
 func (f *Fleet) Owner(address states.Address, desired states.Desired) string {
 	if address.Type == states.TypeGrant {
 		return f.grantOwner(desired.Grants[address.Name])
+	}
+	if address.Type == states.TypePublication && f.NameOwner(address.Database) == "" {
+		return f.publicationOwner(desired.Databases[address.Database].Publications[address.Name])
 	}
 	if kind := address.Type.Kind(); kind.InDatabase() {
 		if owner := f.NameOwner(address.Database); owner != "" || !kind.TeamByName {
@@ -124,11 +127,28 @@ func (f *Fleet) grantOwner(grant states.Grant) string {
 	if named && !slices.Equal(onDatabase, []states.Privilege{"CONNECT"}) || slices.Contains(grant.To, states.Public) && (named || grant.Access != "") {
 		return ""
 	}
-	owner := f.NameOwner(grant.Schemas[0])
-	if slices.ContainsFunc(grant.Schemas, func(schema string) bool {
-		return strings.ContainsAny(schema, wildcards) || f.NameOwner(schema) != owner
-	}) {
+	if slices.ContainsFunc(grant.Schemas, func(schema string) bool { return strings.ContainsAny(schema, wildcards) }) {
 		return ""
+	}
+	return f.commonOwner(grant.Schemas)
+}
+
+// publicationOwner is for a database that is nobody's. An unmanaged publication may also hold the tables of others, so a team may only add to it.
+func (f *Fleet) publicationOwner(p states.Publication) string {
+	if p.AllTables || p.Ensure == states.Unmanaged && (p.Owner != "" || len(p.Publish) > 0 || p.ViaPartitionRoot) {
+		return ""
+	}
+	return f.commonOwner(p.SchemasNamed())
+}
+
+// commonOwner is the team that owns all of the names, or "".
+func (f *Fleet) commonOwner(names []string) (owner string) {
+	for i, name := range names {
+		team := f.NameOwner(name)
+		if i > 0 && team != owner {
+			return ""
+		}
+		owner = team
 	}
 	return owner
 }

@@ -51,7 +51,7 @@ func builtins(f *fleet.Fleet) map[string]*policy {
 	add(policy{level: protocol.HardMandatory, sparesDev: true}, "plain_password")
 	add(policy{level: protocol.SoftMandatory, sparesDev: true}, "role_attributes", "role_memberships", "system_grants", "superuser_settings", "drops")
 	add(policy{level: protocol.SoftMandatory}, "shared_secrets")
-	add(policy{level: protocol.SoftMandatory, sparesDev: true, readParams: extensionParams}, "extensions")
+	add(policy{level: protocol.SoftMandatory, sparesDev: true, readParams: allowParams}, "extensions", "superuser_grants")
 	add(policy{level: protocol.HardMandatory, off: len(f.Teams) == 0}, "team_names", "team_vault", "team_access", "team_conflicts")
 	for name, read := range map[string]func(form.Value) params{
 		"naming": namingParams, "quotas": quotaParams, "comments": commentParams, "password_lifetime": lifetimeParams,
@@ -83,7 +83,7 @@ func byType[T any](read func(form.Value) T) func(form.Value) map[states.Type]T {
 	}
 }
 
-func extensionParams(v form.Value) (p params) {
+func allowParams(v form.Value) (p params) {
 	v.Read(form.Fields{"allow": form.Into(&p.Allow, form.List(form.Value.Word))})
 	return p
 }

@@ -18,7 +18,7 @@ func Causes(findings []protocol.Finding) []protocol.Finding {
 	return slices.DeleteFunc(slices.Clone(findings), func(f protocol.Finding) bool {
 		kind, rest, _ := strings.Cut(f.Address, ".")
 		database, _, _ := strings.Cut(rest, ".")
-		if (kind == string(states.TypeSchema) || kind == string(states.TypeExtension)) && misnamed["database."+database] {
+		if states.Type(kind).Kind().InDatabase() && misnamed["database."+database] {
 			return f.Policy == teamNames || f.Policy == teamAccess
 		}
 		_, opened, _ := strings.Cut(f.Message, " gives access to ")

@@ -161,6 +161,9 @@ func (s *selection) compile(ctx context.Context, with []*approval.Proposal) (*re
 	if held == nil {
 		return s.latest.Candidate, nil
 	}
+	if err := s.latest.diff.CheckRenames(held); err != nil {
+		return nil, err
+	}
 	return s.latest.diff.Without(ctx, &s.mixer, held)
 }
 

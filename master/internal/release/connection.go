@@ -36,7 +36,7 @@ func (c *Candidate) Connection(user string) (protocol.Connection, error) {
 	return found, nil
 }
 
-// databasesOf lists those that the user or one of its groups owns, owns a schema in, or has a grant in.
+// databasesOf lists those that the user or one of its groups owns, owns a schema in, or is given something in.
 func (c *Candidate) databasesOf(user string) []string {
 	groupsOf := map[string][]string{}
 	for name, role := range c.Desired.Roles {
@@ -58,12 +58,17 @@ func (c *Candidate) databasesOf(user string) []string {
 		}
 	}
 	for _, grant := range c.Desired.Grants {
-		if slices.ContainsFunc(grant.To, func(role string) bool { return acts[role] }) {
+		if opensDatabase(grant) && slices.ContainsFunc(grant.To, func(role string) bool { return acts[role] }) {
 			databases = append(databases, grant.Database)
 		}
 	}
 	slices.Sort(databases)
 	return slices.Compact(databases)
+}
+
+// opensDatabase is false for a grant that belongs to the whole cluster, or that gives nothing.
+func opensDatabase(grant states.Grant) bool {
+	return grant.Database != "" && (grant.Access != "" || grant.Names(func(class states.Class) bool { return len(grant.Privileges[class]) > 0 }))
 }
 
 // secretExtras gives the keys that a new secret has beside its password. It asks the engine once, on first use, and leaves out what is not known.

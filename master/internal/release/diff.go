@@ -68,6 +68,7 @@ type Diff struct {
 	Before, After Digests
 
 	old, now map[states.Address]compile.Resource
+	renames  renames
 }
 
 // Diff compares the candidate with Before.
@@ -81,6 +82,7 @@ func (in ReviewInput) Diff() *Diff {
 	if in.Before == nil {
 		d.Changed = slices.DeleteFunc(d.Changed, func(a states.Address) bool { return a == SettingsKey() })
 	}
+	d.renames = d.findRenames()
 	return d
 }
 
@@ -97,8 +99,9 @@ func (d *Diff) declaring(address states.Address) *Candidate {
 	return d.in.Candidate
 }
 
-// Owner is the team whose part a resource is in. The logins of a user go with that user.
+// Owner is the team whose part a resource is in. The logins of a user go with that user, and an old name goes with the new one.
 func (d *Diff) Owner(address states.Address) string {
+	address = cmp.Or(d.renames.to[address], address)
 	desired := d.declaring(address).Desired
 	if user := desired.Roles[address.Name].LoginOf; user != "" && address.Type == states.TypeUser {
 		address.Name = user
@@ -138,6 +141,8 @@ func (d *Diff) Describe(addresses []states.Address) (lines, teams []string) {
 			lines, teams = append(lines, fmt.Sprintf("~ cluster: env %s, mode %s -> env %s, mode %s", b.Env, b.Mode, in.Cluster.Env, in.Cluster.Mode)), append(teams, "")
 		case !was:
 			lines = append(lines, fmt.Sprintf("+ %s: %s", address, now.After))
+		case !is && d.renames.to[address] != states.Address{}:
+			lines = append(lines, fmt.Sprintf("~ %s: renamed to %s", address, d.renames.to[address]))
 		case !is:
 			lines = append(lines, "- "+address.String())
 		default:
@@ -148,6 +153,10 @@ func (d *Diff) Describe(addresses []states.Address) (lines, teams []string) {
 		}
 		if is {
 			teams = append(teams, in.teamsOf(in.Candidate, now)...)
+		}
+		// The old name may be only on the server.
+		if previous, renamed := d.renames.from[address]; renamed {
+			teams = append(teams, in.Rules.Fleet.Owner(previous, in.Desired))
 		}
 	}
 	return lines, states.Union(teams)
@@ -174,12 +183,15 @@ func (in ReviewInput) newSecret(user string) bool {
 	return old.Kind != now.Kind || old.Path != now.Path || old.Key != now.Key || old.Schedule != now.Schedule || old.Text.Reveal() != now.Text.Reveal()
 }
 
-// Concerns tells whether a changed resource is one of the users, is a login of one, or names one.
+// Concerns tells whether a changed resource is one of the users, is a login of one, or names one. So does all that is part of such a rename.
 func (d *Diff) Concerns(address states.Address, users []string) bool {
+	return d.names(address, users) || slices.ContainsFunc(d.renames.tied[address], func(renamed states.Address) bool { return d.names(renamed, users) })
+}
+
+func (d *Diff) names(address states.Address, users []string) bool {
 	return slices.ContainsFunc(users, func(user string) bool {
 		quoted, _ := json.Marshal(user) // A string always encodes.
-		isRole := address.Type == states.TypeUser || address.Type == states.TypeGroup
-		return isRole && (address.Name == user || slices.Contains(states.Logins(user), address.Name)) || bytes.Contains(d.now[address].After, quoted)
+		return isRole(address) && (address.Name == user || slices.Contains(states.Logins(user), address.Name)) || bytes.Contains(d.now[address].After, quoted)
 	})
 }
 
@@ -220,7 +232,7 @@ func (in ReviewInput) teamsOf(c *Candidate, resource compile.Resource) []string 
 			teams = append(teams, source.Team)
 		}
 	}
-	if kind := resource.Address.Type; kind == states.TypeUser || kind == states.TypeGroup {
+	if isRole(resource.Address) {
 		for group := range c.Desired.Roles[resource.Address.Name].MemberOf {
 			teams = append(teams, f.NameOwner(group))
 		}

@@ -41,7 +41,7 @@ func (in ReviewInput) input(plan *states.Plan, shared map[string]otherOwners) (i
 		if reach, found := plan.Reaches[rc.Name]; found {
 			rc.Reach = &reach
 		}
-		if role, found := before[rc.Name]; found && rc.Change.Before != nil {
+		if role, found := before[in.releasedName(rc.Name)]; found && rc.Change.Before != nil {
 			rc.Change.Before = role.After
 		}
 		if role, found := after[rc.Name]; found && rc.Change.After != nil {

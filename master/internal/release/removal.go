@@ -1,7 +1,6 @@
 package release
 
 import (
-	"maps"
 	"reflect"
 	"slices"
 
@@ -9,8 +8,9 @@ import (
 )
 
 // OnlyRemoves tells whether the change to one resource can only take access away. It says no when in doubt.
+// Deleting a renamed_from counts, since that gives nothing. No part of a rename does.
 func (d *Diff) OnlyRemoves(address states.Address) bool {
-	if _, was := d.old[address]; !was {
+	if _, was := d.old[address]; !was || d.renames.tied[address] != nil {
 		return false
 	}
 	before, after := d.in.Before.Desired, d.in.Desired
@@ -31,14 +31,31 @@ func (d *Diff) OnlyRemoves(address states.Address) bool {
 		return (!d.NewSecret(address.Name) || now.Password != nil && now.Password.None) && roleOnlyLoses(old, now)
 	case states.TypeGrant:
 		old := before.Grants[address.Name]
+		now := after.Grants[address.Name]
 		// Deleting a grant that closed something to PUBLIC opens it again.
-		return !slices.Contains(old.To, states.Public) && (!stays || grantOnlyLoses(old, after.Grants[address.Name]))
+		return !slices.Contains(old.To, states.Public) && !liftsLimit(old, now) && (!stays || grantOnlyLoses(old, now))
+	case states.TypePublication:
+		old := before.Databases[address.Database].Publications[address.Name]
+		// One whose database leaves the pillar is left as it is.
+		database, managed := after.Databases[address.Database]
+		return managed && old.Ensure != states.Absent && (!stays || publicationOnlyLoses(old, database.Publications[address.Name]))
+	case states.TypeDatabase:
+		old, now := before.Databases[address.Name], after.Databases[address.Name]
+		old.RenamedFrom, old.DatabaseObjects = "", now.DatabaseObjects
+		return stays && reflect.DeepEqual(old, now)
+	case states.TypeSchema:
+		old := before.Databases[address.Database].Schemas[address.Name]
+		old.RenamedFrom = ""
+		return stays && reflect.DeepEqual(old, after.Databases[address.Database].Schemas[address.Name])
 	}
 	return false
 }
 
 // roleOnlyLoses undoes in now each loss that it knows of, and then needs the two to be equal.
 func roleOnlyLoses(old, now states.Role) bool {
+	if now.RenamedFrom == "" {
+		now.RenamedFrom = old.RenamedFrom
+	}
 	if old.Ensure == states.Present && now.Ensure == states.Disabled {
 		now.Ensure = old.Ensure
 	}
@@ -71,24 +88,50 @@ func isSubset(some, all map[string]states.Membership) bool {
 	return true
 }
 
+func within[T comparable](some, all []T) bool {
+	return !slices.ContainsFunc(some, func(one T) bool { return !slices.Contains(all, one) })
+}
+
+// liftsLimit tells whether a class such as `languages: []` is no longer named. That gave nothing, and kept the recipients from having any.
+func liftsLimit(old, now states.Grant) bool {
+	return old.Names(func(class states.Class) bool {
+		_, named := now.Privileges[class]
+		return class.Schemaless() && len(old.Privileges[class]) == 0 && (!named || !within(old.To, now.To))
+	})
+}
+
 func grantOnlyLoses(old, now states.Grant) bool {
-	within := func(some, all []string) bool {
-		return len(some) > 0 && !slices.ContainsFunc(some, func(name string) bool { return !slices.Contains(all, name) })
-	}
-	if within(now.To, old.To) {
+	if len(now.To) > 0 && within(now.To, old.To) {
 		now.To = old.To
 	}
-	if within(now.Objects, old.Objects) {
+	if len(now.Objects) > 0 && within(now.Objects, old.Objects) {
 		now.Objects = old.Objects
 	}
-	if old.Access == states.Write && now.Access == states.Read {
+	// A list of presets has execute among its privileges.
+	hadExecute := old.Access != "" && len(old.Privileges[states.ClassRoutines]) > 0
+	if old.Access == states.Write && now.Access == states.Read || hadExecute && now.Access == states.Execute {
 		now.Access = old.Access
 	}
-	fewer := maps.EqualFunc(now.Privileges, old.Privileges, func(some, all []states.Privilege) bool {
-		return !slices.ContainsFunc(some, func(p states.Privilege) bool { return !slices.Contains(all, p) })
-	})
-	if fewer {
+	if !now.Names(func(class states.Class) bool {
+		had, named := old.Privileges[class]
+		return !named || !within(now.Privileges[class], had)
+	}) {
 		now.Privileges = old.Privileges
+	}
+	// With future_only, future_schemas is also what keeps the grant from the schemas that exist.
+	if !old.FutureOnly {
+		now.FutureOnly, now.FutureSchemas = false, now.FutureSchemas || old.FutureSchemas
+	}
+	return reflect.DeepEqual(old, now)
+}
+
+func publicationOnlyLoses(old, now states.Publication) bool {
+	if within(now.Tables, old.Tables) && within(now.Schemas, old.Schemas) {
+		now.Tables, now.Schemas = old.Tables, old.Schemas
+	}
+	// No list stands for every operation.
+	if len(now.Publish) > 0 && (len(old.Publish) == 0 || within(now.Publish, old.Publish)) {
+		now.Publish = old.Publish
 	}
 	return reflect.DeepEqual(old, now)
 }

@@ -14,8 +14,19 @@ func TestOnlyWhatCannotGiveAccessIsARemoval(t *testing.T) {
   users:
     kim: {member_of: [ro, rw], createdb: true, connection_limit: 5, valid_until: 2990-01-01, password: {generate: true}}
     lee: {}
-  databases: {d: {}}
+    anna: {renamed_from: ann}
+  databases:
+    d:
+      renamed_from: c
+      schemas: {s: {renamed_from: r}}
+      publications:
+        feed: {tables: [s.a, s.b], publish: [insert, update]}
   grants:
+    calls: {to: ro, database: d, schemas: s, access: [read, execute]}
+    later: {to: ro, database: d, schemas: '*', access: execute, future_schemas: true}
+    only: {to: rw, database: d, schemas: '*', access: execute, future_only: true, future_schemas: yes}
+    remote: {to: ro, database: d, objects: [x, z], privileges: {foreign_servers: usage}}
+    none: {to: [rw, ro], database: d, objects: '*', privileges: {languages: []}}
     writes: {to: [ro, rw], database: d, schemas: app, objects: [a, b], access: write}
     closed: {to: public, database: d, privileges: {database: []}}
 `
@@ -33,6 +44,31 @@ func TestOnlyWhatCannotGiveAccessIsARemoval(t *testing.T) {
 		{"to: [ro, rw]", "to: rw", true},
 		{"[a, b]", "[a]", true},
 		{"access: write", "access: read", true},
+		{"[read, execute]", "read", true},
+		{"[read, execute]", "execute", true},
+		{", future_schemas: true", "", true},
+		{"future_schemas: true", "future_only: true", true},
+		{"    remote: {to: ro, database: d, objects: [x, z], privileges: {foreign_servers: usage}}\n", "", true},
+		{"foreign_servers: usage", "foreign_servers: []", true},
+		{"        feed: {tables: [s.a, s.b], publish: [insert, update]}\n", "", true},
+		{"[s.a, s.b]", "[s.a]", true},
+		{"[insert, update]", "insert", true},
+		{"renamed_from: ann", "", true},
+		{"      renamed_from: c\n", "", true},
+		{"renamed_from: r", "", true},
+
+		{"access: write", "access: execute", false},
+		{"access: write", "access: [read, execute]", false},
+		{"future_only: true, ", "", false},
+		{", future_schemas: yes", "", false},
+		{"    none: {to: [rw, ro], database: d, objects: '*', privileges: {languages: []}}\n", "", false},
+		{"[rw, ro]", "rw", false},
+		{"[s.a, s.b]", "[s.a, s.c]", false},
+		{", publish: [insert, update]", "", false},
+		{"tables: [s.a, s.b]", "schemas: s", false},
+		{"renamed_from: ann", "renamed_from: dba", false},
+		{"renamed_from: c", "renamed_from: e", false},
+		{"renamed_from: r", "owner: rw, owns_objects: true", false},
 
 		{"lee: {}", "lee: {ensure: absent}", false},
 		{"lee: {}", "lee: {ensure: unmanaged}", false},

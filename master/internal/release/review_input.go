@@ -91,6 +91,12 @@ func (in ReviewInput) resourceChanges(changes []states.Change) []protocol.Resour
 			Team: in.Rules.Fleet.Owner(address, declaring.Desired), Sources: in.sources(after[address]),
 			Change: protocol.Change{Actions: []states.Action{change.Action}, Before: before[address].After, After: after[address].After},
 		}
+		if previous, renamed := in.previous(address); renamed {
+			all[i].PreviousAddress, all[i].PreviousTeam = previous.String(), in.Rules.Fleet.Owner(previous, in.Desired)
+			if all[i].Change.Before == nil {
+				all[i].Change.Before = before[previous].After
+			}
+		}
 	}
 	return all
 }

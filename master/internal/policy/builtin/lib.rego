@@ -40,11 +40,12 @@ whose("") := "no team"
 
 whose(team) := sprintf("team %s", [team]) if team != ""
 
-# To put a schema of its own into a database that is nobody's, a team must name that database.
+# To put a schema or a publication of its own into a database that is nobody's, a team must name that database.
 only_holds_schemas(rc, source) if {
 	rc.type == "database"
 	not rc.team
-	source.keys == ["schemas"]
+	count(source.keys) > 0
+	every key in source.keys { key in {"schemas", "publications"} }
 	some other in rc.sources
 	not other.team
 }

@@ -2,6 +2,7 @@
 package builtin.role_memberships
 
 import data.builtin.lib
+import data.builtin.superuser
 
 predefined := {
 	"pg_read_all_data", "pg_write_all_data",
@@ -36,6 +37,11 @@ powers contains [rc.name, sprintf("%s, which has %s", [rc.name, attribute])] if 
 	some rc in lib.roles
 	some attribute in lib.attributes
 	has(rc, attribute)
+}
+
+powers contains [name, sprintf("%s, which has %s", [name, right])] if {
+	some [rc, right] in superuser.grants
+	some name in rc.change.after.to
 }
 
 has(rc, attribute) if rc.change.after[attribute] == true

@@ -28,6 +28,23 @@ opened(rc, "template") := {[sprintf("database %s", [name]), lib.team_of(object.g
 # A routine that is SECURITY DEFINER runs as whoever inherits it.
 opened(rc, "reassign_to") := {[sprintf("role %s", [name]), role_team(name)] | name := rc.change.after.reassign_to}
 
+opened(rc, "owns_objects") := {[sprintf("the objects in schema %s", [rc.name]), lib.team_of(rc)] | rc.change.after.owns_objects}
+
+opened(rc, key) := {[sprintf("data in database %s", [rc.database]), lib.team_of(rc)]} if {
+	rc.type == "publication"
+	key in {"tables", "schemas", "all_tables", "publish", "via_partition_root"}
+}
+
+# This holds after the rename too, since the key acts again if the old name comes back and the new one goes.
+opened(rc, "renamed_from") := {[sprintf("%s %s", [kind, name]), object.get(rc, "previous_team", "")] |
+	name := rc.change.after.renamed_from
+	kind := object.get({"user": "role", "group": "role"}, rc.type, rc.type)
+}
+
+granted(grant) := "the whole cluster" if {
+	grant.database == ""
+} else := sprintf("data in database %s", [grant.database])
+
 refusal(rc, source, thing, owner) := lib.about(rc, sprintf(
 	"%s gives access to %s, which belongs to %s; that is for the owner's files to do, and this one belongs to %s",
 	[source.file, thing, lib.whose(owner), lib.whose(lib.team_of(source))],
@@ -41,7 +58,7 @@ deny contains refusal(rc, source, thing, owner) if {
 	owner != lib.team_of(source)
 }
 
-deny contains refusal(rc, source, sprintf("data in database %s", [rc.change.after.database]), lib.team_of(rc)) if {
+deny contains refusal(rc, source, granted(rc.change.after), lib.team_of(rc)) if {
 	some rc in lib.present
 	rc.type == "grant"
 	some source in rc.sources
