@@ -92,10 +92,17 @@ func CheckUnlock(request protocol.OrderRequest) error {
 // Unlock lifts a lock, which may be only in the leader's ledger. Nobody lifts their own.
 func (s *Service) Unlock(ctx context.Context, o Order) protocol.OrderOutcome {
 	nodes, seen := s.probe(ctx, o.Cluster.Name)
-	if !slices.Contains(seen.Locked(), o.User) {
+	desired, locked := s.desired(o.Cluster.Name), seen.Locked()
+	old := desired.Roles[o.User].RenamedFrom
+	stillLocked := fmt.Sprintf("it is locked under its earlier name; run `pgpillar access unlock %s %s` to lift that", o.Cluster.Name, old)
+	switch {
+	case slices.Contains(locked, o.User):
+	case slices.Contains(locked, old):
+		return Refused(errors.New(stillLocked))
+	default:
 		return notFound(nodes, "the user is not locked")
 	}
-	event, logins := o.event(audit.Unlocked), s.desired(o.Cluster.Name).WithLogins([]string{o.User})
+	event, logins := o.event(audit.Unlocked), desired.WithLogins(namesOf(o.User, desired))
 	if slices.ContainsFunc(logins, func(name string) bool { return strings.EqualFold(name, o.Operator.Name) }) {
 		err := fmt.Errorf("%q is your own role; ask another operator to unlock it", o.User)
 		event.Data.Outcome, event.Data.Message = audit.Refused, err.Error()
@@ -103,10 +110,24 @@ func (s *Service) Unlock(ctx context.Context, o Order) protocol.OrderOutcome {
 		return Refused(err)
 	}
 	outcome := s.recordAndSend(ctx, event, o.User, seen, o.lock(true))
+	if outcome.State == protocol.OrderDone && slices.Contains(locked, old) {
+		return waiting(stillLocked)
+	}
 	for _, hold := range seen.ActiveAt(time.Now()).Holds {
 		if outcome.State == protocol.OrderDone && hold.Address.Type == states.TypeUser && slices.Contains(logins, hold.Address.Name) {
 			return waiting(hold.Address.String() + " is held; run `pgpillar unhold` to end the hold")
 		}
 	}
 	return outcome
+}
+
+// namesOf adds the name that the user is renamed from, or to.
+func namesOf(user string, desired states.Desired) []string {
+	names := []string{user}
+	for name, role := range desired.Roles {
+		if role.RenamedFrom != "" && (name == user || role.RenamedFrom == user) {
+			names = append(names, name, role.RenamedFrom)
+		}
+	}
+	return states.Union(names)
 }

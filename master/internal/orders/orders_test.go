@@ -127,6 +127,22 @@ func TestNobodyUnlocksTheirOwnRole(t *testing.T) {
 	})
 }
 
+func TestALockOutlastsARename(t *testing.T) {
+	run(t, func(t *testing.T, h *harness) {
+		h.give(h.Orders.Lock, protocol.OrderRequest{User: "kim"}, protocol.OrderDone, audit.Locked)
+		h.give(h.Orders.Lock, protocol.OrderRequest{User: "app"}, protocol.OrderDone, audit.Locked)
+		h.in = fake.Input(t, "a", twoTeams, "pgpillar: {users: {sam: {renamed_from: kim}, web: {renamed_from: app}}}")
+		h.give(h.Orders.Unlock, protocol.OrderRequest{User: "kim"}, protocol.OrderRefused, audit.Unlocked)
+		outcome := h.give(h.Orders.Unlock, protocol.OrderRequest{User: "web"}, protocol.OrderRefused)
+		if !strings.Contains(strings.Join(outcome.Details, " "), "access unlock a app") {
+			t.Errorf("the refusal says %q", outcome.Details)
+		}
+		h.wantOrders("app, kim")
+		h.give(h.Orders.Unlock, protocol.OrderRequest{User: "app"}, protocol.OrderDone, audit.Unlocked)
+		h.wantOrders("kim")
+	})
+}
+
 func TestALockThatOnlyTheLedgerHasNeedsTheLeader(t *testing.T) {
 	run(t, func(t *testing.T, h *harness) {
 		given := states.Lock{User: "kim", Since: time.Now().Add(time.Hour)}
