@@ -30,9 +30,13 @@ func (r *resolution) gone(user string, ref pillar.Secret) error {
 func (r *resolution) generate(ctx context.Context, missing []string) {
 	for _, user := range slices.Sorted(maps.Keys(r.request.Refs)) {
 		isMissing, replaced := slices.Contains(missing, user), slices.Contains(r.request.Replace, user)
-		switch {
+		switch _, renamed := r.request.Renamed[user]; {
 		case len(r.errs) > 0:
 			return
+		case renamed:
+			if r.request.Generate {
+				r.storeRename(ctx, user)
+			}
 		case r.request.Refs[user].Kind != pillar.SecretGenerate, !isMissing && !replaced:
 		case r.request.Generate:
 			if (!isMissing || r.resolve(ctx, user, true)) && replaced {

@@ -96,6 +96,8 @@ type Request struct {
 	MaybeGenerated []string
 	// Replace lists the users whose generated password must not be used again. Generate stores a new one over it.
 	Replace []string
+	// Renamed has the users that take over a generated password. Generate stores it under the new name, and only over one that Replace lists.
+	Renamed map[string]Rename
 	// Extras, if set, gives more keys for the new secret of a user.
 	Extras func(user string) map[string]string
 	// Logins, if set, names the roles other than a user that its generated password may be for.
@@ -106,7 +108,7 @@ type Request struct {
 // reference fails, it returns only a joined *Error for each. It reads each Vault path once, with no cache,
 // and generates passwords only when everything else has resolved.
 func (s *Resolver) ResolveRotations(ctx context.Context, request Request) (map[string]secret.Text, map[string]*Rotation, error) {
-	r := &resolution{Resolver: s, request: request, passwords: make(map[string]secret.Text, len(request.Refs)), rotations: map[string]*Rotation{}, failed: map[string]error{}}
+	r := &resolution{Resolver: s, request: request, passwords: make(map[string]secret.Text, len(request.Refs)), rotations: map[string]*Rotation{}, staged: map[string][]string{}, failed: map[string]error{}}
 	if s.vault != nil {
 		r.view = s.vault.View()
 	}
@@ -130,8 +132,10 @@ type resolution struct {
 	view      *vault.View
 	passwords map[string]secret.Text
 	rotations map[string]*Rotation
-	errs      []error
-	failed    map[string]error
+	// staged has, for each renamed user, the paths that are yet to be written, in order.
+	staged map[string][]string
+	errs   []error
+	failed map[string]error
 	// outage keeps Vault from being waited for, and reported, for each user.
 	outage error
 }

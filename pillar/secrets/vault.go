@@ -34,6 +34,11 @@ func (r *resolution) fromVault(ctx context.Context, user string, ref pillar.Secr
 		return secret.Text{}, err
 	}
 	key := cmp.Or(ref.Key, "password")
+	if rename, renamed := r.request.Renamed[user]; renamed {
+		if err := r.stageRename(ctx, user, rename, path, key); err != nil {
+			return secret.Text{}, err
+		}
+	}
 	var password secret.Text
 	logins := r.logins(user, ref)
 	switch {

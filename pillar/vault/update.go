@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"reflect"
 	"strings"
 	"time"
 )
@@ -28,6 +29,13 @@ func (v *View) Update(ctx context.Context, path string, data Data) error {
 	}
 	v.read[path] = reading{data: data, version: Version{Number: version + 1}}
 	return nil
+}
+
+// Stage makes Read give data for a path that it has read before, and tells whether that is a change. Only Update stores it.
+func (v *View) Stage(path string, data Data) (changed bool) {
+	found := v.read[path]
+	v.read[path] = reading{data: data, version: found.version}
+	return !reflect.DeepEqual(found.data, data)
 }
 
 // MayUpdate tests the right to write, with a write that check-and-set always refuses. That needs no other right.

@@ -34,6 +34,7 @@ func (c *Candidate) PasswordHistory(stored *states.PasswordHistory, plan *states
 		h.unrecorded = known.Set
 	}
 	for _, user := range c.users() {
+		h.checkOldName(user, c.Desired.Roles[user].RenamedFrom, known)
 		place, inUse := h.Generated[user]
 		left := slices.ContainsFunc(h.Left[user], func(place string) bool { return c.generatesAt(user, place) })
 		switch {
@@ -94,8 +95,14 @@ func (h History) inUse(c *Candidate) map[string]string {
 }
 
 // maybeInUse lists the users that may have a generated password which no history records.
-func (h History) maybeInUse() []string {
-	return slices.DeleteFunc(slices.Clone(h.unrecorded), func(user string) bool { return slices.Contains(h.Returning, user) })
+func (h History) maybeInUse(c *Candidate) []string {
+	users := slices.Clone(h.unrecorded)
+	for user := range c.Passwords {
+		if old := c.Desired.Roles[user].RenamedFrom; old != "" && slices.Contains(h.unrecorded, old) {
+			users = append(users, user)
+		}
+	}
+	return slices.DeleteFunc(users, func(user string) bool { return slices.Contains(h.Returning, user) })
 }
 
 // after gives the history once c has been released.
@@ -107,9 +114,13 @@ func (h History) after(c *Candidate) *states.PasswordHistory {
 	}
 	next.add(&states.PasswordHistory{Left: h.Left})
 	additive := c.Cluster.Mode == states.Additive
+	oldNames := map[string]bool{}
+	for user := range c.Passwords {
+		oldNames[c.Desired.Roles[user].RenamedFrom] = true
+	}
 	for user, place := range h.Generated {
 		switch _, hasPassword := c.Passwords[user]; {
-		case additive && !hasPassword: // It stays in service, since nothing is taken away.
+		case additive && !hasPassword && !oldNames[user]: // It stays in service, since nothing is taken away.
 			next.use(user, place)
 		case !c.generatesAt(user, place):
 			next.leave(user, place)
@@ -131,7 +142,11 @@ func (h History) after(c *Candidate) *states.PasswordHistory {
 // ReplacementEvents gives one for each password that the release has replaced for a returning user.
 func (r *Review) ReplacementEvents(source string, base audit.Data) (events []audit.Event) {
 	base.Reason = "the user has returned to a secret that it had left"
+	renamed := r.History.renamed(r.Candidate)
 	for _, user := range r.History.Returning {
+		if _, keeps := renamed[user]; keeps {
+			continue
+		}
 		if base.Role = user; r.Desired.Roles[user].Overlap {
 			base.Role = states.Logins(user)[0]
 		}

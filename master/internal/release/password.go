@@ -114,7 +114,7 @@ func (r *Releaser) resolve(ctx context.Context, c *Candidate, storedSalts saltSo
 	progress := c.assignLogins(rotations, desired.Roles, passwords)
 
 	users := slices.Sorted(maps.Keys(passwords))
-	computed, err := r.verifiersOf(c, users, passwords, salts)
+	computed, err := r.verifiersOf(c, users, passwords, c.withOldSalts(salts))
 	for i, user := range users {
 		role := desired.Roles[user]
 		role.Password = &computed[i]

@@ -179,7 +179,7 @@ func (r *Review) Blocked() error {
 	if r.Plan != nil && r.Denied() && r.Hard() == nil {
 		blocks = append(blocks, "a soft-mandatory policy can be lifted with `override --policy NAME --reason TEXT`, or with --dsn `apply --override REASON`")
 	}
-	blocks = append(blocks, r.Refusals...)
+	blocks = slices.Concat(blocks, r.Refusals, r.stuckRenames())
 	if r.Braked() && r.BrakeOverride == "" {
 		blocks = append(blocks, "the brake holds: "+r.Plan.Brake+"; if that is meant, lift it with `override --brake --reason TEXT`, or with --dsn `apply --override REASON`")
 	}

@@ -102,7 +102,7 @@ func (c *Candidate) secretRequest(history History) secrets.Request {
 	}
 	return secrets.Request{
 		Cluster: c.Cluster.Name, Env: c.Cluster.Env, Refs: refs, Logins: c.logins,
-		Generated: history.inUse(c), MaybeGenerated: history.maybeInUse(), Replace: history.Returning,
+		Generated: history.inUse(c), MaybeGenerated: history.maybeInUse(c), Replace: history.Returning, Renamed: history.renamed(c),
 	}
 }
 
@@ -144,6 +144,7 @@ func (r Rotation) decide(roles map[string]states.Role, passwords map[string]secr
 				continue
 			}
 			role = user.AsLogin(r.User)
+			role.RenamedFrom = roles[name].RenamedFrom
 		}
 		if role.LoginSlot, role.Password, role.Cutoff = "", nil, r.Cutoffs[name]; !isOpen {
 			role.LoginSlot, role.Password = states.Idle, &states.Password{None: true}

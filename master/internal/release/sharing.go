@@ -56,7 +56,7 @@ func (in ReviewInput) eachNewSecret(ctx context.Context, visit func(secretuse.Us
 	}
 	env, had := in.Secrets.Had(in.Cluster.Name)
 	for _, use := range in.SecretUses {
-		own := slices.ContainsFunc(had[use.ID], func(user string) bool { return in.sameTeam(user, use.User) })
+		own := slices.ContainsFunc(had[use.ID], func(user string) bool { return in.sameTeam(user, use.User) || in.keepsSecret(use, user) })
 		if own && env == in.Env() {
 			continue
 		}
@@ -71,6 +71,11 @@ func (in ReviewInput) eachNewSecret(ctx context.Context, visit func(secretuse.Us
 		visit(use, in.othersAmong(holders, use.User))
 	}
 	return nil
+}
+
+// keepsSecret tells whether a user is renamed from one that has this secret in the current release.
+func (in ReviewInput) keepsSecret(use secretuse.Use, old string) bool {
+	return in.Before != nil && in.Desired.Roles[use.User].RenamedFrom == old && slices.Contains(in.Before.SecretUses, secretuse.Use{ID: use.ID, User: old})
 }
 
 // firstAskers gives those who asked for a secret first and still do. Where that is not known, it gives all who ask for it.
