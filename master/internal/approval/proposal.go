@@ -65,7 +65,7 @@ func (s *Service) Propose(ctx context.Context, r *release.Review, diff *release.
 	for _, p := range proposals {
 		p.cluster, p.diff, p.divisible = r.Cluster.Name, diff, divisible
 		p.Drops = slices.DeleteFunc(slices.Clone(drops), func(o states.Object) bool { return divisible && !p.has(o.Address) })
-		p.Revocation = divisible && !slices.ContainsFunc(p.Drops, losesData) && !slices.ContainsFunc(p.Addresses, func(a states.Address) bool { return !diff.OnlyRemoves(a) })
+		p.Revocation = divisible && len(p.Drops) == 0 && !slices.ContainsFunc(p.Addresses, func(a states.Address) bool { return !diff.OnlyRemoves(a) })
 		s.identify(p, r)
 		// Where the whole state is one change, it is identified by that state.
 		if len(r.Rules.Fleet.Teams) == 0 && env.Revocations == nil && len(current.Kept) == 0 {
@@ -78,9 +78,6 @@ func (s *Service) Propose(ctx context.Context, r *release.Review, diff *release.
 	s.summarize(r, diff, proposals, isLatest)
 	return proposals, nil
 }
-
-// losesData is false for a publication, which only gives access to data that is kept elsewhere.
-func losesData(dropped states.Object) bool { return dropped.Address.Type != states.TypePublication }
 
 // stepsOf searches git only where the result matters, or the latest commit is not all of the change.
 func (s *Service) stepsOf(ctx context.Context, in release.ReviewInput, diff *release.Diff, isLatest bool) ([]tracedStep, error) {
