@@ -95,14 +95,8 @@ func (h History) inUse(c *Candidate) map[string]string {
 }
 
 // maybeInUse lists the users that may have a generated password which no history records.
-func (h History) maybeInUse(c *Candidate) []string {
-	users := slices.Clone(h.unrecorded)
-	for user := range c.Passwords {
-		if old := c.Desired.Roles[user].RenamedFrom; old != "" && slices.Contains(h.unrecorded, old) {
-			users = append(users, user)
-		}
-	}
-	return slices.DeleteFunc(users, func(user string) bool { return slices.Contains(h.Returning, user) })
+func (h History) maybeInUse() []string {
+	return slices.DeleteFunc(slices.Clone(h.unrecorded), func(user string) bool { return slices.Contains(h.Returning, user) })
 }
 
 // after gives the history once c has been released.

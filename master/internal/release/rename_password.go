@@ -48,28 +48,63 @@ func (h *History) checkOldName(user, old string, known states.KnownPasswords) {
 	if known.History != nil {
 		_, inUse = known.History.Generated[old]
 	}
-	if !inUse || slices.Contains(known.Retired, user) || slices.Contains(known.Retired, old) {
+	if !inUse || slices.Contains(known.Retired, user) {
 		delete(h.Generated, old)
 		h.leave(old, place)
 	}
 }
 
-// stuckRenames keeps a password from moving to a name that the plan cannot give the user. A revert would then replace it.
+// stuckRenames keeps Vault from naming a role that the plan does not give the user.
 func (r *Review) stuckRenames() (blocks Blocked) {
-	if !r.enforced() || len(r.Plan.Problems) == 0 {
+	if !r.enforced() {
 		return nil
 	}
 	renamed := r.History.renamed(r.Candidate)
-	for _, problem := range r.Plan.Problems {
-		user := problem.Address.Name
-		if owner := r.Desired.Roles[user].LoginOf; owner != "" {
-			user = owner
+	for _, user := range slices.Sorted(maps.Keys(renamed)) {
+		why := r.problemOf(user)
+		switch {
+		case r.Cluster.Mode == states.Additive:
+			why = "additive mode does not rename it; use enforce mode, or remove renamed_from and move the role and its secret by hand"
+		case slices.ContainsFunc(r.Plan.Held, func(held states.Address) bool { return r.isLoginOf(user, held) }):
+			why = "it is held; run `pgpillar unhold` to end the hold"
 		}
-		if _, moves := renamed[user]; moves && problem.Address.Type == states.TypeUser {
-			blocks = append(blocks, fmt.Sprintf("%s: %s; its generated password moves only with the rename", problem.Address, problem.Message))
+		if why != "" {
+			blocks = append(blocks, fmt.Sprintf("user %q: its generated password moves only with the rename, and %s", user, why))
+		}
+	}
+	// The plan refuses a plain revert of a rename, and the old name's new password would then be set on the renamed role.
+	for _, user := range r.History.Returning {
+		_, keeps := renamed[user]
+		if why := r.problemOf(user); why != "" && !keeps && r.History.losesUser(r.Candidate) {
+			blocks = append(blocks, fmt.Sprintf("user %q: it would get a new password, and %s", user, why))
 		}
 	}
 	return blocks
+}
+
+// isLoginOf is true of the user's own address too.
+func (c *Candidate) isLoginOf(user string, address states.Address) bool {
+	return address.Type == states.TypeUser && (address.Name == user || c.Desired.Roles[address.Name].LoginOf == user)
+}
+
+// problemOf is the plan's first problem with a user, or "".
+func (r *Review) problemOf(user string) string {
+	for _, problem := range r.Plan.Problems {
+		if r.isLoginOf(user, problem.Address) {
+			return problem.Message
+		}
+	}
+	return ""
+}
+
+// losesUser tells whether c lacks a user whose generated password is in use.
+func (h History) losesUser(c *Candidate) bool {
+	for user := range h.Generated {
+		if _, declared := c.Desired.Roles[user]; !declared {
+			return true
+		}
+	}
+	return false
 }
 
 // withOldSalts gives a role that is yet to be renamed the salt that it has under its old name.

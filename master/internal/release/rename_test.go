@@ -1,6 +1,7 @@
 package release
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 	"testing"
@@ -105,14 +106,35 @@ func TestTheLedgerCanKeepAPasswordFromFollowingARename(t *testing.T) {
 			t.Errorf("%s: %v", name, renamed)
 		}
 	}
-	request := c.secretRequest(c.PasswordHistory(nil, &states.Plan{Passwords: states.KnownPasswords{Set: []string{"old"}}}))
+	request := c.secretRequest(c.PasswordHistory(nil, &states.Plan{Passwords: states.KnownPasswords{Set: []string{"new"}}}))
 	if len(request.Renamed) > 0 || !slices.Contains(request.MaybeGenerated, "new") {
 		t.Errorf("with no history, the request is %+v", request)
 	}
 }
 
+func TestAPasswordMovesOnlyIfThePlanRenamesItsUser(t *testing.T) {
+	user := states.Address{Type: states.TypeUser, Name: "new"}
+	for want, test := range map[string]struct {
+		mode states.Mode
+		plan states.Plan
+	}{
+		"<nil>":         {states.Enforce, states.Plan{Problems: []states.Problem{{Address: states.Address{Type: states.TypeUser, Name: "kim"}, Message: "other"}}}},
+		"both exist":    {states.Enforce, states.Plan{Problems: []states.Problem{{Address: user, Message: "both exist"}}}},
+		"it is held":    {states.Enforce, states.Plan{Held: []states.Address{user}}},
+		"additive mode": {mode: states.Additive},
+	} {
+		c := candidate(t, "pgpillar: {users: {new: {renamed_from: old, password: {generate: true}}}}")
+		c.Cluster.Mode = test.mode
+		review := &Review{ReviewInput: ReviewInput{Candidate: c}, Plan: &test.plan}
+		review.History = c.PasswordHistory(&states.PasswordHistory{Generated: map[string]string{"old": ""}}, review.Plan)
+		if err := review.Blocked(); !strings.Contains(fmt.Sprint(err), want) {
+			t.Errorf("got %v, want %q", err, want)
+		}
+	}
+}
+
 func TestTheOldNameReturnsToANewPasswordInAdditiveModeToo(t *testing.T) {
-	renamed := candidate(t, "pgpillar: {users: {new: {renamed_from: app, password: {generate: true}}}}")
+	renamed := candidate(t, "pgpillar: {users: {new: {renamed_from: app, password: plain}}}")
 	renamed.Cluster.Mode = states.Additive
 	stored := renamed.PasswordHistory(&states.PasswordHistory{Generated: map[string]string{"app": ""}}, &states.Plan{}).after(renamed)
 	if back := withApp(t, generated).PasswordHistory(stored, &states.Plan{}); !slices.Equal(back.Returning, []string{"app"}) {

@@ -102,7 +102,7 @@ func (c *Candidate) secretRequest(history History) secrets.Request {
 	}
 	return secrets.Request{
 		Cluster: c.Cluster.Name, Env: c.Cluster.Env, Refs: refs, Logins: c.logins,
-		Generated: history.inUse(c), MaybeGenerated: history.maybeInUse(c), Replace: history.Returning, Renamed: history.renamed(c),
+		Generated: history.inUse(c), MaybeGenerated: history.maybeInUse(), Replace: history.Returning, Renamed: history.renamed(c),
 	}
 }
 
