@@ -64,7 +64,7 @@ func TestARotationOutlastsARename(t *testing.T) {
 
 func TestALockOutlastsARename(t *testing.T) {
 	t.Parallel()
-	for login, password := range map[string]string{"web": "{generate: true}"} {
+	for login, password := range map[string]string{"web": "{generate: true}", "web_a": "{generate: true, overlap: true}"} {
 		t.Run(login, func(t *testing.T) {
 			t.Parallel()
 			r := startMasterRoute(t)
