@@ -46,7 +46,7 @@ func TestARenameBetweenTeamsNeedsBothOnce(t *testing.T) {
 }
 
 func TestAnotherTeamsGrantGoesWithTheRename(t *testing.T) {
-	runCompany(t, ", revocations: []", func(t *testing.T, c company) {
+	runCompany(t, ", revocations: []", func(_ *testing.T, c company) {
 		grantTo := func(user string) string {
 			return "pgpillar: {users: {hr_app: }, databases: {hr: }, grants: {" + user + ": {to: " + user + ", database: hr, schemas: s, access: read}}}"
 		}
