@@ -34,6 +34,7 @@ func (c *Candidate) PasswordHistory(stored *states.PasswordHistory, plan *states
 		h.unrecorded = known.Set
 	}
 	for _, user := range c.users() {
+		h.checkOldName(user, c.Desired.Roles[user].RenamedFrom, known)
 		place, inUse := h.Generated[user]
 		left := slices.ContainsFunc(h.Left[user], func(place string) bool { return c.generatesAt(user, place) })
 		switch {
@@ -107,9 +108,13 @@ func (h History) after(c *Candidate) *states.PasswordHistory {
 	}
 	next.add(&states.PasswordHistory{Left: h.Left})
 	additive := c.Cluster.Mode == states.Additive
+	oldNames := map[string]bool{}
+	for user := range c.Passwords {
+		oldNames[c.Desired.Roles[user].RenamedFrom] = true
+	}
 	for user, place := range h.Generated {
 		switch _, hasPassword := c.Passwords[user]; {
-		case additive && !hasPassword: // It stays in service, since nothing is taken away.
+		case additive && !hasPassword && !oldNames[user]: // It stays in service, since nothing is taken away.
 			next.use(user, place)
 		case !c.generatesAt(user, place):
 			next.leave(user, place)
@@ -131,7 +136,11 @@ func (h History) after(c *Candidate) *states.PasswordHistory {
 // ReplacementEvents gives one for each password that the release has replaced for a returning user.
 func (r *Review) ReplacementEvents(source string, base audit.Data) (events []audit.Event) {
 	base.Reason = "the user has returned to a secret that it had left"
+	renamed := r.History.renamed(r.Candidate)
 	for _, user := range r.History.Returning {
+		if _, keeps := renamed[user]; keeps {
+			continue
+		}
 		if base.Role = user; r.Desired.Roles[user].Overlap {
 			base.Role = states.Logins(user)[0]
 		}
