@@ -83,7 +83,7 @@ func (p *planner) planRenamedRoles() {
 		past := p.past.Roles[name]
 		_, exists := p.roles[name]
 		if exists && past.Lock != "" && past.Lock != name && slices.Contains(locks, past.Lock) {
-			p.locked = append(p.locked, name)
+			p.locked = withLogins(append(p.locked, name), p.userOf)
 			p.warn(p.roleAddress(name), "it is locked under its earlier name; `pgpillar access unlock TARGET %s` lifts that", past.Lock)
 		}
 		if exists && past.Was != "" {

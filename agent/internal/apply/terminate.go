@@ -69,7 +69,7 @@ func (c *cluster) terminateSessions(ctx context.Context, conn *pgx.Conn, release
 	active := !orders.Suspension.Active && !observing
 	terminateSessions.Lagging = active && c.head.Generation.Compare(release.Generation) < 0
 	release.Desired = c.enforceable(release, now)
-	toEnd := targets{retired: !observing, awaitRetired: active && release.Mode != states.Additive}
+	toEnd := targets{declared: release.Desired.Roles, retired: !observing, awaitRetired: active && release.Mode != states.Additive}
 	for _, expiry := range states.Expiries(release.Desired, orders) {
 		if expiry.At.After(now) {
 			if terminateSessions.Armed = append(terminateSessions.Armed, expiry); terminateSessions.Next.IsZero() {
@@ -103,6 +103,8 @@ func (c *cluster) terminateSessions(ctx context.Context, conn *pgx.Conn, release
 // targets are the sessions to end: those of each role, and of its members if nested, that began before an instant.
 type targets struct {
 	past []states.Expiry
+	// declared finds a user that still waits for its new name.
+	declared map[string]states.Role
 	// retired adds the retired and disabled users, and awaitRetired counts those that can still log in as revived.
 	retired, awaitRetired bool
 
@@ -133,6 +135,11 @@ func (c *cluster) findTargets(ctx context.Context, conn *pgx.Conn, toEnd *target
 		return err
 	}
 	for i, user := range slices.Concat(locked, noLogin) {
+		if _, exists := canLogIn[user]; !exists {
+			if _, waits := canLogIn[toEnd.declared[user].RenamedFrom]; waits {
+				user = toEnd.declared[user].RenamedFrom
+			}
+		}
 		login, exists := canLogIn[user]
 		isLocked := i < len(locked)
 		switch {
