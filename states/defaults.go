@@ -158,8 +158,10 @@ func (p *planner) addDesiredDefaults(s *databaseState, f *defaultPrivileges, sch
 	for _, class := range classes {
 		how := p.coverOfFuture(f, schema.Name, r, class)
 		for _, creator := range creators {
-			if !everywhere[defaultKey{creator: creator, class: class}] {
-				f.at(defaultKey{schema.Name, creator, class}).add(r, class, nil, how)
+			if key := (defaultKey{schema.Name, creator, class}); !everywhere[defaultKey{creator: creator, class: class}] {
+				f.at(key).add(r, class, nil, how)
+			} else if f.lists[key] != nil {
+				f.at(key).add(r, class, nil, mirrored) // It only repeats what the grant gives.
 			}
 		}
 		// PUBLIC is exact for the whole schema, whoever creates in it.
