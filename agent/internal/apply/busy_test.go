@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -91,6 +92,59 @@ func TestAHeldLockStopsOnlyItsTable(t *testing.T) {
 	}
 	must(holder.Exec(t.Context(), "COMMIT"))(t)
 	b.converge(release(t, reads))
+}
+
+func TestAnOpenReadDelaysOnlyTheOwnerOfItsTable(t *testing.T) {
+	t.Parallel()
+	b := newBed(t)
+	b.addTables(5, "")
+	b.converge(release(t, reads))
+	b.SQL("t", "REASSIGN OWNED BY own TO mid; ALTER SCHEMA s OWNER TO own")
+	b.drain()
+	holder, reader := b.Connect("t"), b.Connect("t")
+	must(holder.Exec(t.Context(), "BEGIN; SELECT FROM s.t3"))(t)
+	strays := func() string {
+		return b.SQL("t", "SELECT string_agg(tablename, ' ') FROM pg_tables WHERE schemaname = 's' AND tableowner <> 'own'")
+	}
+
+	// The release also deletes the grant to ro.
+	r := b.adopting(release(t, "{databases: {t: {schemas: {s: {owner: own, owns_objects: true}}}}}"))
+	b.configure(apply.Config{LockTimeout: 250 * time.Millisecond})
+	var (
+		run    sync.WaitGroup
+		result states.Result
+		err    error
+	)
+	defer run.Wait()
+	run.Go(func() { result, err = b.engine.Apply(t.Context(), r) })
+
+	// This reader joins the queue behind the change of owner. With the holder still there, only the lock timeout lets it through.
+	var blocked int
+	testbed.Eventually(t, func() error {
+		return reader.QueryRow(t.Context(), `SELECT count(*) FROM pg_locks WHERE mode = 'AccessExclusiveLock' AND locktype = 'relation'
+			HAVING bool_or(relation = 's.t3'::regclass AND NOT granted)`).Scan(&blocked)
+	})
+	must(reader.Exec(t.Context(), "SELECT FROM s.t3"))(t)
+	if readable := b.readable(); blocked != 1 || readable != "0" {
+		t.Errorf("while the run waited, it blocked %d tables, want 1, and ro could read %s, want none", blocked, readable)
+	}
+
+	run.Wait()
+	match(t, "the problems", `^schema.t.s: .*lock timeout \[55P03\]\n$`, problemsOf(must(result, err)(t).Problems))
+	match(t, "the pending steps", `^ALTER TABLE "s"."t3" OWNER TO "own"\n$`, sqlOf(result.Pending))
+	match(t, "the tables of another owner", "^t3$", strays())
+	events := b.drain()
+	firstTimeout := slices.IndexFunc(events, func(e audit.Event) bool { return e.Data.SQLState == "55P03" })
+	if slices.ContainsFunc(events[max(firstTimeout, 0):], func(e audit.Event) bool { return strings.Contains(e.Data.SQL, "REVOKE") }) {
+		t.Error("a revocation came after a wait for the table")
+	}
+	if last := only(events, audit.ReleaseApplied); len(last) != 1 || last[0].Data.Outcome != audit.Failed {
+		t.Errorf("the run's event is %+v", last)
+	}
+
+	must(holder.Exec(t.Context(), "COMMIT"))(t)
+	match(t, "the next run", `^ALTER TABLE "s"."t3" OWNER TO "own"\n$`, sqlOf(b.converge(r).Applied))
+	match(t, "the tables of another owner", "^$", strays())
 }
 
 // applyBehind starts an apply, and returns once it waits for a lock.
