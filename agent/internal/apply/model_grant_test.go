@@ -11,15 +11,16 @@ import (
 
 // This file says what one grant means, in the terms of docs/states.md and with none of the planner's code.
 
-// thing is an object of the random catalog. With a creator, it stands for the objects that this role will make in the schema.
+// thing is an object of the random catalog. With a creator, it stands for the objects that this role will make in the schema,
+// or in the whole database if it has none.
 type thing struct {
 	// id stays the same when the object is renamed.
 	id                           string
 	class                        states.Class
 	schema, name, owner, creator string
 	// parent is the table above a partition or child, and serialOf is the table of a serial sequence.
-	parent, serialOf         *thing
-	partitioned, rowSecurity bool
+	parent, serialOf               *thing
+	partitioned, rowSecurity, view bool
 }
 
 // whole is the table that o is a part of, or nil.
@@ -31,6 +32,14 @@ func (o *thing) whole() *thing {
 }
 
 func (o *thing) inSchema() bool { return o.schema != "" && o.creator == "" }
+
+func (o *thing) databaseWide() bool { return o.schema == "" && o.creator != "" }
+
+func clusterWide(class states.Class) bool { return class == "tablespaces" || class == "parameters" }
+
+func schemaless(class states.Class) bool {
+	return clusterWide(class) || class == "foreign_servers" || class == "foreign_data_wrappers" || class == "languages"
+}
 
 // above reports whether test is true of a table that o is a part of, directly or not.
 func (o *thing) above(test func(*thing) bool) bool {
@@ -67,29 +76,37 @@ type grantLine struct {
 // privileges lists what the line gives on each object of a class.
 func (g grantLine) privileges(class states.Class) []string {
 	var words string
-	if g.Access != "" {
+	if g.Access == states.Execute {
+		words = map[states.Class]string{"database": "CONNECT", "schema": "USAGE", "routines": "EXECUTE"}[class]
+	} else if g.Access != "" {
 		words = map[states.Class]string{"database": "CONNECT", "schema": "USAGE", "tables": "SELECT", "sequences": "SELECT"}[class]
 	}
 	if g.Access == states.Write {
 		words += map[states.Class]string{"tables": " INSERT UPDATE DELETE", "sequences": " USAGE"}[class]
 	}
+	all := strings.Fields(words)
 	for _, privilege := range g.Privileges[class] {
 		switch {
 		case privilege != states.All:
-			words += " " + string(privilege)
+			all = append(all, string(privilege))
 		case class == states.ClassTables && g.Columns != nil:
-			words += " SELECT INSERT UPDATE REFERENCES"
+			all = append(all, "SELECT", "INSERT", "UPDATE", "REFERENCES")
 		default:
-			words += " " + strings.Join(privilegesOf(class, g.major), " ")
+			all = append(all, privilegesOf(class, g.major)...)
 		}
 	}
-	return strings.Fields(words)
+	return all
 }
 
 func privilegesOf(class states.Class, version int) []string {
+	if class == states.ClassParameters {
+		return []string{"SET", "ALTER SYSTEM"}
+	}
 	words := map[states.Class]string{
 		"database": "CONNECT CREATE TEMPORARY", "schema": "USAGE CREATE", "sequences": "SELECT USAGE UPDATE", "routines": "EXECUTE", "types": "USAGE",
 		"tables": "SELECT INSERT UPDATE DELETE TRUNCATE REFERENCES TRIGGER",
+
+		"foreign_servers": "USAGE", "foreign_data_wrappers": "USAGE", "languages": "USAGE", "tablespaces": "CREATE",
 	}[class]
 	if class == states.ClassTables && version >= 17 {
 		words += " MAINTAIN"
@@ -141,7 +158,7 @@ func (g grantLine) partOfException(o *thing) bool {
 // passesOver reports whether the line must not open o to a role, for the sake of row security.
 func (g grantLine) passesOver(role string, o *thing) bool {
 	exactly := slices.Contains(g.Objects, o.name) || slices.Contains(g.Objects, o.schema+"."+o.name)
-	mayBypass := o.bypasses() || o.creator != "" && o.class == states.ClassTables && g.guarded(o.schema)
+	mayBypass := o.bypasses() || o.creator != "" && o.class == states.ClassTables && !g.FutureOnly && g.guarded(o.schema)
 	return mayBypass && !exactly && !g.seesAllRows(role)
 }
 
@@ -149,10 +166,12 @@ func (g grantLine) covers(role string, o *thing) bool {
 	switch {
 	case o.class == states.ClassDatabase:
 		return true
+	case schemaless(o.class):
+		return globbed(g.Objects, o.name)
+	case o.creator != "":
+		return g.setsDefaults(o) && !g.passesOver(role, o) && !g.repeats(role, o)
 	case o.class == states.ClassSchema:
 		return globbed(g.Schemas, o.name)
-	case o.creator != "":
-		return g.setsDefaults(o) && !g.passesOver(role, o)
 	}
 	return (g.selects(o) || g.servesWrite(o)) && !g.excepts(o) && !g.passesOver(role, o)
 }
@@ -163,13 +182,25 @@ func (g grantLine) coversWhole(schema string) bool {
 }
 
 func (g grantLine) setsDefaults(o *thing) bool {
-	if !g.coversWhole(o.schema) {
+	switch {
+	case o.databaseWide() && !g.FutureSchemas, !g.coversWhole(o.schema):
 		return false
-	}
-	if g.Creators != nil {
+	case g.Creators != nil:
 		return slices.Contains(g.Creators, o.creator)
+	case o.databaseWide(), g.find("schema "+o.schema).owner == databaseOwner:
+		return g.within(o.creator, g.find("database db").owner)
 	}
 	return g.within(o.creator, g.find("schema "+o.schema).owner)
+}
+
+// repeats reports whether o is default privileges in a schema that the line sets for the whole database, and so need not set again.
+func (g grantLine) repeats(role string, o *thing) bool {
+	return o.creator != "" && !o.databaseWide() && g.setsDefaults(o) && g.covers(role, &thing{class: o.class, creator: o.creator})
+}
+
+// givesOnlyAtCreation reports whether o has the line's privileges only if it was created with them.
+func (g grantLine) givesOnlyAtCreation(o *thing) bool {
+	return g.FutureOnly && o.creator == "" && (o.inSchema() || o.class == states.ClassSchema && g.FutureSchemas)
 }
 
 // shuts reports whether the line takes its privileges on o away: o is a part of an exception, or would bypass row security.
@@ -189,6 +220,9 @@ func (g grantLine) mirrors(o *thing) bool {
 func (g grantLine) closes(o *thing) bool {
 	if _, listed := g.Privileges[o.class]; !listed {
 		return false
+	}
+	if o.databaseWide() {
+		return g.setsDefaults(o)
 	}
 	if o.creator != "" {
 		return g.coversWhole(o.schema)

@@ -10,6 +10,12 @@ import (
 
 // This file adds up the lines of one pillar. It knows nothing of earlier ones.
 
+const (
+	// database is the id of the one database, and databaseOwner the role that stands for its owner.
+	database      = "db"
+	databaseOwner = "pg_database_owner"
+)
+
 // catalog holds the objects that the model speaks of.
 type catalog struct {
 	major  int
@@ -24,10 +30,11 @@ func (c *catalog) find(id string) *thing {
 }
 
 // guarded reports whether a schema holds a partitioned table with row security, or a partition or child of any table with it.
+// An empty name stands for any schema.
 func (c *catalog) guarded(schema string) bool {
 	secured := func(o *thing) bool { return o.rowSecurity }
 	return slices.ContainsFunc(c.things, func(o *thing) bool {
-		return o.schema == schema && o.class == states.ClassTables && (o.partitioned && secured(o) || o.above(secured))
+		return (o.schema == schema || schema == "") && o.class == states.ClassTables && (o.partitioned && secured(o) || o.above(secured))
 	})
 }
 
@@ -44,13 +51,19 @@ type reading struct {
 	handed, expired, frozen facts
 	// released is covered by unmanaged grants, whether they give it or are frozen.
 	released facts
-	// shut is taken away on parts of tables, and mirrored is left alone on children in other schemas.
+	// shut is taken away on parts of tables, and mirrored is left alone on children in other schemas and in repeated default privileges.
 	shut, mirrored facts
+	// inheritable is what future_only grants leave on an object that was created with it. It is false if all of them have expired.
+	inheritable facts
+	// unmanagedHeirs is the part of it that unmanaged grants speak of.
+	unmanagedHeirs facts
+	// bequeathed has the default privileges of those grants.
+	bequeathed facts
 	// closed holds the objects on which PUBLIC is exact, and closedByPresent those where that is not only by unmanaged grants.
 	closed, closedByPresent map[string]bool
 	// leftOut has what each plain name in an `except` has left out so far.
 	leftOut map[string]map[*thing]bool
-	// failing lists the labels of the grants that must fail the run.
+	// failing lists the names of the resources that must fail the run.
 	failing []string
 }
 
@@ -60,6 +73,7 @@ func read(desired states.Desired, c *catalog, before, after facts, leftOut map[s
 	r := &reading{
 		Desired: desired, catalog: c, before: before, after: after, gives: map[fact][]string{}, handed: facts{}, expired: facts{}, frozen: facts{},
 		released: facts{}, shut: facts{}, mirrored: facts{}, closed: map[string]bool{}, closedByPresent: map[string]bool{}, leftOut: leftOut,
+		inheritable: facts{}, unmanagedHeirs: facts{}, bequeathed: facts{},
 	}
 	r.followExceptions()
 	for name, role := range desired.Roles {
@@ -120,11 +134,20 @@ func (r *reading) readRole(name string, role states.Role) {
 func (r *reading) readGrant(g grantLine, giver string, broken bool, role string, o *thing) {
 	given, live := g.facts(role, o), !ended(g.Expires)
 	covers := g.covers(role, o)
-	if covers && live && g.Ensure == states.Unmanaged {
+	if covers && live && g.Ensure == states.Unmanaged && !g.givesOnlyAtCreation(o) {
 		r.released.add(given...)
 	}
+	if g.givesOnlyAtCreation(o) {
+		if covers || g.shuts(role, o) || g.mirrors(o) {
+			r.readInheritable(g, given)
+		}
+		return
+	}
+	if covers && live && g.FutureOnly && o.creator != "" {
+		r.bequeathed.add(given...)
+	}
 	switch {
-	case !live && (covers || g.shuts(role, o) || g.mirrors(o)):
+	case !live && (covers || g.shuts(role, o) || g.mirrors(o) || g.repeats(role, o)):
 		r.expired.add(given...)
 	case covers && broken:
 		r.frozen.add(given...)
@@ -134,7 +157,7 @@ func (r *reading) readGrant(g grantLine, giver string, broken bool, role string,
 		r.give(giver, given...)
 	case g.shuts(role, o):
 		r.shut.add(given...)
-	case g.mirrors(o) && !g.excepts(o):
+	case g.mirrors(o) && !g.excepts(o), g.repeats(role, o):
 		r.mirrored.add(given...)
 	}
 	if live && role == states.Public && g.closes(o) {
@@ -148,6 +171,19 @@ func (r *reading) given(f fact) bool { return r.gives[f] != nil || r.handed[f] }
 func (r *reading) managed(role string) bool {
 	declared, ok := r.Roles[role]
 	return ok && declared.Ensure != states.Unmanaged
+}
+
+// exact reports whether a role other than PUBLIC loses on o all that no line gives it.
+func (r *reading) exact(role string, o *thing) bool {
+	if _, declared := r.Databases[database]; !r.managed(role) || !declared && !clusterWide(o.class) {
+		return false
+	}
+	for _, g := range r.Grants {
+		if _, listed := g.Privileges[o.class]; slices.Contains(g.To, role) && (schemaless(o.class) && listed || o.databaseWide() && g.FutureSchemas) {
+			return true
+		}
+	}
+	return !schemaless(o.class) && !o.databaseWide()
 }
 
 // within reports whether role is group, or a member that the pillar gives it, directly or not.

@@ -70,10 +70,14 @@ type model struct {
 	known map[string]bool
 	// earlier holds the last pillar that was enforced, and the additive ones since.
 	earlier []*reading
+	// origins says where the privileges that future_only grants speak of have come from.
+	origins map[fact]origin
+	// published holds the publications that are dropped when their lines go.
+	published map[string]bool
 }
 
 func newModel(c *catalog) *model {
-	return &model{catalog: c, gave: map[fact][]string{}, builtIn: facts{}, known: map[string]bool{}}
+	return &model{catalog: c, gave: map[fact][]string{}, builtIn: facts{}, known: map[string]bool{}, origins: map[fact]origin{}, published: map[string]bool{}}
 }
 
 // transition is one apply.
@@ -90,7 +94,7 @@ type transition struct {
 // step takes the model through an apply that led from now.before to now.after, and lists what is wrong.
 func (m *model) step(now *reading, mode states.Mode) map[fact]string {
 	t, after := transition{m, now, mode == states.Additive, facts{}, maps.Clone(now.expired)}, now.after
-	t.recall()
+	t.traceOrigins(t.recall())
 	t.handOver()
 
 	all := maps.Clone(after)
@@ -110,7 +114,9 @@ func (m *model) step(now *reading, mode states.Mode) map[fact]string {
 }
 
 // recall finds what an earlier line covers but never gave, such as a table that got the line's name since the last apply.
-func (t transition) recall() {
+// It returns what earlier future_only grants speak of.
+func (t transition) recall() facts {
+	inheritable := facts{}
 	for _, earlier := range t.earlier {
 		then := read(earlier.Desired, t.catalog, t.now.before, t.now.before, nil)
 		t.unsure.add(slices.Collect(maps.Keys(then.gives))...)
@@ -118,7 +124,11 @@ func (t transition) recall() {
 			maps.Copy(t.unsure, more)
 		}
 		maps.Copy(t.overdue, then.expired)
+		for _, more := range []facts{then.inheritable, earlier.inheritable} {
+			inheritable.add(slices.Collect(maps.Keys(more))...)
+		}
 	}
+	return inheritable
 }
 
 // handOver forgets what a grant gave, or the own keys of a role, when that becomes unmanaged.
@@ -173,6 +183,8 @@ func (t transition) expect(f fact) verdict {
 	}
 	o := t.find(f.on)
 	switch {
+	case o == nil:
+		return t.unchanged(f, "the pillar has nothing to do with that object")
 	case f.role == o.creator, f.role == o.owner && (f.option || f.column != ""):
 		return verdict{} // It makes no difference to an owner.
 	case f.role == o.owner:
@@ -223,17 +235,20 @@ func (t transition) expectInheritance(f fact) verdict {
 }
 
 func (t transition) expectPrivilege(f fact) verdict {
-	_, declared := t.now.Databases["t"]
 	was, remembered := t.builtIn[f]
 	switch {
 	case t.now.given(f):
 		return verdict{true, "a line gives it"}
+	case t.now.inheritable[f] && t.originOf(f) == fromDefaults && t.origins[f].source == fromDefaults:
+		return t.unchanged(f, "the object was created with it, under a future_only grant")
+	case t.now.inheritable[f] && t.originOf(f) != fromElsewhere && t.now.before[f]:
+		return verdict{}
 	case t.now.frozen[f]:
 		return t.unchanged(f, "a grant with a broken `except` changes nothing")
 	case t.now.mirrored[f] && t.gave[f] != nil:
 		return verdict{} // One rule ends it with its line, and another leaves it to the child.
 	case t.now.mirrored[f]:
-		return t.unchanged(f, "a child in another schema is left alone")
+		return t.unchanged(f, "a child in another schema, or a repeated default privilege, is left alone")
 	case t.additive && remembered && was && !t.now.closed[f.on] && !t.now.before[f]:
 		return verdict{} // The manual does not say whether additive mode opens what a line had closed.
 	case t.additive && !t.overdue[f]:
@@ -241,7 +256,7 @@ func (t transition) expectPrivilege(f fact) verdict {
 	case !t.additive && t.now.shut[f]:
 		return verdict{false, "it is on a part of an exception, or bypasses row security"}
 	case f.role != states.Public:
-		return t.expectByLines(f, declared && t.now.managed(f.role))
+		return t.expectByLines(f, t.now.exact(f.role, t.find(f.on)))
 	case !t.additive && t.now.closed[f.on]:
 		return verdict{false, "PUBLIC is exact there"}
 	case remembered:
@@ -277,7 +292,8 @@ func (t transition) expectByLines(f fact, exact bool) verdict {
 
 func (t transition) remember() {
 	maps.DeleteFunc(t.gave, func(f fact, _ []string) bool {
-		return !t.now.after[f] || t.now.released[f] || !t.additive && !t.now.frozen[f]
+		inherited := t.now.inheritable[f] && t.origins[f].source == fromDefaults && !t.now.unmanagedHeirs[f]
+		return !t.now.after[f] || t.now.released[f] || !t.additive && !t.now.frozen[f] && !inherited
 	})
 	for f, by := range t.now.gives {
 		if !f.isRestriction() {
@@ -312,7 +328,7 @@ func (t transition) rememberBuiltIn(f fact) {
 }
 
 func (c *catalog) builtInRights(o *thing) (rights []fact) {
-	words := map[states.Class]string{"database": "CONNECT TEMPORARY", "routines": "EXECUTE", "types": "USAGE"}[o.class]
+	words := map[states.Class]string{"database": "CONNECT TEMPORARY", "routines": "EXECUTE", "types": "USAGE", "languages": "USAGE"}[o.class]
 	if o.id == "schema public" {
 		words = "USAGE"
 		if c.major < 15 {
@@ -320,23 +336,11 @@ func (c *catalog) builtInRights(o *thing) (rights []fact) {
 		}
 	}
 	for what := range strings.FieldsSeq(words) {
-		if o.creator == "" {
+		if o.creator == "" || o.databaseWide() {
 			rights = append(rights, fact{role: states.Public, on: o.id, what: what})
 		}
 	}
 	return rights
-}
-
-// created takes note of a new table, and lists what lines have promised on it from its first moment.
-func (m *model) created(table *thing, before facts) (promised []fact) {
-	future := futureID(table.owner, table.schema, states.ClassTables)
-	for f, by := range maps.Clone(m.gave) {
-		if f.on == future && before[f] && f.role != table.owner {
-			f.on = table.id
-			m.gave[f], promised = slices.Clone(by), append(promised, f)
-		}
-	}
-	return promised
 }
 
 func futureID(creator, schema string, class states.Class) string {

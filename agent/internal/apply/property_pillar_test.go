@@ -43,12 +43,14 @@ func farAhead() time.Time { return time.Date(2201, 1, 1, 0, 0, 0, 0, time.UTC) }
 type author struct {
 	dice
 	states.Desired
-	labels int
+	labels, major int
+	// futures is true of a sequence with many grants on future objects, so that they overlap.
+	futures bool
 }
 
-func newAuthor(d dice) *author {
-	a := &author{dice: d, Desired: states.Desired{
-		Roles: map[string]states.Role{}, Databases: map[string]states.Database{"t": {}}, Grants: map[string]states.Grant{},
+func newAuthor(d dice, major int) *author {
+	a := &author{dice: d, major: major, futures: d.oneIn(3), Desired: states.Desired{
+		Roles: map[string]states.Role{}, Databases: map[string]states.Database{database: emptyDatabase()}, Grants: map[string]states.Grant{},
 	}}
 	for _, name := range pillarRoles() {
 		a.Roles[name] = a.role(name, pick(d, states.Present, states.Unmanaged))
@@ -57,18 +59,24 @@ func newAuthor(d dice) *author {
 		a.addMembership()
 		a.addGrant()
 	}
+	a.addSchemalessGrant()
+	a.editSchema()
+	a.editPublication()
 	return a
 }
 
 // edit changes a few lines.
 func (a *author) edit() {
 	if len(a.Databases) == 0 && !a.oneIn(3) {
-		a.Databases["t"] = states.Database{}
+		a.Databases[database] = emptyDatabase()
 	} else if a.oneIn(12) {
 		clear(a.Databases)
 	}
 	for range 2 + a.IntN(4) {
 		pick(a.dice, a.addGrant, a.addGrant, a.editGrant, a.editGrant, a.editGrant, a.editGrant, a.addMembership, a.editMembership, a.editRole, a.editRole)()
+	}
+	for range 1 + a.IntN(2) {
+		pick(a.dice, a.addSchemalessGrant, a.editGrant, a.editSchema, a.editPublication)()
 	}
 }
 
@@ -88,10 +96,11 @@ func (a *author) publish(t testing.TB) (desired states.Desired) {
 		g.To, g.Creators = slices.DeleteFunc(slices.Clone(g.To), gone), slices.DeleteFunc(slices.Clone(g.Creators), gone)
 		g.GrantOption = g.GrantOption && !slices.Contains(g.To, states.Public)
 		a.Grants[label] = g
-		if len(g.To) == 0 || len(a.Databases) == 0 || g.Access == "" && len(g.Privileges) == 0 {
+		if len(g.To) == 0 || len(a.Databases) == 0 && g.Database != "" || g.Access == "" && len(g.Privileges) == 0 {
 			delete(a.Grants, label)
 		}
 	}
+	a.dropOwners(gone)
 	if err := json.Unmarshal(must(json.Marshal(a.Desired))(t), &desired); err != nil {
 		t.Fatal(err)
 	}
@@ -210,7 +219,7 @@ func (a *author) recipients() []string {
 }
 
 func (a *author) schemas() []string {
-	return pick(a.dice, []string{"a"}, []string{"a"}, []string{"b"}, []string{"a", "b"}, []string{"[ab]"}, []string{"*"}, []string{"public"})
+	return pick(a.dice, []string{"a"}, []string{"a"}, []string{"b"}, []string{"a", "b"}, []string{"[ab]*"}, []string{"*"}, []string{"public"})
 }
 
 func (a *author) objects() []string {
@@ -224,34 +233,74 @@ func (a *author) exceptions() []string {
 func (a *author) privileges() map[states.Class][]states.Privilege {
 	listed := map[states.Class][]states.Privilege{}
 	for _, class := range some[states.Class](a.dice, "database", "schema", "tables", "tables", "sequences", "routines", "types") {
-		listed[class] = pick(a.dice, []states.Privilege{}, []states.Privilege{states.All},
-			[]states.Privilege{states.Privilege(pick(a.dice, privilegesOf(class, 14)...))})
+		listed[class] = a.privilegesOn(class)
 	}
 	return listed
 }
 
+func (a *author) privilegesOn(class states.Class) []states.Privilege {
+	return pick(a.dice, []states.Privilege{}, []states.Privilege{states.All}, []states.Privilege{states.Privilege(pick(a.dice, privilegesOf(class, 14)...))})
+}
+
 func (a *author) addGrant() {
 	g := states.Grant{
-		To: slices.Compact(a.recipients()), Database: "t", Schemas: a.schemas(), Access: pick(a.dice, "", states.Read, states.Write),
+		To: slices.Compact(a.recipients()), Database: database, Schemas: a.schemas(), Access: pick(a.dice, "", "", states.Read, states.Read, states.Write, states.Write, states.Execute),
 		GrantOption: a.oneIn(4), Expires: a.expiry(), Ensure: states.Present,
 	}
 	if g.Access == "" || a.oneIn(3) {
 		g.Privileges = a.privileges()
 	}
-	switch a.IntN(12) {
-	case 0, 1, 2:
+	switch n := a.IntN(13); {
+	case n == 8, a.futures && !a.oneIn(3):
+		g = a.forFuture(g)
+	case n < 3:
 		g.Objects = slices.Compact(a.objects())
-	case 3, 4:
+	case n < 5:
 		g.Except = slices.Compact(a.exceptions())
-	case 5:
+	case n == 5:
 		g.Objects, g.Except = slices.Compact(a.objects()), slices.Compact(a.exceptions())
-	case 6:
+	case n == 6:
 		g.Access, g.Columns, g.Objects = "", some(a.dice, "x", "y"), pick(a.dice, nil, []string{"t1", "p"})
 		g.Privileges = map[states.Class][]states.Privilege{"tables": some[states.Privilege](a.dice, "SELECT", "UPDATE")}
-	case 7:
+	case n == 7:
 		g.Creators = some(a.dice, "postgres", "r0", "r1", "r3")
 	}
 	a.Grants[a.label()] = g
+}
+
+// forFuture sets future_schemas, future_only or both.
+func (a *author) forFuture(g states.Grant) states.Grant {
+	n := a.IntN(3)
+	g.Objects, g.Except, g.Columns, g.FutureSchemas, g.FutureOnly = nil, nil, nil, n != 0, n != 1
+	if g.FutureSchemas {
+		g.Schemas = []string{"*"}
+	}
+	if a.oneIn(3) {
+		g.Creators = some(a.dice, "postgres", "r0", "r1", "r3")
+	}
+	return g
+}
+
+func (a *author) addSchemalessGrant() {
+	classes := []states.Class{states.ClassForeignServers, states.ClassForeignDataWrappers, states.ClassLanguages, states.ClassTablespaces}
+	if a.major >= 15 {
+		classes = append(classes, states.ClassParameters)
+	}
+	class := pick(a.dice, classes...)
+	g := states.Grant{To: slices.Compact(a.recipients()), GrantOption: a.oneIn(4), Expires: a.expiry()}
+	if !clusterWide(class) {
+		g.Database = database
+	}
+	a.Grants[a.label()] = a.onSchemaless(g, class)
+}
+
+func (a *author) onSchemaless(g states.Grant, class states.Class) states.Grant {
+	names := schemalessNames()[class]
+	if class != states.ClassParameters {
+		names = append(names, "*", "renamed")
+	}
+	g.Objects, g.Privileges = some(a.dice, names...), map[states.Class][]states.Privilege{class: a.privilegesOn(class)}
+	return g
 }
 
 func (a *author) editGrant() {
@@ -272,31 +321,41 @@ func (a *author) editGrant() {
 		g.Expires = longAgo()
 	default:
 		g = a.reword(g)
+		if len(g.Objects)+len(g.Except) > 0 {
+			g.FutureSchemas, g.FutureOnly = false, false
+		}
+		g.FutureSchemas = g.FutureSchemas && g.Schemas[0] == "*"
 	}
 	a.Grants[label] = g
 }
 
 // reword changes one key of a grant, mostly so that it gives less.
 func (a *author) reword(g states.Grant) states.Grant {
-	switch n := a.IntN(9); {
+	switch n := a.IntN(11); {
 	case n == 0:
 		g.To = g.To[:1]
 	case n == 1:
 		g.To = slices.Compact(a.recipients())
+	case n == 5:
+		g.GrantOption = !g.GrantOption
+	case g.Schemas == nil:
+		g = a.onSchemaless(g, slices.Collect(maps.Keys(g.Privileges))[0])
 	case n == 2:
 		g.Schemas = a.schemas()
 	case n == 3:
 		g.Objects, g.Creators = slices.Compact(a.objects()), nil
 	case n == 4:
 		g.Except, g.Creators = slices.Compact(a.exceptions()), nil
-	case n == 5:
-		g.GrantOption = !g.GrantOption
 	case n == 6:
 		g.Objects, g.Except, g.Expires, g.Ensure = nil, nil, time.Time{}, states.Present
 	case g.Columns != nil:
 		g.Columns = some(a.dice, "x", "y")
 	case n == 7:
-		g.Access = states.Read
+		g.Access = pick(a.dice, states.Read, states.Read, states.Execute)
+	case n == 8 && (g.FutureSchemas || g.FutureOnly):
+		g.FutureSchemas, g.FutureOnly = false, false
+	case n == 8, n == 9:
+		g = a.forFuture(g)
 	default:
 		g.Privileges = a.privileges()
 	}

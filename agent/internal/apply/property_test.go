@@ -28,10 +28,10 @@ func TestRandomSequencesOfPillars(t *testing.T) {
 	for seed := first; seed <= last; seed++ {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			w := &world{bed: &bed{b.Postgres, t, b.engine}, dice: dice{rand.New(rand.NewPCG(seed, 1))}, catalog: &catalog{major: major}}
-			s := &sequence{world: w, model: newModel(w.catalog), author: newAuthor(dice{rand.New(rand.NewPCG(seed, 2))})}
+			s := &sequence{world: w, model: newModel(w.catalog), author: newAuthor(dice{rand.New(rand.NewPCG(seed, 2))}, major)}
 			defer func() {
 				if t.Failed() {
-					t.Logf("Repeat it with SEEDS=%d-%d on PostgreSQL %d. In a new database t:\n%s", seed, seed, major, s.reproduction())
+					t.Logf("Repeat it with SEEDS=%d-%d on PostgreSQL %d. In a new database db_1:\n%s", seed, seed, major, s.reproduction())
 				}
 			}()
 			s.run()
@@ -60,10 +60,10 @@ func (s *sequence) run() {
 	s.build()
 	var leftOut map[string]map[*thing]bool
 	for i := range pillarsInSequence {
-		mode, grants := states.Enforce, 20
+		mode, grants := states.Enforce, 26
 		if i > 0 {
 			s.author.edit()
-			grants = 8
+			grants = 10
 			if s.oneIn(6) {
 				mode = states.Additive
 			}
@@ -73,16 +73,30 @@ func (s *sequence) run() {
 			role, declared := desired.Roles[member]
 			return mode == states.Enforce && declared && role.Ensure != states.Unmanaged
 		})
-		s.history = append(s.history, entry{text: fmt.Sprintf("-- pillar %d, %s: %s", i+1, mode, compact(s.t, desired))})
+		s.chooseNames(desired)
+		refused := s.obstructRename(mode)
+		written := s.inPillarsNames(desired)
+		s.history = append(s.history, entry{text: fmt.Sprintf("-- pillar %d, %s: %s", i+1, mode, compact(s.t, written))})
 
-		before := s.held()
-		plan, result := s.planAndApply(desired, mode)
+		before, published := s.held(), s.publications()
+		checkNames := s.expectRenames(mode, refused)
+		plan, result := s.planAndApply(written, mode)
+		checkNames()
 		after := s.held()
+		s.clearObstacle(refused)
+
+		wrongOwners := s.followOwners(desired, mode, s.owners(), before, after)
 		now := read(desired, s.catalog, before, after, leftOut)
-		leftOut = now.leftOut
+		if leftOut = now.leftOut; refused != "" {
+			now.failing = append(now.failing, s.wanted[refused])
+		}
+		for _, fault := range s.model.stepPublications(now, mode, published, s.publications()) {
+			s.t.Error(fault)
+		}
 		s.checkRun(now, plan, result)
+		s.report(wrongOwners)
 		s.report(s.model.step(now, mode))
-		s.checkNewTable(now)
+		s.checkNewObjects(now)
 	}
 }
 
@@ -108,16 +122,16 @@ func (s *sequence) planAndApply(desired states.Desired, mode states.Mode) (state
 	return plan, result
 }
 
-// checkRun demands that only the grants with a broken `except` fail, and that the plan was the whole story.
+// checkRun demands that only what the model refuses fails, and that the plan was the whole story.
 func (s *sequence) checkRun(now *reading, plan states.Plan, result states.Result) {
 	var failed []string
 	failing := slices.Sorted(slices.Values(now.failing))
 	for _, problem := range result.Problems {
-		failed = append(failed, strings.TrimPrefix(problem.Address.String(), "grant."))
+		failed = append(failed, problem.Address.Name)
 	}
 	slices.Sort(failed)
 	if !slices.Equal(slices.Compact(failed), failing) {
-		s.t.Errorf("the grants %v should fail, and the problems are:\n%s", failing, problemsOf(result.Problems))
+		s.t.Errorf("%v should fail, and the problems are:\n%s", failing, problemsOf(result.Problems))
 	}
 	for _, event := range s.drain() {
 		if event.Data.Outcome != audit.Succeeded && (event.Data.SQL != "" || len(failing) == 0) {
@@ -141,16 +155,15 @@ func without(steps, others []states.Step) []states.Step {
 	return steps
 }
 
-// checkNewTable demands that a table has, from its first moment, what the lines have promised.
-func (s *sequence) checkNewTable(now *reading) {
-	table := s.createTable(now)
-	if table == nil {
-		return
-	}
+// checkNewObjects demands that they have, from their first moment, what the lines have promised.
+func (s *sequence) checkNewObjects(now *reading) {
+	s.createObjects(now)
 	held, wrong := s.held(), map[fact]string{}
-	for _, f := range s.model.created(table, now.after) {
-		if !held[f] {
-			wrong[f] = fmt.Sprintf("%s did not get %s, but a line covers that new table", f.role, f)
+	for _, o := range s.newest {
+		for f, promised := range s.model.created(o, now) {
+			if held[f] != promised {
+				wrong[f] = fmt.Sprintf("%s has %s: %t, but the lines on new objects say otherwise", f.role, f, held[f])
+			}
 		}
 	}
 	s.report(wrong)
@@ -183,5 +196,5 @@ func (s *sequence) reproduction() string {
 // compact writes a pillar on one line, in the YAML that the cases in testdata use.
 func compact(t testing.TB, desired states.Desired) string {
 	text := string(must(json.Marshal(desired))(t))
-	return strings.NewReplacer(`"*"`, `"*"`, `"[ab]"`, `"[ab]"`, `":`, ": ", `"`, "", ",", ", ").Replace(text)
+	return strings.NewReplacer(`"*"`, `"*"`, `"[ab]*"`, `"[ab]*"`, `":`, ": ", `"`, "", ",", ", ").Replace(text)
 }

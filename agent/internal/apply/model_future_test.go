@@ -1,0 +1,92 @@
+package apply_test
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/pgpillar/pgpillar/states"
+)
+
+// This file says what new objects get, and what they keep of it under future_only.
+
+// source is where a privilege on an object has come from.
+type source int
+
+const (
+	// unclear allows either, because the catalog does not record it.
+	unclear source = iota
+	// fromDefaults was there at the object's creation, by a future_only grant.
+	fromDefaults
+	// fromElsewhere can be seen not to have been: the object was without it, or is older than the default privileges.
+	fromElsewhere
+)
+
+// origin holds only while the object stays in its schema.
+type origin struct {
+	source source
+	schema string
+}
+
+func (r *reading) readInheritable(g grantLine, given []fact) {
+	for _, f := range given {
+		r.inheritable[f] = r.inheritable[f] || !ended(g.Expires)
+		if ended(g.Expires) {
+			r.expired.add(f)
+		} else if g.Ensure == states.Unmanaged {
+			r.unmanagedHeirs.add(f)
+		}
+	}
+}
+
+// originOf takes a grant option to have the origin of its privilege.
+func (m *model) originOf(f fact) source {
+	f.option = false
+	return m.origins[f].source
+}
+
+// traceOrigins takes what earlier future_only grants speak of.
+func (t transition) traceOrigins(earlier facts) {
+	maps.DeleteFunc(t.origins, func(f fact, o origin) bool { return !earlier[f] || o.schema != t.find(f.on).schema })
+	for f := range t.now.inheritable {
+		o := t.find(f.on)
+		if !t.now.before[f] || !earlier[f] && (t.gave[f] != nil || !t.setByDefault(f, o)) {
+			t.origins[f] = origin{fromElsewhere, o.schema}
+		}
+	}
+	for f := range earlier {
+		if t.originOf(f) != fromElsewhere {
+			t.unsure[f] = true
+		}
+	}
+}
+
+// setByDefault reports whether anybody's default privileges would give f to an object like o.
+func (t transition) setByDefault(f fact, o *thing) bool {
+	return slices.ContainsFunc(append(allRoles(), "postgres"), func(creator string) bool {
+		return slices.ContainsFunc([]string{o.schema, ""}, func(schema string) bool {
+			return t.now.before[fact{role: f.role, on: futureID(creator, schema, o.class), what: f.what}]
+		})
+	})
+}
+
+// created takes note of a new object, and says what lines have promised that it has, or lacks, from its first moment.
+func (m *model) created(o *thing, now *reading) facts {
+	promised, builtIn := facts{}, m.builtInRights(o)
+	inSchema, anywhere := futureID(o.owner, o.schema, o.class), futureID(o.owner, "", o.class)
+	for _, f := range builtIn {
+		promised[f] = now.after[fact{role: f.role, on: anywhere, what: f.what}]
+	}
+	for future := range now.after {
+		f := fact{future.role, o.id, "", future.what, future.option}
+		if future.on != inSchema && future.on != anywhere || f.role == o.owner {
+			continue
+		}
+		if by := m.gave[future]; by != nil && !slices.Contains(builtIn, f) {
+			m.gave[f], promised[f] = append(m.gave[f], by...), true
+		}
+		if now.bequeathed[future] {
+			m.origins[f] = origin{fromDefaults, o.schema}
+		}
+	}
+	return promised
+}
