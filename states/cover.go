@@ -59,10 +59,13 @@ func (r *rule) uniform() bool {
 
 func (r *rule) cover(c *contents, group objectGroup, object objectRow) cover {
 	how := r.coverByScope(c, group, object)
-	if r.FutureOnly {
-		return r.onlyFuture(how, object.OID)
+	switch {
+	case !r.FutureOnly:
+		return how
+	case how != covered && !r.schemas[group.Schema] && !r.coversHeirAbove(c, group, object):
+		return uncovered // It had nothing to copy.
 	}
-	return how
+	return r.onlyFuture(how, object.OID)
 }
 
 // coverSchema treats a schema as an object of a future_only grant only under future_schemas. Otherwise nobody could reach the new tables.

@@ -44,6 +44,13 @@ func (r *rule) onlyFuture(how cover, oid uint32) cover {
 	return how
 }
 
+// coversHeirAbove tells whether the object is a part of a table that may have been created with the rule's right.
+func (r *rule) coversHeirAbove(c *contents, group objectGroup, object objectRow) bool {
+	return r.heir != nil && slices.ContainsFunc(c.ancestors(group, object), func(table located) bool {
+		return r.schemas[table.group.Schema] && !r.heir.older[table.object.OID]
+	})
+}
+
 // olderObjects finds out, for the rules of one database, which objects have nothing from them.
 type olderObjects struct {
 	*databaseState
@@ -76,19 +83,22 @@ func (p *planner) findOlderObjects(s *databaseState, rules []*rule) {
 		if !exists && r.heir.grantee != Public {
 			continue // It holds nothing yet.
 		}
+		past := o.recall(r, grantee.OID)
 		var schemas []objectGroup
 		for name := range r.schemas {
 			schema := s.schemas[name]
 			schemas = append(schemas, objectGroup{Schema: name, Class: ClassSchema, ACL: schema.ACL, Objects: []objectRow{{OID: schema.OID}}})
-			o.sort(r.heir, grantee.OID, schema, groups[defaultKey{schema: name, class: r.heir.class}])
+			if schema.OID != 0 && r.heir.class != ClassSchema {
+				o.sort(r.heir, past, schema, groups[defaultKey{schema: name, class: r.heir.class}])
+			}
 		}
 		if r.heir.class == ClassSchema {
-			o.sort(r.heir, grantee.OID, schemaRow{}, schemas)
+			o.sort(r.heir, past, schemaRow{}, schemas)
 		}
 	}
 }
 
-// OlderKey names a right of a future_only grant within one schema, in the ledger's memory. Zero stands for the schemas themselves, and for PUBLIC.
+// OlderKey names a right of a future_only grant within one schema, in the ledger's memory. Zero stands for the whole database, and for PUBLIC.
 type OlderKey struct {
 	Schema, Grantee uint32
 	Class           Class
@@ -108,20 +118,42 @@ func (k *OlderKey) UnmarshalText(text []byte) error {
 	return err
 }
 
+// olderRecord is what the ledger knows of one right in a whole database.
+type olderRecord struct {
+	grantee uint32
+	// objects are sorted. They are of all schemas, since an object can move.
+	objects []uint32
+	// everywhere is true if future_schemas gave the right already, so that a schema which has not been seen is a new one.
+	everywhere bool
+}
+
+func (o olderObjects) recall(r *rule, grantee uint32) olderRecord {
+	whole := OlderKey{wholeDatabase, grantee, r.heir.class, r.heir.privilege}
+	var lists [][]uint32
+	for key, oids := range o.before {
+		if key.Schema = wholeDatabase; key == whole {
+			lists = append(lists, oids)
+		}
+	}
+	if r.FutureSchemas {
+		o.next.Older[whole] = Union(o.next.Older[whole])
+	}
+	_, everywhere := o.before[whole]
+	return olderRecord{grantee, Union(lists...), everywhere}
+}
+
 // sort takes the objects of one schema, or the schemas themselves. On first sight, an object counts as having been created with
 // the right only if such default privileges already exist, and no other grant explains it.
-func (o olderObjects) sort(h *heir, grantee uint32, schema schemaRow, groups []objectGroup) {
-	if len(groups) == 0 {
-		return
-	}
-	key := OlderKey{schema.OID, grantee, h.class, h.privilege}
-	before, seen := o.before[key]
+func (o olderObjects) sort(h *heir, past olderRecord, schema schemaRow, groups []objectGroup) {
+	key := OlderKey{schema.OID, past.grantee, h.class, h.privilege}
+	_, seen := o.before[key]
+	seen = seen || past.everywhere
 	byDefault := o.defaults[defaultKey{schema: schema.Name, class: h.class}].holds(h.right) || o.defaults[defaultKey{class: h.class}].holds(h.right)
 	var older []uint32
 	for _, group := range groups {
 		holds := group.ACL.holds(h.right)
 		for _, object := range group.Objects {
-			if _, was := slices.BinarySearch(before, object.OID); was || !holds || !seen && (!byDefault || o.explains(h, group, object)) {
+			if _, was := slices.BinarySearch(past.objects, object.OID); was || !holds || !seen && (!byDefault || o.explains(h, group, object)) {
 				older, h.older[object.OID] = append(older, object.OID), true
 			}
 		}

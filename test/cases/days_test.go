@@ -77,3 +77,25 @@ func TestAPublicationEndsWithItsDatabasesLine(t *testing.T) {
 	s.day("  groups: {own: {}}")
 	s.wantSQL("t", "SELECT string_agg(pubname, ' ' ORDER BY pubname) FROM pg_publication", "by_hand handed_over")
 }
+
+func TestFutureOnlyKeepsWhatTheFirstTableOfASchemaGot(t *testing.T) {
+	t.Parallel()
+	s := startServer(t)
+	s.SQL("postgres", fixture+"DROP TABLE s.t")
+	const later = "  groups: {own: {}, ro: {}}\n  databases: {t: {}}\n  grants:\n    later: {to: ro, database: t, schemas: s, access: read, future_only: true}\n"
+	s.day(later + "    for_now: {to: ro, database: t, schemas: s, access: read}")
+	s.SQL("t", "SET ROLE own; CREATE TABLE s.first()")
+	s.day(later)
+	s.wantSQL("t", "SELECT has_table_privilege('ro', 's.first', 'select')", "t")
+}
+
+func TestFutureOnlyKnowsAnOlderTableThatHasMoved(t *testing.T) {
+	t.Parallel()
+	s := startServer(t)
+	s.SQL("postgres", fixture+"RESET ROLE; CREATE SCHEMA other AUTHORIZATION own; CREATE TABLE other.old()")
+	const later = "  groups: {own: {}, ro: {}}\n  databases: {t: {}}\n  grants: {later: {to: ro, database: t, schemas: [s, other], access: read, future_only: true}}"
+	s.day(later)
+	s.SQL("t", "GRANT SELECT ON other.old TO ro; ALTER TABLE other.old SET SCHEMA s")
+	s.day(later)
+	s.wantSQL("t", "SELECT has_table_privilege('ro', 's.old', 'select')", "f")
+}
