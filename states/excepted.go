@@ -1,6 +1,9 @@
 package states
 
-import "slices"
+import (
+	"fmt"
+	"slices"
+)
 
 // exceptions follows by OID what the names in one database's `except` lists have left out. A migration that renames
 // a table and makes another of its name, or detaches a partition, would otherwise hand out the very rows that were meant.
@@ -42,7 +45,12 @@ func (p *planner) keepExcepted(in scope, e exceptions) {
 				}
 			}
 		}
-		for _, oid := range e.before[pattern.text] {
+		keys := pattern.memoryKeys(in.schemas)
+		var before []uint32
+		for _, key := range keys {
+			before = Union(before, e.before[key])
+		}
+		for _, oid := range before {
 			at, exists := e.objects[oid]
 			if !exists {
 				continue
@@ -52,6 +60,19 @@ func (p *planner) keepExcepted(in scope, e exceptions) {
 				p.warn(r.address, "%q was left out by %q in `except`, and still is; to open it, give it in another grant", at.object.Name, pattern.text)
 			}
 		}
-		in.next.Excepted[pattern.text] = Union(in.next.Excepted[pattern.text], oids)
+		for _, key := range keys {
+			in.next.Excepted[key] = Union(in.next.Excepted[key], oids)
+		}
 	}
+}
+
+// memoryKeys are the pattern as typed, and with its schema's OID, so that it is still known when the schema is renamed.
+func (p pattern) memoryKeys(schemas map[string]schemaRow) []string {
+	keys := []string{p.text}
+	for _, variant := range p.variants {
+		if oid := schemas[variant.schema].OID; oid != 0 {
+			keys = append(keys, fmt.Sprintf("%s in schema %d", variant.text, oid))
+		}
+	}
+	return keys
 }

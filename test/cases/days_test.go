@@ -99,3 +99,19 @@ func TestFutureOnlyKnowsAnOlderTableThatHasMoved(t *testing.T) {
 	s.day(later)
 	s.wantSQL("t", "SELECT has_table_privilege('ro', 's.old', 'select')", "f")
 }
+
+func TestAnExceptedTableStaysOutWhenItsSchemaIsRenamed(t *testing.T) {
+	t.Parallel()
+	s := startServer(t)
+	s.SQL("postgres", fixture)
+	world := func(schema, keys string) string {
+		return fmt.Sprintf("  groups: {own: {}, ro: {}}\n  databases: {t: {schemas: {%[1]s: {%[2]s}}}}\n"+
+			"  grants: {reads: {to: ro, database: t, schemas: %[1]s, except: %[1]s.t, access: read}}", schema, keys)
+	}
+	s.day(world("s", ""))
+	s.SQL("t", "ALTER TABLE s.t RENAME TO archive; CREATE TABLE s.t()")
+	for _, keys := range []string{"renamed_from: s", ""} {
+		s.day(world("fresh", keys))
+		s.wantSQL("t", "SELECT has_table_privilege('ro', 'fresh.archive', 'select')", "f")
+	}
+}
