@@ -102,18 +102,29 @@ func (b publisher) converge(address Address, want Publication, have publicationR
 		return
 	}
 	listed := b.all.in(b.database.contents, have)
-	stays := b.planRemovals(address, want, have, listed)
-	have = b.planOptions(address, want, have, b.faults.within(have, listed))
+	stays, removals := b.removals(address, want, have, listed)
+	have, options := b.newOptions(address, want, have, b.faults.within(have, stays))
+	if len(options) > 0 && have.breaks(b.faults.within(have, listed)) != "" && len(removals) > 0 {
+		// The new operations would break writes to a table that leaves, so they must not start without that.
+		b.addBatch(unpublishing, OwnTransaction, append(removals, options...)...)
+	} else {
+		b.addEach(configuring, options)
+		b.addEach(unpublishing, removals)
+	}
 	if !have.AllTables {
-		for _, statement := range b.additions(address, want, have, listed) {
-			b.addBatch(publishing, OwnTransaction, statement)
-		}
+		b.addEach(publishing, b.additions(address, want, have, listed))
 	}
 	if broken := have.breaks(b.faults.within(have, stays)); broken != "" {
 		b.notice(address, "%s", broken)
 	}
 	if want.Owner != "" && want.Owner != have.Owner && b.mayTake(address, "its owner "+have.Owner) {
 		b.nextOwner(publishing, address, address.Database, "PUBLICATION "+quote(have.Name), have.Owner, want.Owner)
+	}
+}
+
+func (b publisher) addEach(when phase, statements []Statement) {
+	for _, statement := range statements {
+		b.addBatch(when, OwnTransaction, statement)
 	}
 }
 
@@ -159,18 +170,18 @@ func (b publisher) create(address Address, want Publication, old publicationRow)
 	}
 }
 
-// planOptions returns the publication as it will be.
-func (b publisher) planOptions(address Address, want Publication, have publicationRow, faults []tableFaultRow) publicationRow {
+// newOptions returns the publication as it will be, and the statement for that if one is needed.
+func (b publisher) newOptions(address Address, want Publication, have publicationRow, faults []tableFaultRow) (publicationRow, []Statement) {
 	next := have.withOptionsOf(want)
 	loses := slices.ContainsFunc(have.Publish, func(o Operation) bool { return !slices.Contains(next.Publish, o) })
 	switch {
 	case next.options() == have.options() || want.Ensure == Unmanaged:
-		return have
+		return have, nil
 	case next.breaks(faults) != "" && have.breaks(faults) == "":
 		b.problem(address, "its operations are not changed, because %s", next.breaks(faults))
-		return have
+		return have, nil
 	case loses && !b.mayTake(address, "some of its operations"):
-		return have
+		return have, nil
 	}
 	var hazards []Hazard
 	if slices.ContainsFunc(next.Publish, func(o Operation) bool { return !slices.Contains(have.Publish, o) }) {
@@ -179,8 +190,7 @@ func (b publisher) planOptions(address Address, want Publication, have publicati
 	if loses {
 		hazards = append(hazards, LosesAccess)
 	}
-	b.addBatch(configuring, OwnTransaction, b.statement(address, Alters, "options "+next.options(), "ALTER PUBLICATION "+quote(have.Name)+" SET "+next.options(), hazards...))
-	return next
+	return next, []Statement{b.statement(address, Alters, "options "+next.options(), "ALTER PUBLICATION "+quote(have.Name)+" SET "+next.options(), hazards...)}
 }
 
 // only keeps the children of a table, other than its partitions, from being published with it.
@@ -222,13 +232,13 @@ func (b publisher) additions(address Address, want Publication, row publicationR
 	return statements
 }
 
-// planRemovals returns what stays of the listed tables and schemas.
-func (b publisher) planRemovals(address Address, want Publication, have publicationRow, listed published) published {
-	stays := published{maps.Clone(listed.tables), maps.Clone(listed.schemas)}
+// removals also returns what stays of the listed tables and schemas.
+func (b publisher) removals(address Address, want Publication, have publicationRow, listed published) (stays published, statements []Statement) {
+	stays = published{maps.Clone(listed.tables), maps.Clone(listed.schemas)}
 	drop := func(what, object string) bool {
 		goes := want.Ensure == Present && b.mayTake(address, what)
 		if goes {
-			b.addBatch(unpublishing, OwnTransaction, b.statement(address, Removes, what, "ALTER PUBLICATION "+quote(have.Name)+" DROP "+object, LosesAccess))
+			statements = append(statements, b.statement(address, Removes, what, "ALTER PUBLICATION "+quote(have.Name)+" DROP "+object, LosesAccess))
 		}
 		return goes
 	}
@@ -243,5 +253,5 @@ func (b publisher) planRemovals(address Address, want Publication, have publicat
 			delete(stays.schemas, schema)
 		}
 	}
-	return stays
+	return stays, statements
 }
