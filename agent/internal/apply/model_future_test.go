@@ -21,7 +21,7 @@ const (
 	fromElsewhere
 )
 
-// origin holds only while the object stays in its schema.
+// origin has the schema, since fromDefaults is promised only while the object stays there.
 type origin struct {
 	source source
 	schema string
@@ -30,9 +30,7 @@ type origin struct {
 func (r *reading) readInheritable(g grantLine, given []fact) {
 	for _, f := range given {
 		r.inheritable[f] = r.inheritable[f] || !ended(g.Expires)
-		if ended(g.Expires) {
-			r.expired.add(f)
-		} else if g.Ensure == states.Unmanaged {
+		if !ended(g.Expires) && g.Ensure == states.Unmanaged {
 			r.unmanagedHeirs.add(f)
 		}
 	}
@@ -46,11 +44,18 @@ func (m *model) originOf(f fact) source {
 
 // traceOrigins takes what earlier future_only grants speak of.
 func (t transition) traceOrigins(earlier facts) {
-	maps.DeleteFunc(t.origins, func(f fact, o origin) bool { return !earlier[f] || o.schema != t.find(f.on).schema })
+	maps.DeleteFunc(t.origins, func(f fact, o origin) bool {
+		return !earlier[f] || o.source == fromDefaults && o.schema != t.find(f.on).schema
+	})
 	for f := range t.now.inheritable {
 		o := t.find(f.on)
 		if !t.now.before[f] || !earlier[f] && (t.gave[f] != nil || !t.setByDefault(f, o)) {
 			t.origins[f] = origin{fromElsewhere, o.schema}
+		}
+	}
+	for f := range t.now.inheritable {
+		if o := t.find(f.on); o.above(func(table *thing) bool { return table.schema != o.schema && t.mayInherit(f, table) }) {
+			delete(t.origins, f) // A child in another schema may have a copy.
 		}
 	}
 	for f := range earlier {
@@ -58,6 +63,21 @@ func (t transition) traceOrigins(earlier facts) {
 			t.unsure[f] = true
 		}
 	}
+	maps.DeleteFunc(t.origins, func(f fact, _ origin) bool { _, spoken := t.now.inheritable[f]; return !spoken })
+	for f, live := range t.now.inheritable {
+		if !live && t.originOf(f) != fromElsewhere {
+			t.overdue.add(f)
+		}
+		if !live && t.origins[f].source == fromDefaults {
+			t.now.expired.add(f)
+		}
+	}
+}
+
+func (t transition) mayInherit(f fact, table *thing) bool {
+	f.on = table.id
+	_, spoken := t.now.inheritable[f]
+	return spoken && t.originOf(f) != fromElsewhere
 }
 
 // setByDefault reports whether anybody's default privileges would give f to an object like o.

@@ -120,12 +120,14 @@ func (t transition) recall() facts {
 	for _, earlier := range t.earlier {
 		then := read(earlier.Desired, t.catalog, t.now.before, t.now.before, nil)
 		t.unsure.add(slices.Collect(maps.Keys(then.gives))...)
-		for _, more := range []facts{then.frozen, then.mirrored, earlier.mirrored, then.shut} {
+		for _, more := range []facts{then.frozen, then.mirrored, earlier.mirrored, then.shut, earlier.shut, earlier.expired} {
 			maps.Copy(t.unsure, more)
 		}
 		maps.Copy(t.overdue, then.expired)
 		for _, more := range []facts{then.inheritable, earlier.inheritable} {
-			inheritable.add(slices.Collect(maps.Keys(more))...)
+			for f, live := range more {
+				inheritable[f], t.overdue[f] = true, t.overdue[f] || !live && t.originOf(f) != fromElsewhere
+			}
 		}
 	}
 	return inheritable
@@ -259,6 +261,8 @@ func (t transition) expectPrivilege(f fact) verdict {
 		return t.expectByLines(f, t.now.exact(f.role, t.find(f.on)))
 	case !t.additive && t.now.closed[f.on]:
 		return verdict{false, "PUBLIC is exact there"}
+	case remembered && t.now.closed[f.on]:
+		return verdict{} // Under additive mode, one line closes it and another has expired.
 	case remembered:
 		return verdict{was, "a built-in right goes back to what it was before the line"}
 	}
