@@ -119,7 +119,7 @@ func (t transition) recall() facts {
 	inheritable := facts{}
 	for _, earlier := range t.earlier {
 		then := read(earlier.Desired, t.catalog, t.now.before, t.now.before, nil)
-		t.unsure.add(slices.Collect(maps.Keys(then.gives))...)
+		t.unsure.add(slices.Concat(slices.Collect(maps.Keys(then.gives)), slices.Collect(maps.Keys(earlier.gives)))...)
 		for _, more := range []facts{then.frozen, then.mirrored, earlier.mirrored, then.shut, earlier.shut, earlier.expired} {
 			maps.Copy(t.unsure, more)
 		}
@@ -249,6 +249,8 @@ func (t transition) expectPrivilege(f fact) verdict {
 		return t.unchanged(f, "a grant with a broken `except` changes nothing")
 	case t.now.mirrored[f] && t.gave[f] != nil:
 		return verdict{} // One rule ends it with its line, and another leaves it to the child.
+	case t.now.mirrored[f] && t.find(f.on).creator != "" && t.now.freesBypasser():
+		return verdict{} // The first round needed it in the schema, and only the second can set it for the database.
 	case t.now.mirrored[f]:
 		return t.unchanged(f, "a child in another schema, or a repeated default privilege, is left alone")
 	case t.additive && remembered && was && !t.now.closed[f.on] && !t.now.before[f]:
