@@ -9,14 +9,12 @@ import (
 
 // This file says what new objects get, and what they keep of it under future_only.
 
-// source is where a privilege on an object has come from.
+// source is where a privilege on an object has come from. Zero allows either, because the catalog does not record it.
 type source int
 
 const (
-	// unclear allows either, because the catalog does not record it.
-	unclear source = iota
 	// fromDefaults was there at the object's creation, by a future_only grant.
-	fromDefaults
+	fromDefaults source = iota + 1
 	// fromElsewhere can be seen not to have been: the object was without it, or is older than the default privileges.
 	fromElsewhere
 )
@@ -25,11 +23,14 @@ const (
 type origin struct {
 	source source
 	schema string
+	// outside is true of a child in a schema that no such grant names. Nothing is recorded there.
+	outside bool
 }
 
-func (r *reading) readInheritable(g grantLine, given []fact) {
+func (r *reading) readInheritable(g grantLine, o *thing, given []fact) {
 	for _, f := range given {
 		r.inheritable[f] = r.inheritable[f] || !ended(g.Expires)
+		r.watched[f] = r.watched[f] || !g.mirrors(o)
 		if !ended(g.Expires) && g.Ensure == states.Unmanaged {
 			r.unmanagedHeirs.add(f)
 		}
@@ -45,12 +46,12 @@ func (m *model) originOf(f fact) source {
 // traceOrigins takes what earlier future_only grants speak of.
 func (t transition) traceOrigins(earlier facts) {
 	maps.DeleteFunc(t.origins, func(f fact, o origin) bool {
-		return !earlier[f] || o.source == fromDefaults && o.schema != t.find(f.on).schema
+		return !earlier[f] || o.outside && t.now.watched[f] || o.source == fromDefaults && o.schema != t.find(f.on).schema
 	})
 	for f := range t.now.inheritable {
 		o := t.find(f.on)
 		if !t.now.before[f] || !earlier[f] && (t.gave[f] != nil || !t.setByDefault(f, o)) {
-			t.origins[f] = origin{fromElsewhere, o.schema}
+			t.origins[f] = origin{fromElsewhere, o.schema, !t.now.watched[f]}
 		}
 	}
 	for f := range t.now.inheritable {
@@ -105,7 +106,7 @@ func (m *model) created(o *thing, now *reading) facts {
 			m.gave[f], promised[f] = append(m.gave[f], by...), true
 		}
 		if now.bequeathed[future] {
-			m.origins[f] = origin{fromDefaults, o.schema}
+			m.origins[f] = origin{source: fromDefaults, schema: o.schema}
 		}
 	}
 	return promised

@@ -55,8 +55,8 @@ type reading struct {
 	shut, mirrored facts
 	// inheritable is what future_only grants leave on an object that was created with it. It is false if all of them have expired.
 	inheritable facts
-	// unmanagedHeirs is the part of it that unmanaged grants speak of.
-	unmanagedHeirs facts
+	// unmanagedHeirs is the part of it that unmanaged grants speak of, and watched the part in the grants' own schemas.
+	unmanagedHeirs, watched facts
 	// bequeathed has the default privileges of those grants.
 	bequeathed facts
 	// closed holds the objects on which PUBLIC is exact, and closedByPresent those where that is not only by unmanaged grants.
@@ -73,7 +73,7 @@ func read(desired states.Desired, c *catalog, before, after facts, leftOut map[s
 	r := &reading{
 		Desired: desired, catalog: c, before: before, after: after, gives: map[fact][]string{}, handed: facts{}, expired: facts{}, frozen: facts{},
 		released: facts{}, shut: facts{}, mirrored: facts{}, closed: map[string]bool{}, closedByPresent: map[string]bool{}, leftOut: leftOut,
-		inheritable: facts{}, unmanagedHeirs: facts{}, bequeathed: facts{},
+		inheritable: facts{}, unmanagedHeirs: facts{}, watched: facts{}, bequeathed: facts{},
 	}
 	r.followExceptions()
 	for name, role := range desired.Roles {
@@ -139,7 +139,7 @@ func (r *reading) readGrant(g grantLine, giver string, broken bool, role string,
 	}
 	if g.givesOnlyAtCreation(o) {
 		if covers || g.shuts(role, o) || g.mirrors(o) {
-			r.readInheritable(g, given)
+			r.readInheritable(g, o, given)
 		}
 		return
 	}
