@@ -149,14 +149,14 @@ func (s *databaseState) publishable() published {
 }
 
 // in narrows it to one publication.
-func (all published) in(c *contents, row publicationRow) published {
+func (l published) in(c *contents, row publicationRow) published {
 	listed, tables := published{map[TableName]uint32{}, map[string]uint32{}}, Union(row.Tables)
-	for name, oid := range all.tables {
+	for name, oid := range l.tables {
 		if _, found := slices.BinarySearch(tables, oid); found {
 			listed.tables[name] = oid
 		}
 	}
-	for name, oid := range all.schemas {
+	for name, oid := range l.schemas {
 		if slices.Contains(rowsOf[publishedSchemaRow](c), publishedSchemaRow{row.OID, oid}) {
 			listed.schemas[name] = oid
 		}
