@@ -4,7 +4,7 @@ GO ?= go
 TEST := $(GO) test -count=1 -timeout=18m -parallel=4
 # The race detector slows these packages many times over, so they run without it. RACE=all leaves out fewer.
 # With RACE=1, the daemons run under it in test/chaos.
-SERIAL := /(jinja|test/jsonkeys|test/cases|test/install$(if $(filter all,$(RACE)),,|test|spool|fleet))$$
+SERIAL := /(jinja|test/jsonkeys|test/cases|test/recipes|test/install$(if $(filter all,$(RACE)),,|test|spool|fleet))$$
 # The oldest and the newest supported PostgreSQL.
 VERSIONS ?= 14 18
 
@@ -17,7 +17,7 @@ demo: build
 	@test/with postgresql -- test/demo
 
 test:
-	test/with postgresql gpg ssh-keygen vault jinja2 jq patroni rsyslog prometheus nfpm systemd $(if $(RACE),cc) -- sh -c '\
+	test/with postgresql old-postgresql pgaudit gpg ssh-keygen vault jinja2 jq patroni rsyslog prometheus nfpm systemd $(if $(RACE),cc) -- sh -c '\
 		$(if $(RACE),$(TEST) -race $$($(GO) list ./... | grep -Ev "$(SERIAL)") && $(TEST) $$($(GO) list ./... | grep -E "$(SERIAL)"),$(TEST) ./...)'
 
 # Everything that needs no server. Go's test cache skips the packages that have not changed.
