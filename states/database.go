@@ -31,7 +31,8 @@ func (p *planner) newDatabaseState(name string) *databaseState {
 	past := p.past.Databases[name]
 	return &databaseState{
 		databaseRow: p.databases[name], contents: p.contents[name],
-		next:   pastDatabase{New: past.New, Schemas: past.Schemas, SchemasFrom: past.SchemasFrom, Excepted: past.Excepted, Older: past.Older, Publications: past.Publications},
+		next: pastDatabase{New: past.New, Schemas: past.Schemas, SchemasFrom: past.SchemasFrom, Excepted: past.Excepted, Older: past.Older,
+			Publications: past.Publications, Published: past.Published},
 		public: publicRights{before: past.Public, next: map[string]bool{}, database: databaseAddress(name)},
 	}
 }
@@ -152,8 +153,9 @@ func (p *planner) planUndeclaredDatabases() {
 		} else {
 			p.planDatabasePrivileges(s, nil)
 		}
-		if len(s.public.next)+len(s.next.Publications) > 0 || slices.ContainsFunc(p.grants[name], func(g plannedGrant) bool { return g.unfinished }) {
-			p.nextDatabases[name] = pastDatabase{OID: s.OID, Public: s.public.next, Older: s.next.Older, Publications: s.next.Publications}
+		reopened := p.past.Databases[name].Reopened || len(s.public.before) > 0
+		if reopened || len(s.public.next)+len(s.next.Publications) > 0 || slices.ContainsFunc(p.grants[name], func(g plannedGrant) bool { return g.unfinished }) {
+			p.nextDatabases[name] = pastDatabase{OID: s.OID, Public: s.public.next, Reopened: reopened, Older: s.next.Older, Publications: s.next.Publications}
 		}
 	}
 }

@@ -81,7 +81,7 @@ func (p *planner) planDefaults(s *databaseState, rules []*rule) {
 		w, place, objects := *f.desired[key], s.Name+"."+key.schema, key.class.noun()+"s"
 		maps.DeleteFunc(w.wanted, func(r right, _ Address) bool { return r.grantee == key.creator }) // The creator will own these objects.
 		if key.schema == "" {
-			w.exactOnly, place = named, s.Name
+			w.exactOnly, place = named, "all of "+s.Name
 			s.public.adjust(&w, key.class, creatorKey(key.creator), key.class.openByDefault(), f.list(key))
 		}
 		changes, when := p.diff(s, key.class, key.creator, f.list(key), w), endingDefaults

@@ -11,7 +11,7 @@ func EscapeGlob(name string) string { return bracket(name, "*?[") }
 
 // objectPattern also keeps a dot from being read as the end of a schema, and quotes from being read as SQL's.
 func objectPattern(class Class, object objectRow) string {
-	name := bracket(object.Name, `*?[."`)
+	name := bracket(object.Name, `*?[."(`)
 	if class == ClassRoutines {
 		return name + "(" + object.Arguments + ")"
 	}

@@ -84,6 +84,10 @@ type pastDatabase struct {
 	Older map[OlderKey][]uint32 `json:"older,omitempty"`
 	// Publications has the OIDs of those that are dropped when they leave the pillar.
 	Publications map[string]uint32 `json:"publications,omitempty"`
+	// Published has, by publication, the OID of the table that each listed name stood for.
+	Published map[string]map[string]uint32 `json:"published,omitempty"`
+	// Reopened is true if PUBLIC got built-in rights back when the database left the pillar. A revert takes those again without an adoption.
+	Reopened bool `json:"reopened,omitempty"`
 	// From is its renamed_from, and SchemasFrom has those of its schemas.
 	From        string            `json:"from,omitempty"`
 	SchemasFrom map[string]string `json:"schemas_from,omitempty"`

@@ -16,14 +16,16 @@ type publisher struct {
 	faults   tableFaults
 	// known has the publications that the ledger remembers.
 	known map[string]uint32
+	// before is pastDatabase.Published.
+	before map[string]map[string]uint32
 }
 
 func (publicationKind) plan(p *planner, s *databaseState, o DatabaseObjects) {
 	if len(o.Publications)+len(s.next.Publications) == 0 {
 		return
 	}
-	b := publisher{p, s, s.publishable(), newTableFaults(s.contents), s.next.Publications}
-	s.next.Publications = map[string]uint32{}
+	b := publisher{p, s, s.publishable(), newTableFaults(s.contents), s.next.Publications, s.next.Published}
+	s.next.Publications, s.next.Published = map[string]uint32{}, map[string]map[string]uint32{}
 	rows := index(rowsOf[publicationRow](s.contents), func(row publicationRow) string { return row.Name })
 	if p.created[databaseAddress(s.Name)] {
 		b.known = nil
@@ -102,6 +104,7 @@ func (b publisher) converge(address Address, want Publication, have publicationR
 		return
 	}
 	listed := b.all.in(b.database.contents, have)
+	want = b.followTables(address, want, listed)
 	stays := b.planRemovals(address, want, have, listed)
 	have = b.planOptions(address, want, have, b.faults.within(have, listed))
 	if !have.AllTables {
@@ -115,6 +118,26 @@ func (b publisher) converge(address Address, want Publication, have publicationR
 	if want.Owner != "" && want.Owner != have.Owner && b.mayTake(address, "its owner "+have.Owner) {
 		b.nextOwner(publishing, address, address.Database, "PUBLICATION "+quote(have.Name), have.Owner, want.Owner)
 	}
+}
+
+// followTables keeps a published table that a migration has renamed or moved, until another takes its name. Its changes would otherwise be lost to the readers.
+func (b publisher) followTables(address Address, want Publication, listed published) Publication {
+	names, oids := map[uint32]TableName{}, map[string]uint32{}
+	for table, oid := range listed.tables {
+		names[oid] = table
+	}
+	var tables []string
+	for _, table := range want.tableNames() {
+		oid, exists := b.all.tables[table]
+		typed := table.String()
+		if now, renamed := names[b.before[address.Name][typed]]; renamed && !exists {
+			b.notice(address, "table %s is now called %s, and is still published; give it that name in the pillar", table, now)
+			table, oid = now, listed.tables[now]
+		}
+		tables, oids[typed] = append(tables, table.String()), oid
+	}
+	b.database.next.Published[address.Name], want.Tables = oids, Union(tables)
+	return want
 }
 
 func (row publicationRow) withOptionsOf(want Publication) publicationRow {

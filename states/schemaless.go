@@ -107,10 +107,20 @@ func (p *planner) checkSchemalessNames(rules []*rule, rows []otherRow) {
 		for _, glob := range r.Objects {
 			switch i := slices.IndexFunc(rows, func(row otherRow) bool { return r.names(row.Class) && matchName(glob, row.Name, row.Untrusted) }); {
 			case i < 0:
-				p.warn(r.address, "nothing of its classes matches %q yet; it is granted once that appears", glob)
+				p.warn(r.address, "no %s matches %q yet; it is granted once one appears", r.schemalessNouns(), glob)
 			case rows[i].Untrusted:
 				p.problem(r.address, "language %q is not trusted, so PostgreSQL lets only a superuser use it; remove it from the grant", rows[i].Name)
 			}
 		}
 	}
+}
+
+func (r *rule) schemalessNouns() string {
+	var nouns []string
+	for _, class := range SchemalessClasses() {
+		if r.names(class) {
+			nouns = append(nouns, class.noun())
+		}
+	}
+	return strings.Join(nouns, " or ")
 }

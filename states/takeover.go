@@ -96,7 +96,8 @@ func (p *planner) noteRevocation(s *databaseState, class Class, c clause) {
 		where = " in " + s.Name
 	}
 	for _, grantee := range c.grantees {
-		if _, retired := p.retired[grantee]; !retired && inside {
+		givenBack := grantee == Public && p.past.Databases[s.Name].Reopened
+		if _, retired := p.retired[grantee]; !retired && inside && !givenBack {
 			p.noteTakeoverInside(s, what+" for "+grantee)
 		}
 		if p.fullyManages(grantee) {

@@ -40,12 +40,12 @@ func TestChangeDataCaptureStreamsThePublishedTable(t *testing.T) {
 	debezium.cannot("CREATE PUBLICATION mine", "permission denied for database orders")
 	debezium.cannot("ALTER PUBLICATION cdc ADD TABLE cards", "must be owner of publication")
 
-	c.apply(file{pillar.name, strings.Replace(pillar.text, "tables: orders.invoices", "tables: [orders.invoices, orders.bills]", 1)})
 	c.as("orders_migrator", "orders").can("ALTER TABLE invoices RENAME TO bills")
 	c.apply()
 	debezium.reads("SELECT tablename FROM pg_publication_tables", "bills")
-	c.apply(pillar)
-	debezium.reads("SELECT tablename FROM pg_publication_tables", "")
+	c.as("orders_migrator", "orders").can("CREATE TABLE invoices(id int PRIMARY KEY)")
+	c.apply()
+	debezium.reads("SELECT tablename FROM pg_publication_tables", "invoices")
 
 	c.remove(pillar.name)
 	c.apply()

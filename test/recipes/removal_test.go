@@ -26,9 +26,7 @@ func TestAnApplicationIsRemovedInSteps(t *testing.T) {
 	c.apply()
 	app.cannot("SELECT", "password authentication failed")
 
-	c.write(original)
-	c.pgpillar(exitBlocked, "apply").Says(t, "database.orders", "--adopt")
-	c.pgpillar(0, "apply", "--adopt")
+	c.apply(original)
 	app.cannot("SELECT", "password authentication failed")
 	app, migrator = c.as("orders_app", "orders"), c.as("orders_migrator", "orders")
 	app.reads("SELECT revenue()", "40")

@@ -52,6 +52,8 @@ func (c *compiler) readGrant(v form.Value) states.Grant {
 		"future_only":    form.Into(&grant.FutureOnly, form.Value.Bool),
 	})
 	addPresets(v, &grant, presets)
+	refuseSplitSignature(v.At("objects"), grant.Objects)
+	refuseSplitSignature(v.At("except"), grant.Except)
 	// A misspelt key would also show up as a missing one.
 	if c.report.Faults() == faults {
 		checkRecipients(v, grant)

@@ -61,7 +61,7 @@ func (e *expansion) grantsOf(v form.Value, grant pillar.Entry, databases declare
 			names = append(names, name)
 		} else if e.afford(v, len(databases.present)*(1+len(name)/maxNameBytes)) {
 			matches := databases.matching(name)
-			if names = append(names, matches...); matches == nil {
+			if names = append(names, matches...); len(matches) == 0 {
 				at.Warnf("%.100q matches no declared database, so it gives nothing", name)
 			}
 		}

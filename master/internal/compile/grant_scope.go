@@ -2,6 +2,7 @@ package compile
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/pgpillar/pgpillar/master/internal/form"
 	"github.com/pgpillar/pgpillar/states"
@@ -103,5 +104,16 @@ func checkColumns(v form.Value, grant states.Grant) {
 		if !slices.Contains([]states.Privilege{"SELECT", "INSERT", "UPDATE", "REFERENCES", states.All}, privilege) {
 			v.At("columns").Errorf("PostgreSQL cannot narrow the privilege %s to columns; move it to a grant of its own", privilege)
 		}
+	}
+}
+
+// refuseSplitSignature finds [f(int, text)], which YAML reads as two names that match nothing.
+func refuseSplitSignature(v form.Value, names []string) {
+	open := func(name string) int {
+		return strings.Count(strings.ReplaceAll(name, "[(]", ""), "(") - strings.Count(name, ")")
+	}
+	first := slices.IndexFunc(names, func(name string) bool { return open(name) > 0 })
+	if first >= 0 && slices.ContainsFunc(names[first:], func(name string) bool { return open(name) < 0 }) {
+		v.Errorf(`%q is cut off at a comma; put the whole signature in quotes, as in ["total(int, text)"]`, names[first])
 	}
 }
