@@ -21,7 +21,7 @@ type publisher struct {
 }
 
 func (publicationKind) plan(p *planner, s *databaseState, o DatabaseObjects) {
-	if len(o.Publications)+len(s.next.Publications) == 0 {
+	if len(o.Publications)+len(s.next.Publications)+len(s.next.Published) == 0 {
 		return
 	}
 	b := publisher{p, s, s.publishable(), newTableFaults(s.contents), s.next.Publications, s.next.Published}
@@ -140,12 +140,17 @@ func (b publisher) followTables(address Address, want Publication, listed publis
 	var tables []string
 	for _, table := range want.tableNames() {
 		oid, exists := b.all.tables[table]
-		typed := table.String()
-		if now, renamed := names[b.before[address.Name][typed]]; renamed && !exists {
+		schema := table.Schema
+		// The second key still holds when the schema is renamed.
+		typed, inSchema := table.String(), fmt.Sprintf("%s in schema %d", table.Name, b.all.schemas[schema])
+		if now, renamed := names[cmp.Or(b.before[address.Name][typed], b.before[address.Name][inSchema])]; renamed && !exists {
 			b.notice(address, "table %s is now called %s, and is still published; give it that name in the pillar", table, now)
 			table, oid = now, listed.tables[now]
 		}
 		tables, oids[typed] = append(tables, table.String()), oid
+		if b.all.schemas[schema] != 0 {
+			oids[inSchema] = oid
+		}
 	}
 	b.database.next.Published[address.Name], want.Tables = oids, Union(tables)
 	return want

@@ -115,3 +115,14 @@ func TestAnExceptedTableStaysOutWhenItsSchemaIsRenamed(t *testing.T) {
 		s.wantSQL("t", "SELECT has_table_privilege('ro', 'fresh.archive', 'select')", "f")
 	}
 }
+
+func TestARenamedTableStaysPublishedWhenItsSchemaIsRenamed(t *testing.T) {
+	t.Parallel()
+	s := startServer(t)
+	s.SQL("postgres", fixture)
+	const world = "  databases: {t: {schemas: {%[1]s: {%[2]s}}, publications: {cdc: {tables: %[1]s.t, publish: insert}}}}"
+	s.day(fmt.Sprintf(world, "s", ""))
+	s.SQL("t", "ALTER TABLE s.t RENAME TO moved")
+	s.day(fmt.Sprintf(world, "fresh", "renamed_from: s"))
+	s.wantSQL("t", "SELECT schemaname, tablename FROM pg_publication_tables", "fresh|moved")
+}
