@@ -30,6 +30,8 @@ func (m *model) stepPublications(now *reading, mode states.Mode, before, after m
 			delete(m.published, name)
 		}
 	}
+	earlier := m.listed
+	m.listed = map[string]map[string]string{}
 	for name, line := range declared {
 		have, exists := before[name]
 		if line.Ensure == states.Unmanaged {
@@ -37,7 +39,8 @@ func (m *model) stepPublications(now *reading, mode states.Mode, before, after m
 		} else if !exists || mode != states.Additive {
 			m.published[name] = true
 		}
-		want, namesView := m.readPublication(line, cmp.Or(have.Owner, "postgres"))
+		tables := m.tablesNamed(earlier[name], line, have)
+		want, namesView := m.readPublication(line, tables, cmp.Or(have.Owner, "postgres"))
 		switch {
 		case !exists && line.Ensure == states.Unmanaged:
 			continue
@@ -46,6 +49,9 @@ func (m *model) stepPublications(now *reading, mode states.Mode, before, after m
 			expected[name] = want
 		case have.AllTables == want.AllTables || line.Ensure == states.Unmanaged:
 			expected[name] = have.altered(want, line.Ensure == states.Present, mode == states.Additive)
+		}
+		if expected[name].AllTables == want.AllTables || line.Ensure == states.Unmanaged {
+			m.listed[name] = tables
 		}
 		if namesView && !expected[name].AllTables {
 			now.failing = append(now.failing, name)
@@ -59,13 +65,26 @@ func (m *model) stepPublications(now *reading, mode states.Mode, before, after m
 	return wrong
 }
 
+// tablesNamed has the id for each of a line's names. A published table keeps its name there, until another takes it.
+func (c *catalog) tablesNamed(earlier map[string]string, line states.Publication, have publication) map[string]string {
+	ids := map[string]string{}
+	for _, name := range line.Tables {
+		if i := slices.IndexFunc(c.things, func(o *thing) bool { return o.class == states.ClassTables && o.schema+"."+o.name == name }); i >= 0 {
+			ids[name] = c.things[i].id
+		} else if slices.Contains(have.Members, earlier[name]) {
+			ids[name] = earlier[name]
+		}
+	}
+	return ids
+}
+
 // sortedSet is nil if it is empty.
 func sortedSet(lists ...[]string) []string {
 	return slices.Compact(slices.Sorted(slices.Values(slices.Concat(lists...))))
 }
 
-// readPublication passes over the tables that do not exist, and over views.
-func (c *catalog) readPublication(line states.Publication, owner string) (p publication, namesView bool) {
+// readPublication passes over views.
+func (c *catalog) readPublication(line states.Publication, tables map[string]string, owner string) (p publication, namesView bool) {
 	p = publication{Owner: cmp.Or(line.Owner, owner), AllTables: line.AllTables, ViaRoot: line.ViaPartitionRoot}
 	for _, operation := range []states.Operation{"delete", "insert", "truncate", "update"} {
 		if line.Publish == nil || slices.Contains(line.Publish, operation) {
@@ -73,7 +92,7 @@ func (c *catalog) readPublication(line states.Publication, owner string) (p publ
 		}
 	}
 	for _, o := range c.things {
-		listed := o.class == states.ClassTables && slices.Contains(line.Tables, o.schema+"."+o.name) || o.class == states.ClassSchema && slices.Contains(line.Schemas, o.name)
+		listed := slices.Contains(slices.Collect(maps.Values(tables)), o.id) || o.class == states.ClassSchema && slices.Contains(line.Schemas, o.name)
 		if listed && o.view {
 			namesView = true
 		} else if listed {

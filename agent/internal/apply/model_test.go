@@ -74,6 +74,8 @@ type model struct {
 	origins map[fact]origin
 	// published holds the publications that are dropped when their lines go.
 	published map[string]bool
+	// listed has, for each publication, the id of the table that each of its names has stood for.
+	listed map[string]map[string]string
 }
 
 func newModel(c *catalog) *model {

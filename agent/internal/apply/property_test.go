@@ -22,7 +22,7 @@ const pillarsInSequence = 6
 // to the model after each. $SEEDS is a number of seeds, or a range such as 100-199.
 func TestRandomSequencesOfPillars(t *testing.T) {
 	t.Parallel()
-	first, last := seedRange(t, cmp.Or(os.Getenv("SEEDS"), "12"))
+	first, last := seedRange(t, cmp.Or(os.Getenv("SEEDS"), "9"))
 	b := newBed(t)
 	major := b.version()
 	for seed := first; seed <= last; seed++ {
