@@ -122,10 +122,11 @@ func (t transition) recall() facts {
 	for _, earlier := range t.earlier {
 		then := read(earlier.Desired, t.catalog, t.now.before, t.now.before, nil)
 		t.unsure.add(slices.Concat(slices.Collect(maps.Keys(then.gives)), slices.Collect(maps.Keys(earlier.gives)))...)
-		for _, more := range []facts{then.frozen, then.mirrored, earlier.mirrored, then.shut, earlier.shut, earlier.expired} {
+		for _, more := range []facts{then.frozen, then.mirrored, earlier.mirrored, then.shut, earlier.shut} {
 			maps.Copy(t.unsure, more)
 		}
 		maps.Copy(t.overdue, then.expired)
+		maps.Copy(t.overdue, earlier.expired)
 		for _, more := range []facts{then.inheritable, earlier.inheritable} {
 			for f, live := range more {
 				inheritable[f], t.overdue[f] = true, t.overdue[f] || !live && t.originOf(f) != fromElsewhere
