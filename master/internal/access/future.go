@@ -19,11 +19,8 @@ type objectRight struct {
 // fromDefaults decides as the planner does. Until the ledger has a record, a right counts as coming from default privileges
 // if such exist and no other grant explains it.
 func fromDefaults(d protocol.CatalogDatabase, h objectRight, explained bool) bool {
-	records := d.Schemas[h.schema].Older
-	if h.class == states.ClassSchema {
-		records = d.Older
-	}
-	for _, record := range records {
+	// The database's record also stands for a schema that is newer than the grant.
+	for _, record := range slices.Concat(d.Schemas[h.schema].Older, d.Older) {
 		if record.Class == h.class && record.Grantee == h.grantee && record.Privilege == h.privilege {
 			_, older := slices.BinarySearch(record.OIDs, h.oid)
 			return !older
