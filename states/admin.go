@@ -15,12 +15,20 @@ func (p *planner) may(address Address, has bool, format string, args ...any) boo
 
 // mayActAs checks the right to change, or grant on, what role owns.
 func (p *planner) mayActAs(address Address, role string) bool {
-	return p.may(address, p.roles[role].Inherited, "the privileges of role %q", role)
+	return p.may(address, p.roles[role].Inherited, "the privileges of role %q%s", role, p.howToJoin(role))
 }
 
 // mayBecome checks the right to give role an object, or to revoke in its name.
 func (p *planner) mayBecome(address Address, role string) bool {
-	return p.may(address, p.roles[role].Assumable, "the right to SET ROLE %q", role)
+	return p.may(address, p.roles[role].Assumable, "the right to SET ROLE %q%s", role, p.howToJoin(role))
+}
+
+// howToJoin ends a message. The pillar cannot give the membership, because the administrator is protected.
+func (p *planner) howToJoin(role string) string {
+	if p.admin().Superuser || p.roles[role].Superuser || PredefinedRole(role) {
+		return ""
+	}
+	return "; once the role exists, run GRANT " + quote(role) + " TO " + quote(p.server.Admin)
 }
 
 // mayAdminister checks the right to change the members of role.

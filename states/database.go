@@ -31,7 +31,7 @@ func (p *planner) newDatabaseState(name string) *databaseState {
 	past := p.past.Databases[name]
 	return &databaseState{
 		databaseRow: p.databases[name], contents: p.contents[name],
-		next: pastDatabase{New: past.New, Schemas: past.Schemas, SchemasFrom: past.SchemasFrom, Excepted: past.Excepted, Older: past.Older,
+		next: pastDatabase{New: past.New, Schemas: past.Schemas, SchemasFrom: past.SchemasFrom, Excepted: past.Excepted, Older: past.Older, Heirs: past.Heirs,
 			Publications: past.Publications, Published: past.Published},
 		public: publicRights{before: past.Public, next: map[string]bool{}, database: databaseAddress(name)},
 	}
@@ -147,7 +147,7 @@ func (p *planner) planUndeclaredDatabases() {
 			continue
 		}
 		s := p.newDatabaseState(name)
-		s.next = pastDatabase{OID: s.OID, Older: s.next.Older, Publications: s.next.Publications}
+		s.next = pastDatabase{OID: s.OID, Older: s.next.Older, Heirs: s.next.Heirs, Publications: s.next.Publications}
 		if s.contents != nil || granted[name] || len(p.grants[name])+len(s.public.before)+len(s.next.Publications) > 0 {
 			p.planInside(Database{}, s)
 		} else {
@@ -155,7 +155,7 @@ func (p *planner) planUndeclaredDatabases() {
 		}
 		reopened := p.past.Databases[name].Reopened || len(s.public.before) > 0
 		if reopened || len(s.public.next)+len(s.next.Publications) > 0 || slices.ContainsFunc(p.grants[name], func(g plannedGrant) bool { return g.unfinished }) {
-			p.nextDatabases[name] = pastDatabase{OID: s.OID, Public: s.public.next, Reopened: reopened, Older: s.next.Older, Publications: s.next.Publications}
+			p.nextDatabases[name] = pastDatabase{OID: s.OID, Public: s.public.next, Reopened: reopened, Older: s.next.Older, Heirs: s.next.Heirs, Publications: s.next.Publications}
 		}
 	}
 }

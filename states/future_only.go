@@ -57,13 +57,15 @@ type olderObjects struct {
 	before map[OlderKey][]uint32
 	// others are the rules that give something on existing objects, or once did.
 	others []*rule
-	// defaults has the rights that default privileges give. Its keys have no creator, since an object can change hands.
+	// heirs is pastDatabase.Heirs.
+	heirs []uint32
+	// defaults has the rights that default privileges give: by creator, and with no creator for all of them together.
 	defaults map[defaultKey]acl
 }
 
 func (p *planner) findOlderObjects(s *databaseState, rules []*rule) {
-	o := olderObjects{databaseState: s, before: s.next.Older, defaults: map[defaultKey]acl{}}
-	s.next.Older = nil
+	o := olderObjects{databaseState: s, before: s.next.Older, heirs: s.next.Heirs, defaults: map[defaultKey]acl{}}
+	s.next.Older, s.next.Heirs = nil, nil
 	heirs := keepRules(rules, func(r *rule) bool { return r.heir != nil })
 	if len(heirs) == 0 {
 		return
@@ -72,6 +74,7 @@ func (p *planner) findOlderObjects(s *databaseState, rules []*rule) {
 	for _, row := range s.defaults {
 		key := defaultKey{schema: row.Schema, class: row.Class}
 		o.defaults[key] = append(o.defaults[key], slices.DeleteFunc(slices.Clone(row.ACL), func(e aclEntry) bool { return e.Grantee == row.Creator })...)
+		o.defaults[defaultKey{row.Schema, row.Creator, row.Class}] = row.ACL
 	}
 	groups := map[defaultKey][]objectGroup{}
 	for _, group := range s.groups {
@@ -87,7 +90,7 @@ func (p *planner) findOlderObjects(s *databaseState, rules []*rule) {
 		var schemas []objectGroup
 		for name := range r.schemas {
 			schema := s.schemas[name]
-			schemas = append(schemas, objectGroup{Schema: name, Class: ClassSchema, ACL: schema.ACL, Objects: []objectRow{{OID: schema.OID}}})
+			schemas = append(schemas, objectGroup{Schema: name, Class: ClassSchema, Owner: schema.Owner, ACL: schema.ACL, Objects: []objectRow{{OID: schema.OID}}})
 			if schema.OID != 0 && r.heir.class != ClassSchema {
 				o.sort(r.heir, past, schema, groups[defaultKey{schema: name, class: r.heir.class}])
 			}
@@ -96,6 +99,7 @@ func (p *planner) findOlderObjects(s *databaseState, rules []*rule) {
 			o.sort(r.heir, past, schemaRow{}, schemas)
 		}
 	}
+	s.next.Heirs = Union(s.next.Heirs)
 }
 
 // OlderKey names a right of a future_only grant within one schema, in the ledger's memory. Zero stands for the whole database, and for PUBLIC.
@@ -143,17 +147,24 @@ func (o olderObjects) recall(r *rule, grantee uint32) olderRecord {
 }
 
 // sort takes the objects of one schema, or the schemas themselves. On first sight, an object counts as having been created with
-// the right only if such default privileges already exist, and no other grant explains it.
+// the right only if such default privileges already exist, and no other grant explains it. One that appears later counts if its
+// owner has such default privileges, and goes on counting when it changes hands.
 func (o olderObjects) sort(h *heir, past olderRecord, schema schemaRow, groups []objectGroup) {
 	key := OlderKey{schema.OID, past.grantee, h.class, h.privilege}
 	_, seen := o.before[key]
 	seen = seen || past.everywhere
-	byDefault := o.defaults[defaultKey{schema: schema.Name, class: h.class}].holds(h.right) || o.defaults[defaultKey{class: h.class}].holds(h.right)
+	byDefaultOf := func(creator string) bool {
+		return o.defaults[defaultKey{schema.Name, creator, h.class}].holds(h.right) || o.defaults[defaultKey{"", creator, h.class}].holds(h.right)
+	}
 	var older []uint32
 	for _, group := range groups {
-		holds := group.ACL.holds(h.right)
+		holds, byOwner, byAnyone := group.ACL.holds(h.right), byDefaultOf(group.Owner), byDefaultOf("")
 		for _, object := range group.Objects {
-			if _, was := slices.BinarySearch(past.objects, object.OID); was || !holds || !seen && (!byDefault || o.explains(h, group, object)) {
+			_, was := slices.BinarySearch(past.objects, object.OID)
+			_, known := slices.BinarySearch(o.heirs, object.OID)
+			if holds && !was && (seen && (known || byOwner) || !seen && byAnyone && !o.explains(h, group, object)) {
+				o.next.Heirs = append(o.next.Heirs, object.OID)
+			} else {
 				older, h.older[object.OID] = append(older, object.OID), true
 			}
 		}

@@ -1,6 +1,9 @@
 package states
 
-import "slices"
+import (
+	"cmp"
+	"slices"
+)
 
 // Managed is a resource that the pillar declares or once declared. The ledger keeps it, so that a plan notices its removal.
 type Managed struct {
@@ -26,8 +29,8 @@ const (
 func (p *planner) removed() []Managed {
 	declared := p.desired.resources()
 	for name, database := range p.desired.Databases {
-		for _, schema := range database.Schemas {
-			declared[Address{TypeSchema, name, schema.RenamedFrom}] = Present
+		for now, schema := range database.Schemas {
+			declared[Address{TypeSchema, name, cmp.Or(p.renames.schemas[name][now], schema.RenamedFrom)}] = Present
 		}
 	}
 	return slices.DeleteFunc(slices.Clone(p.past.Managed), func(m Managed) bool {

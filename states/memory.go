@@ -82,6 +82,8 @@ type pastDatabase struct {
 	Excepted map[string][]uint32 `json:"excepted,omitempty"`
 	// Older has the sorted OIDs of the objects that did not get a right from a future_only grant.
 	Older map[OlderKey][]uint32 `json:"older,omitempty"`
+	// Heirs are the sorted OIDs of those that did.
+	Heirs []uint32 `json:"heirs,omitempty"`
 	// Publications has the OIDs of those that are dropped when they leave the pillar.
 	Publications map[string]uint32 `json:"publications,omitempty"`
 	// Published has, by publication, the OID of the table that each listed name stood for.

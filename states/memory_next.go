@@ -51,7 +51,7 @@ func (p *planner) rememberMissingDatabases(next map[string]pastDatabase) {
 func (p *planner) nextRole(name string, standing Standing) pastRole {
 	past, want, address := p.past.Roles[name], p.desired.Roles[name], p.roleAddress(name)
 	have, exists := p.roles[name]
-	next := pastRole{OID: have.OID, Was: past.Was, From: want.RenamedFrom, Terms: past.Terms}
+	next := pastRole{OID: have.OID, Was: past.Was, From: p.renames.toRemember(address, want.RenamedFrom), Terms: past.Terms}
 	if past.Lock != name && slices.Contains(p.locked, past.Lock) {
 		next.Lock = past.Lock
 	}
@@ -134,7 +134,7 @@ func Union[T cmp.Ordered](lists ...[]T) []T {
 func (p *planner) rememberDatabase(want Database, s *databaseState, entered bool) {
 	address := databaseAddress(s.Name)
 	next, past := s.next, p.past.Databases[s.Name].Control
-	next.OID, next.Seen, next.Public, next.From = s.OID, s.OID != 0, s.public.next, want.RenamedFrom
+	next.OID, next.Seen, next.Public, next.From = s.OID, s.OID != 0, s.public.next, p.renames.toRemember(address, want.RenamedFrom)
 	next.Closed = want.closed() && (p.Mode != Additive || p.past.Databases[s.Name].Closed)
 	switch {
 	case past == controlNone && !p.created[address] && (p.Mode == Additive || !entered):

@@ -206,6 +206,7 @@ func (r *updatedMemory) followDatabases(desired Desired, s *Snapshot) {
 func (d pastDatabase) withoutOIDs() pastDatabase {
 	forget := func(uint32) uint32 { return 0 }
 	d.Schemas, d.Publications, d.Public, d.Excepted, d.Older, d.Published = mapValues(d.Schemas, forget), mapValues(d.Publications, forget), maps.Clone(d.Public), nil, nil, nil
+	d.Heirs = nil
 	maps.DeleteFunc(d.Public, func(key string, _ bool) bool { return !holdsNoOID(key) })
 	return d
 }

@@ -42,6 +42,7 @@ const (
 	renamingSchemas
 	closingDatabases
 	renamingShared
+	renamingSchemasAfter
 )
 
 // maxNotices bounds what every status report of an agent carries.

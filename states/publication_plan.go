@@ -260,6 +260,12 @@ func (b publisher) additions(address Address, want Publication, row publicationR
 	return statements
 }
 
+// awaitsSchema tells whether a table is to stay published through its schema, which cannot be added yet.
+func (b publisher) awaitsSchema(address Address, want Publication, have publicationRow, listed published, schema string) bool {
+	return slices.Contains(want.Schemas, schema) && !has(listed.schemas)(schema) &&
+		(b.server.Version < pg15 || !b.admin().Superuser || b.Failed[address] || have.withOptionsOf(want).breaks(b.faults.bySchema[b.all.schemas[schema]]) != "")
+}
+
 // removals also returns what stays of the listed tables and schemas.
 func (b publisher) removals(address Address, want Publication, have publicationRow, listed published) (stays published, statements []Statement) {
 	stays = published{maps.Clone(listed.tables), maps.Clone(listed.schemas)}
@@ -272,7 +278,7 @@ func (b publisher) removals(address Address, want Publication, have publicationR
 	}
 	wanted := index(want.Tables, strings.Clone)
 	for _, table := range listed.tableNames() {
-		if !has(wanted)(table.String()) && drop("table "+table.String(), b.only(table)) {
+		if !has(wanted)(table.String()) && !b.awaitsSchema(address, want, have, listed, table.Schema) && drop("table "+table.String(), b.only(table)) {
 			delete(stays.tables, table)
 		}
 	}

@@ -8,22 +8,26 @@ import (
 
 func TestWhichNameARenameLeavesInUse(t *testing.T) {
 	for name, c := range map[string]struct {
-		exist, managed, from, successor string
-		present, refusal, doubt         string
+		exist, managed, from, remembered string
+		present, refusal, doubt          string
 	}{
 		"due":                     {exist: "old", from: "old", present: "old"},
 		"done":                    {exist: "new", managed: "new", from: "old"},
-		"neither":                 {from: "old"},
+		"neither":                 {from: "old", doubt: "so it is created"},
+		"a typo":                  {exist: "old", managed: "old", from: "odl", present: "old", refusal: "did you mean"},
+		"another leaves":          {exist: "other", managed: "other", from: "old", doubt: "so it is created"},
 		"the new name is taken":   {exist: "old new", managed: "old", from: "old", present: "old", refusal: "both"},
 		"both are managed":        {exist: "old new", managed: "old new", from: "old", refusal: "both"},
-		"the old name is reused":  {exist: "old new", managed: "new", from: "old", doubt: "exists too"},
-		"reverted":                {exist: "other", successor: "other", present: "other", refusal: "renamed_from: other"},
-		"reverted after its drop": {successor: "other"},
+		"the key came too late":   {exist: "old new", managed: "new", from: "old", refusal: "both"},
+		"the old name is reused":  {exist: "old new", managed: "new", from: "old", remembered: "old", doubt: "the rename is done"},
+		"reverted":                {exist: "other", managed: "other", remembered: "new", present: "other", refusal: "renamed_from: other"},
+		"reverted after its drop": {managed: "other", remembered: "new"},
 	} {
 		among := func(names string) func(string) bool {
 			return func(name string) bool { return slices.Contains(strings.Fields(names), name) }
 		}
-		got := nameSpace{among(c.exist), among(c.managed), renaming{"new": c.successor}}.judge("new", c.from, Present)
+		names := newNameSpace(renaming{"new": c.from}, strings.Fields(c.managed), among(c.exist), among(c.managed), func(string) string { return c.remembered })
+		got := names.judge("new", c.from, Present)
 		says := func(text, part string) bool { return (text == "") == (part == "") && strings.Contains(text, part) }
 		if got.present != c.present || !says(got.refusal, c.refusal) || !says(got.doubt, c.doubt) {
 			t.Errorf("%s: %+v", name, got)
@@ -38,7 +42,8 @@ func TestPlansForRenames(t *testing.T) {
 	runPlans(t, map[string]planCase{
 		"the rename comes last": {catalog: ann, before: before, desired: renamed, sql: []string{limit, rename}, takeovers: []Takeover{}},
 		"one that has failed":   {catalog: ann, before: before, desired: renamed, options: Options{Failed: map[Address]bool{anna: true}}, sql: []string{limit}},
-		"additive mode":         {catalog: ann, before: before, desired: renamed, options: Options{Mode: Additive}, warning: "user.ann: additive mode does not rename it"},
+		"additive mode": {catalog: ann, before: before, desired: renamed, options: Options{Mode: Additive},
+			problems: []string{"user.anna: additive mode does not rename it, because that takes the old name away; use enforce mode, or keep the old name"}},
 		"a hold on the new name": {
 			catalog: ann, before: before, desired: renamed, options: Options{Orders: Orders{Holds: []Hold{{Address: anna, Until: minute(20)}}}}, held: []Address{anna},
 		},

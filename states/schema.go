@@ -80,7 +80,7 @@ func (schemaKind) plan(p *planner, s *databaseState, o DatabaseObjects) {
 		if want.Ensure != Absent {
 			s.next.Schemas[name] = have.OID
 		}
-		if from := cmp.Or(want.RenamedFrom, s.presentNames[name]); from != "" {
+		if from := cmp.Or(s.presentNames[name], p.renames.toRemember(address, want.RenamedFrom)); from != "" {
 			s.next.SchemasFrom[name] = from
 		}
 		switch renamed := s.renamedSchema(past[name], declared); {

@@ -39,6 +39,11 @@ func TestFutureOnlyKeepsWhatNewTablesGotAndNothingElse(t *testing.T) {
 		byHand := map[string]string{"unmanaged": "t"}[ensure]
 		s.wantSQL("t", readable, strings.TrimSpace("new "+byHand))
 
+		s.SQL("t", "ALTER TABLE s.new OWNER TO mid; CREATE TABLE s.secret(); GRANT SELECT ON s.secret TO ro")
+		s.day(grant("relabelled"))
+		byHand = map[string]string{"unmanaged": "secret t"}[ensure]
+		s.wantSQL("t", readable, strings.TrimSpace("new "+byHand))
+
 		s.day(base)
 		s.wantSQL("t", readable, byHand)
 		s.wantSQL("t", "SELECT count(*) FROM pg_default_acl", "0")

@@ -19,12 +19,13 @@ const (
 	fromElsewhere
 )
 
-// origin has the schema, since fromDefaults is promised only while the object stays there.
+// origin has the schema and the creator, since fromDefaults is promised only while the object keeps both.
 type origin struct {
 	source source
 	schema string
 	// outside is true of a child in a schema that no such grant names. Nothing is recorded there.
 	outside bool
+	creator string
 }
 
 func (r *reading) readInheritable(g grantLine, o *thing, given []fact) {
@@ -46,12 +47,12 @@ func (m *model) originOf(f fact) source {
 // traceOrigins takes what earlier future_only grants speak of.
 func (t transition) traceOrigins(earlier facts) {
 	maps.DeleteFunc(t.origins, func(f fact, o origin) bool {
-		return !earlier[f] || o.outside && t.now.watched[f] || o.source == fromDefaults && o.schema != t.find(f.on).schema
+		return !earlier[f] || o.outside && t.now.watched[f] || o.source == fromDefaults && (o.schema != t.find(f.on).schema || o.creator != t.find(f.on).owner)
 	})
 	for f := range t.now.inheritable {
 		o := t.find(f.on)
 		if !t.now.before[f] || !earlier[f] && (t.gave[f] != nil || !t.setByDefault(f, o)) {
-			t.origins[f] = origin{fromElsewhere, o.schema, !t.now.watched[f]}
+			t.origins[f] = origin{source: fromElsewhere, schema: o.schema, outside: !t.now.watched[f]}
 		}
 	}
 	for f := range t.now.inheritable {
@@ -106,7 +107,7 @@ func (m *model) created(o *thing, now *reading) facts {
 			m.gave[f], promised[f] = append(m.gave[f], by...), true
 		}
 		if now.bequeathed[future] {
-			m.origins[f] = origin{source: fromDefaults, schema: o.schema}
+			m.origins[f] = origin{source: fromDefaults, schema: o.schema, creator: o.owner}
 		}
 	}
 	return promised

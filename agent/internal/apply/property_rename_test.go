@@ -134,6 +134,16 @@ func (w *world) identities() dictionary {
 	return all
 }
 
+// waitedWithDatabase asks the server only about a role, which may or may not use the database.
+func (w *world) waitedWithDatabase(id, refused string) bool {
+	databaseWaits := !slices.Contains(pillarRoles(), refused) ||
+		w.SQL("postgres", "SELECT count(*) FROM pg_database WHERE datname = '"+w.present[database]+"'") == "1"
+	if !slices.Contains(pillarRoles(), id) || !databaseWaits {
+		return databaseWaits
+	}
+	return w.SQL("postgres", "SELECT to_regrole('"+w.wanted[id]+"') IS NULL") == "t"
+}
+
 // expectRenames comes before an apply. After it, check demands that exactly the renames that could be done are done.
 func (w *world) expectRenames(mode states.Mode, refused string) (check func()) {
 	expected := w.identities()
@@ -145,7 +155,11 @@ func (w *world) expectRenames(mode states.Mode, refused string) (check func()) {
 		}
 		testbed.Eventually(w.t, w.is(fmt.Sprintf("NOT EXISTS (SELECT FROM pg_stat_activity WHERE pid = %d)", pid)))
 	}
+	tied := refused != "" && slices.Contains(w.pending(), database)
 	return func() {
+		if tied { // Roles that use the database wait with it, and it waits for them and for its schemas.
+			done = slices.DeleteFunc(done, func(id string) bool { return w.waitedWithDatabase(id, refused) })
+		}
 		for _, id := range done {
 			expected[w.wanted[id]] = expected[w.present[id]]
 			delete(expected, w.present[id])

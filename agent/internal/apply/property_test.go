@@ -87,8 +87,9 @@ func (s *sequence) run() {
 
 		wrongOwners := s.followOwners(desired, mode, s.owners(), before, after)
 		now := read(desired, s.catalog, before, after, leftOut)
-		if leftOut = now.leftOut; refused != "" {
-			now.failing = append(now.failing, s.wanted[refused])
+		leftOut = now.leftOut
+		for _, id := range s.pending() {
+			now.failing = append(now.failing, s.wanted[id])
 		}
 		for _, fault := range s.model.stepPublications(now, mode, published, s.publications()) {
 			s.t.Error(fault)
