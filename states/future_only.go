@@ -44,19 +44,28 @@ func (r *rule) onlyFuture(how cover, oid uint32) cover {
 	return how
 }
 
+// coversHeirAbove tells whether the object is a part of a table that may have been created with the rule's right.
+func (r *rule) coversHeirAbove(c *contents, group objectGroup, object objectRow) bool {
+	return r.heir != nil && slices.ContainsFunc(c.ancestors(group, object), func(table located) bool {
+		return r.schemas[table.group.Schema] && !r.heir.older[table.object.OID]
+	})
+}
+
 // olderObjects finds out, for the rules of one database, which objects have nothing from them.
 type olderObjects struct {
 	*databaseState
 	before map[OlderKey][]uint32
 	// others are the rules that give something on existing objects, or once did.
 	others []*rule
-	// defaults has the rights that default privileges give. Its keys have no creator, since an object can change hands.
+	// heirs is pastDatabase.Heirs.
+	heirs []uint32
+	// defaults has the rights that default privileges give: by creator, and with no creator for all of them together.
 	defaults map[defaultKey]acl
 }
 
 func (p *planner) findOlderObjects(s *databaseState, rules []*rule) {
-	o := olderObjects{databaseState: s, before: s.next.Older, defaults: map[defaultKey]acl{}}
-	s.next.Older = nil
+	o := olderObjects{databaseState: s, before: s.next.Older, heirs: s.next.Heirs, defaults: map[defaultKey]acl{}}
+	s.next.Older, s.next.Heirs = nil, nil
 	heirs := keepRules(rules, func(r *rule) bool { return r.heir != nil })
 	if len(heirs) == 0 {
 		return
@@ -65,6 +74,7 @@ func (p *planner) findOlderObjects(s *databaseState, rules []*rule) {
 	for _, row := range s.defaults {
 		key := defaultKey{schema: row.Schema, class: row.Class}
 		o.defaults[key] = append(o.defaults[key], slices.DeleteFunc(slices.Clone(row.ACL), func(e aclEntry) bool { return e.Grantee == row.Creator })...)
+		o.defaults[defaultKey{row.Schema, row.Creator, row.Class}] = row.ACL
 	}
 	groups := map[defaultKey][]objectGroup{}
 	for _, group := range s.groups {
@@ -76,19 +86,23 @@ func (p *planner) findOlderObjects(s *databaseState, rules []*rule) {
 		if !exists && r.heir.grantee != Public {
 			continue // It holds nothing yet.
 		}
+		past := o.recall(r, grantee.OID)
 		var schemas []objectGroup
 		for name := range r.schemas {
 			schema := s.schemas[name]
-			schemas = append(schemas, objectGroup{Schema: name, Class: ClassSchema, ACL: schema.ACL, Objects: []objectRow{{OID: schema.OID}}})
-			o.sort(r.heir, grantee.OID, schema, groups[defaultKey{schema: name, class: r.heir.class}])
+			schemas = append(schemas, objectGroup{Schema: name, Class: ClassSchema, Owner: schema.Owner, ACL: schema.ACL, Objects: []objectRow{{OID: schema.OID}}})
+			if schema.OID != 0 && r.heir.class != ClassSchema {
+				o.sort(r.heir, past, schema, groups[defaultKey{schema: name, class: r.heir.class}])
+			}
 		}
 		if r.heir.class == ClassSchema {
-			o.sort(r.heir, grantee.OID, schemaRow{}, schemas)
+			o.sort(r.heir, past, schemaRow{}, schemas)
 		}
 	}
+	s.next.Heirs = Union(s.next.Heirs)
 }
 
-// OlderKey names a right of a future_only grant within one schema, in the ledger's memory. Zero stands for the schemas themselves, and for PUBLIC.
+// OlderKey names a right of a future_only grant within one schema, in the ledger's memory. Zero stands for the whole database, and for PUBLIC.
 type OlderKey struct {
 	Schema, Grantee uint32
 	Class           Class
@@ -108,20 +122,49 @@ func (k *OlderKey) UnmarshalText(text []byte) error {
 	return err
 }
 
-// sort takes the objects of one schema, or the schemas themselves. On first sight, an object counts as having been created with
-// the right only if such default privileges already exist, and no other grant explains it.
-func (o olderObjects) sort(h *heir, grantee uint32, schema schemaRow, groups []objectGroup) {
-	if len(groups) == 0 {
-		return
+// olderRecord is what the ledger knows of one right in a whole database.
+type olderRecord struct {
+	grantee uint32
+	// objects are sorted. They are of all schemas, since an object can move.
+	objects []uint32
+	// everywhere is true if future_schemas gave the right already, so that a schema which has not been seen is a new one.
+	everywhere bool
+}
+
+func (o olderObjects) recall(r *rule, grantee uint32) olderRecord {
+	whole := OlderKey{wholeDatabase, grantee, r.heir.class, r.heir.privilege}
+	var lists [][]uint32
+	for key, oids := range o.before {
+		if key.Schema = wholeDatabase; key == whole {
+			lists = append(lists, oids)
+		}
 	}
-	key := OlderKey{schema.OID, grantee, h.class, h.privilege}
-	before, seen := o.before[key]
-	byDefault := o.defaults[defaultKey{schema: schema.Name, class: h.class}].holds(h.right) || o.defaults[defaultKey{class: h.class}].holds(h.right)
+	if r.FutureSchemas {
+		o.next.Older[whole] = Union(o.next.Older[whole])
+	}
+	_, everywhere := o.before[whole]
+	return olderRecord{grantee, Union(lists...), everywhere}
+}
+
+// sort takes the objects of one schema, or the schemas themselves. On first sight, an object counts as having been created with
+// the right only if such default privileges already exist, and no other grant explains it. One that appears later counts if its
+// owner has such default privileges, and goes on counting when it changes hands.
+func (o olderObjects) sort(h *heir, past olderRecord, schema schemaRow, groups []objectGroup) {
+	key := OlderKey{schema.OID, past.grantee, h.class, h.privilege}
+	_, seen := o.before[key]
+	seen = seen || past.everywhere
+	byDefaultOf := func(creator string) bool {
+		return o.defaults[defaultKey{schema.Name, creator, h.class}].holds(h.right) || o.defaults[defaultKey{"", creator, h.class}].holds(h.right)
+	}
 	var older []uint32
 	for _, group := range groups {
-		holds := group.ACL.holds(h.right)
+		holds, byOwner, byAnyone := group.ACL.holds(h.right), byDefaultOf(group.Owner), byDefaultOf("")
 		for _, object := range group.Objects {
-			if _, was := slices.BinarySearch(before, object.OID); was || !holds || !seen && (!byDefault || o.explains(h, group, object)) {
+			_, was := slices.BinarySearch(past.objects, object.OID)
+			_, known := slices.BinarySearch(o.heirs, object.OID)
+			if holds && !was && (seen && (known || byOwner) || !seen && byAnyone && !o.explains(h, group, object)) {
+				o.next.Heirs = append(o.next.Heirs, object.OID)
+			} else {
 				older, h.older[object.OID] = append(older, object.OID), true
 			}
 		}

@@ -82,8 +82,14 @@ type pastDatabase struct {
 	Excepted map[string][]uint32 `json:"excepted,omitempty"`
 	// Older has the sorted OIDs of the objects that did not get a right from a future_only grant.
 	Older map[OlderKey][]uint32 `json:"older,omitempty"`
+	// Heirs are the sorted OIDs of those that did.
+	Heirs []uint32 `json:"heirs,omitempty"`
 	// Publications has the OIDs of those that are dropped when they leave the pillar.
 	Publications map[string]uint32 `json:"publications,omitempty"`
+	// Published has, by publication, the OID of the table that each listed name stood for.
+	Published map[string]map[string]uint32 `json:"published,omitempty"`
+	// Reopened is true if PUBLIC got built-in rights back when the database left the pillar. A revert takes those again without an adoption.
+	Reopened bool `json:"reopened,omitempty"`
 	// From is its renamed_from, and SchemasFrom has those of its schemas.
 	From        string            `json:"from,omitempty"`
 	SchemasFrom map[string]string `json:"schemas_from,omitempty"`
