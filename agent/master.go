@@ -16,6 +16,7 @@ import (
 	"github.com/pgpillar/pgpillar/pkg/secret"
 	"github.com/pgpillar/pgpillar/pkg/wire"
 	"github.com/pgpillar/pgpillar/states"
+	"github.com/pgpillar/pgpillar/states/hba"
 )
 
 // probeTimeout is below the master's, so that a stuck server is reported as such and not as a silent agent.
@@ -40,6 +41,9 @@ func (a *Agent) handle() {
 	})
 	protocol.ListEndpoints.Handle(a.conn, func(ctx context.Context, _ mtls.Identity, _ struct{}) (protocol.Endpoints, error) {
 		return a.engine.Endpoints(ctx)
+	})
+	protocol.ReadHBA.Handle(a.conn, func(ctx context.Context, _ mtls.Identity, _ struct{}) (hba.Server, error) {
+		return a.engine.ReadHBA(ctx)
 	})
 	protocol.Describe.Handle(a.conn, func(ctx context.Context, _ mtls.Identity, _ struct{}) (states.Description, error) {
 		return a.engine.Describe(ctx)

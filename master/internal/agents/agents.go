@@ -19,6 +19,7 @@ import (
 	"github.com/pgpillar/pgpillar/pkg/protocol"
 	"github.com/pgpillar/pgpillar/pkg/secret"
 	"github.com/pgpillar/pgpillar/states"
+	"github.com/pgpillar/pgpillar/states/hba"
 )
 
 const (
@@ -46,6 +47,7 @@ type Agent interface {
 	RecordDeletedKeys(context.Context, []protocol.DeletedKey) error
 	Describe(context.Context) (states.Description, error)
 	ReadCatalog(context.Context, protocol.CatalogRequest) (protocol.Catalog, error)
+	ReadHBA(context.Context) (hba.Server, error)
 	Endpoints(context.Context) (protocol.Endpoints, error)
 	Diagnose(context.Context) (checkup.Report, error)
 }

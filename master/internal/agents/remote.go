@@ -16,6 +16,7 @@ import (
 	"github.com/pgpillar/pgpillar/pkg/secret"
 	"github.com/pgpillar/pgpillar/pkg/wire"
 	"github.com/pgpillar/pgpillar/states"
+	"github.com/pgpillar/pgpillar/states/hba"
 )
 
 // workTimeout is a last resort: an agent limits its own waits, and one that dies is noticed sooner.
@@ -106,6 +107,12 @@ func (r remote) Describe(ctx context.Context) (states.Description, error) {
 
 func (r remote) ReadCatalog(ctx context.Context, request protocol.CatalogRequest) (protocol.Catalog, error) {
 	return callPrimary(ctx, r, protocol.ReadCatalog, request)
+}
+
+func (r remote) ReadHBA(ctx context.Context) (hba.Server, error) {
+	ctx, cancel := context.WithTimeout(ctx, ProbeTimeout)
+	defer cancel()
+	return protocol.ReadHBA.Call(ctx, r.conn, r.id, struct{}{})
 }
 
 func (r remote) Diagnose(ctx context.Context) (checkup.Report, error) {

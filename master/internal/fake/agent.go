@@ -14,6 +14,7 @@ import (
 	"github.com/pgpillar/pgpillar/pkg/protocol"
 	"github.com/pgpillar/pgpillar/pkg/secret"
 	"github.com/pgpillar/pgpillar/states"
+	"github.com/pgpillar/pgpillar/states/hba"
 )
 
 // Agent applies every release at once, and runs no SQL. A call that it does not implement panics.
@@ -33,6 +34,7 @@ type AgentState struct {
 	Plan          states.Plan
 	Role          protocol.RoleKind
 	Sessions      int
+	HBA           hba.Server
 
 	// Releases and Orders are what it has been sent.
 	Releases []bundle.Release
@@ -120,6 +122,12 @@ func (a *Agent) RecordDeletedKeys(_ context.Context, keys []protocol.DeletedKey)
 // ReadCatalog finds no table.
 func (a *Agent) ReadCatalog(context.Context, protocol.CatalogRequest) (protocol.Catalog, error) {
 	return protocol.Catalog{Roles: map[string]protocol.CatalogRole{}}, a.State().Err
+}
+
+// ReadHBA answers with HBA.
+func (a *Agent) ReadHBA(context.Context) (hba.Server, error) {
+	s := a.State()
+	return s.HBA, s.Err
 }
 
 // Endpoints knows of none.

@@ -1,0 +1,43 @@
+package hba
+
+import (
+	"fmt"
+	"net/netip"
+)
+
+// Server is one server's rules, with what only the server knows about them.
+type Server struct {
+	// File is hba_file, and Version is server_version_num.
+	File    string `json:"file,omitempty"`
+	Version int    `json:"version"`
+	Rules   Rules  `json:"rules,omitempty"`
+	// Invalid are those of the Rules that the server would not load.
+	Invalid Rules `json:"invalid,omitempty"`
+	// Changed names a file that is newer than the last reload.
+	Changed string `json:"changed,omitempty"`
+	// Unread says why there are no Rules. Denied is true if that is because the administrator may not read them.
+	Unread string `json:"unread,omitempty"`
+	Denied bool   `json:"denied,omitempty"`
+
+	SSL bool `json:"ssl"`
+	// Interfaces are the server's own addresses with their networks, or nil if they are not known.
+	Interfaces []netip.Prefix `json:"interfaces,omitempty"`
+}
+
+// Doubt says why the rules that the server runs with are not known. It is empty if they are Rules.
+func (s Server) Doubt() string {
+	switch {
+	case s.Unread != "":
+		return s.Unread
+	case len(s.Invalid) > 0:
+		return fmt.Sprintf("%s is invalid (%s), so the server runs with older rules", s.Invalid[0].Place(), s.Invalid[0].Fault)
+	case len(s.Rules) == 0:
+		return s.File + " has no rules, so the server runs with older ones"
+	case s.Changed != "":
+		return s.Changed + " has changed since the server loaded it; run SELECT pg_reload_conf()"
+	}
+	return ""
+}
+
+// Place is FILE:LINE.
+func (r Rule) Place() string { return fmt.Sprintf("%s:%d", r.File, r.Line) }
