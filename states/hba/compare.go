@@ -28,9 +28,9 @@ func Compare(before, after Side, databases []string, keeps func(before, after De
 		before.Rules, after.Rules = before.concerning(), after.concerning()
 		all := slices.Concat(before.Rules, after.Rules)
 		hosts := all.hosts()
-		for _, route := range all.routes(databases) {
+		for route := range all.routes(databases) {
 			for _, host := range hosts {
-				other := func(address string) match { return matchIf(address == host) }
+				other := onlyHost(host)
 				was, is := before.Rules.decide(before.Login, route, other), after.Rules.decide(after.Login, route, other)
 				if was.Verdict != Refused && !keeps(was, is) && !yield(Difference{route, host, was, is}) {
 					return
@@ -56,22 +56,32 @@ func (rules Rules) hosts() []string {
 	return hosts
 }
 
-func (rules Rules) routes(databases []string) (routes []Route) {
-	targets := []Route{{Physical: true}}
-	for _, database := range databases {
-		targets = append(targets, Route{Database: database})
-	}
-	edges := rules.edges()
-	for _, route := range targets {
-		routes = append(routes, route)
-		for _, from := range edges {
-			for _, kind := range []Route{{TLS: true}, {}, {GSS: true}} {
-				route.From, route.TLS, route.GSS = from, kind.TLS, kind.GSS
-				routes = append(routes, route)
+// onlyHost is a client that matches this one of the address fields that are no network.
+func onlyHost(host string) func(address string) match {
+	return func(address string) match { return matchIf(address == host) }
+}
+
+func (rules Rules) routes(databases []string) iter.Seq[Route] {
+	return func(yield func(Route) bool) {
+		targets := []Route{{Physical: true}}
+		for _, database := range databases {
+			targets = append(targets, Route{Database: database})
+		}
+		edges := rules.edges()
+		for _, route := range targets {
+			if !yield(route) {
+				return
+			}
+			for _, from := range edges {
+				for _, kind := range []Route{{TLS: true}, {}, {GSS: true}} {
+					route.From, route.TLS, route.GSS = from, kind.TLS, kind.GSS
+					if !yield(route) {
+						return
+					}
+				}
 			}
 		}
 	}
-	return routes
 }
 
 // edges has the first address of each stretch in which every network either holds all addresses or none.

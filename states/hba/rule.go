@@ -47,6 +47,9 @@ func (t Token) is(keyword string) bool { return !t.Quoted && t.Text == keyword }
 
 // String gives it as a line has it.
 func (t Token) String() string {
+	if group, isGroup := strings.CutPrefix(t.Text, "+"); isGroup && !t.Quoted && group != "" {
+		return "+" + Token{Text: group}.String() // Inside the quotes, the plus would be part of a user's name.
+	}
 	if t.Quoted || t.Text == "" || strings.ContainsAny(t.Text, " \t\r,#\"") {
 		return `"` + strings.ReplaceAll(t.Text, `"`, `""`) + `"`
 	}
