@@ -28,6 +28,7 @@ func (a *Agent) handle() {
 	protocol.SendOrders.Handle(a.conn, a.carryOutOrders)
 	protocol.LookUpRole.Handle(a.conn, ignorePeer(a.engine.LookUpRole))
 	protocol.ReadCatalog.Handle(a.conn, ignorePeer(a.engine.ReadCatalog))
+	protocol.ReadLogins.Handle(a.conn, ignorePeer(a.engine.ReadLogins))
 	protocol.CountSessions.Handle(a.conn, ignorePeer(a.engine.CountSessions))
 	protocol.RecordDeletedKeys.Handle(a.conn, a.recordDeletedKeys)
 	protocol.Probe.Handle(a.conn, func(ctx context.Context, _ mtls.Identity, _ struct{}) (protocol.NodeReport, error) {

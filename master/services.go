@@ -60,6 +60,7 @@ func (a *activeMaster) buildReleasing(hasher release.Hasher) error {
 	a.Clusters, err = reconcile.New(reconcile.Config{
 		Source: a.Source, Approvals: approvals, Orders: book, Agents: a.Agents, Rollout: a.Rollout, Releaser: releaser, Hasher: hasher, Secrets: secrets,
 		Store: a.Store, Trail: a.recorder, ReleaseLog: releaseLog, Workers: a.workers, Log: a.log, Metrics: a.Metrics, SecretInterval: a.config.SecretInterval,
+		WaitsForHBA: func(cluster string) bool { return a.Rotations.WaitsForHBA(cluster) },
 		AfterReconcile: func(ctx context.Context, cluster string) {
 			a.Leases.RevokeOrphans(ctx, cluster)
 			a.Rotations.Schedule(cluster)

@@ -52,6 +52,8 @@ type Script struct {
 	LockedLogins []string
 	// NextExpiry has, by database, the next time at which something that is granted there expires.
 	NextExpiry map[string]time.Time
+	// NewLogins is set by a dry run, for HBAWarnings.
+	NewLogins []NewLogin
 }
 
 // Batch is statements that take effect together or not at all.
@@ -127,6 +129,7 @@ func Prepare(desired Desired, snapshot *Snapshot, options Options) (Script, erro
 func (p *planner) script() Script {
 	script := p.steps()
 	script.Memory, script.NextExpiry = p.nextMemory(), p.nextExpiries()
+	script.NewLogins = p.newLogins()
 	plan := &script.Plan
 	plan.Takeovers, plan.Recreates, plan.Passwords = p.sortedTakeovers(), p.recreates, p.knownPasswords()
 	plan.Changes, plan.Brake = p.changes(plan.Steps), p.brake(plan.Steps)

@@ -124,7 +124,7 @@ func TestANodeIsDiagnosedRunningOrNot(t *testing.T) {
 	n.diagnose().Says(t, "Do not start a new list")
 	n.SQL("postgres", "CREATE ROLE lesser LOGIN PASSWORD 'hunter2'")
 	n.configure("user=lesser", "user=lesser password=hunter2")
-	wantFindings(t, n.diagnose(), stopped, "warning login: password", `warning superuser: ALTER ROLE "lesser" SUPERUSER`, "failed ledger: lacks ownership")
+	wantFindings(t, n.diagnose(), stopped, "warning login: password", `warning superuser: ALTER ROLE "lesser" SUPERUSER`, "failed ledger: lacks ownership", "warning pg_hba: may not read")
 	n.configure("user=lesser", "user=postgres")
 	n.SQL("postgres", "UPDATE pgpillar.state SET cluster = 'other'")
 	n.configure("127.0.0.1:0", strings.TrimPrefix(f.http, "http://"))

@@ -42,6 +42,7 @@ func TestAPatroniCluster(t *testing.T) {
 	}
 	f.everyMemberHoldsTheStateAndOnlyTheLeaderWrites()
 	f.connectionNamesEveryMember()
+	f.want(0, "access", "can-connect", "a", "agent", "postgres", "--from", "local") // The file that Patroni wrote counts as loaded.
 	f.anotherScopeIsRefused()
 	f.patronisAccountsAreLeftAlone()
 	f.nothingIsWrittenWhilePatroniIsSilent()

@@ -347,7 +347,7 @@ func TestARotationKeepsToLocksLeasesAndReplicas(t *testing.T) {
 	// After a leak, a node that is away ends the old sessions when it returns.
 	leaked := r.session(r.replica)
 	r.replica.agent.Stop()
-	r.want(1, "secret", "rotate", "a", "app", "--now").Says(t, "app_b is published", "unreachable")
+	r.want(1, "secret", "rotate", "a", "app", "--now").Says(t, "app_a is published", "unreachable") // That node may not admit app_b.
 	r.replica.start()
 	awaitCutOff(t, leaked)
 }

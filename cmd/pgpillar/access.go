@@ -9,7 +9,7 @@ import (
 
 func accessCommand() *cobra.Command {
 	return parent("access", "Show who has access, and grant or end access",
-		whoCanCommand(), accessReportCommand(), grantCommand(), revokeCommand(), lockCommand(), unlockCommand())
+		whoCanCommand(), canConnectCommand(), accessReportCommand(), grantCommand(), revokeCommand(), lockCommand(), unlockCommand())
 }
 
 func grantCommand() *cobra.Command {

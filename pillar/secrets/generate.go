@@ -49,16 +49,25 @@ func (r *resolution) generate(ctx context.Context, missing []string) {
 }
 
 // firstLogin is the role that a user's new secret names.
-func (r *resolution) firstLogin(user string) string {
-	return r.logins(user, r.request.Refs[user])[0]
+func (r *resolution) firstLogin(user string) (string, error) {
+	logins := r.logins(user, r.request.Refs[user])
+	if r.request.FirstLogin == nil {
+		return logins[0], nil
+	}
+	return r.request.FirstLogin(user, logins)
 }
 
 // preview gives a password that is stored nowhere.
 func (r *resolution) preview(user string) {
+	login, err := r.firstLogin(user)
+	if err != nil {
+		r.fail(user, r.request.Refs[user], err)
+		return
+	}
 	r.passwords[user] = secret.NewText(rand.Text())
 	r.rotations[user] = &Rotation{
 		RotationRecord: RotationRecord{User: user, Step: RotationDone, Published: time.Now().UTC()},
-		Login:          r.firstLogin(user), Password: r.passwords[user],
+		Login:          login, Password: r.passwords[user],
 	}
 }
 
@@ -68,8 +77,10 @@ func (r *resolution) replace(ctx context.Context, user string, fresh bool) {
 	found := r.rotations[user]
 	var err error
 	if !fresh {
-		found.To, found.Pending = r.firstLogin(user), secret.NewText(rand.Text())
-		err = found.Publish(ctx)
+		if found.To, err = r.firstLogin(user); err == nil {
+			found.Pending = secret.NewText(rand.Text())
+			err = found.Publish(ctx)
+		}
 	}
 	found.RotationRecord = RotationRecord{User: user, Step: RotationDone, Published: time.Now().UTC(), Cutoffs: found.Cutoffs}
 	if err == nil && found.unusable == nil && found.view.Version(found.path+recordSuffix) != (vault.Version{}) {

@@ -102,6 +102,8 @@ type Request struct {
 	Extras func(user string) map[string]string
 	// Logins, if set, names the roles other than a user that its generated password may be for.
 	Logins func(user string) []string
+	// FirstLogin, if set, chooses the role that a new secret names. Otherwise it is the first of the logins.
+	FirstLogin func(user string, logins []string) (string, error)
 }
 
 // ResolveRotations returns the passwords by user name, and the rotation status of each generated one. If any

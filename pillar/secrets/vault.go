@@ -50,7 +50,11 @@ func (r *resolution) fromVault(ctx context.Context, user string, ref pillar.Secr
 	case key == vault.UserKey:
 		return secret.Text{}, fmt.Errorf("the key %q holds the user's name; keep the generated password under another", key)
 	case generate:
-		password, err = r.view.Generate(ctx, path, key, logins, r.extras(user))
+		var first string
+		if first, err = r.firstLogin(user); err != nil {
+			return secret.Text{}, err
+		}
+		password, err = r.view.Generate(ctx, path, key, append([]string{first}, logins...), r.extras(user))
 	default:
 		password, err = r.view.Generated(ctx, path, key, logins)
 	}

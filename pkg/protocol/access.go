@@ -57,6 +57,8 @@ type Path struct {
 	Caveats []string `json:"caveats,omitempty"`
 	// Truncated says that the role has more such paths, open or blocked, than are listed.
 	Truncated bool `json:"truncated,omitempty"`
+	// ConnectsFrom is by the primary's pg_hba rules. It is nil for a role that cannot log in.
+	ConnectsFrom *ConnectsFrom `json:"connects_from,omitempty"`
 }
 
 // StepKind says how a step leads on.

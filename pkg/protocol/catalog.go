@@ -5,6 +5,7 @@ import (
 
 	"github.com/pgpillar/pgpillar/pkg/wire"
 	"github.com/pgpillar/pgpillar/states"
+	"github.com/pgpillar/pgpillar/states/hba"
 )
 
 // ReadCatalog is what the master asks of an agent for an access review.
@@ -20,6 +21,8 @@ type CatalogRequest struct {
 	Writes bool `json:"writes,omitempty"`
 	// Sequences adds those to the relations.
 	Sequences bool `json:"sequences,omitempty"`
+	// HBA asks for Catalog.HBA and Catalog.OpenDatabases.
+	HBA bool `json:"hba,omitempty"`
 }
 
 // Catalog is all that decides who reaches a table. It holds no secret.
@@ -37,6 +40,9 @@ type Catalog struct {
 	WALLevel string `json:"wal_level,omitempty"`
 	// Objects are the tablespaces, and the parameters on which something is granted.
 	Objects []CatalogObject `json:"objects,omitempty"`
+	// OpenDatabases names all that allow connections, whichever were asked for.
+	OpenDatabases []string    `json:"open_databases,omitempty"`
+	HBA           *hba.Server `json:"hba,omitempty"`
 }
 
 // CatalogRole is a role as the server and the ledger have it.

@@ -159,7 +159,7 @@ type State string
 // The states.
 const (
 	StateConverged State = "converged"
-	// StatePending has a release on its way.
+	// StatePending has a release on its way, or a rotation that waits for pg_hba.
 	StatePending State = "pending"
 	// StateDrifted differs from the pillar, and its mode forbids the repair.
 	StateDrifted State = "drifted"

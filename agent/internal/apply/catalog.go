@@ -34,7 +34,21 @@ func (e *Engine) ReadCatalog(ctx context.Context, request protocol.CatalogReques
 	if err := c.visit(ctx, states.LedgerDatabase, func(conn *pgx.Conn) error { return c.annotate(ctx, conn, &found) }); err != nil {
 		return found, fmt.Errorf("reading the ledger: %w", err)
 	}
-	return found, nil
+	if request.HBA {
+		err = c.addHBA(ctx, &found)
+	}
+	return found, err
+}
+
+func (c *cluster) addHBA(ctx context.Context, found *protocol.Catalog) error {
+	server, err := c.readHBA(ctx)
+	if err != nil {
+		return err
+	}
+	found.HBA = &server
+	return c.visit(ctx, states.LedgerDatabase, func(conn *pgx.Conn) error {
+		return conn.QueryRow(ctx, "SELECT array_agg(datname::text) FROM pg_database WHERE datallowconn").Scan(&found.OpenDatabases)
+	})
 }
 
 // annotate adds what the ledger knows, and what not every administrator may read.

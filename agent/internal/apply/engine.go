@@ -150,6 +150,7 @@ func (c *cluster) dryRun(ctx context.Context, release bundle.Release) (states.Sc
 		script.Plan.Problems = append(script.Plan.Problems,
 			states.Problem{Address: states.Address{Type: states.TypeDatabase, Name: states.LedgerDatabase}, Message: c.missingRight()})
 	}
+	c.warnOfRefusedLogins(ctx, &script)
 	for i := range script.Plan.Steps {
 		if object := &script.Plan.Steps[i].Destroys; object.OID != 0 {
 			object.System = c.system

@@ -24,7 +24,7 @@ func (e *Engine) Examine(ctx context.Context) (checks checkup.List) {
 	checks.Pass("postgresql", fmt.Sprintf("%d.%d, %s", c.version/10000, c.version%10000, role))
 	c.examineLogin(&checks)
 	c.examineLedger(&checks)
-	return checks
+	return append(checks, c.examineHBA(ctx)...)
 }
 
 // suggestFix also reads the server's message, because all login failures have the same SQLSTATE.

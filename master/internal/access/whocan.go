@@ -15,6 +15,13 @@ var errMissing = errors.New("there is no")
 
 // WhoCan lists the paths to a table, a sequence or an object outside the schemas, also those that are blocked.
 func (c Cluster) WhoCan(ctx context.Context, request protocol.WhoCanRequest) protocol.TableAccess {
+	var catalog protocol.Catalog
+	read := c.Read
+	c.Read = func(ctx context.Context, request protocol.CatalogRequest) (_ protocol.Catalog, err error) {
+		request.HBA = true
+		catalog, err = read(ctx, request)
+		return catalog, err
+	}
 	ask := c.whoCanOnRelation
 	if request.Class != "" {
 		ask = c.whoCanOnObject
@@ -23,6 +30,7 @@ func (c Cluster) WhoCan(ctx context.Context, request protocol.WhoCanRequest) pro
 	if err != nil {
 		return protocol.TableAccess{Cluster: c.Name, Error: err.Error(), Missing: errors.Is(err, errMissing)}
 	}
+	addConnectsFrom(answer.Paths, catalog, request.Database)
 	return answer
 }
 

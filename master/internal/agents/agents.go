@@ -48,6 +48,7 @@ type Agent interface {
 	Describe(context.Context) (states.Description, error)
 	ReadCatalog(context.Context, protocol.CatalogRequest) (protocol.Catalog, error)
 	ReadHBA(context.Context) (hba.Server, error)
+	ReadLogins(ctx context.Context, user string) (protocol.Logins, error)
 	Endpoints(context.Context) (protocol.Endpoints, error)
 	Diagnose(context.Context) (checkup.Report, error)
 }

@@ -115,6 +115,12 @@ func (r remote) ReadHBA(ctx context.Context) (hba.Server, error) {
 	return protocol.ReadHBA.Call(ctx, r.conn, r.id, struct{}{})
 }
 
+func (r remote) ReadLogins(ctx context.Context, user string) (protocol.Logins, error) {
+	ctx, cancel := context.WithTimeout(ctx, ProbeTimeout)
+	defer cancel()
+	return protocol.ReadLogins.Call(ctx, r.conn, r.id, user)
+}
+
 func (r remote) Diagnose(ctx context.Context) (checkup.Report, error) {
 	return protocol.DiagnoseNode.Call(ctx, r.conn, r.id, struct{}{})
 }

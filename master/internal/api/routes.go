@@ -102,6 +102,7 @@ func (s *Services) routes() []route {
 		on(protocol.History, viewer, 2, r.history),
 		on(protocol.Diagnose, viewer, 2, r.diagnose),
 		on(protocol.WhoCan, viewer, 2, r.whoCan),
+		on(protocol.CanConnect, viewer, 2, r.canConnect),
 		on(protocol.ReviewAccess, viewer, unlimited, access.NewReports(r.reviewAccess).Page),
 		on(protocol.ClusterNames, viewer, unlimited, r.clusterNames),
 		on(protocol.Connect, viewer, 2, r.connections),

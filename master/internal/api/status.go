@@ -73,7 +73,7 @@ func (r reports) examineCluster(ctx context.Context, name string) (checks checku
 	} else if errors.Is(err, trail.ErrFull) {
 		own.Fail("trail", err.Error(), "")
 	}
-	checks.Add(name, own)
+	checks.Add(name, append(own, compareHBA(ctx, nodes)...))
 	return checks
 }
 

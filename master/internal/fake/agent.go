@@ -35,6 +35,7 @@ type AgentState struct {
 	Role          protocol.RoleKind
 	Sessions      int
 	HBA           hba.Server
+	Logins        map[string]protocol.LoginRole
 
 	// Releases and Orders are what it has been sent.
 	Releases []bundle.Release
@@ -128,6 +129,12 @@ func (a *Agent) ReadCatalog(context.Context, protocol.CatalogRequest) (protocol.
 func (a *Agent) ReadHBA(context.Context) (hba.Server, error) {
 	s := a.State()
 	return s.HBA, s.Err
+}
+
+// ReadLogins answers with HBA and Logins.
+func (a *Agent) ReadLogins(context.Context, string) (protocol.Logins, error) {
+	s := a.State()
+	return protocol.Logins{HBA: s.HBA, Roles: s.Logins}, s.Err
 }
 
 // Endpoints knows of none.

@@ -74,6 +74,8 @@ type Config struct {
 	SecretInterval time.Duration
 	// AfterReconcile is called at the end of each pass, before the cluster's session closes.
 	AfterReconcile func(ctx context.Context, cluster string)
+	// WaitsForHBA, if set, tells whether pg_hba holds up a rotation of the cluster.
+	WaitsForHBA func(cluster string) bool
 }
 
 // Reconciler has the workers of one fleet.

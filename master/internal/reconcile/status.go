@@ -36,6 +36,8 @@ type facts struct {
 	// reason is why the last attempt released nothing.
 	reason               error
 	suspended, rewritten bool
+	// waitsForHBA says that a rotation cannot go on until pg_hba admits its login.
+	waitsForHBA bool
 	// leader is nil if the agents were not asked.
 	leader *leaderFacts
 }
@@ -82,6 +84,8 @@ func phaseOf(f facts) protocol.State {
 		return protocol.StateDrifted
 	case leader.report.Applied != leader.generation && !leader.observe:
 		return protocol.StatePending // The server has been replaced since the last run.
+	case f.waitsForHBA:
+		return protocol.StatePending
 	case len(run.Held) > 0:
 		return protocol.StateHeld
 	}
@@ -116,7 +120,8 @@ func (r *Reconciler) Report(ctx context.Context, cluster fleet.Cluster, head sou
 		status.Problems = append(status.Problems, err.Error())
 	}
 	status.Orders = r.Orders.WithLedger(cluster.Name, nodes).ActiveAt(time.Now())
-	status.State = phaseOf(facts{reason: own.Reason, suspended: status.Orders.Suspension.Active, rewritten: head.Rewritten != nil, leader: &leaderFacts{
+	waitsForHBA := r.WaitsForHBA != nil && r.WaitsForHBA(cluster.Name)
+	status.State = phaseOf(facts{reason: own.Reason, waitsForHBA: waitsForHBA, suspended: status.Orders.Suspension.Active, rewritten: head.Rewritten != nil, leader: &leaderFacts{
 		missing: primaryErr != nil, report: primary.Status.NodeReport, generation: current.Generation,
 		upToDate: head.Latest != nil && own.Commit == head.Latest.ID, observe: cluster.Mode == states.Observe,
 	}})

@@ -81,7 +81,7 @@ func (r *Releaser) Show(ctx context.Context, review *Review, engine Engine, with
 // planWithSecrets plans the release that Prepare would give, and writes nothing to Vault. No takeover in the plan is unsure.
 func (r *Releaser) planWithSecrets(ctx context.Context, review *Review, engine Engine) (_ *states.Plan, err error) {
 	request := review.secretRequest(review.History)
-	request.Preview = review.Cluster.Mode != states.Observe
+	request.Preview, request.FirstLogin = review.Cluster.Mode != states.Observe, review.firstLogins(ctx, engine)
 	release := r.Draft(review.Candidate)
 	if release.Desired, _, err = r.resolve(ctx, review.Candidate, engine.Salts, request); err != nil {
 		return nil, err
@@ -114,6 +114,7 @@ func (r *Releaser) Renew(ctx context.Context, c *Candidate, destroy []states.Obj
 	release.Destroy, release.Passwords = destroy, history.after(c)
 	request := c.secretRequest(history)
 	request.Generate, request.Extras = c.Cluster.Mode != states.Observe, c.secretExtras(ctx, engine)
+	request.FirstLogin = c.firstLogins(ctx, engine)
 	release.Desired, err = r.follow(ctx, c, engine.Salts, request)
 	return release, err
 }

@@ -43,6 +43,8 @@ func run(t *testing.T, password string, test func(*testing.T, *harness)) {
 		h := &harness{Master: fake.NewMaster(t), t: t, session: make(chan struct{}, 1)}
 		h.current = fake.Input(t, "a", "clusters: {a: {}}", "pgpillar: {users: {typed: {password: x}, app: {password: "+password+"}}}").Candidate
 		h.primary, h.replica = h.AddAgent("a", "pg1"), h.AddAgent("a", "pg2")
+		admit(h.primary, "all")
+		admit(h.replica, "all")
 		first := &secrets.Rotation{RotationRecord: secrets.RotationRecord{User: "app", Step: secrets.RotationDone, Published: time.Now()}, Login: "app"}
 		if h.current.Passwords["app"].Schedule.Overlap {
 			first.Login = "app_a"
@@ -107,7 +109,7 @@ func (v vault) Publish(context.Context) error {
 }
 
 func (v vault) Advance(_ context.Context, step secrets.RotationStep) error {
-	v.r.Step, v.r.Since = step, time.Now()
+	v.r.Step, v.r.Since, v.r.Urgent = step, time.Now(), v.r.Urgent && step != secrets.RotationDone
 	v.h.stored.Store(new(*v.r))
 	return nil
 }
@@ -153,7 +155,7 @@ func TestANewLoginIsPublishedOnlyOnceEveryNodeHasIt(t *testing.T) {
 		if h.Trail.Want(t, audit.PasswordPending); h.stored.Load().Login != "app_a" {
 			t.Error("the new login was published")
 		}
-		h.rotate("app", true, protocol.OrderUnreachable, "app_b is published")
+		h.rotate("app", true, protocol.OrderUnreachable, "app_a is published") // The silent node may not admit app_b.
 		if h.stored.Load().Cutoffs["app_a"].IsZero() {
 			t.Error("the old login's sessions are not cut off")
 		}

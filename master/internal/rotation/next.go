@@ -21,6 +21,8 @@ type Observed interface {
 	Applied(role string) error
 	// Replicated is nil if every other node has replayed the release.
 	Replicated() error
+	// Admitted is nil if pg_hba, on every node, admits the user's login to wherever it admits from.
+	Admitted(user, from, to string) error
 	NoSessions(role string) error
 	// WithLogins adds the logins of those users that have overlap.
 	WithLogins(users []string) []string
@@ -54,12 +56,18 @@ func Next(r release.Rotation, cluster Observed) (Move, error) {
 	case r.Step == secrets.RotationClosing:
 		return finish(r, cluster)
 	}
+	if err := cluster.Admitted(r.User, r.Progress().Old, r.Login); err != nil {
+		return Move{}, err
+	}
 	return Move{To: secrets.RotationClosing}, cluster.NoSessions(r.Progress().Old)
 }
 
 // begin also waits for the replicas if there is no overlap, since clients are then refused from the apply until the publication.
 func begin(r release.Rotation, cluster Observed) (Move, error) {
 	next := r.Next()
+	if r.Urgent {
+		next = urgentLogin(r, cluster)
+	}
 	err := cluster.NotShared(r.User)
 	if err == nil {
 		err = cluster.Applied(next)
@@ -81,6 +89,11 @@ func publish(r release.Rotation, cluster Observed) (Move, error) {
 			return Move{}, err
 		}
 		move.Behind = err != nil
+		if r.To != r.Login {
+			if err := cluster.Admitted(r.User, r.Login, r.To); err != nil {
+				return publishRefused(r, err)
+			}
+		}
 	}
 	if overlaps {
 		move.To = secrets.RotationDraining

@@ -13,13 +13,15 @@ import (
 )
 
 // answers is an Observed with fixed answers.
-type answers struct{ suspended, shared, applied, replicated, sessions error }
+type answers struct{ suspended, shared, applied, replicated, sessions, admitted error }
 
 func (a answers) NotSuspended() error     { return a.suspended }
 func (a answers) NotShared(string) error  { return a.shared }
 func (a answers) Applied(string) error    { return a.applied }
 func (a answers) Replicated() error       { return a.replicated }
 func (a answers) NoSessions(string) error { return a.sessions }
+
+func (a answers) Admitted(_, _, _ string) error { return a.admitted }
 
 func (answers) WithLogins(users []string) []string { return states.Desired{}.WithLogins(users) }
 

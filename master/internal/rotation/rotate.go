@@ -66,7 +66,7 @@ func (d *Driver) start(ctx context.Context, o orders.Order) (none status, _ erro
 func (d *Driver) waitForRotation(ctx context.Context, o orders.Order, at status) protocol.OrderOutcome {
 	deadline := time.Now().Add(operatorWait)
 	worthWaiting := func(why error) bool {
-		return !errors.As(why, new(unreachable)) && time.Now().Before(deadline) && daemon.Sleep(ctx, minInterval)
+		return !errors.As(why, new(unreachable)) && !errors.As(why, new(notAdmitted)) && time.Now().Before(deadline) && daemon.Sleep(ctx, minInterval)
 	}
 	for at.Step != secrets.RotationDone && at.Due.Before(deadline) && worthWaiting(at.wait) {
 		if session, err := d.Open(ctx, o.Cluster.Name); err == nil {

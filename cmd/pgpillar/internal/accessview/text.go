@@ -81,6 +81,9 @@ func (l lines) paths(paths []protocol.Path) {
 		if i == 0 || paths[i-1].Role != path.Role {
 			l.add("")
 			l.add(path.Role)
+			if path.ConnectsFrom != nil {
+				l.add("  " + fromText(path.ConnectsFrom))
+			}
 		}
 		indent := "  - "
 		for _, step := range path.Steps {

@@ -1,0 +1,20 @@
+package apply
+
+import (
+	"context"
+
+	"github.com/pgpillar/pgpillar/states"
+)
+
+// warnOfRefusedLogins reads pg_hba only if the script has a new login. It never fails a plan.
+func (c *cluster) warnOfRefusedLogins(ctx context.Context, script *states.Script) {
+	if len(script.NewLogins) == 0 {
+		return
+	}
+	server, err := c.readHBA(ctx)
+	if err != nil {
+		server.Unread = err.Error()
+	}
+	// If the plan itself changes the rules, server.Rules must be those that it leaves.
+	script.Plan.Warnings = append(script.Plan.Warnings, states.HBAWarnings(script.NewLogins, server)...)
+}
