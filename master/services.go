@@ -43,7 +43,7 @@ func (a *activeMaster) buildReleasing(hasher release.Hasher) error {
 	if err := errors.Join(keyErr, bookErr, usesErr, err); err != nil {
 		return err
 	}
-	releaser := &release.Releaser{Secrets: a.secrets, SaltKey: saltKey, Brake: a.config.Brake}
+	releaser := &release.Releaser{Secrets: a.secrets, SaltKey: saltKey, Brake: a.config.Brake, ReadHBA: a.Agents.ReadHBA}
 	secrets, releaseLog := secretuse.Open(uses), source.NewReleaseLog(a.recorder, a.Metrics)
 	a.Approvals, a.Rollout = approvals, rollout.NewTracker()
 	a.Source = source.New(source.Config{

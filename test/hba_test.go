@@ -86,7 +86,7 @@ func TestDirectModeKeepsToPgHBA(t *testing.T) {
 	ask(0, "who-can", "a", "postgres", "plpgsql", "--class", "languages").Says(t, "from: the socket (scram-sha-256); not 10.0.0.5/32; 10.0.0.0/8 (md5); db.invalid (md5)\n")
 	ask(0, "who-can", "a", "postgres", "pg_catalog.pg_class", "--format", "json").Says(t, `"connects_from":{"lines":[{"file":`, `"address":"10.0.0.0/8"`)
 
-	// The first generated password is for the login that is in use.
+	// The first generated password is for the login that pg_hba admits.
 	run("apply", overlap)
 	secret := vault.Get(appSecret)
 	if secret["username"] != "app" || pg.Login("app", secret["password"].(string)) != nil {

@@ -10,6 +10,7 @@ import (
 	"github.com/pgpillar/pgpillar/pkg/protocol"
 	"github.com/pgpillar/pgpillar/pkg/secret"
 	"github.com/pgpillar/pgpillar/states"
+	"github.com/pgpillar/pgpillar/states/hba"
 )
 
 // DefaultBrake is how many roles and grants a release may take away without an override.
@@ -29,6 +30,8 @@ type Releaser struct {
 	// SaltKey makes the salt of a role that has none the same at each release.
 	SaltKey Hasher
 	Brake   int
+	// ReadHBA gives the pg_hba rules of all of a cluster's nodes. It is nil in direct mode, which knows one server.
+	ReadHBA func(ctx context.Context, cluster string) []hba.Server
 
 	// verifiers maps a cluster's name to only those that it last needed, so it does not grow.
 	verifiers sync.Map
@@ -81,7 +84,7 @@ func (r *Releaser) Show(ctx context.Context, review *Review, engine Engine, with
 // planWithSecrets plans the release that Prepare would give, and writes nothing to Vault. No takeover in the plan is unsure.
 func (r *Releaser) planWithSecrets(ctx context.Context, review *Review, engine Engine) (_ *states.Plan, err error) {
 	request := review.secretRequest(review.History)
-	request.Preview, request.FirstLogin = review.Cluster.Mode != states.Observe, review.firstLogins(ctx, engine)
+	request.Preview, request.FirstLogin = review.Cluster.Mode != states.Observe, r.firstLogins(ctx, review.Candidate, engine)
 	release := r.Draft(review.Candidate)
 	if release.Desired, _, err = r.resolve(ctx, review.Candidate, engine.Salts, request); err != nil {
 		return nil, err
@@ -114,7 +117,7 @@ func (r *Releaser) Renew(ctx context.Context, c *Candidate, destroy []states.Obj
 	release.Destroy, release.Passwords = destroy, history.after(c)
 	request := c.secretRequest(history)
 	request.Generate, request.Extras = c.Cluster.Mode != states.Observe, c.secretExtras(ctx, engine)
-	request.FirstLogin = c.firstLogins(ctx, engine)
+	request.FirstLogin = r.firstLogins(ctx, c, engine)
 	release.Desired, err = r.follow(ctx, c, engine.Salts, request)
 	return release, err
 }
