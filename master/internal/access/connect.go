@@ -59,7 +59,7 @@ func tryLogin(node protocol.Logins, name string, role protocol.LoginRole, reques
 			refusals = passwordRefusals(role, decision.Rule.Method)
 		}
 	}
-	if attempt.Reasons = append(refusals, catalogRefusals(node, role, request.Database)...); attempt.Reasons != nil {
+	if attempt.Reasons = slices.Concat(refusals, catalogRefusals(node, role, request.Database)); len(attempt.Reasons) > 0 {
 		attempt.Verdict = hba.Refused
 	} else if doubt != "" {
 		attempt.Verdict, attempt.Reasons = hba.Unknown, []string{doubt}

@@ -123,16 +123,16 @@ func (w *hbaWorld) check(logins protocol.Logins, request protocol.CanConnectRequ
 	attempt, ssl := access.CanConnect(logins, request)[0], logins.HBA.SSL
 	refusal := w.logIn(request, ssl, "right")
 	if attempt.Verdict == hba.Unknown || (attempt.Verdict == hba.Admitted) != (refusal == nil) {
-		return attempt, fmt.Errorf("the server says: %v", refusal)
+		return attempt, fmt.Errorf("the server says: %w", refusal)
 	}
 	if byHBA := refusal != nil && strings.Contains(refusal.Message, "pg_hba.conf"); byHBA != (attempt.Method == "" || attempt.Method == hba.Reject) {
-		return attempt, fmt.Errorf("the server has another reason: %v", refusal)
+		return attempt, fmt.Errorf("the server has another reason: %w", refusal)
 	}
 	if attempt.Verdict != hba.Admitted {
 		return attempt, nil
 	}
 	if refusal = w.logIn(request, ssl, "wrong"); (refusal == nil) != (attempt.Method == hba.Trust) {
-		return attempt, fmt.Errorf("to a wrong password the server says: %v", refusal)
+		return attempt, fmt.Errorf("to a wrong password the server says: %w", refusal)
 	}
 	if log := w.Log(); refusal != nil {
 		match := matchedLine.FindStringSubmatch(log[strings.LastIndex(log, "Connection matched"):])
