@@ -16,6 +16,7 @@ import (
 	"github.com/pgpillar/pgpillar/pkg/secret"
 	"github.com/pgpillar/pgpillar/pkg/wire"
 	"github.com/pgpillar/pgpillar/states"
+	"github.com/pgpillar/pgpillar/states/hba"
 )
 
 // probeTimeout is below the master's, so that a stuck server is reported as such and not as a silent agent.
@@ -27,6 +28,7 @@ func (a *Agent) handle() {
 	protocol.SendOrders.Handle(a.conn, a.carryOutOrders)
 	protocol.LookUpRole.Handle(a.conn, ignorePeer(a.engine.LookUpRole))
 	protocol.ReadCatalog.Handle(a.conn, ignorePeer(a.engine.ReadCatalog))
+	protocol.ReadLogins.Handle(a.conn, ignorePeer(a.engine.ReadLogins))
 	protocol.CountSessions.Handle(a.conn, ignorePeer(a.engine.CountSessions))
 	protocol.RecordDeletedKeys.Handle(a.conn, a.recordDeletedKeys)
 	protocol.Probe.Handle(a.conn, func(ctx context.Context, _ mtls.Identity, _ struct{}) (protocol.NodeReport, error) {
@@ -40,6 +42,9 @@ func (a *Agent) handle() {
 	})
 	protocol.ListEndpoints.Handle(a.conn, func(ctx context.Context, _ mtls.Identity, _ struct{}) (protocol.Endpoints, error) {
 		return a.engine.Endpoints(ctx)
+	})
+	protocol.ReadHBA.Handle(a.conn, func(ctx context.Context, _ mtls.Identity, _ struct{}) (hba.Server, error) {
+		return a.engine.ReadHBA(ctx)
 	})
 	protocol.Describe.Handle(a.conn, func(ctx context.Context, _ mtls.Identity, _ struct{}) (states.Description, error) {
 		return a.engine.Describe(ctx)

@@ -43,7 +43,7 @@ func (a *activeMaster) buildReleasing(hasher release.Hasher) error {
 	if err := errors.Join(keyErr, bookErr, usesErr, err); err != nil {
 		return err
 	}
-	releaser := &release.Releaser{Secrets: a.secrets, SaltKey: saltKey, Brake: a.config.Brake}
+	releaser := &release.Releaser{Secrets: a.secrets, SaltKey: saltKey, Brake: a.config.Brake, ReadHBA: a.Agents.ReadHBA}
 	secrets, releaseLog := secretuse.Open(uses), source.NewReleaseLog(a.recorder, a.Metrics)
 	a.Approvals, a.Rollout = approvals, rollout.NewTracker()
 	a.Source = source.New(source.Config{
@@ -60,6 +60,7 @@ func (a *activeMaster) buildReleasing(hasher release.Hasher) error {
 	a.Clusters, err = reconcile.New(reconcile.Config{
 		Source: a.Source, Approvals: approvals, Orders: book, Agents: a.Agents, Rollout: a.Rollout, Releaser: releaser, Hasher: hasher, Secrets: secrets,
 		Store: a.Store, Trail: a.recorder, ReleaseLog: releaseLog, Workers: a.workers, Log: a.log, Metrics: a.Metrics, SecretInterval: a.config.SecretInterval,
+		WaitsForHBA: func(cluster string) bool { return a.Rotations.WaitsForHBA(cluster) },
 		AfterReconcile: func(ctx context.Context, cluster string) {
 			a.Leases.RevokeOrphans(ctx, cluster)
 			a.Rotations.Schedule(cluster)
