@@ -90,6 +90,7 @@ func (c *checker) role(address Address, role Role) {
 	for _, other := range append(sortedKeys(role.MemberOf), sortedKeys(role.Members)...) {
 		c.reference(address, other)
 	}
+	c.connectsFrom(address, role.ConnectsFrom)
 	c.texts(address, orDefault(role.Comment, ""))
 	c.settings(address, role.Settings)
 	for _, database := range sortedKeys(role.SettingsIn) {
@@ -101,7 +102,7 @@ func (c *checker) role(address Address, role Role) {
 func (r Role) onlyNamed() bool {
 	hasFlags := slices.ContainsFunc(flags(), func(f flag) bool { return f.declared(r) != nil })
 	return r.Ensure == Unmanaged && !hasFlags && r.ConnectionLimit == nil && r.ValidUntil == nil && r.Password == nil && r.Comment == nil &&
-		len(r.Settings)+len(r.SettingsIn)+len(r.MemberOf) == 0
+		len(r.Settings)+len(r.SettingsIn)+len(r.MemberOf)+len(r.ConnectsFrom) == 0
 }
 
 func (c *checker) database(address Address, database Database) {

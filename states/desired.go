@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/pgpillar/pgpillar/pkg/secret"
+	"github.com/pgpillar/pgpillar/states/hba"
 )
 
 // Desired is what the pillar says of one cluster, validated.
@@ -69,6 +70,9 @@ type Role struct {
 
 	// RenamedFrom is the name that the role may still have on the server.
 	RenamedFrom string `json:"renamed_from,omitempty"`
+
+	// ConnectsFrom becomes lines in pg_hba: for a user and its logins, or for a group's members.
+	ConnectsFrom []hba.Source `json:"connects_from,omitempty"`
 }
 
 // Password is a role's password. The zero value is a secret that has not been

@@ -12,6 +12,7 @@ import (
 	"github.com/pgpillar/pgpillar/master/internal/compile"
 	"github.com/pgpillar/pgpillar/pillar"
 	"github.com/pgpillar/pgpillar/states"
+	"github.com/pgpillar/pgpillar/states/hba"
 )
 
 // File is a file to convert.
@@ -135,6 +136,7 @@ func roleValue(role states.Role, password value) value {
 	addOptional(&v, "valid_until", role.ValidUntil, instant)
 	v.add("member_of", membershipsValue(role.MemberOf))
 	v.add("members", membershipsValue(role.Members))
+	v.add("connects_from", sourcesValue(role.ConnectsFrom))
 	v.addFlag("exclusive", role.Exclusive)
 	v.add("settings", settingsValue(role.Settings))
 	v.add("settings_in", byName(role.SettingsIn, settingsValue))
@@ -158,6 +160,25 @@ func membershipsValue(all map[string]states.Membership) value {
 		return withOptions
 	}
 	return oneOrList(slices.Sorted(maps.Keys(all)))
+}
+
+func sourcesValue(sources []hba.Source) value {
+	list := value{isList: true}
+	for _, source := range sources {
+		var long value
+		long.set("address", text(source.Address))
+		if source.Method != hba.SCRAM {
+			long.set("method", text(string(source.Method)))
+		}
+		if !source.TLS {
+			long.set("tls", boolean(false))
+		}
+		if len(long.entries) == 1 {
+			long = text(source.Address)
+		}
+		list.items = append(list.items, long)
+	}
+	return list
 }
 
 func settingsValue(settings states.Settings) value { return byName(settings, oneOrList[string]) }

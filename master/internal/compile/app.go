@@ -25,8 +25,8 @@ type app struct {
 	at                  form.Value
 	name, renamedFrom   string
 	schemas, extensions []string
-	// comment and password are nil unless they are given.
-	comment, password *pillar.Node
+	// These are nil unless they are given.
+	comment, password, connectsFrom *pillar.Node
 	secret            pillar.Secret
 }
 
@@ -67,6 +67,7 @@ func (c *compiler) readApp(v form.Value) app {
 		"comment":      form.Into(&a.comment, valid(func(v form.Value) { v.Text() })),
 		"password":     form.Into(&a.password, valid(func(v form.Value) { a.secret = c.appPassword(v) })),
 		"renamed_from": form.Into(&a.renamedFrom, Identifier),
+		connectsFromKey: form.Into(&a.connectsFrom, valid(func(v form.Value) { c.connectsFrom(v) })),
 	})
 	if a.schemas == nil {
 		a.schemas = []string{a.name}

@@ -53,6 +53,9 @@ func (a app) user(suffix, group string, keys ...pillar.Entry) appResource {
 	if a.password != nil {
 		password = pillar.Derive("password", a.password, a.at.At("password").Position, a.at.Origins)
 	}
+	if a.connectsFrom != nil {
+		keys = append(keys, pillar.Derive(connectsFromKey, a.connectsFrom, a.at.At(connectsFromKey).Position, a.at.Origins))
+	}
 	user := a.role(states.TypeUser, suffix, append([]pillar.Entry{password, a.list("member_of", group)}, keys...)...)
 	user.group = group
 	return user

@@ -33,7 +33,9 @@ func readRole(c *compiler, v form.Value, at states.Address, _ *states.DatabaseOb
 		"exclusive":        form.Into(&role.Exclusive, form.Value.Bool),
 		"reassign_to":      form.Into(&role.ReassignTo, Identifier),
 		"renamed_from":     form.Into(&role.RenamedFrom, Identifier),
+		connectsFromKey:    form.Into(&role.ConnectsFrom, c.connectsFrom),
 	})
+	checkConnectsFrom(v, role)
 	c.checkRoleName(v, role)
 	checkRoleKeys(v, role)
 	if role.Ensure == states.Absent {

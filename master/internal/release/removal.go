@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/pgpillar/pgpillar/states"
+	"github.com/pgpillar/pgpillar/states/hba"
 )
 
 // OnlyRemoves tells whether the change to one resource can only take access away. It says no when in doubt.
@@ -22,6 +23,9 @@ func (d *Diff) OnlyRemoves(address states.Address) bool {
 		if !stays {
 			// An unmanaged role is not retired, and may lose a limit. One that is still named has changed its type.
 			return old.Ensure != states.Unmanaged && !named
+		}
+		if sourcesOnlyShrink(old.ConnectsFrom, now.ConnectsFrom, after) {
+			now.ConnectsFrom = old.ConnectsFrom
 		}
 		// Deleting the line removes the password.
 		_, had := d.in.Before.Passwords[address.Name]
@@ -77,6 +81,24 @@ func roleOnlyLoses(old, now states.Role) bool {
 		now.MemberOf, now.Members = old.MemberOf, old.Members
 	}
 	return reflect.DeepEqual(old, now)
+}
+
+// sourcesOnlyShrink is false if a client of a deleted entry may get another method from one that stays, or from a group's.
+func sourcesOnlyShrink(old, now []hba.Source, after states.Desired) bool {
+	for _, source := range old {
+		if slices.Contains(now, source) {
+			continue
+		}
+		if slices.ContainsFunc(now, source.Conflicts) {
+			return false
+		}
+		for _, role := range after.Roles {
+			if !role.Login && slices.ContainsFunc(role.ConnectsFrom, source.Conflicts) {
+				return false
+			}
+		}
+	}
+	return within(now, old)
 }
 
 func isSubset(some, all map[string]states.Membership) bool {

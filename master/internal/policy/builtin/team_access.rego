@@ -18,7 +18,7 @@ opened(rc, "member_of") := {[sprintf("role %s", [group]), role_team(group)] |
 	not group in object.get(rc, ["declared_elsewhere", "member_of"], [])
 }
 
-opened(rc, key) := {[sprintf("%s %s", [rc.type, rc.name]), lib.team_of(rc)]} if key in {"members", "password", "owner"}
+opened(rc, key) := {[sprintf("%s %s", [rc.type, rc.name]), lib.team_of(rc)]} if key in {"members", "password", "owner", "connects_from"}
 
 opened(rc, "template") := {[sprintf("database %s", [name]), lib.team_of(object.get(databases, name, {}))] |
 	name := rc.change.after.template
@@ -63,4 +63,17 @@ deny contains refusal(rc, source, granted(rc.change.after), lib.team_of(rc)) if 
 	rc.type == "grant"
 	some source in rc.sources
 	lib.team_of(source) != lib.team_of(rc)
+}
+
+members := {name: object.get(rc.change.after, "members", []) | some name, rc in lib.roles}
+
+# A group's lines admit its members, with all that they may do.
+deny contains refusal(rc, source, sprintf("its member %s through connects_from", [member]), role_team(member)) if {
+	some rc in lib.roles
+	rc.type == "group"
+	some source in rc.sources
+	source.team
+	"connects_from" in source.keys
+	some member in graph.reachable(members, {rc.name}) - {rc.name}
+	role_team(member) != source.team
 }
