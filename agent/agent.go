@@ -49,6 +49,7 @@ type Agent struct {
 	conn    *wire.Conn
 	metrics metrics
 	guard   *guard
+	hba     *hbaWatch
 
 	// These each wake a loop.
 	reportDue, eventsDue, checkDue daemon.Signal
@@ -124,6 +125,7 @@ func (a *Agent) openState(context.Context) error {
 	}
 	a.metrics = newMetrics(prometheus.NewRegistry(), a)
 	a.guard = a.newGuard()
+	a.hba = &hbaWatch{engine: a.engine, release: a.current, released: daemon.NewSignal()}
 	a.held, err = a.load(a.bundlePath(), bundle.ToApply)
 	return errors.Join(err, a.loadOrders())
 }
@@ -164,6 +166,7 @@ func (a *Agent) run(ctx context.Context) error {
 	loops.Go(func(ctx context.Context) { a.keepTrying(ctx, a.eventsDue, a.publish) })
 	loops.Go(a.watchLeader)
 	loops.Go(a.watchDrift)
+	loops.Go(func(ctx context.Context) { a.hba.run(ctx, &a.leading, a.reportDue) })
 	loops.Go(a.guard.watch)
 	loops.Go(a.guard.grants.run)
 	loops.Go(a.renewer.Run)

@@ -62,6 +62,7 @@ func (a *Agent) applyBundle(ctx context.Context, _ mtls.Identity, sealed bundle.
 		a.refuse(release, err)
 		return nil, err
 	}
+	a.hba.released.Raise()
 	_, _ = a.probe(ctx) // Probe first, because the apply would hide a restore. The apply reports any error.
 	a.guard.expect(cause{release.Trigger, release.Actor}, false)
 	result, err := a.apply(ctx, release)

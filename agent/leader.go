@@ -36,6 +36,7 @@ func (c Config) openServer(node mtls.Identity, log *slog.Logger) (member *patron
 		}
 		config.ProtectedRoles = slices.Concat(c.ProtectedRoles, member.Accounts)
 		config.Members = member.Members
+		config.SharedHBA, config.Accounts = member, member.Accounts
 		config.Leads = func(ctx context.Context) error { return leads(ctx, member) }
 	}
 	engine, err = apply.New(config)

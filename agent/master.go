@@ -30,6 +30,7 @@ func (a *Agent) handle() {
 	protocol.ReadCatalog.Handle(a.conn, ignorePeer(a.engine.ReadCatalog))
 	protocol.CountSessions.Handle(a.conn, ignorePeer(a.engine.CountSessions))
 	protocol.RecordDeletedKeys.Handle(a.conn, a.recordDeletedKeys)
+	protocol.RejectHBALines.Handle(a.conn, a.rejectHBALines)
 	protocol.Probe.Handle(a.conn, func(ctx context.Context, _ mtls.Identity, _ struct{}) (protocol.NodeReport, error) {
 		return a.report(ctx), nil
 	})
@@ -73,6 +74,7 @@ func (a *Agent) report(ctx context.Context) (report protocol.NodeReport) {
 			Primary: server.Primary, NotPrimary: server.NotPrimary, ServerVersion: server.Version, Timeline: server.Timeline, Position: server.Position,
 			Applied: server.Generation, Commit: server.Commit, DeletedKeys: server.DeletedKeys,
 		}
+		report.HBA = a.hba.report(ctx, server.Primary)
 		if server.Primary {
 			report.Orders, report.Backlog, report.LastEvent = server.Orders, server.Backlog, server.LastEvent
 		}

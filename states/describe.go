@@ -3,6 +3,8 @@ package states
 import (
 	"cmp"
 	"fmt"
+
+	"github.com/pgpillar/pgpillar/states/hba"
 )
 
 // Description is a server as it is, in the terms of a pillar. It holds no password.
@@ -28,11 +30,12 @@ type describer struct {
 }
 
 // Describe gives a desired state for which the plan is empty. The snapshot must
-// be of every database. Protected roles and the ledger are left out.
-func Describe(snapshot *Snapshot) (Description, error) {
+// be of every database. Protected roles and the ledger are left out. marked are pgpillar's lines in pg_hba.
+func Describe(snapshot *Snapshot, marked ...hba.Line) (Description, error) {
 	d := &describer{Snapshot: snapshot, notes: map[string]bool{}, schemaOwners: map[[2]string]string{},
 		Desired: Desired{Roles: map[string]Role{}, Databases: map[string]Database{}, Grants: map[string]Grant{}}}
 	d.describeRoles()
+	d.describeHBA(marked)
 	d.describeMemberships()
 	d.planner = newPlanner(d.Desired, snapshot, Options{})
 	for _, name := range sortedKeys(d.databases) {

@@ -21,6 +21,7 @@ type Memory struct {
 	Grants      []pastGrant             `json:"grants,omitempty"`
 	Memberships []pastMembership        `json:"memberships,omitempty"`
 	Passwords   *PasswordHistory        `json:"passwords,omitempty"`
+	HBA         HBAMemory               `json:"hba,omitzero"`
 }
 
 // pastKeys are the declared keys of something that is not fully managed. A key is true if deleting it undoes something.
@@ -212,6 +213,7 @@ func (m Memory) Cloned() Memory {
 		databases[name] = past
 	}
 	m.Roles, m.Databases, m.Passwords = roles, databases, &PasswordHistory{}
+	m.HBA = HBAMemory{Marked: m.HBA.InUse()}
 	return m
 }
 

@@ -85,6 +85,9 @@ type planner struct {
 	losingAccess map[string]bool
 	takeovers    map[Takeover]bool
 	recreates    []Address
+	// renamedRoles maps the present names of those that this plan renames to their new ones.
+	renamedRoles renaming
+	hba          hbaPlan
 
 	// For the next memory. The first two say what is left of deleted declarations.
 	leftKeys        map[Address]pastKeys

@@ -70,7 +70,7 @@ func (p *planner) planRoleRenames() {
 			to[present], statements = name, append(statements, renameStep(p.roleAddress(present), "ROLE", present, name).statement())
 		}
 	}
-	if len(to) > 0 {
+	if p.renamedRoles = to; len(to) > 0 {
 		p.queue(renamingShared, OwnTransaction, append(statements, p.followingSettings(to)...)...)
 	}
 }

@@ -99,6 +99,10 @@ func (r renames) inPillarsTerms(script Script) Script {
 			addresses = addressesIn(addresses, batch.Statements, func(s *Statement) *Address { return &s.Step.Address })
 		}
 	}
+	for _, edits := range [][]HBAEdit{script.HBA.Undo, script.HBA.Add, script.HBA.Remove} {
+		addresses = addressesIn(addresses, edits, func(e *HBAEdit) *Address { return &e.Step.Address })
+	}
+	addresses = addressesIn(addresses, script.HBA.Renames, func(a *Address) *Address { return a })
 	addresses = addressesIn(addresses, plan.Steps, func(s *Step) *Address { return &s.Address })
 	addresses = addressesIn(addresses, plan.Changes, func(c *Change) *Address { return &c.Address })
 	addresses = addressesIn(addresses, plan.Problems, func(p *Problem) *Address { return &p.Address })

@@ -23,6 +23,8 @@ type Options struct {
 	Orders     Orders
 	// LockedLogins is Script.LockedLogins of the last apply.
 	LockedLogins []string
+	// HBA is nil where pg_hba is left alone.
+	HBA *HBAState
 	// RevokeOnly plans nothing but expiry and locks.
 	RevokeOnly bool
 
@@ -46,6 +48,7 @@ type Script struct {
 	// Stages run in order. Within one, each database's batches run in order, and
 	// different databases are independent.
 	Stages [][]Batch
+	HBA    HBAScript
 	// Memory and LockedLogins are what the next plan must be given. LockedLogins are the roles
 	// outside the pillar's control that could log in but for a lock.
 	Memory       Memory
@@ -114,6 +117,7 @@ func Prepare(desired Desired, snapshot *Snapshot, options Options) (Script, erro
 		p.planUndeclaredDatabases,
 		p.planRoleSettings,
 		p.planRenames,
+		p.planHBA,
 		p.report,
 	} {
 		plan()
@@ -128,6 +132,7 @@ func (p *planner) script() Script {
 	script := p.steps()
 	script.Memory, script.NextExpiry = p.nextMemory(), p.nextExpiries()
 	plan := &script.Plan
+	plan.Steps, script.HBA, script.Memory.HBA = p.hba.around(plan.Steps), p.hba.HBAScript, p.hba.next
 	plan.Takeovers, plan.Recreates, plan.Passwords = p.sortedTakeovers(), p.recreates, p.knownPasswords()
 	plan.Changes, plan.Brake = p.changes(plan.Steps), p.brake(plan.Steps)
 	if !p.RevokeOnly {

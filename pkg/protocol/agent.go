@@ -90,6 +90,8 @@ type NodeReport struct {
 	// Refused says why the node refused the last bundle that it was sent.
 	Refused string `json:"refused,omitempty"`
 	LastRun Run    `json:"last_run,omitzero"`
+	// HBA is nil where connects_from is not in use.
+	HBA *HBAReport `json:"hba,omitempty"`
 	// Notice says that the server was found restored or initialised anew, since the held release was issued.
 	Notice string `json:"notice,omitempty"`
 

@@ -16,15 +16,14 @@ func ListOf(text string) List { return strings.Split(strings.TrimSuffix(text, "\
 func (l List) Text() string { return strings.Join(l, "\n") + "\n" }
 
 // Same tells whether the two give the same file, apart from comments and empty lines at its start.
-func (l List) Same(other List) bool {
-	body := func(l List) List {
-		lines := ListOf(l.Text())
-		for len(lines) > 0 && isComment(lines[0]) {
-			lines = lines[1:]
-		}
-		return lines
+func (l List) Same(other List) bool { return slices.Equal(l.body(), other.body()) }
+
+func (l List) body() List {
+	lines := ListOf(l.Text())
+	for len(lines) > 0 && isComment(lines[0]) {
+		lines = lines[1:]
 	}
-	return slices.Equal(body(l), body(other))
+	return lines
 }
 
 func isComment(entry string) bool { return len(Parse("", entry, 0, nil)) == 0 && !continues(entry) }
@@ -128,3 +127,29 @@ func (r Rule) rejectsEveryone() bool {
 	return r.Method == Reject && anywhere && slices.ContainsFunc(r.Users, func(t Token) bool { return t.is("all") }) &&
 		slices.ContainsFunc(r.Databases, func(t Token) bool { return t.is("all") || t.is("replication") })
 }
+
+// ChangesFrom says, without secrets, how a file differs from before. It gives nothing if the file is before or after, or the
+// start of one of them: Patroni writes it in place.
+func (l List) ChangesFrom(before, after List) (changes []string) {
+	body := strings.TrimSuffix(l.body().Text(), "\n")
+	if strings.HasPrefix(before.body().Text(), body) || strings.HasPrefix(after.body().Text(), body) {
+		return nil
+	}
+	for _, side := range []struct {
+		verb     string
+		has, not List
+	}{{"add", l, ListOf(before.Text())}, {"remove", ListOf(before.Text()), l}} {
+		for _, text := range side.has {
+			if rules := Parse("", text, 0, nil); len(rules) > 0 && !slices.Contains(side.not, text) {
+				changes = append(changes, side.verb+" `"+rules[0].String()+"`")
+			}
+		}
+	}
+	if len(changes) == 0 {
+		return []string{"a change of order or of comments"}
+	}
+	return changes
+}
+
+// List gives the lines of the server's file.
+func (s Server) List() List { return ListOf(s.Text.Reveal()) }

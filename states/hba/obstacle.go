@@ -15,7 +15,7 @@ type Obstacle struct {
 }
 
 // Obstacles compares the rules with the lines that are declared for one role, for a login that they are for. It gives at most one for
-// each line. declared has the lines of all roles: that one of those wins over another is the pillar's choice.
+// each line. declared has the lines of all roles: that one group's wins over another's is the pillar's choice.
 func (rules Rules) Obstacles(lines []Line, login Login, databases []string, serverHasTLS bool, declared map[Line]bool) (found []Obstacle) {
 	lines = slices.SortedStableFunc(slices.Values(lines), Line.Compare)
 	wanted := Side{Parse("", List{}.Edit(lines, nil).Text(), 0, nil), login}
@@ -23,9 +23,10 @@ func (rules Rules) Obstacles(lines []Line, login Login, databases []string, serv
 		if have.Verdict != Admitted {
 			return false
 		}
-		line, _ := lineOf(*have.Rule)
+		line, shaped := lineOf(*have.Rule)
+		otherGroup := shaped && declared[line] && line.Group && lines[0].Group && line.Role != lines[0].Role
 		// md5 also does SCRAM, for a password that is stored that way.
-		return have.Rule.Method == want.Rule.Method || have.Rule.Method == MD5 && want.Rule.Method == SCRAM || declared[line] && !slices.Contains(lines, line)
+		return have.Rule.Method == want.Rule.Method || have.Rule.Method == MD5 && want.Rule.Method == SCRAM || otherGroup
 	}
 	for difference := range Compare(wanted, Side{rules, login}, databases, serves) {
 		if difference.Route.GSS || difference.Route.TLS && !serverHasTLS {

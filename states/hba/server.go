@@ -3,6 +3,8 @@ package hba
 import (
 	"fmt"
 	"net/netip"
+
+	"github.com/pgpillar/pgpillar/pkg/secret"
 )
 
 // Server is one server's rules, with what only the server knows about them.
@@ -11,6 +13,8 @@ type Server struct {
 	File    string `json:"file,omitempty"`
 	Version int    `json:"version"`
 	Rules   Rules  `json:"rules,omitempty"`
+	// Text is the file itself. It can hold a password, and stays on the node.
+	Text secret.Text `json:"-"`
 	// Invalid are those of the Rules that the server would not load.
 	Invalid Rules `json:"invalid,omitempty"`
 	// Changed names a file that is newer than the last reload.

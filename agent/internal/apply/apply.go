@@ -35,6 +35,8 @@ type run struct {
 	// script is the one that is being run, and inspectedAt the version of the orders before its snapshot was taken.
 	script      states.Script
 	inspectedAt string
+	// hba is nil unless the run has work on pg_hba.
+	hba *hbaEditor
 
 	progress
 }
@@ -96,7 +98,10 @@ func (r *run) apply(ctx context.Context) error {
 		return errors.Join(r.endAccess(ctx), fmt.Errorf("%w: %d wait in the ledger for a master, and the limit is %d; only expiry and locks are carried out",
 			ErrBacklog, r.head.Backlog, r.config.MaxBacklog))
 	case r.suspended():
-		return cmp.Or(r.endAccess(ctx), r.countPostponed())
+		return cmp.Or(r.endAccess(ctx), r.countPostponed(ctx))
+	}
+	if r.hba, err = r.openHBA(ctx); err != nil {
+		return err
 	}
 	script, err := r.firstPlan(ctx)
 	if err != nil {
@@ -122,7 +127,9 @@ func (r *run) apply(ctx context.Context) error {
 	if err := r.remember(ctx, script, renewed); err != nil {
 		return err
 	}
-	err = r.converge(ctx, script)
+	if script, err = r.hba.giveAccess(ctx, script); err == nil {
+		err = r.converge(ctx, script)
+	}
 	if renewed || r.ran || len(r.result.Problems) > 0 {
 		err = errors.Join(err, r.emit(ctx, r.summary(err)))
 	}

@@ -121,6 +121,9 @@ func (r *run) converge(ctx context.Context, script states.Script) (err error) {
 			return err
 		}
 	}
+	if script, err = r.hba.finish(ctx, script); err != nil {
+		return err
+	}
 	if len(r.failed) > 0 {
 		// What depends on a failure is still to do, though it was not tried.
 		r.options.Failed = nil

@@ -9,6 +9,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"sync/atomic"
 	"time"
 
 	"github.com/jackc/pgx/v5"
@@ -36,6 +37,9 @@ type Config struct {
 	Leads func(context.Context) error
 	// Members lists the servers of the cluster. It is unset for a server on its own.
 	Members func(context.Context) (protocol.Endpoints, error)
+	// SharedHBA is unset where pgpillar does not write to pg_hba. Accounts are Patroni's, whose logins no write may change.
+	SharedHBA SharedHBA
+	Accounts  []string
 	// IsCopy is set if only the ledger shows that the server is Cluster, as in a standby cluster with its own scope. The engine then never
 	// creates or adopts a ledger, and returns ErrNotACopy instead.
 	IsCopy bool
@@ -58,6 +62,8 @@ type Engine struct {
 	config   Config
 	template *pgx.ConnConfig
 	shared   *sharedSession
+	// rejectedHBA waits for the next apply.
+	rejectedHBA atomic.Pointer[[]states.FailedLine]
 }
 
 // ErrNotPrimary is returned by Apply on a server that is in recovery, or when Config.Leads returns an error.
@@ -95,7 +101,7 @@ func New(config Config) (*Engine, error) {
 	config.StatementTimeout = cmp.Or(config.StatementTimeout, 5*time.Minute)
 	config.CommitTimeout = cmp.Or(config.CommitTimeout, 10*time.Second)
 	config.LedgerLockTimeout = cmp.Or(config.LedgerLockTimeout, 30*time.Second)
-	return &Engine{config, template, &sharedSession{inUse: make(chan struct{}, 1)}}, nil
+	return &Engine{config: config, template: template, shared: &sharedSession{inUse: make(chan struct{}, 1)}}, nil
 }
 
 // Describe reads every database, and returns a desired state that the server already meets. It writes nothing.
@@ -109,7 +115,11 @@ func (e *Engine) Describe(ctx context.Context) (states.Description, error) {
 	if err != nil {
 		return states.Description{}, err
 	}
-	return states.Describe(snapshot)
+	rules, err := c.readHBA(ctx)
+	if err != nil {
+		return states.Description{}, err
+	}
+	return states.Describe(snapshot, rules.List().Marked()...)
 }
 
 // Plan writes nothing, and works without a ledger and on a standby. It plans
@@ -139,6 +149,9 @@ func (c *cluster) dryRun(ctx context.Context, release bundle.Release) (states.Sc
 	}
 	snapshot, err := c.inspect(ctx, &release.Desired, options.Memory)
 	if err != nil {
+		return states.Script{}, nil, err
+	}
+	if options.HBA, err = c.hbaState(ctx, release, options.Memory); err != nil {
 		return states.Script{}, nil, err
 	}
 	options.DryRun = true

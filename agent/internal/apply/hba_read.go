@@ -13,6 +13,7 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
+	"github.com/pgpillar/pgpillar/pkg/secret"
 	"github.com/pgpillar/pgpillar/states"
 	"github.com/pgpillar/pgpillar/states/hba"
 )
@@ -63,6 +64,7 @@ func readRules(ctx context.Context, conn *pgx.Conn, server *hba.Server) error {
 	if err := conn.QueryRow(ctx, "SELECT pg_read_binary_file($1)", server.File).Scan(&text); err != nil {
 		return err
 	}
+	server.Text = secret.NewText(string(text))
 	files := &serverFiles{ctx, conn, []string{server.File}}
 	server.Rules = hba.Parse(server.File, string(text), server.Version, files)
 	if err := markInvalid(ctx, conn, server); err != nil {

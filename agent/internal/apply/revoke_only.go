@@ -85,12 +85,15 @@ func (r *run) endAccess(ctx context.Context) error {
 }
 
 // countPostponed follows endAccess under a suspension, and uses its snapshot.
-func (r *run) countPostponed() error {
+func (r *run) countPostponed(ctx context.Context) (err error) {
 	if r.snapshot == nil {
 		return nil
 	}
 	options := r.options
 	options.RevokeOnly, options.DryRun, options.Failed = false, true, nil
+	if options.HBA, err = r.hbaState(ctx, r.release, options.Memory); err != nil {
+		return err
+	}
 	script, err := states.Prepare(r.release.Desired, r.snapshot, options)
 	r.result.Postponed = len(script.Plan.Steps)
 	return err

@@ -33,7 +33,7 @@ type State struct {
 }
 
 // findAPI goes by restapi.listen, as connect_address can be a name that moves between nodes.
-// Patroni asks for restapi.authentication only on requests that change something, so that password is never read.
+// Patroni asks for restapi.authentication only on requests that change something; see ReplaceHBA.
 func (m *Member) findAPI(c *config, s Settings) (err error) {
 	if m.api, err = apiURL(c, s.URL); err != nil {
 		return err

@@ -39,9 +39,10 @@ type Member struct {
 	// Accounts are the roles that Patroni logs in as: superuser, replication and rewind.
 	Accounts []string
 
-	host   string
-	api    *url.URL
-	client *http.Client
+	settings Settings
+	host     string
+	api      *url.URL
+	client   *http.Client
 }
 
 // ErrCitus refuses a member of a Citus formation.
@@ -60,7 +61,7 @@ func Open(s Settings) (*Member, error) {
 			return nil, fmt.Errorf("Patroni's %s is set, so %w", key, ErrCitus) //nolint:staticcheck // It is a name.
 		}
 	}
-	m := &Member{Scope: c.get("scope"), Name: cmp.Or(c.get("name"), c.get("postgresql.name")), Accounts: accounts(c)}
+	m := &Member{Scope: c.get("scope"), Name: cmp.Or(c.get("name"), c.get("postgresql.name")), Accounts: accounts(c), settings: s}
 	for _, key := range []struct{ name, value string }{{"scope", m.Scope}, {"name", m.Name}} {
 		if key.value == "" {
 			return nil, c.lacks(key.name)

@@ -27,13 +27,14 @@ type trust struct {
 	certFile, keyFile string
 }
 
-func newTrust(c *config, s Settings, host string) trust {
+// newTrust sends a client certificate if verify_client is required, or one of alsoIf.
+func newTrust(c *config, s Settings, host string, alsoIf ...string) trust {
 	t := trust{caFile: s.CAFile, hosts: []string{host}, certFile: s.CertFile, keyFile: s.KeyFile}
 	if advertised, _, err := net.SplitHostPort(c.get("restapi.connect_address")); err == nil && s.URL == "" {
 		t.hosts = append(t.hosts, advertised)
 	}
 	// With verify_client: optional, reading needs no certificate, and so no access to Patroni's key.
-	if t.certFile == "" && strings.EqualFold(c.get("restapi.verify_client"), "required") {
+	if t.certFile == "" && slices.Contains(append(alsoIf, "required"), strings.ToLower(c.get("restapi.verify_client"))) {
 		section := "restapi"
 		if c.get("ctl.certfile") != "" {
 			section = "ctl"

@@ -35,7 +35,9 @@ func workOf(plan states.Plan) plannedWork {
 		}
 	}
 	for _, problem := range plan.Problems {
-		w.deferred[problem.Address.String()] = true
+		if !problem.OnHBA() {
+			w.deferred[problem.Address.String()] = true
+		}
 	}
 	for _, warning := range plan.Warnings {
 		if address, _, _ := strings.Cut(warning, ": "); strings.HasSuffix(warning, "once one appears") {

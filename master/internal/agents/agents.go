@@ -44,6 +44,7 @@ type Agent interface {
 	LookUpRole(ctx context.Context, name string) (protocol.RoleKind, error)
 	// CountSessions counts those that each role began before its time. A zero time counts all.
 	CountSessions(ctx context.Context, before map[string]time.Time) (int, error)
+	RejectHBALines(context.Context, []states.FailedLine) error
 	RecordDeletedKeys(context.Context, []protocol.DeletedKey) error
 	Describe(context.Context) (states.Description, error)
 	ReadCatalog(context.Context, protocol.CatalogRequest) (protocol.Catalog, error)

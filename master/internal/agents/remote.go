@@ -96,6 +96,13 @@ func (r remote) CountSessions(ctx context.Context, before map[string]time.Time) 
 	return protocol.CountSessions.Call(ctx, r.conn, r.id, before)
 }
 
+func (r remote) RejectHBALines(ctx context.Context, broken []states.FailedLine) error {
+	ctx, cancel := context.WithTimeout(ctx, ProbeTimeout)
+	defer cancel()
+	_, err := protocol.RejectHBALines.Call(ctx, r.conn, r.id, broken)
+	return err
+}
+
 func (r remote) RecordDeletedKeys(ctx context.Context, keys []protocol.DeletedKey) error {
 	_, err := protocol.RecordDeletedKeys.Call(ctx, r.conn, r.id, keys)
 	return err

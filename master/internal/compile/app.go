@@ -27,7 +27,7 @@ type app struct {
 	schemas, extensions []string
 	// These are nil unless they are given.
 	comment, password, connectsFrom *pillar.Node
-	secret            pillar.Secret
+	secret                          pillar.Secret
 }
 
 // readApps leaves out those whose names cannot be used.
@@ -62,11 +62,11 @@ func (c *compiler) readApp(v form.Value) app {
 		}
 	}
 	v.Read(form.Fields{
-		"schemas":      form.Into(&a.schemas, narrowing(appSchema, "one schema with the app's name")),
-		"extensions":   form.Into(&a.extensions, form.List(Identifier)),
-		"comment":      form.Into(&a.comment, valid(func(v form.Value) { v.Text() })),
-		"password":     form.Into(&a.password, valid(func(v form.Value) { a.secret = c.appPassword(v) })),
-		"renamed_from": form.Into(&a.renamedFrom, Identifier),
+		"schemas":       form.Into(&a.schemas, narrowing(appSchema, "one schema with the app's name")),
+		"extensions":    form.Into(&a.extensions, form.List(Identifier)),
+		"comment":       form.Into(&a.comment, valid(func(v form.Value) { v.Text() })),
+		"password":      form.Into(&a.password, valid(func(v form.Value) { a.secret = c.appPassword(v) })),
+		"renamed_from":  form.Into(&a.renamedFrom, Identifier),
 		connectsFromKey: form.Into(&a.connectsFrom, valid(func(v form.Value) { c.connectsFrom(v) })),
 	})
 	if a.schemas == nil {

@@ -23,6 +23,18 @@ func TestEachFaultGetsOneMessageThatNamesIt(t *testing.T) {
 		"users: {u: {valid_until: }}":        "no value is given",
 		"users: {u: {comment: \"a\\0\"}}":    "NUL",
 
+		"users: {u: {connects_from: []}}":                                            "the list is empty",
+		"apps: {a: {connects_from: 10.1.0.4/16}}":                                    "write 10.1.0.0/16 for the network, or 10.1.0.4 for one host",
+		"users: {u: {connects_from: db.example.org}}":                                "host names and keywords are not supported",
+		"users: {u: {connects_from: '::ffff:10.0.0.0/104'}}":                         "write it as IPv4",
+		"users: {u: {connects_from: {method: cert}}}":                                "needs an address",
+		"users: {u: {connects_from: {address: 10.0.0.1, method: trust}}}":            "without proof",
+		"users: {u: {connects_from: {address: 10.0.0.1, method: reject}}}":           "only admits",
+		"users: {u: {connects_from: {address: 10.0.0.1, method: ldap}}}":             "needs options",
+		"users: {u: {connects_from: {address: 10.0.0.1, method: cert, tls: false}}}": "needs TLS",
+		"users: {u: {connects_from: [10.0.0.1, {address: 10.0.0.1, method: cert}]}}": "tries only one",
+		"users: {/u: {connects_from: 10.0.0.1}}":                                     "regular expression",
+
 		"users: {u: {valid_until: 01/02/2030}}":           "ambiguous",
 		"users: {u: {valid_until: 2030-02-30}}":           "not a date",
 		"users: {u: {valid_until: 2030-01-01 10:00 IST}}": "ambiguous",

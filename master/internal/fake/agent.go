@@ -35,6 +35,8 @@ type AgentState struct {
 	Role          protocol.RoleKind
 	Sessions      int
 	HBA           hba.Server
+	// Rejected are the pg_hba lines that it was told to take back.
+	Rejected []states.FailedLine
 
 	// Releases and Orders are what it has been sent.
 	Releases []bundle.Release

@@ -142,7 +142,8 @@ func (r *Reconciler) Pulled(cluster string, report protocol.NodeReport) {
 	w := r.worker(cluster)
 	w.pulled.Store(true)
 	w.sender.passOn(report)
-	if report.Held != w.current.record().Generation || report.Held == (bundle.Generation{}) || w.Status().Phase == protocol.StateUnreachable {
+	broken := report.HBA != nil && len(report.HBA.Broken) > 0
+	if broken || report.Held != w.current.record().Generation || report.Held == (bundle.Generation{}) || w.Status().Phase == protocol.StateUnreachable {
 		w.catchUp()
 	}
 }

@@ -77,6 +77,7 @@ func (s *sender) send(ctx context.Context, request Request) (result *states.Resu
 	nodes := s.probe(ctx)
 	primary, err := nodes.Primary()
 	s.passOn(primary.Status.NodeReport)
+	s.rejectBrokenLines(ctx, nodes, primary)
 	var sending sync.WaitGroup
 	for _, n := range nodes {
 		// Only the node that the operator waits for may adopt a clone or recreate. Another would do so later, with nobody watching.

@@ -49,6 +49,7 @@ type leaderFacts struct {
 	generation bundle.Generation
 	upToDate   bool
 	observe    bool
+	hba        hbaFacts
 }
 
 // phaseOf is the only place that decides a cluster's phase.
@@ -82,6 +83,10 @@ func phaseOf(f facts) protocol.State {
 		return protocol.StateDrifted
 	case leader.report.Applied != leader.generation && !leader.observe:
 		return protocol.StatePending // The server has been replaced since the last run.
+	case leader.hba.failed:
+		return protocol.StateFailed
+	case leader.hba.behind:
+		return protocol.StatePending
 	case len(run.Held) > 0:
 		return protocol.StateHeld
 	}
@@ -111,14 +116,15 @@ func (r *Reconciler) Report(ctx context.Context, cluster fleet.Cluster, head sou
 	nodes := r.Agents.Probe(ctx, cluster.Name)
 	primary, primaryErr := nodes.Primary()
 	addNodes(&status, nodes, primary)
-	status.Problems = slices.Concat(status.Problems, release.Lines(primaryErr), primary.Status.LastRun.Problems)
+	hba := hbaOf(nodes, primary, current.Generation)
+	status.Problems = slices.Concat(status.Problems, release.Lines(primaryErr), primary.Status.LastRun.Problems, hba.problems)
 	if err := r.Trail.Room(ctx, cluster.Name); err != nil && !errors.Is(own.Reason, trail.ErrFull) {
 		status.Problems = append(status.Problems, err.Error())
 	}
 	status.Orders = r.Orders.WithLedger(cluster.Name, nodes).ActiveAt(time.Now())
 	status.State = phaseOf(facts{reason: own.Reason, suspended: status.Orders.Suspension.Active, rewritten: head.Rewritten != nil, leader: &leaderFacts{
 		missing: primaryErr != nil, report: primary.Status.NodeReport, generation: current.Generation,
-		upToDate: head.Latest != nil && own.Commit == head.Latest.ID, observe: cluster.Mode == states.Observe,
+		upToDate: head.Latest != nil && own.Commit == head.Latest.ID, observe: cluster.Mode == states.Observe, hba: hba,
 	}})
 	return status
 }

@@ -44,6 +44,8 @@ func TestThePhaseIsTheFirstThingInTheWay(t *testing.T) {
 		{"a problem", facts{leader: leader(func(l *leaderFacts) { l.report.LastRun.Problems = []string{"no"} })}, protocol.StateFailed},
 		{"work is left", facts{leader: leader(func(l *leaderFacts) { l.report.LastRun.Pending = 1 })}, protocol.StateFailed},
 		{"work is left in observe", facts{leader: leader(func(l *leaderFacts) { l.report.LastRun.Pending, l.observe = 1, true })}, protocol.StateDrifted},
+		{"a member is about to get its lines", facts{leader: leader(func(l *leaderFacts) { l.hba.behind = true })}, protocol.StatePending},
+		{"a member lacks its lines", facts{leader: leader(func(l *leaderFacts) { l.hba.failed = true })}, protocol.StateFailed},
 		{"a hold", facts{leader: leader(func(l *leaderFacts) { l.report.LastRun.Held = []states.Address{{}} })}, protocol.StateHeld},
 	} {
 		if got := phaseOf(c.facts); got != c.want {

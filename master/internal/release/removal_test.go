@@ -14,6 +14,7 @@ func TestOnlyWhatCannotGiveAccessIsARemoval(t *testing.T) {
   users:
     kim: {member_of: [ro, rw], createdb: true, connection_limit: 5, valid_until: 2990-01-01, password: {generate: true}}
     lee: {}
+    net: {connects_from: [10.0.0.0/8, 192.168.0.0/16, {address: 10.9.0.4, method: cert}]}
     anna: {renamed_from: ann}
   databases:
     d:
@@ -38,6 +39,11 @@ func TestOnlyWhatCannotGiveAccessIsARemoval(t *testing.T) {
 		{"lee: {}", "lee: {ensure: disabled}", true},
 		{"member_of: [ro, rw]", "member_of: [ro]", true},
 		{"createdb: true, ", "", true},
+		{"192.168.0.0/16, ", "", true},
+		{"connects_from: [10.0.0.0/8, 192.168.0.0/16, {address: 10.9.0.4, method: cert}]", "", true},
+		{", {address: 10.9.0.4, method: cert}", "", false},
+		{"192.168.0.0/16", "192.168.0.0/24", false},
+		{"lee: {}", "lee: {connects_from: 10.0.0.1}", false},
 		{"2990", "2980", true},
 		{"{generate: true}", "false", true},
 		{", password: {generate: true}", "", true},

@@ -76,10 +76,10 @@ func (o *observer) Applied(role string) error {
 	if blocks := release.Unadopted(o.sent.Cluster, o.plan); blocks != nil {
 		return blocks
 	}
-	if i := slices.IndexFunc(o.plan.Problems, func(p states.Problem) bool { return p.Address == address }); i >= 0 {
+	if i := slices.IndexFunc(o.plan.Problems, func(p states.Problem) bool { return p.Address == address && !p.OnHBA() }); i >= 0 {
 		return unplannable{fmt.Errorf("%s: %s", address, o.plan.Problems[i].Message)}
 	}
-	if i := slices.IndexFunc(o.plan.Steps, func(s states.Step) bool { return s.Address == address }); i >= 0 {
+	if i := slices.IndexFunc(o.plan.Steps, func(s states.Step) bool { return s.Address == address && !s.OnHBA() }); i >= 0 {
 		return fmt.Errorf("%s has not applied all of %s (%s)", leader.Name, address, o.plan.Steps[i].Summary)
 	}
 	return nil

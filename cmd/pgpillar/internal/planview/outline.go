@@ -173,7 +173,11 @@ func problemText(problem states.Problem) string {
 func script(steps []states.Step) []string {
 	var lines []string
 	for i, step := range steps {
-		if i == 0 || step.Database != steps[i-1].Database {
+		if step.OnHBA() {
+			lines = append(lines, screen.Clean(step.SQL))
+			continue
+		}
+		if i == 0 || step.Database != steps[i-1].Database || steps[i-1].OnHBA() {
 			lines = append(lines, "-- in database "+screen.Clean(step.Database))
 		}
 		lines = append(lines, screen.Clean(strings.TrimSuffix(step.SQL, ";"))+";")
