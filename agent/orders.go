@@ -106,7 +106,7 @@ func (r checkResult) resultFor(user string) (held string, err error) {
 		return "the cluster is suspended, or has no release", nil
 	}
 	for _, problem := range r.Problems {
-		if problem.Address == address {
+		if problem.Address == address && !problem.OnHBA() {
 			err = errors.Join(err, errors.New(problem.Message))
 		}
 	}

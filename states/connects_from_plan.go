@@ -72,9 +72,10 @@ func (p *planner) planHBA() {
 	}
 	h := hbaPlanner{planner: p, state: *p.HBA, lines: p.desired.hbaLines(), marked: hba.SetOf(p.HBA.Server.List().Marked())}
 	h.findWanted()
-	h.hba.next = h.hba.next.WithFailures(h.state, BrokenLines(h.state.Server))
-	h.failed, h.obstructed = h.hba.next.failures(), map[hba.Line]bool{}
+	h.obstructed = map[hba.Line]bool{}
 	if h.state.Manual == "" {
+		h.hba.next = h.hba.next.WithFailures(h.state, BrokenLines(h.state.Server))
+		h.failed = h.hba.next.failures()
 		h.planUndo()
 	}
 	// The server would not load the list, whatever else is changed in it.
@@ -197,7 +198,6 @@ func (h hbaPlanner) reportObstacles() {
 	}
 	for line, failure := range h.failed {
 		switch {
-		case h.state.Manual != "" && h.marked[line]:
 		case failure.Removal && !wanted[line]:
 			h.problem(h.address(line), "%s`%s` was put back, because %s; it is removed with the next release or change of the list", hbaTopic, line, failure.Why)
 		case wanted[line]:

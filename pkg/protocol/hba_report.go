@@ -14,6 +14,8 @@ type HBAReport struct {
 	Problems []string `json:"problems,omitempty"`
 	// Behind is true if the problems should end by themselves, once Patroni has written the file.
 	Behind bool `json:"behind,omitempty"`
+	// Shared is true if the file is the list in Patroni's DCS.
+	Shared bool `json:"shared,omitempty"`
 	// Marked is true if the file has lines of pgpillar's. Broken are those that keep the server from loading it.
 	Marked bool                `json:"marked,omitempty"`
 	Broken []states.FailedLine `json:"broken,omitempty"`

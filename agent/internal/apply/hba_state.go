@@ -73,13 +73,14 @@ func (e *Engine) CheckHBA(ctx context.Context, release bundle.Release) (report p
 	}
 	member := states.MemberHBA{Server: view.Server, Mode: release.Mode, Now: time.Now(), Manual: view.Manual}
 	if member.Orders = c.orders(release, member.Now); member.Manual == "" {
-		member.Manual = "the leader has not put it in Patroni's DCS"
+		member.Manual = "the leader has not changed the list in Patroni's DCS"
 	}
 	if member.GroupsOf, err = c.readGroups(ctx); err != nil {
 		return report, err
 	}
 	problems := member.Check(release.Desired)
 	report = protocol.HBAReport{Marked: len(view.Server.List().Marked()) > 0, Behind: view.behind && len(problems) > 0, Broken: states.BrokenLines(view.Server)}
+	report.Shared = view.Manual == ""
 	if report.Behind {
 		report.Problems = []string{"pg_hba: " + view.Manual}
 		return report, nil

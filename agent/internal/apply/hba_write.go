@@ -182,6 +182,9 @@ func (w *hbaWrite) harm(ctx context.Context, loaded bool) (failed []states.Faile
 	if failed = slices.DeleteFunc(states.BrokenLines(w.view.Server), func(f states.FailedLine) bool { return !ours[f.Line] }); len(failed) > 0 && !w.intent.Removal {
 		return failed
 	}
+	if w.intent.Removal && slices.ContainsFunc(w.options.Memory.HBA.Failed, func(f states.FailedLine) bool { return ours[f.Line] }) {
+		return nil // This write is itself a rollback.
+	}
 	conn, err := w.connectOnce(ctx, states.LedgerDatabase)
 	closeConn(conn)
 	var why string

@@ -126,6 +126,12 @@ func (a *Agent) ReadCatalog(context.Context, protocol.CatalogRequest) (protocol.
 	return protocol.Catalog{Roles: map[string]protocol.CatalogRole{}}, a.State().Err
 }
 
+// RejectHBALines adds to Rejected.
+func (a *Agent) RejectHBALines(_ context.Context, broken []states.FailedLine) error {
+	a.Set(func(s *AgentState) { s.Rejected = append(s.Rejected, broken...) })
+	return nil
+}
+
 // ReadHBA answers with HBA.
 func (a *Agent) ReadHBA(context.Context) (hba.Server, error) {
 	s := a.State()

@@ -27,7 +27,8 @@ func hbaOf(nodes agents.Nodes, primary agents.Node, generation bundle.Generation
 		case node.ID == primary.ID, n.Error != "", n.ServerError != "":
 		case n.Held != generation:
 			facts.behind = facts.behind || n.HBA != nil || primary.Status.HBA != nil
-		case n.HBA != nil:
+		case n.HBA == nil, n.HBA.Shared && len(run.Problems) > 0: // The leader knows better why the list lacks a line.
+		default:
 			for _, problem := range n.HBA.Problems {
 				if !slices.Contains(run.Problems, problem) {
 					facts.problems = append(facts.problems, n.Name+": "+problem)
