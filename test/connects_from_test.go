@@ -87,7 +87,10 @@ func (f *hbaFleet) proxy(member *testbed.PatroniMember) string {
 		}
 		body, _ := io.ReadAll(r.Body) // Patroni refuses one that is cut short.
 		r.Body = io.NopCloser(bytes.NewReader(body))
-		(*hook)(r, bytes.Contains(body, []byte("pg_hba")), func() { patroni.ServeHTTP(w, r) })
+		answer := httptest.NewRecorder() // The agent gets it only after the hook.
+		(*hook)(r, bytes.Contains(body, []byte("pg_hba")), func() { patroni.ServeHTTP(answer, r) })
+		w.WriteHeader(answer.Code)
+		_, _ = answer.Body.WriteTo(w) // The agent may be gone.
 	}))
 	f.t.Cleanup(server.Close)
 	return server.URL
