@@ -55,6 +55,8 @@ type Script struct {
 	LockedLogins []string
 	// NextExpiry has, by database, the next time at which something that is granted there expires.
 	NextExpiry map[string]time.Time
+	// NewLogins is set by a dry run, for HBAWarnings.
+	NewLogins []NewLogin
 }
 
 // Batch is statements that take effect together or not at all.
@@ -131,6 +133,7 @@ func Prepare(desired Desired, snapshot *Snapshot, options Options) (Script, erro
 func (p *planner) script() Script {
 	script := p.steps()
 	script.Memory, script.NextExpiry = p.nextMemory(), p.nextExpiries()
+	script.NewLogins = p.newLogins()
 	plan := &script.Plan
 	plan.Steps, script.HBA, script.Memory.HBA = p.hba.around(plan.Steps), p.hba.HBAScript, p.hba.next
 	plan.Takeovers, plan.Recreates, plan.Passwords = p.sortedTakeovers(), p.recreates, p.knownPasswords()

@@ -3,6 +3,7 @@ package test
 import (
 	"bytes"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"net"
@@ -276,16 +277,18 @@ func (f *hbaFleet) aLocalListOnAReplicaIsReported() {
 func (f *hbaFleet) aFailoverInTheMiddleOfABadChange() {
 	old := f.patroni.AwaitHealthy()
 	next, killed := f.patroni.Others(old)[0], make(chan struct{})
+	f.rest(old, http.MethodPatch, "/config", map[string]any{"ttl": 8, "retry_timeout": 3})
+	const renewal = "the leader with the lock"
+	renewals := strings.Count(old.PatroniLog(), renewal)
+	testbed.Eventually(f.t, func() error { // One cycle reads the ttl, and a later one renews the lock with it.
+		if strings.Count(old.PatroniLog(), renewal) < renewals+3 {
+			return errors.New("the lock still has the long ttl")
+		}
+		return nil
+	})
 	f.onPatch(func(_ *http.Request, hasList bool, passOn func()) {
 		if passOn(); hasList {
 			f.hook.Store(nil)
-			f.rest(old, http.MethodPatch, "/config", map[string]any{"ttl": 8, "retry_timeout": 3})
-			testbed.Eventually(f.t, func() error {
-				if text, _ := os.ReadFile(filepath.Join(old.Dir, "data", "patroni.dynamic.json")); !strings.Contains(string(text), `"ttl": 8`) {
-					return fmt.Errorf("the leader has %s", text)
-				}
-				return nil
-			})
 			old.Kill()
 			close(killed)
 		}

@@ -153,3 +153,18 @@ func (l List) ChangesFrom(before, after List) (changes []string) {
 
 // List gives the lines of the server's file.
 func (s Server) List() List { return ListOf(s.Text.Reveal()) }
+
+// WithLines gives the server with the rules that it has after an edit. Their line numbers are not brought up to date.
+func (s Server) WithLines(add, remove []Line) Server {
+	file, goes := s.List(), SetOf(remove)
+	s.Rules = slices.DeleteFunc(slices.Clone(s.Rules), func(r Rule) bool {
+		line, marked := file.LineAt(r.Line - 1)
+		return r.File == s.File && marked && goes[line]
+	})
+	end := len(s.Rules)
+	for end > 0 && s.Rules[end-1].rejectsEveryone() {
+		end--
+	}
+	s.Rules = slices.Insert(s.Rules, end, Parse(s.File, List{}.Edit(add, nil).Text(), s.Version, nil)...)
+	return s
+}

@@ -74,6 +74,12 @@ func TestAWriteToPgHBAIsSettledOrTakenBack(t *testing.T) {
 	if b.converge(release(t, "{}")); s.reads > 0 {
 		t.Error("with no connects_from, Patroni was asked")
 	}
+	for keys, warns := range map[string]bool{"": true, ", connects_from: [{address: 10.1.0.0/16, method: md5}]": false} {
+		warnings := b.plan(release(t, "{roles: {app: {login: true"+keys+"}}}")).Warnings
+		if strings.Contains(strings.Join(warnings, "\n"), "no line of pg_hba.conf admits it") != warns {
+			t.Errorf("a new user with %q gives %q", keys, warnings)
+		}
+	}
 	observing := first
 	observing.Mode = states.Observe
 	if result := b.apply(observing); len(result.Pending) != 1 || s.writes > 0 {

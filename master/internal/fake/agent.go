@@ -35,6 +35,7 @@ type AgentState struct {
 	Role          protocol.RoleKind
 	Sessions      int
 	HBA           hba.Server
+	Logins        map[string]protocol.LoginRole
 	// Rejected are the pg_hba lines that it was told to take back.
 	Rejected []states.FailedLine
 
@@ -136,6 +137,12 @@ func (a *Agent) RejectHBALines(_ context.Context, broken []states.FailedLine) er
 func (a *Agent) ReadHBA(context.Context) (hba.Server, error) {
 	s := a.State()
 	return s.HBA, s.Err
+}
+
+// ReadLogins answers with HBA and Logins.
+func (a *Agent) ReadLogins(context.Context, string) (protocol.Logins, error) {
+	s := a.State()
+	return protocol.Logins{HBA: s.HBA, Roles: s.Logins}, s.Err
 }
 
 // Endpoints knows of none.
