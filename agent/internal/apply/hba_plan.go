@@ -15,7 +15,6 @@ func (c *cluster) warnOfRefusedLogins(ctx context.Context, script *states.Script
 	if err != nil {
 		server.Unread = err.Error()
 	}
-	// If the plan itself changes the rules, server.Rules must be those that it leaves.
 	server = server.WithLines(states.HBALines(script.HBA.Add), states.HBALines(script.HBA.Remove))
 	script.Plan.Warnings = append(script.Plan.Warnings, states.HBAWarnings(script.NewLogins, server)...)
 }
