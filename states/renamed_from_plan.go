@@ -54,7 +54,7 @@ func (p *planner) planRenames() {
 		p.noteTakeover(p.roleAddress(present), "", "its name")
 		statements = append(statements, renameStep(p.roleAddress(present), "ROLE", present, roles[present]).statement())
 	}
-	if len(statements) > 0 {
+	if p.renamedRoles = roles; len(statements) > 0 {
 		p.queue(renamingShared, OwnTransaction, append(statements, p.followingSettings(roles, databases)...)...)
 	}
 	for _, address := range slices.SortedFunc(maps.Keys(ready), compareAddresses) {

@@ -25,9 +25,9 @@ type app struct {
 	at                  form.Value
 	name, renamedFrom   string
 	schemas, extensions []string
-	// comment and password are nil unless they are given.
-	comment, password *pillar.Node
-	secret            pillar.Secret
+	// These are nil unless they are given.
+	comment, password, connectsFrom *pillar.Node
+	secret                          pillar.Secret
 }
 
 // readApps leaves out those whose names cannot be used.
@@ -62,11 +62,12 @@ func (c *compiler) readApp(v form.Value) app {
 		}
 	}
 	v.Read(form.Fields{
-		"schemas":      form.Into(&a.schemas, narrowing(appSchema, "one schema with the app's name")),
-		"extensions":   form.Into(&a.extensions, form.List(Identifier)),
-		"comment":      form.Into(&a.comment, valid(func(v form.Value) { v.Text() })),
-		"password":     form.Into(&a.password, valid(func(v form.Value) { a.secret = c.appPassword(v) })),
-		"renamed_from": form.Into(&a.renamedFrom, Identifier),
+		"schemas":       form.Into(&a.schemas, narrowing(appSchema, "one schema with the app's name")),
+		"extensions":    form.Into(&a.extensions, form.List(Identifier)),
+		"comment":       form.Into(&a.comment, valid(func(v form.Value) { v.Text() })),
+		"password":      form.Into(&a.password, valid(func(v form.Value) { a.secret = c.appPassword(v) })),
+		"renamed_from":  form.Into(&a.renamedFrom, Identifier),
+		connectsFromKey: form.Into(&a.connectsFrom, valid(func(v form.Value) { c.connectsFrom(v) })),
 	})
 	if a.schemas == nil {
 		a.schemas = []string{a.name}

@@ -36,6 +36,8 @@ type AgentState struct {
 	Sessions      int
 	HBA           hba.Server
 	Logins        map[string]protocol.LoginRole
+	// Rejected are the pg_hba lines that it was told to take back.
+	Rejected []states.FailedLine
 
 	// Releases and Orders are what it has been sent.
 	Releases []bundle.Release
@@ -123,6 +125,12 @@ func (a *Agent) RecordDeletedKeys(_ context.Context, keys []protocol.DeletedKey)
 // ReadCatalog finds no table.
 func (a *Agent) ReadCatalog(context.Context, protocol.CatalogRequest) (protocol.Catalog, error) {
 	return protocol.Catalog{Roles: map[string]protocol.CatalogRole{}}, a.State().Err
+}
+
+// RejectHBALines adds to Rejected.
+func (a *Agent) RejectHBALines(_ context.Context, broken []states.FailedLine) error {
+	a.Set(func(s *AgentState) { s.Rejected = append(s.Rejected, broken...) })
+	return nil
 }
 
 // ReadHBA answers with HBA.
