@@ -22,6 +22,7 @@ func (d Desired) Check(protected []string) error {
 	for _, name := range sortedKeys(d.Grants) {
 		c.grant(grantAddress(name), d.Grants[name])
 	}
+	c.pgBouncer()
 	return errors.Join(c.faults...)
 }
 
@@ -131,6 +132,7 @@ func (c *checker) database(address Address, database Database) {
 
 func (c *checker) notLedger(address Address, database, schema string) {
 	c.require(database != LedgerDatabase || schema != LedgerSchema, address, "schema %q holds the ledger, and is protected", schema)
+	c.require(schema != LookupSchema, address, "schema %q holds PgBouncer's lookup function, and is protected", schema)
 }
 
 func (c *checker) grant(address Address, grant Grant) {

@@ -84,6 +84,7 @@ func (r *contentsReader) queueSchemas(batch *pgx.Batch) {
 	for _, kind := range objectKinds() {
 		kind.inspect(r, batch)
 	}
+	queueRows[lookupRow](r, batch, TypePgBouncer, "lookup", LookupSchema, lookupName)
 	queue(batch, &r.members, "members")
 	queue(batch, &r.defaults, "defaults")
 	queue(batch, &r.columns, "columns", r.scope.columns)
@@ -163,7 +164,7 @@ func (r *contentsReader) contents() *contents {
 	names := map[uint32]string{}
 	for _, schema := range r.schemas {
 		ledger := r.database.Name == LedgerDatabase && schema.Name == LedgerSchema
-		if !ledger && !strings.HasPrefix(schema.Name, "pg_toast") && !strings.HasPrefix(schema.Name, "pg_temp_") {
+		if !ledger && schema.Name != LookupSchema && !strings.HasPrefix(schema.Name, "pg_toast") && !strings.HasPrefix(schema.Name, "pg_temp_") {
 			schema.Hidden = slices.Contains(r.membersIn(schemaCatalog), schema.OID)
 			c.schemas[schema.Name], names[schema.OID] = schema, schema.Name
 		}

@@ -31,7 +31,8 @@ func (p *planner) newDatabaseState(name string) *databaseState {
 	past := p.past.Databases[name]
 	return &databaseState{
 		databaseRow: p.databases[name], contents: p.contents[name],
-		next:   pastDatabase{New: past.New, Schemas: past.Schemas, SchemasFrom: past.SchemasFrom, Excepted: past.Excepted, Older: past.Older, Publications: past.Publications},
+		next: pastDatabase{New: past.New, Schemas: past.Schemas, SchemasFrom: past.SchemasFrom, Excepted: past.Excepted, Older: past.Older, Publications: past.Publications,
+			Lookup: past.Lookup, AuthUsers: past.AuthUsers},
 		public: publicRights{before: past.Public, next: map[string]bool{}, database: databaseAddress(name)},
 	}
 }
@@ -146,14 +147,14 @@ func (p *planner) planUndeclaredDatabases() {
 			continue
 		}
 		s := p.newDatabaseState(name)
-		s.next = pastDatabase{OID: s.OID, Older: s.next.Older, Publications: s.next.Publications}
-		if s.contents != nil || granted[name] || len(p.grants[name])+len(s.public.before)+len(s.next.Publications) > 0 {
+		s.next = pastDatabase{OID: s.OID, Older: s.next.Older, Publications: s.next.Publications, Lookup: s.next.Lookup, AuthUsers: s.next.AuthUsers}
+		if s.contents != nil || granted[name] || s.next.Lookup || len(p.grants[name])+len(s.public.before)+len(s.next.Publications) > 0 {
 			p.planInside(Database{}, s)
 		} else {
 			p.planDatabasePrivileges(s, nil)
 		}
-		if len(s.public.next)+len(s.next.Publications) > 0 || slices.ContainsFunc(p.grants[name], func(g plannedGrant) bool { return g.unfinished }) {
-			p.nextDatabases[name] = pastDatabase{OID: s.OID, Public: s.public.next, Older: s.next.Older, Publications: s.next.Publications}
+		if s.next.Lookup || len(s.public.next)+len(s.next.Publications)+len(s.next.AuthUsers) > 0 || slices.ContainsFunc(p.grants[name], func(g plannedGrant) bool { return g.unfinished }) {
+			p.nextDatabases[name] = pastDatabase{OID: s.OID, Public: s.public.next, Older: s.next.Older, Publications: s.next.Publications, Lookup: s.next.Lookup, AuthUsers: s.next.AuthUsers}
 		}
 	}
 }
@@ -174,6 +175,7 @@ func (p *planner) planInside(want Database, s *databaseState) {
 	for _, kind := range objectKinds() {
 		kind.plan(p, s, want.DatabaseObjects)
 	}
+	p.planLookup(s)
 	rulesIn := s.rulesBySchema(rules)
 	p.checkNames(s, rules)
 	p.findOlderObjects(s, rules)

@@ -34,6 +34,7 @@ func Describe(snapshot *Snapshot) (Description, error) {
 		Desired: Desired{Roles: map[string]Role{}, Databases: map[string]Database{}, Grants: map[string]Grant{}}}
 	d.describeRoles()
 	d.describeMemberships()
+	d.describePgBouncer()
 	d.planner = newPlanner(d.Desired, snapshot, Options{})
 	for _, name := range sortedKeys(d.databases) {
 		d.describeDatabase(d.databases[name])
@@ -73,7 +74,7 @@ func (d *describer) reduceUntilNoPlan() error {
 		for _, step := range script.Plan.Steps {
 			differences = append(differences, Problem{Address: step.Address, Message: string(step.Effect) + " " + step.Summary})
 		}
-		if len(differences) == 0 {
+		if differences = d.exceptLookup(differences); len(differences) == 0 {
 			return nil
 		}
 		seen, yielded := map[Address]bool{}, false

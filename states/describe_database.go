@@ -22,7 +22,7 @@ func (d *describer) describeDatabase(row databaseRow) {
 		d.note("%s is unmanaged: %s.", address, why)
 	}
 	d.everywhere = map[classRight]bool{}
-	d.describeACL(Grant{Database: row.Name}, ClassDatabase, row.Owner, row.ACL, usualOnDatabase(row, builtIn))
+	d.describeACL(Grant{Database: row.Name}, ClassDatabase, row.Owner, d.withoutAuthUser(row), usualOnDatabase(row, builtIn))
 	if c := d.contents[row.Name]; c != nil {
 		s := &databaseState{databaseRow: row, contents: c, schemas: c.schemas}
 		for _, kind := range objectKinds() {

@@ -15,6 +15,7 @@ type Desired struct {
 	Roles     map[string]Role     `json:"roles,omitempty"`
 	Databases map[string]Database `json:"databases,omitempty"`
 	Grants    map[string]Grant    `json:"grants,omitempty"`
+	PgBouncer PgBouncer           `json:"pgbouncer,omitzero"`
 }
 
 // Ensure says whether a resource should exist. The zero value is Present.

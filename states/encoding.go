@@ -123,6 +123,7 @@ func (n RoleNames) fillContents(c *contents) {
 	for _, kind := range objectKinds() {
 		kind.nameRoles(c, n)
 	}
+	n.fillLookup(c)
 	for i, group := range c.groups {
 		c.groups[i].Owner = n.Of(group.Owner)
 		n.fill(group.ACL)

@@ -19,6 +19,7 @@ const (
 	TypeGrant     Type = "grant"
 
 	TypePublication Type = "publication"
+	TypePgBouncer   Type = "pgbouncer"
 )
 
 // DatabaseObjects is what the pillar declares inside one database. It has a field for each objectKind.
@@ -41,6 +42,7 @@ func Kinds() []Kind {
 		{Type: TypeExtension, Section: "extensions", objectKind: extensionKind{}},
 		{Type: TypePublication, Section: "publications", EndsWithLine: true, objectKind: publicationKind{}},
 		{Type: TypeGrant, Section: "grants", EndsWithLine: true},
+		{Type: TypePgBouncer, Section: "pgbouncer", OnlyName: AuthUserKey, EndsWithLine: true},
 	}
 }
 
@@ -49,13 +51,15 @@ type Kind struct {
 	Type Type
 	// Section is the pillar's key for the resources of this kind.
 	Section string
+	// OnlyName is set for a kind with one resource, whose name is fixed.
+	OnlyName string
 	// HasComment is true if the pillar can give the resource a comment.
 	HasComment bool
 	// TeamByName gives the resource to the team that owns its name. A team that owns its database comes first.
 	TeamByName bool
 	// EndsWithLine is true if the resource is removed when it leaves the pillar. A role is retired, and the rest is kept.
 	EndsWithLine bool
-	// objectKind is nil for roles, databases and grants, which Prepare plans itself.
+	// objectKind is nil for roles, databases, grants and PgBouncer, which Prepare plans itself.
 	objectKind
 }
 

@@ -96,7 +96,7 @@ func (p *planner) changes(steps []Step) []Change {
 		switch {
 		case p.dropped[address]:
 			action = Delete
-		case p.created[address], p.copied[address], touched[address] && address.Type == TypeGrant && !remembered[address] && ensure == Present:
+		case p.created[address], p.copied[address], touched[address] && (address.Type == TypeGrant || address.Type == TypePgBouncer) && !remembered[address] && ensure == Present:
 			action = Create
 		case touched[address]:
 			action = Update

@@ -84,6 +84,9 @@ type pastDatabase struct {
 	Older map[OlderKey][]uint32 `json:"older,omitempty"`
 	// Publications has the OIDs of those that are dropped when they leave the pillar.
 	Publications map[string]uint32 `json:"publications,omitempty"`
+	// Lookup is true while it may have PgBouncer's lookup function. AuthUsers have got CONNECT to call that.
+	Lookup    bool     `json:"lookup,omitempty"`
+	AuthUsers []string `json:"auth_users,omitempty"`
 	// From is its renamed_from, and SchemasFrom has those of its schemas.
 	From        string            `json:"from,omitempty"`
 	SchemasFrom map[string]string `json:"schemas_from,omitempty"`

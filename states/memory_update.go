@@ -150,7 +150,7 @@ func (r *updatedMemory) followRoles(desired Desired, s *Snapshot, locked []strin
 
 func (r *updatedMemory) renameRoles(to renaming) {
 	for name, past := range r.Databases {
-		past.Public = to.publicKeys(past.Public)
+		past.Public, past.AuthUsers = to.publicKeys(past.Public), to.names(past.AuthUsers)
 		r.Databases[name] = past
 	}
 	for i, m := range r.Managed {

@@ -114,6 +114,7 @@ func (p *planner) planDatabasePrivileges(s *databaseState, rules []*rule) {
 	if s.next.New {
 		w.ended[connect] = append(w.ended[connect], closing)
 	}
+	s.next.AuthUsers = p.connectAuthUser(s, &w)
 	for _, role := range p.losingConnect(s, &w) {
 		w.wanted[right{grantee: role, privilege: "CONNECT"}] = address
 	}

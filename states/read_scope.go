@@ -70,8 +70,14 @@ func (d Desired) readScopes(memory Memory, databases map[string]databaseRow) map
 		}
 	}
 	for name, past := range memory.Databases {
-		if name = cmp.Or(renamed[name], name); d.Databases[name].Ensure != Absent && len(past.Public)+len(past.Publications) > 0 {
+		if name = cmp.Or(renamed[name], name); d.Databases[name].Ensure != Absent && (past.Lookup || len(past.Public)+len(past.Publications) > 0) {
 			all[name] = all[name].with(past)
+		}
+	}
+	if d.PgBouncer.AuthUser != "" {
+		all[LedgerDatabase] = all[LedgerDatabase].with(pastDatabase{})
+		for name, in := range all {
+			all[name] = in.with(pastDatabase{Lookup: true})
 		}
 	}
 	return all
@@ -81,6 +87,9 @@ func (d Desired) readScopes(memory Memory, databases map[string]databaseRow) map
 func (in readScope) with(past pastDatabase) readScope {
 	if len(past.Publications) > 0 {
 		in.types = append(in.types, TypePublication)
+	}
+	if past.Lookup {
+		in.types = append(in.types, TypePgBouncer)
 	}
 	for key := range past.Public {
 		in.others = in.others || strings.HasPrefix(key, string(ClassLanguages)+" ")

@@ -71,7 +71,7 @@ func (to renaming) desired(d Desired) Desired {
 		}
 		return database
 	})
-	d.Grants = mapValues(d.Grants, to.grant)
+	d.Grants, d.PgBouncer.AuthUser = mapValues(d.Grants, to.grant), to.name(d.PgBouncer.AuthUser)
 	return d
 }
 

@@ -41,6 +41,9 @@ func (d Desired) resources() map[Address]Ensure {
 	for name, grant := range d.Grants {
 		all[grantAddress(name)] = grant.Ensure
 	}
+	if d.PgBouncer.AuthUser != "" {
+		all[lookupAddress()] = Present
+	}
 	return all
 }
 
@@ -53,6 +56,8 @@ func (d Desired) Count(of Type) (count int) {
 		return countOf(d.Databases, func(db Database) bool { return db.Ensure != Absent })
 	case TypeGrant:
 		return len(d.Grants)
+	case TypePgBouncer:
+		return min(len(d.PgBouncer.AuthUser), 1)
 	}
 	for _, db := range d.Databases {
 		count += countOf(of.Kind().declared(db.DatabaseObjects), func(e Ensure) bool { return e != Absent })

@@ -35,7 +35,7 @@ func Folder(description states.Description) (map[string]string, error) {
 		}
 		files[name+".sls"], includes = "#!yaml\n"+tree(part, nil), includes+"  - ."+strings.ReplaceAll(name, "/", ".")+"\n"
 	}
-	add("roles", states.Desired{Roles: desired.Roles, Grants: grants[""]})
+	add("roles", states.Desired{Roles: desired.Roles, Grants: grants[""], PgBouncer: desired.PgBouncer})
 	for _, name := range slices.Sorted(maps.Keys(desired.Databases)) {
 		add("databases/"+notInFileNames.ReplaceAllString(strings.ToLower(name), "_"),
 			states.Desired{Databases: map[string]states.Database{name: desired.Databases[name]}, Grants: grants[name]})

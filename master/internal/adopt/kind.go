@@ -19,7 +19,15 @@ func writers() map[states.Type]func(scope) value {
 		states.TypeExtension:   func(s scope) value { return section(s.Extensions, extensionValue) },
 		states.TypePublication: func(s scope) value { return section(s.Publications, publicationValue) },
 		states.TypeGrant:       func(s scope) value { return section(s.Grants, grantValue) },
+		states.TypePgBouncer:   pgBouncerValue,
 	}
+}
+
+func pgBouncerValue(s scope) (v value) {
+	if user := s.PgBouncer.AuthUser; user != "" {
+		v.set(states.AuthUserKey, text(user))
+	}
+	return v
 }
 
 // addSections adds each section of the scope that is not empty.

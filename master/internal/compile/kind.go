@@ -18,6 +18,7 @@ func readers() map[states.Type]reader {
 		states.TypeExtension:   readExtension,
 		states.TypePublication: readPublication,
 		states.TypeGrant:       readGrantLater,
+		states.TypePgBouncer:   readAuthUser,
 	}
 }
 
@@ -30,6 +31,10 @@ func (c *compiler) withSections(database string, into *states.DatabaseObjects, f
 		fields[kind.Section] = func(section form.Value) {
 			refuseWiping(section)
 			read := readers()[kind.Type]
+			if name := kind.OnlyName; name != "" {
+				section.Read(form.Fields{name: func(v form.Value) { read(c, v, states.Address{Type: kind.Type, Name: name}, into) }})
+				return
+			}
 			for _, v := range section.Entries() {
 				read(c, v.As(string(kind.Type)), states.Address{Type: kind.Type, Database: database, Name: v.Key}, into)
 			}

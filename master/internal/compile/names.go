@@ -115,8 +115,10 @@ func refuseLedger(v form.Value, database, schema string) bool {
 	isLedger := database == states.LedgerDatabase && schema == states.LedgerSchema
 	if isLedger {
 		v.Errorf("schema %q in database %q holds the ledger and is protected; use another schema", schema, database)
+	} else if schema == states.LookupSchema {
+		v.Errorf("schema %q holds PgBouncer's lookup function and is protected; use another schema", schema)
 	}
-	return isLedger
+	return isLedger || schema == states.LookupSchema
 }
 
 func adviseOn[T any](name string, declared map[string]T, section string) string {

@@ -101,6 +101,9 @@ func (f *Fleet) NameOwner(name string) (owner string) {
 
 // Owner is the team that a resource belongs to, or "". A grant or a publication belongs to the owner of what it opens.
 func (f *Fleet) Owner(address states.Address, desired states.Desired) string {
+	if address.Type == states.TypePgBouncer {
+		return ""
+	}
 	if address.Type == states.TypeGrant {
 		return f.grantOwner(desired.Grants[address.Name])
 	}

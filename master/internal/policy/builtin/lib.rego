@@ -21,6 +21,11 @@ roles := {rc.name: rc |
 	rc.type in {"user", "group"}
 }
 
+auth_users := {rc.change.after.auth_user |
+	some rc in present
+	rc.type == "pgbouncer"
+}
+
 attributes := {"superuser", "replication", "createrole", "bypassrls"}
 
 about(rc, message) := {"address": rc.address, "msg": sprintf("%s %q: %s", [rc.type, rc.name, message])}

@@ -44,6 +44,8 @@ powers contains [name, sprintf("%s, which has %s", [name, right])] if {
 	some name in rc.change.after.to
 }
 
+powers contains [name, sprintf("%s, which reads password verifiers for PgBouncer", [name])] if some name in lib.auth_users
+
 has(rc, attribute) if rc.change.after[attribute] == true
 
 has(rc, attribute) if upper(attribute) in rc.reach.attributes
