@@ -17,7 +17,7 @@ demo: build
 	@test/with postgresql -- test/demo
 
 test:
-	test/with postgresql gpg ssh-keygen vault jinja2 jq patroni rsyslog prometheus nfpm systemd $(if $(RACE),cc) -- sh -c '\
+	test/with postgresql gpg ssh-keygen vault jinja2 jq patroni pgbouncer rsyslog prometheus nfpm systemd $(if $(RACE),cc) -- sh -c '\
 		$(if $(RACE),$(TEST) -race $$($(GO) list ./... | grep -Ev "$(SERIAL)") && $(TEST) $$($(GO) list ./... | grep -E "$(SERIAL)"),$(TEST) ./...)'
 
 # Everything that needs no server. Go's test cache skips the packages that have not changed.

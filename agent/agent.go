@@ -49,6 +49,7 @@ type Agent struct {
 	conn    *wire.Conn
 	metrics metrics
 	guard   *guard
+	pooler  *pooler
 
 	// These each wake a loop.
 	reportDue, eventsDue, checkDue daemon.Signal
@@ -123,6 +124,9 @@ func (a *Agent) openState(context.Context) error {
 		return err
 	}
 	a.metrics = newMetrics(prometheus.NewRegistry(), a)
+	if a.pooler, err = a.newPooler(); err != nil {
+		return err
+	}
 	a.guard = a.newGuard()
 	a.held, err = a.load(a.bundlePath(), bundle.ToApply)
 	return errors.Join(err, a.loadOrders())
@@ -166,6 +170,7 @@ func (a *Agent) run(ctx context.Context) error {
 	loops.Go(a.watchDrift)
 	loops.Go(a.guard.watch)
 	loops.Go(a.guard.grants.run)
+	loops.Go(a.pooler.run)
 	loops.Go(a.renewer.Run)
 	a.closers = append(a.closers, loops.Stop)
 	return nil

@@ -24,6 +24,8 @@ type Config struct {
 	DSN string `yaml:"dsn"`
 	// ProtectedRoles add to the built-in ones. No bundle overrides them.
 	ProtectedRoles []string `yaml:"protected_roles"`
+	// PgBouncer lists the admin consoles on this node.
+	PgBouncer PgBouncers `yaml:"pgbouncer"`
 
 	// StateDir holds the sealed bundle, and events that could not go into the ledger.
 	StateDir string `yaml:"state_dir"`
@@ -64,5 +66,5 @@ func (c Config) validate() error {
 	case c.Interval <= 0:
 		return errors.New("interval must be a positive duration, such as 1m")
 	}
-	return nil
+	return c.PgBouncer.Check()
 }

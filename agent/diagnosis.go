@@ -27,6 +27,7 @@ const mayRead, mayWrite = 4, 2
 // examine is what the running agent finds on its node.
 func (a *Agent) examine(ctx context.Context) checkup.List {
 	checks := append(a.config.CheckFiles(a.config.SealKeyFile), examineServer(ctx, a.patroni, a.engine)...)
+	checks = append(checks, a.config.PgBouncer.Examine(ctx, pooledUsers(a.current().Desired))...)
 	held := a.heldRelease()
 	a.mu.Lock()
 	defer a.mu.Unlock()
@@ -129,7 +130,7 @@ func (c Config) examineIdle(ctx context.Context, become func() error) (checks ch
 	default:
 		checks = append(checks, examineServer(ctx, member, engine)...)
 	}
-	return checks
+	return append(checks, c.PgBouncer.Examine(ctx, nil)...)
 }
 
 // examineStart tries what Start would, and changes nothing.

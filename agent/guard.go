@@ -37,6 +37,7 @@ type cause struct {
 // It needs only the clock and the local server, and waits for no apply and no master.
 type guard struct {
 	engine   *apply.Engine
+	pooler   *pooler
 	memory   *memory
 	metrics  metrics
 	log      *slog.Logger
@@ -71,7 +72,7 @@ type guard struct {
 
 func (a *Agent) newGuard() *guard {
 	g := &guard{
-		engine: a.engine, memory: a.memory, metrics: a.metrics, log: a.log, node: a.recipient.Node.String(), interval: a.config.Interval,
+		engine: a.engine, pooler: a.pooler, memory: a.memory, metrics: a.metrics, log: a.log, node: a.recipient.Node.String(), interval: a.config.Interval,
 		current: a.current, record: a.record, repair: a.checkDue, sent: a.eventsDue, wake: daemon.NewSignal(),
 	}
 	g.grants = newGrantRevoker(max(a.config.Interval, time.Minute), func(ctx context.Context, database string) (states.Result, error) {
@@ -176,6 +177,7 @@ func (g *guard) note(release bundle.Release, result states.Result, err error) {
 func (g *guard) terminateSessions(ctx context.Context) (apply.SessionStatus, error) {
 	release := g.current()
 	status, err := g.engine.TerminateSessions(ctx, release, g.memory.get().Armed)
+	g.pooler.follow(status.Cutoffs)
 	for _, user := range slices.Sorted(maps.Keys(status.Ended)) {
 		g.log.Info("sessions ended", "user", user, "count", status.Ended[user])
 		g.record(audit.SessionsEnded, states.Address{Type: states.TypeUser, Name: user}.String(), audit.Data{

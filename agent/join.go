@@ -16,6 +16,7 @@ import (
 	"github.com/google/renameio/v2"
 
 	"github.com/pgpillar/pgpillar/agent/internal/patroni"
+	"github.com/pgpillar/pgpillar/agent/internal/pgbouncer"
 	"github.com/pgpillar/pgpillar/pkg/enrolment"
 	"github.com/pgpillar/pgpillar/pkg/mtls"
 	"github.com/pgpillar/pgpillar/pkg/textfile"
@@ -55,6 +56,8 @@ type Joined struct {
 	Node        mtls.Identity      `json:"identity"`
 	Fingerprint string             `json:"fingerprint"`
 	State       enrolment.KeyState `json:"state"`
+	// Warnings are about the node, and do not stop it from joining.
+	Warnings []string `json:"warnings,omitempty"`
 }
 
 // Join makes the node's keys, asks the master to enrol them and writes the
@@ -70,6 +73,9 @@ func Join(ctx context.Context, text string, options JoinOptions) (joined Joined,
 	}
 	if joined.Node, err = config.identity(cluster, options.Name); err != nil {
 		return joined, err
+	}
+	if err := config.PgBouncer.Unlisted(); err != nil {
+		joined.Warnings = append(joined.Warnings, err.Error()+"; "+pgbouncer.HowToList)
 	}
 	key, keyErr := mtls.KeepKey(config.TLS.KeyFile, mtls.NewKey)
 	sealKey, sealErr := mtls.KeepKey(config.SealKeyFile, func() (*ecdh.PrivateKey, error) { return ecdh.X25519().GenerateKey(rand.Reader) })

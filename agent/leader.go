@@ -23,6 +23,7 @@ const leaderPoll = time.Second
 // openServer reads patroni.yml, and connects to nothing. The member is nil on a standalone server.
 func (c Config) openServer(node mtls.Identity, log *slog.Logger) (member *patroni.Member, engine *apply.Engine, err error) {
 	config := apply.Config{DSN: c.DSN, Cluster: node.Cluster, Node: node.Name, ProtectedRoles: c.ProtectedRoles, MaxBacklog: c.AuditBacklog, Logger: log}
+	config.Pooled = len(c.PgBouncer) > 0
 	if !c.Standalone {
 		if member, err = patroni.Open(c.Patroni); err != nil {
 			return nil, nil, err

@@ -130,7 +130,10 @@ func (o localOrders) carryOut(ctx context.Context, order LocalOrder, orders stat
 		o.repair.Raise()
 		details = []string{fmt.Sprintf("%s is held until %s", order.Address, event.Data.Expires.Format(time.RFC3339))}
 	} else {
-		_, err = o.awaitAccessEnded(ctx, release.Desired.WithLogins([]string{order.User}))
+		logins := release.Desired.WithLogins([]string{order.User})
+		if _, err = o.awaitAccessEnded(ctx, logins); err == nil {
+			err = o.pooler.awaitEnded(ctx, logins)
+		}
 		details = []string{order.User + " cannot log in, and has no session on this node"}
 	}
 	if err != nil {

@@ -27,7 +27,7 @@ func (a *Agent) handle() {
 	protocol.SendOrders.Handle(a.conn, a.carryOutOrders)
 	protocol.LookUpRole.Handle(a.conn, ignorePeer(a.engine.LookUpRole))
 	protocol.ReadCatalog.Handle(a.conn, ignorePeer(a.engine.ReadCatalog))
-	protocol.CountSessions.Handle(a.conn, ignorePeer(a.engine.CountSessions))
+	protocol.CountSessions.Handle(a.conn, ignorePeer(a.countSessions))
 	protocol.RecordDeletedKeys.Handle(a.conn, a.recordDeletedKeys)
 	protocol.Probe.Handle(a.conn, func(ctx context.Context, _ mtls.Identity, _ struct{}) (protocol.NodeReport, error) {
 		return a.report(ctx), nil
@@ -75,6 +75,7 @@ func (a *Agent) report(ctx context.Context) (report protocol.NodeReport) {
 	}
 	report.Paused, report.Overdue = a.paused.Load(), *cmp.Or(a.guard.overdue.Load(), new([]string))
 	report.Backlog, report.TakesCredits = report.Backlog+a.spool.Len(), true
+	report.PgBouncerError = a.pooler.lastFailure()
 	a.metrics.reported(report)
 	a.mu.Lock()
 	defer a.mu.Unlock()

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"path/filepath"
+	"slices"
 	"time"
 
 	"github.com/google/renameio/v2"
@@ -53,6 +54,11 @@ func (a *Agent) carryOutOrders(ctx context.Context, _ mtls.Identity, sealed bund
 	if keepErr != nil {
 		a.log.Error("could not keep the orders on disk", "error", keepErr)
 		status.Note = "the order is active, but this node could not keep its own copy: " + keepErr.Error()
+	}
+	if err == nil && user != "" && !given.Orders.LastGives(user, time.Now()) && !slices.Contains(slices.Concat(status.Missing, status.Protected), user) {
+		if err = a.pooler.awaitEnded(ctx, a.current().Desired.WithLogins([]string{user})); err != nil {
+			a.checkDue.Raise()
+		}
 	}
 	switch now := time.Now(); {
 	case err != nil:

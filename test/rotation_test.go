@@ -304,7 +304,7 @@ func TestOverlapIsTurnedOnAndOffForAUserInService(t *testing.T) {
 	if r.session(r.replica); r.primary.Login("app", second) == nil || kept.Ping(t.Context()) != nil {
 		t.Error("the old password works, or its session was ended")
 	}
-	r.want(0, "secret", "rotate", "a", "app", "--now").Says(t, "its sessions on PostgreSQL are ended", "clients of a pooler, such as PgBouncer, are not disconnected")
+	r.want(0, "secret", "rotate", "a", "app", "--now").Says(t, "its sessions on PostgreSQL are ended", "close those of any other pooler there")
 	if r.session(r.primary); kept.Ping(t.Context()) == nil {
 		t.Error("--now left a session")
 	}

@@ -58,6 +58,9 @@ existing keys and configuration.`,
 			fmt.Printf("Ask an admin to run:\n\n  pgpillar key accept %q --fingerprint %.32s\n\n", joined.Node.String(), joined.Fingerprint)
 		}
 		fmt.Printf("Start the agent now, with `systemctl enable --now pgpillar-agent` or `pgpillar-agent run --config %s`.\n", options.ConfigFile)
+		for _, warning := range joined.Warnings {
+			fmt.Fprintln(os.Stderr, "warning:", warning)
+		}
 		return nil
 	}
 	return cmd

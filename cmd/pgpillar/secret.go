@@ -32,13 +32,13 @@ It needs no commit and no approval. With overlap, the old login works until its 
 period is over and its last session has ended; then the master disables it.
 Without overlap, the old password stops working a moment before the new one is published.
 
---now ends sessions on PostgreSQL only. A client that logged in to a pooler, such as
-PgBouncer, with the old password stays connected and can still run queries.
-Close its connection in the pooler.`,
+--now ends the old password's sessions on PostgreSQL, and its clients on each PgBouncer
+in an agent's configuration. A client of any other pooler stays connected and can still
+run queries. Close its connection in that pooler.`,
 		Example: `  pgpillar secret rotate billing-prod billing_app
   pgpillar secret rotate -G env:prod billing_app --now --reason "leaked in a build log"`,
 	}, protocol.Rotate, &request)
-	cmd.Flags().BoolVar(&request.Now, "now", false, "after a leak: do not wait for replicas or clients, and end the old password's sessions on PostgreSQL")
+	cmd.Flags().BoolVar(&request.Now, "now", false, "after a leak: do not wait for replicas or clients, and end the old password's sessions")
 	return cmd
 }
 

@@ -87,6 +87,8 @@ type NodeReport struct {
 	DeletedKeys []DeletedKey `json:"deleted_keys,omitempty"`
 	// Overdue are the roles whose lock or expiry has not taken effect on the node.
 	Overdue []string `json:"overdue,omitempty"`
+	// PgBouncerError says why pooled clients that should be gone may still be connected.
+	PgBouncerError string `json:"pgbouncer_error,omitempty"`
 	// Refused says why the node refused the last bundle that it was sent.
 	Refused string `json:"refused,omitempty"`
 	LastRun Run    `json:"last_run,omitzero"`

@@ -32,6 +32,9 @@ var (
 	// ErrInterrupted means that the server stopped, or stopped leading, during an apply. The release itself may be fine.
 	ErrInterrupted = errors.New("the apply was interrupted")
 
+	// ErrUnchecked means that the node answers, and could not look at all that it was asked about.
+	ErrUnchecked = errors.New("could not be checked")
+
 	errReplaced = errors.New("another master has taken over")
 )
 

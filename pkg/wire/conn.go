@@ -72,7 +72,10 @@ type envelope struct {
 	Epoch int64 `json:"epoch,omitempty"`
 }
 
-const codeInterrupted = "interrupted"
+const (
+	codeInterrupted = "interrupted"
+	codeUnchecked   = "unchecked"
+)
 
 // remoteError is an error as it has crossed the wire.
 type remoteError struct{ text, code string }
@@ -80,7 +83,7 @@ type remoteError struct{ text, code string }
 func (e remoteError) Error() string { return e.text }
 
 func (e remoteError) Is(target error) bool {
-	return target == ErrInterrupted && e.code == codeInterrupted
+	return target == ErrInterrupted && e.code == codeInterrupted || target == ErrUnchecked && e.code == codeUnchecked
 }
 
 // NewMasterConn is the master's end, which talks to every peer. It takes nc over.
@@ -120,6 +123,8 @@ func (c *Conn) publish(peer mtls.Identity, subject, reply string, body []byte, f
 	}
 	if errors.Is(failure, ErrInterrupted) {
 		message.Code = codeInterrupted
+	} else if errors.Is(failure, ErrUnchecked) {
+		message.Code = codeUnchecked
 	}
 	if len(body) > maxWholeSize {
 		message.PayloadID = c.payloads.keep(peer, body)

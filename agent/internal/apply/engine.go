@@ -36,6 +36,8 @@ type Config struct {
 	Leads func(context.Context) error
 	// Members lists the servers of the cluster. It is unset for a server on its own.
 	Members func(context.Context) (protocol.Endpoints, error)
+	// Pooled asks for SessionStatus.Cutoffs.
+	Pooled bool
 	// IsCopy is set if only the ledger shows that the server is Cluster, as in a standby cluster with its own scope. The engine then never
 	// creates or adopts a ledger, and returns ErrNotACopy instead.
 	IsCopy bool

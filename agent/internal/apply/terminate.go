@@ -29,6 +29,8 @@ type SessionStatus struct {
 	protocol.OrderResult
 	// Ended counts the sessions that were ended, by user.
 	Ended map[string]int
+	// Cutoffs are only listed with Config.Pooled.
+	Cutoffs []Cutoff
 	// Armed is for the next call: the expiries whose access this node has seen active.
 	Armed []states.Expiry
 	// Overdue are the roles whose LOGIN or membership should have ended and has not, as this node sees it.
@@ -97,6 +99,9 @@ func (c *cluster) terminateSessions(ctx context.Context, conn *pgx.Conn, release
 		terminateSessions.Ended[user]++
 		return nil
 	})
+	if err == nil && c.config.Pooled {
+		terminateSessions.Cutoffs, err = c.listCutoffs(ctx, conn, toEnd, release.Desired, drops, now)
+	}
 	return terminateSessions, err
 }
 
@@ -109,6 +114,8 @@ type targets struct {
 	roles  []string
 	nested []bool
 	before []time.Time
+	// once has the places, from 1, of those that the next call will not repeat.
+	once []int
 }
 
 func (t *targets) add(role string, nested bool, before time.Time) {
@@ -174,6 +181,7 @@ func (t *targets) addExpired(status *SessionStatus, held []int, armed []states.E
 			}
 		case wasArmed && expiry.Group != "":
 			t.add(expiry.Member, true, farFuture(now))
+			t.once = append(t.once, len(t.roles))
 		default:
 			t.add(expiry.Member, expiry.Group != "", expiry.At)
 		}

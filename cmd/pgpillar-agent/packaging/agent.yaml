@@ -24,6 +24,10 @@
 # The local PostgreSQL. The default uses its socket, the role "pgpillar-agent" and peer authentication.
 #dsn: dbname=postgres
 
+# The admin console of each PgBouncer process on this node.
+#pgbouncer:
+#  - dsn: host=/run/postgresql port=6432 user=pgpillar passfile=/var/lib/pgpillar-agent/pgpass
+
 # Roles that no release may change, besides the built-in ones.
 #protected_roles: []
 

@@ -152,6 +152,9 @@ func addNodes(status *protocol.ClusterStatus, nodes agents.Nodes, primary agents
 		if n.Notice != "" {
 			status.Notices = append(status.Notices, n.Name+": "+n.Notice)
 		}
+		if n.PgBouncerError != "" {
+			status.Notices = append(status.Notices, n.Name+": pooled clients whose access has ended may still be connected: "+n.PgBouncerError)
+		}
 		if len(n.Overdue) > 0 {
 			status.Notices = append(status.Notices, n.Name+": a lock or an expiry has not taken effect for "+strings.Join(n.Overdue, ", "))
 		}

@@ -12,6 +12,7 @@ import (
 	"github.com/pgpillar/pgpillar/master/internal/release"
 	"github.com/pgpillar/pgpillar/pkg/bundle"
 	"github.com/pgpillar/pgpillar/pkg/daemon"
+	"github.com/pgpillar/pgpillar/pkg/wire"
 	"github.com/pgpillar/pgpillar/states"
 )
 
@@ -116,9 +117,12 @@ func (o *observer) NoSessions(role string) error {
 // checkNoSessions is nil if no node has one that a role began before its time. A zero time is any time.
 func checkNoSessions(ctx context.Context, nodes agents.Nodes, before map[string]time.Time) (silent error) {
 	for _, n := range nodes {
-		if count, err := n.CountSessions(ctx, before); err != nil {
+		switch count, err := n.CountSessions(ctx, before); {
+		case errors.Is(err, wire.ErrUnchecked):
+			silent = cmp.Or(silent, fmt.Errorf("%s: %w", n.ID.Name, err))
+		case err != nil:
 			silent = unreachable(n.ID.Name)
-		} else if count > 0 {
+		case count > 0:
 			return fmt.Errorf("%s still has old sessions (%d)", n.ID.Name, count)
 		}
 	}

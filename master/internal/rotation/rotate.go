@@ -10,6 +10,7 @@ import (
 	"github.com/pgpillar/pgpillar/pillar/secrets"
 	"github.com/pgpillar/pgpillar/pkg/daemon"
 	"github.com/pgpillar/pgpillar/pkg/protocol"
+	"github.com/pgpillar/pgpillar/pkg/wire"
 )
 
 // operatorWait is how long an operator is kept waiting. The rotation goes on by itself.
@@ -87,12 +88,12 @@ func (d *Driver) waitForRotation(ctx context.Context, o orders.Order, at status)
 		return outcome
 	}
 	r, err := d.read(ctx, o.Cluster.Name, o.User)
-	for again := err == nil; again; again = err != nil && worthWaiting(err) {
+	for again := err == nil; again; again = err != nil && !errors.Is(err, wire.ErrUnchecked) && worthWaiting(err) {
 		err = checkNoSessions(ctx, d.Agents.Nodes(o.Cluster.Name), r.Cutoffs)
 	}
 	switch {
 	case err == nil:
-		outcome.Details = append(outcome.Details, "its sessions on PostgreSQL are ended", "clients of a pooler, such as PgBouncer, are not disconnected; close them there")
+		outcome.Details = append(outcome.Details, "its sessions on PostgreSQL are ended", "so are its clients on each PgBouncer in an agent's configuration; close those of any other pooler there")
 		return outcome
 	case errors.As(err, new(unreachable)):
 		outcome.State = protocol.OrderUnreachable

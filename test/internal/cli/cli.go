@@ -33,6 +33,8 @@ func Main(m *testing.M) {
 	os.Setenv("PATH", dir+string(filepath.ListSeparator)+os.Getenv("PATH"))
 	// The race detector otherwise lingers for a second at each exit.
 	os.Setenv("GORACE", "atexit_sleep_ms=0")
+	// The PgBouncers of other tests are not this test's. That folder lists no process.
+	os.Setenv("PGPILLAR_PROC", dir)
 	// Whoever runs the tests may have a master or a Vault of their own.
 	for _, name := range []string{"PGPILLAR_CONFIG", "VAULT_ADDR", "VAULT_TOKEN", "VAULT_NAMESPACE"} {
 		os.Unsetenv(name)

@@ -199,6 +199,7 @@ func (p *playground) startAgent(ctx context.Context) error {
 	}
 	// The DSN may hold a password, so it stays out of the file.
 	config.Master, config.DSN, config.Interval, config.HTTP.Listen = p.masterURL, p.DSN, pace, anyPort
+	config.PgBouncer = agent.PgBouncers{} // One that runs on this machine is not the playground's.
 	running, err := agent.Start(ctx, config, p.Logger.With("daemon", "agent"))
 	if err != nil {
 		return err
