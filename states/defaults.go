@@ -81,7 +81,7 @@ func (p *planner) planDefaults(s *databaseState, rules []*rule) {
 		w, place, objects := *f.desired[key], s.Name+"."+key.schema, key.class.noun()+"s"
 		maps.DeleteFunc(w.wanted, func(r right, _ Address) bool { return r.grantee == key.creator }) // The creator will own these objects.
 		if key.schema == "" {
-			w.exactOnly, place = named, s.Name
+			w.exactOnly, place = named, "all of "+s.Name
 			s.public.adjust(&w, key.class, creatorKey(key.creator), key.class.openByDefault(), f.list(key))
 		}
 		changes, when := p.diff(s, key.class, key.creator, f.list(key), w), endingDefaults
@@ -158,8 +158,10 @@ func (p *planner) addDesiredDefaults(s *databaseState, f *defaultPrivileges, sch
 	for _, class := range classes {
 		how := p.coverOfFuture(f, schema.Name, r, class)
 		for _, creator := range creators {
-			if !everywhere[defaultKey{creator: creator, class: class}] {
-				f.at(defaultKey{schema.Name, creator, class}).add(r, class, nil, how)
+			if key := (defaultKey{schema.Name, creator, class}); !everywhere[defaultKey{creator: creator, class: class}] {
+				f.at(key).add(r, class, nil, how)
+			} else if f.lists[key] != nil {
+				f.at(key).add(r, class, nil, mirrored) // It only repeats what the grant gives.
 			}
 		}
 		// PUBLIC is exact for the whole schema, whoever creates in it.

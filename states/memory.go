@@ -84,6 +84,10 @@ type pastDatabase struct {
 	Older map[OlderKey][]uint32 `json:"older,omitempty"`
 	// Publications has the OIDs of those that are dropped when they leave the pillar.
 	Publications map[string]uint32 `json:"publications,omitempty"`
+	// Published has, by publication, the OID of the table that each listed name stood for.
+	Published map[string]map[string]uint32 `json:"published,omitempty"`
+	// Reopened is true if PUBLIC got built-in rights back when the database left the pillar. A revert takes those again without an adoption.
+	Reopened bool `json:"reopened,omitempty"`
 	// Lookup is true while it may have PgBouncer's lookup function. AuthUsers have got CONNECT to call that.
 	Lookup    bool     `json:"lookup,omitempty"`
 	AuthUsers []string `json:"auth_users,omitempty"`

@@ -16,14 +16,16 @@ type publisher struct {
 	faults   tableFaults
 	// known has the publications that the ledger remembers.
 	known map[string]uint32
+	// before is pastDatabase.Published.
+	before map[string]map[string]uint32
 }
 
 func (publicationKind) plan(p *planner, s *databaseState, o DatabaseObjects) {
-	if len(o.Publications)+len(s.next.Publications) == 0 {
+	if len(o.Publications)+len(s.next.Publications)+len(s.next.Published) == 0 {
 		return
 	}
-	b := publisher{p, s, s.publishable(), newTableFaults(s.contents), s.next.Publications}
-	s.next.Publications = map[string]uint32{}
+	b := publisher{p, s, s.publishable(), newTableFaults(s.contents), s.next.Publications, s.next.Published}
+	s.next.Publications, s.next.Published = map[string]uint32{}, map[string]map[string]uint32{}
 	rows := index(rowsOf[publicationRow](s.contents), func(row publicationRow) string { return row.Name })
 	if p.created[databaseAddress(s.Name)] {
 		b.known = nil
@@ -102,12 +104,18 @@ func (b publisher) converge(address Address, want Publication, have publicationR
 		return
 	}
 	listed := b.all.in(b.database.contents, have)
-	stays := b.planRemovals(address, want, have, listed)
-	have = b.planOptions(address, want, have, b.faults.within(have, listed))
+	want = b.followTables(address, want, listed)
+	stays, removals := b.removals(address, want, have, listed)
+	have, options := b.newOptions(address, want, have, b.faults.within(have, stays))
+	if len(options) > 0 && have.breaks(b.faults.within(have, listed)) != "" && len(removals) > 0 {
+		// The new operations would break writes to a table that leaves, so they must not start without that.
+		b.addBatch(unpublishing, OwnTransaction, append(removals, options...)...)
+	} else {
+		b.addEach(configuring, options)
+		b.addEach(unpublishing, removals)
+	}
 	if !have.AllTables {
-		for _, statement := range b.additions(address, want, have, listed) {
-			b.addBatch(publishing, OwnTransaction, statement)
-		}
+		b.addEach(publishing, b.additions(address, want, have, listed))
 	}
 	if broken := have.breaks(b.faults.within(have, stays)); broken != "" {
 		b.notice(address, "%s", broken)
@@ -115,6 +123,37 @@ func (b publisher) converge(address Address, want Publication, have publicationR
 	if want.Owner != "" && want.Owner != have.Owner && b.mayTake(address, "its owner "+have.Owner) {
 		b.nextOwner(publishing, address, address.Database, "PUBLICATION "+quote(have.Name), have.Owner, want.Owner)
 	}
+}
+
+func (b publisher) addEach(when phase, statements []Statement) {
+	for _, statement := range statements {
+		b.addBatch(when, OwnTransaction, statement)
+	}
+}
+
+// followTables keeps a published table that a migration has renamed or moved, until another takes its name. Its changes would otherwise be lost to the readers.
+func (b publisher) followTables(address Address, want Publication, listed published) Publication {
+	names, oids := map[uint32]TableName{}, map[string]uint32{}
+	for table, oid := range listed.tables {
+		names[oid] = table
+	}
+	var tables []string
+	for _, table := range want.tableNames() {
+		oid, exists := b.all.tables[table]
+		schema := table.Schema
+		// The second key still holds when the schema is renamed.
+		typed, inSchema := table.String(), fmt.Sprintf("%s in schema %d", table.Name, b.all.schemas[schema])
+		if now, renamed := names[cmp.Or(b.before[address.Name][typed], b.before[address.Name][inSchema])]; renamed && !exists {
+			b.notice(address, "table %s is now called %s, and is still published; give it that name in the pillar", table, now)
+			table, oid = now, listed.tables[now]
+		}
+		tables, oids[typed] = append(tables, table.String()), oid
+		if b.all.schemas[schema] != 0 {
+			oids[inSchema] = oid
+		}
+	}
+	b.database.next.Published[address.Name], want.Tables = oids, Union(tables)
+	return want
 }
 
 func (row publicationRow) withOptionsOf(want Publication) publicationRow {
@@ -159,18 +198,18 @@ func (b publisher) create(address Address, want Publication, old publicationRow)
 	}
 }
 
-// planOptions returns the publication as it will be.
-func (b publisher) planOptions(address Address, want Publication, have publicationRow, faults []tableFaultRow) publicationRow {
+// newOptions returns the publication as it will be, and the statement for that if one is needed.
+func (b publisher) newOptions(address Address, want Publication, have publicationRow, faults []tableFaultRow) (publicationRow, []Statement) {
 	next := have.withOptionsOf(want)
 	loses := slices.ContainsFunc(have.Publish, func(o Operation) bool { return !slices.Contains(next.Publish, o) })
 	switch {
 	case next.options() == have.options() || want.Ensure == Unmanaged:
-		return have
+		return have, nil
 	case next.breaks(faults) != "" && have.breaks(faults) == "":
 		b.problem(address, "its operations are not changed, because %s", next.breaks(faults))
-		return have
+		return have, nil
 	case loses && !b.mayTake(address, "some of its operations"):
-		return have
+		return have, nil
 	}
 	var hazards []Hazard
 	if slices.ContainsFunc(next.Publish, func(o Operation) bool { return !slices.Contains(have.Publish, o) }) {
@@ -179,8 +218,7 @@ func (b publisher) planOptions(address Address, want Publication, have publicati
 	if loses {
 		hazards = append(hazards, LosesAccess)
 	}
-	b.addBatch(configuring, OwnTransaction, b.statement(address, Alters, "options "+next.options(), "ALTER PUBLICATION "+quote(have.Name)+" SET "+next.options(), hazards...))
-	return next
+	return next, []Statement{b.statement(address, Alters, "options "+next.options(), "ALTER PUBLICATION "+quote(have.Name)+" SET "+next.options(), hazards...)}
 }
 
 // only keeps the children of a table, other than its partitions, from being published with it.
@@ -222,13 +260,13 @@ func (b publisher) additions(address Address, want Publication, row publicationR
 	return statements
 }
 
-// planRemovals returns what stays of the listed tables and schemas.
-func (b publisher) planRemovals(address Address, want Publication, have publicationRow, listed published) published {
-	stays := published{maps.Clone(listed.tables), maps.Clone(listed.schemas)}
+// removals also returns what stays of the listed tables and schemas.
+func (b publisher) removals(address Address, want Publication, have publicationRow, listed published) (stays published, statements []Statement) {
+	stays = published{maps.Clone(listed.tables), maps.Clone(listed.schemas)}
 	drop := func(what, object string) bool {
 		goes := want.Ensure == Present && b.mayTake(address, what)
 		if goes {
-			b.addBatch(unpublishing, OwnTransaction, b.statement(address, Removes, what, "ALTER PUBLICATION "+quote(have.Name)+" DROP "+object, LosesAccess))
+			statements = append(statements, b.statement(address, Removes, what, "ALTER PUBLICATION "+quote(have.Name)+" DROP "+object, LosesAccess))
 		}
 		return goes
 	}
@@ -243,5 +281,5 @@ func (b publisher) planRemovals(address Address, want Publication, have publicat
 			delete(stays.schemas, schema)
 		}
 	}
-	return stays
+	return stays, statements
 }

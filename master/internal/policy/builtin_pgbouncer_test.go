@@ -13,7 +13,7 @@ func TestTheAuthUserIsThePlatformsAlone(t *testing.T) {
 		"pgpillar: {users: {shop_a: }}" + platform("pgbouncer: {auth_user: shop_a}"): "pgbouncer user.shop_a",
 		"pgpillar: {databases: {shop: {owner: auth}}}" + pooled:                      "pgbouncer database.shop",
 		"pgpillar: {users: {shop_a: {member_of: auth}}}" + pooled:                    "team_access user.shop_a",
-		"pgpillar: {users: {auth: {password: {generate: true}}}}" + pooled:           "team_access user.auth; team_names user.auth; team_vault user.auth",
+		"pgpillar: {users: {auth: {password: {generate: true}}}}" + pooled:           "team_access user.auth; team_names user.auth",
 	})
 	expect(t, plainFleet+"-- app.sls --\n", "prod", map[string]string{
 		"pgpillar: {users: {auth: , kim: {member_of: g}}, groups: {g: {member_of: auth}}, pgbouncer: {auth_user: auth}}": "role_memberships group.g; role_memberships user.kim",
