@@ -26,7 +26,7 @@
 
 # The admin console of each PgBouncer process on this node.
 #pgbouncer:
-#  - dsn: host=/run/postgresql port=6432 user=pgpillar passfile=/var/lib/pgpillar-agent/pgpass
+#  - dsn: host=/run/postgresql port=6432 user=pgpillar dbname=pgbouncer passfile=/var/lib/pgpillar-agent/pgpass
 
 # Roles that no release may change, besides the built-in ones.
 #protected_roles: []
