@@ -74,10 +74,14 @@ func (d Desired) readScopes(memory Memory, databases map[string]databaseRow) map
 			all[name] = all[name].with(past)
 		}
 	}
+	return d.withLookup(all)
+}
+
+// withLookup adds PgBouncer's lookup function, which the ledger's database has too.
+func (d Desired) withLookup(all map[string]readScope) map[string]readScope {
 	if d.PgBouncer.AuthUser != "" {
-		all[LedgerDatabase] = all[LedgerDatabase].with(pastDatabase{})
-		for name, in := range all {
-			all[name] = in.with(pastDatabase{Lookup: true})
+		for _, name := range Union(sortedKeys(all), []string{LedgerDatabase}) {
+			all[name] = all[name].with(pastDatabase{Lookup: true})
 		}
 	}
 	return all
