@@ -50,6 +50,7 @@ type Agent struct {
 	metrics metrics
 	guard   *guard
 	hba     *hbaWatch
+	pooler  *pooler
 
 	// These each wake a loop.
 	reportDue, eventsDue, checkDue daemon.Signal
@@ -124,6 +125,9 @@ func (a *Agent) openState(context.Context) error {
 		return err
 	}
 	a.metrics = newMetrics(prometheus.NewRegistry(), a)
+	if a.pooler, err = a.newPooler(); err != nil {
+		return err
+	}
 	a.guard = a.newGuard()
 	a.hba = &hbaWatch{engine: a.engine, release: a.current, released: daemon.NewSignal()}
 	a.held, err = a.load(a.bundlePath(), bundle.ToApply)
@@ -169,6 +173,7 @@ func (a *Agent) run(ctx context.Context) error {
 	loops.Go(func(ctx context.Context) { a.hba.run(ctx, &a.leading, a.reportDue) })
 	loops.Go(a.guard.watch)
 	loops.Go(a.guard.grants.run)
+	loops.Go(a.pooler.run)
 	loops.Go(a.renewer.Run)
 	a.closers = append(a.closers, loops.Stop)
 	return nil

@@ -29,7 +29,7 @@ func (a *Agent) handle() {
 	protocol.LookUpRole.Handle(a.conn, ignorePeer(a.engine.LookUpRole))
 	protocol.ReadCatalog.Handle(a.conn, ignorePeer(a.engine.ReadCatalog))
 	protocol.ReadLogins.Handle(a.conn, ignorePeer(a.engine.ReadLogins))
-	protocol.CountSessions.Handle(a.conn, ignorePeer(a.engine.CountSessions))
+	protocol.CountSessions.Handle(a.conn, ignorePeer(a.countSessions))
 	protocol.RecordDeletedKeys.Handle(a.conn, a.recordDeletedKeys)
 	protocol.RejectHBALines.Handle(a.conn, a.rejectHBALines)
 	protocol.Probe.Handle(a.conn, func(ctx context.Context, _ mtls.Identity, _ struct{}) (protocol.NodeReport, error) {
@@ -82,6 +82,7 @@ func (a *Agent) report(ctx context.Context) (report protocol.NodeReport) {
 	}
 	report.Paused, report.Overdue = a.paused.Load(), *cmp.Or(a.guard.overdue.Load(), new([]string))
 	report.Backlog, report.TakesCredits = report.Backlog+a.spool.Len(), true
+	report.PgBouncerError = a.pooler.lastFailure()
 	a.metrics.reported(report)
 	a.mu.Lock()
 	defer a.mu.Unlock()

@@ -91,7 +91,7 @@ func (p *planner) planHBA() {
 func (h *hbaPlanner) findWanted() {
 	all := maps.Clone(h.lines)
 	for name, present := range h.renames.roles {
-		if h.renames.refusals[h.roleAddress(present)] != "" || hba.CheckName(present) != nil {
+		if h.renames.verdicts[h.roleAddress(present)].refusal != "" || hba.CheckName(present) != nil {
 			continue
 		}
 		for _, line := range h.lines[present] {

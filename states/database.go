@@ -31,8 +31,10 @@ func (p *planner) newDatabaseState(name string) *databaseState {
 	past := p.past.Databases[name]
 	return &databaseState{
 		databaseRow: p.databases[name], contents: p.contents[name],
-		next: pastDatabase{New: past.New, Schemas: past.Schemas, SchemasFrom: past.SchemasFrom, Excepted: past.Excepted, Older: past.Older, Heirs: past.Heirs,
-			Publications: past.Publications, Published: past.Published},
+		next: pastDatabase{
+			New: past.New, Schemas: past.Schemas, SchemasFrom: past.SchemasFrom, Excepted: past.Excepted, Older: past.Older, Heirs: past.Heirs,
+			Publications: past.Publications, Published: past.Published, Lookup: past.Lookup, AuthUsers: past.AuthUsers,
+		},
 		public: publicRights{before: past.Public, next: map[string]bool{}, database: databaseAddress(name)},
 	}
 }
@@ -147,15 +149,18 @@ func (p *planner) planUndeclaredDatabases() {
 			continue
 		}
 		s := p.newDatabaseState(name)
-		s.next = pastDatabase{OID: s.OID, Older: s.next.Older, Heirs: s.next.Heirs, Publications: s.next.Publications}
-		if s.contents != nil || granted[name] || len(p.grants[name])+len(s.public.before)+len(s.next.Publications) > 0 {
+		s.next = s.next.leftovers()
+		if s.contents != nil || granted[name] || s.next.Lookup || len(p.grants[name])+len(s.public.before)+len(s.next.Publications) > 0 {
 			p.planInside(Database{}, s)
 		} else {
 			p.planDatabasePrivileges(s, nil)
 		}
 		reopened := p.past.Databases[name].Reopened || len(s.public.before) > 0
-		if reopened || len(s.public.next)+len(s.next.Publications) > 0 || slices.ContainsFunc(p.grants[name], func(g plannedGrant) bool { return g.unfinished }) {
-			p.nextDatabases[name] = pastDatabase{OID: s.OID, Public: s.public.next, Reopened: reopened, Older: s.next.Older, Heirs: s.next.Heirs, Publications: s.next.Publications}
+		if reopened || s.next.Lookup || len(s.public.next)+len(s.next.Publications)+len(s.next.AuthUsers) > 0 ||
+			slices.ContainsFunc(p.grants[name], func(g plannedGrant) bool { return g.unfinished }) {
+			next := s.next.leftovers()
+			next.OID, next.Public, next.Reopened = s.OID, s.public.next, reopened
+			p.nextDatabases[name] = next
 		}
 	}
 }
@@ -176,6 +181,7 @@ func (p *planner) planInside(want Database, s *databaseState) {
 	for _, kind := range objectKinds() {
 		kind.plan(p, s, want.DatabaseObjects)
 	}
+	p.planLookup(s)
 	rulesIn := s.rulesBySchema(rules)
 	p.checkNames(s, rules)
 	p.findOlderObjects(s, rules)

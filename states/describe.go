@@ -37,6 +37,7 @@ func Describe(snapshot *Snapshot, marked ...hba.Line) (Description, error) {
 	d.describeRoles()
 	d.describeHBA(marked)
 	d.describeMemberships()
+	d.describePgBouncer()
 	d.planner = newPlanner(d.Desired, snapshot, Options{})
 	for _, name := range sortedKeys(d.databases) {
 		d.describeDatabase(d.databases[name])
@@ -76,7 +77,7 @@ func (d *describer) reduceUntilNoPlan() error {
 		for _, step := range script.Plan.Steps {
 			differences = append(differences, Problem{Address: step.Address, Message: string(step.Effect) + " " + step.Summary})
 		}
-		if len(differences) == 0 {
+		if differences = d.exceptLookup(differences); len(differences) == 0 {
 			return nil
 		}
 		seen, yielded := map[Address]bool{}, false

@@ -91,9 +91,17 @@ type pastDatabase struct {
 	Published map[string]map[string]uint32 `json:"published,omitempty"`
 	// Reopened is true if PUBLIC got built-in rights back when the database left the pillar. A revert takes those again without an adoption.
 	Reopened bool `json:"reopened,omitempty"`
+	// Lookup is true while it may have PgBouncer's lookup function. AuthUsers have got CONNECT to call that.
+	Lookup    bool     `json:"lookup,omitempty"`
+	AuthUsers []string `json:"auth_users,omitempty"`
 	// From is its renamed_from, and SchemasFrom has those of its schemas.
 	From        string            `json:"from,omitempty"`
 	SchemasFrom map[string]string `json:"schemas_from,omitempty"`
+}
+
+// leftovers is the part that outlives the database's line, until all of it has been undone.
+func (d pastDatabase) leftovers() pastDatabase {
+	return pastDatabase{Older: d.Older, Heirs: d.Heirs, Publications: d.Publications, Lookup: d.Lookup, AuthUsers: d.AuthUsers}
 }
 
 type pastGrant struct {

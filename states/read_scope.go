@@ -70,8 +70,18 @@ func (d Desired) readScopes(memory Memory, databases map[string]databaseRow) map
 		}
 	}
 	for name, past := range memory.Databases {
-		if name = cmp.Or(renamed[name], name); d.Databases[name].Ensure != Absent && len(past.Public)+len(past.Publications) > 0 {
+		if name = cmp.Or(renamed[name], name); d.Databases[name].Ensure != Absent && (past.Lookup || len(past.Public)+len(past.Publications) > 0) {
 			all[name] = all[name].with(past)
+		}
+	}
+	return d.withLookup(all)
+}
+
+// withLookup adds PgBouncer's lookup function, which the ledger's database has too.
+func (d Desired) withLookup(all map[string]readScope) map[string]readScope {
+	if d.PgBouncer.AuthUser != "" {
+		for _, name := range Union(sortedKeys(all), []string{LedgerDatabase}) {
+			all[name] = all[name].with(pastDatabase{Lookup: true})
 		}
 	}
 	return all
@@ -81,6 +91,9 @@ func (d Desired) readScopes(memory Memory, databases map[string]databaseRow) map
 func (in readScope) with(past pastDatabase) readScope {
 	if len(past.Publications) > 0 {
 		in.types = append(in.types, TypePublication)
+	}
+	if past.Lookup {
+		in.types = append(in.types, TypePgBouncer)
 	}
 	for key := range past.Public {
 		in.others = in.others || strings.HasPrefix(key, string(ClassLanguages)+" ")

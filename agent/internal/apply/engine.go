@@ -40,6 +40,8 @@ type Config struct {
 	// SharedHBA is unset where pgpillar does not write to pg_hba. Accounts are Patroni's, whose logins no write may change.
 	SharedHBA SharedHBA
 	Accounts  []string
+	// Pooled asks for SessionStatus.Cutoffs.
+	Pooled bool
 	// IsCopy is set if only the ledger shows that the server is Cluster, as in a standby cluster with its own scope. The engine then never
 	// creates or adopts a ledger, and returns ErrNotACopy instead.
 	IsCopy bool
