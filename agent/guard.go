@@ -230,12 +230,12 @@ func (g *guard) awaitSessions(ctx context.Context, roles []string, deadline time
 		all[role] = time.Time{}
 	}
 	for len(all) > 0 {
-		count, err := g.engine.CountSessions(ctx, all)
-		if err != nil || count == 0 {
+		sessions, err := g.engine.Sessions(ctx, all)
+		if err != nil || len(sessions) == 0 {
 			return err
 		}
 		if time.Now().After(deadline) || !daemon.Sleep(ctx, 10*time.Millisecond) {
-			return fmt.Errorf("the user cannot log in, but still has sessions that were told to end (%d)", count)
+			return fmt.Errorf("the user cannot log in, but still has sessions that were told to end (%d)", len(sessions))
 		}
 	}
 	return nil

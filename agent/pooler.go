@@ -182,12 +182,35 @@ func (p *pooler) count(ctx context.Context, before pgbouncer.Cutoffs) (int, erro
 	return count, nil
 }
 
-// countSessions asks PgBouncer only if PostgreSQL has none, since a busy client is in both.
+// countSessions counts PgBouncer's clients only if PostgreSQL has no session, since a busy client is in both.
 func (a *Agent) countSessions(ctx context.Context, before map[string]time.Time) (int, error) {
-	if count, err := a.engine.CountSessions(ctx, before); err != nil || count > 0 {
-		return count, err
+	sessions, err := a.engine.Sessions(ctx, before)
+	if err != nil {
+		return 0, err
+	}
+	if len(sessions) > 0 {
+		// With an error it finds fewer, and the others count as in use.
+		spare, _ := a.pooler.node.SpareConnections(ctx)
+		if count := countInUse(sessions, spare, before); count > 0 {
+			return count, nil
+		}
 	}
 	return a.pooler.count(ctx, before)
+}
+
+// countInUse leaves out the connections that PgBouncer keeps for a login that drains. They serve nobody, and can stay for hours.
+// Under a cutoff they count, because they must end.
+func countInUse(sessions []apply.Session, spare []pgbouncer.Connection, before map[string]time.Time) (count int) {
+	spare = slices.Clone(spare)
+	for _, session := range sessions {
+		i := slices.Index(spare, pgbouncer.Connection{User: session.Role, Port: session.ClientPort})
+		if i >= 0 && before[session.Role].IsZero() {
+			spare = slices.Delete(spare, i, i+1)
+		} else {
+			count++
+		}
+	}
+	return count
 }
 
 // pooledUsers lists the users that PgBouncer should look up on the server. Its own auth user belongs in auth_file.

@@ -134,9 +134,10 @@ func TestALeakedPasswordsPooledClientsAreCutOff(t *testing.T) {
 
 func TestDrainingWaitsForPooledClients(t *testing.T) {
 	t.Parallel()
-	r, _, replica := startPooled(t, "generate: true, overlap: true, grace: 1s")
+	r, primary, replica := startPooled(t, "generate: true, overlap: true, grace: 1s")
 	login, password := r.published()
 	client := idleClient(t, replica, login, password)
+	must(primary.Login("postgres", login, password)).Close(t.Context()) // The pool keeps its connection, which must not count.
 	rotated := r.rotateMeanwhile()
 	r.awaitNotice("pg.2 still has old sessions (1)")
 	if err := client.Ping(t.Context()); err != nil {

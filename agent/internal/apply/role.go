@@ -44,21 +44,30 @@ func (e *Engine) LookUpRole(ctx context.Context, name string) (kind protocol.Rol
 	return kind, err
 }
 
-// A lesser administrator is not told when a session began, and counts it.
-const countSQL = `SELECT count(*) FROM pg_stat_activity
+// A lesser administrator is not told when a session began, and counts it. Nor is it told the port.
+const sessionsSQL = `SELECT coalesce(client_port, 0) FROM pg_stat_activity
  WHERE usename = $1 AND leader_pid IS NULL AND ($2 OR backend_start < $3 IS NOT FALSE)`
 
-// CountSessions counts those on this node that each role began before its instant, or all if that is zero.
-func (e *Engine) CountSessions(ctx context.Context, before map[string]time.Time) (total int, err error) {
+// Session is a connection to PostgreSQL. ClientPort is -1 on a Unix socket, and 0 if it is not known.
+type Session struct {
+	Role       string
+	ClientPort int
+}
+
+// Sessions lists those on this node that each role began before its instant, or all if that is zero.
+func (e *Engine) Sessions(ctx context.Context, before map[string]time.Time) (sessions []Session, err error) {
 	err = e.withSharedSession(ctx, func(ctx context.Context, _ *cluster, conn *pgx.Conn) error {
 		for role, instant := range before {
-			var count int
-			if err := conn.QueryRow(ctx, countSQL, role, instant.IsZero(), instant).Scan(&count); err != nil {
+			session := Session{Role: role}
+			rows, _ := conn.Query(ctx, sessionsSQL, role, instant.IsZero(), instant)
+			if _, err := pgx.ForEachRow(rows, []any{&session.ClientPort}, func() error {
+				sessions = append(sessions, session)
+				return nil
+			}); err != nil {
 				return err
 			}
-			total += count
 		}
 		return nil
 	})
-	return total, err
+	return sessions, err
 }
