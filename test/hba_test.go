@@ -52,6 +52,23 @@ func TestOverlapWaitsForPgHBAOnEveryNode(t *testing.T) {
 	r.repo.Commit(appWith("generate: true, overlap: true, grace: 1s"))
 	r.awaitDone("app_a")
 	stop()
+
+	// A password that is not generated is the user's own, and replaces the logins with no rotation.
+	r.vault.Put("secret/pdb/fixed", map[string]any{"password": "fixed-password"})
+	r.repo.Commit(appWith("vault: secret/pdb/fixed"))
+	const remedy = "add `local all +app scram-sha-256` above"
+	wantIn(t, strings.Join(r.await("a", protocol.StateBlocked).Problems, "\n"), "pg_hba on pg.1", remedy)
+	r.want(3, "plan", "a").Says(t, "pg_hba on pg.1")
+	r.primary.LoadHBA("local all +app scram-sha-256", ldap)
+	r.replica.LoadHBA("local all app_a scram-sha-256", ldap)
+	r.want(3, "apply", "a").Says(t, "pg_hba on pg.2", remedy)
+	r.primary.wantLogins("app_a")
+	r.replica.LoadHBA("local all app scram-sha-256", "local all app_a scram-sha-256", ldap)
+	r.want(0, "apply", "a")
+	r.primary.wantLogins("app")
+	if r.primary.Login("app", "fixed-password") != nil {
+		t.Error("the new password does not work")
+	}
 	if said := checks.String() + r.master.Log() + r.primary.agent.Log() + r.want(0, "audit", "list", "--format", "json").Stdout; strings.Contains(said, "hunter2") {
 		t.Error("the bind password has left the node")
 	}

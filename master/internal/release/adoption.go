@@ -106,7 +106,10 @@ func (r *Review) adoptionWarnings() (warnings []string) {
 // CheckBlocks gives all that stands in the way of a release, or nil. If nothing else does, it first
 // reads the secrets to learn whether the unsure takeovers are real. It writes nothing.
 func (r *Releaser) CheckBlocks(ctx context.Context, review *Review, engine Engine) error {
-	if err := review.Blocked(); err != nil || !review.enforced() || !slices.ContainsFunc(review.Plan.Takeovers, isUnsure) {
+	if err := review.Blocked(); err != nil {
+		return err
+	}
+	if err := r.checkLoginsReplaced(ctx, review, engine); err != nil || !review.enforced() || !slices.ContainsFunc(review.Plan.Takeovers, isUnsure) {
 		return err
 	}
 	resolved, err := r.planWithSecrets(ctx, review, engine)

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 	"sync"
 
@@ -22,7 +23,7 @@ func (r *Releaser) firstLogins(ctx context.Context, c *Candidate, engine Engine)
 		if r.ReadHBA == nil {
 			return nil
 		}
-		return r.ReadHBA(ctx, c.Cluster.Name)
+		return slices.Collect(maps.Values(r.ReadHBA(ctx, c.Cluster.Name)))
 	})
 	return func(user string, logins []string) (string, error) {
 		catalog, err := read()

@@ -30,8 +30,8 @@ type Releaser struct {
 	// SaltKey makes the salt of a role that has none the same at each release.
 	SaltKey Hasher
 	Brake   int
-	// ReadHBA gives the pg_hba rules of all of a cluster's nodes. It is nil in direct mode, which knows one server.
-	ReadHBA func(ctx context.Context, cluster string) []hba.Server
+	// ReadHBA gives the pg_hba rules of a cluster's nodes, by name. It is nil in direct mode, which knows one server.
+	ReadHBA func(ctx context.Context, cluster string) map[string]hba.Server
 
 	// verifiers maps a cluster's name to only those that it last needed, so it does not grow.
 	verifiers sync.Map
@@ -73,7 +73,11 @@ func (r *Releaser) Show(ctx context.Context, review *Review, engine Engine, with
 			return outcome
 		}
 	}
-	outcome := shown.Outcome(shown.Blocked())
+	blocked := shown.Blocked()
+	if blocked == nil {
+		blocked = r.checkLoginsReplaced(ctx, review, engine)
+	}
+	outcome := shown.Outcome(blocked)
 	outcome.Plan, outcome.Warnings = shown.Plan, append(outcome.Warnings, shown.adoptionWarnings()...)
 	if !withSecrets && len(review.Passwords) > 0 {
 		outcome.Warnings = append(outcome.Warnings, "secrets are not read for this revision, so the plan has no statement for a changed password")
