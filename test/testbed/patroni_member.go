@@ -7,9 +7,7 @@ import (
 	"io"
 	"os"
 	"os/exec"
-	"os/user"
 	"path/filepath"
-	"strconv"
 	"strings"
 	"syscall"
 
@@ -95,7 +93,7 @@ func (m *PatroniMember) startKeeper() {
 	defer log.Close()
 	cmd.Dir, cmd.Stderr, cmd.Env = m.Dir, log, []string{"PATH=" + os.Getenv("PATH"), "HOME=" + m.Dir}
 	// In a group of its own it outlives Ctrl-C, and then sees its input end.
-	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true, Credential: m.handOver()}
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true, Credential: handOver(m.t, m.Dir)}
 	orders, err := cmd.StdinPipe()
 	m.must(err)
 	replies, err := cmd.StdoutPipe()
@@ -111,22 +109,6 @@ func (m *PatroniMember) startKeeper() {
 			m.t.Logf("the end of the logs of %s:\n%s\n%s", m.Name, lastLines(m.PatroniLog()), lastLines(m.Log()))
 		}
 	})
-}
-
-// handOver gives the folder to an unprivileged user if the tests run as root, which PostgreSQL refuses.
-func (m *PatroniMember) handOver() *syscall.Credential {
-	if os.Geteuid() != 0 {
-		return nil
-	}
-	account, err := user.Lookup("postgres")
-	if err != nil {
-		account, err = user.Lookup("nobody")
-	}
-	m.must(err)
-	uid, _ := strconv.Atoi(account.Uid) // Both are numbers on Unix.
-	gid, _ := strconv.Atoi(account.Gid)
-	m.must(os.Chown(m.Dir, uid, gid))
-	return &syscall.Credential{Uid: uint32(uid), Gid: uint32(gid)}
 }
 
 // Start starts Patroni again after a kill, and does not wait for it.

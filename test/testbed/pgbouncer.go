@@ -7,7 +7,6 @@ import (
 	"net"
 	"os"
 	"os/exec"
-	"os/user"
 	"path/filepath"
 	"strconv"
 	"strings"
@@ -25,7 +24,7 @@ const (
 )
 
 const pgBouncerConfig = `[databases]
-* = host=%[1]s port=5432
+* = %[1]s
 [pgbouncer]
 listen_addr = %[3]s
 listen_port = %[4]s
@@ -53,10 +52,15 @@ type PgBouncer struct {
 // Clients can log in once the pillar has PgBouncerAuthUser as its auth_user, with PgBouncerAuthPassword.
 func StartPgBouncer(t testing.TB, server *Postgres, more ...string) *PgBouncer {
 	t.Helper()
+	return startPgBouncer(t, "host="+server.Dir+" port=5432", more)
+}
+
+func startPgBouncer(t testing.TB, server string, more []string) *PgBouncer {
+	t.Helper()
 	NeedsServer(t)
 	b := &PgBouncer{Addr: ReserveAddr(t), Dir: ShortDir(t), t: t}
 	host, port, _ := net.SplitHostPort(b.Addr)
-	config := fmt.Sprintf(pgBouncerConfig, server.Dir, b.Dir, host, port) + strings.Join(more, "\n") + "\n"
+	config := fmt.Sprintf(pgBouncerConfig, server, b.Dir, host, port) + strings.Join(more, "\n") + "\n"
 	users := fmt.Sprintf("%q %q\n\"console\" %[3]q\n\"watcher\" %[3]q\n", PgBouncerAuthUser, PgBouncerAuthPassword, PgBouncerAdminPassword)
 	b.must(os.Chmod(b.Dir, 0o755))
 	for name, text := range map[string]string{"pgbouncer.ini": config, "users.txt": users} {
@@ -72,11 +76,12 @@ func StartPgBouncer(t testing.TB, server *Postgres, more ...string) *PgBouncer {
 	return b
 }
 
-// StartPgBouncers puts one in front of each member, in the order of Members.
+// StartPgBouncers puts one in front of each member, in the order of Members. They connect over TCP, from 127.0.0.1.
 func (p *Patroni) StartPgBouncers(more ...string) (all []*PgBouncer) {
 	p.t.Helper()
 	for _, m := range p.Members {
-		all = append(all, StartPgBouncer(p.t, m.Postgres, more...))
+		host, port, _ := net.SplitHostPort(m.Addr)
+		all = append(all, startPgBouncer(p.t, "host="+host+" port="+port, more))
 	}
 	return all
 }
@@ -96,17 +101,7 @@ func (b *PgBouncer) Start() {
 	defer log.Close()
 	cmd := exec.Command(Program(b.t, "pgbouncer"), filepath.Join(b.Dir, "pgbouncer.ini"))
 	cmd.Dir, cmd.Stderr, cmd.Env, cmd.SysProcAttr = b.Dir, log, []string{"TZ=NPT-5:45"}, cmp.Or(EndsWithTests(), &syscall.SysProcAttr{})
-	if os.Geteuid() == 0 {
-		// PgBouncer refuses root, and must reach the server's socket.
-		account, err := user.Lookup("postgres")
-		if err != nil {
-			account, err = user.Lookup("nobody")
-		}
-		b.must(err)
-		uid, _ := strconv.Atoi(account.Uid) // Both are numbers on Unix.
-		gid, _ := strconv.Atoi(account.Gid)
-		cmd.SysProcAttr.Credential = &syscall.Credential{Uid: uint32(uid), Gid: uint32(gid)}
-	}
+	cmd.SysProcAttr.Credential = serverAccount(b.t)
 	b.must(cmd.Start())
 	b.cmd = cmd
 	Eventually(b.t, func() error {
