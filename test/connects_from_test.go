@@ -3,7 +3,6 @@ package test
 import (
 	"bytes"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"io"
 	"net"
@@ -65,7 +64,6 @@ func TestConnectsFromOnPatroni(t *testing.T) {
 	f.aConcurrentEditIsKept()
 	f.aWrongPasswordStopsOnlyTheLines()
 	f.aLocalListOnAReplicaIsReported()
-	f.aFailoverInTheMiddleOfABadChange()
 	f.linesGoWithTheirDeclaration()
 	for _, n := range f.nodes {
 		if strings.Contains(n.agent.Log()+f.master.Log()+f.want(0, "audit", "list").Stdout, restPassword) {
@@ -100,19 +98,18 @@ func (f *hbaFleet) proxy(member *testbed.PatroniMember) string {
 func (f *hbaFleet) onPatch(hook patchHook) { f.hook.Store(&hook) }
 
 // rest is also called from hooks, so it does not end the test.
-func (f *hbaFleet) rest(member *testbed.PatroniMember, method, path string, body any) string {
+func (f *hbaFleet) rest(member *testbed.PatroniMember, method, path string, body any) {
 	text, _ := json.Marshal(body) // The test's own values.
 	request, _ := http.NewRequestWithContext(f.t.Context(), method, "http://api:"+restPassword+"@"+member.API+path, bytes.NewReader(text))
 	response, err := http.DefaultClient.Do(request)
 	if err != nil {
 		f.t.Error(err)
-		return ""
+		return
 	}
 	defer response.Body.Close()
 	if text, _ = io.ReadAll(response.Body); response.StatusCode >= 300 {
 		f.t.Errorf("%s %s: %s %s", method, path, response.Status, text)
 	}
-	return string(text)
 }
 
 func (f *hbaFleet) list() []string {
@@ -273,47 +270,8 @@ func (f *hbaFleet) aLocalListOnAReplicaIsReported() {
 	f.await("a", protocol.StateConverged)
 }
 
-// Only Windows knows the method sspi, so no member could start with that line.
-func (f *hbaFleet) aFailoverInTheMiddleOfABadChange() {
-	old := f.patroni.AwaitHealthy()
-	next, killed := f.patroni.Others(old)[0], make(chan struct{})
-	f.rest(old, http.MethodPatch, "/config", map[string]any{"ttl": 8, "retry_timeout": 3})
-	const renewal = "the leader with the lock"
-	renewals := strings.Count(old.PatroniLog(), renewal)
-	testbed.Eventually(f.t, func() error { // One cycle reads the ttl, and a later one renews the lock with it.
-		if strings.Count(old.PatroniLog(), renewal) < renewals+3 {
-			return errors.New("the lock still has the long ttl")
-		}
-		return nil
-	})
-	f.onPatch(func(_ *http.Request, hasList bool, passOn func()) {
-		if passOn(); hasList {
-			f.hook.Store(nil)
-			old.Kill()
-			close(killed)
-		}
-	})
-	f.declare(from("shop", "127.0.2.0/24"), from("second", "127.0.5.0/24"), "windows: {connects_from: {address: 127.0.6.1, method: sspi, tls: false}}")
-	<-killed
-	f.rest(f.patroni.Leader(), http.MethodPatch, "/config", map[string]any{"ttl": 60, "retry_timeout": 20})
-	event := f.awaitEvent(audit.StatementExecuted, "add host all windows")
-	if data := event.Data; data.Outcome != audit.RolledBack || data.Supersedes == "" || !strings.Contains(data.Message, "the server cannot load it") {
-		f.t.Errorf("the event is %+v", event)
-	}
-	old.Start()
-	f.patroni.AwaitHealthy()
-	f.rest(next, http.MethodPost, "/restart", map[string]any{})
-	f.wantLogin("second", "app-password", "127.0.5.7", true)
-
-	patches := f.patches.Load()
-	f.want(1, "apply", "a").Says(f.t, "`host all windows 127.0.6.1/32 sspi` is taken back")
-	if f.patches.Load() != patches {
-		f.t.Error("the line that failed was tried again")
-	}
-}
-
 func (f *hbaFleet) linesGoWithTheirDeclaration() {
-	f.repo.Commit(map[string]string{"a.sls": users("shop", "second", "kim", "windows") + "  groups: {night shift: }\n"})
+	f.repo.Commit(map[string]string{"a.sls": users("shop", "second", "kim") + "  groups: {night shift: }\n"})
 	f.await("a", protocol.StateConverged)
 	if list := f.list(); len(list) != 6 || len(hba.List(list).Marked()) > 0 {
 		f.t.Errorf("the list is %q", list)

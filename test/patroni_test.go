@@ -52,14 +52,19 @@ func TestAPatroniCluster(t *testing.T) {
 }
 
 func (f *patroniFleet) join(name string, member *testbed.PatroniMember, settings ...string) {
+	f.enrolMember(name, member, settings...).start()
+}
+
+// enrolMember does not start the agent. Each of settings goes under `patroni`.
+func (f *patroniFleet) enrolMember(name string, member *testbed.PatroniMember, settings ...string) *node {
 	n := &node{Postgres: member.Postgres, t: f.t, dir: f.issue("agent/a/"+name, "--patroni", member.Config, "--dsn", "user=agent")}
 	n.configure("127.0.0.1:9471", "127.0.0.1:0")
 	n.configure("interval: 1m", "interval: 1h")
 	for _, setting := range settings {
 		n.configure("(?m)^patroni:", "patroni:\n  "+setting)
 	}
-	n.start()
 	f.nodes[member] = n
+	return n
 }
 
 func agentWrites(member *testbed.PatroniMember) int {
