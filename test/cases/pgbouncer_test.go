@@ -26,12 +26,11 @@ func TestTheLookupFunctionIsInstalledRepairedAndRemoved(t *testing.T) {
 	s.SQL("postgres", fixture+`RESET ROLE; CREATE USER auth; CREATE DATABASE undeclared;
 		CREATE USER boss SUPERUSER PASSWORD 'x'; CREATE USER streamer REPLICATION PASSWORD 'x'; CREATE USER rewind_user PASSWORD 'x';
 		CREATE USER expired PASSWORD 'x' VALID UNTIL '2001-01-01'; CREATE ROLE closed PASSWORD 'x';`)
-	apply := func(line string) string {
+	apply := func(line string) {
 		t.Helper()
 		s.setPillar(baseState, pooledState+line)
-		out := s.want(0, "apply", "--adopt").String()
+		s.want(0, "apply", "--adopt")
 		s.want(0, "plan", "--detailed-exitcode")
-		return out
 	}
 	want := func(database, query, want string) {
 		t.Helper()
