@@ -16,6 +16,7 @@ import (
 	"github.com/pgpillar/pgpillar/agent/internal/patroni"
 	"github.com/pgpillar/pgpillar/pkg/checkup"
 	"github.com/pgpillar/pgpillar/pkg/protocol"
+	"github.com/pgpillar/pgpillar/states/hba"
 )
 
 // examineTimeout is well below the master's timeout, so that a stuck server is reported as such.
@@ -27,7 +28,9 @@ const mayRead, mayWrite = 4, 2
 // examine is what the running agent finds on its node.
 func (a *Agent) examine(ctx context.Context) checkup.List {
 	checks := append(a.config.CheckFiles(a.config.SealKeyFile), examineServer(ctx, a.patroni, a.engine)...)
-	checks = append(checks, a.config.PgBouncer.Examine(ctx, pooledUsers(a.current().Desired))...)
+	desired := a.current().Desired
+	needsTLS := slices.ContainsFunc(desired.HBALines(), func(line hba.Line) bool { return line.TLS })
+	checks = append(checks, a.config.PgBouncer.Examine(ctx, pooledUsers(desired), needsTLS)...)
 	held := a.heldRelease()
 	a.mu.Lock()
 	defer a.mu.Unlock()
@@ -130,7 +133,7 @@ func (c Config) examineIdle(ctx context.Context, become func() error) (checks ch
 	default:
 		checks = append(checks, examineServer(ctx, member, engine)...)
 	}
-	return append(checks, c.PgBouncer.Examine(ctx, nil)...)
+	return append(checks, c.PgBouncer.Examine(ctx, nil, false)...)
 }
 
 // examineStart tries what Start would, and changes nothing.

@@ -7,6 +7,7 @@ import (
 	"path"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/pgpillar/pgpillar/states/hba"
@@ -52,7 +53,7 @@ func (d Desired) HBALines() []hba.Line { return inOrder(d.hbaLines()) }
 
 // hbaLines gives the lines of each role that has some. A login has those of its user.
 func (d Desired) hbaLines() map[string][]hba.Line {
-	lines := map[string][]hba.Line{}
+	lines, replicating := map[string][]hba.Line{}, sync.OnceValue(d.replicating)
 	for name, role := range d.Roles {
 		user := d.Roles[cmp.Or(role.LoginOf, name)]
 		if role.Ensure == Absent || user.Ensure == Absent || user.Ensure == Disabled {
@@ -61,12 +62,27 @@ func (d Desired) hbaLines() map[string][]hba.Line {
 		for _, source := range user.ConnectsFrom {
 			line := hba.Line{Role: name, Group: !role.Login, Source: source}
 			lines[name] = append(lines[name], line)
-			if line.Replication = orDefault(user.Replication, false); line.Replication {
+			if line.Replication = orDefault(user.Replication, false) || line.Group && replicating()[name]; line.Replication {
 				lines[name] = append(lines[name], line)
 			}
 		}
 	}
 	return lines
+}
+
+// replicating has the users with REPLICATION, and the groups that the pillar puts them in.
+func (d Desired) replicating() map[string]bool {
+	var users []string
+	for name, role := range d.Roles {
+		if role.Login && orDefault(role.Replication, false) {
+			users = append(users, name)
+		}
+	}
+	groupsOf := map[string][]string{}
+	for _, m := range d.declaredMemberships() {
+		groupsOf[m.Member] = append(groupsOf[m.Member], m.Group)
+	}
+	return reachable(groupsOf, nil, users...)
 }
 
 func inOrder(lines map[string][]hba.Line) []hba.Line {
@@ -110,7 +126,11 @@ func (d Desired) hbaObstacles(lines map[string][]hba.Line, server hba.Server, gr
 // explainObstacle takes why the line cannot be written, if that is so.
 func explainObstacle(o hba.Obstacle, manual string) string {
 	if o.By == nil {
-		return fmt.Sprintf("%sadd the line `%s` by hand, because %s", hbaTopic, o.Line, manual)
+		var where string
+		if o.Closing != nil {
+			where = fmt.Sprintf(" above %s:%d", path.Base(o.Closing.File), o.Closing.Line)
+		}
+		return fmt.Sprintf("%sadd the line `%s` by hand%s, because %s", hbaTopic, o.Line, where, manual)
 	}
 	verb, fix := "decides", "change or remove that line"
 	if o.Unsure {
@@ -126,12 +146,12 @@ func explainStale(line hba.Line, manual string) string {
 	return fmt.Sprintf("%sremove the line `%s` by hand, because %s", hbaTopic, line, manual)
 }
 
-// lacksTLS gives a problem for each role with a line that the server cannot match.
-func lacksTLS(lines map[string][]hba.Line, server hba.Server) (problems []Problem) {
+// unusableLines gives a problem for each role with a line that the server cannot serve.
+func unusableLines(lines map[string][]hba.Line, server hba.Server) (problems []Problem) {
 	for _, name := range sortedKeys(lines) {
-		if i := slices.IndexFunc(lines[name], func(l hba.Line) bool { return l.TLS }); i >= 0 && !server.SSL {
-			problems = append(problems, Problem{Address: lineAddress(lines[name][i]),
-				Message: fmt.Sprintf("%sno client can use `%s`, because ssl is off; turn it on, or declare `tls: false`", hbaTopic, lines[name][i])})
+		if i := slices.IndexFunc(lines[name], func(l hba.Line) bool { return server.CannotServe(l.Source) != "" }); i >= 0 {
+			line := lines[name][i]
+			problems = append(problems, Problem{Address: lineAddress(line), Message: fmt.Sprintf("%sno client can use `%s`, because %s", hbaTopic, line, server.CannotServe(line.Source))})
 		}
 	}
 	return problems
@@ -178,7 +198,7 @@ func (m MemberHBA) Check(desired Desired) (problems []Problem) {
 	maps.DeleteFunc(lines, func(name string, own []hba.Line) bool {
 		return !has(m.GroupsOf)(name) || holds.holdBack(lineAddress(own[0]))
 	})
-	problems = lacksTLS(lines, m.Server)
+	problems = unusableLines(lines, m.Server)
 	for _, obstacle := range desired.hbaObstacles(lines, m.Server, m.GroupsOf) {
 		if !obstacle.Unsure {
 			problems = append(problems, Problem{Address: lineAddress(obstacle.Line), Message: explainObstacle(obstacle, m.Manual)})

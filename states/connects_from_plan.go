@@ -128,6 +128,7 @@ func (h hbaPlanner) planAdditions() {
 	for _, line := range h.wanted {
 		_, failed := h.failed[line]
 		_, leaving := h.renamedRoles[line.Role]
+		failed = failed || line.Method == hba.Cert && h.state.Server.NoCA // It would refuse clients that a later line admits.
 		if h.state.Manual == "" && !h.marked[line] && !failed && !leaving && !h.holds.holdBack(h.address(line)) {
 			h.hba.Add = append(h.hba.Add, h.edit(line, Adds, GainsPrivilege))
 		}
@@ -136,8 +137,12 @@ func (h hbaPlanner) planAdditions() {
 }
 
 func (h hbaPlanner) planRemovals() {
-	wanted, lacking := hba.SetOf(h.wanted), map[Address]bool{}
+	// unserved has the roles and networks whose new line no client can use.
+	wanted, lacking, unserved := hba.SetOf(h.wanted), map[Address]bool{}, map[[2]string]bool{}
 	for _, line := range h.wanted {
+		if h.state.Server.CannotServe(line.Source) != "" {
+			unserved[[2]string{line.Role, line.Address}] = true
+		}
 		if _, failed := h.failed[line]; failed {
 			lacking[h.address(line)] = true
 		}
@@ -151,7 +156,7 @@ func (h hbaPlanner) planRemovals() {
 		case wanted[line], failed, !h.mayRemove(address, "remove the pg_hba line `"+line.String()+"`"), h.holds.holdBack(address):
 		case h.state.Manual != "":
 			h.problem(address, "%s", explainStale(line, h.state.Manual))
-		case lacking[address]:
+		case lacking[address], unserved[[2]string{line.Role, line.Address}]:
 			h.problem(address, "%s`%s` stays until the role has its new lines", hbaTopic, line)
 		default:
 			h.hba.Remove = append(h.hba.Remove, h.edit(line, Removes, LosesAccess))
@@ -214,7 +219,7 @@ func (h hbaPlanner) reportObstacles() {
 	}
 	lines := maps.Clone(h.lines)
 	maps.DeleteFunc(lines, func(name string, _ []hba.Line) bool { return !h.holds.until[h.roleAddress(name)].IsZero() })
-	for _, problem := range lacksTLS(lines, server) {
+	for _, problem := range unusableLines(lines, server) {
 		h.problem(problem.Address, "%s", problem.Message)
 	}
 	file, adding := server.List(), len(h.hba.Add)+len(h.hba.Remove) > 0
@@ -226,7 +231,7 @@ func (h hbaPlanner) reportObstacles() {
 			_, byOurs = file.LineAt(by.Line - 1)
 		}
 		switch address := h.address(obstacle.Line); {
-		case failed, h.state.Manual == "" && (obstacle.By == nil || byOurs && adding):
+		case failed, h.state.Manual == "" && (obstacle.By == nil || byOurs && (adding || server.CannotServe(obstacle.Line.Source) != "")):
 		case obstacle.Unsure && (h.state.Manual == "" || h.marked[obstacle.Line]):
 			h.warn(address, "%s", explainObstacle(obstacle, h.state.Manual))
 		default:

@@ -38,6 +38,18 @@ func TestConnectsFromIsPlannedAsLines(t *testing.T) {
 			catalog: []fixture{hasRole(roleRow{Name: "app", Login: true, Replication: true})}, desired: "roles: {app: {login: true, replication: true, " + net + "}}",
 			options: withHBA(line + "*"), sql: []string{add + "hostssl replication app" + tail},
 		},
+		"replication through a group": {
+			catalog: []fixture{hasRole(roleRow{Name: "app", Login: true, Replication: true}), hasGroup("g"), hasMember("g", "app")},
+			desired: "roles: {app: {login: true, replication: true, member_of: {g: {}}}, g: {" + net + "}}",
+			options: withHBA("hostssl all +g" + tail + "*"), sql: []string{add + "hostssl replication +g" + tail},
+		},
+		"certificates that the server cannot check": {
+			catalog: user, desired: strings.Replace(app, "scram-sha-256", "cert", 1), options: changed(withHBA(line+"*"), func(o *Options) { o.HBA.Server.NoCA = true }),
+			problems: []string{
+				"user.app: pg_hba: `" + line + "` stays until the role has its new lines",
+				"user.app: pg_hba: no client can use `hostssl all app 10.0.0.0/8 cert`, because ssl_ca_file is not set; set it, or declare another method",
+			},
+		},
 		"disabled": {catalog: []fixture{hasGroup("app")}, desired: "roles: {app: {login: true, ensure: disabled, " + net + "}}", options: withHBA(line + "*"), sql: []string{remove + line}},
 		"a rename": {
 			catalog: user, before: app, desired: renamed, options: withHBA(line + "*"),

@@ -198,7 +198,7 @@ func (p *planner) mayRenameDatabase(address Address) bool {
 	}
 	roles := p.sessions[address.Name]
 	if len(roles) > 0 {
-		p.problem(address, "it is not renamed while %q has sessions, of %s; stop those clients, and it is renamed at the next apply or check", address.Name, abridge(roles))
+		p.problem(address, "it is not renamed while %q has sessions, of %s; stop those clients, close a PgBouncer's idle connections with RECONNECT, and it is renamed at the next apply or check", address.Name, abridge(roles))
 	}
 	return len(roles) == 0
 }

@@ -49,6 +49,7 @@ func TestLinesAreReadAsTheServerReadsThem(t *testing.T) {
 		`host all all all ldap ldapbindpasswd="s3 cret" ldapurl=x`:     "1 host all all all ldap ldapbindpasswd ldapurl",
 		"host all all all ldap ldapbindpasswd=s3 cr=et":                "1 (it has an option that PostgreSQL does not know)",
 		"ldapbindpasswd=s3 a b c d":                                    "1 " + shape,
+		"host all u ldapbindpasswd=s3 ldap":                            "1 " + shape,
 		"host all all 10.0.0.1 md5":                                    "1 " + shape,
 	} {
 		var lines []string

@@ -12,6 +12,8 @@ type Obstacle struct {
 	By *Rule
 	// Unsure is true if only the server can tell whether By matches, as for a host name.
 	Unsure bool
+	// Closing is the catch-all reject at the end that decides instead, if there is one.
+	Closing *Rule
 }
 
 // Obstacles compares the rules with the lines that are declared for one role, for a login that they are for. It gives at most one for
@@ -34,7 +36,7 @@ func (rules Rules) Obstacles(lines []Line, login Login, databases []string, serv
 		}
 		obstacle := Obstacle{Line: lines[difference.Before.Rule.Line-1], By: difference.After.Rule}
 		if by := obstacle.By; by != nil && rules.closesWith(*by) {
-			obstacle.By = nil
+			obstacle.By, obstacle.Closing = nil, by
 		} else if by != nil {
 			_, err := netip.ParsePrefix(by.Address)
 			obstacle.Unsure = difference.After.Verdict == Unknown || err != nil && by.Address != "all"

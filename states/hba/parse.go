@@ -191,7 +191,11 @@ func nextToken(line *string) (token Token, comma, found bool) {
 
 func ruleOf(fields [][]Token) (Rule, error) {
 	errShape := errors.New("it is not TYPE DATABASE USER [ADDRESS] METHOD")
-	if len(fields) < 4 || len(fields[0]) > 1 {
+	isOption := func(t Token) bool {
+		name, _, assigns := strings.Cut(t.Text, "=")
+		return assigns && optionName.MatchString(name)
+	}
+	if len(fields) < 4 || len(fields[0]) > 1 || slices.ContainsFunc(slices.Concat(fields[:4]...), isOption) {
 		return Rule{}, errShape
 	}
 	rule, rest := Rule{Type: Type(fields[0][0].Text), Databases: fields[1], Users: fields[2]}, fields[3:]

@@ -3,6 +3,8 @@ package hba
 import (
 	"fmt"
 	"net/netip"
+	"slices"
+	"strings"
 
 	"github.com/pgpillar/pgpillar/pkg/secret"
 )
@@ -24,6 +26,8 @@ type Server struct {
 	Denied bool   `json:"denied,omitempty"`
 
 	SSL bool `json:"ssl"`
+	// NoCA is true if ssl_ca_file is empty, so that no client's certificate can be checked.
+	NoCA bool `json:"no_ca,omitempty"`
 	// Interfaces are the server's own addresses with their networks, or nil if they are not known.
 	Interfaces []netip.Prefix `json:"interfaces,omitempty"`
 }
@@ -41,6 +45,22 @@ func (s Server) Doubt() string {
 		return s.Changed + " has changed since the server loaded it; run SELECT pg_reload_conf()"
 	}
 	return ""
+}
+
+// CannotServe says why no client can log in through a line, and what to do. It is empty if one can.
+func (s Server) CannotServe(source Source) string {
+	switch {
+	case source.TLS && !s.SSL:
+		return "ssl is off; turn it on, or declare `tls: false`"
+	case source.Method == Cert && s.NoCA:
+		return "ssl_ca_file is not set; set it, or declare another method"
+	}
+	return ""
+}
+
+// NeedsCertificate tells whether the server checks the client's certificate under this line.
+func (r Rule) NeedsCertificate() bool {
+	return r.Method == Cert || slices.ContainsFunc(r.Options, func(option string) bool { return strings.HasPrefix(option, "clientcert=") })
 }
 
 // Place is FILE:LINE.

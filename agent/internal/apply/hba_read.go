@@ -54,7 +54,7 @@ func (c *cluster) readHBA(ctx context.Context) (hba.Server, error) {
 }
 
 func readRules(ctx context.Context, conn *pgx.Conn, server *hba.Server) error {
-	if err := conn.QueryRow(ctx, "SELECT current_setting('ssl')::bool").Scan(&server.SSL); err != nil {
+	if err := conn.QueryRow(ctx, "SELECT current_setting('ssl')::bool, current_setting('ssl_ca_file') = ''").Scan(&server.SSL, &server.NoCA); err != nil {
 		return err
 	}
 	var text []byte

@@ -21,22 +21,22 @@ const (
 // authLine matches the name on a line of auth_file. The password is not read.
 var authLine = regexp.MustCompile(`(?m)^[ \t]*"((?:[^"\n]|"")*)"`)
 
-// Examine changes nothing. Managed are the users that PgBouncer should look up on the server.
-func (all Consoles) Examine(ctx context.Context, managed []string) (checks checkup.List) {
+// Examine changes nothing. Managed are the users that PgBouncer should look up on the server. needsTLS says that the pillar has hostssl lines.
+func (all Consoles) Examine(ctx context.Context, managed []string, needsTLS bool) (checks checkup.List) {
 	if err := all.Unlisted(); err != nil {
 		checks.Warn(checkName, err.Error()+"; until then locks and rotations cannot finish", HowToList)
 	} else if all == nil && hidesProcesses(procDir()) {
 		checks.Warn(checkName, "other users' processes are hidden, so a PgBouncer on this node would not be noticed", "list it under `pgbouncer` in agent.yaml, or write `pgbouncer: []`")
 	}
 	for _, console := range all {
-		if err := console.visit(ctx, func(s *session) error { return s.examine(ctx, &checks, managed) }); err != nil {
+		if err := console.visit(ctx, func(s *session) error { return s.examine(ctx, &checks, managed, needsTLS) }); err != nil {
 			checks.Fail(checkName, err.Error(), "start it, or correct its dsn in agent.yaml; the user must be in admin_users")
 		}
 	}
 	return checks
 }
 
-func (s *session) examine(ctx context.Context, checks *checkup.List, managed []string) error {
+func (s *session) examine(ctx context.Context, checks *checkup.List, managed []string, needsTLS bool) error {
 	shown := map[string][]row{}
 	for _, what := range []string{"CONFIG", "DATABASES", "USERS"} {
 		rows, err := s.run(ctx, "SHOW "+what)
@@ -62,6 +62,10 @@ func (s *session) examine(ctx context.Context, checks *checkup.List, managed []s
 	config := map[string]string{}
 	for _, r := range shown["CONFIG"] {
 		config[r["key"]] = r["value"]
+	}
+	overTCP := func(r row) bool { return r["host"] != "" && !strings.HasPrefix(r["host"], "/") }
+	if needsTLS && config["server_tls_sslmode"] == "disable" && slices.ContainsFunc(shown["DATABASES"], overTCP) {
+		checks.Warn(checkName, name+" connects to PostgreSQL without TLS, so the hostssl lines of connects_from do not admit it", "set server_tls_sslmode = require, or declare `tls: false`")
 	}
 	if config["auth_file"] == "" {
 		return nil

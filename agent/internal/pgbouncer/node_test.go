@@ -159,12 +159,12 @@ func aSlowLoginIsNotGone(t *testing.T, server *testbed.Postgres) {
 }
 
 func doctorFindsWhatDefeatsALock(t *testing.T, server *testbed.Postgres) {
-	b := startBed(t, server, "[databases]", "forced = host="+server.Dir+" dbname=postgres user=kim")
+	b := startBed(t, server, "server_tls_sslmode = disable", "[databases]", "forced = host="+server.Dir+" dbname=postgres user=kim", "plain = host=127.0.0.1 port=1")
 	examine := func(user string) string {
-		return fmt.Sprint(Consoles{{b.DSN("pgbouncer", user, testbed.PgBouncerAdminPassword)}}.Examine(t.Context(), []string{"kim", "watcher"}))
+		return fmt.Sprint(Consoles{{b.DSN("pgbouncer", user, testbed.PgBouncerAdminPassword)}}.Examine(t.Context(), []string{"kim", "watcher"}, true))
 	}
 	found := examine("console")
-	for _, want := range []string{"answers, with version 1.", `runs every client of "forced" as "kim"`, `has the managed users ["watcher"]`} {
+	for _, want := range []string{"answers, with version 1.", `runs every client of "forced" as "kim"`, `has the managed users ["watcher"]`, "without TLS"} {
 		if !strings.Contains(found, want) {
 			t.Errorf("%s lacks %s", found, want)
 		}

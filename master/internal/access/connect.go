@@ -53,6 +53,8 @@ func tryLogin(node protocol.Logins, name string, role protocol.LoginRole, reques
 			refusals = []string{"the line rejects it"}
 		case decision.Verdict == hba.Unknown:
 			doubt = "only the server can tell whether the line matches"
+		case decision.Rule.NeedsCertificate() && node.HBA.NoCA:
+			refusals = []string{"the line asks for a client certificate, and ssl_ca_file is not set"}
 		case decision.Rule.Method.TakesPassword() && role.Password == "" && !role.Expired:
 			doubt = "the administrator cannot tell whether the role has a password"
 		case decision.Rule.Method.TakesPassword():

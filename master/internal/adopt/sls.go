@@ -28,7 +28,7 @@ type draft struct {
 	passwords map[string]value
 }
 
-const serverPreamble = "Imported from a live server. Passwords are left out, and stay as they are until one is declared."
+const serverPreamble = "Imported from a live server. Passwords are left out. One that pgpillar has set must be declared again, and the others stay as they are."
 
 // SLS writes a server's description as a pillar file.
 func SLS(description states.Description) ([]byte, error) {

@@ -19,7 +19,7 @@ func typicalKeys(section string) []string {
 	switch section {
 	case "users", "groups":
 		return strings.Fields(`ensure password superuser createdb createrole replication bypassrls inherit connection_limit
-			valid_until comment settings settings_in member_of members exclusive reassign_to renamed_from`)
+			valid_until comment settings settings_in member_of members exclusive reassign_to renamed_from connects_from`)
 	case "databases":
 		return strings.Fields(`ensure deletion_policy owner comment tablespace template encoding locale lc_collate lc_ctype
 			locale_provider icu_locale connection_limit allow_connections settings schemas extensions publications renamed_from`)

@@ -13,6 +13,8 @@ func readAuthUser(c *compiler, v form.Value, at states.Address, _ *states.Databa
 		case !declared && !states.PredefinedRole(name), Protected(name):
 		case !role.Login:
 			v.Errorf("%q is a group, and PgBouncer must log in as this role; name a user", name)
+		case role.Ensure == states.Disabled:
+			v.Warnf("%q is disabled, so nobody can log in through PgBouncer", name)
 		case role.Overlap:
 			v.Errorf("%q has alternating logins, and PgBouncer knows only one name; remove its `overlap`", name)
 		}

@@ -1,5 +1,6 @@
 #!yaml
-# Imported from a live server. Passwords are left out, and stay as they are until one is declared.
+# Imported from a live server. Passwords are left out. One that pgpillar has set must be declared
+# again, and the others stay as they are.
 #
 # To review:
 #  - a grant with no `objects` stands for default privileges. It also reaches, at the next apply,
