@@ -2,9 +2,11 @@ GO ?= go
 # The end-to-end tests run binaries that they build, which Go's test cache does not see.
 # Many of them wait for servers, so more run at once than there are cores.
 TEST := $(GO) test -count=1 -timeout=18m -parallel=4
-# The race detector slows these packages many times over, so they run without it. RACE=all leaves out fewer.
-# With RACE=1, the daemons run under it in test/chaos.
-SERIAL := /(jinja|test/jsonkeys|test/cases|test/recipes|test/install$(if $(filter all,$(RACE)),,|test|spool|fleet))$$
+# The race detector is slow. RACE=1 uses it on the daemons' concurrent packages, and RACE=all on all but the slowest.
+RACED_1 := /(agent|agent/internal/p.*|pkg/.*|master/internal/(agents|api|broker|enrol|journal|notify|orders|reconcile|rotation|source|store|trail))$$
+UNRACED_all := /(jinja|test/jsonkeys|test/cases|test/recipes|test/install)$$
+RACED = $(if $(filter all,$(RACE)),-Ev "$(UNRACED_all)",-E "$(RACED_1)")
+UNRACED = $(if $(filter all,$(RACE)),-E "$(UNRACED_all)",-Ev "$(RACED_1)")
 # The oldest and the newest supported PostgreSQL.
 VERSIONS ?= 14 18
 
@@ -16,9 +18,10 @@ build:
 demo: build
 	@test/with postgresql -- test/demo
 
+# ./test takes longest, so it starts first.
 test:
 	test/with postgresql old-postgresql pgaudit gpg ssh-keygen vault jinja2 jq patroni pgbouncer rsyslog prometheus nfpm systemd $(if $(RACE),cc) -- sh -c '\
-		$(if $(RACE),$(TEST) -race $$($(GO) list ./... | grep -Ev "$(SERIAL)") && $(TEST) $$($(GO) list ./... | grep -E "$(SERIAL)"),$(TEST) ./...)'
+		$(if $(RACE),$(TEST) -race $$($(GO) list ./... | grep $(RACED)) && $(TEST) $$($(GO) list ./test ./... | grep $(UNRACED)),$(TEST) ./...)'
 
 # Everything that needs no server. Go's test cache skips the packages that have not changed.
 test-unit:

@@ -130,14 +130,14 @@ func readCases(t *testing.T, dir string) map[string]testCase {
 	return cases
 }
 
-// eachCase tries those that are for this version of PostgreSQL, each on a server of its own with the fixture.
-func eachCase(t *testing.T, try func(*testing.T, testCase, server)) {
+// eachCase tries the chosen ones that are for this version of PostgreSQL, each on a server of its own with the fixture.
+func eachCase(t *testing.T, chosen func(testCase) bool, try func(*testing.T, testCase, server)) {
 	model, major := newModel(t, fixture)
 	for name, c := range readCases(t, "testdata") {
 		if _, found := c["base.sls"]; !found {
 			c["base.sls"] = baseState
 		}
-		if major >= c.number("since") {
+		if major >= c.number("since") && chosen(c) {
 			t.Run(name, func(t *testing.T) {
 				t.Parallel()
 				try(t, c, c.setUp(model.startCopy(t)))
@@ -155,7 +155,7 @@ func (c testCase) setUp(s server) server {
 	return s
 }
 
-func TestCasesConverge(t *testing.T) { eachCase(t, converge) }
+func TestCasesConverge(t *testing.T) { eachCase(t, func(testCase) bool { return true }, converge) }
 
 func converge(t *testing.T, c testCase, s server) {
 	if before, found := c["before.sls"]; found {

@@ -50,7 +50,8 @@ func wantIn(t *testing.T, sls string, texts ...string) {
 }
 
 func TestEachCasesServerIsAdoptedByItsImport(t *testing.T) {
-	eachCase(t, func(t *testing.T, _ testCase, s server) { wantIn(t, s.adoptByImport(), " mid:") })
+	hasOwnServer := func(c testCase) bool { return c["setup.sql"] != "" }
+	eachCase(t, hasOwnServer, func(t *testing.T, _ testCase, s server) { wantIn(t, s.adoptByImport(), " mid:") })
 }
 
 // everyRight lists the privileges and default privileges in a database.
