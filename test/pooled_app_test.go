@@ -9,7 +9,6 @@ import (
 	"slices"
 	"strings"
 	"sync"
-	"sync/atomic"
 	"testing"
 	"time"
 
@@ -147,37 +146,8 @@ func (a *pooledApp) oneLineGivesALogin() {
 	a.wantLogin(login, password, "127.0.0.1", false) // This is without TLS.
 }
 
-// keepQuerying logs in to each pooler in turn until stop is called. As a pool does, it closes a connection once the next is open.
-func (a *pooledApp) keepQuerying() (stop func()) {
-	var (
-		stopped atomic.Bool
-		client  sync.WaitGroup
-	)
-	client.Go(func() {
-		ctx, last, logins := context.Background(), (*pgx.Conn)(nil), 0
-		for tick := time.Tick(100 * time.Millisecond); !stopped.Load(); <-tick {
-			conn, err := a.logIn(ctx, a.poolers[logins%len(a.poolers)])
-			if last != nil {
-				err = errors.Join(err, queryAsOrders(ctx, last), last.Close(ctx))
-			}
-			if last, logins = conn, logins+1; err != nil {
-				a.t.Errorf("login %d: %v", logins, err)
-			}
-		}
-		if a.t.Logf("%d logins", logins); last != nil {
-			last.Close(ctx)
-		}
-	})
-	stop = func() {
-		stopped.Store(true)
-		client.Wait()
-	}
-	a.t.Cleanup(stop)
-	return stop
-}
-
 func (a *pooledApp) noQueryFailsInTwentyRotations() {
-	stop, passwords := a.keepQuerying(), map[string]bool{}
+	stop, passwords := keepReconnecting(a.t, 100*time.Millisecond, a.poolers, a.logIn, queryAsOrders), map[string]bool{}
 	defer stop()
 	for range 20 {
 		oldLogin, oldPassword := a.published()

@@ -158,24 +158,32 @@ func (r *rotating) session(n *node) *pgx.Conn {
 	return conn
 }
 
-// keepLoggingIn reconnects to each node in turn until stop is called. As a pool does, it ends a session once the next is open.
+// keepLoggingIn reconnects to each node in turn until stop is called.
 func (r *rotating) keepLoggingIn() (stop func()) {
+	return keepReconnecting(r.t, 25*time.Millisecond, []*node{r.primary, r.replica}, r.logIn, func(ctx context.Context, conn *pgx.Conn) error { return conn.Ping(ctx) })
+}
+
+// keepReconnecting logs in to each server in turn until stop is called. As a pool does, it uses and closes a connection once the next is open.
+func keepReconnecting[Server any](t *testing.T, every time.Duration, servers []Server,
+	logIn func(context.Context, Server) (*pgx.Conn, error), use func(context.Context, *pgx.Conn) error,
+) (stop func()) {
+	t.Helper()
 	var (
 		stopped atomic.Bool
 		client  sync.WaitGroup
 	)
 	client.Go(func() {
 		ctx, last, logins := context.Background(), (*pgx.Conn)(nil), 0
-		for tick := time.Tick(25 * time.Millisecond); !stopped.Load(); <-tick {
-			conn, err := r.logIn(ctx, []*node{r.primary, r.replica}[logins%2])
+		for tick := time.Tick(every); !stopped.Load(); <-tick {
+			conn, err := logIn(ctx, servers[logins%len(servers)])
 			if last != nil {
-				err = errors.Join(err, last.Ping(ctx), last.Close(ctx))
+				err = errors.Join(err, use(ctx, last), last.Close(ctx))
 			}
 			if last, logins = conn, logins+1; err != nil {
-				r.t.Errorf("login %d: %v", logins, err)
+				t.Errorf("login %d: %v", logins, err)
 			}
 		}
-		if r.t.Logf("%d logins", logins); last != nil {
+		if t.Logf("%d logins", logins); last != nil {
 			last.Close(ctx)
 		}
 	})
@@ -183,7 +191,7 @@ func (r *rotating) keepLoggingIn() (stop func()) {
 		stopped.Store(true)
 		client.Wait()
 	}
-	r.t.Cleanup(stop)
+	t.Cleanup(stop)
 	return stop
 }
 
